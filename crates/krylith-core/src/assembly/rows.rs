@@ -1,0 +1,186 @@
+//! From rows in any order to a graph: sort each row, then merge its repeats.
+
+use std::ops::Range;
+
+use crate::backend::{Disjoint, Team, Work, alloc};
+use crate::crs::validate;
+use crate::index::ensure_fits;
+use crate::{Base, CrsGraph, Index, Result, SourceIndex, Space, bail};
+
+/// CRS arrays with valid offsets and columns in range, but in any order within a row. Each entry
+/// carries a payload `P`: its value, or where it came from.
+pub(super) struct LooseRows<I, P> {
+    shape: (usize, usize),
+    offsets: Vec<I>,
+    columns: Vec<I>,
+    payload: Vec<P>,
+}
+
+/// [`LooseRows`] whose rows are sorted, with repeats in their first order.
+pub(super) struct SortedRows<I, P> {
+    rows: LooseRows<I, P>,
+    has_repeats: bool,
+}
+
+/// Some consecutive rows, and the positions of their entries.
+struct Part {
+    rows: Range<usize>,
+    entries: Range<usize>,
+}
+
+impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
+    /// # Safety
+    ///
+    /// The arrays must satisfy the type's invariant.
+    pub(super) unsafe fn new(
+        shape: (usize, usize),
+        offsets: Vec<I>,
+        columns: Vec<I>,
+        payload: Vec<P>,
+    ) -> Self {
+        Self { shape, offsets, columns, payload }
+    }
+
+    /// Checks and copies the caller's arrays.
+    pub(super) fn import<J: SourceIndex>(
+        team: &(dyn Team + 'static),
+        shape: (usize, usize),
+        base: Base,
+        offsets: &[J],
+        columns: &[J],
+        payload: impl Fn(usize) -> P + Sync,
+    ) -> Result<Self> {
+        ensure_fits::<I>(shape, columns.len())?;
+        validate::offsets(team, shape.0, base, offsets, columns.len())?;
+        let rebased = |index: J| index.to_usize().wrapping_sub(base as usize);
+        let outside = |k| rebased(columns[k]) >= shape.1;
+        if let Some(k) = validate::first_bad(team, columns.len(), columns.len(), outside) {
+            let (first, cols) = (base as usize, shape.1);
+            let row = offsets.partition_point(|&offset| rebased(offset) <= k) - 1 + first;
+            bail!(
+                Structure,
+                "row {row} has column {}, outside the {cols} columns that count from {first}",
+                columns[k]
+            );
+        }
+        let copy =
+            |array: &[J]| alloc::from_fn(team, array.len(), |k| I::from_usize(rebased(array[k])));
+        let payload = alloc::from_fn(team, columns.len(), payload)?;
+        Ok(Self { shape, offsets: copy(offsets)?, columns: copy(columns)?, payload })
+    }
+
+    /// Splits the rows into parts with about as many entries each.
+    fn parts(&self) -> Vec<Part> {
+        const ENTRIES_PER_PART: usize = 1 << 15;
+        let (rows, count) = (self.shape.0, self.columns.len() / ENTRIES_PER_PART + 1);
+        let cut = |k| match k == count {
+            true => rows,
+            false => self.offsets.partition_point(|start| start.to_usize() < k * ENTRIES_PER_PART),
+        };
+        let part = |rows: Range<usize>| Part {
+            entries: self.offsets[rows.start].to_usize()..self.offsets[rows.end].to_usize(),
+            rows,
+        };
+        (0..count).map(|k| part(cut(k)..cut(k + 1))).collect()
+    }
+
+    pub(super) fn sort(mut self, team: &(dyn Team + 'static)) -> SortedRows<I, P> {
+        let (parts, work) = (self.parts(), Work(self.columns.len()));
+        let (columns, payload) =
+            (Disjoint::new(&mut self.columns), Disjoint::new(&mut self.payload));
+        let repeats = team.map(parts, work, |part| {
+            let (mut scratch, mut has_repeats) = (Vec::new(), false);
+            for bounds in self.offsets[part.rows.start..=part.rows.end].windows(2) {
+                let row = bounds[0].to_usize()..bounds[1].to_usize();
+                // SAFETY: rows do not overlap, and each is in one part.
+                let (columns, payload) =
+                    unsafe { (columns.slice(row.clone()), payload.slice(row)) };
+                if columns.is_sorted_by(|a, b| a < b) {
+                    continue;
+                }
+                scratch.clear();
+                scratch.extend(columns.iter().copied().zip(payload.iter().copied()));
+                scratch.sort_by_key(|&(column, _)| column);
+                for (slot, entry) in columns.iter_mut().zip(payload).zip(&scratch) {
+                    (*slot.0, *slot.1) = *entry;
+                }
+                has_repeats |= !columns.is_sorted_by(|a, b| a < b);
+            }
+            has_repeats
+        });
+        SortedRows { rows: self, has_repeats: repeats.contains(&true) }
+    }
+
+    /// Folds each run of equal columns into its first entry, in place.
+    fn merge_repeats(&mut self, team: &(dyn Team + 'static), merge: impl Fn(&mut P, P) + Sync) {
+        let (parts, work) = (self.parts(), Work(self.columns.len()));
+        let ends = Disjoint::new(&mut self.offsets[1..]);
+        let (columns, payload) =
+            (Disjoint::new(&mut self.columns), Disjoint::new(&mut self.payload));
+        let kept = team.map(&parts, work, |Part { rows, entries }| {
+            // SAFETY: parts share neither rows nor entries.
+            let (ends, columns, payload) = unsafe {
+                (
+                    ends.slice(rows.clone()),
+                    columns.slice(entries.clone()),
+                    payload.slice(entries.clone()),
+                )
+            };
+            let (mut read, mut kept) = (0, 0);
+            for end in ends {
+                let (row_start, row_end) = (kept, end.to_usize() - entries.start);
+                for k in read..row_end {
+                    if kept > row_start && columns[kept - 1] == columns[k] {
+                        let repeat = payload[k];
+                        merge(&mut payload[kept - 1], repeat);
+                    } else {
+                        (columns[kept], payload[kept]) = (columns[k], payload[k]);
+                        kept += 1;
+                    }
+                }
+                (read, *end) = (row_end, I::from_usize(kept));
+            }
+            kept
+        });
+        let mut total = 0;
+        for (Part { rows, entries }, kept) in parts.into_iter().zip(kept) {
+            self.columns.copy_within(entries.start..entries.start + kept, total);
+            self.payload.copy_within(entries.start..entries.start + kept, total);
+            for end in &mut self.offsets[1..][rows] {
+                *end = I::from_usize(total + end.to_usize());
+            }
+            total += kept;
+        }
+        self.columns.truncate(total);
+        self.payload.truncate(total);
+        self.columns.shrink_to_fit();
+        self.payload.shrink_to_fit();
+    }
+}
+
+impl<I: Index, P: Copy + Send + Sync> SortedRows<I, P> {
+    /// The number of entries, repeats included.
+    pub(super) fn len(&self) -> usize {
+        self.rows.columns.len()
+    }
+
+    /// Exchanges the payload for another of the same length.
+    pub(super) fn replace_payload(&mut self, payload: Vec<P>) -> Vec<P> {
+        std::mem::replace(&mut self.rows.payload, payload)
+    }
+
+    /// The graph, and for each of its entries the payloads at that position folded by `merge`.
+    pub(super) fn merge<S: Space>(
+        mut self,
+        space: &S,
+        merge: impl Fn(&mut P, P) + Sync,
+    ) -> Result<(CrsGraph<S, I>, Vec<P>)> {
+        if self.has_repeats {
+            self.rows.merge_repeats(space.backend().team(), merge);
+        }
+        let LooseRows { shape, offsets, columns, payload } = self.rows;
+        // SAFETY: the rows were in range, have been sorted, and have no repeats left.
+        let graph = unsafe { CrsGraph::from_valid(space, shape, offsets.into(), columns.into())? };
+        Ok((graph, payload))
+    }
+}

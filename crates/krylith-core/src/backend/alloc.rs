@@ -1,0 +1,112 @@
+//! Host arrays: allocation that fails with an error, and first touch in parallel.
+//!
+//! A page lands on the NUMA node of the thread that first writes it, so large arrays are filled by
+//! the same blocks of the same team that later read them.
+
+use std::mem::MaybeUninit;
+
+use super::Team;
+use crate::{Error, ErrorKind, Result};
+
+/// An empty vector with room for `capacity` elements, none of them touched.
+pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
+    let bytes = capacity.saturating_mul(size_of::<T>());
+    ensure_available(bytes)?;
+    let mut array = Vec::<T>::new();
+    array.try_reserve_exact(capacity).map_err(|_| out_of_memory(bytes))?;
+    system::prefer_huge_pages(array.as_mut_ptr().cast(), bytes);
+    Ok(array)
+}
+
+/// Makes room for `additional` more elements in a growing vector.
+#[inline]
+pub fn reserve<T>(array: &mut Vec<T>, additional: usize) -> Result<()> {
+    let bytes = array.len().saturating_add(additional).saturating_mul(size_of::<T>());
+    array.try_reserve(additional).map_err(|_| out_of_memory(bytes))
+}
+
+/// The array `[element(0), element(1), …]`.
+#[inline]
+pub fn from_fn<T: Copy + Send>(
+    team: &(dyn Team + 'static),
+    len: usize,
+    element: impl Fn(usize) -> T + Sync,
+) -> Result<Vec<T>> {
+    let mut array = with_capacity(len)?;
+    team.for_blocks(&mut array.spare_capacity_mut()[..len], |start, block| {
+        for (i, slot) in block.iter_mut().enumerate() {
+            *slot = MaybeUninit::new(element(start + i));
+        }
+    });
+    // SAFETY: the blocks cover `0..len`, and each wrote all of its elements.
+    unsafe { array.set_len(len) };
+    Ok(array)
+}
+
+/// `len` copies of `value`.
+pub fn filled<T: Copy + Send + Sync>(
+    team: &(dyn Team + 'static),
+    len: usize,
+    value: T,
+) -> Result<Vec<T>> {
+    from_fn(team, len, move |_| value)
+}
+
+/// A copy of `source`.
+pub fn copied<T: Copy + Send + Sync>(team: &(dyn Team + 'static), source: &[T]) -> Result<Vec<T>> {
+    from_fn(team, source.len(), move |i| source[i])
+}
+
+/// Refuses a large request that exceeds the free memory. An overcommitting system would grant it
+/// and kill the process when the pages are touched.
+pub fn ensure_available(bytes: usize) -> Result<()> {
+    const WORTH_ASKING: usize = 256 << 20;
+    if bytes >= WORTH_ASKING && system::available_bytes().is_some_and(|free| bytes > free) {
+        return Err(out_of_memory(bytes));
+    }
+    Ok(())
+}
+
+#[cold]
+fn out_of_memory(bytes: usize) -> Error {
+    let megabytes = bytes.div_ceil(1_000_000);
+    Error::new(ErrorKind::OutOfMemory, format!("out of memory: cannot allocate {megabytes} MB"))
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    /// Huge pages make the first touch several times cheaper, and spare gathers their TLB misses.
+    pub(super) fn prefer_huge_pages(start: *mut u8, bytes: usize) {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+        let len = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if len > 0 {
+            // SAFETY: the range lies inside the allocation, and this advice changes no contents.
+            // Where it is refused, ordinary pages serve.
+            unsafe { libc::madvise(start.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+        }
+    }
+
+    pub(super) fn available_bytes() -> Option<usize> {
+        let table = std::fs::read_to_string("/proc/meminfo").ok()?;
+        let kibibytes = |key: &str| -> Option<usize> {
+            table
+                .lines()
+                .find_map(|line| line.strip_prefix(key))?
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        };
+        (kibibytes("MemAvailable:")? + kibibytes("SwapFree:")?).checked_mul(1024)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    pub(super) fn prefer_huge_pages(_: *mut u8, _: usize) {}
+
+    pub(super) fn available_bytes() -> Option<usize> {
+        None
+    }
+}

@@ -1,0 +1,88 @@
+//! What a backend implements, and what algorithm crates build on. Programs do not need it.
+//!
+//! A [`Backend`] is three things: memory, a [`Team`] of host threads, and [`Providers`] of kernel
+//! families. Operations check their operands once and hand providers plain [`Span`]s.
+
+pub mod alloc;
+mod families;
+mod memory;
+mod provider;
+mod team;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use families::{
+    Blas1, CrsArgs, CrsValues, Indices, Movement, PlannedSpmv, Spmv, SquaredNorms, Strided,
+};
+pub(crate) use memory::Buffer;
+pub use memory::{DeviceMemory, Span, SpanMut};
+pub use provider::{Outcome, Provider, Providers, Refusal};
+pub use team::{Blocks, Disjoint, Team, Work};
+
+pub use crate::assembly::{Triplets, from_triplet_blocks};
+pub use crate::crs::HostCrs;
+pub use crate::index::ensure_fits;
+pub use crate::scalar::nearest_power_of_two;
+use crate::{Result, bail};
+
+/// The untyped body of a [`Space`](crate::Space).
+pub struct Backend {
+    name: String,
+    team: Arc<dyn Team>,
+    device: Option<Arc<dyn DeviceMemory>>,
+    providers: Providers,
+}
+
+impl Backend {
+    /// A backend whose containers live in the program's own memory.
+    pub fn host(name: impl Into<String>, team: Arc<dyn Team>, providers: Providers) -> Self {
+        Self { name: name.into(), team, device: None, providers }
+    }
+
+    /// A backend whose containers live in `memory`. `team` serves reading and set-up.
+    pub fn device(
+        name: impl Into<String>,
+        team: Arc<dyn Team>,
+        memory: Arc<dyn DeviceMemory>,
+        providers: Providers,
+    ) -> Self {
+        Self { name: name.into(), team, device: Some(memory), providers }
+    }
+
+    /// The name that selects the space at run time.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The space's host threads.
+    pub fn team(&self) -> &(dyn Team + 'static) {
+        &*self.team
+    }
+
+    /// The providers, in the order in which they are asked.
+    pub fn providers(&self) -> &Providers {
+        &self.providers
+    }
+
+    /// Refuses operands that this backend's kernels cannot address.
+    #[inline]
+    pub(crate) fn ensure_shares_memory(&self, other: &Self, operation: &str) -> Result<()> {
+        match (&self.device, &other.device) {
+            (None, None) => Ok(()),
+            (Some(ours), Some(theirs)) if Arc::ptr_eq(ours, theirs) => Ok(()),
+            _ => bail!(
+                Placement,
+                "{operation}: the operands are on different devices, {} and {}; move one with `to_space`",
+                self.name,
+                other.name
+            ),
+        }
+    }
+}
+
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Backend").field("name", &self.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,100 @@
+//! Choosing who runs a kernel.
+
+use std::any::{Any, TypeId};
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use super::Backend;
+use crate::{Error, ErrorKind, Result};
+
+/// What every kernel family has in common.
+pub trait Provider: Send + Sync + 'static {
+    /// The name by which users know the provider, such as `native`.
+    fn name(&self) -> &'static str;
+}
+
+/// Why a provider did not deliver.
+#[derive(Debug)]
+pub enum Refusal {
+    /// It does not handle this call and has written nothing, so the next provider is asked.
+    Declined(&'static str),
+    /// It tried and failed. The error goes to the caller, and no other provider is asked.
+    Failed(Error),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// The result of asking one provider.
+pub type Outcome<R> = Result<R, Refusal>;
+
+/// A space's providers, keyed by the type of their family, such as `dyn Blas1<f64>`. Any crate can
+/// define a family.
+#[derive(Clone, Default)]
+pub struct Providers {
+    /// Each value is an `Arc<F>` for the family `F` of its key.
+    entries: Vec<(TypeId, Arc<dyn Any + Send + Sync>)>,
+}
+
+impl Providers {
+    /// Adds a provider that is asked after those already present.
+    pub fn push_back<F: Provider + ?Sized>(&mut self, provider: Arc<F>) {
+        self.entries.push((TypeId::of::<F>(), Arc::new(provider)));
+    }
+
+    /// Adds a provider that is asked before those already present.
+    pub fn push_front<F: Provider + ?Sized>(&mut self, provider: Arc<F>) {
+        self.entries.insert(0, (TypeId::of::<F>(), Arc::new(provider)));
+    }
+
+    /// The providers of one family, in the order in which they are asked.
+    #[inline]
+    pub fn of<F: Provider + ?Sized>(&self) -> impl Iterator<Item = &F> {
+        self.entries
+            .iter()
+            .filter(|(family, _)| *family == TypeId::of::<F>())
+            .filter_map(|(_, provider)| provider.downcast_ref::<Arc<F>>().map(Arc::as_ref))
+    }
+}
+
+impl fmt::Debug for Providers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Providers").finish_non_exhaustive()
+    }
+}
+
+impl Backend {
+    /// Offers a call to each provider of family `F` until one takes it.
+    #[inline]
+    pub fn dispatch<F: Provider + ?Sized, R>(
+        &self,
+        operation: &str,
+        mut call: impl FnMut(&F) -> Outcome<R>,
+    ) -> Result<R> {
+        // A vendor's library often declines in favour of the native kernel, so that must not allocate.
+        let mut declines = [None; 4];
+        for (turn, provider) in self.providers.of::<F>().enumerate() {
+            match call(provider) {
+                Ok(result) => return Ok(result),
+                Err(Refusal::Failed(error)) => return Err(error),
+                Err(Refusal::Declined(reason)) => {
+                    declines[turn.min(declines.len() - 1)] = Some((provider.name(), reason));
+                }
+            }
+        }
+        Err(self.nobody_accepted(operation, &declines))
+    }
+
+    #[cold]
+    fn nobody_accepted(&self, operation: &str, declines: &[Option<(&str, &str)>]) -> Error {
+        let mut message = format!("{operation}: no provider on {} can run it", self.name);
+        for (provider, reason) in declines.iter().flatten() {
+            // Writing to a `String` cannot fail.
+            let _ = write!(message, "; {provider} declined: {reason}");
+        }
+        Error::new(ErrorKind::Unsupported, message)
+    }
+}

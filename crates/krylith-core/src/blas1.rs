@@ -1,0 +1,278 @@
+//! Vector arithmetic.
+//!
+//! These rules hold on every space and provider:
+//!
+//! - A term whose coefficient is zero is not read, so a NaN in it does not spread. [`axpy_norms`]
+//!   and [`advance`] are the exceptions.
+//! - Operands must have one length, device and distribution. Otherwise nothing is written.
+//! - Dot products and norms of distributed vectors are global.
+//!
+//! ```
+//! use krylith::prelude::*;
+//!
+//! let space = Threads::new()?;
+//! let x = Vector::from_slice(&space, &[3.0, 4.0])?;
+//! let mut y = Vector::filled(&space, 2, 1.0)?;
+//! blas1::axpby(2.0, &x, -1.0, &mut y)?;
+//! assert_eq!(y.as_slice(), [5.0, 7.0]);
+//! assert_eq!(blas1::dot(&x, &y)?, 43.0);
+//! assert_eq!(blas1::norm2(&x)?, 5.0);
+//! # Ok::<(), krylith::Error>(())
+//! ```
+
+pub use crate::backend::SquaredNorms;
+use crate::backend::{Blas1, Movement, Outcome, Span};
+use crate::{AsVector, AsVectorMut, Element, Result, Scalar, Space, VectorRef, ensure};
+
+/// How many vectors [`dots`] and [`axpys`] hand to a provider at once.
+#[doc(hidden)]
+pub const MAX_GROUP: usize = 8;
+
+/// `x`'s elements, if they can be combined one by one with `y`'s on this rank.
+#[inline]
+fn aligned<'a, S: Space, T: Element>(
+    operation: &str,
+    x: VectorRef<'a, S, T>,
+    y: VectorRef<'_, S, T>,
+) -> Result<Span<'a, T>> {
+    let (m, n) = (x.len(), y.len());
+    ensure!(m == n, Shape, "{operation}: the vectors have lengths {m} and {n}");
+    x.space.backend().ensure_shares_memory(y.space.backend(), operation)?;
+    Ok(x.span)
+}
+
+/// `x`'s elements, if it is also distributed as `y` is.
+#[inline]
+fn matching<'a, S: Space, T: Element>(
+    operation: &str,
+    x: &'a impl AsVector<S, T>,
+    y: &impl AsVector<S, T>,
+) -> Result<Span<'a, T>> {
+    let (x, y) = (x.view(), y.view());
+    ensure!(
+        x.distribution.same_as(y.distribution),
+        Placement,
+        "{operation}: the vectors are distributed differently; make work vectors with `zeros_like`"
+    );
+    aligned(operation, x, y)
+}
+
+/// Refuses, in the name of `operation`, vectors that the functions here could not combine.
+#[doc(hidden)]
+pub fn ensure_compatible<S: Space, T: Element>(
+    operation: &str,
+    x: &impl AsVector<S, T>,
+    y: &impl AsVector<S, T>,
+) -> Result<()> {
+    matching(operation, x, y).map(drop)
+}
+
+#[inline]
+fn dispatch<S: Space, T: Scalar, R>(
+    space: &S,
+    operation: &str,
+    call: impl FnMut(&(dyn Blas1<T> + 'static)) -> Outcome<R>,
+) -> Result<R> {
+    space.backend().dispatch(operation, call)
+}
+
+/// `y = value`.
+pub fn fill<S: Space, T: Element>(value: T, y: &mut impl AsVectorMut<S, T>) -> Result<()> {
+    let mut y = y.view_mut();
+    y.space.backend().dispatch::<dyn Movement<T>, _>("fill", |p| p.fill(value, y.span.reborrow()))
+}
+
+/// `y = x`.
+pub fn copy<S: Space, T: Element>(
+    x: &impl AsVector<S, T>,
+    y: &mut impl AsVectorMut<S, T>,
+) -> Result<()> {
+    let (x, mut y) = (matching("copy", x, y)?, y.view_mut());
+    y.space.backend().dispatch::<dyn Movement<T>, _>("copy", |p| p.copy(x, y.span.reborrow()))
+}
+
+/// `xᴴy = Σ conj(xᵢ)·yᵢ`, the inner product.
+pub fn dot<S: Space, T: Scalar>(x: &impl AsVector<S, T>, y: &impl AsVector<S, T>) -> Result<T> {
+    let (x, y) = (matching("dot", x, y)?, y.view());
+    y.distribution.sum(dispatch(y.space, "dot", |p| p.dot(x, y.span))?)
+}
+
+/// `xᵀy = Σ xᵢ·yᵢ`, which differs from [`dot`] only for complex vectors.
+pub fn dot_unconjugated<S: Space, T: Scalar>(
+    x: &impl AsVector<S, T>,
+    y: &impl AsVector<S, T>,
+) -> Result<T> {
+    let (x, y) = (matching("dot_unconjugated", x, y)?, y.view());
+    y.distribution.sum(dispatch(y.space, "dot_unconjugated", |p| p.dot_unconjugated(x, y.span))?)
+}
+
+/// `results[k] = xs[k]ᴴy`, in fewer passes over `y`, and fewer messages, than separate calls.
+pub fn dots<S: Space, T: Scalar>(
+    xs: &[impl AsVector<S, T>],
+    y: &impl AsVector<S, T>,
+    results: &mut [T],
+) -> Result<()> {
+    let (m, n) = (xs.len(), results.len());
+    ensure!(m == n, Shape, "dots: there is room for {n} results of {m} vectors");
+    xs.iter().try_for_each(|x| ensure_compatible("dots", x, y))?;
+    let y = y.view();
+    for (xs, results) in xs.chunks(MAX_GROUP).zip(results.chunks_mut(MAX_GROUP)) {
+        let mut group = [y.span; MAX_GROUP];
+        group.iter_mut().zip(xs).for_each(|(span, x)| *span = x.view().span);
+        dispatch(y.space, "dots", |p| p.dots(&group[..xs.len()], y.span, results))?;
+    }
+    y.distribution.sum_each(results)
+}
+
+/// `Σ |xᵢ|`, where `|·|` is the modulus (BLAS's `asum` takes `|re| + |im|` instead).
+pub fn norm1<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
+    let x = x.view();
+    x.distribution.sum(dispatch(x.space, "norm1", |p| p.norm1(x.span))?)
+}
+
+/// `√(Σ |xᵢ|²)`, correct even where the squares would overflow or underflow.
+pub fn norm2<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
+    let x = x.view();
+    x.distribution.hypot(dispatch(x.space, "norm2", |p| p.norm2(x.span))?)
+}
+
+/// `max |xᵢ|`: zero for an empty vector, and NaN if any element is.
+pub fn norm_inf<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
+    let x = x.view();
+    x.distribution.max(dispatch(x.space, "norm_inf", |p| p.norm_inf(x.span))?)
+}
+
+/// `x = α·x`.
+pub fn scal<S: Space, T: Scalar>(alpha: T, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
+    if alpha == T::ZERO {
+        return fill(T::ZERO, x);
+    }
+    if alpha == T::ONE {
+        return Ok(());
+    }
+    let mut x = x.view_mut();
+    dispatch(x.space, "scal", |p| p.scal(alpha, x.span.reborrow()))
+}
+
+/// `y = α·x + y`.
+pub fn axpy<S: Space, T: Scalar>(
+    alpha: T,
+    x: &impl AsVector<S, T>,
+    y: &mut impl AsVectorMut<S, T>,
+) -> Result<()> {
+    let (x, mut y) = (matching("axpy", x, y)?, y.view_mut());
+    if alpha == T::ZERO {
+        return Ok(());
+    }
+    dispatch(y.space, "axpy", |p| p.axpby(alpha, x, T::ONE, y.span.reborrow()))
+}
+
+/// `y = α·x + β·y`.
+pub fn axpby<S: Space, T: Scalar>(
+    alpha: T,
+    x: &impl AsVector<S, T>,
+    beta: T,
+    y: &mut impl AsVectorMut<S, T>,
+) -> Result<()> {
+    let (x, mut y) = (matching("axpby", x, y)?, y.view_mut());
+    if alpha == T::ZERO {
+        return scal(beta, &mut y);
+    }
+    dispatch(y.space, "axpby", |p| p.axpby(alpha, x, beta, y.span.reborrow()))
+}
+
+/// `z = α·x + β·y + γ·z`, in one pass.
+pub fn update<S: Space, T: Scalar>(
+    alpha: T,
+    x: &impl AsVector<S, T>,
+    beta: T,
+    y: &impl AsVector<S, T>,
+    gamma: T,
+    z: &mut impl AsVectorMut<S, T>,
+) -> Result<()> {
+    let terms = [(alpha, matching("update", x, z)?), (beta, matching("update", y, z)?)];
+    if alpha == T::ZERO {
+        return axpby(beta, y, gamma, z);
+    }
+    if beta == T::ZERO {
+        return axpby(alpha, x, gamma, z);
+    }
+    let mut z = z.view_mut();
+    dispatch(z.space, "update", |p| p.update(terms[0], terms[1], gamma, z.span.reborrow()))
+}
+
+/// `y = y + Σ alphas[k]·xs[k]`, in fewer passes over `y` than separate calls.
+pub fn axpys<S: Space, T: Scalar>(
+    alphas: &[T],
+    xs: &[impl AsVector<S, T>],
+    y: &mut impl AsVectorMut<S, T>,
+) -> Result<()> {
+    let (m, n) = (alphas.len(), xs.len());
+    ensure!(m == n, Shape, "axpys: {m} coefficients were given for {n} vectors");
+    xs.iter().try_for_each(|x| ensure_compatible("axpys", x, y))?;
+    let mut y = y.view_mut();
+    let terms = alphas.iter().zip(xs).filter(|(alpha, _)| **alpha != T::ZERO);
+    let mut terms = terms.map(|(&alpha, x)| (alpha, x.view().span));
+    while let Some(first) = terms.next() {
+        let mut group = [first; MAX_GROUP];
+        let count =
+            1 + group[1..].iter_mut().zip(&mut terms).map(|(slot, term)| *slot = term).count();
+        dispatch(y.space, "axpys", |p| p.axpys(&group[..count], y.span.reborrow()))?;
+    }
+    Ok(())
+}
+
+/// `yᵢ = wᵢ·xᵢ`, the element-wise product. `w` acts as a diagonal matrix on this rank's piece, so it
+/// need not be distributed.
+pub fn multiply<S: Space, T: Scalar>(
+    w: &impl AsVector<S, T>,
+    x: &impl AsVector<S, T>,
+    y: &mut impl AsVectorMut<S, T>,
+) -> Result<()> {
+    let w = aligned("multiply", w.view(), y.view())?;
+    let (x, mut y) = (matching("multiply", x, y)?, y.view_mut());
+    dispatch(y.space, "multiply", |p| p.multiply(w, x, y.span.reborrow()))
+}
+
+/// `xᵢ = 1/xᵢ`. Returns the first position on this rank, if any, whose result is zero or not finite.
+pub fn invert<S: Space, T: Scalar>(x: &mut impl AsVectorMut<S, T>) -> Result<Option<usize>> {
+    let mut x = x.view_mut();
+    dispatch(x.space, "invert", |p| p.invert(x.span.reborrow()))
+}
+
+/// `y = α·x + y`, and the new `y`'s squared norms from the same pass.
+///
+/// With a diagonal preconditioner as `weights`, this gives CG both `rᴴr` and `rᴴM⁻¹r` as it updates
+/// the residual. The squares can overflow, unlike in [`norm2`].
+pub fn axpy_norms<S: Space, T: Scalar>(
+    alpha: T,
+    x: &impl AsVector<S, T>,
+    y: &mut impl AsVectorMut<S, T>,
+    weights: Option<VectorRef<'_, S, T>>,
+) -> Result<SquaredNorms<T>> {
+    let weights = weights.map(|w| aligned("axpy_norms", w, y.view())).transpose()?;
+    let (x, mut y) = (matching("axpy_norms", x, y)?, y.view_mut());
+    let local =
+        dispatch(y.space, "axpy_norms", |p| p.axpy_norms(alpha, x, y.span.reborrow(), weights))?;
+    let mut sums = [T::from_real(local.plain), local.weighted];
+    y.distribution.sum_each(&mut sums)?;
+    Ok(SquaredNorms { plain: sums[0].re(), weighted: sums[1] })
+}
+
+/// Steps along a search direction and renews it, in one pass: `x = x + α·p`, and then
+/// `pᵢ = wᵢ·zᵢ + β·pᵢ`, with `w` the `weights` or ones.
+pub fn advance<S: Space, T: Scalar>(
+    alpha: T,
+    x: &mut impl AsVectorMut<S, T>,
+    beta: T,
+    p: &mut impl AsVectorMut<S, T>,
+    z: &impl AsVector<S, T>,
+    weights: Option<VectorRef<'_, S, T>>,
+) -> Result<()> {
+    ensure_compatible("advance", x, p)?;
+    let weights = weights.map(|w| aligned("advance", w, p.view())).transpose()?;
+    let (z, mut x, mut p) = (matching("advance", z, p)?, x.view_mut(), p.view_mut());
+    dispatch(x.space, "advance", |provider| {
+        provider.advance((alpha, x.span.reborrow()), (beta, p.span.reborrow()), z, weights)
+    })
+}

@@ -1,0 +1,145 @@
+//! What solvers see of a matrix or a preconditioner.
+
+use std::fmt;
+
+use crate::{
+    AnyCrsRef, AsCrs, AsVectorMut, CrsMatrix, CrsRef, Index, Op, Result, Scalar, Space, VectorMut,
+    VectorRef, blas1, ensure, spmv,
+};
+
+/// A map from vectors to vectors: a matrix, a preconditioner or a closure ([`from_fn`]).
+///
+/// Only `shape` and `apply` are required. The other methods let solvers take faster paths.
+pub trait Operator<S: Space, T: Scalar> {
+    /// The lengths, on this rank, of `y` and of `x`.
+    fn shape(&self) -> (usize, usize);
+
+    /// `y = A·x`. What `y` holds beforehand is unspecified.
+    fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()>;
+
+    /// `y = A·x` for a square operator, returning `xᴴy`. Override it to save a pass over both.
+    fn apply_dot(&self, x: VectorRef<'_, S, T>, mut y: VectorMut<'_, S, T>) -> Result<T> {
+        self.apply(x, y.view_mut())?;
+        blas1::dot(&x, &y)
+    }
+
+    /// The sparse matrix that this operator is, if any. Solvers then plan its products.
+    fn as_matrix(&self) -> Option<AnyCrsRef<'_, S, T>> {
+        None
+    }
+
+    /// The vector `d`, if this operator is `diag(d)`. Solvers then fuse it into other passes.
+    fn as_diagonal(&self) -> Option<VectorRef<'_, S, T>> {
+        None
+    }
+
+    /// Whether this is one fixed linear map. An inner solve is not, and solvers that it
+    /// preconditions then use their flexible forms.
+    fn is_linear(&self) -> bool {
+        true
+    }
+}
+
+macro_rules! forward_operator {
+    ($($pointer:ty),*) => {$(
+        impl<S: Space, T: Scalar, A: Operator<S, T> + ?Sized> Operator<S, T> for $pointer {
+            fn shape(&self) -> (usize, usize) {
+                (**self).shape()
+            }
+
+            fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
+                (**self).apply(x, y)
+            }
+
+            fn apply_dot(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<T> {
+                (**self).apply_dot(x, y)
+            }
+
+            fn as_matrix(&self) -> Option<AnyCrsRef<'_, S, T>> {
+                (**self).as_matrix()
+            }
+
+            fn as_diagonal(&self) -> Option<VectorRef<'_, S, T>> {
+                (**self).as_diagonal()
+            }
+
+            fn is_linear(&self) -> bool {
+                (**self).is_linear()
+            }
+        }
+    )*};
+}
+
+forward_operator!(&A, Box<A>, std::sync::Arc<A>);
+
+macro_rules! matrix_operator {
+    ($($matrix:ty),*) => {$(
+        impl<S: Space, T: Scalar, I: Index> Operator<S, T> for $matrix {
+            fn shape(&self) -> (usize, usize) {
+                (self.rows(), self.cols())
+            }
+
+            fn apply(&self, x: VectorRef<'_, S, T>, mut y: VectorMut<'_, S, T>) -> Result<()> {
+                spmv(T::ONE, Op::Plain, self, &x, T::ZERO, &mut y)
+            }
+
+            fn as_matrix(&self) -> Option<AnyCrsRef<'_, S, T>> {
+                Some(self.as_crs())
+            }
+        }
+    )*};
+}
+
+matrix_operator!(CrsMatrix<S, T, I>, CrsRef<'_, S, T, I>);
+
+/// A closure as an [`Operator`], from [`from_fn`].
+#[derive(Clone)]
+pub struct FnOperator<F> {
+    shape: (usize, usize),
+    apply: F,
+}
+
+/// The operator of the given shape that calls `apply(x, y)` to set `y = A·x`.
+///
+/// ```
+/// use krylith::prelude::*;
+///
+/// let space = Serial::new()?;
+/// let twice = krylith::from_fn((3, 3), |x, mut y| blas1::axpby(2.0, &x, 0.0, &mut y));
+/// let b = Vector::filled(&space, 3, 8.0)?;
+/// let mut x = b.zeros_like()?;
+/// Solver::cg().solve(&twice, &b, &mut x)?;
+/// assert_eq!(x.as_slice(), [4.0; 3]);
+/// # Ok::<(), krylith::Error>(())
+/// ```
+pub fn from_fn<S: Space, T: Scalar, F>(shape: (usize, usize), apply: F) -> FnOperator<F>
+where
+    F: Fn(VectorRef<'_, S, T>, VectorMut<'_, S, T>) -> Result<()>,
+{
+    FnOperator { shape, apply }
+}
+
+impl<S: Space, T: Scalar, F> Operator<S, T> for FnOperator<F>
+where
+    F: Fn(VectorRef<'_, S, T>, VectorMut<'_, S, T>) -> Result<()>,
+{
+    fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
+        let ((rows, cols), (m, n)) = (self.shape, (y.len(), x.len()));
+        ensure!(
+            (rows, cols) == (m, n),
+            Shape,
+            "the operator is {rows}×{cols}, but x has length {n} and y has length {m}"
+        );
+        (self.apply)(x, y)
+    }
+}
+
+impl<F> fmt::Debug for FnOperator<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FnOperator").field("shape", &self.shape).finish_non_exhaustive()
+    }
+}

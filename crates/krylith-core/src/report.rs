@@ -1,0 +1,158 @@
+//! How an iterative solve ended.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::{Error, Result};
+
+/// Why a solve ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The true residual met the tolerance.
+    Converged,
+    /// The fixed number of iterations that was asked for has run.
+    FixedIterations,
+    /// The iteration limit was reached first.
+    IterationLimit,
+    /// The observer stopped the solve.
+    Stopped,
+    /// The method's recurrence divided by zero, and restarting did not help.
+    Breakdown,
+    /// The true residual stopped falling above the tolerance.
+    Stagnation,
+    /// A NaN or an infinity appeared.
+    NotFinite,
+    /// CG met a direction `p` with `pᴴAp ≤ 0`.
+    IndefiniteMatrix,
+    /// CG met a residual `r` with `rᴴM⁻¹r ≤ 0`.
+    IndefinitePreconditioner,
+}
+
+impl Reason {
+    /// Whether the solve did what was asked.
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Converged | Self::FixedIterations)
+    }
+
+    /// A stable lower-case name, such as `iteration_limit`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Converged => "converged",
+            Self::FixedIterations => "fixed_iterations",
+            Self::IterationLimit => "iteration_limit",
+            Self::Stopped => "stopped",
+            Self::Breakdown => "breakdown",
+            Self::Stagnation => "stagnation",
+            Self::NotFinite => "not_finite",
+            Self::IndefiniteMatrix => "indefinite_matrix",
+            Self::IndefinitePreconditioner => "indefinite_preconditioner",
+        }
+    }
+
+    /// What happened, and what to do about it.
+    fn explanation(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Converged => ("converged", ""),
+            Self::FixedIterations => ("finished", ""),
+            Self::IterationLimit => {
+                ("reached the iteration limit", "; raise it, or use a stronger preconditioner")
+            }
+            Self::Stopped => ("was stopped by its observer", ""),
+            Self::Breakdown => {
+                ("broke down", "; the matrix may be singular, or try another method")
+            }
+            Self::Stagnation => (
+                "stagnated",
+                "; the system may be singular, the tolerance out of reach in this precision, \
+                 or the preconditioner too weak",
+            ),
+            Self::NotFinite => {
+                ("met a NaN or an infinity", "; check the matrix, right-hand side and first guess")
+            }
+            Self::IndefiniteMatrix => {
+                ("found the matrix not positive definite", "; use gmres or bicgstab")
+            }
+            Self::IndefinitePreconditioner => {
+                ("found the preconditioner not positive definite", "; use gmres or bicgstab")
+            }
+        }
+    }
+}
+
+/// The outcome of a solve. All residuals are 2-norms of `b − A·x`, never preconditioned.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The method's name, such as `cg`.
+    pub method: &'static str,
+    /// Why the solve ended.
+    pub reason: Reason,
+    /// The number of iterations completed.
+    pub iterations: usize,
+    /// The true residual of the `x` that was returned, computed from scratch.
+    pub residual: f64,
+    /// `‖b‖`.
+    pub rhs_norm: f64,
+    /// The first residual, then the method's own estimate after each iteration.
+    pub history: Vec<f64>,
+    /// Time spent planning products with the matrix.
+    pub setup_time: Duration,
+    /// The rest of the time spent in the call.
+    pub solve_time: Duration,
+}
+
+impl Report {
+    /// A report with no iterations, for a method to fill in.
+    pub fn new(method: &'static str, reason: Reason) -> Self {
+        Self {
+            method,
+            reason,
+            iterations: 0,
+            residual: f64::NAN,
+            rhs_norm: f64::NAN,
+            history: Vec::new(),
+            setup_time: Duration::ZERO,
+            solve_time: Duration::ZERO,
+        }
+    }
+
+    /// `‖b − A·x‖ / ‖b‖`, or the residual itself when `b` is zero.
+    pub fn relative_residual(&self) -> f64 {
+        if self.rhs_norm == 0.0 { self.residual } else { self.residual / self.rhs_norm }
+    }
+
+    /// `Ok` for a success, and otherwise an error that carries the report.
+    pub fn into_result(self) -> Result<Self> {
+        if self.reason.is_success() { Ok(self) } else { Err(Error::not_converged(self)) }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (outcome, advice) = self.reason.explanation();
+        write!(
+            f,
+            "{} {outcome} after {} iteration{}, at a relative residual of {:.2e}{advice}",
+            self.method,
+            self.iterations,
+            if self.iterations == 1 { "" } else { "s" },
+            self.relative_residual(),
+        )
+    }
+}
+
+/// Leaves out the history, which may be very long.
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report")
+            .field("method", &self.method)
+            .field("reason", &self.reason)
+            .field("iterations", &self.iterations)
+            .field("residual", &self.residual)
+            .field("rhs_norm", &self.rhs_norm)
+            .field("setup_time", &self.setup_time)
+            .field("solve_time", &self.solve_time)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,102 @@
+//! Columns in order of popularity, for power-law matrices.
+//!
+//! There a few columns hold most of the entries, but lie scattered over `x`, one to a cache line.
+//! Each product first gathers `x` into an array that has the popular elements side by side, where
+//! they stay in the nearest caches, and leaves out the columns that have no entries.
+
+use std::sync::{Mutex, PoisonError};
+
+use krylith_core::backend::{Team, alloc};
+use krylith_core::{Index, Result, Scalar};
+
+use crate::kernels::crs::Crs;
+use crate::kernels::spmv::transposed::count_columns;
+
+/// An `x` smaller than this is near the core anyway.
+const MIN_X_BYTES: usize = 1 << 20;
+
+pub(super) struct Renumbering<T> {
+    /// The old number of each new column.
+    order: Vec<u32>,
+    /// Gathered copies of `x`: one, unless products have run concurrently.
+    scratch: Mutex<Vec<Vec<T>>>,
+}
+
+impl<T: Scalar> Renumbering<T> {
+    /// The renumbering, and the new number of each old column, if the matrix gains from one.
+    pub(super) fn find<I: Index>(
+        team: &(dyn Team + 'static),
+        a: Crs<'_, T, I>,
+    ) -> Result<Option<(Self, Vec<u32>)>> {
+        let plausible = a.cols * size_of::<T>() >= MIN_X_BYTES && a.nnz() >= 4 * a.cols;
+        if !plausible || u32::try_from(a.cols).is_err() || !looks_skewed(&a) {
+            return Ok(None);
+        }
+        let mut counts = alloc::filled(team, a.cols, I::default())?;
+        count_columns(team, a, &mut counts);
+
+        // Within a class of counts the old order stays, so that the gather moves forward through `x`.
+        const UNUSED: usize = usize::BITS as usize;
+        let class = |count: &I| count.to_usize().leading_zeros() as usize;
+        let mut places = [0; UNUSED + 1];
+        counts.iter().for_each(|count| places[class(count)] += 1);
+        let mut start = 0;
+        for place in &mut places {
+            start += std::mem::replace(place, start);
+        }
+        let mut order = alloc::filled(team, places[UNUSED] as usize, 0)?;
+        let mut renumbered = alloc::filled(team, a.cols, 0u32)?;
+        for (old, count) in (0..).zip(&counts).filter(|(_, count)| class(count) != UNUSED) {
+            let place = &mut places[class(count)];
+            (order[*place as usize], renumbered[old as usize]) = (old, *place);
+            *place += 1;
+        }
+        let scratch = Mutex::new(vec![alloc::filled(team, order.len(), T::ZERO)?]);
+        Ok(Some((Self { order, scratch }, renumbered)))
+    }
+
+    /// The number of new columns.
+    pub(super) fn len(&self) -> usize {
+        self.order.len()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.len() * (size_of::<u32>() + size_of::<T>())
+    }
+
+    /// Calls `body` with `x` in the new order.
+    pub(super) fn with_gathered<R>(
+        &self,
+        team: &(dyn Team + 'static),
+        x: &[T],
+        body: impl FnOnce(&[T]) -> R,
+    ) -> Result<R> {
+        let scratch = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = scratch().pop();
+        let mut gathered = spare.map_or_else(|| alloc::filled(team, self.len(), T::ZERO), Ok)?;
+        team.for_blocks(&mut gathered, |start, block| {
+            block
+                .iter_mut()
+                .zip(&self.order[start..])
+                .for_each(|(new, &old)| *new = x[old as usize]);
+        });
+        let result = body(&gathered);
+        scratch().push(gathered);
+        Ok(result)
+    }
+}
+
+/// Whether two entries share a column far more often than they would if all columns were equally
+/// popular. `n` samples of `c` equal columns hold about `n²/2c` such pairs.
+fn looks_skewed<T, I: Index>(a: &Crs<'_, T, I>) -> bool {
+    const FAR_MORE: usize = 8;
+    let size = 8 * a.cols.isqrt();
+    let random = krylith_core::random::Stream::new(0);
+    let step = a.nnz() / size;
+    let mut sample: Vec<_> =
+        (0..size).map(|k| a.columns[k * step + random.below(k as u64, step)]).collect();
+    sample.sort_unstable();
+    // Counting only neighbours keeps a few dense columns from deciding the matter by themselves.
+    let repeats = sample.windows(2).filter(|pair| pair[0] == pair[1]).count();
+    repeats > FAR_MORE * (size * size / (2 * a.cols))
+}

@@ -1,0 +1,415 @@
+//! Sliced ELLPACK (Kreutzer and others, 2014), for rows with no common pattern.
+//!
+//! A *slice* is two registers of *lanes*. Each lane works through one row, a *step* at a time, so
+//! there are no sums across a register and no branch for each row. Three things keep it compact:
+//!
+//! - Lanes are sorted by length, and a long row is spread over several, so little padding is needed.
+//! - Columns count from the chunk's lowest, and take 16 bits where that is enough.
+//! - A lane may work through `B` rows at once, a dense `B×B` block a step, with one column for each
+//!   block and one gather for each `B` entries. Blocks need not be aligned or quite full.
+//!
+//! A step stores `columns[lane]` and `values[column in block][row in block][lane]`.
+
+use std::ops::Range;
+
+use krylith_core::{Index, Scalar};
+use pulp::Simd;
+
+use super::padding::{is_entry, stored};
+use crate::kernels::crs::Crs;
+use crate::simd::{Lanes, Pack, prefetch_stream, vectorized};
+
+const REGISTERS: usize = 2;
+const MAX_BLOCK: usize = 4;
+/// Chunks start at multiples of this, which every block size divides.
+pub(super) const ROW_ALIGNMENT: usize = 12;
+
+/// A stored column: `u16` or `u32`.
+pub(super) trait Column: Copy + Default + Send + Sync {
+    fn new(offset: usize) -> Self;
+    fn get(self) -> usize;
+}
+
+macro_rules! columns {
+    ($($type:ty),*) => {$(
+        impl Column for $type {
+            #[inline(always)]
+            fn new(offset: usize) -> Self {
+                offset as Self
+            }
+
+            #[inline(always)]
+            fn get(self) -> usize {
+                self as usize
+            }
+        }
+    )*};
+}
+
+columns!(u16, u32);
+
+/// Evaluates `$body` with the block size as the constant `$name`.
+macro_rules! with_block {
+    ($size:expr, $name:ident => $body:expr) => {
+        match $size {
+            1 => {
+                const $name: usize = 1;
+                $body
+            }
+            2 => {
+                const $name: usize = 2;
+                $body
+            }
+            3 => {
+                const $name: usize = 3;
+                $body
+            }
+            _ => {
+                const $name: usize = MAX_BLOCK;
+                $body
+            }
+        }
+    };
+}
+
+/// Covers the entries of `B` consecutive rows with blocks, from left to right.
+struct Blocks<const B: usize> {
+    /// The entries of each row that are not yet covered.
+    rest: [Range<usize>; B],
+}
+
+impl<const B: usize> Blocks<B> {
+    #[inline(always)]
+    fn new<T, I: Index>(a: &Crs<'_, T, I>, first_row: usize) -> Self {
+        Self { rest: std::array::from_fn(|r| a.entries(first_row + r..first_row + r + 1)) }
+    }
+
+    /// The next block's first column. `visit` gets the row and column in the block, and the position
+    /// in `a`, of each of its entries.
+    #[inline(always)]
+    fn next<T, I: Index>(
+        &mut self,
+        a: &Crs<'_, T, I>,
+        mut visit: impl FnMut(usize, usize, usize),
+    ) -> Option<usize> {
+        let heads = self.rest.iter().filter(|rest| !rest.is_empty());
+        let start = heads.map(|rest| a.columns[rest.start].to_usize()).min()?.min(a.cols - B);
+        for (r, rest) in self.rest.iter_mut().enumerate() {
+            let columns = &a.columns[rest.clone()];
+            // Columns rise, so if the last that could be in the block is, the block's row is full.
+            if columns.get(B - 1).is_some_and(|last| last.to_usize() < start + B) {
+                (0..B).for_each(|c| visit(r, c, rest.start + c));
+                rest.start += B;
+                continue;
+            }
+            for column in columns.iter().take_while(|column| column.to_usize() < start + B) {
+                visit(r, column.to_usize() - start, rest.start);
+                rest.start += 1;
+            }
+        }
+        Some(start)
+    }
+
+    fn count<T, I: Index>(a: &Crs<'_, T, I>, first_row: usize) -> usize {
+        if B == 1 {
+            return a.entries(first_row..first_row + 1).len();
+        }
+        let mut blocks = Self::new(a, first_row);
+        std::iter::from_fn(|| blocks.next(a, |_, _, _| {})).count()
+    }
+}
+
+/// The block size that costs least on a sample of `rows`. `gather_cost` is what fetching one element
+/// of `x` is worth, in bytes of the matrix.
+pub(super) fn best_block_size<T, I: Index>(
+    a: &Crs<'_, T, I>,
+    rows: Range<usize>,
+    gather_cost: usize,
+) -> usize {
+    const SAMPLES: usize = 4;
+    let (groups, entries) = (rows.len() / ROW_ALIGNMENT, a.entries(rows.clone()));
+    if groups == 0 {
+        return 1;
+    }
+    // Sampling by entries finds the rows that matter, however few they are.
+    let samples = SAMPLES.min(entries.len() / 4096 + 1);
+    let mut sample = [0; SAMPLES];
+    for (k, first) in sample[..samples].iter_mut().enumerate() {
+        let entry = entries.start + (2 * k + 1) * entries.len() / (2 * samples);
+        let row =
+            a.offsets[rows.start + 1..rows.end].partition_point(|start| start.to_usize() <= entry);
+        *first = rows.start + (row / ROW_ALIGNMENT).min(groups - 1) * ROW_ALIGNMENT;
+    }
+    let cost = |&size: &usize| {
+        let firsts = sample[..samples]
+            .iter()
+            .flat_map(|&first| (first..first + ROW_ALIGNMENT).step_by(size));
+        let blocks: usize =
+            firsts.map(|first| with_block!(size, B => Blocks::<B>::count(a, first))).sum();
+        blocks * (size * size * size_of::<T>() + size * gather_cost + 2)
+    };
+    let possible = |&size: &usize| rows.len().is_multiple_of(size) && size <= a.cols;
+    (1..=MAX_BLOCK).filter(possible).min_by_key(cost).unwrap_or(1)
+}
+
+pub(super) struct Sliced {
+    /// The chunk's first row in the matrix.
+    first_row: usize,
+    block: usize,
+    /// The lanes in a slice.
+    height: usize,
+    /// The columns that blocks start in. Stored columns count from its start.
+    span: Range<usize>,
+    /// Each slice's number of steps.
+    steps: Box<[u8]>,
+    /// Each lane's first row, in the chunk. Spare lanes repeat the last.
+    lane_rows: Box<[u16]>,
+}
+
+impl Sliced {
+    /// Arranges the groups of `block` rows that start at `first_row + groups[k]`.
+    pub(super) fn arrange<T, I: Index>(
+        a: &Crs<'_, T, I>,
+        first_row: usize,
+        groups: impl Iterator<Item = u16>,
+        block: usize,
+        lanes: usize,
+    ) -> Self {
+        const MAX_STEPS: usize = 128;
+        let (height, mut low, mut high) = (REGISTERS * lanes, usize::MAX, 0);
+        let measure = |group: u16| {
+            let row = first_row + usize::from(group);
+            for columns in (row..row + block).map(|row| a.columns_of(row)) {
+                if let (Some(first), Some(last)) = (columns.first(), columns.last()) {
+                    (low, high) = (low.min(first.to_usize()), high.max(last.to_usize() + 1));
+                }
+            }
+            (group, with_block!(block, B => Blocks::<B>::count(a, row)))
+        };
+        let lengths: Vec<_> = groups.map(measure).filter(|&(_, steps)| steps > 0).collect();
+
+        // Sorted lanes are padded by less than `height·longest` in all: a 16th of the steps.
+        let total: usize = lengths.iter().map(|(_, steps)| steps).sum();
+        let longest = (total / (16 * height)).clamp(8, MAX_STEPS);
+        let pieces =
+            |steps: usize| (0..steps).step_by(longest).map(move |done| longest.min(steps - done));
+
+        // A stable counting sort, longest first, which keeps the pieces of a row in order.
+        let mut places = [0; MAX_STEPS + 1];
+        lengths.iter().flat_map(|&(_, steps)| pieces(steps)).for_each(|steps| places[steps] += 1);
+        let (mut count, mut steps) = (0usize, Vec::new());
+        for (length, place) in places.iter_mut().enumerate().rev() {
+            count += std::mem::replace(place, count);
+            steps.resize(count.div_ceil(height), length as u8);
+        }
+        let mut lane_rows = vec![0; count];
+        for &(group, steps) in &lengths {
+            for steps in pieces(steps) {
+                lane_rows[places[steps]] = group;
+                places[steps] += 1;
+            }
+        }
+        lane_rows.resize(steps.len() * height, lane_rows.last().copied().unwrap_or(0));
+        let span = if count == 0 { 0..0 } else { low.min(a.cols - block)..high };
+        Self { first_row, block, height, span, steps: steps.into(), lane_rows: lane_rows.into() }
+    }
+
+    pub(super) fn block(&self) -> usize {
+        self.block
+    }
+
+    /// The number of distinct values that a stored column can take.
+    pub(super) fn width(&self) -> usize {
+        self.span.len()
+    }
+
+    /// Declares that columns will be renumbered into `0..count`. The block size must be 1.
+    pub(super) fn renumber(&mut self, count: usize) {
+        assert_eq!(self.block, 1);
+        self.span = 0..count;
+    }
+
+    pub(super) fn column_slots(&self) -> usize {
+        self.steps.iter().map(|&steps| usize::from(steps)).sum::<usize>() * self.height
+    }
+
+    pub(super) fn value_slots(&self) -> usize {
+        self.column_slots() * self.block * self.block
+    }
+
+    pub(super) fn index_bytes(&self) -> usize {
+        size_of_val(&*self.steps) + size_of_val(&*self.lane_rows)
+    }
+
+    /// Calls `visit` with each lane's row, the slot of its first column, and its number of steps.
+    #[inline(always)]
+    fn for_each_lane(&self, mut visit: impl FnMut(usize, usize, usize)) {
+        let mut start = 0;
+        for (&steps, rows) in self.steps.iter().zip(self.lane_rows.chunks(self.height)) {
+            for (lane, &row) in rows.iter().enumerate() {
+                visit(row.into(), start + lane, steps.into());
+            }
+            start += usize::from(steps) * self.height;
+        }
+    }
+
+    /// The slot of a block's first value, given the slot of its column. The block's other values
+    /// follow at intervals of `height`, which is a power of two.
+    #[inline(always)]
+    fn first_value_slot(&self, column_slot: usize) -> usize {
+        let lane = column_slot & (self.height - 1);
+        (column_slot - lane) * self.block * self.block + lane
+    }
+
+    /// Copies `a`'s values into their slots, and tells `column` each block's slot and first column.
+    /// Padding is left alone.
+    #[inline(always)]
+    fn write<T: Scalar, I: Index, const B: usize>(
+        &self,
+        a: &Crs<'_, T, I>,
+        conjugate: bool,
+        values: &mut [T],
+        mut column: impl FnMut(usize, usize),
+    ) {
+        let groups = self.lane_rows.iter().max().map_or(0, |&last| usize::from(last) / B + 1);
+        let mut cursors: Vec<_> =
+            (0..groups).map(|g| Blocks::<B>::new(a, self.first_row + g * B)).collect();
+        self.for_each_lane(|row, first_slot, steps| {
+            let cursor = &mut cursors[row / B];
+            let slots = (0..steps).map(|step| first_slot + step * self.height);
+            if B == 1 {
+                let rest = cursor.rest[0].clone();
+                for (slot, (j, &value)) in
+                    slots.zip(a.columns[rest.clone()].iter().zip(&a.values[rest.clone()]))
+                {
+                    values[slot] = stored(value, conjugate);
+                    column(slot, j.to_usize());
+                }
+                cursor.rest[0].start = rest.end.min(rest.start + steps);
+                return;
+            }
+            for slot in slots {
+                let block = &mut values[self.first_value_slot(slot)..];
+                let place = |r, c, k: usize| {
+                    block[(c * B + r) * self.height] = stored(a.values[k], conjugate)
+                };
+                let Some(start) = cursor.next(a, place) else { break };
+                column(slot, start);
+            }
+        });
+    }
+
+    /// Copies `a`'s values into their slots, and its columns too if slots are given for them. Columns
+    /// go through `renumbered` unless that is empty.
+    pub(super) fn fill<T: Scalar, I: Index, C: Column>(
+        &self,
+        a: &Crs<'_, T, I>,
+        conjugate: bool,
+        values: &mut [T],
+        (columns, renumbered): (&mut [C], &[u32]),
+    ) {
+        with_block!(self.block, B => self.write::<T, I, B>(a, conjugate, values, |slot, j| {
+            if let Some(column) = columns.get_mut(slot) {
+                *column = C::new(renumbered.get(j).map_or(j, |&new| new as usize) - self.span.start);
+            }
+        }));
+    }
+
+    /// Calls `visit` with the row in the chunk, the column and the value of each entry held.
+    pub(super) fn for_each_entry<T: Scalar, C: Column>(
+        &self,
+        columns: &[C],
+        values: &[T],
+        mut visit: impl FnMut(usize, usize, T),
+    ) {
+        self.for_each_lane(|row, first_slot, steps| {
+            for slot in (0..steps).map(|step| first_slot + step * self.height) {
+                let block = values[self.first_value_slot(slot)..].iter().step_by(self.height);
+                for (k, &value) in block.take(self.block * self.block).enumerate() {
+                    if is_entry(value) {
+                        visit(
+                            row + k % self.block,
+                            self.span.start + columns[slot].get() + k / self.block,
+                            value,
+                        );
+                    }
+                }
+            }
+        });
+    }
+
+    /// Adds the sums of the rows held to `sums`. Returns whether padding may have met a value that is
+    /// not finite.
+    ///
+    /// # Safety
+    ///
+    /// `columns` must have been zeroed and then filled by [`Self::fill`], and `values` must have
+    /// [`Self::value_slots`] elements. `x` and `sums` must be as long as the matrix's (renumbered)
+    /// rows and the chunk, and `A` must have the lanes that the slices were arranged for.
+    #[inline]
+    pub(super) unsafe fn add_sums<A: Simd, T: Lanes, C: Column>(
+        &self,
+        simd: A,
+        columns: &[C],
+        values: &[T],
+        x: &[T],
+        sums: &mut [T],
+    ) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            with_block!(self.block, B => vectorized!(simd, self.kernel::<A, T, C, B>(simd, columns, values, x, sums)))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::add_sums`], and `B` must be the block size.
+    #[inline(always)]
+    unsafe fn kernel<A: Simd, T: Lanes, C: Column, const B: usize>(
+        &self,
+        simd: A,
+        columns: &[C],
+        values: &[T],
+        x: &[T],
+        sums: &mut [T],
+    ) -> bool {
+        let lanes = Pack::<A, T>::LANES;
+        let height = REGISTERS * lanes;
+        let (mut columns, mut values, x) =
+            (columns.as_ptr(), values.as_ptr(), x[self.span.start..].as_ptr());
+        let mut watch = Pack::zero(simd);
+        for (&steps, rows) in self.steps.iter().zip(self.lane_rows.chunks_exact(height)) {
+            let mut packs = [[Pack::zero(simd); B]; REGISTERS];
+            // SAFETY: the arrays hold exactly the steps counted here. A stored column, or the zero of
+            // a padded step, starts a block that lies inside `x`, and lanes' rows lie in the chunk.
+            unsafe {
+                for _ in 0..steps {
+                    prefetch_stream(values, B * B * height);
+                    prefetch_stream(columns, height);
+                    for (register, packs) in packs.iter_mut().enumerate() {
+                        let (columns, values) =
+                            (columns.add(register * lanes), values.add(register * lanes));
+                        for c in 0..B {
+                            let x =
+                                Pack::from_fn(simd, |lane| *x.add((*columns.add(lane)).get() + c));
+                            for (r, pack) in packs.iter_mut().enumerate() {
+                                *pack = Pack::read(simd, values.add((c * B + r) * height))
+                                    .mul_add(x, *pack);
+                            }
+                        }
+                    }
+                    (columns, values) = (columns.add(height), values.add(B * B * height));
+                }
+                for (packs, rows) in packs.iter().zip(rows.chunks_exact(lanes)) {
+                    for (r, pack) in packs.iter().enumerate() {
+                        watch = watch + *pack;
+                        for (lane, &row) in rows.iter().enumerate() {
+                            *sums.get_unchecked_mut(usize::from(row) + r) += pack.lane(lane);
+                        }
+                    }
+                }
+            }
+        }
+        watch.sum().is_nan()
+    }
+}

@@ -1,0 +1,150 @@
+//! The two host spaces. They share their kernels, and give the same bits.
+
+use std::fmt;
+use std::sync::Arc;
+
+use krylith_core::backend::{Backend, Team};
+use krylith_core::{HostSpace, Result, Space};
+use rayon::ThreadPool;
+
+use crate::Isa;
+use crate::team::{Alone, RayonTeam};
+
+/// The calling thread, with SIMD.
+#[derive(Clone)]
+pub struct Serial {
+    backend: Arc<Backend>,
+    isa: Isa,
+}
+
+/// The calling thread and those of a rayon pool, with SIMD.
+///
+/// Results have the same bits for any number of threads. Small problems stay on the calling thread.
+/// A space may be shared between threads, and used from inside any rayon pool.
+///
+/// ```
+/// use krylith::Threads;
+///
+/// let all_cores = Threads::new()?;
+/// let three = Threads::builder().threads(3).build()?;
+/// assert_eq!(three.threads(), 3);
+/// # Ok::<(), krylith::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Threads {
+    backend: Arc<Backend>,
+    isa: Isa,
+}
+
+/// The options of a [`Threads`] space.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ThreadsBuilder {
+    source: Source,
+    isa: Option<Isa>,
+}
+
+#[derive(Clone, Debug, Default)]
+enum Source {
+    #[default]
+    CurrentPool,
+    Count(usize),
+    Pool(Arc<ThreadPool>),
+}
+
+fn backend(name: &str, isa: Isa, team: impl Team + 'static) -> Result<Arc<Backend>> {
+    let team: Arc<dyn Team> = Arc::new(team);
+    Ok(Arc::new(Backend::host(name, Arc::clone(&team), isa.providers(team)?)))
+}
+
+impl Serial {
+    /// The space with the default [`Isa`].
+    pub fn new() -> Result<Self> {
+        Self::with_isa(Isa::by_default()?)
+    }
+
+    /// The space with the kernels for `isa`, which the processor must have.
+    pub fn with_isa(isa: Isa) -> Result<Self> {
+        Ok(Self { backend: backend("serial", isa, Alone)?, isa })
+    }
+}
+
+impl Threads {
+    /// The space on whichever rayon pool is current at each call: the user's own inside
+    /// [`ThreadPool::install`], and otherwise the global one, which respects `RAYON_NUM_THREADS`
+    /// and the affinity mask.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Starts choosing the threads or the instruction set.
+    pub fn builder() -> ThreadsBuilder {
+        ThreadsBuilder::default()
+    }
+
+    /// The most threads that one call uses, the calling thread included.
+    pub fn threads(&self) -> usize {
+        self.backend.team().width()
+    }
+}
+
+impl ThreadsBuilder {
+    /// Uses `count` threads: the calling thread and a private pool for the rest.
+    pub fn threads(self, count: usize) -> Self {
+        Self { source: Source::Count(count), ..self }
+    }
+
+    /// Uses as many threads as `pool` has: the calling thread, and the rest from `pool`.
+    pub fn pool(self, pool: Arc<ThreadPool>) -> Self {
+        Self { source: Source::Pool(pool), ..self }
+    }
+
+    /// Uses the kernels for `isa`, which the processor must have.
+    pub fn isa(self, isa: Isa) -> Self {
+        Self { isa: Some(isa), ..self }
+    }
+
+    /// Makes the space.
+    pub fn build(self) -> Result<Threads> {
+        let isa = self.isa.map_or_else(Isa::by_default, Ok)?;
+        let team = match self.source {
+            Source::CurrentPool => RayonTeam::on_current_pool()?,
+            Source::Count(count) => RayonTeam::with_threads(count)?,
+            Source::Pool(pool) => RayonTeam::on_pool(pool),
+        };
+        Ok(Threads { backend: backend("threads", isa, team)?, isa })
+    }
+}
+
+macro_rules! host_space {
+    ($($space:ident),*) => {$(
+        impl $space {
+            /// The instruction set of the space's kernels.
+            pub fn isa(&self) -> Isa {
+                self.isa
+            }
+        }
+
+        // SAFETY: the backend is never replaced, and clones share it.
+        unsafe impl Space for $space {
+            #[inline]
+            fn backend(&self) -> &Backend {
+                &self.backend
+            }
+        }
+
+        // SAFETY: `backend` above makes it with `Backend::host`.
+        unsafe impl HostSpace for $space {}
+
+        impl fmt::Debug for $space {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($space))
+                    .field("threads", &self.backend.team().width())
+                    .field("isa", &self.isa)
+                    .finish()
+            }
+        }
+    )*};
+}
+
+host_space!(Serial, Threads);

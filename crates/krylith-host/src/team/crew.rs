@@ -1,0 +1,195 @@
+//! Fork and join in a fraction of a microsecond, on threads borrowed from rayon.
+//!
+//! Entering a rayon pool costs tens of microseconds, more than a whole iteration of a small solve.
+//! So a *helper*, an ordinary rayon job, stays in its *seat* for [`LINGER`] after each loop and spins
+//! for the next. Then it returns to rayon, which parks the thread.
+//!
+//! Each seat is dealt the same share of the tasks every time, which keeps data in that core's cache
+//! and on its NUMA node. Whoever runs out steals from the far end of another's share. The caller
+//! works too, and withdraws the offers that nobody took: it only ever waits for a task that is
+//! running, so a busy pool or a busy machine slows a loop down and cannot stall it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// How long an idle helper waits for another loop.
+const LINGER: Duration = Duration::from_micros(200);
+/// How long a waiting thread keeps its core before it offers it to other processes.
+const SPIN: Duration = Duration::from_micros(10);
+
+/// No helper is coming. Left by the caller, for `OFFERED`.
+const VACANT: u8 = 0;
+/// A helper is waiting or on its way. Left by the caller for `OFFERED`, or by the helper for `VACANT`.
+const IDLE: u8 = 1;
+/// `job` is valid. Left by the helper for `WORKING`, or by the caller for `IDLE`.
+const OFFERED: u8 = 2;
+/// The helper is using `job`. Left by the helper, for `IDLE`.
+const WORKING: u8 = 3;
+
+/// One thread's mailbox, on cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Seat {
+    state: AtomicU8,
+    job: AtomicPtr<Job<'static>>,
+    /// The unclaimed tasks `front..back`, as `front << 32 | back`.
+    share: AtomicU64,
+}
+
+impl Seat {
+    fn claim(&self, from_front: bool) -> Option<usize> {
+        let bounds = |share: u64| (share >> 32, share & u64::from(u32::MAX));
+        let before = self.share.fetch_update(Relaxed, Relaxed, |share| {
+            let (front, back) = bounds(share);
+            (front < back).then(|| if from_front { share + (1 << 32) } else { share - 1 })
+        });
+        let (front, back) = bounds(before.ok()?);
+        Some(if from_front { front } else { back - 1 } as usize)
+    }
+}
+
+/// One loop. It lives on the caller's stack.
+struct Job<'a> {
+    task: &'a (dyn Fn(usize) + Sync),
+    seats: usize,
+    outcome: Mutex<std::thread::Result<()>>,
+}
+
+/// The seats of one caller and its helpers. Seat 0 is the caller's.
+pub(super) struct Crew {
+    seats: Box<[Seat]>,
+    /// When a short loop last ended without helpers.
+    last_unaided: Mutex<Option<Instant>>,
+}
+
+/// The right to occupy one seat.
+pub(super) struct Helper {
+    crew: Arc<Crew>,
+    seat: usize,
+}
+
+impl Crew {
+    pub(super) fn new(width: usize) -> Self {
+        Self {
+            seats: (0..width).map(|_| Seat::default()).collect(),
+            last_unaided: Mutex::new(None),
+        }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.seats.len()
+    }
+
+    /// Calls `task` once for each of `0..tasks`, and returns a task's panic after all have ended.
+    /// `recruit` must arrange for [`Helper::serve`] to be called on another thread, and not panic.
+    ///
+    /// # Safety
+    ///
+    /// No other call of `run` may be in progress on this crew.
+    pub(super) unsafe fn run(
+        self: &Arc<Self>,
+        tasks: u32,
+        task: &(dyn Fn(usize) + Sync),
+        worth_waking: bool,
+        recruit: impl Fn(Helper),
+    ) -> std::thread::Result<()> {
+        let seats = &self.seats[..self.width().min(tasks as usize)];
+        let job = Job { task, seats: seats.len(), outcome: Mutex::new(Ok(())) };
+
+        // A short loop wakes helpers only if it closely follows another: more are then likely.
+        if !worth_waking && seats[1].state.load(Relaxed) == VACANT {
+            let mut last = self.last_unaided.lock().unwrap_or_else(PoisonError::into_inner);
+            if last.is_none_or(|ended| ended.elapsed() > LINGER / 4) {
+                let outcome = catch_unwind(AssertUnwindSafe(|| (0..tasks as usize).for_each(task)));
+                *last = Some(Instant::now());
+                return outcome;
+            }
+        }
+
+        let cut = |seat: usize| u64::from(tasks) * seat as u64 / seats.len() as u64;
+        for (number, seat) in seats.iter().enumerate() {
+            seat.share.store(cut(number) << 32 | cut(number + 1), Relaxed);
+        }
+        for (number, seat) in seats.iter().enumerate().skip(1) {
+            seat.job.store(std::ptr::from_ref(&job).cast_mut().cast(), Relaxed);
+            if seat.state.swap(OFFERED, AcqRel) == VACANT {
+                recruit(Helper { crew: Arc::clone(self), seat: number });
+            }
+        }
+        self.work(0, &job);
+        for seat in &seats[1..] {
+            if seat.state.compare_exchange(OFFERED, IDLE, Acquire, Acquire) == Err(WORKING) {
+                let mut waiting = Waiting::default();
+                while seat.state.load(Acquire) == WORKING {
+                    waiting.pause();
+                }
+            }
+        }
+        job.outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs the tasks of seat `own`, and then whatever is left of the others'.
+    fn work(&self, own: usize, job: &Job<'_>) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            for number in (own..job.seats).chain(0..own) {
+                while let Some(index) = self.seats[number].claim(number == own) {
+                    (job.task)(index);
+                }
+            }
+        }));
+        if outcome.is_err() {
+            *job.outcome.lock().unwrap_or_else(PoisonError::into_inner) = outcome;
+        }
+    }
+}
+
+impl Helper {
+    /// Joins the crew's loops until none has come for [`LINGER`].
+    pub(super) fn serve(self) {
+        let seat = &self.crew.seats[self.seat];
+        let mut waiting = Waiting::default();
+        loop {
+            if seat.state.load(Relaxed) == OFFERED
+                && seat.state.compare_exchange(OFFERED, WORKING, Acquire, Relaxed).is_ok()
+            {
+                // SAFETY: the caller stored the job before it made the offer, and does not leave
+                // `run` while this seat is `WORKING`.
+                self.crew.work(self.seat, unsafe { &*seat.job.load(Relaxed) });
+                seat.state.store(IDLE, Release);
+                waiting = Waiting::default();
+            } else if waiting.pause() > LINGER
+                && seat.state.compare_exchange(IDLE, VACANT, AcqRel, Relaxed).is_ok()
+            {
+                return;
+            }
+        }
+    }
+}
+
+/// A wait that spins at first and then yields, reading the clock only now and then.
+#[derive(Default)]
+struct Waiting {
+    spins: u32,
+    since: Option<Instant>,
+    waited: Duration,
+}
+
+impl Waiting {
+    /// Pauses briefly, and returns about how long the wait has lasted.
+    fn pause(&mut self) -> Duration {
+        self.spins = self.spins.wrapping_add(1);
+        let yielding = self.waited > SPIN;
+        if yielding {
+            std::thread::yield_now();
+        } else {
+            std::hint::spin_loop();
+        }
+        if yielding || self.spins.is_multiple_of(64) {
+            self.waited = self.since.get_or_insert_with(Instant::now).elapsed();
+        }
+        self.waited
+    }
+}

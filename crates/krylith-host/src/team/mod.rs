@@ -1,0 +1,164 @@
+//! The teams behind the host spaces.
+
+mod crew;
+
+use std::error::Error as _;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use krylith_core::backend::{Team, Work};
+use krylith_core::{Error, ErrorKind, Result, ensure};
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+
+use self::crew::Crew;
+
+/// The calling thread by itself.
+pub(crate) struct Alone;
+
+// SAFETY: a plain loop calls each task once.
+unsafe impl Team for Alone {
+    fn width(&self) -> usize {
+        1
+    }
+
+    fn run(&self, tasks: usize, _: Work, task: &(dyn Fn(usize) + Sync)) {
+        (0..tasks).for_each(task);
+    }
+}
+
+/// Below this, handing work to a spinning thread costs more than it saves.
+const WORTH_SHARING: Work = Work(12_000);
+/// Below this, one loop alone does not repay waking a parked thread.
+const WORTH_WAKING: Work = Work(400_000);
+const MAX_THREADS: usize = 4096;
+
+/// The calling thread, helped by rayon's workers.
+pub(crate) struct RayonTeam {
+    /// The pool and the team's width, or `None` for whichever pool is current.
+    pool: Option<(Arc<ThreadPool>, usize)>,
+    /// Crews not in use. Nested and concurrent loops each take their own.
+    spare: Mutex<Vec<Arc<Crew>>>,
+}
+
+fn cannot_start(error: ThreadPoolBuildError) -> Error {
+    Error::new(ErrorKind::Io, format!("cannot start threads: {error}")).with_source(error)
+}
+
+impl RayonTeam {
+    pub(crate) fn on_current_pool() -> Result<Self> {
+        // Left to start on first use, the global pool would panic if the system refused a thread.
+        // An error with no source only says that the pool is already there.
+        if rayon::current_thread_index().is_none()
+            && let Err(error) = ThreadPoolBuilder::new().build_global()
+            && error.source().is_some()
+        {
+            return Err(cannot_start(error));
+        }
+        Ok(Self { pool: None, spare: Mutex::default() })
+    }
+
+    pub(crate) fn on_pool(pool: Arc<ThreadPool>) -> Self {
+        let width = pool.current_num_threads();
+        Self { pool: Some((pool, width)), spare: Mutex::default() }
+    }
+
+    pub(crate) fn with_threads(count: usize) -> Result<Self> {
+        ensure!(
+            (1..=MAX_THREADS).contains(&count),
+            InvalidArgument,
+            "the number of threads must be from 1 to {MAX_THREADS}, not {count}"
+        );
+        let pool = ThreadPoolBuilder::new()
+            .num_threads((count - 1).max(1))
+            .thread_name(|number| format!("krylith-{number}"))
+            .build()
+            .map_err(cannot_start)?;
+        Ok(Self { pool: Some((Arc::new(pool), count)), spare: Mutex::default() })
+    }
+
+    fn spare(&self) -> std::sync::MutexGuard<'_, Vec<Arc<Crew>>> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+// SAFETY: the loop runs either here or in `Crew::run`, which gives the same guarantees.
+unsafe impl Team for RayonTeam {
+    fn width(&self) -> usize {
+        self.pool.as_ref().map_or_else(rayon::current_num_threads, |(_, width)| *width)
+    }
+
+    fn run(&self, tasks: usize, work: Work, task: &(dyn Fn(usize) + Sync)) {
+        let width = if work < WORTH_SHARING { 1 } else { self.width() };
+        let (Ok(count @ 2..), 2..) = (u32::try_from(tasks), width) else {
+            return (0..tasks).for_each(task);
+        };
+        let crew = self.spare().pop().filter(|crew| crew.width() == width);
+        let crew = crew.unwrap_or_else(|| Arc::new(Crew::new(width)));
+        // SAFETY: the crew was taken out of `spare`, so nobody else is running a loop on it.
+        let outcome = unsafe {
+            crew.run(count, task, work >= WORTH_WAKING, |helper| match &self.pool {
+                Some((pool, _)) => pool.spawn(move || helper.serve()),
+                None => rayon::spawn(move || helper.serve()),
+            })
+        };
+        self.spare().push(crew);
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+    use std::sync::Barrier;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+
+    fn each_task_runs_once(team: &RayonTeam, tasks: usize, work: Work) {
+        let calls: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
+        team.run(tasks, work, &|i| _ = calls[i].fetch_add(1, Relaxed));
+        assert!(calls.iter().all(|count| count.load(Relaxed) == 1));
+    }
+
+    #[test]
+    fn every_task_runs_once_under_concurrent_and_nested_use() {
+        let team = RayonTeam::with_threads(5).unwrap();
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    for tasks in (0..2000).map(|round| round % 41) {
+                        each_task_runs_once(&team, tasks, WORTH_SHARING);
+                    }
+                    team.run(7, WORTH_WAKING, &|_| each_task_runs_once(&team, 9, WORTH_WAKING));
+                });
+            }
+        });
+    }
+
+    #[test]
+    fn helpers_take_part_and_their_panics_reach_the_caller() {
+        let team = RayonTeam::with_threads(3).unwrap();
+        let caller = std::thread::current().id();
+        for _ in 0..3 {
+            // The barrier opens only when three threads are in the loop at once.
+            let everyone = Barrier::new(3);
+            let panic = catch_unwind(AssertUnwindSafe(|| {
+                team.run(3, WORTH_WAKING, &|_| {
+                    everyone.wait();
+                    assert!(std::thread::current().id() == caller, "on a helper");
+                });
+            }));
+            assert_eq!(panic.unwrap_err().downcast_ref::<&str>(), Some(&"on a helper"));
+            each_task_runs_once(&team, 100, WORTH_WAKING);
+        }
+    }
+
+    #[test]
+    fn a_loop_finishes_while_the_whole_pool_is_busy() {
+        let pool = Arc::new(ThreadPoolBuilder::new().num_threads(2).build().unwrap());
+        let release = Arc::new(Barrier::new(3));
+        let blocker = Arc::clone(&release);
+        pool.spawn_broadcast(move |_| _ = blocker.wait());
+        each_task_runs_once(&RayonTeam::on_pool(pool), 100, WORTH_WAKING);
+        release.wait();
+    }
+}

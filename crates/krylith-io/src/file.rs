@@ -1,0 +1,91 @@
+//! Files as streams of bytes: gzip on the way in and out, and replacement that is all or nothing.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
+use krylith_core::{Error, ErrorKind, Result};
+
+pub(crate) type Input<'a> = Box<dyn Read + Send + 'a>;
+
+/// Tells damaged compressed data, which is bad content, from a failure of the system.
+pub(crate) fn read_error(error: io::Error) -> Error {
+    use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
+    let (kind, message) = match error.kind() {
+        UnexpectedEof => (ErrorKind::Format, format!("the gzip data is cut short: {error}")),
+        InvalidData | InvalidInput => {
+            (ErrorKind::Format, format!("the gzip data is damaged: {error}"))
+        }
+        _ => (ErrorKind::Io, format!("cannot read: {error}")),
+    };
+    Error::new(kind, message).with_source(error)
+}
+
+/// `input`, decompressed if its content is gzip.
+pub(crate) fn decompressed<'a>(mut input: impl Read + Send + 'a) -> Result<Input<'a>> {
+    let mut magic = Vec::new();
+    input.by_ref().take(2).read_to_end(&mut magic).map_err(read_error)?;
+    let is_gzip = magic == [0x1f, 0x8b];
+    let whole = io::Cursor::new(magic).chain(input);
+    Ok(if is_gzip { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) })
+}
+
+/// Makes `path` hold what `write` writes, compressed if its name ends in `.gz`.
+///
+/// The content goes to a temporary file beside `path`, which takes its place once it is complete and
+/// on disk, so a failure leaves an existing file whole. Permissions are kept and symbolic links
+/// followed. A device or a pipe, such as `/dev/stdout`, is written directly.
+pub fn replace_file(
+    path: impl AsRef<Path>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let path = path.as_ref();
+    let compress = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+    let fill = |file: &File| {
+        let mut output = BufWriter::new(file);
+        if compress {
+            let mut encoder = GzEncoder::new(&mut output, Compression::default());
+            write(&mut encoder)?;
+            encoder.finish()?;
+        } else {
+            write(&mut output)?;
+        }
+        output.flush()
+    };
+    replace(path, fill).map_err(|error| {
+        Error::new(ErrorKind::Io, format!("{}: cannot write: {error}", path.display()))
+            .with_source(error)
+    })
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+    // Opening it for writing changes nothing, and shows that we may.
+    let existing = match File::options().write(true).open(path) {
+        Ok(file) if !file.metadata()?.is_file() => return fill(&file),
+        Ok(file) => Some(file.metadata()?.permissions()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Err(error) => return Err(error),
+    };
+    let target = link_target(path);
+    let folder =
+        target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let temporary = tempfile::Builder::new()
+        .prefix(".krylith-")
+        .make_in(folder, |path| File::create_new(path))?;
+    if let Some(permissions) = existing {
+        temporary.as_file().set_permissions(permissions)?;
+    }
+    fill(temporary.as_file())?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(&target).map(drop).map_err(|failure| failure.error)
+}
+
+/// Where a chain of symbolic links ends, whether or not anything is there.
+fn link_target(path: &Path) -> PathBuf {
+    const MAX_LINKS: usize = 64;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default()
+}

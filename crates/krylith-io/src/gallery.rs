@@ -1,0 +1,220 @@
+//! Generated matrices. Each is the same on every run, space and number of threads.
+
+use krylith_core::backend::{Blocks, Disjoint, Team, Work, alloc, ensure_fits};
+use krylith_core::random::Stream;
+use krylith_core::{CrsMatrix, Index, Result, Scalar, Space, bail};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    Poisson { dimensions: u32 },
+    Stencil27 { block: usize, shuffled: bool },
+    Rmat,
+}
+
+const FAMILIES: [(&str, Family); 6] = [
+    ("poisson2d", Family::Poisson { dimensions: 2 }),
+    ("poisson3d", Family::Poisson { dimensions: 3 }),
+    ("stencil27", Family::Stencil27 { block: 1, shuffled: false }),
+    ("shuffled27", Family::Stencil27 { block: 1, shuffled: true }),
+    ("block27", Family::Stencil27 { block: 3, shuffled: false }),
+    ("rmat", Family::Rmat),
+];
+
+const VALUES: Stream = Stream::new(1);
+const STRUCTURE: Stream = Stream::new(2);
+const RMAT_EDGES_PER_ROW: usize = 16;
+
+/// The families that [`generate`] knows, such as `poisson3d`.
+pub fn gallery_names() -> impl Iterator<Item = &'static str> {
+    FAMILIES.iter().map(|(name, _)| *name)
+}
+
+/// Generates the matrix named `family:size`, on the host in parallel.
+///
+/// | name | matrix |
+/// |---|---|
+/// | `poisson2d:N`, `poisson3d:N` | 5-point and 7-point Dirichlet Laplacians, `N` points a side |
+/// | `stencil27:N` | 27-point pattern on `N³` points, with random values |
+/// | `shuffled27:N` | the same, symmetrically permuted within windows of 512 rows |
+/// | `block27:N` | 27-point pattern of dense random 3×3 blocks |
+/// | `rmat:S` | R-MAT graph with `2^S` rows and 16 edges a row, `a = 0.57`, `b = c = 0.19`; repeated edges are summed |
+///
+/// Random values lie in `[-1, 1]`, in both parts if complex. The 27-point families add 20 to the
+/// diagonal for each unknown of a point, so that they are well conditioned.
+pub fn generate<S: Space, T: Scalar, I: Index>(
+    space: &S,
+    name: &str,
+) -> Result<CrsMatrix<S, T, I>> {
+    let (family, size) = name.split_once(':').unwrap_or((name, ""));
+    let Some(&(_, family)) = FAMILIES.iter().find(|(known, _)| *known == family) else {
+        let known: Vec<_> = gallery_names().collect();
+        bail!(InvalidArgument, "{name:?} is not in the gallery, which has {}", known.join(", "));
+    };
+    let Ok(size @ 1..) = size.parse::<usize>() else {
+        bail!(
+            InvalidArgument,
+            "{name:?} needs a positive whole size after a colon, as in poisson3d:100"
+        );
+    };
+    family.generate(space, size).map_err(|error| error.within(name))
+}
+
+impl Family {
+    /// The numbers of rows and of entries (for R-MAT, before repeats are summed).
+    fn size(self, n: usize) -> Option<(usize, usize)> {
+        match self {
+            Self::Poisson { dimensions } => {
+                let (rows, faces) = (n.checked_pow(dimensions)?, 2 * dimensions as usize);
+                Some((rows, rows.checked_mul(faces + 1)? - faces * (rows / n)))
+            }
+            Self::Stencil27 { block, .. } => {
+                let points = (n.checked_mul(3)? - 2).checked_pow(3)?;
+                Some((n.checked_pow(3)?.checked_mul(block)?, points.checked_mul(block * block)?))
+            }
+            Self::Rmat => {
+                let rows = 2usize.checked_pow(n.try_into().ok()?)?;
+                Some((rows, rows.checked_mul(RMAT_EDGES_PER_ROW)?))
+            }
+        }
+    }
+
+    fn generate<S: Space, T: Scalar, I: Index>(
+        self,
+        space: &S,
+        n: usize,
+    ) -> Result<CrsMatrix<S, T, I>> {
+        let Some((rows, entries)) = self.size(n) else {
+            bail!(IndexOverflow, "the size is too large to count")
+        };
+        ensure_fits::<I>((rows, rows), entries)?;
+        let copies = if self == Self::Rmat { 3 } else { 1 };
+        alloc::ensure_available(
+            (entries + rows).saturating_mul(copies * (size_of::<T>() + size_of::<I>())),
+        )?;
+        match self {
+            Self::Poisson { dimensions } => {
+                by_rows(space, rows, |i, row| poisson_row(n, dimensions, i, row))
+            }
+            Self::Stencil27 { block, shuffled: false } => {
+                by_rows(space, rows, |i, row| stencil_row(n, block, i, row))
+            }
+            Self::Stencil27 { block, shuffled: true } => {
+                let (old, new) = window_permutation(space.backend().team(), rows)?;
+                by_rows(space, rows, |i, row| {
+                    stencil_row(n, block, old[i], row);
+                    row.iter_mut().for_each(|(column, _)| *column = new[*column]);
+                    row.sort_unstable_by_key(|&(column, _)| column);
+                })
+            }
+            Self::Rmat => rmat(space, n, entries),
+        }
+    }
+}
+
+fn poisson_row<T: Scalar>(n: usize, dimensions: u32, i: usize, row: &mut Vec<(usize, T)>) {
+    let (strides, neighbour) = ((0..dimensions).map(|axis| n.pow(axis)), T::from_f64(-1.0));
+    row.extend(
+        strides
+            .clone()
+            .rev()
+            .filter(|stride| !(i / stride).is_multiple_of(n))
+            .map(|stride| (i - stride, neighbour)),
+    );
+    row.push((i, T::from_f64(2.0 * f64::from(dimensions))));
+    row.extend(
+        strides.filter(|stride| i / stride % n < n - 1).map(|stride| (i + stride, neighbour)),
+    );
+}
+
+fn stencil_row<T: Scalar>(n: usize, block: usize, i: usize, row: &mut Vec<(usize, T)>) {
+    let (point, values) = (i / block, VALUES.fork(i as u64));
+    let around = |coordinate: usize| coordinate.saturating_sub(1)..n.min(coordinate + 2);
+    for z in around(point / n / n) {
+        for y in around(point / n % n) {
+            let (line, xs) = ((z * n + y) * n, around(point % n));
+            for j in (line + xs.start) * block..(line + xs.end) * block {
+                let shift = if j == i { 20.0 * block as f64 } else { 0.0 };
+                row.push((j, values.scalar::<T>(j as u64) + T::from_f64(shift)));
+            }
+        }
+    }
+}
+
+/// A shuffle within each window, as the old number of each new row and its inverse.
+fn window_permutation(
+    team: &(dyn Team + 'static),
+    rows: usize,
+) -> Result<(Vec<usize>, Vec<usize>)> {
+    const WINDOW: usize = 512;
+    let (mut old, mut new) = (alloc::from_fn(team, rows, |i| i)?, alloc::filled(team, rows, 0)?);
+    for i in 0..rows {
+        let first = i / WINDOW * WINDOW;
+        old.swap(i, first + STRUCTURE.below(i as u64, i - first + 1));
+    }
+    old.iter().enumerate().for_each(|(i, &was)| new[was] = i);
+    Ok((old, new))
+}
+
+/// The square matrix whose sorted rows `list` appends to an empty vector.
+fn by_rows<S: Space, T: Scalar, I: Index>(
+    space: &S,
+    rows: usize,
+    list: impl Fn(usize, &mut Vec<(usize, T)>) + Sync,
+) -> Result<CrsMatrix<S, T, I>> {
+    let (team, blocks) = (space.backend().team(), Blocks::new(rows));
+    let mut offsets = alloc::filled(team, rows + 1, I::default())?;
+    team.for_blocks(&mut offsets[1..], |start, lengths| {
+        let mut row = Vec::new();
+        for (length, i) in lengths.iter_mut().zip(start..) {
+            list(i, &mut row);
+            *length = I::from_usize(row.len());
+            row.clear();
+        }
+    });
+    let mut entries = 0;
+    for offset in &mut offsets {
+        entries += offset.to_usize();
+        *offset = I::from_usize(entries);
+    }
+    let (mut columns, mut values) =
+        (alloc::filled(team, entries, I::default())?, alloc::filled(team, entries, T::ZERO)?);
+    let (column_slots, value_slots) = (Disjoint::new(&mut columns), Disjoint::new(&mut values));
+    team.run(blocks.count(), Work(entries), &|block| {
+        let mut row = Vec::new();
+        for i in blocks.range(block) {
+            list(i, &mut row);
+            for ((column, value), slot) in
+                row.drain(..).zip(offsets[i].to_usize()..offsets[i + 1].to_usize())
+            {
+                // SAFETY: the slot belongs to row `i`, which only this task visits.
+                unsafe {
+                    column_slots.write(slot, I::from_usize(column));
+                    value_slots.write(slot, value);
+                }
+            }
+        }
+    });
+    CrsMatrix::from_parts(space, (rows, rows), offsets, columns, values)
+}
+
+/// Each edge picks one of four quadrants, `scale` times over (Chakrabarti, Zhan and Faloutsos, 2004).
+fn rmat<S: Space, T: Scalar, I: Index>(
+    space: &S,
+    scale: usize,
+    edges: usize,
+) -> Result<CrsMatrix<S, T, I>> {
+    const CUMULATIVE: [f64; 3] = [0.57, 0.76, 0.95];
+    let coordinate = |edge: usize, bit: usize| {
+        let random = STRUCTURE.fork(edge as u64);
+        let quadrant =
+            |level| CUMULATIVE.iter().filter(|&&bound| random.unit(level) >= bound).count();
+        I::from_usize(
+            (0..scale as u64).fold(0, |index, level| 2 * index + (quadrant(level) >> bit & 1)),
+        )
+    };
+    let team = space.backend().team();
+    let rows = alloc::from_fn(team, edges, |edge| coordinate(edge, 1))?;
+    let cols = alloc::from_fn(team, edges, |edge| coordinate(edge, 0))?;
+    let values = alloc::from_fn(team, edges, |edge| VALUES.scalar(edge as u64))?;
+    CrsMatrix::from_triplets(space, (1 << scale, 1 << scale), &rows, &cols, &values)
+}

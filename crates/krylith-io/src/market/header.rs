@@ -1,0 +1,272 @@
+//! The banner, the comments and the size line.
+
+use std::io::{BufRead, Read};
+
+use krylith_core::{Error, ErrorKind, Result, Symmetry, bail, ensure};
+
+use super::number::parse_count;
+use super::{MAX_LINE, fields, quoted};
+use crate::file::read_error;
+
+/// How a file lists its matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Sparse: a row, a column and a value on each line.
+    Coordinate,
+    /// Dense: a value on each line, column after column.
+    Array,
+}
+
+/// What kind of values a file has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Field {
+    /// Floating-point numbers.
+    Real,
+    /// A real and an imaginary part.
+    Complex,
+    /// Whole numbers.
+    Integer,
+    /// None: every entry is 1.
+    Pattern,
+}
+
+impl Format {
+    /// The name in a banner.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Coordinate => "coordinate",
+            Self::Array => "array",
+        }
+    }
+}
+
+impl Field {
+    /// The name in a banner.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Real => "real",
+            Self::Complex => "complex",
+            Self::Integer => "integer",
+            Self::Pattern => "pattern",
+        }
+    }
+}
+
+/// What a Matrix Market file says about itself before its entries.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Header {
+    /// Sparse or dense.
+    pub format: Format,
+    /// The kind of values.
+    pub field: Field,
+    /// Unless general, the file lists one triangle and implies the other.
+    pub symmetry: Symmetry,
+    /// The numbers of rows and columns. A `vector` object has one column.
+    pub shape: (usize, usize),
+    /// The number of entries that the file lists.
+    pub entries: usize,
+    /// The comment lines before the size line, without their first `%`.
+    pub comments: Vec<String>,
+    /// Whether entries have a single index.
+    pub(super) is_vector: bool,
+}
+
+/// Refuses the combinations that have no meaning.
+pub(super) fn ensure_meaningful(
+    format: Format,
+    field: Field,
+    symmetry: Symmetry,
+    (rows, cols): (usize, usize),
+) -> Result<()> {
+    let name = symmetry.name();
+    ensure!(
+        symmetry == Symmetry::General || rows == cols,
+        Format,
+        "a {name} matrix must be square, but this one is {rows}x{cols}"
+    );
+    if field == Field::Pattern {
+        ensure!(format == Format::Coordinate, Format, "an array cannot have the pattern field");
+        ensure!(symmetry != Symmetry::SkewSymmetric, Format, "a pattern matrix cannot be {name}");
+    }
+    Ok(())
+}
+
+/// The lines before the entries, with their count.
+struct Lines<'a> {
+    input: &'a mut dyn BufRead,
+    text: Vec<u8>,
+    number: usize,
+}
+
+impl Lines<'_> {
+    /// Moves to the next line that is not blank, and returns whether there is one.
+    fn advance(&mut self) -> Result<bool> {
+        loop {
+            self.text.clear();
+            self.number += 1;
+            let mut line = self.input.take(MAX_LINE as u64 + 1);
+            if line.read_until(b'\n', &mut self.text).map_err(read_error)? == 0 {
+                return Ok(false);
+            }
+            if self.number == 1 && self.text.starts_with("\u{feff}".as_bytes()) {
+                self.text.drain(..'\u{feff}'.len_utf8());
+            }
+            if !self.text.trim_ascii().is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn ensure_whole(&self) -> Result<()> {
+        let number = self.number;
+        ensure!(
+            !self.text.trim_ascii().contains(&b'\r'),
+            Format,
+            "line {number} has a carriage return with no line feed; save the file with LF or CRLF line ends"
+        );
+        ensure!(
+            self.text.len() <= MAX_LINE,
+            Limit,
+            "line {number} is longer than {MAX_LINE} bytes"
+        );
+        Ok(())
+    }
+
+    fn fault(&self, problem: impl std::fmt::Display) -> Error {
+        Error::new(
+            ErrorKind::Format,
+            format!("line {}: {problem}: {}", self.number, quoted(&self.text)),
+        )
+    }
+}
+
+/// What a file that is not Matrix Market seems to be instead.
+fn advice(start: &[u8]) -> &'static str {
+    match start {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'%', 0, ..] | [0, b'%', ..] => {
+            "the file is UTF-16; save it as UTF-8"
+        }
+        [b'P', b'K', 3, 4, ..]
+        | [b'B', b'Z', b'h', ..]
+        | [0xfd, b'7', b'z', ..]
+        | [0x28, 0xb5, 0x2f, 0xfd, ..] => "only gzip is unpacked, so unpack this file first",
+        _ if start.get(257..262) == Some(b"ustar") => {
+            "this is a tar archive; extract the .mtx file from it"
+        }
+        _ => "expected one such as \"%%MatrixMarket matrix coordinate real general\"",
+    }
+}
+
+fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Format, Field, Symmetry)> {
+    let text = String::from_utf8_lossy(&lines.text).to_ascii_lowercase();
+    let rest =
+        text.trim_start().strip_prefix('%').map(|rest| rest.trim_start_matches('%').trim_start());
+    let Some(rest) = rest.and_then(|rest| rest.strip_prefix("matrixmarket")) else {
+        let (number, found) = (lines.number, quoted(&lines.text));
+        bail!(
+            Format,
+            "no %%MatrixMarket banner on line {number}, which is {found}; {}",
+            advice(&lines.text)
+        );
+    };
+    lines.ensure_whole()?;
+    let mut words = rest.split_whitespace();
+    let unknown = |what: &str, word: Option<&str>, known: &str| match word {
+        Some(word) => {
+            lines.fault(format!("the banner's {what} {} is not {known}", quoted(word.as_bytes())))
+        }
+        None => lines.fault(format!("the banner lacks its {what}, which is {known}")),
+    };
+    let is_vector = match words.next() {
+        Some("matrix") => false,
+        Some("vector") => true,
+        word => return Err(unknown("object", word, "matrix or vector")),
+    };
+    let format = match words.next() {
+        Some("coordinate") => Format::Coordinate,
+        Some("array") => Format::Array,
+        word => return Err(unknown("format", word, "coordinate or array")),
+    };
+    let field = match words.next() {
+        Some("real" | "double") => Field::Real,
+        Some("complex") => Field::Complex,
+        Some("integer" | "unsigned-integer") => Field::Integer,
+        Some("pattern") => Field::Pattern,
+        word => return Err(unknown("field", word, "real, complex, integer or pattern")),
+    };
+    let symmetry = match words.next() {
+        Some("general") => Symmetry::General,
+        None if is_vector => Symmetry::General,
+        Some("symmetric") => Symmetry::Symmetric,
+        Some("skew-symmetric") => Symmetry::SkewSymmetric,
+        Some("hermitian") => Symmetry::Hermitian,
+        word => {
+            return Err(unknown(
+                "symmetry",
+                word,
+                "general, symmetric, skew-symmetric or hermitian",
+            ));
+        }
+    };
+    match words.next() {
+        Some(word) => {
+            Err(lines.fault(format!("the banner has an extra word, {}", quoted(word.as_bytes()))))
+        }
+        None => Ok((is_vector, format, field, symmetry)),
+    }
+}
+
+/// A comment's text. Old files are often Latin-1, in which any bytes are valid.
+fn decode(comment: &[u8]) -> String {
+    str::from_utf8(comment)
+        .map_or_else(|_| comment.iter().copied().map(char::from).collect(), str::to_owned)
+}
+
+impl Header {
+    /// Reads through the size line, and returns that line's number too.
+    pub(super) fn parse(input: &mut dyn BufRead) -> Result<(Self, usize)> {
+        const MAX_COMMENT_BYTES: usize = 16 << 20;
+        let mut lines = Lines { input, text: Vec::new(), number: 0 };
+        ensure!(lines.advance()?, Format, "no %%MatrixMarket banner: the file is empty");
+        let (is_vector, format, field, symmetry) = parse_banner(&lines)?;
+
+        let (mut comments, mut comment_bytes) = (Vec::new(), 0);
+        loop {
+            ensure!(lines.advance()?, Format, "the file ends before its size line");
+            lines.ensure_whole()?;
+            let Some(comment) = lines.text.trim_ascii().strip_prefix(b"%") else { break };
+            comment_bytes += comment.len() + size_of::<String>();
+            ensure!(
+                comment_bytes <= MAX_COMMENT_BYTES,
+                Limit,
+                "the comments exceed {MAX_COMMENT_BYTES} bytes"
+            );
+            comments.push(decode(comment));
+        }
+
+        let sizes: Result<Vec<_>, _> = fields(&lines.text).map(parse_count).collect();
+        let sizes = sizes.map_err(|problem| lines.fault(format!("in the size line, {problem}")))?;
+        let (shape, listed) = match (is_vector, format, &sizes[..]) {
+            (false, Format::Coordinate, &[rows, cols, entries]) => ((rows, cols), Some(entries)),
+            (false, Format::Array, &[rows, cols]) => ((rows, cols), None),
+            (true, Format::Coordinate, &[len, entries]) => ((len, 1), Some(entries)),
+            (true, Format::Array, &[len]) => ((len, 1), None),
+            _ => {
+                let dimensions = if is_vector { "the length" } else { "rows, columns" };
+                let count = if format == Format::Coordinate { ", entries" } else { "" };
+                return Err(lines.fault(format!("the size line should give: {dimensions}{count}")));
+            }
+        };
+        ensure_meaningful(format, field, symmetry, shape).map_err(|error| lines.fault(error))?;
+        let cells = shape.0.checked_mul(shape.1).map(|cells| match symmetry {
+            Symmetry::General => cells,
+            Symmetry::SkewSymmetric => (cells - shape.0) / 2,
+            _ => (cells - shape.0) / 2 + shape.0,
+        });
+        let entries = listed.or(cells).ok_or_else(|| lines.fault("the array is too large"))?;
+        Ok((Self { format, field, symmetry, shape, entries, comments, is_vector }, lines.number))
+    }
+}

@@ -1,0 +1,151 @@
+//! Numbers as text, in both directions, without losing a bit.
+
+use std::io::Write;
+
+use krylith_core::Real;
+
+use super::{Field, quoted};
+
+const fn is_single<R>() -> bool {
+    size_of::<R>() == size_of::<f32>()
+}
+
+/// The bits of the significand, without the implied one.
+const fn fraction_bits<R>() -> u32 {
+    (if is_single::<R>() { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) - 1
+}
+
+fn to_bits<R: Real>(value: R) -> u64 {
+    let bytes = bytemuck::bytes_of(&value);
+    if is_single::<R>() {
+        bytemuck::pod_read_unaligned::<u32>(bytes).into()
+    } else {
+        bytemuck::pod_read_unaligned(bytes)
+    }
+}
+
+fn from_bits<R: Real>(bits: u64) -> R {
+    if is_single::<R>() {
+        bytemuck::pod_read_unaligned(&(bits as u32).to_ne_bytes())
+    } else {
+        bytemuck::pod_read_unaligned(&bits.to_ne_bytes())
+    }
+}
+
+/// The number at the start of `text`, rounded once, and its length.
+#[inline]
+pub(super) fn parse_prefix<R: Real>(text: &[u8]) -> Option<(R, usize)> {
+    let (value, len) = if is_single::<R>() {
+        fast_float2::parse_partial::<f32, _>(text).ok().map(|(value, len)| (value.into(), len))?
+    } else {
+        fast_float2::parse_partial::<f64, _>(text).ok()?
+    };
+    Some((R::from_f64(value), len))
+}
+
+/// Whether `value` is whole, and so small that no other integer rounds to it.
+#[inline]
+pub(super) fn is_exact_integer<R: Real>(value: R) -> bool {
+    let value = value.to_f64();
+    value.abs() < (2u64 << fraction_bits::<R>()) as f64 && value as i64 as f64 == value
+}
+
+/// A NaN in any of the spellings of C libraries: `nan`, `-nan(ind)`, `nan(0x5)`, `1.#QNAN`. The
+/// hexadecimal form gives all bits of the significand.
+fn parse_nan<R: Real>(unsigned: &str, negative: bool) -> Option<R> {
+    let (quiet, fraction_mask) = (1 << (fraction_bits::<R>() - 1), (1 << fraction_bits::<R>()) - 1);
+    let fraction = match unsigned.trim_end_matches('0') {
+        "nan" | "nanq" | "nans" | "1.#qnan" | "1.#snan" | "1.#ind" => quiet,
+        _ => {
+            let payload = unsigned.strip_prefix("nan(")?.strip_suffix(')')?;
+            let bits =
+                payload.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+            bits.filter(|bits| (1..=fraction_mask).contains(bits)).unwrap_or(quiet)
+        }
+    };
+    Some(from_bits(
+        to_bits(R::from_f64(if negative { f64::NEG_INFINITY } else { f64::INFINITY })) | fraction,
+    ))
+}
+
+/// One field of an entry as a value, in every accepted spelling; or what is wrong with it.
+pub(super) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, String> {
+    let (text, shown) = (String::from_utf8_lossy(token).to_ascii_lowercase(), || quoted(token));
+    let (unsigned, negative) =
+        (text.strip_prefix(['+', '-']).unwrap_or(&text), text.starts_with('-'));
+    let value = if let Some(nan) = parse_nan(unsigned, negative) {
+        nan
+    } else if matches!(unsigned.trim_end_matches('0'), "inf" | "infinity" | "1.#inf") {
+        R::from_f64(if negative { f64::NEG_INFINITY } else { f64::INFINITY })
+    } else {
+        // Fortran writes double precision with a D.
+        match parse_prefix::<R>(text.replacen('d', "e", 1).as_bytes()) {
+            Some((value, len)) if len == text.len() && value.is_finite() => value,
+            Some((_, len)) if len == text.len() => {
+                return Err(format!("{} is too large for {}", shown(), R::NAME));
+            }
+            _ if text.contains(',') => {
+                return Err(format!(
+                    "{} is not a number: use a decimal point, and spaces between fields",
+                    shown()
+                ));
+            }
+            _ => return Err(format!("{} is not a number", shown())),
+        }
+    };
+    if field == Field::Integer {
+        let precise = text.replacen('d', "e", 1).parse::<f64>().unwrap_or(f64::NAN);
+        if precise.fract() != 0.0 {
+            return Err(format!(
+                "{} is not an integer, though the banner says that all values are",
+                shown()
+            ));
+        }
+        let all_digits = unsigned.bytes().all(|byte| byte.is_ascii_digit());
+        let exact_digits = || {
+            format!("{:.0}", value.abs()).trim_start_matches('0')
+                == unsigned.trim_start_matches('0')
+        };
+        if value.to_f64() != precise || (all_digits && !exact_digits()) {
+            return Err(format!("the integer {} cannot be held exactly in {}", shown(), R::NAME));
+        }
+    }
+    Ok(value)
+}
+
+/// An index or a size: digits, or a whole number in floating notation, as `numpy.savetxt` writes.
+pub(super) fn parse_count(token: &[u8]) -> Result<usize, String> {
+    let text = std::str::from_utf8(token).unwrap_or_default();
+    match (text.parse::<usize>(), text.parse::<f64>()) {
+        (Ok(count), _) => Ok(count),
+        (_, Ok(value)) if value < 0.0 => Err(format!("{} is negative", quoted(token))),
+        (_, Ok(value)) if is_exact_integer(value) && value < usize::MAX as f64 => {
+            Ok(value as usize)
+        }
+        (_, Ok(value)) if value.fract() == 0.0 => Err(format!("{} is too large", quoted(token))),
+        _ => Err(format!("{} is not a whole number", quoted(token))),
+    }
+}
+
+/// Appends the shortest text that reads back as exactly `value`.
+#[inline]
+pub(super) fn write_value<R: Real>(text: &mut Vec<u8>, value: R, field: Field) {
+    // Writing to a `Vec` cannot fail.
+    if value.is_nan() {
+        let (bits, quiet) = (to_bits(value), 1 << (fraction_bits::<R>() - 1));
+        text.extend_from_slice(if bits >> (8 * size_of::<R>() - 1) == 1 {
+            b"-nan"
+        } else {
+            b"nan"
+        });
+        if bits % (2 * quiet) != quiet {
+            let _ = write!(text, "({:#x})", bits % (2 * quiet));
+        }
+    } else if field == Field::Integer || !value.is_finite() {
+        let _ = write!(text, "{value:.0}");
+    } else if is_single::<R>() {
+        text.extend_from_slice(zmij::Buffer::new().format_finite(value.to_f64() as f32).as_bytes());
+    } else {
+        text.extend_from_slice(zmij::Buffer::new().format_finite(value.to_f64()).as_bytes());
+    }
+}

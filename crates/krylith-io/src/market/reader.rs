@@ -1,0 +1,246 @@
+//! From a file's entries to a container.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+
+use krylith_core::backend::{Team, Triplets, alloc, ensure_fits, from_triplet_blocks};
+use krylith_core::{
+    CrsMatrix, Index, Layout, Matrix, Result, Scalar, SourceIndex, Space, Symmetry, Vector, bail,
+    ensure,
+};
+
+use super::entries::Entries;
+use super::{Field, Format, Header, allowed_on_diagonal, body, first_listed_row, mirrored};
+use crate::file::{Input, decompressed, read_error};
+
+/// A Matrix Market file, plain or gzip, whose header has been read.
+///
+/// The header tells which types to ask for, and the entries are then parsed in parallel on the
+/// space's host threads. Errors name the file, and the line and its text where there is one.
+///
+/// ```
+/// use krylith::io::{Field, Reader};
+/// use krylith::prelude::*;
+///
+/// let text = "%%MatrixMarket matrix coordinate complex hermitian\n2 2 1\n2 1 3 4\n";
+/// let reader = Reader::new("example", text.as_bytes())?;
+/// assert_eq!(reader.header().field, Field::Complex);
+/// let a: CrsMatrix<_, Complex64> = reader.sparse(&Serial::new()?)?;
+/// assert_eq!(a.get(0, 1), Some(Complex64::new(3.0, -4.0)));
+/// # Ok::<(), krylith::Error>(())
+/// ```
+pub struct Reader<'a> {
+    name: String,
+    input: BufReader<Input<'a>>,
+    header: Header,
+    size_line: usize,
+    size_limit: usize,
+}
+
+impl Reader<'static> {
+    /// Opens a file. Gzip is recognised by its content, whatever the name.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let name = path.as_ref().display().to_string();
+        let file = File::open(path).map_err(|error| read_error(error).within(&name))?;
+        Self::new(name, file)
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// Reads from any stream, which errors will call `name`.
+    pub fn new(name: impl Into<String>, input: impl Read + Send + 'a) -> Result<Self> {
+        let name = name.into();
+        let mut input = BufReader::new(decompressed(input).map_err(|error| error.within(&name))?);
+        let (header, size_line) = Header::parse(&mut input).map_err(|error| error.within(&name))?;
+        let size_limit = header.entries.saturating_mul(16).max(10_000_000);
+        Ok(Self { name, input, header, size_line, size_limit })
+    }
+
+    /// What the file says about itself.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// Accepts up to `limit` rows and columns, and as many elements when reading into a dense matrix.
+    ///
+    /// The default is 10 million, or 16 for each entry in the file if that is more, so that a tiny file
+    /// cannot claim much memory.
+    #[must_use]
+    pub fn size_limit(self, limit: usize) -> Self {
+        Self { size_limit: limit, ..self }
+    }
+
+    /// Reads a sparse matrix. Repeated positions are summed, and a listed zero stays stored, except
+    /// in an array file.
+    pub fn sparse<S: Space, T: Scalar, I: Index>(
+        mut self,
+        space: &S,
+    ) -> Result<CrsMatrix<S, T, I>> {
+        self.read_sparse(space).map_err(|error| error.within(&self.name))
+    }
+
+    /// Reads a column-major dense matrix.
+    pub fn dense<S: Space, T: Scalar>(mut self, space: &S) -> Result<Matrix<S, T>> {
+        let elements =
+            self.read_dense(space.backend().team()).map_err(|error| error.within(&self.name))?;
+        Matrix::from_vec(space, self.header.shape, Layout::ColMajor, elements)
+    }
+
+    /// Reads a vector. The file must have one column or one row.
+    pub fn vector<S: Space, T: Scalar>(self, space: &S) -> Result<Vector<S, T>> {
+        let (name, (rows, cols)) = (&self.name, self.header.shape);
+        ensure!(
+            rows == 1 || cols == 1,
+            Shape,
+            "{name}: expected a vector, but found a {rows}×{cols} matrix"
+        );
+        Ok(self.dense(space)?.into_vector())
+    }
+
+    fn ensure_within_limit(&self, size: usize, what: &str) -> Result<()> {
+        let (line, limit, entries) = (self.size_line, self.size_limit, self.header.entries);
+        ensure!(
+            size <= limit,
+            Limit,
+            "line {line}: {size} {what} exceed the size limit of {limit} for a file of {entries} entries"
+        );
+        Ok(())
+    }
+
+    fn read_entries<T: Scalar, I: Index>(
+        &mut self,
+        team: &(dyn Team + 'static),
+    ) -> Result<Vec<Entries<T, I>>> {
+        let header = &self.header;
+        ensure!(
+            T::IS_COMPLEX || header.field != Field::Complex,
+            Format,
+            "the file is complex, so it cannot be read as {}",
+            T::NAME
+        );
+        self.ensure_within_limit(header.shape.0, "rows")?;
+        self.ensure_within_limit(header.shape.1, "columns")?;
+        ensure_fits::<I>(header.shape, 0)?;
+        let pieces = body::read(team, header, &mut self.input, self.size_line)?;
+        ensure_one_triangle(header.symmetry, &pieces)?;
+        Ok(pieces)
+    }
+
+    fn read_sparse<S: Space, T: Scalar, I: Index>(
+        &mut self,
+        space: &S,
+    ) -> Result<CrsMatrix<S, T, I>> {
+        let mut pieces = self.read_entries::<T, I>(space.backend().team())?;
+        if self.header.format == Format::Array {
+            let mut positions = array_positions(&self.header);
+            for piece in &mut pieces {
+                for value in std::mem::take(&mut piece.values) {
+                    place_array_value(&self.header, &mut positions, value, |row, col, value| {
+                        if value != T::ZERO {
+                            piece.push(row, col, value);
+                        }
+                    })?;
+                }
+            }
+        }
+        let blocks =
+            pieces.iter().map(|p| Triplets { rows: &p.rows, cols: &p.cols, values: &p.values });
+        from_triplet_blocks(space, self.header.shape, &blocks.collect::<Vec<_>>())
+    }
+
+    fn read_dense<T: Scalar>(&mut self, team: &(dyn Team + 'static)) -> Result<Vec<T>> {
+        let (rows, cols) = self.header.shape;
+        self.ensure_within_limit(rows.saturating_mul(cols), "dense elements")?;
+        let pieces = self.read_entries::<T, i64>(team)?;
+        let mut elements = alloc::filled(team, rows.saturating_mul(cols), T::ZERO)?;
+        let mut add = |row: usize, col: usize, value: T| {
+            let element = &mut elements[col * rows + row];
+            // Not adding the first value keeps its every bit: the sign of a zero, a NaN's payload.
+            *element = if *element == T::ZERO { value } else { *element + value };
+        };
+        let mut positions = array_positions(&self.header);
+        for piece in pieces {
+            for (k, &value) in piece.values.iter().enumerate() {
+                match self.header.format {
+                    Format::Array => {
+                        place_array_value(&self.header, &mut positions, value, &mut add)?
+                    }
+                    Format::Coordinate => {
+                        add(piece.rows[k].to_usize(), piece.cols[k].to_usize(), value)
+                    }
+                }
+            }
+        }
+        Ok(elements)
+    }
+}
+
+/// The row and column of each value that an array file lists.
+fn array_positions(header: &Header) -> impl Iterator<Item = (usize, usize)> {
+    let (rows, cols) = header.shape;
+    (0..cols).flat_map(move |col| {
+        (first_listed_row(header.symmetry, col)..rows).map(move |row| (row, col))
+    })
+}
+
+/// Gives `place` an array file's next value at its position, and any mirror image.
+fn place_array_value<T: Scalar>(
+    header: &Header,
+    positions: &mut impl Iterator<Item = (usize, usize)>,
+    value: T,
+    mut place: impl FnMut(usize, usize, T),
+) -> Result<()> {
+    let symmetry = header.symmetry;
+    let (row, col) =
+        positions.next().expect("the header's count of entries is that of the positions");
+    place(row, col, value);
+    if row == col {
+        let (name, at) = (symmetry.name(), row + 1);
+        ensure!(
+            allowed_on_diagonal(symmetry, value),
+            Format,
+            "a {name} matrix cannot have {value} at ({at},{at})"
+        );
+    } else if symmetry != Symmetry::General {
+        place(col, row, mirrored(symmetry, value));
+    }
+    Ok(())
+}
+
+/// Refuses a symmetric file that lists an entry and its mirror image: mirroring would double them.
+fn ensure_one_triangle<T, I: Index>(symmetry: Symmetry, pieces: &[Entries<T, I>]) -> Result<()> {
+    if !(0..2).all(|triangle| pieces.iter().any(|piece| piece.triangles[triangle])) {
+        return Ok(());
+    }
+    let off_diagonal = || {
+        let positions = pieces
+            .iter()
+            .flat_map(|piece| piece.rows.iter().copied().zip(piece.cols.iter().copied()));
+        // Every second one is a mirror image.
+        positions.filter(|(row, col)| row != col).step_by(2)
+    };
+    let mut lower = alloc::with_capacity(off_diagonal().filter(|(row, col)| row > col).count())?;
+    lower.extend(off_diagonal().filter(|(row, col)| row > col));
+    lower.sort_unstable();
+    if let Some((row, col)) =
+        off_diagonal().find(|&(row, col)| row < col && lower.binary_search(&(col, row)).is_ok())
+    {
+        let (name, i, j) = (symmetry.name(), row.to_usize() + 1, col.to_usize() + 1);
+        bail!(
+            Format,
+            "this {name} file lists both ({j},{i}) and ({i},{j}); if it holds the whole matrix, its banner should say general"
+        );
+    }
+    Ok(())
+}
+
+impl fmt::Debug for Reader<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader")
+            .field("name", &self.name)
+            .field("header", &self.header)
+            .finish_non_exhaustive()
+    }
+}

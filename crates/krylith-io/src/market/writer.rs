@@ -1,0 +1,284 @@
+//! Writing Matrix Market files.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use krylith_core::backend::{Blocks, HostCrs, Team, Work};
+use krylith_core::{
+    AsMatrix, CrsRef, Index, Layout, Real, Result, Scalar, Space, Symmetry, ensure,
+};
+
+use super::header::ensure_meaningful;
+use super::number::write_value;
+use super::{Field, Format, allowed_on_diagonal, first_listed_row, mirrored};
+use crate::replace_file;
+
+/// The options for writing a Matrix Market file.
+///
+/// Reading the file into the same scalar type gives back every bit, infinities and NaNs included. A
+/// field or symmetry that would lose anything is refused, with one exception: zeros in the triangle
+/// that a symmetry leaves out may change sign. Files are replaced as by [`replace_file`].
+///
+/// ```
+/// use krylith::Symmetry;
+/// use krylith::io::{Field, Reader, Writer};
+/// use krylith::prelude::*;
+///
+/// let a: CrsMatrix<_, f64> = krylith::io::generate(&Serial::new()?, "poisson2d:2")?;
+/// let path = std::env::temp_dir().join(format!("krylith-{}.mtx", std::process::id()));
+/// Writer::new().field(Field::Integer).symmetry(Symmetry::Symmetric).comment("2×2 grid").sparse(&path, a.view())?;
+/// assert_eq!(Reader::open(&path)?.header().entries, 8);
+/// # std::fs::remove_file(path).unwrap();
+/// # Ok::<(), krylith::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Writer {
+    field: Option<Field>,
+    symmetry: Option<Symmetry>,
+    comments: Vec<String>,
+}
+
+/// A file's banner, with what it implies for the entries.
+#[derive(Clone, Copy)]
+struct Banner {
+    format: Format,
+    field: Field,
+    symmetry: Symmetry,
+}
+
+/// The entries of a matrix in the order of the file, with the means to check them.
+trait Listing<T>: Sync {
+    fn shape(&self) -> (usize, usize);
+    /// The number of stored entries.
+    fn len(&self) -> usize;
+    /// The row, column and value of the stored entries at these positions.
+    fn entries(&self, positions: Range<usize>) -> impl Iterator<Item = (usize, usize, T)>;
+    fn get(&self, row: usize, col: usize) -> Option<T>;
+}
+
+impl<T: Scalar, I: Index> Listing<T> for HostCrs<'_, T, I> {
+    fn shape(&self) -> (usize, usize) {
+        self.shape()
+    }
+
+    fn len(&self) -> usize {
+        self.nnz()
+    }
+
+    fn entries(&self, positions: Range<usize>) -> impl Iterator<Item = (usize, usize, T)> {
+        let start = |row: usize| self.offsets()[row].to_usize();
+        let mut row =
+            self.offsets().partition_point(|offset| offset.to_usize() <= positions.start) - 1;
+        positions.map(move |k| {
+            while start(row + 1) <= k {
+                row += 1;
+            }
+            let (entries, k) = (self.row(row), k - start(row));
+            (row, entries.columns()[k].to_usize(), entries.values()[k])
+        })
+    }
+
+    fn get(&self, row: usize, col: usize) -> Option<T> {
+        self.row(row).get(col)
+    }
+}
+
+struct ColumnMajor<T> {
+    shape: (usize, usize),
+    elements: Vec<T>,
+}
+
+impl<T: Scalar> Listing<T> for ColumnMajor<T> {
+    fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    fn len(&self) -> usize {
+        self.elements.len()
+    }
+
+    fn entries(&self, positions: Range<usize>) -> impl Iterator<Item = (usize, usize, T)> {
+        positions.map(|k| (k % self.shape.0, k / self.shape.0, self.elements[k]))
+    }
+
+    fn get(&self, row: usize, col: usize) -> Option<T> {
+        self.elements.get(col * self.shape.0 + row).copied()
+    }
+}
+
+impl Writer {
+    /// A general matrix, real or complex as its scalar type is.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Writes the values as `field`, which must be able to hold them all.
+    pub fn field(self, field: Field) -> Self {
+        Self { field: Some(field), ..self }
+    }
+
+    /// Writes only the lower triangle. The matrix must have this symmetry, in its pattern too.
+    pub fn symmetry(self, symmetry: Symmetry) -> Self {
+        Self { symmetry: Some(symmetry), ..self }
+    }
+
+    /// Adds a comment. Each of its lines gets a `%`.
+    pub fn comment(mut self, text: &str) -> Self {
+        self.comments.extend(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::to_owned));
+        self
+    }
+
+    /// Writes a coordinate file, with gzip if `path` ends in `.gz`. A matrix on a device is copied to
+    /// the host.
+    pub fn sparse<S: Space, T: Scalar, I: Index>(
+        &self,
+        path: impl AsRef<Path>,
+        a: CrsRef<'_, S, T, I>,
+    ) -> Result<()> {
+        self.write(path.as_ref(), a.space().backend().team(), Format::Coordinate, &a.to_host()?)
+    }
+
+    /// Writes an array file, with gzip if `path` ends in `.gz`.
+    pub fn dense<S: Space, T: Scalar>(
+        &self,
+        path: impl AsRef<Path>,
+        a: &impl AsMatrix<S, T>,
+    ) -> Result<()> {
+        let a = a.view();
+        let listing = ColumnMajor { shape: a.shape(), elements: a.to_vec(Layout::ColMajor)? };
+        self.write(path.as_ref(), a.space().backend().team(), Format::Array, &listing)
+    }
+
+    fn write<T: Scalar>(
+        &self,
+        path: &Path,
+        team: &(dyn Team + 'static),
+        format: Format,
+        a: &impl Listing<T>,
+    ) -> Result<()> {
+        let field = self.field.unwrap_or(if T::IS_COMPLEX { Field::Complex } else { Field::Real });
+        let banner = Banner { format, field, symmetry: self.symmetry.unwrap_or(Symmetry::General) };
+        let listed = banner.count_listed(team, a).map_err(|error| error.within(path.display()))?;
+        replace_file(path, |file| {
+            let (symmetry, (rows, cols)) = (banner.symmetry.name(), a.shape());
+            writeln!(file, "%%MatrixMarket matrix {} {} {symmetry}", format.name(), field.name())?;
+            self.comments.iter().try_for_each(|line| writeln!(file, "%{line}"))?;
+            match format {
+                Format::Coordinate => writeln!(file, "{rows} {cols} {listed}")?,
+                Format::Array => writeln!(file, "{rows} {cols}")?,
+            }
+            banner.write_entries(file, team, a)
+        })
+    }
+}
+
+/// Whether two values have the same bits, apart from the sign of a zero.
+fn interchangeable<T: Scalar>(a: T, b: T) -> bool {
+    let same = |a: T::Real, b: T::Real| a == b || bytemuck::bytes_of(&a) == bytemuck::bytes_of(&b);
+    same(a.re(), b.re()) && same(a.im(), b.im())
+}
+
+impl Banner {
+    fn lists(self, row: usize, col: usize) -> bool {
+        match (self.format, self.symmetry) {
+            // A stored zero on the diagonal must be listed to stay stored.
+            (Format::Coordinate, Symmetry::SkewSymmetric) => row >= col,
+            _ => row >= first_listed_row(self.symmetry, col),
+        }
+    }
+
+    /// The number of entries in the file, if it can hold `a` without loss.
+    fn count_listed<T: Scalar>(
+        self,
+        team: &(dyn Team + 'static),
+        a: &impl Listing<T>,
+    ) -> Result<usize> {
+        ensure_meaningful(self.format, self.field, self.symmetry, a.shape())?;
+        let blocks = Blocks::new(a.len());
+        let counts = team.map(0..blocks.count(), Work(a.len()), |block| {
+            a.entries(blocks.range(block)).try_fold(0, |count, (row, col, value)| {
+                self.ensure_holds(a, row, col, value)
+                    .map(|()| count + usize::from(self.lists(row, col)))
+            })
+        });
+        counts.into_iter().sum()
+    }
+
+    fn ensure_holds<T: Scalar>(
+        self,
+        a: &impl Listing<T>,
+        row: usize,
+        col: usize,
+        value: T,
+    ) -> Result<()> {
+        let (i, j, is_real) = (row + 1, col + 1, value.im() == Scalar::ZERO);
+        let fits = match self.field {
+            Field::Complex => true,
+            Field::Real => is_real,
+            Field::Integer => is_real && value.re().to_f64().fract() == 0.0,
+            Field::Pattern => value == T::ONE,
+        };
+        ensure!(
+            fits,
+            Format,
+            "the {} field cannot hold the value {value} at ({i},{j})",
+            self.field.name()
+        );
+        let implied = |lower, upper| interchangeable(mirrored(self.symmetry, lower), upper);
+        let symmetric = self.symmetry == Symmetry::General
+            || match a.get(col, row) {
+                _ if row == col => allowed_on_diagonal(self.symmetry, value),
+                Some(mirror) => row < col || implied(value, mirror),
+                None => false,
+            };
+        ensure!(symmetric, Format, "the matrix is not {} at ({i},{j})", self.symmetry.name());
+        Ok(())
+    }
+
+    /// Formats a few pieces for each thread at a time, and writes them in order.
+    fn write_entries<T: Scalar>(
+        self,
+        file: &mut dyn Write,
+        team: &(dyn Team + 'static),
+        a: &impl Listing<T>,
+    ) -> io::Result<()> {
+        const PIECE: usize = 8192;
+        let batch = 4 * team.width() * PIECE;
+        for first in (0..a.len()).step_by(batch) {
+            let last = a.len().min(first + batch);
+            let texts =
+                team.map((first..last).step_by(PIECE), Work(32 * (last - first)), |start| {
+                    let mut text = Vec::new();
+                    let entries = a.entries(start..last.min(start + PIECE));
+                    entries
+                        .filter(|&(row, col, _)| self.lists(row, col))
+                        .for_each(|entry| self.write_line(&mut text, entry));
+                    text
+                });
+            texts.iter().try_for_each(|text| file.write_all(text))?;
+        }
+        Ok(())
+    }
+
+    fn write_line<T: Scalar>(self, text: &mut Vec<u8>, (row, col, value): (usize, usize, T)) {
+        if self.format == Format::Coordinate {
+            for index in [row, col] {
+                text.extend_from_slice(itoa::Buffer::new().format(index + 1).as_bytes());
+                text.push(b' ');
+            }
+        }
+        let parts = match self.field {
+            Field::Pattern => 0,
+            Field::Real | Field::Integer => 1,
+            Field::Complex => 2,
+        };
+        for part in [value.re(), value.im()].into_iter().take(parts) {
+            write_value(text, part, self.field);
+            text.push(b' ');
+        }
+        text.pop();
+        text.push(b'\n');
+    }
+}

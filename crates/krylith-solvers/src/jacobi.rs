@@ -1,0 +1,100 @@
+//! The diagonal preconditioner.
+
+use std::fmt;
+
+use krylith_core::{
+    AsCrs, AsVector, Operator, Result, Scalar, Space, Vector, VectorMut, VectorRef, bail, blas1,
+    ensure,
+};
+
+/// The preconditioner `diag(A)⁻¹`.
+///
+/// It is a snapshot: it stays as it is when the matrix changes, until [`refresh`](Self::refresh).
+///
+/// ```
+/// use krylith::prelude::*;
+///
+/// let space = Serial::new()?;
+/// let mut a: CrsMatrix<_, f64> = krylith::io::generate(&space, "poisson2d:3")?;
+/// let mut jacobi = Jacobi::new(&a)?;
+/// blas1::scal(2.0, &mut a.values_mut())?;
+/// jacobi.refresh(&a)?;
+/// assert_eq!(jacobi.inverse_diagonal().as_slice(), [0.125; 9]);
+/// # Ok::<(), krylith::Error>(())
+/// ```
+pub struct Jacobi<S, T> {
+    inverse: Vector<S, T>,
+    /// Where a refresh works, so that a failed one changes nothing.
+    spare: Option<Vector<S, T>>,
+}
+
+fn invert<S: Space, T: Scalar>(diagonal: &mut Vector<S, T>) -> Result<()> {
+    match blas1::invert(diagonal)? {
+        None => Ok(()),
+        Some(row) => bail!(
+            Singular,
+            "jacobi: the diagonal entry of row {row} (counting from 0) is absent, zero or has no \
+             finite reciprocal; use another preconditioner, or none"
+        ),
+    }
+}
+
+impl<S: Space, T: Scalar> Jacobi<S, T> {
+    /// Inverts the diagonal of a square matrix.
+    pub fn new(a: &impl AsCrs<S, T>) -> Result<Self> {
+        let a = a.as_crs();
+        let (rows, cols) = a.shape();
+        ensure!(rows == cols, Shape, "jacobi needs a square matrix, but this one is {rows}×{cols}");
+        let mut diagonal = Vector::zeros(a.space(), rows)?;
+        a.diagonal_into(&mut diagonal)?;
+        Self::from_diagonal(diagonal)
+    }
+
+    /// Inverts a given diagonal, such as that of an operator with no matrix.
+    pub fn from_diagonal(mut diagonal: Vector<S, T>) -> Result<Self> {
+        invert(&mut diagonal)?;
+        Ok(Self { inverse: diagonal, spare: None })
+    }
+
+    /// Takes the diagonal of `a`, which must have the same shape as before.
+    pub fn refresh(&mut self, a: &impl AsCrs<S, T>) -> Result<()> {
+        let (a, size) = (a.as_crs(), self.inverse.len());
+        let (rows, cols) = a.shape();
+        ensure!(
+            a.shape() == (size, size),
+            Shape,
+            "jacobi is {size}×{size}, but the matrix is {rows}×{cols}"
+        );
+        let spare = self.spare.take().map_or_else(|| self.inverse.zeros_like(), Ok)?;
+        let spare = self.spare.insert(spare);
+        a.diagonal_into(spare)?;
+        invert(spare)?;
+        std::mem::swap(&mut self.inverse, spare);
+        Ok(())
+    }
+
+    /// The reciprocals of the diagonal entries.
+    pub fn inverse_diagonal(&self) -> VectorRef<'_, S, T> {
+        self.inverse.view()
+    }
+}
+
+impl<S: Space, T: Scalar> Operator<S, T> for Jacobi<S, T> {
+    fn shape(&self) -> (usize, usize) {
+        (self.inverse.len(), self.inverse.len())
+    }
+
+    fn apply(&self, x: VectorRef<'_, S, T>, mut y: VectorMut<'_, S, T>) -> Result<()> {
+        blas1::multiply(&self.inverse, &x, &mut y)
+    }
+
+    fn as_diagonal(&self) -> Option<VectorRef<'_, S, T>> {
+        Some(self.inverse_diagonal())
+    }
+}
+
+impl<S: Space, T: Scalar> fmt::Debug for Jacobi<S, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Jacobi").field(&self.inverse).finish()
+    }
+}

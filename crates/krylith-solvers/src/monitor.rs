@@ -1,0 +1,151 @@
+//! When to stop iterating, and what to tell whoever is watching.
+
+use std::ops::ControlFlow;
+
+use krylith_core::{Real, Result, ensure};
+
+/// What a relative tolerance is relative to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reference {
+    /// `‖b‖`.
+    #[default]
+    Rhs,
+    /// `‖b − A·x‖` for the first guess.
+    FirstResidual,
+}
+
+/// The state of a solve, as observers and convergence tests see it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The number of iterations completed.
+    pub iterations: usize,
+    /// The 2-norm of the residual, unpreconditioned: the method's estimate, or the true value.
+    pub residual: f64,
+    /// `‖b‖`.
+    pub rhs_norm: f64,
+    /// The first residual, then the estimate after each iteration.
+    pub history: &'a [f64],
+}
+
+type Callback<'a, R> = Box<dyn FnMut(&Progress<'_>) -> R + Send + 'a>;
+
+/// The user's rules for stopping.
+pub(crate) struct Rules<'a> {
+    pub(crate) rtol: Option<f64>,
+    pub(crate) atol: Option<f64>,
+    pub(crate) reference: Reference,
+    pub(crate) test: Option<Callback<'a, bool>>,
+    pub(crate) limit: usize,
+    /// Whether reaching `limit` is the goal.
+    pub(crate) fixed: bool,
+    pub(crate) observer: Option<Callback<'a, ControlFlow<()>>>,
+}
+
+impl Rules<'_> {
+    pub(crate) fn new() -> Self {
+        Self {
+            rtol: None,
+            atol: None,
+            reference: Reference::Rhs,
+            test: None,
+            limit: 10_000,
+            fixed: false,
+            observer: None,
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        for (name, tolerance) in [("rtol", self.rtol), ("atol", self.atol)] {
+            let tolerance = tolerance.unwrap_or(0.0);
+            ensure!(
+                tolerance >= 0.0 && tolerance.is_finite(),
+                InvalidArgument,
+                "{name} must be finite and not negative, but is {tolerance}"
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether only an exact solution would do for `b = 0`, which iterating cannot be expected to find.
+    pub(crate) fn vanish_with_rhs(&self) -> bool {
+        !self.fixed
+            && self.test.is_none()
+            && self.reference == Reference::Rhs
+            && self.atol.unwrap_or(0.0) == 0.0
+    }
+}
+
+/// The rules, applied to one solve.
+pub(crate) struct Monitor<'r, 'a> {
+    rules: &'r mut Rules<'a>,
+    rhs_norm: f64,
+    threshold: f64,
+    history: Vec<f64>,
+    stopped: bool,
+}
+
+impl<'r, 'a> Monitor<'r, 'a> {
+    pub(crate) fn new<R: Real>(
+        rules: &'r mut Rules<'a>,
+        rhs_norm: f64,
+        first_residual: f64,
+    ) -> Self {
+        /// Iterations do not allocate, unless there are more than this.
+        const RESERVED: usize = 1 << 14;
+        let default_rtol = if size_of::<R>() == size_of::<f32>() { 1e-5 } else { 1e-8 };
+        let rtol = rules.rtol.unwrap_or(if rules.atol.is_some() { 0.0 } else { default_rtol });
+        let reference = if rules.reference == Reference::Rhs { rhs_norm } else { first_residual };
+        let threshold = (rtol * reference).max(rules.atol.unwrap_or(0.0));
+        let mut history = Vec::with_capacity(rules.limit.min(RESERVED) + 1);
+        history.push(first_residual);
+        Self { rules, rhs_norm, threshold, history, stopped: false }
+    }
+
+    pub(crate) fn iterations(&self) -> usize {
+        self.history.len() - 1
+    }
+
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.rules.fixed
+    }
+
+    pub(crate) fn at_limit(&self) -> bool {
+        self.iterations() >= self.rules.limit
+    }
+
+    pub(crate) fn was_stopped(&self) -> bool {
+        self.stopped
+    }
+
+    /// Whether `residual` is small enough.
+    pub(crate) fn accepts(&mut self, residual: f64) -> bool {
+        let (iterations, rhs_norm) = (self.iterations(), self.rhs_norm);
+        residual == 0.0
+            || match &mut self.rules.test {
+                _ if self.rules.fixed => false,
+                Some(test) => {
+                    test(&Progress { iterations, residual, rhs_norm, history: &self.history })
+                }
+                None => residual <= self.threshold,
+            }
+    }
+
+    /// Records an iteration that ended with the estimate `residual`. Returns whether to go on.
+    pub(crate) fn record(&mut self, residual: f64) -> bool {
+        self.history.push(residual);
+        let (iterations, rhs_norm) = (self.iterations(), self.rhs_norm);
+        if let Some(observer) = &mut self.rules.observer {
+            self.stopped =
+                observer(&Progress { iterations, residual, rhs_norm, history: &self.history })
+                    .is_break();
+        }
+        !(self.stopped || self.at_limit() || self.accepts(residual))
+    }
+
+    pub(crate) fn into_history(mut self) -> Vec<f64> {
+        self.history.shrink_to_fit();
+        self.history
+    }
+}

@@ -1,0 +1,190 @@
+//! The solver as users configure it.
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+use krylith_core::{
+    AsVector, AsVectorMut, Operator, Report, Result, Scalar, Space, VectorMut, VectorRef,
+};
+
+use crate::driver::{Driver, Role};
+use crate::{Method, Progress, Reference};
+
+/// An iterative solver for `A·x = b`: a [`Method`], its options and its preconditioner `P`.
+///
+/// A solve succeeds only after the true residual `‖b − A·x‖` has been computed and has met the
+/// tolerance. A solver keeps its work vectors, and its plan for the matrix, from one solve to the
+/// next. `'a` bounds what the observer and the convergence test borrow.
+///
+/// ```
+/// use krylith::prelude::*;
+///
+/// let space = Threads::new()?;
+/// let a: CrsMatrix<_, f64> = krylith::io::generate(&space, "poisson2d:32")?;
+/// let b = Vector::filled(&space, a.rows(), 1.0)?;
+/// let mut x = b.zeros_like()?;
+/// let report = Solver::cg().rtol(1e-10).preconditioner(Jacobi::new(&a)?).solve(&a, &b, &mut x)?;
+/// assert!(report.relative_residual() <= 1e-10);
+///
+/// // A failure is an error that carries its report, and leaves the last iterate in `x`.
+/// let error = Solver::gmres().max_iterations(3).solve(&a, &b, &mut b.zeros_like()?).unwrap_err();
+/// assert_eq!(error.report().unwrap().reason, Reason::IterationLimit);
+/// # Ok::<(), krylith::Error>(())
+/// ```
+#[must_use]
+pub struct Solver<'a, S, T, P = NoPreconditioner> {
+    driver: Driver<'a, S, T>,
+    preconditioner: Option<P>,
+}
+
+/// The preconditioner type of a [`Solver`] that has none. It has no values.
+#[derive(Clone, Copy, Debug)]
+pub enum NoPreconditioner {}
+
+impl<S: Space, T: Scalar> Operator<S, T> for NoPreconditioner {
+    fn shape(&self) -> (usize, usize) {
+        match *self {}
+    }
+
+    fn apply(&self, _: VectorRef<'_, S, T>, _: VectorMut<'_, S, T>) -> Result<()> {
+        match *self {}
+    }
+}
+
+impl<S: Space, T: Scalar> Solver<'_, S, T> {
+    /// A solver for a method chosen at run time.
+    pub fn new(method: Method) -> Self {
+        Self { driver: Driver::new(method), preconditioner: None }
+    }
+
+    /// A solver for [`Method::Cg`].
+    pub fn cg() -> Self {
+        Self::new(Method::Cg)
+    }
+
+    /// A solver for [`Method::BiCgStab`].
+    pub fn bicgstab() -> Self {
+        Self::new(Method::BiCgStab)
+    }
+
+    /// A solver for [`Method::Gmres`].
+    pub fn gmres() -> Self {
+        Self::new(Method::Gmres)
+    }
+}
+
+impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
+    /// Accepts a residual of at most `rtol` times the [`Reference`], which is `‖b‖` unless changed.
+    ///
+    /// With neither `rtol` nor `atol` given, `rtol` is 1e-8, or 1e-5 in single precision. With both,
+    /// meeting either is enough.
+    pub fn rtol(mut self, rtol: f64) -> Self {
+        self.driver.rules.rtol = Some(rtol);
+        self
+    }
+
+    /// Accepts a residual of at most `atol`.
+    pub fn atol(mut self, atol: f64) -> Self {
+        self.driver.rules.atol = Some(atol);
+        self
+    }
+
+    /// Chooses what `rtol` is relative to.
+    pub fn relative_to(mut self, reference: Reference) -> Self {
+        self.driver.rules.reference = reference;
+        self
+    }
+
+    /// Replaces the tolerances with `test`. It sees each iteration's estimate of the residual, and
+    /// when it accepts one it is asked again with the true residual, which decides.
+    pub fn converged_when(mut self, test: impl FnMut(&Progress<'_>) -> bool + Send + 'a) -> Self {
+        self.driver.rules.test = Some(Box::new(test));
+        self
+    }
+
+    /// Fails after `limit` iterations. The default is 10,000.
+    pub fn max_iterations(mut self, limit: usize) -> Self {
+        (self.driver.rules.limit, self.driver.rules.fixed) = (limit, false);
+        self
+    }
+
+    /// Runs `count` iterations, ignoring tolerances, and calls that a success. It ends sooner only
+    /// if the residual is exactly zero or the method fails.
+    pub fn fixed_iterations(mut self, count: usize) -> Self {
+        (self.driver.rules.limit, self.driver.rules.fixed) = (count, true);
+        self
+    }
+
+    /// Shows the solve's progress to `observer`, which may stop it. On a host space it is called after
+    /// every iteration. Other spaces may call it less often, and [`Progress::history`] has what it missed.
+    pub fn observer(
+        mut self,
+        observer: impl FnMut(&Progress<'_>) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        self.driver.rules.observer = Some(Box::new(observer));
+        self
+    }
+
+    /// Restarts GMRES every `length` iterations, for which it keeps as many vectors. The default is 30.
+    pub fn restart(mut self, length: usize) -> Self {
+        self.driver.restart = length;
+        self
+    }
+
+    /// Says whether to make an [`SpmvPlan`](krylith_core::SpmvPlan) for a sparse matrix, which is
+    /// faster but about doubles its memory. By default one is made unless the matrix is tiny or the
+    /// iteration limit too low to repay it.
+    pub fn planning(mut self, plan: bool) -> Self {
+        self.driver.planning = Some(plan);
+        self
+    }
+
+    /// Preconditions with an operator that approximates `A⁻¹`. Pass a reference to keep using it
+    /// elsewhere, or the operator itself to reach it through [`Self::preconditioner_mut`].
+    pub fn preconditioner<Q: Operator<S, T>>(self, preconditioner: Q) -> Solver<'a, S, T, Q> {
+        Solver { driver: self.driver, preconditioner: Some(preconditioner) }
+    }
+
+    /// The preconditioner, for refreshing it between solves.
+    pub fn preconditioner_mut(&mut self) -> Option<&mut P> {
+        self.preconditioner.as_mut()
+    }
+
+    /// Solves `A·x = b`, starting from `x`.
+    ///
+    /// A solve that does not succeed gives an error with its [`report`](krylith_core::Error::report),
+    /// and leaves its last iterate in `x`. If `b` is zero and the tolerance is relative to it, `x`
+    /// becomes zero.
+    pub fn solve(
+        &mut self,
+        a: &(impl Operator<S, T> + ?Sized),
+        b: &impl AsVector<S, T>,
+        x: &mut impl AsVectorMut<S, T>,
+    ) -> Result<Report> {
+        self.run(Role::Outer, &a, b.view(), x.view_mut())
+    }
+
+    pub(crate) fn run(
+        &mut self,
+        role: Role,
+        a: &dyn Operator<S, T>,
+        b: VectorRef<'_, S, T>,
+        x: VectorMut<'_, S, T>,
+    ) -> Result<Report> {
+        let preconditioner = self.preconditioner.as_ref().map(|p| p as &dyn Operator<S, T>);
+        self.driver.solve(role, a, preconditioner, b, x)?.into_result()
+    }
+}
+
+impl<S, T, P> fmt::Debug for Solver<'_, S, T, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rules = &self.driver.rules;
+        f.debug_struct("Solver")
+            .field("method", &self.driver.method)
+            .field("rtol", &rules.rtol)
+            .field("atol", &rules.atol)
+            .field(if rules.fixed { "fixed_iterations" } else { "max_iterations" }, &rules.limit)
+            .field("preconditioned", &self.preconditioner.is_some())
+            .finish_non_exhaustive()
+    }
+}

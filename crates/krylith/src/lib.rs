@@ -1,0 +1,51 @@
+//! Sparse linear algebra with execution spaces: write a solver once, in safe stable Rust.
+//!
+//! ```
+//! use krylith::prelude::*;
+//!
+//! fn run<S: Space>(space: &S) -> Result<Report> {
+//!     let a: CrsMatrix<S, f64> = krylith::io::generate(space, "poisson3d:20")?;
+//!     let b = Vector::filled(space, a.rows(), 1.0)?;
+//!     let mut x = b.zeros_like()?;
+//!     Solver::cg().rtol(1e-8).preconditioner(Jacobi::new(&a)?).solve(&a, &b, &mut x)
+//! }
+//!
+//! let report = with_space!("threads", |space| run(&space))?;
+//! assert!(report.relative_residual() <= 1e-8);
+//! # Ok::<(), krylith::Error>(())
+//! ```
+//!
+//! | to | see |
+//! |---|---|
+//! | choose where things run | [`Threads`], [`Serial`], [`with_space!`] |
+//! | hold data | [`Vector`], [`Matrix`], [`CrsMatrix`], and their borrowed forms such as [`CrsRef`] |
+//! | build a sparse matrix | [`CrsMatrix::from_triplets`], [`Assembly`], [`io`] |
+//! | compute | [`blas1`], [`spmv`], [`SpmvPlan`] |
+//! | solve | [`Solver`], [`Jacobi`], [`Operator`] |
+//!
+//! Nothing panics on bad input: every fallible call returns an [`Error`] that says what was wrong.
+
+mod select;
+
+pub use krylith_core::{
+    AnyCrsRef, AsCrs, AsMatrix, AsVector, AsVectorMut, Assembly, Base, Communicator, Complex32,
+    Complex64, CrsGraph, CrsMatrix, CrsRef, Element, Error, ErrorKind, FnOperator, GraphRef,
+    HostSpace, Index, Layout, Matrix, MatrixMut, MatrixRef, Op, Operator, PlannedOperator, Real,
+    Reason, Reduction, Report, Result, Row, RowMut, Scalar, SourceIndex, Space, SpmvPlan, Summary,
+    Symmetry, Vector, VectorMut, VectorRef, blas1, from_fn, random, spmv,
+};
+pub use krylith_host::{Isa, Serial, Threads, ThreadsBuilder};
+#[doc(inline)]
+pub use krylith_io as io;
+pub use krylith_solvers::{Inverse, Jacobi, Method, NoPreconditioner, Progress, Reference, Solver};
+pub use select::{AnySpace, SpaceSpec};
+
+/// The names that most programs need.
+pub mod prelude {
+    pub use crate::{
+        AsCrs, AsMatrix, AsVector, AsVectorMut, Assembly, Base, Complex32, Complex64, CrsGraph,
+        CrsMatrix, CrsRef, GraphRef, HostSpace, Jacobi, Layout, Matrix, MatrixMut, MatrixRef, Op,
+        Operator, Real, Reason, Report, Result, Scalar, Serial, Solver, Space, SpmvPlan, Threads,
+        Vector, VectorMut, VectorRef, blas1, spmv, with_space,
+    };
+}
