@@ -1,0 +1,70 @@
+//! Times krylith beside its peers. `cargo xtask bench` installs the peers and runs this.
+
+mod heap;
+mod peers;
+mod results;
+mod suites;
+mod timing;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use krylith::Threads;
+
+use crate::results::Results;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// Sparse matrix times vector, and CG.
+    Spmv,
+    /// Reading Matrix Market files.
+    Io,
+    /// Small problems, idle threads and shared cores.
+    Threads,
+    /// One of the processes that the threads suite starts.
+    #[value(hide = true)]
+    SharingChild,
+}
+
+#[derive(Parser)]
+#[command(name = "cargo xtask bench")]
+struct Options {
+    suite: Suite,
+    /// A folder with `matrices/` for the corpus, and `targets.tsv` to compare with.
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Also write the results here.
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Run only the cases whose names contain this.
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    only: String,
+    /// The Python environment that has oneMKL and SciPy.
+    #[arg(long, value_name = "DIR")]
+    peers: PathBuf,
+}
+
+fn processor() -> String {
+    let info = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let field = |name: &str| {
+        let value =
+            info.lines().find_map(|line| line.strip_prefix(name)?.trim_start().strip_prefix(':'));
+        value.map_or("unknown", str::trim)
+    };
+    format!("{} (family {}, model {})", field("model name"), field("cpu family"), field("model"))
+}
+
+fn main() -> Result<()> {
+    let (options, space) = (Options::parse(), Threads::new()?);
+    let run = match options.suite {
+        Suite::Spmv => suites::spmv::run,
+        Suite::Io => suites::io::run,
+        Suite::Threads => suites::threads::run,
+        Suite::SharingChild => return suites::threads::sharing_child(&space),
+    };
+    println!("{}, {} threads, {}", processor(), space.threads(), space.isa());
+    let mut results = Results::new(options.data.as_deref())?;
+    run(&space, &options, &mut results)?;
+    results.finish(options.json.as_deref())
+}

@@ -1,0 +1,78 @@
+//! The table, the JSON file, and the verdict on targets and limits.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::timing::Comparison;
+
+#[derive(serde::Serialize)]
+struct Case {
+    case: String,
+    #[serde(flatten)]
+    comparison: Comparison,
+}
+
+pub(crate) struct Results {
+    targets: HashMap<String, f64>,
+    cases: Vec<Case>,
+    misses: Vec<String>,
+}
+
+pub(crate) fn duration(seconds: f64) -> String {
+    match seconds {
+        1.0.. => format!("{seconds:.2} s"),
+        1e-3.. => format!("{:.2} ms", seconds * 1e3),
+        _ => format!("{:.2} µs", seconds * 1e6),
+    }
+}
+
+impl Results {
+    /// Compares with `targets.tsv` in `data`, if there is one.
+    pub(crate) fn new(data: Option<&Path>) -> Result<Self> {
+        let path = data.map(|folder| folder.join("targets.tsv")).filter(|path| path.exists());
+        let table = path.map(std::fs::read_to_string).transpose()?.unwrap_or_default();
+        let target = |line: &str| {
+            let mut fields = line.split('\t').skip(1);
+            Some((fields.next()?.to_owned(), fields.next()?.parse().ok()?))
+        };
+        // A case's name may recur in the suite of another backend, further down.
+        let targets = table.lines().rev().filter_map(target).collect();
+        Ok(Self { targets, cases: Vec::new(), misses: Vec::new() })
+    }
+
+    /// Records a case of the suite.
+    pub(crate) fn case(&mut self, case: &str, comparison: Comparison) {
+        self.row(case, &comparison, self.targets.get(case).copied());
+        self.cases.push(Case { case: case.into(), comparison });
+    }
+
+    /// Prints a comparison that is not a case by itself.
+    pub(crate) fn row(&mut self, name: &str, comparison: &Comparison, target: Option<f64>) {
+        let Comparison { ratio, peer, seconds, peer_seconds } = comparison;
+        let goal = target.map_or_else(String::new, |target| format!("target {target:.2}"));
+        let (ours, theirs) = (duration(*seconds), duration(*peer_seconds));
+        println!("{name:<30} {ratio:>5.2}×  {goal:<12} {ours:>10} against {theirs:>10}  {peer}");
+        if target.is_some_and(|target| *ratio < target) {
+            self.misses.push(format!("{name}: {ratio:.2}, {goal}"));
+        }
+    }
+
+    /// Prints a figure of `case` that must not exceed `limit`, where a limit applies.
+    pub(crate) fn at_most(&mut self, case: &str, what: &str, value: f64, limit: Option<f64>) {
+        let bound = limit.map_or_else(String::new, |limit| format!(" (limit {limit})"));
+        println!("    {what}: {value:.2}{bound}");
+        if limit.is_some_and(|limit| value > limit) {
+            self.misses.push(format!("{case}: {what}: {value:.2}{bound}"));
+        }
+    }
+
+    pub(crate) fn finish(self, json: Option<&Path>) -> Result<()> {
+        println!("\nMissed targets and limits: {}", self.misses.len());
+        self.misses.iter().for_each(|miss| println!("  {miss}"));
+        let Some(path) = json else { return Ok(()) };
+        std::fs::write(path, serde_json::to_string_pretty(&self.cases)? + "\n")
+            .with_context(|| path.display().to_string())
+    }
+}

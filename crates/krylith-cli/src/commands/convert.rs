@@ -1,0 +1,66 @@
+//! `krylith convert`.
+
+use std::path::{Path, PathBuf};
+
+use krylith::io::{Field, Format, Writer};
+use krylith::prelude::*;
+use krylith::{ErrorKind, Index};
+
+use crate::input::{Job, Loader, Source, is_complex};
+use crate::{Outcome, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Convert {
+    /// A file or a gallery name. A file keeps its format, field, symmetry and comments
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// A name ending in .mtx, or in .mtx.gz to compress it
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+}
+
+struct WriteSparse<'a> {
+    writer: Writer,
+    path: &'a Path,
+}
+
+impl<S: Space> Job<S> for WriteSparse<'_> {
+    type Output = ();
+
+    fn run<T: Scalar, I: Index>(self, a: CrsMatrix<S, T, I>) -> Result<()> {
+        match self.writer.sparse(self.path, a.view()) {
+            // Summing a pattern file's repeated entries gives values other than 1.
+            Err(error) if error.kind() == ErrorKind::Format && !T::IS_COMPLEX => {
+                output::note(format_args!("{error}; writing the real field"));
+                self.writer.field(Field::Real).sparse(self.path, a.view())
+            }
+            written => written,
+        }
+    }
+}
+
+impl Convert {
+    pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
+        let path = &*self.output;
+        if !matches!(&*output::format_extension(path), "mtx" | "mm") {
+            return Err(output::unknown_format(path));
+        }
+        output::ensure_writable(path)?;
+        let source = loader.open(&self.input)?;
+        let writer = source.header().map_or_else(Writer::new, |header| {
+            let writer = Writer::new().field(header.field).symmetry(header.symmetry);
+            header.comments.iter().fold(writer, |writer, comment| writer.comment(comment))
+        });
+        match source {
+            Source::File(reader) if reader.header().format == Format::Array => {
+                if is_complex(reader.header()) {
+                    writer.dense(path, &reader.dense::<S, Complex64>(loader.space)?)?;
+                } else {
+                    writer.dense(path, &reader.dense::<S, f64>(loader.space)?)?;
+                }
+            }
+            source => loader.load(source, false, WriteSparse { writer, path })?,
+        }
+        Ok(Outcome::Success)
+    }
+}

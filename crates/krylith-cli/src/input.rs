@@ -1,0 +1,99 @@
+//! From a MATRIX argument to a matrix whose scalar and index types suit it.
+
+use std::path::Path;
+
+use krylith::io::{self, Field, Header, Reader};
+use krylith::{Complex64, CrsMatrix, Error, ErrorKind, Result, Scalar, Space};
+
+/// What a command does with its matrix, whatever its types turn out to be.
+pub(crate) trait Job<S: Space> {
+    type Output;
+
+    fn run<T: Scalar, I: krylith::Index>(self, a: CrsMatrix<S, T, I>) -> Result<Self::Output>;
+}
+
+/// A MATRIX argument, opened and not yet read.
+pub(crate) enum Source {
+    File(Box<Reader<'static>>),
+    Gallery(String),
+}
+
+impl Source {
+    pub(crate) fn header(&self) -> Option<&Header> {
+        match self {
+            Self::File(reader) => Some(reader.header()),
+            Self::Gallery(_) => None,
+        }
+    }
+}
+
+pub(crate) fn is_complex(header: &Header) -> bool {
+    header.field == Field::Complex
+}
+
+pub(crate) struct Loader<'a, S> {
+    pub(crate) space: &'a S,
+    pub(crate) size_limit: Option<usize>,
+}
+
+impl<S: Space> Loader<'_, S> {
+    pub(crate) fn open_file(&self, path: &Path) -> Result<Reader<'static>> {
+        let reader = Reader::open(path)?;
+        Ok(match self.size_limit {
+            Some(limit) => reader.size_limit(limit),
+            None => reader,
+        })
+    }
+
+    /// A file of that name if there is one, and otherwise a gallery matrix if it looks like one.
+    pub(crate) fn open(&self, argument: &Path) -> Result<Source> {
+        let looks_generated = |name: &&str| match name.split_once(':') {
+            Some((family, size)) => {
+                family.chars().all(char::is_alphanumeric) && !size.contains(['/', '\\'])
+            }
+            None => io::gallery_names().any(|family| family == *name),
+        };
+        match argument.to_str().filter(looks_generated) {
+            Some(name) if !argument.exists() => Ok(Source::Gallery(name.into())),
+            _ => Ok(Source::File(Box::new(self.open_file(argument)?))),
+        }
+    }
+
+    /// Runs `job` in double precision: complex if the matrix is, or if `other_is_complex`.
+    pub(crate) fn load<J: Job<S>>(
+        &self,
+        source: Source,
+        other_is_complex: bool,
+        job: J,
+    ) -> Result<J::Output> {
+        if other_is_complex || source.header().is_some_and(is_complex) {
+            self.load_as::<Complex64, J>(source, job)
+        } else {
+            self.load_as::<f64, J>(source, job)
+        }
+    }
+
+    fn load_as<T: Scalar, J: Job<S>>(&self, source: Source, job: J) -> Result<J::Output> {
+        let needs_wide_indices = |Header { shape: (rows, cols), entries, .. }: &Header| {
+            // Symmetry may double the entries.
+            i32::try_from(entries.saturating_mul(2).max(*rows).max(*cols)).is_err()
+        };
+        match source {
+            Source::File(reader) if needs_wide_indices(reader.header()) => {
+                job.run::<T, i64>(reader.sparse(self.space)?)
+            }
+            Source::File(reader) => job.run::<T, i32>(reader.sparse(self.space)?),
+            Source::Gallery(name) => match io::generate::<S, T, i32>(self.space, &name) {
+                Err(error) if error.kind() == ErrorKind::IndexOverflow => {
+                    job.run::<T, i64>(io::generate(self.space, &name)?)
+                }
+                generated => job.run(generated?),
+            },
+        }
+    }
+}
+
+/// The error for operands whose shapes do not fit together.
+pub(crate) fn shape_error(path: &Path, problem: String) -> Error {
+    Error::new(ErrorKind::Shape, problem).within(path.display())
+}

@@ -1,0 +1,75 @@
+//! What the command prints, and where it may write.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+
+use krylith::{Error, ErrorKind, Result};
+
+/// Prints a line of the result. A reader that has gone away is not a failure.
+pub(crate) fn print(line: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::new(ErrorKind::Io, format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints one JSON object. A number that is not finite becomes `null`.
+pub(crate) fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value).map_err(Error::external)?)
+}
+
+/// Prints labelled values in two columns.
+pub(crate) fn print_table(rows: &[(&str, String)]) -> Result<()> {
+    let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+    rows.iter().try_for_each(|(label, value)| print(format_args!("{label:width$}  {value}")))
+}
+
+/// Says something beside the result. If standard error is closed there is nobody to tell.
+pub(crate) fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "note: {text}");
+}
+
+pub(crate) fn error(error: &Error) {
+    let _ = writeln!(io::stderr(), "error: {error}");
+    if error.kind() == ErrorKind::Limit && error.to_string().contains("size limit") {
+        note("if the size is meant, allow it with --size-limit");
+    }
+}
+
+/// The extension that names the format, in lower case and before any `.gz`.
+pub(crate) fn format_extension(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    name.rsplit_once('.').map(|(_, extension)| extension.into()).unwrap_or_default()
+}
+
+/// Refuses, before any work is done, a path that cannot become a file.
+pub(crate) fn ensure_writable(path: &Path) -> Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let problem = match folder {
+        _ if path.is_dir() => "it is a folder".into(),
+        Some(folder) if !folder.is_dir() => format!("there is no folder {}", folder.display()),
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Io, format!("{}: cannot write: {problem}", path.display())))
+}
+
+/// [`ensure_writable`] for a Matrix Market file, whose name must not promise another format.
+pub(crate) fn ensure_market_path(path: &Path) -> Result<()> {
+    const OTHER_FORMATS: [&str; 17] = [
+        "npy", "npz", "petsc", "rb", "hb", "rua", "rsa", "mat", "h5", "csv", "json", "svg", "tar",
+        "zip", "bz2", "xz", "zst",
+    ];
+    if OTHER_FORMATS.contains(&&*format_extension(path)) {
+        return Err(unknown_format(path));
+    }
+    ensure_writable(path)
+}
+
+pub(crate) fn unknown_format(path: &Path) -> Error {
+    let problem = "the extension names no format that can be written; use .mtx or .mtx.gz";
+    Error::new(ErrorKind::InvalidArgument, problem).within(path.display())
+}

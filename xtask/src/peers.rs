@@ -1,0 +1,27 @@
+//! The benchmarks' peers that Cargo cannot build, in a Python environment under `target/`.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::{run, workspace};
+
+/// Installs what `suite` needs, unless that was done before, and returns the environment's folder.
+pub(crate) fn install_for(suite: &str) -> Result<PathBuf> {
+    let environment = workspace().join("target/peers");
+    let package = match suite {
+        "spmv" => "mkl",
+        "io" => "scipy",
+        _ => return Ok(environment),
+    };
+    let receipt = environment.join(format!("{package}.installed"));
+    if !receipt.exists() {
+        eprintln!("Installing {package} into {}", environment.display());
+        run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+        run(Command::new(environment.join("bin/python"))
+            .args(["-m", "pip", "install", "--quiet", package]))?;
+        std::fs::write(receipt, "")?;
+    }
+    Ok(environment)
+}
