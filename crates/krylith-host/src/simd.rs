@@ -9,6 +9,8 @@ use bytemuck::{Pod, Zeroable};
 use krylith_core::{Complex32, Complex64, Scalar};
 use pulp::Simd;
 
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// Evaluates an expression in a function compiled for the instruction set of `$simd`.
 macro_rules! vectorized {
     ($simd:expr, $body:expr) => {
@@ -253,30 +255,49 @@ macro_rules! vector_sweep {
 }
 pub(crate) use vector_sweep;
 
+/// What a prefetched cache line is wanted for.
+#[derive(Clone, Copy)]
+pub(crate) enum Reuse {
+    /// It may be read again.
+    Likely,
+    /// It is read once, and should push nothing else out of the caches.
+    Never,
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
+pub(crate) fn prefetch<T>(address: *const T, reuse: Reuse) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch never faults.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_NTA, _MM_HINT_T0, _mm_prefetch};
+        match reuse {
+            Reuse::Likely => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
+            Reuse::Never => _mm_prefetch::<_MM_HINT_NTA>(address.cast()),
+        }
     }
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch never faults, and has no effect that the program can see.
     unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        use std::arch::asm;
+        match reuse {
+            Reuse::Likely => {
+                asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nostack, nomem))
+            }
+            Reuse::Never => {
+                asm!("prfm pldl1strm, [{}]", in(reg) address.addr(), options(nostack, nomem))
+            }
+        }
     }
-    let _ = address;
+    let _ = (address, reuse);
 }
-
-/// How far ahead of a stream through memory to prefetch, in bytes.
-const STREAM_AHEAD: usize = 2048;
 
 /// Prefetches the cache lines that a stream, now reading `count` values at `address`, needs soon.
 #[inline(always)]
 pub(crate) fn prefetch_stream<T>(address: *const T, count: usize) {
-    const CACHE_LINE: usize = 64;
+    const AHEAD_BYTES: usize = 2048;
+
     for line in 0..(count * size_of::<T>()).div_ceil(CACHE_LINE) {
-        prefetch(address.wrapping_byte_add(STREAM_AHEAD + line * CACHE_LINE));
+        prefetch(address.wrapping_byte_add(AHEAD_BYTES + line * CACHE_LINE), Reuse::Likely);
     }
 }

@@ -28,7 +28,7 @@ unsafe impl Team for Alone {
 /// Below this, handing work to a spinning thread costs more than it saves.
 const WORTH_SHARING: Work = Work(12_000);
 /// Below this, one loop alone does not repay waking a parked thread.
-const WORTH_WAKING: Work = Work(400_000);
+const WORTH_WAKING: Work = Work(200_000);
 const MAX_THREADS: usize = 4096;
 
 /// The calling thread, helped by rayon's workers.

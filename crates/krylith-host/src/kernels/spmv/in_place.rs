@@ -20,13 +20,14 @@ impl<A: Simd> Native<A> {
         coefficients: Coefficients<T>,
         y: &mut [T],
     ) {
-        const MIN_TASK_COST: usize = 4096;
-        const TASKS_PER_THREAD: usize = 32;
+        const MIN_TASK_COST: usize = 8192;
+        const TASKS_PER_HELPER: usize = 63;
         assert_eq!((y.len(), x.len()), (a.rows(), a.cols));
         let (simd, cost) = (self.simd, a.cost_before(a.rows()));
-        let width = self.team.width();
-        let tasks =
-            if width == 1 { 1 } else { (cost / MIN_TASK_COST).clamp(1, TASKS_PER_THREAD * width) };
+        let tasks = match cost / MIN_TASK_COST {
+            0 | 1 => 1,
+            possible => possible.min(TASKS_PER_HELPER * (self.team.width() - 1) + 1),
+        };
         let (task_cost, y) = (cost.div_ceil(tasks), Disjoint::new(y));
         self.team.run(tasks, Work(cost), &|task| {
             let rows = a.row_at_cost(task * task_cost)..a.row_at_cost((task + 1) * task_cost);
@@ -61,7 +62,7 @@ unsafe fn row_sums<A: Simd, T: Lanes, I: Index, const CONJUGATE: bool>(
 ) {
     let lanes = Pack::<A, T>::LANES;
     // Shorter rows would spend more on adding up a register than they gain from filling it.
-    let vector_from = (2 * lanes).max(12);
+    let vector_from = (2 * lanes).max(8);
     let (columns, values, x) = (a.columns.as_ptr(), a.values.as_ptr(), x.as_ptr());
     let mut k = a.offsets[first].to_usize();
     for (sum, end) in sums.iter_mut().zip(&a.offsets[first + 1..]) {

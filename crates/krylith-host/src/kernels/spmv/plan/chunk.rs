@@ -89,6 +89,15 @@ impl Chunk {
             + self.stencil.as_ref().map_or(0, Stencil::index_bytes)
     }
 
+    /// The cost of a product, in entries of CRS that take as long.
+    pub(super) fn work<T>(&self) -> usize {
+        let stencil = self
+            .stencil
+            .as_ref()
+            .map_or(0, |stencil| stencil.products() / if stencil.shares_values() { 6 } else { 3 });
+        (stencil + self.sliced.value_slots() / self.sliced.block().min(2)) * size_of::<T>() / 8
+    }
+
     /// The layout's name.
     pub(super) fn kind(&self) -> String {
         match (&self.stencil, self.sliced.block()) {

@@ -13,9 +13,7 @@ use super::renumbering::Renumbering;
 use crate::kernels::Native;
 use crate::kernels::crs::Crs;
 use crate::kernels::spmv::output::Coefficients;
-use crate::simd::{Lanes, Pack, vector_sweep};
-
-const CACHE_LINE: usize = 64;
+use crate::simd::{CACHE_LINE, Lanes, Pack, vector_sweep};
 
 /// What a packed matrix is for.
 #[derive(Clone, Copy)]
@@ -31,6 +29,7 @@ type SlotRanges = Slots<Range<usize>, Range<usize>, Range<usize>>;
 pub(super) struct Packed<T> {
     shape: (usize, usize),
     lanes: usize,
+    /// The cost of a product.
     work: Work,
     chunks: Vec<(Chunk, SlotRanges)>,
     arrays: Slots<Vec<T>, Vec<u16>, Vec<u32>>,
@@ -78,6 +77,7 @@ impl<T: Scalar> Packed<T> {
             return Ok(None);
         }
 
+        let product_work = Work(chunks.iter().map(|chunk| chunk.work::<T>()).sum());
         let mut total = Slots { values: 0, narrow: 0, wide: 0 };
         let take = |total: &mut usize, count| std::mem::replace(total, *total + count)..*total;
         let place = |chunk: Chunk| {
@@ -88,7 +88,7 @@ impl<T: Scalar> Packed<T> {
         let mut packed = Self {
             shape: (a.rows(), a.cols),
             lanes,
-            work,
+            work: product_work,
             chunks: chunks.into_iter().map(place).collect(),
             arrays: Slots { values: Vec::new(), narrow: Vec::new(), wide: Vec::new() },
             misalignment: 0,
@@ -131,7 +131,7 @@ impl<T: Scalar> Packed<T> {
             };
             chunk.fill(&a, conjugate, renumbered.unwrap_or_default(), slots)
         };
-        fold_chunks(team, &self.chunks, self.work, fill, |a, b| a && b).unwrap_or(true)
+        fold_chunks(team, &self.chunks, Work(a.nnz()), fill, |a, b| a && b).unwrap_or(true)
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -6,7 +6,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use krylith_core::backend::{Team, alloc};
+use krylith_core::backend::{Blocks, Disjoint, Team, Work, alloc};
 use krylith_core::{Index, Result, Scalar};
 
 use crate::kernels::crs::Crs;
@@ -16,8 +16,8 @@ use crate::kernels::spmv::transposed::count_columns;
 const MIN_X_BYTES: usize = 1 << 20;
 
 pub(super) struct Renumbering<T> {
-    /// The old number of each new column.
-    order: Vec<u32>,
+    /// The old and the new number of each column that has entries, in the old order.
+    moves: Vec<(u32, u32)>,
     /// Gathered copies of `x`: one, unless products have run concurrently.
     scratch: Mutex<Vec<Vec<T>>>,
 }
@@ -35,7 +35,7 @@ impl<T: Scalar> Renumbering<T> {
         let mut counts = alloc::filled(team, a.cols, I::default())?;
         count_columns(team, a, &mut counts);
 
-        // Within a class of counts the old order stays, so that the gather moves forward through `x`.
+        // Within a class of counts the old order stays, so that the copy writes a few forward streams.
         const UNUSED: usize = usize::BITS as usize;
         let class = |count: &I| count.to_usize().leading_zeros() as usize;
         let mut places = [0; UNUSED + 1];
@@ -44,24 +44,25 @@ impl<T: Scalar> Renumbering<T> {
         for place in &mut places {
             start += std::mem::replace(place, start);
         }
-        let mut order = alloc::filled(team, places[UNUSED] as usize, 0)?;
+        let mut moves = alloc::with_capacity(places[UNUSED] as usize)?;
         let mut renumbered = alloc::filled(team, a.cols, 0u32)?;
         for (old, count) in (0..).zip(&counts).filter(|(_, count)| class(count) != UNUSED) {
             let place = &mut places[class(count)];
-            (order[*place as usize], renumbered[old as usize]) = (old, *place);
+            moves.push((old, *place));
+            renumbered[old as usize] = *place;
             *place += 1;
         }
-        let scratch = Mutex::new(vec![alloc::filled(team, order.len(), T::ZERO)?]);
-        Ok(Some((Self { order, scratch }, renumbered)))
+        let scratch = Mutex::new(vec![alloc::filled(team, moves.len(), T::ZERO)?]);
+        Ok(Some((Self { moves, scratch }, renumbered)))
     }
 
     /// The number of new columns.
     pub(super) fn len(&self) -> usize {
-        self.order.len()
+        self.moves.len()
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.len() * (size_of::<u32>() + size_of::<T>())
+        self.len() * (size_of::<(u32, u32)>() + size_of::<T>())
     }
 
     /// Calls `body` with `x` in the new order.
@@ -74,11 +75,12 @@ impl<T: Scalar> Renumbering<T> {
         let scratch = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = scratch().pop();
         let mut gathered = spare.map_or_else(|| alloc::filled(team, self.len(), T::ZERO), Ok)?;
-        team.for_blocks(&mut gathered, |start, block| {
-            block
-                .iter_mut()
-                .zip(&self.order[start..])
-                .for_each(|(new, &old)| *new = x[old as usize]);
+        let (blocks, slots) = (Blocks::new(self.len()), Disjoint::new(&mut gathered));
+        team.run(blocks.count(), Work(self.len()), &|block| {
+            for &(old, new) in &self.moves[blocks.range(block)] {
+                // SAFETY: no two columns have the same new number.
+                unsafe { slots.write(new as usize, x[old as usize]) };
+            }
         });
         let result = body(&gathered);
         scratch().push(gathered);

@@ -8,7 +8,8 @@
 //! - A lane may work through `B` rows at once, a dense `B×B` block a step, with one column for each
 //!   block and one gather for each `B` entries. Blocks need not be aligned or quite full.
 //!
-//! A step stores `columns[lane]` and `values[column in block][row in block][lane]`.
+//! Columns are stored as `[step][lane]`, and values as `[register][row in block][step][column in
+//! block][lane]`: a core draws more bandwidth from several streams than from one.
 
 use std::ops::Range;
 
@@ -17,7 +18,7 @@ use pulp::Simd;
 
 use super::padding::{is_entry, stored};
 use crate::kernels::crs::Crs;
-use crate::simd::{Lanes, Pack, prefetch_stream, vectorized};
+use crate::simd::{Lanes, Pack, Reuse, prefetch, vectorized};
 
 const REGISTERS: usize = 2;
 const MAX_BLOCK: usize = 4;
@@ -28,6 +29,25 @@ pub(super) const ROW_ALIGNMENT: usize = 12;
 pub(super) trait Column: Copy + Default + Send + Sync {
     fn new(offset: usize) -> Self;
     fn get(self) -> usize;
+
+    /// Column `lane` of the `lanes` at `columns`. Loads are what limits a gather, so four narrow
+    /// columns are loaded together and shifted apart.
+    ///
+    /// # Safety
+    ///
+    /// `columns` must be valid for reading `lanes` columns, and `lane` must be one of them.
+    #[inline(always)]
+    unsafe fn read(columns: *const Self, lane: usize, lanes: usize) -> usize {
+        let (bits, per_word) = (8 * size_of::<Self>(), size_of::<u64>() / size_of::<Self>());
+        // SAFETY: the caller's promise; a word is read only if `lanes` is a multiple of its columns.
+        unsafe {
+            if cfg!(target_endian = "big") || !lanes.is_multiple_of(per_word) || per_word < 4 {
+                return (*columns.add(lane)).get();
+            }
+            let word = columns.cast::<u64>().add(lane / per_word).read_unaligned();
+            (word >> (lane % per_word * bits) & ((1 << bits) - 1)) as usize
+        }
+    }
 }
 
 macro_rules! columns {
@@ -253,12 +273,19 @@ impl Sliced {
         }
     }
 
-    /// The slot of a block's first value, given the slot of its column. The block's other values
-    /// follow at intervals of `height`, which is a power of two.
+    /// The slot, among `slots`, of the value in row `r` and column `c` of the block with this column slot.
     #[inline(always)]
-    fn first_value_slot(&self, column_slot: usize) -> usize {
-        let lane = column_slot & (self.height - 1);
-        (column_slot - lane) * self.block * self.block + lane
+    fn value_slot(
+        &self,
+        block: usize,
+        slots: usize,
+        column_slot: usize,
+        (r, c): (usize, usize),
+    ) -> usize {
+        let lanes = self.height / REGISTERS;
+        let (pack, lane) = (column_slot >> lanes.ilog2(), column_slot & (lanes - 1));
+        let (step, register) = (pack / REGISTERS, pack % REGISTERS);
+        (register * block + r) * (slots / (REGISTERS * block)) + (step * block + c) * lanes + lane
     }
 
     /// Copies `a`'s values into their slots, and tells `column` each block's slot and first column.
@@ -282,16 +309,17 @@ impl Sliced {
                 for (slot, (j, &value)) in
                     slots.zip(a.columns[rest.clone()].iter().zip(&a.values[rest.clone()]))
                 {
-                    values[slot] = stored(value, conjugate);
+                    values[self.value_slot(1, values.len(), slot, (0, 0))] =
+                        stored(value, conjugate);
                     column(slot, j.to_usize());
                 }
                 cursor.rest[0].start = rest.end.min(rest.start + steps);
                 return;
             }
             for slot in slots {
-                let block = &mut values[self.first_value_slot(slot)..];
                 let place = |r, c, k: usize| {
-                    block[(c * B + r) * self.height] = stored(a.values[k], conjugate)
+                    values[self.value_slot(B, values.len(), slot, (r, c))] =
+                        stored(a.values[k], conjugate);
                 };
                 let Some(start) = cursor.next(a, place) else { break };
                 column(slot, start);
@@ -324,14 +352,11 @@ impl Sliced {
     ) {
         self.for_each_lane(|row, first_slot, steps| {
             for slot in (0..steps).map(|step| first_slot + step * self.height) {
-                let block = values[self.first_value_slot(slot)..].iter().step_by(self.height);
-                for (k, &value) in block.take(self.block * self.block).enumerate() {
+                for (r, c) in (0..self.block * self.block).map(|k| (k % self.block, k / self.block))
+                {
+                    let value = values[self.value_slot(self.block, values.len(), slot, (r, c))];
                     if is_entry(value) {
-                        visit(
-                            row + k % self.block,
-                            self.span.start + columns[slot].get() + k / self.block,
-                            value,
-                        );
+                        visit(row + r, self.span.start + columns[slot].get() + c, value);
                     }
                 }
             }
@@ -355,17 +380,29 @@ impl Sliced {
         x: &[T],
         sums: &mut [T],
     ) -> bool {
+        // Gathers from so wide a range wait on the outer caches, so they are asked for early, and the
+        // matrix is kept from evicting `x`. Anywhere else, prefetching only takes up load slots.
+        const SCATTERED_BYTES: usize = 2 << 20;
+        let is_scattered = size_of::<C>() > 2
+            && self.block == 1
+            && self.width() * size_of::<T>() >= SCATTERED_BYTES;
         // SAFETY: the caller's promise.
         unsafe {
-            with_block!(self.block, B => vectorized!(simd, self.kernel::<A, T, C, B>(simd, columns, values, x, sums)))
+            if is_scattered {
+                return vectorized!(
+                    simd,
+                    self.kernel::<A, T, C, 1, true>(simd, columns, values, x, sums)
+                );
+            }
+            with_block!(self.block, B => vectorized!(simd, self.kernel::<A, T, C, B, false>(simd, columns, values, x, sums)))
         }
     }
 
     /// # Safety
     ///
-    /// As for [`Self::add_sums`], and `B` must be the block size.
+    /// As for [`Self::add_sums`], and `B` must be the block size. Only `B = 1` can be `SCATTERED`.
     #[inline(always)]
-    unsafe fn kernel<A: Simd, T: Lanes, C: Column, const B: usize>(
+    unsafe fn kernel<A: Simd, T: Lanes, C: Column, const B: usize, const SCATTERED: bool>(
         &self,
         simd: A,
         columns: &[C],
@@ -374,7 +411,10 @@ impl Sliced {
         sums: &mut [T],
     ) -> bool {
         let lanes = Pack::<A, T>::LANES;
-        let height = REGISTERS * lanes;
+        const ENTRIES_AHEAD: usize = 64;
+        const BYTES_AHEAD: usize = 768;
+        let (height, stream) = (REGISTERS * lanes, values.len() / (REGISTERS * B));
+        let last_step = columns[columns.len().saturating_sub(height)..].as_ptr();
         let (mut columns, mut values, x) =
             (columns.as_ptr(), values.as_ptr(), x[self.span.start..].as_ptr());
         let mut watch = Pack::zero(simd);
@@ -384,21 +424,33 @@ impl Sliced {
             // a padded step, starts a block that lies inside `x`, and lanes' rows lie in the chunk.
             unsafe {
                 for _ in 0..steps {
-                    prefetch_stream(values, B * B * height);
-                    prefetch_stream(columns, height);
+                    if SCATTERED {
+                        let ahead = columns.wrapping_add(ENTRIES_AHEAD.max(height)).min(last_step);
+                        (0..height).for_each(|lane| {
+                            prefetch(x.add((*ahead.add(lane)).get()), Reuse::Likely)
+                        });
+                        prefetch(columns.wrapping_byte_add(BYTES_AHEAD), Reuse::Never);
+                        for register in 0..REGISTERS {
+                            prefetch(
+                                values.add(register * stream).wrapping_byte_add(BYTES_AHEAD),
+                                Reuse::Never,
+                            );
+                        }
+                    }
                     for (register, packs) in packs.iter_mut().enumerate() {
                         let (columns, values) =
-                            (columns.add(register * lanes), values.add(register * lanes));
+                            (columns.add(register * lanes), values.add(register * B * stream));
                         for c in 0..B {
-                            let x =
-                                Pack::from_fn(simd, |lane| *x.add((*columns.add(lane)).get() + c));
+                            let x = Pack::from_fn(simd, |lane| {
+                                *x.add(C::read(columns, lane, lanes) + c)
+                            });
                             for (r, pack) in packs.iter_mut().enumerate() {
-                                *pack = Pack::read(simd, values.add((c * B + r) * height))
+                                *pack = Pack::read(simd, values.add(r * stream + c * lanes))
                                     .mul_add(x, *pack);
                             }
                         }
                     }
-                    (columns, values) = (columns.add(height), values.add(B * B * height));
+                    (columns, values) = (columns.add(height), values.add(B * lanes));
                 }
                 for (packs, rows) in packs.iter().zip(rows.chunks_exact(lanes)) {
                     for (r, pack) in packs.iter().enumerate() {

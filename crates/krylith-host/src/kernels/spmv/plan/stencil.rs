@@ -4,8 +4,9 @@
 //! bytes an `f64` entry against 12 in CRS. If the rows repeat their values too, those are kept once
 //! and the product moves only `x` and `y`.
 //!
-//! Varying values are stored tile by tile as `[offset][row]`. A row that lacks some of the offsets,
-//! as at a boundary, is padded. The last tile overlaps the one before it, so there is no remainder.
+//! Varying values are stored as `[register][tile][offset][lane]`: a core draws more bandwidth from four
+//! streams than from one. A row that lacks some of the offsets, as at a boundary, is padded. The last
+//! tile overlaps the one before it, so there is no remainder.
 
 use std::ops::Range;
 
@@ -14,7 +15,7 @@ use pulp::Simd;
 
 use super::padding::{is_entry, stored};
 use crate::kernels::crs::Crs;
-use crate::simd::{Lanes, Pack, prefetch_stream, vectorized};
+use crate::simd::{Lanes, Pack, vectorized};
 
 /// The registers in a tile: enough independent sums to keep the multipliers busy.
 const REGISTERS: usize = 4;
@@ -120,12 +121,17 @@ impl Stencil {
         &self.leftover
     }
 
+    /// The number of multiplications in a product.
+    pub(super) fn products(&self) -> usize {
+        self.covered.len().next_multiple_of(self.tile) * self.offsets.len()
+    }
+
     /// The number of value slots, a whole number of tiles.
     pub(super) fn slots(&self) -> usize {
         if self.shares_values {
             self.offsets.len().next_multiple_of(self.tile)
         } else {
-            self.covered.len().next_multiple_of(self.tile) * self.offsets.len()
+            self.products()
         }
     }
 
@@ -138,6 +144,15 @@ impl Stencil {
     fn tiles(&self) -> impl Iterator<Item = usize> {
         let last = self.covered.end - self.tile;
         self.covered.clone().step_by(self.tile).map(move |first| first.min(last))
+    }
+
+    /// Where the varying values of a tile's `row`th row are, offset after offset, among `slots` slots.
+    #[inline(always)]
+    fn slots_of(&self, slots: usize, tile: usize, row: usize) -> impl Iterator<Item = usize> {
+        let lanes = self.tile / REGISTERS;
+        let (register, lane) = (row >> lanes.ilog2(), row & (lanes - 1));
+        let first = register * (slots / REGISTERS) + tile * self.offsets.len() * lanes + lane;
+        (0..).map(move |k| first + k * lanes)
     }
 
     /// The rows of `range`, in the chunk, that the stencil holds.
@@ -162,15 +177,17 @@ impl Stencil {
             slots.iter_mut().zip(model).for_each(|(slot, &value)| *slot = stored(value, conjugate));
             return rows.all(|values| same_bits(values, model));
         }
-        for (first, slots) in self.tiles().zip(slots.chunks_mut(self.tile * self.offsets.len())) {
+        for (tile, first) in self.tiles().enumerate() {
             for local in self.held(first..first + self.tile) {
                 let row = self.first_row + local;
                 let mut entries = a.columns_of(row).iter().zip(a.values_of(row)).peekable();
-                for (offset, slots) in self.offsets.iter().zip(slots.chunks_exact_mut(self.tile)) {
+                for (offset, slot) in
+                    self.offsets.iter().zip(self.slots_of(slots.len(), tile, local - first))
+                {
                     if let Some((_, &value)) =
                         entries.next_if(|(j, _)| j.to_usize() == row.wrapping_add(*offset))
                     {
-                        slots[local - first] = stored(value, conjugate);
+                        slots[slot] = stored(value, conjugate);
                     }
                 }
             }
@@ -186,8 +203,8 @@ impl Stencil {
     ) {
         for (tile, first) in self.tiles().enumerate() {
             for row in self.held(self.covered.start + tile * self.tile..first + self.tile) {
-                for (k, offset) in self.offsets.iter().enumerate() {
-                    let varying = (tile * self.offsets.len() + k) * self.tile + row - first;
+                let varying = self.slots_of(slots.len(), tile, row - first);
+                for ((k, offset), varying) in self.offsets.iter().enumerate().zip(varying) {
                     let value = slots[if self.shares_values { k } else { varying }];
                     if is_entry(value) {
                         visit(row, (self.first_row + row).wrapping_add(*offset), value);
@@ -236,6 +253,7 @@ impl Stencil {
         sums: &mut [T],
     ) -> bool {
         let lanes = Pack::<A, T>::LANES;
+        let stream = slots.len() / REGISTERS;
         let (mut next, mut watch) = (slots.as_ptr(), Pack::zero(simd));
         for first in self.tiles() {
             let mut packs = [Pack::zero(simd); REGISTERS];
@@ -248,13 +266,12 @@ impl Stencil {
                         let a = if SHARED {
                             Pack::splat(simd, *next.add(k))
                         } else {
-                            Pack::read(simd, next.add(r * lanes))
+                            Pack::read(simd, next.add(r * stream))
                         };
                         *pack = a.mul_add(Pack::read(simd, x.add(r * lanes)), *pack);
                     }
                     if !SHARED {
-                        prefetch_stream(next, REGISTERS * lanes);
-                        next = next.add(REGISTERS * lanes);
+                        next = next.add(lanes);
                     }
                 }
                 for (r, pack) in packs.into_iter().enumerate() {
