@@ -1,6 +1,5 @@
 //! Times krylith beside its peers. `cargo xtask bench` installs the peers and runs this.
 
-mod heap;
 mod peers;
 mod results;
 mod suites;
@@ -11,8 +10,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use krylith::Threads;
+use krylith_conformance::heap;
 
 use crate::results::Results;
+
+#[global_allocator]
+static ALLOCATOR: heap::Counting = heap::Counting;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {

@@ -49,6 +49,7 @@ fn run(command: &mut Command) -> Result<()> {
 fn test(data: Option<&Path>) -> Result<()> {
     let mut command = cargo("test");
     command.args([
+        "--no-fail-fast",
         "--workspace",
         "--all-features",
         "--exclude",

@@ -11,7 +11,7 @@
 //! use krylith::prelude::*;
 //!
 //! let space = Threads::new()?;
-//! let x = Vector::from_slice(&space, &[3.0, 4.0])?;
+//! let x: Vector<_, f64> = Vector::from_slice(&space, &[3.0, 4.0])?;
 //! let mut y = Vector::filled(&space, 2, 1.0)?;
 //! blas1::axpby(2.0, &x, -1.0, &mut y)?;
 //! assert_eq!(y.as_slice(), [5.0, 7.0]);

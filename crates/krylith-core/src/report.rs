@@ -21,6 +21,8 @@ pub enum Reason {
     Breakdown,
     /// The true residual stopped falling above the tolerance.
     Stagnation,
+    /// The true residual grew so far that no digit of the first one is left.
+    Divergence,
     /// A NaN or an infinity appeared.
     NotFinite,
     /// CG met a direction `p` with `pᴴAp ≤ 0`.
@@ -44,6 +46,7 @@ impl Reason {
             Self::Stopped => "stopped",
             Self::Breakdown => "breakdown",
             Self::Stagnation => "stagnation",
+            Self::Divergence => "divergence",
             Self::NotFinite => "not_finite",
             Self::IndefiniteMatrix => "indefinite_matrix",
             Self::IndefinitePreconditioner => "indefinite_preconditioner",
@@ -67,6 +70,7 @@ impl Reason {
                 "; the system may be singular, the tolerance out of reach in this precision, \
                  or the preconditioner too weak",
             ),
+            Self::Divergence => ("diverged", "; use gmres, or a stronger preconditioner"),
             Self::NotFinite => {
                 ("met a NaN or an infinity", "; check the matrix, right-hand side and first guess")
             }

@@ -148,3 +148,18 @@ macro_rules! host_space {
 }
 
 host_space!(Serial, Threads);
+
+/// The kernels at AVX-512's register width, on pulp's plain-Rust registers, so that every machine
+/// tests the layouts and remainders of that width. It does not run AVX-512's instructions.
+#[cfg(test)]
+mod emulated_512_bits {
+    use super::*;
+
+    fn space() -> Result<Vec<Serial>> {
+        let providers = crate::kernels::providers(pulp::Scalar512b, Arc::new(Alone));
+        let backend = Arc::new(Backend::host("serial", Arc::new(Alone), providers));
+        Ok(vec![Serial { backend, isa: Isa::Portable }])
+    }
+
+    krylith_conformance::suite!(space);
+}

@@ -97,7 +97,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
 
         let (mut setup_time, mut failure) = (Duration::ZERO, None);
         let mut stalls = Stalls { best: f64::INFINITY, count: 0 };
-        let mut cycle_was_empty = false;
+        let (mut cycle_was_empty, hopeless) = (false, residual / T::Real::EPSILON.to_f64());
         let reason = loop {
             if !(residual.is_finite() && rhs_norm.is_finite()) {
                 break Reason::NotFinite;
@@ -114,6 +114,9 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
                 Some(Reason::Breakdown) if !stalled && !cycle_was_empty => {}
                 Some(reason) => break reason,
                 None => {}
+            }
+            if residual > hopeless {
+                break Reason::Divergence;
             }
             if monitor.at_limit() {
                 break if monitor.is_fixed() {

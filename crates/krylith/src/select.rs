@@ -77,7 +77,7 @@ impl fmt::Display for SpaceSpec {
 /// ```
 /// use krylith::prelude::*;
 ///
-/// let sum = with_space!("threads:2", |space| blas1::norm1(&Vector::filled(&space, 5, 2.0)?))?;
+/// let sum: f64 = with_space!("threads:2", |space| blas1::norm1(&Vector::filled(&space, 5, 2.0)?))?;
 /// assert_eq!(sum, 10.0);
 /// # Ok::<(), krylith::Error>(())
 /// ```

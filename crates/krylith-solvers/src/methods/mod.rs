@@ -89,9 +89,10 @@ pub(crate) struct Cycle<'c, 'r, 'a, S, T> {
 
 impl<S: Space, T: Scalar> Cycle<'_, '_, '_, S, T> {
     /// Records an iteration with this estimate of `‖r‖`, and returns whether to go on. The cycle
-    /// began at about 1, so an estimate below the precision says nothing about the true residual.
+    /// began at about 1, so an estimate beyond the precision, either way, calls for the true residual.
     fn record(&mut self, estimate: T::Real) -> bool {
-        self.monitor.record(estimate.to_f64() * self.scale) && estimate > T::Real::EPSILON
+        let (estimate, epsilon) = (estimate.to_f64(), T::Real::EPSILON.to_f64());
+        self.monitor.record(estimate * self.scale) && (epsilon..4.0 / epsilon).contains(&estimate)
     }
 
     /// The coefficient that adds `coefficient` times a vector to the solution.

@@ -1,4 +1,4 @@
-//! Measuring the peak of the live heap.
+//! Measuring the heap, for tests and benchmarks.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
 
-struct Counting;
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+/// The system's allocator, counted. [`measure`] needs it as the `#[global_allocator]`.
+#[derive(Debug)]
+pub struct Counting;
 
 fn grow(bytes: usize) {
+    ALLOCATIONS.fetch_add(1, Relaxed);
     PEAK.fetch_max(LIVE.fetch_add(bytes, Relaxed) + bytes, Relaxed);
 }
 
@@ -43,21 +45,23 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// What a call added to the live heap.
-pub(crate) struct Usage {
-    pub(crate) peak: usize,
-    pub(crate) kept: usize,
+/// What a call did to the heap.
+#[derive(Debug)]
+pub struct Usage {
+    /// The most bytes that it added at any time.
+    pub peak: usize,
+    /// The bytes that it left allocated.
+    pub kept: usize,
+    /// How often it allocated.
+    pub allocations: usize,
 }
 
-pub(crate) fn measure<R>(call: impl FnOnce() -> R) -> (R, Usage) {
-    let before = LIVE.load(Relaxed);
+/// A call's result, and what all threads did to the heap meanwhile.
+pub fn measure<R>(call: impl FnOnce() -> R) -> (R, Usage) {
+    let (before, count) = (LIVE.load(Relaxed), ALLOCATIONS.load(Relaxed));
+    assert!(count > 0, "`Counting` is not the global allocator");
     PEAK.store(before, Relaxed);
     let result = call();
-    (
-        result,
-        Usage {
-            peak: PEAK.load(Relaxed) - before,
-            kept: LIVE.load(Relaxed).saturating_sub(before),
-        },
-    )
+    let (peak, kept) = (PEAK.load(Relaxed) - before, LIVE.load(Relaxed).saturating_sub(before));
+    (result, Usage { peak, kept, allocations: ALLOCATIONS.load(Relaxed) - count })
 }

@@ -1,0 +1,320 @@
+//! The `krylith` command, as scripts use it.
+
+use std::fs;
+use std::process::Command;
+
+use krylith::prelude::*;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// A folder in which the command runs.
+struct Folder(TempDir);
+
+struct Run {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+impl Folder {
+    /// Each file is given as its name, the end of its banner, and the rest with `;` for line ends.
+    fn with(files: &[(&str, &str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, kind, body) in files {
+            let text = format!("%%MatrixMarket matrix {kind}\n{}\n", body.replace("; ", "\n"));
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        Self(folder)
+    }
+
+    fn run_with(&self, arguments: &[&str], environment: &[(&str, &str)]) -> Run {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_krylith"));
+        let output = command
+            .args(arguments)
+            .envs(environment.iter().copied())
+            .current_dir(&self.0)
+            .output()
+            .unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Run { status: output.status.code().unwrap(), out, err }
+    }
+
+    fn run(&self, line: &str) -> Run {
+        self.run_with(&line.split_whitespace().collect::<Vec<_>>(), &[])
+    }
+
+    /// The JSON of a command that must end with `status`.
+    #[track_caller]
+    fn json(&self, line: &str, status: i32) -> Value {
+        let run = self.run(&format!("{line} --json"));
+        assert_eq!(run.status, status, "{}", run.err);
+        serde_json::from_str(&run.out).unwrap()
+    }
+
+    fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn dense(&self, name: &str) -> Vec<Complex64> {
+        let matrix = krylith::io::read_dense(&Serial::new().unwrap(), self.0.path().join(name));
+        matrix.unwrap().to_vec(Layout::RowMajor).unwrap()
+    }
+}
+
+#[track_caller]
+fn assert_has(actual: &Value, expected: Value) {
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(key, value)| assert_eq!(&actual[key], value, "{key} in {actual}"));
+}
+
+const REAL: &str = "coordinate real general";
+
+#[test]
+fn solve_reports_the_promised_keys_and_writes_x() {
+    let folder = Folder::with(&[]);
+    let report = folder.json("solve poisson3d:12 --out x.mtx", 0);
+    assert_has(
+        &report,
+        json!({"converged": true, "reason": "converged", "method": "cg", "precond": "jacobi", "space": "threads"}),
+    );
+    assert!(
+        report["iterations"].as_u64() > Some(10)
+            && report["relative_residual"].as_f64().unwrap() <= 1e-8
+    );
+    assert!(report["setup_seconds"].is_f64() && report["solve_seconds"].is_f64());
+    let x = folder.dense("x.mtx");
+    assert!(x.len() == 1728 && x.iter().all(|x| (x - 1.0).norm() < 1e-6));
+
+    for method in ["cg", "bicgstab", "gmres"] {
+        let report = folder.json(
+            &format!(
+                "solve poisson2d:9 --method {method} --precond none --rtol 1e-12 --space serial"
+            ),
+            0,
+        );
+        assert_has(&report, json!({"method": method, "precond": "none", "space": "serial"}));
+        assert!(report["relative_residual"].as_f64().unwrap() <= 1e-12);
+    }
+    let run = folder.run("solve poisson2d:9");
+    assert!(run.out.contains("converged") && run.err.is_empty(), "{}", run.err);
+}
+
+#[test]
+fn the_solution_does_not_depend_on_the_threads() {
+    let folder = Folder::with(&[]);
+    let solutions =
+        ["--space serial", "--threads 1", "--threads 3", "--space threads:8"].map(|space| {
+            folder.json(&format!("solve poisson2d:160 --out x.mtx {space}"), 0);
+            folder.text("x.mtx")
+        });
+    assert!(solutions.iter().all(|x| *x == solutions[0]));
+}
+
+#[test]
+fn the_default_method_suits_the_matrix() {
+    let folder = Folder::with(&[
+        ("indefinite.mtx", "coordinate real symmetric", "2 2 3; 1 1 1; 2 1 2; 2 2 1"),
+        ("swap.mtx", REAL, "2 2 2; 1 2 1; 2 1 1"),
+        ("hermitian.mtx", "coordinate complex hermitian", "2 2 3; 1 1 2 0; 2 1 0 1; 2 2 2 0"),
+        ("b.mtx", "array real general", "2 1; 3; 0"),
+        ("bi.mtx", "array complex general", "2 1; 0 3; 0 0"),
+    ]);
+    assert_has(
+        &folder.json("solve stencil27:5", 0),
+        json!({"method": "bicgstab", "precond": "jacobi"}),
+    );
+    let (one, i) = (Complex64::ONE, Complex64::I);
+    for (arguments, method, precond, expected) in [
+        ("indefinite.mtx --rhs b.mtx", "gmres", "jacobi", [-one, 2.0 * one]),
+        ("swap.mtx --rhs bi.mtx", "gmres", "none", [0.0 * i, 3.0 * i]),
+        ("hermitian.mtx --rhs b.mtx", "cg", "jacobi", [2.0 * one, -i]),
+    ] {
+        assert_has(
+            &folder.json(&format!("solve {arguments} --out x.mtx"), 0),
+            json!({"method": method, "precond": precond}),
+        );
+        assert!(
+            folder
+                .dense("x.mtx")
+                .iter()
+                .zip(expected)
+                .all(|(x, expected)| (x - expected).norm() < 1e-12),
+            "{arguments}"
+        );
+    }
+    assert_has(
+        &folder.json("solve indefinite.mtx --rhs b.mtx --method cg", 3),
+        json!({"reason": "indefinite_matrix"}),
+    );
+}
+
+#[test]
+fn a_solve_that_fails_still_writes_everything() {
+    let folder = Folder::with(&[("nan.mtx", REAL, "1 1 1; 1 1 nan")]);
+    let report = folder.json("solve poisson2d:30 --max-iter 5 --out x.mtx --plot p.svg", 3);
+    assert_has(&report, json!({"converged": false, "reason": "iteration_limit", "iterations": 5}));
+    assert!(folder.dense("x.mtx")[0].re > 0.0);
+    let plot = folder.text("p.svg");
+    let plot = roxmltree::Document::parse(&plot).unwrap();
+    assert_eq!(
+        plot.descendants().find_map(|node| node.attribute("points")).unwrap().split(' ').count(),
+        6
+    );
+
+    assert_has(
+        &folder.json("solve nan.mtx --plot p.svg", 3),
+        json!({"reason": "not_finite", "relative_residual": null}),
+    );
+    assert!(!folder.text("p.svg").contains("=\"NaN"));
+}
+
+#[test]
+fn multiply_applies_each_form() {
+    let folder = Folder::with(&[
+        ("a.mtx", "coordinate complex general", "2 2 1; 1 2 0 1"),
+        ("b.mtx", "array real general", "2 2; 1; 2; 3; 4"),
+        ("wide.mtx", REAL, "4 70 1; 1 70 1"),
+    ]);
+    for (op, imaginary) in
+        [("n", [2, 4, 0, 0]), ("c", [-2, -4, 0, 0]), ("t", [0, 0, 1, 3]), ("h", [0, 0, -1, -3])]
+    {
+        assert_eq!(folder.run(&format!("multiply a.mtx b.mtx --op {op} --out c.mtx.gz")).status, 0);
+        assert_eq!(folder.dense("c.mtx.gz"), imaginary.map(|im| Complex64::new(0.0, im.into())));
+    }
+    assert_eq!(folder.run("multiply poisson2d:2 wide.mtx --out c.mtx").status, 0);
+    assert!(
+        folder.dense("c.mtx").iter().skip(69).step_by(70).map(|c| c.re).eq([4.0, -1.0, -1.0, 0.0])
+    );
+}
+
+#[test]
+fn info_describes_the_matrix() {
+    let folder = Folder::with(&[("a.mtx", REAL, "2 5 2; 1 1 3; 1 5 -4")]);
+    let lengths = json!({"min": 0, "mean": 1.0, "max": 2, "empty": 1});
+    let expected = json!({"rows": 2, "cols": 5, "nnz": 2, "frobenius": 5.0, "symmetry": "general", "bandwidth": 4, "row_lengths": lengths});
+    assert_has(&folder.json("info a.mtx", 0), expected);
+    assert_has(
+        &folder.json("info poisson3d:4", 0),
+        json!({"nnz": 352, "symmetry": "symmetric", "bandwidth": 16}),
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn names_and_comments_stay_text_in_pictures() {
+    let (name, comment) = ("<g onload=\"x()\">&'\u{1}.mtx", "</desc><script>x()</script>]]>&amp");
+    let folder = Folder::with(&[(name, REAL, &format!("%{comment}; 1 1 1; 1 1 2"))]);
+    for (command, flag) in [("info", "--spy"), ("solve", "--plot")] {
+        assert_eq!(folder.run_with(&[command, name, flag, "p.svg"], &[]).status, 0);
+        let picture = folder.text("p.svg");
+        let picture = roxmltree::Document::parse(&picture).unwrap();
+        let text_of = |tag: &str| {
+            picture.descendants().find(|node| node.has_tag_name(tag)).and_then(|node| node.text())
+        };
+        assert_eq!(text_of("title"), Some(&*name.replace('\u{1}', "\u{fffd}")));
+        assert_eq!(
+            (text_of("desc"), text_of("script")),
+            ((command == "info").then_some(comment), None)
+        );
+    }
+}
+
+#[test]
+fn convert_keeps_the_banner_and_the_comments() {
+    let folder = Folder::with(&[
+        ("a.mtx", "coordinate integer symmetric", "% kept; 2 2 2; 1 1 7; 2 1 -3"),
+        ("d.mtx", "array complex hermitian", "2 2; 1.0 0.0; 0.1 -2.5; 3.0 0.0"),
+        ("twice.mtx", "coordinate pattern general", "1 1 2; 1 1; 1 1"),
+    ]);
+    for name in ["a.mtx", "d.mtx"] {
+        assert_eq!(
+            folder.run(&format!("convert {name} b.mtx.gz")).status
+                + folder.run("convert b.mtx.gz c.mtx").status,
+            0
+        );
+        assert_eq!(folder.text("c.mtx"), folder.text(name));
+    }
+    assert!(folder.run("convert twice.mtx twice.mtx").err.contains("real"));
+    assert_eq!(folder.dense("twice.mtx"), [2.0.into()]);
+}
+
+#[test]
+fn bad_input_exits_with_1_and_spares_existing_files() {
+    let folder = Folder::with(&[
+        ("bad.mtx", REAL, "2 2 1; 1 9 1"),
+        ("wide.mtx", REAL, "1 2 1; 1 1 1"),
+        ("hollow.mtx", REAL, "2 2 1; 1 1 1"),
+        ("huge.mtx", REAL, "1 1000000000000 0"),
+        ("out.mtx", REAL, "0 0 0"),
+    ]);
+    let before = folder.text("out.mtx");
+    for (line, words) in [
+        ("convert bad.mtx out.mtx", "bad.mtx: line 3: column index 9"),
+        ("solve absent.mtx --out out.mtx", "absent.mtx: cannot read"),
+        ("info .", "cannot read"),
+        ("solve wide.mtx --out out.mtx", "1×2"),
+        (
+            "solve poisson2d:2 --rhs wide.mtx --out out.mtx",
+            "wide.mtx: the right-hand side has 2 rows",
+        ),
+        ("solve poisson2d:2 --rhs hollow.mtx", "expected a vector"),
+        ("solve hollow.mtx --precond jacobi", "row 1"),
+        ("multiply poisson2d:2 hollow.mtx --out out.mtx", "needs 4 rows"),
+        ("info huge.mtx", "--size-limit"),
+        ("info poisson5d:3", "poisson3d"),
+        ("info poisson3d:100000", "out of memory"),
+        ("convert hollow.mtx out.txt", ".mtx"),
+        ("solve poisson2d:2 --out x.npy", ".mtx"),
+        ("solve poisson2d:2 --plot nowhere/p.svg", "no folder nowhere"),
+    ] {
+        let run = folder.run(line);
+        assert!(
+            run.status == 1 && run.out.is_empty() && run.err.contains(words),
+            "{line}: {} {}",
+            run.status,
+            run.err
+        );
+    }
+    assert_eq!(folder.text("out.mtx"), before);
+    assert_has(
+        &folder.json("info huge.mtx --size-limit 1000000000000", 0),
+        json!({"cols": 1_000_000_000_000u64}),
+    );
+    assert!(
+        folder
+            .run_with(&["info", "poisson2d:2"], &[("KRYLITH_ISA", "mmx")])
+            .err
+            .contains("KRYLITH_ISA")
+    );
+    assert_eq!(
+        folder.run_with(&["solve", "poisson2d:9"], &[("KRYLITH_ISA", "portable")]).status,
+        0
+    );
+}
+
+#[test]
+fn bad_usage_exits_with_2() {
+    let folder = Folder::with(&[]);
+    let options = [
+        "--method lu",
+        "--precond ilu",
+        "--rtol -1",
+        "--rtol nan",
+        "--max-iter x",
+        "--threads 0",
+        "--space moon",
+        "--restart 0",
+    ];
+    let others =
+        ["", "solve", "factor a", "multiply a b", "multiply a b --op x --out c", "convert a"]
+            .map(String::from);
+    for line in
+        options.map(|option| format!("solve poisson2d:2 {option}")).into_iter().chain(others)
+    {
+        assert_eq!(folder.run(&line).status, 2, "{line}");
+    }
+}

@@ -1,0 +1,146 @@
+//! The checks over whatever the tables of `cargo xtask test --data DIR` list.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use approx::assert_relative_eq;
+use krylith::prelude::*;
+use krylith::{ErrorKind, Isa, io};
+use krylith_conformance::reference::wide;
+
+type Row = HashMap<String, String>;
+
+/// The rows of a table in the data folder, each with the path of its `file`.
+fn table(folder: &str, name: &str) -> Vec<(PathBuf, Row)> {
+    let folder = PathBuf::from(
+        std::env::var_os("KRYLITH_TEST_DATA").expect("run `cargo xtask test --data DIR`"),
+    )
+    .join(folder);
+    let text = std::fs::read_to_string(folder.join(name)).unwrap();
+    let mut lines = text.lines().map(|line| line.split('\t').map(String::from));
+    let keys: Vec<_> = lines.next().unwrap().collect();
+    let rows: Vec<_> = lines
+        .map(|fields| keys.iter().cloned().zip(fields).collect::<Row>())
+        .map(|row| (folder.join(&row["file"]), row))
+        .collect();
+    assert!(!rows.is_empty(), "{name} lists nothing");
+    rows
+}
+
+fn check_matrix<T: Scalar>(space: &Threads, path: &Path, row: &Row) -> Result<()> {
+    let number = |key: &str| row[key].parse::<f64>().unwrap();
+    let reader = io::Reader::open(path)?;
+    assert_eq!(
+        [reader.header().field.name(), reader.header().symmetry.name()],
+        [&row["field"], &row["symmetry"]]
+    );
+    let a: CrsMatrix<_, T> = reader.sparse(space)?;
+    assert_eq!(
+        [a.rows(), a.cols(), a.nnz()].map(|count| count as f64),
+        ["rows", "cols", "nnz"].map(number)
+    );
+    assert_relative_eq!(
+        blas1::norm2(&a.values())?.to_f64(),
+        number("frobenius"),
+        max_relative = 1e-12
+    );
+
+    for (op, key) in [(Op::Plain, "norm_Ax"), (Op::Adjoint, "norm_AHx")] {
+        let (rows, cols) = op.shape(a.shape());
+        let (x, mut y) = (
+            Vector::from_fn(space, cols, |j| T::from_f64(1.0 + (j % 7) as f64 / 8.0))?,
+            Vector::zeros(space, rows)?,
+        );
+        spmv(T::ONE, op, &a, &x, T::ZERO, &mut y)?;
+        assert_relative_eq!(blas1::norm2(&y)?.to_f64(), number(key), max_relative = 1e-12);
+        SpmvPlan::new(op, &a)?.apply(T::ONE, &a, &x, -T::ONE, &mut y)?;
+        assert!(blas1::norm2(&y)?.to_f64() <= 1e-12 * number(key));
+    }
+
+    if row["spd"] == "yes" {
+        assert!(a.summary()?.hermitian && a.summary()?.positive_diagonal);
+        let (ones, mut b, mut x) = (
+            Vector::filled(space, a.rows(), T::ONE)?,
+            a.diagonal()?,
+            Vector::zeros(space, a.rows())?,
+        );
+        spmv(T::ONE, Op::Plain, &a, &ones, T::ZERO, &mut b)?;
+        let report = Solver::cg()
+            .max_iterations(20_000)
+            .preconditioner(Jacobi::new(&a)?)
+            .solve(&a, &b, &mut x)?;
+        assert_relative_eq!(
+            report.iterations as f64,
+            number("cg_jacobi_iters"),
+            epsilon = 2.0,
+            max_relative = 0.05
+        );
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs --data DIR"]
+fn application_matrices_match_their_reference_values() -> Result<()> {
+    for isa in Isa::available() {
+        let space = Threads::builder().isa(isa).build()?;
+        for (path, row) in table("matrices", "reference.tsv") {
+            println!("{} on {isa}", row["file"]);
+            if row["field"] == "complex" {
+                check_matrix::<Complex64>(&space, &path, &row)
+            } else {
+                check_matrix::<f64>(&space, &path, &row)
+            }?;
+        }
+    }
+    Ok(())
+}
+
+/// The numbers in a text, such as `4`, `0.375` and `3x2`.
+fn numbers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_digit() && c != '.' && c != 'x')
+        .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+#[test]
+#[ignore = "needs --data DIR"]
+fn sample_files_give_their_matrix_or_name_their_fault() -> Result<()> {
+    let space = Threads::new()?;
+    for (path, row) in table("formats", "expected.tsv") {
+        let (sparse, dense) = (
+            io::read::<_, Complex64, i32>(&space, &path),
+            io::read_dense::<_, Complex64>(&space, &path),
+        );
+        let (head, rest) = row["expected"].split_once(": ").unwrap();
+        if head == "error" {
+            for error in [sparse.unwrap_err(), dense.unwrap_err()] {
+                let message = error.to_string();
+                let cause = message.strip_prefix(path.to_str().unwrap()).unwrap();
+                assert_eq!(error.kind(), ErrorKind::Format, "{message}");
+                assert!(
+                    numbers(rest).all(|wanted| numbers(cause).any(|found| found == wanted)),
+                    "{message} is not: {rest}"
+                );
+            }
+            continue;
+        }
+        let (sparse, dense) = (sparse?, dense?);
+        assert_eq!(
+            [sparse.shape(), dense.shape()].map(|(rows, cols)| format!("{rows}x{cols}")),
+            [head; 2]
+        );
+        for (i, line) in rest.split("; ").enumerate() {
+            for (j, cell) in line.split(' ').enumerate() {
+                let expected = cell.parse::<f64>().map_or_else(|_| cell.parse().unwrap(), wide);
+                for actual in [sparse.get(i, j).unwrap_or_default(), dense.get(i, j).unwrap()] {
+                    assert!(
+                        actual == expected || (actual.is_nan() && expected.is_nan()),
+                        "{}: ({i}, {j}) is {actual}",
+                        row["file"]
+                    );
+                }
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,54 @@
+//! The workspace's integration tests, in one binary so that they link once.
+
+mod borrowing;
+mod data;
+mod distributed;
+mod gallery;
+mod layouts;
+mod providers;
+mod reading;
+mod remote;
+mod threads;
+mod writing;
+
+use krylith::{Isa, Result, Serial, Threads};
+
+/// Every instruction set that this processor has, on more threads than divide anything evenly.
+mod on_threads {
+    use super::*;
+
+    fn spaces() -> Result<Vec<Threads>> {
+        Isa::available().map(|isa| Threads::builder().threads(3).isa(isa).build()).collect()
+    }
+
+    krylith_conformance::suite!(spaces);
+
+    #[test]
+    fn instruction_sets_that_are_absent_are_refused() {
+        use std::io::Write;
+
+        for &isa in Isa::ALL.iter().filter(|&&isa| Isa::available().all(|present| present != isa)) {
+            let error = Serial::with_isa(isa).unwrap_err();
+            assert!(
+                error.kind() == krylith::ErrorKind::Unsupported
+                    && error.to_string().contains(isa.name())
+            );
+            // Not `eprintln!`, which the test harness would hide.
+            writeln!(
+                std::io::stderr(),
+                "skipped: the {isa} kernels, which this processor cannot run"
+            )
+            .unwrap();
+        }
+    }
+}
+
+mod on_serial {
+    use super::*;
+
+    fn spaces() -> Result<Vec<Serial>> {
+        Ok(vec![Serial::new()?])
+    }
+
+    krylith_conformance::suite!(spaces);
+}

@@ -1,0 +1,90 @@
+//! Dispatch between providers, and choosing a space by name.
+
+use std::sync::Arc;
+
+use krylith::prelude::*;
+use krylith::{Error, ErrorKind, Isa, SpaceSpec};
+use krylith_conformance::reference::assert_refused;
+use krylith_core::backend::{
+    Backend, Blas1, Outcome, Provider, Providers, Refusal, Span, Team, Work,
+};
+
+#[derive(Clone, Debug)]
+struct WithVendor(Arc<Backend>);
+
+// SAFETY: the backend is never replaced, and clones share it.
+unsafe impl Space for WithVendor {
+    fn backend(&self) -> &Backend {
+        &self.0
+    }
+}
+
+/// Answers for one element, declines for two and fails for more.
+struct Vendor;
+
+impl Provider for Vendor {
+    fn name(&self) -> &'static str {
+        "vendor"
+    }
+}
+
+impl Blas1<f64> for Vendor {
+    fn norm1(&self, x: Span<'_, f64>) -> Outcome<f64> {
+        match x.len() {
+            1 => Ok(-1.0),
+            2 => Err(Refusal::Declined("two is too many")),
+            _ => Err(Error::external("the library broke").into()),
+        }
+    }
+}
+
+// SAFETY: a plain loop calls each task once.
+unsafe impl Team for Vendor {
+    fn width(&self) -> usize {
+        1
+    }
+
+    fn run(&self, tasks: usize, _: Work, task: &(dyn Fn(usize) + Sync)) {
+        (0..tasks).for_each(task);
+    }
+}
+
+fn ones_behind_vendor(mut others: Providers, len: usize) -> Result<Vector<WithVendor, f64>> {
+    others.push_front::<dyn Blas1<f64>>(Arc::new(Vendor));
+    Vector::from_vec(
+        &WithVendor(Arc::new(Backend::host("test", Arc::new(Vendor), others))),
+        vec![1.0; len],
+    )
+}
+
+#[test]
+fn a_decline_moves_on_and_a_failure_does_not() -> Result<()> {
+    let native = Serial::new()?;
+    let ones = |len| ones_behind_vendor(native.backend().providers().clone(), len);
+    assert_eq!(blas1::norm1(&ones(1)?)?, -1.0);
+    assert_eq!(blas1::norm1(&ones(2)?)?, 2.0);
+    assert_eq!(blas1::norm2(&ones(4)?)?, 2.0);
+    assert_refused(blas1::norm1(&ones(3)?), ErrorKind::External, &["the library broke"]);
+    Ok(())
+}
+
+#[test]
+fn when_all_decline_the_error_gives_their_reasons() -> Result<()> {
+    let outcome = blas1::norm1(&ones_behind_vendor(Providers::default(), 2)?);
+    assert_refused(outcome, ErrorKind::Unsupported, &["norm1", "vendor declined: two is too many"]);
+    Ok(())
+}
+
+#[test]
+fn spaces_are_chosen_by_name() -> Result<()> {
+    let describe = |name: &str| with_space!(name, |space| Ok::<_, Error>(format!("{space:?}")));
+    assert!(describe("serial")?.starts_with("Serial"));
+    assert!(describe(" Threads:3 ")?.starts_with("Threads { threads: 3"));
+    for name in ["", "cpu", "threads:0", "threads:x", "serial:1", "threads:1:2"] {
+        assert_refused(describe(name), ErrorKind::InvalidArgument, &["serial", "threads"]);
+    }
+    assert_refused(describe("threads:1000000"), ErrorKind::InvalidArgument, &["4096"]);
+    assert_eq!("threads:7".parse::<SpaceSpec>()?.to_string(), "threads:7");
+    assert_refused("sse2".parse::<Isa>(), ErrorKind::InvalidArgument, &["avx2", "portable"]);
+    Ok(())
+}

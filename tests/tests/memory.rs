@@ -1,0 +1,82 @@
+//! What the heap sees. One test, in a process of its own, so that nothing else is counted.
+
+use krylith::prelude::*;
+use krylith::{Method, Symmetry, io};
+use krylith_conformance::heap::{self, Counting};
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn iterations_allocate_nothing() -> Result<()> {
+    let space = Serial::new()?;
+    let a: CrsMatrix<_, f64> = io::generate(&space, "poisson2d:100")?;
+    let (b, jacobi) = (Vector::filled(&space, a.rows(), 1.0)?, Jacobi::new(&a)?);
+    for &method in Method::ALL {
+        let mut counts = Vec::new();
+        for iterations in [60, 150] {
+            let (mut x, mut solver) = (
+                b.zeros_like()?,
+                Solver::new(method).fixed_iterations(iterations).preconditioner(&jacobi),
+            );
+            solver.solve(&a, &b, &mut x.zeros_like()?)?;
+            let (report, usage) = heap::measure(|| solver.solve(&a, &b, &mut x));
+            assert!(report?.iterations == iterations && usage.peak < 4096, "{method}: {usage:?}");
+            counts.push(usage.allocations);
+        }
+        assert_eq!(counts[0], counts[1], "{method}");
+    }
+    Ok(())
+}
+
+fn products_and_reassembly_allocate_nothing() -> Result<()> {
+    let space = Serial::new()?;
+    let assembly: Assembly<_> = Assembly::from_triplets(&space, (2, 2), &[1, 0, 1], &[1, 0, 1])?;
+    let (values, x) = (Vector::filled(&space, 3, 1.0)?, Vector::filled(&space, 2, 1.0)?);
+    let (mut a, mut y) = (assembly.matrix(&values)?, x.zeros_like()?);
+    let (outcome, usage) = heap::measure(|| {
+        assembly.assemble(&values, &mut a)?;
+        [Op::Plain, Op::Adjoint].into_iter().try_for_each(|op| spmv(2.0, op, &a, &x, 1.0, &mut y))
+    });
+    outcome.map(|()| assert_eq!(usage.allocations, 0))
+}
+
+fn reading_peaks_under_three_matrices() -> Result<()> {
+    let (space, folder) = (Threads::builder().threads(8).build()?, tempfile::tempdir().unwrap());
+    let path = folder.path().join("a.mtx");
+    for (name, symmetry) in
+        [("stencil27:35", Symmetry::General), ("poisson2d:450", Symmetry::Symmetric)]
+    {
+        let a: CrsMatrix<_, f64> = io::generate(&space, name)?;
+        io::Writer::new().symmetry(symmetry).sparse(&path, a.view())?;
+        let (read, usage) = heap::measure(|| io::read::<_, f64, i32>(&space, &path));
+        let bytes = 4 * (a.rows() + 1) + 12 * a.nnz();
+        assert!(
+            read?.nnz() == a.nnz() && a.nnz() >= 1_000_000 && usage.peak < 3 * bytes,
+            "{name}: {usage:?} for {bytes}"
+        );
+    }
+    Ok(())
+}
+
+fn huge_claims_are_refused_in_little_memory() -> Result<()> {
+    let space = Threads::new()?;
+    for size in [
+        "1000000000000 1000000000000 1",
+        "5 5 1000000000000",
+        "1000000000000 1000000000000 1000000000000",
+    ] {
+        let text = format!("%%MatrixMarket matrix coordinate real general\n{size}\n1 1 1\n");
+        let (outcome, usage) =
+            heap::measure(|| io::Reader::new("", text.as_bytes())?.sparse::<_, f64, i64>(&space));
+        assert!(outcome.is_err() && usage.peak < 10 << 20, "{size}: {usage:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn memory_stays_within_its_limits() -> Result<()> {
+    iterations_allocate_nothing()?;
+    products_and_reassembly_allocate_nothing()?;
+    reading_peaks_under_three_matrices()?;
+    huge_claims_are_refused_in_little_memory()
+}
