@@ -100,6 +100,14 @@ pub fn unaligned_columns_work<S: Space, T: Scalar>(space: &S) -> Result<()> {
     );
     spmv(T::ONE, Op::Plain, &identity, &x.slice(1..)?, T::ZERO, &mut y.column_mut(1)?)?;
     assert_eq!(y.to_vec(Layout::ColMajor)?, [vec![T::ZERO; 3], x.slice(1..)?.to_vec()?].concat());
+    SpmvPlan::new(Op::Plain, &identity)?.apply(
+        T::ONE,
+        &identity,
+        &x.slice(1..)?,
+        -T::ONE,
+        &mut y.column_mut(1)?,
+    )?;
+    assert_eq!(y.to_vec(Layout::ColMajor)?, [T::ZERO; 6]);
     Ok(())
 }
 

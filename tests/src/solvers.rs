@@ -126,6 +126,10 @@ pub fn a_solver_preconditions_another<S: Space, T: Scalar>(space: &S) -> Result<
     for &outer in Method::ALL {
         let solver = || Solver::new(outer).rtol(tolerance::<T>());
         let alone = attempt(space, solver(), &a, &b)?.0.iterations;
+        let failing = Solver::gmres().max_iterations(1).into_inverse(&matrix);
+        let (report, x) = attempt(space, solver().preconditioner(failing), &a, &b)?;
+        assert_eq!((report.method, report.reason), (outer.name(), Reason::InnerSolve));
+        assert!((report.relative_residual() - a.relative_residual(&b, &x)).abs() < 1e-5);
         for &inner in Method::ALL {
             let inverse = Solver::new(inner).fixed_iterations(4).into_inverse(&matrix);
             let outcome = attempt(space, solver().preconditioner(inverse), &a, &b)?;

@@ -34,7 +34,7 @@ pub(crate) fn note(text: impl Display) {
 
 pub(crate) fn error(error: &Error) {
     let _ = writeln!(io::stderr(), "error: {error}");
-    if error.kind() == ErrorKind::Limit && error.to_string().contains("size limit") {
+    if error.kind() == ErrorKind::Limit {
         note("if the size is meant, allow it with --size-limit");
     }
 }

@@ -223,6 +223,24 @@ fn names_and_comments_stay_text_in_pictures() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn output_to_a_redirected_stream_adds_to_it() {
+    let folder = Folder::with(&[]);
+    let script = r#"echo kept > log; { "$0" solve poisson2d:1 --out /dev/stdout --json; "$0" solve poisson2d:1 --out /dev/fd/3 3>> log > /dev/null; } >> log"#;
+    let status = Command::new("sh")
+        .args(["-c", script, env!("CARGO_BIN_EXE_krylith")])
+        .current_dir(&folder.0)
+        .status();
+    let (log, x) = (folder.text("log"), "%%MatrixMarket matrix array real general\n1 1\n1.0\n");
+    assert!(
+        status.unwrap().success()
+            && log.starts_with(&format!("kept\n{x}{{"))
+            && log.ends_with(&format!("}}\n{x}")),
+        "{log}"
+    );
+}
+
 #[test]
 fn convert_keeps_the_banner_and_the_comments() {
     let folder = Folder::with(&[

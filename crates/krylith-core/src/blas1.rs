@@ -41,14 +41,14 @@ fn aligned<'a, S: Space, T: Element>(
     Ok(x.span)
 }
 
-/// `x`'s elements, if it is also distributed as `y` is.
+/// `x`'s elements, if it is also distributed as `y` is. Operations check the very views that they then
+/// use: a caller's `view` might not answer the same twice.
 #[inline]
 fn matching<'a, S: Space, T: Element>(
     operation: &str,
-    x: &'a impl AsVector<S, T>,
-    y: &impl AsVector<S, T>,
+    x: VectorRef<'a, S, T>,
+    y: VectorRef<'_, S, T>,
 ) -> Result<Span<'a, T>> {
-    let (x, y) = (x.view(), y.view());
     ensure!(
         x.distribution.same_as(y.distribution),
         Placement,
@@ -64,7 +64,7 @@ pub fn ensure_compatible<S: Space, T: Element>(
     x: &impl AsVector<S, T>,
     y: &impl AsVector<S, T>,
 ) -> Result<()> {
-    matching(operation, x, y).map(drop)
+    matching(operation, x.view(), y.view()).map(drop)
 }
 
 #[inline]
@@ -87,13 +87,15 @@ pub fn copy<S: Space, T: Element>(
     x: &impl AsVector<S, T>,
     y: &mut impl AsVectorMut<S, T>,
 ) -> Result<()> {
-    let (x, mut y) = (matching("copy", x, y)?, y.view_mut());
+    let mut y = y.view_mut();
+    let x = matching("copy", x.view(), y.view())?;
     y.space.backend().dispatch::<dyn Movement<T>, _>("copy", |p| p.copy(x, y.span.reborrow()))
 }
 
 /// `xᴴy = Σ conj(xᵢ)·yᵢ`, the inner product.
 pub fn dot<S: Space, T: Scalar>(x: &impl AsVector<S, T>, y: &impl AsVector<S, T>) -> Result<T> {
-    let (x, y) = (matching("dot", x, y)?, y.view());
+    let y = y.view();
+    let x = matching("dot", x.view(), y)?;
     y.distribution.sum(dispatch(y.space, "dot", |p| p.dot(x, y.span))?)
 }
 
@@ -102,7 +104,8 @@ pub fn dot_unconjugated<S: Space, T: Scalar>(
     x: &impl AsVector<S, T>,
     y: &impl AsVector<S, T>,
 ) -> Result<T> {
-    let (x, y) = (matching("dot_unconjugated", x, y)?, y.view());
+    let y = y.view();
+    let x = matching("dot_unconjugated", x.view(), y)?;
     y.distribution.sum(dispatch(y.space, "dot_unconjugated", |p| p.dot_unconjugated(x, y.span))?)
 }
 
@@ -114,11 +117,13 @@ pub fn dots<S: Space, T: Scalar>(
 ) -> Result<()> {
     let (m, n) = (xs.len(), results.len());
     ensure!(m == n, Shape, "dots: there is room for {n} results of {m} vectors");
-    xs.iter().try_for_each(|x| ensure_compatible("dots", x, y))?;
     let y = y.view();
+    xs.iter().try_for_each(|x| ensure_compatible("dots", x, &y))?;
     for (xs, results) in xs.chunks(MAX_GROUP).zip(results.chunks_mut(MAX_GROUP)) {
         let mut group = [y.span; MAX_GROUP];
-        group.iter_mut().zip(xs).for_each(|(span, x)| *span = x.view().span);
+        for (span, x) in group.iter_mut().zip(xs) {
+            *span = matching("dots", x.view(), y)?;
+        }
         dispatch(y.space, "dots", |p| p.dots(&group[..xs.len()], y.span, results))?;
     }
     y.distribution.sum_each(results)
@@ -160,7 +165,8 @@ pub fn axpy<S: Space, T: Scalar>(
     x: &impl AsVector<S, T>,
     y: &mut impl AsVectorMut<S, T>,
 ) -> Result<()> {
-    let (x, mut y) = (matching("axpy", x, y)?, y.view_mut());
+    let mut y = y.view_mut();
+    let x = matching("axpy", x.view(), y.view())?;
     if alpha == T::ZERO {
         return Ok(());
     }
@@ -174,7 +180,8 @@ pub fn axpby<S: Space, T: Scalar>(
     beta: T,
     y: &mut impl AsVectorMut<S, T>,
 ) -> Result<()> {
-    let (x, mut y) = (matching("axpby", x, y)?, y.view_mut());
+    let mut y = y.view_mut();
+    let x = matching("axpby", x.view(), y.view())?;
     if alpha == T::ZERO {
         return scal(beta, &mut y);
     }
@@ -190,14 +197,17 @@ pub fn update<S: Space, T: Scalar>(
     gamma: T,
     z: &mut impl AsVectorMut<S, T>,
 ) -> Result<()> {
-    let terms = [(alpha, matching("update", x, z)?), (beta, matching("update", y, z)?)];
+    let mut z = z.view_mut();
+    let terms = [
+        (alpha, matching("update", x.view(), z.view())?),
+        (beta, matching("update", y.view(), z.view())?),
+    ];
     if alpha == T::ZERO {
-        return axpby(beta, y, gamma, z);
+        return axpby(beta, y, gamma, &mut z);
     }
     if beta == T::ZERO {
-        return axpby(alpha, x, gamma, z);
+        return axpby(alpha, x, gamma, &mut z);
     }
-    let mut z = z.view_mut();
     dispatch(z.space, "update", |p| p.update(terms[0], terms[1], gamma, z.span.reborrow()))
 }
 
@@ -209,14 +219,14 @@ pub fn axpys<S: Space, T: Scalar>(
 ) -> Result<()> {
     let (m, n) = (alphas.len(), xs.len());
     ensure!(m == n, Shape, "axpys: {m} coefficients were given for {n} vectors");
-    xs.iter().try_for_each(|x| ensure_compatible("axpys", x, y))?;
     let mut y = y.view_mut();
-    let terms = alphas.iter().zip(xs).filter(|(alpha, _)| **alpha != T::ZERO);
-    let mut terms = terms.map(|(&alpha, x)| (alpha, x.view().span));
-    while let Some(first) = terms.next() {
-        let mut group = [first; MAX_GROUP];
-        let count =
-            1 + group[1..].iter_mut().zip(&mut terms).map(|(slot, term)| *slot = term).count();
+    xs.iter().try_for_each(|x| ensure_compatible("axpys", x, &y))?;
+    for (alphas, xs) in alphas.chunks(MAX_GROUP).zip(xs.chunks(MAX_GROUP)) {
+        let (mut group, mut count) = ([(T::ZERO, Span::from(&[][..])); MAX_GROUP], 0);
+        for (&alpha, x) in alphas.iter().zip(xs).filter(|(alpha, _)| **alpha != T::ZERO) {
+            group[count] = (alpha, matching("axpys", x.view(), y.view())?);
+            count += 1;
+        }
         dispatch(y.space, "axpys", |p| p.axpys(&group[..count], y.span.reborrow()))?;
     }
     Ok(())
@@ -229,8 +239,9 @@ pub fn multiply<S: Space, T: Scalar>(
     x: &impl AsVector<S, T>,
     y: &mut impl AsVectorMut<S, T>,
 ) -> Result<()> {
+    let mut y = y.view_mut();
+    let x = matching("multiply", x.view(), y.view())?;
     let w = aligned("multiply", w.view(), y.view())?;
-    let (x, mut y) = (matching("multiply", x, y)?, y.view_mut());
     dispatch(y.space, "multiply", |p| p.multiply(w, x, y.span.reborrow()))
 }
 
@@ -250,8 +261,9 @@ pub fn axpy_norms<S: Space, T: Scalar>(
     y: &mut impl AsVectorMut<S, T>,
     weights: Option<VectorRef<'_, S, T>>,
 ) -> Result<SquaredNorms<T>> {
+    let mut y = y.view_mut();
+    let x = matching("axpy_norms", x.view(), y.view())?;
     let weights = weights.map(|w| aligned("axpy_norms", w, y.view())).transpose()?;
-    let (x, mut y) = (matching("axpy_norms", x, y)?, y.view_mut());
     let local =
         dispatch(y.space, "axpy_norms", |p| p.axpy_norms(alpha, x, y.span.reborrow(), weights))?;
     let mut sums = [T::from_real(local.plain), local.weighted];
@@ -269,9 +281,10 @@ pub fn advance<S: Space, T: Scalar>(
     z: &impl AsVector<S, T>,
     weights: Option<VectorRef<'_, S, T>>,
 ) -> Result<()> {
-    ensure_compatible("advance", x, p)?;
+    let (mut x, mut p) = (x.view_mut(), p.view_mut());
+    ensure_compatible("advance", &x, &p)?;
+    let z = matching("advance", z.view(), p.view())?;
     let weights = weights.map(|w| aligned("advance", w, p.view())).transpose()?;
-    let (z, mut x, mut p) = (matching("advance", z, p)?, x.view_mut(), p.view_mut());
     dispatch(x.space, "advance", |provider| {
         provider.advance((alpha, x.span.reborrow()), (beta, p.span.reborrow()), z, weights)
     })

@@ -29,6 +29,8 @@ pub enum Reason {
     IndefiniteMatrix,
     /// CG met a residual `r` with `rᴴM⁻¹r ≤ 0`.
     IndefinitePreconditioner,
+    /// A solve inside the operator or the preconditioner failed. It is the error's `source`.
+    InnerSolve,
 }
 
 impl Reason {
@@ -47,6 +49,7 @@ impl Reason {
             Self::Breakdown => "breakdown",
             Self::Stagnation => "stagnation",
             Self::Divergence => "divergence",
+            Self::InnerSolve => "inner_solve",
             Self::NotFinite => "not_finite",
             Self::IndefiniteMatrix => "indefinite_matrix",
             Self::IndefinitePreconditioner => "indefinite_preconditioner",
@@ -70,6 +73,9 @@ impl Reason {
                 "; the system may be singular, the tolerance out of reach in this precision, \
                  or the preconditioner too weak",
             ),
+            Self::InnerSolve => {
+                ("was ended by a failed inner solve", "; give that a fixed number of iterations")
+            }
             Self::Divergence => ("diverged", "; use gmres, or a stronger preconditioner"),
             Self::NotFinite => {
                 ("met a NaN or an infinity", "; check the matrix, right-hand side and first guess")

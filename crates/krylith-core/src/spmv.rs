@@ -175,7 +175,8 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
         if alpha == T::ZERO || a.nnz() == 0 {
             return blas1::scal(beta, &mut y);
         }
-        self.state.apply(alpha, a.args, x.span, beta, y.span)
+        let planned = self.state.apply(alpha, a.args, x.span, beta, y.span.reborrow());
+        planned.or_else(|refusal| refusal.or_try(|| spmv(alpha, self.op, &a, &x, beta, &mut y)))
     }
 
     /// `op(A)` as an [`Operator`] that uses this plan.
@@ -251,15 +252,13 @@ impl<S: Space, T: Scalar> Operator<S, T> for PlannedOperator<'_, S, T> {
         check_operands(self.plan.op, self.a, x, y.view())?;
         let (m, n) = (y.len(), x.len());
         ensure!(m == n, Shape, "apply_dot: the matrix is {m}×{n}, not square");
-        if self.a.nnz() > 0 {
-            match self.plan.state.apply_dot(self.a.args, x.span, y.span.reborrow()) {
-                Ok(product) => return Ok(product),
-                Err(Refusal::Failed(error)) => return Err(error),
-                Err(Refusal::Declined(_)) => {}
-            }
-        }
-        self.apply(x, y.view_mut())?;
-        blas1::dot(&x, &y)
+        let fused = match self.a.nnz() {
+            0 => Err(Refusal::Declined("there are no entries")),
+            _ => self.plan.state.apply_dot(self.a.args, x.span, y.span.reborrow()),
+        };
+        fused.or_else(|refusal| {
+            refusal.or_try(|| self.apply(x, y.view_mut()).and_then(|()| blas1::dot(&x, &y)))
+        })
     }
 }
 

@@ -37,7 +37,8 @@ pub(crate) fn decompressed<'a>(mut input: impl Read + Send + 'a) -> Result<Input
 ///
 /// The content goes to a temporary file beside `path`, which takes its place once it is complete and
 /// on disk, so a failure leaves an existing file whole. Permissions are kept and symbolic links
-/// followed. A device or a pipe, such as `/dev/stdout`, is written directly.
+/// followed. A device, a pipe, or a file that the process has open as a descriptor, such as `/dev/stdout`, is
+/// written directly.
 pub fn replace_file(
     path: impl AsRef<Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -62,6 +63,12 @@ pub fn replace_file(
 }
 
 fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+    if let Some(stream) = standard_stream(path) {
+        return fill(&stream);
+    }
+    if links(path).any(|link| link.starts_with("/dev/fd") || link.starts_with("/proc")) {
+        return fill(&File::options().append(true).open(path)?);
+    }
     // Opening it for writing changes nothing, and shows that we may.
     let existing = match File::options().write(true).open(path) {
         Ok(file) if !file.metadata()?.is_file() => return fill(&file),
@@ -69,7 +76,7 @@ fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Resul
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         Err(error) => return Err(error),
     };
-    let target = link_target(path);
+    let target = links(path).last().unwrap_or_default();
     let folder =
         target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let temporary = tempfile::Builder::new()
@@ -83,9 +90,32 @@ fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Resul
     temporary.persist(&target).map(drop).map_err(|failure| failure.error)
 }
 
-/// Where a chain of symbolic links ends, whether or not anything is there.
-fn link_target(path: &Path) -> PathBuf {
+/// `path`, and each place that its chain of symbolic links leads to, whether or not anything is there.
+fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
     const MAX_LINKS: usize = 64;
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default()
+    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS)
+}
+
+/// Standard output or error, if `path` is the same file. Opened anew, it would have its own position,
+/// and what the program prints would overwrite it.
+#[cfg(unix)]
+fn standard_stream(path: &Path) -> Option<File> {
+    use std::os::fd::AsFd;
+    use std::os::unix::fs::MetadataExt;
+
+    let identity = |metadata: io::Result<fs::Metadata>| metadata.ok().map(|m| (m.dev(), m.ino()));
+    let wanted = identity(path.metadata())?;
+    let streams =
+        [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
+    streams
+        .into_iter()
+        .flatten()
+        .map(File::from)
+        .find(|stream| identity(stream.metadata()) == Some(wanted))
+}
+
+#[cfg(not(unix))]
+fn standard_stream(_: &Path) -> Option<File> {
+    None
 }

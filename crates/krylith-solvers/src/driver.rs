@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use krylith_core::backend::nearest_power_of_two;
 use krylith_core::{
-    AnyCrsRef, AsVector, AsVectorMut, Op, Operator, Real, Reason, Report, Result, Scalar, Space,
-    SpmvPlan, Vector, VectorMut, VectorRef, blas1, ensure,
+    AnyCrsRef, AsVector, AsVectorMut, Error, Op, Operator, Real, Reason, Report, Result, Scalar,
+    Space, SpmvPlan, Vector, VectorMut, VectorRef, blas1, ensure,
 };
 
 use crate::Method;
@@ -62,7 +62,6 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         Self { method, rules, restart: 30, planning: None, residual: None, workspace, plan: None }
     }
 
-    /// The report of a solve that ran, successful or not.
     pub(crate) fn solve(
         &mut self,
         role: Role,
@@ -95,7 +94,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         }
         let mut monitor = Monitor::new::<T::Real>(&mut self.rules, rhs_norm, residual);
 
-        let (mut setup_time, mut failure) = (Duration::ZERO, None);
+        let (mut setup_time, mut failure, mut inner_error) = (Duration::ZERO, None, None);
         let mut stalls = Stalls { best: f64::INFINITY, count: 0 };
         let (mut cycle_was_empty, hopeless) = (false, residual / T::Real::EPSILON.to_f64());
         let reason = loop {
@@ -143,7 +142,13 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             let a_fast = planned.as_ref().map_or(a, |planned| planned);
             let cycle =
                 Cycle { a: a_fast, preconditioner, x: x.view_mut(), scale, monitor: &mut monitor };
-            failure = self.method.run(cycle, r, &mut self.workspace, self.restart)?;
+            failure = match self.method.run(cycle, r, &mut self.workspace, self.restart) {
+                Err(error) if error.report().is_some() => {
+                    inner_error = Some(error);
+                    Some(Reason::InnerSolve)
+                }
+                outcome => outcome?,
+            };
             cycle_was_empty = monitor.iterations() == before;
 
             if role == Role::Inner && failure.is_none() && monitor.is_fixed() && monitor.at_limit()
@@ -158,7 +163,9 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         (report.iterations, report.history) = (monitor.iterations(), monitor.into_history());
         (report.setup_time, report.solve_time) =
             (setup_time, started.elapsed().saturating_sub(setup_time));
-        Ok(report)
+        report
+            .into_result()
+            .map_err(|error| inner_error.into_iter().fold(error, Error::with_source))
     }
 
     fn validate(
@@ -225,7 +232,9 @@ fn true_residual<S: Space, T: Scalar>(
     x: VectorRef<'_, S, T>,
     r: &mut Vector<S, T>,
 ) -> Result<f64> {
-    a.apply(x, r.view_mut())?;
+    // An inner solve's report must not pass for this one's.
+    a.apply(x, r.view_mut())
+        .map_err(|error| if error.report().is_some() { Error::external(error) } else { error })?;
     blas1::axpby(T::ONE, &b, -T::ONE, r)?;
     Ok(blas1::norm2(r)?.to_f64())
 }

@@ -16,7 +16,7 @@ pub struct Inverse<'a, S, T, A, P = NoPreconditioner> {
 
 impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
     /// Binds the solver to `a`, so that it can precondition another. A failure of this solver ends
-    /// the outer solve with its error, so it is usual to give it [`Self::fixed_iterations`].
+    /// the outer solve too, so it is usual to give it [`Self::fixed_iterations`].
     ///
     /// ```
     /// use krylith::prelude::*;
@@ -45,10 +45,7 @@ impl<S: Space, T: Scalar, A: Operator<S, T>, P: Operator<S, T>> Operator<S, T>
         let Ok(mut solver) = self.solver.try_borrow_mut() else {
             bail!(InvalidArgument, "an inner solver was applied from inside itself");
         };
-        solver
-            .run(Role::Inner, &self.a, x, y)
-            .map(drop)
-            .map_err(|error| error.within("inner solve"))
+        solver.run(Role::Inner, &self.a, x, y).map(drop)
     }
 
     fn is_linear(&self) -> bool {

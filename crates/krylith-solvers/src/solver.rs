@@ -172,7 +172,7 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
         x: VectorMut<'_, S, T>,
     ) -> Result<Report> {
         let preconditioner = self.preconditioner.as_ref().map(|p| p as &dyn Operator<S, T>);
-        self.driver.solve(role, a, preconditioner, b, x)?.into_result()
+        self.driver.solve(role, a, preconditioner, b, x)
     }
 }
 

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use krylith::prelude::*;
 use krylith::{Error, ErrorKind, Isa, SpaceSpec};
 use krylith_conformance::reference::assert_refused;
-use krylith_core::backend::{
-    Backend, Blas1, Outcome, Provider, Providers, Refusal, Span, Team, Work,
-};
+use krylith_core::backend::*;
 
 #[derive(Clone, Debug)]
 struct WithVendor(Arc<Backend>);
@@ -72,6 +70,31 @@ fn a_decline_moves_on_and_a_failure_does_not() -> Result<()> {
 fn when_all_decline_the_error_gives_their_reasons() -> Result<()> {
     let outcome = blas1::norm1(&ones_behind_vendor(Providers::default(), 2)?);
     assert_refused(outcome, ErrorKind::Unsupported, &["norm1", "vendor declined: two is too many"]);
+    Ok(())
+}
+
+#[test]
+fn another_crate_can_define_a_family() -> Result<()> {
+    trait Weigh: Provider {
+        fn weigh(&self, a: CrsArgs<'_, f64>, x: Span<'_, f64>, y: SpanMut<'_, f64>) -> Outcome<()>;
+    }
+
+    impl Weigh for Vendor {
+        fn weigh(&self, a: CrsArgs<'_, f64>, x: Span<'_, f64>, y: SpanMut<'_, f64>) -> Outcome<()> {
+            y.host()?[0] = a.values().host()?[0] + x.host()?[0];
+            Ok(())
+        }
+    }
+
+    let mut providers = Providers::default();
+    providers.push_back::<dyn Weigh>(Arc::new(Vendor));
+    let x = ones_behind_vendor(providers, 1)?;
+    let (a, mut y) =
+        (krylith::io::generate::<_, f64, i32>(x.space(), "poisson2d:1")?, x.zeros_like()?);
+    x.space().backend().dispatch::<dyn Weigh, _>("weigh", |provider| {
+        provider.weigh(crs_args(a.as_crs()), span(x.view()), span_mut(y.view_mut()))
+    })?;
+    assert_eq!(y.to_vec()?, [5.0]);
     Ok(())
 }
 

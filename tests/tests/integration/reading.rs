@@ -98,6 +98,10 @@ fn faults_are_named_with_their_line_and_text() {
         ("coordinate integer general", "2 2 1\n1 1 0.375\n", "\"0.375\" is not an integer"),
         ("coordinate integer general", "2 2 1\n1 1 nan\n", "is not an integer"),
         ("coordinate integer general", "2 2 1\n1 1 9007199254740993\n", "cannot be held exactly"),
+        ("coordinate integer general", "2 2 1\n1 1 9007199254740993.0\n", "cannot be held exactly"),
+        ("coordinate integer general", "2 2 1\n1 1 1e-400\n", "is not an integer"),
+        (real, "2 2 1\n1.00000000000000000001 1 1\n", "is not a whole number"),
+        (real, &format!("2 2 1\n%{}\n1 1 1\n", "x".repeat(1 << 20)), "line 3: the line is longer"),
         ("coordinate complex general", "2 2 1\n1 1 1 0\n", "complex, so it cannot be read as f64"),
         ("coordinate real symmetric", "3 2 0\n", "must be square, but this one is 3x2"),
         ("coordinate real symmetric", "2 2 2\n1 2 1\n2 1 1\n", "lists both (2,1) and (1,2)"),
@@ -137,6 +141,16 @@ fn faults_are_named_with_their_line_and_text() {
     ] {
         assert_refused(read::<f64>(text), ErrorKind::Format, &[words]);
     }
+}
+
+#[test]
+fn integers_may_be_spelled_as_floats() -> Result<()> {
+    let a = read::<f64>(file(
+        "array integer general",
+        "1 5\n-3.0\n1D5\n2500e-2\n+.07e2\n18014398509481984\n",
+    ))?;
+    assert_eq!(a.values().as_slice(), [-3.0, 1e5, 25.0, 7.0, 2f64.powi(54)]);
+    Ok(())
 }
 
 #[test]
@@ -185,8 +199,8 @@ fn a_tiny_file_cannot_claim_a_huge_matrix() -> Result<()> {
     );
     assert_refused(
         Reader::new("", endless)?.dense::<_, f64>(&space),
-        ErrorKind::Limit,
-        &["line 3 is longer"],
+        ErrorKind::Format,
+        &["line 3: the line is longer"],
     );
     Ok(())
 }

@@ -194,8 +194,11 @@ impl<T: Scalar> CrsValues<T> for Kernels {
     }
 }
 
-/// A plan that keeps nothing and has no fused product, as a vendor's may be.
-struct InPlace(Op);
+/// A plan that keeps nothing, has no fused product and is fussy about alignment, as a vendor's may be.
+struct InPlace {
+    op: Op,
+    needs_alignment: bool,
+}
 
 impl<T: Scalar> PlannedSpmv<T> for InPlace {
     fn apply(
@@ -205,12 +208,15 @@ impl<T: Scalar> PlannedSpmv<T> for InPlace {
         x: Span<'_, T>,
         beta: T,
         y: SpanMut<'_, T>,
-    ) -> Result<()> {
+    ) -> Outcome<()> {
+        if self.needs_alignment && !y.shared().as_ptr().addr().is_multiple_of(16) {
+            return Err(Refusal::Declined("y is not aligned"));
+        }
         let (x, y) = (read(x), write(y));
         y.iter_mut().for_each(|y| *y = if beta == T::ZERO { beta } else { beta * *y });
         for (position, &value) in entries(a) {
-            let (i, j) = self.0.shape(position);
-            y[i] += alpha * x[j] * if self.0.conjugates() { value.conj() } else { value };
+            let (i, j) = self.op.shape(position);
+            y[i] += alpha * x[j] * if self.op.conjugates() { value.conj() } else { value };
         }
         Ok(())
     }
@@ -237,11 +243,11 @@ impl<T: Scalar> Spmv<T> for Kernels {
         beta: T,
         y: SpanMut<'_, T>,
     ) -> Outcome<()> {
-        Ok(InPlace(op).apply(alpha, a, x, beta, y)?)
+        InPlace { op, needs_alignment: false }.apply(alpha, a, x, beta, y)
     }
 
     fn plan(&self, op: Op, _: CrsArgs<'_, T>) -> Outcome<Box<dyn PlannedSpmv<T>>> {
-        Ok(Box::new(InPlace(op)))
+        Ok(Box::new(InPlace { op, needs_alignment: true }))
     }
 }
 

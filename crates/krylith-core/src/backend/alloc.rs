@@ -87,18 +87,52 @@ mod system {
         }
     }
 
+    /// The number after `key` at the start of a line.
+    fn field(text: &str, key: &str) -> Option<usize> {
+        text.lines()
+            .find_map(|line| line.strip_prefix(key))?
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    }
+
     pub(super) fn available_bytes() -> Option<usize> {
-        let table = std::fs::read_to_string("/proc/meminfo").ok()?;
-        let kibibytes = |key: &str| -> Option<usize> {
-            table
-                .lines()
-                .find_map(|line| line.strip_prefix(key))?
-                .split_whitespace()
-                .next()?
-                .parse()
-                .ok()
+        available_by(|path| std::fs::read_to_string(path).ok())
+    }
+
+    /// The least of what the machine and a container's control group, of either version, have left.
+    fn available_by(read: impl Fn(&str) -> Option<String>) -> Option<usize> {
+        let machine = read("/proc/meminfo")?;
+        let swap = field(&machine, "SwapFree:")?.saturating_mul(1024);
+        let group = |limit: &str, statistics: &str, used: &str| {
+            Some(field(&read(limit)?, "")?.saturating_sub(field(&read(statistics)?, used)?))
         };
-        (kibibytes("MemAvailable:")? + kibibytes("SwapFree:")?).checked_mul(1024)
+        let limits = [
+            field(&machine, "MemAvailable:").map(|kibibytes| kibibytes.saturating_mul(1024)),
+            group("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon "),
+            group(
+                "/sys/fs/cgroup/memory/memory.limit_in_bytes",
+                "/sys/fs/cgroup/memory/memory.stat",
+                "total_rss ",
+            ),
+        ];
+        Some(limits.into_iter().flatten().min()?.saturating_add(swap))
+    }
+
+    #[test]
+    fn a_container_has_less_than_its_machine() {
+        let with_limit = |limit: &str| {
+            available_by(|path| match path {
+                "/proc/meminfo" => {
+                    Some("MemFree: 1 kB\nMemAvailable:   90 kB\nSwapFree: 1 kB\n".into())
+                }
+                "/sys/fs/cgroup/memory.max" => Some(limit.into()),
+                "/sys/fs/cgroup/memory.stat" => Some("anon_thp 7\nanon 3000\n".into()),
+                _ => None,
+            })
+        };
+        assert_eq!([with_limit("max\n"), with_limit("5000\n")], [Some(91 * 1024), Some(3024)]);
     }
 }
 

@@ -213,7 +213,8 @@ pub trait Spmv<T: Scalar>: Provider {
 
 /// A provider's state for repeated products. Every call gets the graph that was planned.
 pub trait PlannedSpmv<T: Scalar>: Send + Sync {
-    /// `y = α·op(A)·x + β·y`, where `a` has the values last seen and at least one entry.
+    /// `y = α·op(A)·x + β·y`, where `a` has the values last seen and at least one entry. If this
+    /// declines, the product runs without the plan.
     fn apply(
         &self,
         alpha: T,
@@ -221,7 +222,7 @@ pub trait PlannedSpmv<T: Scalar>: Send + Sync {
         x: Span<'_, T>,
         beta: T,
         y: SpanMut<'_, T>,
-    ) -> Result<()>;
+    ) -> Outcome<()>;
 
     /// `y = op(A)·x` for a square matrix, returning `xᴴy`.
     fn apply_dot(&self, a: CrsArgs<'_, T>, x: Span<'_, T>, y: SpanMut<'_, T>) -> Outcome<T> {

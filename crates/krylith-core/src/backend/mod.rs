@@ -24,7 +24,22 @@ pub use crate::assembly::{Triplets, from_triplet_blocks};
 pub use crate::crs::HostCrs;
 pub use crate::index::ensure_fits;
 pub use crate::scalar::nearest_power_of_two;
-use crate::{Result, bail};
+use crate::{AnyCrsRef, Result, VectorMut, VectorRef, bail};
+
+/// A vector's elements, for a crate that dispatches to a family of its own.
+pub fn span<'a, S, T>(x: VectorRef<'a, S, T>) -> Span<'a, T> {
+    x.span
+}
+
+/// A vector's elements, mutably.
+pub fn span_mut<'a, S, T>(x: VectorMut<'a, S, T>) -> SpanMut<'a, T> {
+    x.span
+}
+
+/// A sparse matrix's arrays.
+pub fn crs_args<'a, S, T>(a: AnyCrsRef<'a, S, T>) -> CrsArgs<'a, T> {
+    a.args
+}
 
 /// The untyped body of a [`Space`](crate::Space).
 pub struct Backend {
@@ -67,7 +82,7 @@ impl Backend {
 
     /// Refuses operands that this backend's kernels cannot address.
     #[inline]
-    pub(crate) fn ensure_shares_memory(&self, other: &Self, operation: &str) -> Result<()> {
+    pub fn ensure_shares_memory(&self, other: &Self, operation: &str) -> Result<()> {
         match (&self.device, &other.device) {
             (None, None) => Ok(()),
             (Some(ours), Some(theirs)) if Arc::ptr_eq(ours, theirs) => Ok(()),

@@ -28,6 +28,16 @@ impl From<Error> for Refusal {
     }
 }
 
+impl Refusal {
+    /// The error of a failure, or else whatever `instead` gives.
+    pub fn or_try<R>(self, instead: impl FnOnce() -> Result<R>) -> Result<R> {
+        match self {
+            Self::Declined(_) => instead(),
+            Self::Failed(error) => Err(error),
+        }
+    }
+}
+
 /// The result of asking one provider.
 pub type Outcome<R> = Result<R, Refusal>;
 

@@ -33,6 +33,7 @@ impl<T: Element> Movement<T> for Native<()> {
         } else {
             (cols, rows, from.col, from.row, to.col)
         };
+        assert!(lines <= 1 || y_across >= len);
         let tiles_along = len.div_ceil(TILE);
         self.team.run(lines.div_ceil(TILE) * tiles_along, Work(rows * cols), &|tile| {
             let (first_line, start) = (tile / tiles_along * TILE, tile % tiles_along * TILE);

@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 
 /// How long an idle helper waits for another loop.
 const LINGER: Duration = Duration::from_micros(200);
+/// How long a helper serves before it lets the pool's other jobs have its thread.
+const SHIFT: Duration = Duration::from_millis(50);
 /// How long a waiting thread keeps its core before it offers it to other processes.
 const SPIN: Duration = Duration::from_micros(10);
 
@@ -58,6 +60,23 @@ struct Job<'a> {
     outcome: Mutex<std::thread::Result<()>>,
 }
 
+/// Seats that may have been offered a job. Dropping this makes sure that no helper is using it, or
+/// ever will, even if the caller is unwinding.
+struct Offers<'a>(&'a [Seat]);
+
+impl Drop for Offers<'_> {
+    fn drop(&mut self) {
+        for seat in self.0 {
+            if seat.state.compare_exchange(OFFERED, IDLE, Acquire, Acquire) == Err(WORKING) {
+                let mut waiting = Waiting::default();
+                while seat.state.load(Acquire) == WORKING {
+                    waiting.pause();
+                }
+            }
+        }
+    }
+}
+
 /// The seats of one caller and its helpers. Seat 0 is the caller's.
 pub(super) struct Crew {
     seats: Box<[Seat]>,
@@ -84,7 +103,7 @@ impl Crew {
     }
 
     /// Calls `task` once for each of `0..tasks`, and returns a task's panic after all have ended.
-    /// `recruit` must arrange for [`Helper::serve`] to be called on another thread, and not panic.
+    /// `recruit` must arrange for [`Helper::serve`] to be called on another thread.
     ///
     /// # Safety
     ///
@@ -113,6 +132,7 @@ impl Crew {
         for (number, seat) in seats.iter().enumerate() {
             seat.share.store(cut(number) << 32 | cut(number + 1), Relaxed);
         }
+        let offers = Offers(&seats[1..]);
         for (number, seat) in seats.iter().enumerate().skip(1) {
             seat.job.store(std::ptr::from_ref(&job).cast_mut().cast(), Relaxed);
             if seat.state.swap(OFFERED, AcqRel) == VACANT {
@@ -120,14 +140,7 @@ impl Crew {
             }
         }
         self.work(0, &job);
-        for seat in &seats[1..] {
-            if seat.state.compare_exchange(OFFERED, IDLE, Acquire, Acquire) == Err(WORKING) {
-                let mut waiting = Waiting::default();
-                while seat.state.load(Acquire) == WORKING {
-                    waiting.pause();
-                }
-            }
-        }
+        drop(offers);
         job.outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -141,15 +154,18 @@ impl Crew {
             }
         }));
         if outcome.is_err() {
-            *job.outcome.lock().unwrap_or_else(PoisonError::into_inner) = outcome;
+            // Dropping the payload of a second panic could panic again, with the seat still `WORKING`.
+            let mut slot = job.outcome.lock().unwrap_or_else(PoisonError::into_inner);
+            std::mem::forget(std::mem::replace(&mut *slot, outcome));
         }
     }
 }
 
 impl Helper {
-    /// Joins the crew's loops until none has come for [`LINGER`].
+    /// Joins the crew's loops until none has come for [`LINGER`], or its [`SHIFT`] is over.
     pub(super) fn serve(self) {
-        let seat = &self.crew.seats[self.seat];
+        let (seat, arrived) = (&self.crew.seats[self.seat], Instant::now());
+        let leave = || seat.state.compare_exchange(IDLE, VACANT, AcqRel, Relaxed).is_ok();
         let mut waiting = Waiting::default();
         loop {
             if seat.state.load(Relaxed) == OFFERED
@@ -159,10 +175,11 @@ impl Helper {
                 // `run` while this seat is `WORKING`.
                 self.crew.work(self.seat, unsafe { &*seat.job.load(Relaxed) });
                 seat.state.store(IDLE, Release);
+                if arrived.elapsed() > SHIFT && leave() {
+                    return;
+                }
                 waiting = Waiting::default();
-            } else if waiting.pause() > LINGER
-                && seat.state.compare_exchange(IDLE, VACANT, AcqRel, Relaxed).is_ok()
-            {
+            } else if waiting.pause() > LINGER && leave() {
                 return;
             }
         }

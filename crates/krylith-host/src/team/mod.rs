@@ -153,6 +153,18 @@ mod tests {
     }
 
     #[test]
+    fn an_endless_run_of_loops_lets_the_pools_other_jobs_through() {
+        let team = RayonTeam::with_threads(2).unwrap();
+        let (both, ran) = (Barrier::new(2), Arc::new(AtomicUsize::new(0)));
+        team.run(2, WORTH_WAKING, &|_| _ = both.wait());
+        let flag = Arc::clone(&ran);
+        team.pool.as_ref().unwrap().0.spawn(move || flag.store(1, Relaxed));
+        while ran.load(Relaxed) == 0 {
+            each_task_runs_once(&team, 4, WORTH_WAKING);
+        }
+    }
+
+    #[test]
     fn a_loop_finishes_while_the_whole_pool_is_busy() {
         let pool = Arc::new(ThreadPoolBuilder::new().num_threads(2).build().unwrap());
         let release = Arc::new(Barrier::new(3));

@@ -9,7 +9,7 @@ use krylith_core::backend::{Team, Work, alloc};
 use krylith_core::{Index, Result, Scalar, bail, ensure};
 
 use super::entries::{Entries, parser};
-use super::{Header, MAX_LINE};
+use super::{Header, MAX_LINE, quoted, too_long};
 use crate::file::read_error;
 
 const PIECE_BYTES: usize = 128 << 10;
@@ -95,9 +95,11 @@ pub(super) fn read<T: Scalar, I: Index>(
         }
         ensure!(
             carried.len() <= MAX_LINE,
-            Limit,
-            "line {} is longer than {MAX_LINE} bytes",
-            line + 1
+            Format,
+            "line {}: {}: {}",
+            line + 1,
+            too_long(),
+            quoted(carried)
         );
         if batch.is_last {
             break;

@@ -9,7 +9,9 @@ use krylith_core::backend::alloc;
 use krylith_core::{Complex32, Complex64, Index, Result, Scalar, Symmetry};
 
 use super::number::{is_exact_integer, parse_count, parse_prefix, parse_value};
-use super::{Field, Format, Header, allowed_on_diagonal, fields, mirrored, quoted};
+use super::{
+    Field, Format, Header, MAX_LINE, allowed_on_diagonal, fields, mirrored, quoted, too_long,
+};
 
 /// The entries of some whole lines. An array file has values only.
 pub(super) struct Entries<T, I> {
@@ -216,6 +218,7 @@ fn parse<T: Scalar, I: Index>(
                 (careful_line(header, line), rest)
             }
         };
+        let entry = if text.len() - rest.len() > MAX_LINE { Err(too_long()) } else { entry };
         if let Err(problem) =
             entry.and_then(|entry| entry.map_or(Ok(()), |e| entries.accept(header, e, limit)))
         {

@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 use krylith_core::{Error, ErrorKind, Result, Symmetry, bail, ensure};
 
 use super::number::parse_count;
-use super::{MAX_LINE, fields, quoted};
+use super::{MAX_LINE, fields, quoted, too_long};
 use crate::file::read_error;
 
 /// How a file lists its matrix.
@@ -127,11 +127,7 @@ impl Lines<'_> {
             Format,
             "line {number} has a carriage return with no line feed; save the file with LF or CRLF line ends"
         );
-        ensure!(
-            self.text.len() <= MAX_LINE,
-            Limit,
-            "line {number} is longer than {MAX_LINE} bytes"
-        );
+        ensure!(self.text.len() <= MAX_LINE, Format, "{}", self.fault(too_long()));
         Ok(())
     }
 
@@ -241,7 +237,7 @@ impl Header {
             comment_bytes += comment.len() + size_of::<String>();
             ensure!(
                 comment_bytes <= MAX_COMMENT_BYTES,
-                Limit,
+                Format,
                 "the comments exceed {MAX_COMMENT_BYTES} bytes"
             );
             comments.push(decode(comment));

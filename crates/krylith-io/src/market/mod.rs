@@ -15,6 +15,10 @@ pub use writer::Writer;
 /// The longest line that is accepted, in bytes.
 const MAX_LINE: usize = 1 << 20;
 
+fn too_long() -> String {
+    format!("the line is longer than {MAX_LINE} bytes")
+}
+
 /// The entry that a stored one implies across the diagonal. Its zeros are never made negative.
 #[inline]
 fn mirrored<T: Scalar>(symmetry: Symmetry, value: T) -> T {

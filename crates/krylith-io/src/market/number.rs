@@ -68,6 +68,21 @@ fn parse_nan<R: Real>(unsigned: &str, negative: bool) -> Option<R> {
     ))
 }
 
+/// An unsigned, lower-case decimal as its significant digits and the zeros after them, if it is exactly
+/// a whole number.
+fn whole_decimal(text: &str) -> Option<(String, usize)> {
+    let (significand, exponent) = text.split_once(['e', 'd']).unwrap_or((text, "0"));
+    let (whole, fraction) = significand.split_once('.').unwrap_or((significand, ""));
+    let all = [whole, fraction].concat();
+    let digits = all.trim_matches('0');
+    if digits.is_empty() {
+        return Some((String::new(), 0));
+    }
+    let trailing = all.len() - all.trim_end_matches('0').len();
+    let zeros = trailing.checked_add_signed(exponent.parse().ok()?)?.checked_sub(fraction.len())?;
+    digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| (digits.into(), zeros))
+}
+
 /// One field of an entry as a value, in every accepted spelling; or what is wrong with it.
 pub(super) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, String> {
     let (text, shown) = (String::from_utf8_lossy(token).to_ascii_lowercase(), || quoted(token));
@@ -94,19 +109,13 @@ pub(super) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, Stri
         }
     };
     if field == Field::Integer {
-        let precise = text.replacen('d', "e", 1).parse::<f64>().unwrap_or(f64::NAN);
-        if precise.fract() != 0.0 {
+        let Some((digits, zeros)) = whole_decimal(unsigned) else {
             return Err(format!(
                 "{} is not an integer, though the banner says that all values are",
                 shown()
             ));
-        }
-        let all_digits = unsigned.bytes().all(|byte| byte.is_ascii_digit());
-        let exact_digits = || {
-            format!("{:.0}", value.abs()).trim_start_matches('0')
-                == unsigned.trim_start_matches('0')
         };
-        if value.to_f64() != precise || (all_digits && !exact_digits()) {
+        if whole_decimal(&format!("{:.0}", value.abs())) != Some((digits, zeros)) {
             return Err(format!("the integer {} cannot be held exactly in {}", shown(), R::NAME));
         }
     }
@@ -115,16 +124,21 @@ pub(super) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, Stri
 
 /// An index or a size: digits, or a whole number in floating notation, as `numpy.savetxt` writes.
 pub(super) fn parse_count(token: &[u8]) -> Result<usize, String> {
-    let text = std::str::from_utf8(token).unwrap_or_default();
-    match (text.parse::<usize>(), text.parse::<f64>()) {
-        (Ok(count), _) => Ok(count),
-        (_, Ok(value)) if value < 0.0 => Err(format!("{} is negative", quoted(token))),
-        (_, Ok(value)) if is_exact_integer(value) && value < usize::MAX as f64 => {
-            Ok(value as usize)
-        }
-        (_, Ok(value)) if value.fract() == 0.0 => Err(format!("{} is too large", quoted(token))),
-        _ => Err(format!("{} is not a whole number", quoted(token))),
+    let text = String::from_utf8_lossy(token).to_ascii_lowercase();
+    let whole =
+        text.parse::<f64>().ok().and_then(|_| whole_decimal(text.trim_start_matches(['+', '-'])));
+    let Some((digits, zeros)) = whole else {
+        return Err(format!("{} is not a whole number", quoted(token)));
+    };
+    if digits.is_empty() {
+        return Ok(0);
     }
+    if text.starts_with('-') {
+        return Err(format!("{} is negative", quoted(token)));
+    }
+    let count =
+        || digits.parse::<usize>().ok()?.checked_mul(10usize.checked_pow(zeros.try_into().ok()?)?);
+    count().ok_or_else(|| format!("{} is too large", quoted(token)))
 }
 
 /// Appends the shortest text that reads back as exactly `value`.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use krylith_core::{Index, Scalar};
 use pulp::Simd;
 
-use super::sliced::{self, ROW_ALIGNMENT, Sliced};
+use super::blocks::{ROW_ALIGNMENT, best_block_size};
+use super::sliced::Sliced;
 use super::stencil::Stencil;
 use crate::kernels::crs::Crs;
 use crate::kernels::spmv::output::MAX_ROWS;
@@ -42,7 +43,7 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    /// Chooses the layout. See [`sliced::best_block_size`] for `gather_cost`.
+    /// Chooses the layout. See [`best_block_size`] for `gather_cost`.
     pub(super) fn arrange<T: Scalar, I: Index>(
         a: &Crs<'_, T, I>,
         rows: Range<usize>,
@@ -54,7 +55,7 @@ impl Chunk {
                 Sliced::arrange(a, rows.start, stencil.leftover().iter().copied(), 1, lanes);
             return Self { rows, stencil: Some(stencil), sliced };
         }
-        let block = sliced::best_block_size(a, rows.clone(), gather_cost);
+        let block = best_block_size(a, rows.clone(), gather_cost);
         Self::all_sliced(a, rows, block, lanes)
     }
 

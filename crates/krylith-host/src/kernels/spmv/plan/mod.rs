@@ -4,7 +4,9 @@
 //! a [`stencil`] for the rows that repeat one pattern, and [`sliced`] storage for the others. A matrix
 //! with a few very popular columns is [`renumbered`](renumbering) first.
 
+mod blocks;
 mod chunk;
+mod column;
 mod packed;
 mod padding;
 mod renumbering;
@@ -12,7 +14,7 @@ mod sliced;
 mod stencil;
 
 use krylith_core::backend::{CrsArgs, Outcome, PlannedSpmv, Refusal, Span, SpanMut, Spmv};
-use krylith_core::{Error, ErrorKind, Op, Result};
+use krylith_core::{Op, Result};
 use pulp::Simd;
 
 use self::packed::{Geometry, Packed};
@@ -27,14 +29,6 @@ pub(super) struct Plan<A, T> {
     op: Op,
     /// `None` where a copy would be too large, and products run in place.
     packed: Option<Packed<T>>,
-}
-
-/// A plan's matrix was on the host when the plan was made, so nothing has a reason to decline.
-fn settle<R>(outcome: Outcome<R>) -> Result<R> {
-    outcome.map_err(|refusal| match refusal {
-        Refusal::Failed(error) => error,
-        Refusal::Declined(reason) => Error::new(ErrorKind::Unsupported, reason),
-    })
 }
 
 impl<A: Simd, T: Lanes> Plan<A, T> {
@@ -77,12 +71,11 @@ impl<A: Simd, T: Lanes> PlannedSpmv<T> for Plan<A, T> {
         x: Span<'_, T>,
         beta: T,
         y: SpanMut<'_, T>,
-    ) -> Result<()> {
+    ) -> Outcome<()> {
         let Some(packed) = &self.packed else {
-            return settle(self.native.spmv(alpha, (self.op, a), x, beta, y));
+            return self.native.spmv(alpha, (self.op, a), x, beta, y);
         };
-        let (x, y) = (settle(x.host())?, settle(y.host())?);
-        packed.multiply(&self.native, x, Coefficients { alpha, beta }, y)
+        Ok(packed.multiply(&self.native, x.host()?, Coefficients { alpha, beta }, y.host()?)?)
     }
 
     fn apply_dot(&self, _: CrsArgs<'_, T>, x: Span<'_, T>, y: SpanMut<'_, T>) -> Outcome<T> {
@@ -91,7 +84,8 @@ impl<A: Simd, T: Lanes> PlannedSpmv<T> for Plan<A, T> {
     }
 
     fn refresh(&mut self, a: CrsArgs<'_, T>) -> Result<()> {
-        settle(self.pack(a))
+        // Were the matrix declined, the plan would be left working in place, which is still right.
+        self.pack(a).or_else(|refusal| refusal.or_try(|| Ok(())))
     }
 
     fn bytes(&self) -> usize {

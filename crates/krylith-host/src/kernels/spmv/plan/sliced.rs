@@ -6,7 +6,7 @@
 //! - Lanes are sorted by length, and a long row is spread over several, so little padding is needed.
 //! - Columns count from the chunk's lowest, and take 16 bits where that is enough.
 //! - A lane may work through `B` rows at once, a dense `B×B` block a step, with one column for each
-//!   block and one gather for each `B` entries. Blocks need not be aligned or quite full.
+//!   block and one gather for each `B` entries.
 //!
 //! Columns are stored as `[step][lane]`, and values as `[register][row in block][step][column in
 //! block][lane]`: a core draws more bandwidth from several streams than from one.
@@ -16,161 +16,13 @@ use std::ops::Range;
 use krylith_core::{Index, Scalar};
 use pulp::Simd;
 
+use super::blocks::{Blocks, with_block};
+use super::column::Column;
 use super::padding::{is_entry, stored};
 use crate::kernels::crs::Crs;
 use crate::simd::{Lanes, Pack, Reuse, prefetch, vectorized};
 
 const REGISTERS: usize = 2;
-const MAX_BLOCK: usize = 4;
-/// Chunks start at multiples of this, which every block size divides.
-pub(super) const ROW_ALIGNMENT: usize = 12;
-
-/// A stored column: `u16` or `u32`.
-pub(super) trait Column: Copy + Default + Send + Sync {
-    fn new(offset: usize) -> Self;
-    fn get(self) -> usize;
-
-    /// Column `lane` of the `lanes` at `columns`. Loads are what limits a gather, so four narrow
-    /// columns are loaded together and shifted apart.
-    ///
-    /// # Safety
-    ///
-    /// `columns` must be valid for reading `lanes` columns, and `lane` must be one of them.
-    #[inline(always)]
-    unsafe fn read(columns: *const Self, lane: usize, lanes: usize) -> usize {
-        let (bits, per_word) = (8 * size_of::<Self>(), size_of::<u64>() / size_of::<Self>());
-        // SAFETY: the caller's promise; a word is read only if `lanes` is a multiple of its columns.
-        unsafe {
-            if cfg!(target_endian = "big") || !lanes.is_multiple_of(per_word) || per_word < 4 {
-                return (*columns.add(lane)).get();
-            }
-            let word = columns.cast::<u64>().add(lane / per_word).read_unaligned();
-            (word >> (lane % per_word * bits) & ((1 << bits) - 1)) as usize
-        }
-    }
-}
-
-macro_rules! columns {
-    ($($type:ty),*) => {$(
-        impl Column for $type {
-            #[inline(always)]
-            fn new(offset: usize) -> Self {
-                offset as Self
-            }
-
-            #[inline(always)]
-            fn get(self) -> usize {
-                self as usize
-            }
-        }
-    )*};
-}
-
-columns!(u16, u32);
-
-/// Evaluates `$body` with the block size as the constant `$name`.
-macro_rules! with_block {
-    ($size:expr, $name:ident => $body:expr) => {
-        match $size {
-            1 => {
-                const $name: usize = 1;
-                $body
-            }
-            2 => {
-                const $name: usize = 2;
-                $body
-            }
-            3 => {
-                const $name: usize = 3;
-                $body
-            }
-            _ => {
-                const $name: usize = MAX_BLOCK;
-                $body
-            }
-        }
-    };
-}
-
-/// Covers the entries of `B` consecutive rows with blocks, from left to right.
-struct Blocks<const B: usize> {
-    /// The entries of each row that are not yet covered.
-    rest: [Range<usize>; B],
-}
-
-impl<const B: usize> Blocks<B> {
-    #[inline(always)]
-    fn new<T, I: Index>(a: &Crs<'_, T, I>, first_row: usize) -> Self {
-        Self { rest: std::array::from_fn(|r| a.entries(first_row + r..first_row + r + 1)) }
-    }
-
-    /// The next block's first column. `visit` gets the row and column in the block, and the position
-    /// in `a`, of each of its entries.
-    #[inline(always)]
-    fn next<T, I: Index>(
-        &mut self,
-        a: &Crs<'_, T, I>,
-        mut visit: impl FnMut(usize, usize, usize),
-    ) -> Option<usize> {
-        let heads = self.rest.iter().filter(|rest| !rest.is_empty());
-        let start = heads.map(|rest| a.columns[rest.start].to_usize()).min()?.min(a.cols - B);
-        for (r, rest) in self.rest.iter_mut().enumerate() {
-            let columns = &a.columns[rest.clone()];
-            // Columns rise, so if the last that could be in the block is, the block's row is full.
-            if columns.get(B - 1).is_some_and(|last| last.to_usize() < start + B) {
-                (0..B).for_each(|c| visit(r, c, rest.start + c));
-                rest.start += B;
-                continue;
-            }
-            for column in columns.iter().take_while(|column| column.to_usize() < start + B) {
-                visit(r, column.to_usize() - start, rest.start);
-                rest.start += 1;
-            }
-        }
-        Some(start)
-    }
-
-    fn count<T, I: Index>(a: &Crs<'_, T, I>, first_row: usize) -> usize {
-        if B == 1 {
-            return a.entries(first_row..first_row + 1).len();
-        }
-        let mut blocks = Self::new(a, first_row);
-        std::iter::from_fn(|| blocks.next(a, |_, _, _| {})).count()
-    }
-}
-
-/// The block size that costs least on a sample of `rows`. `gather_cost` is what fetching one element
-/// of `x` is worth, in bytes of the matrix.
-pub(super) fn best_block_size<T, I: Index>(
-    a: &Crs<'_, T, I>,
-    rows: Range<usize>,
-    gather_cost: usize,
-) -> usize {
-    const SAMPLES: usize = 4;
-    let (groups, entries) = (rows.len() / ROW_ALIGNMENT, a.entries(rows.clone()));
-    if groups == 0 {
-        return 1;
-    }
-    // Sampling by entries finds the rows that matter, however few they are.
-    let samples = SAMPLES.min(entries.len() / 4096 + 1);
-    let mut sample = [0; SAMPLES];
-    for (k, first) in sample[..samples].iter_mut().enumerate() {
-        let entry = entries.start + (2 * k + 1) * entries.len() / (2 * samples);
-        let row =
-            a.offsets[rows.start + 1..rows.end].partition_point(|start| start.to_usize() <= entry);
-        *first = rows.start + (row / ROW_ALIGNMENT).min(groups - 1) * ROW_ALIGNMENT;
-    }
-    let cost = |&size: &usize| {
-        let firsts = sample[..samples]
-            .iter()
-            .flat_map(|&first| (first..first + ROW_ALIGNMENT).step_by(size));
-        let blocks: usize =
-            firsts.map(|first| with_block!(size, B => Blocks::<B>::count(a, first))).sum();
-        blocks * (size * size * size_of::<T>() + size * gather_cost + 2)
-    };
-    let possible = |&size: &usize| rows.len().is_multiple_of(size) && size <= a.cols;
-    (1..=MAX_BLOCK).filter(possible).min_by_key(cost).unwrap_or(1)
-}
 
 pub(super) struct Sliced {
     /// The chunk's first row in the matrix.
