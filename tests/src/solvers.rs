@@ -262,7 +262,7 @@ pub fn stopping_rules_are_obeyed<S: Space>(space: &S) -> Result<()> {
             );
         }
 
-        let report = run(solver().rtol(0.5).restart(4).fixed_iterations(150))?;
+        let report = run(solver().restart(4).fixed_iterations(150))?;
         assert_eq!((report.reason, report.iterations), (Reason::FixedIterations, 150));
         let mut seen = Vec::new();
         let report = run(solver().observer(|progress| {
@@ -329,6 +329,9 @@ pub fn bad_problems_are_refused<S: Space>(space: &S) -> Result<()> {
         Solver::cg().rtol(f64::NAN),
         Solver::cg().atol(f64::INFINITY),
         Solver::gmres().restart(0),
+        Solver::cg().converged_when(|_| true).rtol(1e-10),
+        Solver::cg().fixed_iterations(2).atol(1e-10),
+        Solver::cg().max_iterations(5).fixed_iterations(20),
     ] {
         assert_refused({ solver }.solve(&a, &b, &mut x), ErrorKind::InvalidArgument, &[]);
     }

@@ -78,7 +78,7 @@ pub fn all<T: Scalar>() -> Result<Vec<(&'static str, Entries<T>)>> {
 /// A matrix with a few very popular columns among too many for any cache near the core.
 pub fn popular_columns<T: Scalar>() -> Entries<T> {
     let cols = (1 << 20) / size_of::<T>() + 7;
-    let skewed = move |i: usize, k: usize| pick(i, k, cols >> (k % 4 * 3)) * 7919 % cols;
+    let skewed = move |i: usize, k: usize| pick(i, k, cols >> (1 + k % 4 * 3)) * 7919 % cols;
     by_rows((cols / 9, cols), |i| (0..i % 83).map(move |k| skewed(i, k)))
 }
 

@@ -47,11 +47,9 @@ impl<S: Space> Loader<'_, S> {
 
     /// A file of that name if there is one, and otherwise a gallery matrix if it looks like one.
     pub(crate) fn open(&self, argument: &Path) -> Result<Source> {
-        let looks_generated = |name: &&str| match name.split_once(':') {
-            Some((family, size)) => {
-                family.chars().all(char::is_alphanumeric) && !size.contains(['/', '\\'])
-            }
-            None => io::gallery_names().any(|family| family == *name),
+        let looks_generated = |name: &&str| {
+            let (family, size) = name.split_once(':').unwrap_or((name, ""));
+            io::gallery_names().any(|known| known == family) || size.parse::<usize>().is_ok()
         };
         match argument.to_str().filter(looks_generated) {
             Some(name) if !argument.exists() => Ok(Source::Gallery(name.into())),

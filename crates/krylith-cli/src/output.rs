@@ -69,6 +69,29 @@ pub(crate) fn ensure_market_path(path: &Path) -> Result<()> {
     ensure_writable(path)
 }
 
+/// [`ensure_writable`] for a picture, whose name must not promise another format.
+pub(crate) fn ensure_svg_path(path: &Path) -> Result<()> {
+    if !matches!(&*format_extension(path), "svg" | "") {
+        let problem = "pictures are SVG, so use a name that ends in .svg";
+        return Err(Error::new(ErrorKind::InvalidArgument, problem).within(path.display()));
+    }
+    ensure_writable(path)
+}
+
+/// Refuses an output that would replace one of the command's `other` files.
+pub(crate) fn ensure_spares(output: Option<&Path>, others: &[Option<&Path>]) -> Result<()> {
+    let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    // A device or a pipe is not replaced.
+    let Some(output) = output.filter(|path| path.is_file() || !path.exists()) else {
+        return Ok(());
+    };
+    if others.iter().flatten().any(|other| place(other) == place(output)) {
+        let problem = "this would replace another of the command's files; use another name";
+        return Err(Error::new(ErrorKind::InvalidArgument, problem).within(output.display()));
+    }
+    Ok(())
+}
+
 pub(crate) fn unknown_format(path: &Path) -> Error {
     let problem = "the extension names no format that can be written; use .mtx or .mtx.gz";
     Error::new(ErrorKind::InvalidArgument, problem).within(path.display())

@@ -9,7 +9,37 @@ use crate::{
 
 /// A map from vectors to vectors: a matrix, a preconditioner or a closure ([`from_fn`]).
 ///
-/// Only `shape` and `apply` are required. The other methods let solvers take faster paths.
+/// Only `shape` and `apply` are required. The other methods let solvers take faster paths. `apply`
+/// takes `&self`, so scratch vectors belong in a `RefCell`.
+///
+/// ```
+/// use krylith::prelude::*;
+///
+/// /// Forward Gauss-Seidel. `HostSpace` gives it rows and slices.
+/// struct GaussSeidel<'a, S>(&'a CrsMatrix<S, f64>);
+///
+/// impl<S: HostSpace> Operator<S, f64> for GaussSeidel<'_, S> {
+///     fn shape(&self) -> (usize, usize) {
+///         self.0.shape()
+///     }
+///
+///     fn apply(&self, x: VectorRef<'_, S, f64>, mut y: VectorMut<'_, S, f64>) -> Result<()> {
+///         y.copy_from_slice(x.as_slice())?;
+///         let y = y.as_mut_slice();
+///         for (i, j, value) in self.0.entries().filter(|(i, j, _)| j <= i) {
+///             y[i] = if j < i { y[i] - value * y[j] } else { y[i] / value };
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let space = Serial::new()?;
+/// let a: CrsMatrix<_, f64> = krylith::io::generate(&space, "stencil27:6")?;
+/// let b = Vector::filled(&space, a.rows(), 1.0)?;
+/// let report = Solver::gmres().preconditioner(GaussSeidel(&a)).solve(&a, &b, &mut b.zeros_like()?)?;
+/// assert!(report.iterations < 10);
+/// # Ok::<(), krylith::Error>(())
+/// ```
 pub trait Operator<S: Space, T: Scalar> {
     /// The lengths, on this rank, of `y` and of `x`.
     fn shape(&self) -> (usize, usize);

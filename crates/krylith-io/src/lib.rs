@@ -25,7 +25,7 @@ use std::path::Path;
 pub use file::replace_file;
 pub use gallery::{gallery_names, generate};
 use krylith_core::{
-    AsMatrix, AsVector, CrsMatrix, Index, Matrix, MatrixRef, Result, Scalar, Space, Vector,
+    AsMatrix, AsVector, CrsMatrix, CrsRef, Index, Matrix, MatrixRef, Result, Scalar, Space, Vector,
 };
 pub use market::{Field, Format, Header, Reader, Writer};
 
@@ -49,11 +49,11 @@ pub fn read_vector<S: Space, T: Scalar>(space: &S, path: impl AsRef<Path>) -> Re
 
 /// Writes a sparse matrix as a Matrix Market file, with gzip if `path` ends in `.gz`. [`Writer`] has
 /// the options.
-pub fn write<S: Space, T: Scalar, I: Index>(
+pub fn write<'a, S: Space, T: Scalar, I: Index>(
     path: impl AsRef<Path>,
-    a: &CrsMatrix<S, T, I>,
+    a: impl Into<CrsRef<'a, S, T, I>>,
 ) -> Result<()> {
-    Writer::new().sparse(path, a.view())
+    Writer::new().sparse(path, a)
 }
 
 /// Writes a dense matrix as a Matrix Market array.

@@ -58,7 +58,7 @@ impl Stalls {
 
 impl<S: Space, T: Scalar> Driver<'_, S, T> {
     pub(crate) fn new(method: Method) -> Self {
-        let (rules, workspace) = (Rules::new(), Workspace::default());
+        let (rules, workspace) = (Rules::default(), Workspace::default());
         Self { method, rules, restart: 30, planning: None, residual: None, workspace, plan: None }
     }
 
@@ -199,7 +199,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         const MIN_ENTRIES: usize = 4096;
         /// A plan costs up to 30 products, and saves a part of each.
         const MIN_ITERATIONS: usize = 50;
-        let repeats = role == Role::Inner || self.rules.limit >= MIN_ITERATIONS;
+        let repeats = role == Role::Inner || self.rules.limit() >= MIN_ITERATIONS;
         self.planning.unwrap_or(repeats && a.as_matrix().is_some_and(|a| a.nnz() >= MIN_ENTRIES))
     }
 }

@@ -32,31 +32,40 @@ pub struct Progress<'a> {
 type Callback<'a, R> = Box<dyn FnMut(&Progress<'_>) -> R + Send + 'a>;
 
 /// The user's rules for stopping.
+#[derive(Default)]
 pub(crate) struct Rules<'a> {
     pub(crate) rtol: Option<f64>,
     pub(crate) atol: Option<f64>,
     pub(crate) reference: Reference,
     pub(crate) test: Option<Callback<'a, bool>>,
-    pub(crate) limit: usize,
-    /// Whether reaching `limit` is the goal.
-    pub(crate) fixed: bool,
+    pub(crate) max_iterations: Option<usize>,
+    pub(crate) fixed_iterations: Option<usize>,
     pub(crate) observer: Option<Callback<'a, ControlFlow<()>>>,
 }
 
 impl Rules<'_> {
-    pub(crate) fn new() -> Self {
-        Self {
-            rtol: None,
-            atol: None,
-            reference: Reference::Rhs,
-            test: None,
-            limit: 10_000,
-            fixed: false,
-            observer: None,
-        }
+    pub(crate) fn limit(&self) -> usize {
+        self.fixed_iterations.or(self.max_iterations).unwrap_or(10_000)
     }
 
+    /// Whether reaching the limit is the goal.
+    fn is_fixed(&self) -> bool {
+        self.fixed_iterations.is_some()
+    }
+
+    /// Refuses options that make no sense, and any that another would silently override.
     pub(crate) fn validate(&self) -> Result<()> {
+        let (has_tolerance, has_test) = (self.rtol.or(self.atol).is_some(), self.test.is_some());
+        ensure!(
+            !(has_test && has_tolerance),
+            InvalidArgument,
+            "converged_when cannot be combined with rtol or atol"
+        );
+        ensure!(
+            !(self.is_fixed() && (has_tolerance || has_test || self.max_iterations.is_some())),
+            InvalidArgument,
+            "fixed_iterations cannot be combined with a tolerance, a test or max_iterations"
+        );
         for (name, tolerance) in [("rtol", self.rtol), ("atol", self.atol)] {
             let tolerance = tolerance.unwrap_or(0.0);
             ensure!(
@@ -70,7 +79,7 @@ impl Rules<'_> {
 
     /// Whether only an exact solution would do for `b = 0`, which iterating cannot be expected to find.
     pub(crate) fn vanish_with_rhs(&self) -> bool {
-        !self.fixed
+        !self.is_fixed()
             && self.test.is_none()
             && self.reference == Reference::Rhs
             && self.atol.unwrap_or(0.0) == 0.0
@@ -94,11 +103,12 @@ impl<'r, 'a> Monitor<'r, 'a> {
     ) -> Self {
         /// Iterations do not allocate, unless there are more than this.
         const RESERVED: usize = 1 << 14;
-        let default_rtol = if size_of::<R>() == size_of::<f32>() { 1e-5 } else { 1e-8 };
+        // About the square root of the precision.
+        let default_rtol = if size_of::<R>() == size_of::<f32>() { 3e-4 } else { 1e-8 };
         let rtol = rules.rtol.unwrap_or(if rules.atol.is_some() { 0.0 } else { default_rtol });
         let reference = if rules.reference == Reference::Rhs { rhs_norm } else { first_residual };
         let threshold = (rtol * reference).max(rules.atol.unwrap_or(0.0));
-        let mut history = Vec::with_capacity(rules.limit.min(RESERVED) + 1);
+        let mut history = Vec::with_capacity(rules.limit().min(RESERVED) + 1);
         history.push(first_residual);
         Self { rules, rhs_norm, threshold, history, stopped: false }
     }
@@ -108,11 +118,11 @@ impl<'r, 'a> Monitor<'r, 'a> {
     }
 
     pub(crate) fn is_fixed(&self) -> bool {
-        self.rules.fixed
+        self.rules.is_fixed()
     }
 
     pub(crate) fn at_limit(&self) -> bool {
-        self.iterations() >= self.rules.limit
+        self.iterations() >= self.rules.limit()
     }
 
     pub(crate) fn was_stopped(&self) -> bool {
@@ -124,11 +134,10 @@ impl<'r, 'a> Monitor<'r, 'a> {
         let (iterations, rhs_norm) = (self.iterations(), self.rhs_norm);
         residual == 0.0
             || match &mut self.rules.test {
-                _ if self.rules.fixed => false,
                 Some(test) => {
                     test(&Progress { iterations, residual, rhs_norm, history: &self.history })
                 }
-                None => residual <= self.threshold,
+                None => residual <= self.threshold && !self.rules.is_fixed(),
             }
     }
 

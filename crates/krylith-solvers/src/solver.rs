@@ -76,7 +76,7 @@ impl<S: Space, T: Scalar> Solver<'_, S, T> {
 impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
     /// Accepts a residual of at most `rtol` times the [`Reference`], which is `‖b‖` unless changed.
     ///
-    /// With neither `rtol` nor `atol` given, `rtol` is 1e-8, or 1e-5 in single precision. With both,
+    /// With neither `rtol` nor `atol` given, `rtol` is 1e-8, or 3e-4 in single precision. With both,
     /// meeting either is enough.
     pub fn rtol(mut self, rtol: f64) -> Self {
         self.driver.rules.rtol = Some(rtol);
@@ -95,7 +95,7 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
         self
     }
 
-    /// Replaces the tolerances with `test`. It sees each iteration's estimate of the residual, and
+    /// Uses `test` in place of a tolerance. It sees each iteration's estimate of the residual, and
     /// when it accepts one it is asked again with the true residual, which decides.
     pub fn converged_when(mut self, test: impl FnMut(&Progress<'_>) -> bool + Send + 'a) -> Self {
         self.driver.rules.test = Some(Box::new(test));
@@ -104,14 +104,14 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
 
     /// Fails after `limit` iterations. The default is 10,000.
     pub fn max_iterations(mut self, limit: usize) -> Self {
-        (self.driver.rules.limit, self.driver.rules.fixed) = (limit, false);
+        self.driver.rules.max_iterations = Some(limit);
         self
     }
 
-    /// Runs `count` iterations, ignoring tolerances, and calls that a success. It ends sooner only
+    /// Runs `count` iterations, in place of any other rule, and calls that a success. It ends sooner only
     /// if the residual is exactly zero or the method fails.
     pub fn fixed_iterations(mut self, count: usize) -> Self {
-        (self.driver.rules.limit, self.driver.rules.fixed) = (count, true);
+        self.driver.rules.fixed_iterations = Some(count);
         self
     }
 
@@ -183,7 +183,8 @@ impl<S, T, P> fmt::Debug for Solver<'_, S, T, P> {
             .field("method", &self.driver.method)
             .field("rtol", &rules.rtol)
             .field("atol", &rules.atol)
-            .field(if rules.fixed { "fixed_iterations" } else { "max_iterations" }, &rules.limit)
+            .field("max_iterations", &rules.max_iterations)
+            .field("fixed_iterations", &rules.fixed_iterations)
             .field("preconditioned", &self.preconditioner.is_some())
             .finish_non_exhaustive()
     }

@@ -82,7 +82,7 @@ fn every_field_and_symmetry_returns() -> Result<()> {
                 let value = match field {
                     _ if i == j && symmetry == Symmetry::SkewSymmetric => Complex64::ZERO,
                     Field::Pattern => Complex64::ONE,
-                    Field::Integer => (z.re * 2f64.powi(2 * i as i32 + 8)).round().into(),
+                    Field::Integer => (z.re * 2f64.powi(i as i32 + 20)).round().into(),
                     Field::Complex if i != j || symmetry != Symmetry::Hermitian => z,
                     _ => z.re.into(),
                 };
@@ -141,6 +141,7 @@ fn what_would_lose_something_is_refused() -> Result<()> {
         (Field::Real, i),
         (Field::Integer, half),
         (Field::Integer, half * f64::INFINITY),
+        (Field::Integer, half * 1e30),
         (Field::Pattern, half),
     ] {
         assert_refused(

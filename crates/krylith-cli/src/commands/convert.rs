@@ -28,14 +28,23 @@ impl<S: Space> Job<S> for WriteSparse<'_> {
     type Output = ();
 
     fn run<T: Scalar, I: Index>(self, a: CrsMatrix<S, T, I>) -> Result<()> {
-        match self.writer.sparse(self.path, a.view()) {
-            // Summing a pattern file's repeated entries gives values other than 1.
-            Err(error) if error.kind() == ErrorKind::Format && !T::IS_COMPLEX => {
-                output::note(format_args!("{error}; writing the real field"));
-                self.writer.field(Field::Real).sparse(self.path, a.view())
-            }
-            written => written,
+        write_or_widen(self.writer, T::IS_COMPLEX, |writer| writer.sparse(self.path, &a))
+    }
+}
+
+/// Falls back to the real field where a file's own cannot hold its values: a pattern's repeated entries
+/// sum to more than 1, and an integer may exceed 64 bits.
+fn write_or_widen(
+    writer: Writer,
+    is_complex: bool,
+    write: impl Fn(&Writer) -> Result<()>,
+) -> Result<()> {
+    match write(&writer) {
+        Err(error) if error.kind() == ErrorKind::Format && !is_complex => {
+            output::note(format_args!("{error}; writing the real field"));
+            write(&writer.field(Field::Real))
         }
+        written => written,
     }
 }
 
@@ -56,7 +65,8 @@ impl Convert {
                 if is_complex(reader.header()) {
                     writer.dense(path, &reader.dense::<S, Complex64>(loader.space)?)?;
                 } else {
-                    writer.dense(path, &reader.dense::<S, f64>(loader.space)?)?;
+                    let a = reader.dense::<S, f64>(loader.space)?;
+                    write_or_widen(writer, false, |writer| writer.dense(path, &a))?;
                 }
             }
             source => loader.load(source, false, WriteSparse { writer, path })?,

@@ -115,7 +115,8 @@ impl Facts {
 
 impl Info {
     pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
-        self.spy.as_deref().map(output::ensure_writable).transpose()?;
+        self.spy.as_deref().map(output::ensure_svg_path).transpose()?;
+        output::ensure_spares(self.spy.as_deref(), &[Some(&self.matrix)])?;
         let source = loader.open(&self.matrix)?;
         let header = source.header().cloned();
         let facts = loader.load(source, false, Describe { command: self, header })?;

@@ -76,6 +76,7 @@ impl<S: Space> Job<S> for Product<'_> {
 impl Multiply {
     pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
         output::ensure_market_path(&self.out)?;
+        output::ensure_spares(Some(&self.out), &[Some(&self.a)])?;
         let (a, b) = (loader.open(&self.a)?, loader.open_file(&self.b)?);
         loader.load(a, is_complex(b.header()), Product { command: self, b })?;
         Ok(Outcome::Success)

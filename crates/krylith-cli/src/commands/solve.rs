@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
 use krylith::io::{self, Reader};
 use krylith::prelude::*;
@@ -35,8 +35,9 @@ pub(crate) struct Solve {
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     max_iter: usize,
     /// Restart gmres every N iterations
-    #[arg(long, value_name = "N", default_value = "30")]
-    restart: std::num::NonZeroUsize,
+    #[arg(long, value_name = "N", default_value_t = 30)]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    restart: usize,
     /// Write x as a Matrix Market array, converged or not
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -81,6 +82,13 @@ struct Verdict<'a> {
 fn suitable_methods(summary: &Summary) -> Vec<Method> {
     let first =
         if summary.hermitian && summary.positive_diagonal { Method::Cg } else { Method::BiCgStab };
+    if summary.non_finite_values > 0 {
+        output::note(format_args!(
+            "{} of the matrix's values are infinite or NaN",
+            summary.non_finite_values
+        ));
+        return vec![first];
+    }
     vec![first, Method::Gmres]
 }
 
@@ -92,7 +100,7 @@ fn progress_bar(
     limit: usize,
 ) -> impl FnMut(&Progress<'_>) -> ControlFlow<()> + Send {
     const STEPS: u64 = 1000;
-    let style = ProgressStyle::with_template("{prefix} [{bar:30}] {msg}")
+    let style = ProgressStyle::with_template("{prefix} [{wide_bar}] {msg}")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar =
         ProgressBar::new(STEPS).with_style(style.progress_chars("=> ")).with_prefix(method.name());
@@ -221,7 +229,12 @@ fn times_ones<S: Space, T: Scalar>(a: &impl AsCrs<S, T>) -> Result<Vector<S, T>>
 impl Solve {
     pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
         self.out.as_deref().map(output::ensure_market_path).transpose()?;
-        self.plot.as_deref().map(output::ensure_writable).transpose()?;
+        self.plot.as_deref().map(output::ensure_svg_path).transpose()?;
+        output::ensure_spares(self.out.as_deref(), &[Some(&self.matrix)])?;
+        output::ensure_spares(
+            self.plot.as_deref(),
+            &[Some(&self.matrix), self.rhs.as_deref(), self.out.as_deref()],
+        )?;
         let source = loader.open(&self.matrix)?;
         let rhs = self.rhs.as_deref().map(|path| loader.open_file(path)).transpose()?;
         let rhs_is_complex = rhs.as_ref().is_some_and(|reader| is_complex(reader.header()));
@@ -239,7 +252,7 @@ impl Solve {
         x: &mut Vector<S, T>,
     ) -> Result<Report> {
         let solver =
-            Solver::new(method).rtol(self.rtol).max_iterations(limit).restart(self.restart.get());
+            Solver::new(method).rtol(self.rtol).max_iterations(limit).restart(self.restart);
         let mut solver = solver.observer(progress_bar(method, self.rtol, limit));
         let outcome = match jacobi {
             Some(jacobi) => solver.preconditioner(jacobi).solve(a, b, x),

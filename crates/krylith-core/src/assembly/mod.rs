@@ -170,7 +170,8 @@ impl<S: Space, I: Index> Assembly<S, I> {
         Ok(matrix)
     }
 
-    /// Overwrites the values of `matrix`, which must have this assembly's graph.
+    /// Overwrites the values of `matrix`, which must share this assembly's graph: an equal copy of it
+    /// is refused.
     pub fn assemble<T: Scalar>(
         &self,
         values: &impl AsVector<S, T>,

@@ -9,7 +9,8 @@ use crate::{
 
 /// A sparse matrix in compressed row storage, in the memory of space `S`.
 ///
-/// The values may change; the [`CrsGraph`] may not. Explicit zeros stay stored.
+/// The values may change; the [`CrsGraph`] may not. Explicit zeros stay stored. Constructors
+/// accept any integer type, so say `CrsMatrix<_, f64>` to get the default `i32` indices.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -211,6 +212,18 @@ impl<'a, S: Space, T: Scalar> AnyCrsRef<'a, S, T> {
         backend.dispatch::<dyn CrsValues<T>, _>("diagonal", |provider| {
             provider.diagonal(self.args, diagonal.span.reborrow())
         })
+    }
+}
+
+impl<'a, S: Space, T: Scalar, I: Index> From<&'a CrsMatrix<S, T, I>> for CrsRef<'a, S, T, I> {
+    fn from(matrix: &'a CrsMatrix<S, T, I>) -> Self {
+        matrix.view()
+    }
+}
+
+impl<S, T: Copy, I: Copy> From<&Self> for CrsRef<'_, S, T, I> {
+    fn from(matrix: &Self) -> Self {
+        *matrix
     }
 }
 

@@ -42,12 +42,18 @@ pub struct VectorMut<'a, S, T> {
 }
 
 /// Anything that an operation can read as a vector.
+#[diagnostic::on_unimplemented(
+    note = "a slice or a `Vec` becomes a vector through `VectorRef::from_slice(&space, ..)`"
+)]
 pub trait AsVector<S: Space, T: Element> {
     /// Borrows the elements.
     fn view(&self) -> VectorRef<'_, S, T>;
 }
 
 /// Anything that an operation can write as a vector.
+#[diagnostic::on_unimplemented(
+    note = "a slice or a `Vec` becomes a vector through `VectorMut::from_slice(&space, ..)`"
+)]
 pub trait AsVectorMut<S: Space, T: Element>: AsVector<S, T> {
     /// Borrows the elements mutably.
     fn view_mut(&mut self) -> VectorMut<'_, S, T>;

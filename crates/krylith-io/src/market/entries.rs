@@ -186,9 +186,12 @@ impl<T: Scalar, I: Index> Entries<T, I> {
             self.triangles[usize::from(row < col)] = true;
             self.push(col, row, mirrored(header.symmetry, value));
         } else if !allowed_on_diagonal(header.symmetry, value) {
+            let (name, wanted) = (
+                header.symmetry.name(),
+                if header.symmetry == Symmetry::Hermitian { "real" } else { "zero" },
+            );
             return Err(format!(
-                "a {} matrix cannot have this value on its diagonal",
-                header.symmetry.name()
+                "a {name} matrix cannot have this value on its diagonal, which must be {wanted}"
             ));
         }
         Ok(())

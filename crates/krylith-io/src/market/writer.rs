@@ -27,7 +27,7 @@ use crate::replace_file;
 ///
 /// let a: CrsMatrix<_, f64> = krylith::io::generate(&Serial::new()?, "poisson2d:2")?;
 /// let path = std::env::temp_dir().join(format!("krylith-{}.mtx", std::process::id()));
-/// Writer::new().field(Field::Integer).symmetry(Symmetry::Symmetric).comment("2×2 grid").sparse(&path, a.view())?;
+/// Writer::new().field(Field::Integer).symmetry(Symmetry::Symmetric).comment("2×2 grid").sparse(&path, &a)?;
 /// assert_eq!(Reader::open(&path)?.header().entries, 8);
 /// # std::fs::remove_file(path).unwrap();
 /// # Ok::<(), krylith::Error>(())
@@ -132,11 +132,12 @@ impl Writer {
 
     /// Writes a coordinate file, with gzip if `path` ends in `.gz`. A matrix on a device is copied to
     /// the host.
-    pub fn sparse<S: Space, T: Scalar, I: Index>(
+    pub fn sparse<'a, S: Space, T: Scalar, I: Index>(
         &self,
         path: impl AsRef<Path>,
-        a: CrsRef<'_, S, T, I>,
+        a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<()> {
+        let a = a.into();
         self.write(path.as_ref(), a.space().backend().team(), Format::Coordinate, &a.to_host()?)
     }
 
@@ -217,7 +218,12 @@ impl Banner {
         let fits = match self.field {
             Field::Complex => true,
             Field::Real => is_real,
-            Field::Integer => is_real && value.re().to_f64().fract() == 0.0,
+            // Other readers take integers as `i64`.
+            Field::Integer => {
+                is_real
+                    && value.re().to_f64().fract() == 0.0
+                    && value.re().to_f64().abs() < i64::MAX as f64
+            }
             Field::Pattern => value == T::ONE,
         };
         ensure!(

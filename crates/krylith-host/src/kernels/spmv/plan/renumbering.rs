@@ -23,6 +23,8 @@ pub(super) struct Renumbering<T> {
 }
 
 impl<T: Scalar> Renumbering<T> {
+    const BYTES_PER_COLUMN: usize = size_of::<(u32, u32)>() + size_of::<T>();
+
     /// The renumbering, and the new number of each old column, if the matrix gains from one.
     pub(super) fn find<I: Index>(
         team: &(dyn Team + 'static),
@@ -44,7 +46,12 @@ impl<T: Scalar> Renumbering<T> {
         for place in &mut places {
             start += std::mem::replace(place, start);
         }
-        let mut moves = alloc::with_capacity(places[UNUSED] as usize)?;
+        let used = places[UNUSED] as usize;
+        // Most of what a plan may keep beyond the matrix's own size, and no more.
+        if used * Self::BYTES_PER_COLUMN > (size_of_val(a.values) + size_of_val(a.columns)) / 6 {
+            return Ok(None);
+        }
+        let mut moves = alloc::with_capacity(used)?;
         let mut renumbered = alloc::filled(team, a.cols, 0u32)?;
         for (old, count) in (0..).zip(&counts).filter(|(_, count)| class(count) != UNUSED) {
             let place = &mut places[class(count)];
@@ -62,7 +69,7 @@ impl<T: Scalar> Renumbering<T> {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.len() * (size_of::<(u32, u32)>() + size_of::<T>())
+        self.len() * Self::BYTES_PER_COLUMN
     }
 
     /// Calls `body` with `x` in the new order.
