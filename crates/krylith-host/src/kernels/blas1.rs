@@ -46,8 +46,10 @@ macro_rules! pass {
         let simd = $native.simd;
         let lengths = [$($input.len(),)* $($output.len(),)*];
         $native.sum_blocks((lengths[0], lengths.len()), [$($output),*], |_range, outputs| {
-            $(let $coefficient = Pack::splat(simd, $coefficient);)*
-            vector_sweep!(simd, [$(&$input[_range.clone()]),*], outputs, |[$($input),*], [$($output),*], [$($sum),*]| $step)
+            vector_sweep!(simd, [$(&$input[_range.clone()]),*], outputs, |[$($input),*], [$($output),*], [$($sum),*]| {
+                $(let $coefficient = Pack::splat(simd, $coefficient);)*
+                $step
+            })
         })
     }};
 }

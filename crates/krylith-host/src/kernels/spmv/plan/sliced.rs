@@ -20,7 +20,7 @@ use super::blocks::{Blocks, with_block};
 use super::column::Column;
 use super::padding::{is_entry, stored};
 use crate::kernels::crs::Crs;
-use crate::simd::{Lanes, Pack, Reuse, prefetch, vectorized};
+use crate::simd::{CACHE_LINE, Lanes, Pack, Reuse, prefetch, vectorized};
 
 const REGISTERS: usize = 2;
 
@@ -58,7 +58,11 @@ impl Sliced {
             }
             (group, with_block!(block, B => Blocks::<B>::count(a, row)))
         };
-        let lengths: Vec<_> = groups.map(measure).filter(|&(_, steps)| steps > 0).collect();
+        let mut lengths: Vec<_> = groups.map(measure).filter(|&(_, steps)| steps > 0).collect();
+        // Rows that start at the same column tend to share more, whatever their numbers.
+        lengths.sort_by_cached_key(|&(group, _)| {
+            a.columns_of(first_row + usize::from(group)).first().copied()
+        });
 
         // Sorted lanes are padded by less than `height·longest` in all: a 16th of the steps.
         let total: usize = lengths.iter().map(|(_, steps)| steps).sum();
@@ -233,11 +237,18 @@ impl Sliced {
         sums: &mut [T],
     ) -> bool {
         // Gathers from so wide a range wait on the outer caches, so they are asked for early, and the
-        // matrix is kept from evicting `x`. Anywhere else, prefetching only takes up load slots.
+        // matrix is kept from evicting `x`. In any other inner loop, prefetching only takes up load slots.
         const SCATTERED_BYTES: usize = 2 << 20;
         let is_scattered = size_of::<C>() > 2
             && self.block == 1
             && self.width() * size_of::<T>() >= SCATTERED_BYTES;
+        if !is_scattered && size_of_val(x) >= SCATTERED_BYTES {
+            // In a band, the right edge is what the chunk before has not read. It is about to be read
+            // in no order that the processor could foresee.
+            let edge = x[self.span.clone()].rchunks(CACHE_LINE / size_of::<T>());
+            let lines = (self.lane_rows.len() * 5 / 4).div_ceil(CACHE_LINE / size_of::<T>());
+            edge.take(lines).rev().for_each(|line| prefetch(line.as_ptr(), Reuse::Likely));
+        }
         // SAFETY: the caller's promise.
         unsafe {
             if is_scattered {
