@@ -141,9 +141,11 @@ pub fn plans_follow_new_values<S: Space, T: Scalar, I: Index>(space: &S) -> Resu
 
 /// Matrices large enough for the strategies that care about the cache.
 pub fn popular_columns_are_handled<S: Space, T: Scalar>(space: &S) -> Result<()> {
-    for (name, entries) in
-        [("popular", zoo::popular_columns::<T>()), ("scattered", zoo::scattered_columns())]
-    {
+    for (name, entries) in [
+        ("popular", zoo::popular_columns::<T>()),
+        ("scattered", zoo::scattered_columns()),
+        ("band", zoo::band_of_a_long_vector()),
+    ] {
         check_non_finite::<S, T, i32>(space, name, entries.clone())?;
         check_refresh::<S, T, i32>(space, name, entries, Op::Plain)?;
     }

@@ -87,3 +87,9 @@ pub fn scattered_columns<T: Scalar>() -> Entries<T> {
     let cols = (3 << 20) / size_of::<T>();
     by_rows((403, cols), |i| (0..40 + i % 9).map(move |k| pick(i, k, cols)))
 }
+
+/// A narrow band of an `x` that takes several megabytes, with its rows out of order.
+pub fn band_of_a_long_vector<T: Scalar>() -> Entries<T> {
+    let cols = (3 << 20) / size_of::<T>();
+    by_rows((2500, cols), |i| (0..i % 23).map(move |k| cols - 1 - pick(i, k, 9000)))
+}

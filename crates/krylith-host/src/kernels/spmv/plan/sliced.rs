@@ -23,6 +23,8 @@ use crate::kernels::crs::Crs;
 use crate::simd::{CACHE_LINE, Lanes, Pack, Reuse, prefetch, vectorized};
 
 const REGISTERS: usize = 2;
+/// This much of `x` does not stay in the caches near the core.
+const FAR_BYTES: usize = 2 << 20;
 
 pub(super) struct Sliced {
     /// The chunk's first row in the matrix.
@@ -59,10 +61,12 @@ impl Sliced {
             (group, with_block!(block, B => Blocks::<B>::count(a, row)))
         };
         let mut lengths: Vec<_> = groups.map(measure).filter(|&(_, steps)| steps > 0).collect();
-        // Rows that start at the same column tend to share more, whatever their numbers.
-        lengths.sort_by_cached_key(|&(group, _)| {
-            a.columns_of(first_row + usize::from(group)).first().copied()
-        });
+        if a.cols * size_of::<T>() >= FAR_BYTES {
+            // Rows that start at the same column tend to share more, whatever their numbers.
+            lengths.sort_by_cached_key(|&(group, _)| {
+                a.columns_of(first_row + usize::from(group)).first().copied()
+            });
+        }
 
         // Sorted lanes are padded by less than `height·longest` in all: a 16th of the steps.
         let total: usize = lengths.iter().map(|(_, steps)| steps).sum();
@@ -238,11 +242,9 @@ impl Sliced {
     ) -> bool {
         // Gathers from so wide a range wait on the outer caches, so they are asked for early, and the
         // matrix is kept from evicting `x`. In any other inner loop, prefetching only takes up load slots.
-        const SCATTERED_BYTES: usize = 2 << 20;
-        let is_scattered = size_of::<C>() > 2
-            && self.block == 1
-            && self.width() * size_of::<T>() >= SCATTERED_BYTES;
-        if !is_scattered && size_of_val(x) >= SCATTERED_BYTES {
+        let is_scattered =
+            size_of::<C>() > 2 && self.block == 1 && self.width() * size_of::<T>() >= FAR_BYTES;
+        if !is_scattered && size_of_val(x) >= FAR_BYTES {
             // In a band, the right edge is what the chunk before has not read. It is about to be read
             // in no order that the processor could foresee.
             let edge = x[self.span.clone()].rchunks(CACHE_LINE / size_of::<T>());
