@@ -124,6 +124,10 @@ pub(super) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, Stri
 
 /// An index or a size: digits, or a whole number in floating notation, as `numpy.savetxt` writes.
 pub(super) fn parse_count(token: &[u8]) -> Result<usize, String> {
+    // Every line of a file with Fortran exponents comes this way, with plain indices.
+    if let Some(count) = str::from_utf8(token).ok().and_then(|text| text.parse().ok()) {
+        return Ok(count);
+    }
     let text = String::from_utf8_lossy(token).to_ascii_lowercase();
     let whole =
         text.parse::<f64>().ok().and_then(|_| whole_decimal(text.trim_start_matches(['+', '-'])));
