@@ -159,9 +159,10 @@ mod tests {
         team.run(2, WORTH_WAKING, &|_| _ = both.wait());
         let flag = Arc::clone(&ran);
         team.pool.as_ref().unwrap().0.spawn(move || flag.store(1, Relaxed));
-        while ran.load(Relaxed) == 0 {
+        for _ in (0..100_000_000).take_while(|_| ran.load(Relaxed) == 0) {
             each_task_runs_once(&team, 4, WORTH_WAKING);
         }
+        assert_eq!(ran.load(Relaxed), 1, "the helper never gave its thread back");
     }
 
     #[test]
