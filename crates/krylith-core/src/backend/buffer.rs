@@ -76,16 +76,6 @@ impl<T: Element> DeviceArray<T> {
         unsafe { self.queue.download(start.cast(), tail.as_mut_ptr().cast(), size_of_val(tail)) }
     }
 
-    /// Copies all bytes to the host, once the queue has caught up.
-    ///
-    /// # Safety
-    ///
-    /// `host` must have room for them.
-    pub(crate) unsafe fn download(&self, host: *mut u8) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.queue.download(self.start.cast(), host, self.bytes()) }
-    }
-
     /// The last element, or zero if there is none.
     pub fn last(&self) -> Result<T> {
         let mut last = [T::default()];

@@ -44,12 +44,13 @@ pub use crate::crs::HostCrs;
 pub use crate::index::ensure_fits;
 use crate::kernel::Recorders;
 pub use crate::kernel::launch::device::{FaultLog, FaultRecord};
+use crate::kernel::launch::totals::Totals;
 pub use crate::scalar::nearest_power_of_two;
 use crate::{AnyCrsRef, Element, Result, VectorMut, VectorRef, bail, ensure};
 
 /// What makes graphs on a space.
 pub mod graphs {
-    pub use crate::sparse::build::{Rows, find, picked, positions};
+    pub use crate::sparse::build::{Rows, count_below, find, picked, positions};
     pub use crate::sparse::select::ensure_within;
     pub use crate::sparse::transpose::transposed;
 }
@@ -84,13 +85,14 @@ pub struct Backend {
     libraries: Vec<vendor::Library>,
     watchers: watch::Watchers,
     recorders: Recorders,
+    totals: Totals,
     uses_avx2: bool,
 }
 
 impl Backend {
     /// A backend whose containers live in the program's own memory.
     pub fn host(name: impl Into<String>, team: Arc<dyn Team>, providers: Providers) -> Self {
-        let (libraries, watchers, recorders, uses_avx2) = Default::default();
+        let (libraries, watchers, recorders, totals, uses_avx2) = Default::default();
         Self {
             name: name.into(),
             team,
@@ -99,6 +101,7 @@ impl Backend {
             libraries,
             watchers,
             recorders,
+            totals,
             uses_avx2,
         }
     }
@@ -140,6 +143,10 @@ impl Backend {
     #[inline]
     pub(crate) fn recorders(&self) -> &Recorders {
         &self.recorders
+    }
+
+    pub(crate) fn totals(&self) -> &Totals {
+        &self.totals
     }
 
     /// [`DeviceArray::uninit`] on this backend's device.

@@ -10,7 +10,7 @@ use crate::{
 
 /// How many of the sorted `items` are less than `bound`.
 #[kernel::function]
-pub(crate) fn count_below<I: Index>(items: &[I], bound: usize) -> usize {
+pub fn count_below<I: Index>(items: &[I], bound: usize) -> usize {
     let (mut low, mut high) = (0, items.len());
     while low < high {
         let middle = low + (high - low) / 2;

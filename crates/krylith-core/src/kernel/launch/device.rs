@@ -7,7 +7,9 @@ use std::mem::MaybeUninit;
 use super::binding::BoundList;
 use super::domain::Grid;
 use super::{Body, Launch, Prefix};
-use crate::backend::{BLOCK, Backend, DeviceArray, Fallible, Kernel, Launcher, Module, SpanMut};
+use crate::backend::{
+    BLOCK, Backend, DeviceArray, Fallible, Kernel, Launcher, Module, Queue, SpanMut,
+};
 use crate::kernel::fault::{Cause, stopped};
 use crate::kernel::language::source::Source;
 use crate::kernel::language::value::Local;
@@ -170,6 +172,7 @@ pub(super) fn scan_code<B: Body<N>, R: Value, const N: usize>() -> Kernel {
 /// One module on one device.
 pub(super) struct Device<'a> {
     backend: &'a Backend,
+    queue: &'a dyn Queue,
     launcher: &'a dyn Launcher,
     code: Fallible,
 }
@@ -191,19 +194,13 @@ impl<'a> Device<'a> {
     ) -> Result<Option<Self>> {
         match (backend.queue(), backend.launcher()) {
             (None, _) => Ok(None),
-            (_, Some(launcher)) => {
-                Ok(Some(Self { backend, launcher, code: Fallible { kernel, label } }))
+            (Some(queue), Some(launcher)) => {
+                Ok(Some(Self { backend, queue, launcher, code: Fallible { kernel, label } }))
             }
             _ => {
                 bail!(Unsupported, "kernel `{label}`: {} cannot run device source", backend.name())
             }
         }
-    }
-
-    /// Memory that a kernel writes before anything reads it.
-    fn memory(&self, bytes: usize) -> Result<DeviceArray<u8>> {
-        // SAFETY: each use says what writes it.
-        unsafe { self.backend.uninit(bytes) }
     }
 
     /// Enough blocks to fill the device several times over, and few enough for the host to combine.
@@ -233,10 +230,11 @@ impl<'a> Device<'a> {
         if block_bytes <= geometry.shared_bytes {
             return Ok(Shape { blocks, shared_bytes: block_bytes, teams, _arena: None });
         }
-        // Lending zeroes an item's part. A lone block needs only those of the items that there are.
         let blocks = blocks.min((ARENA_BYTES / block_bytes).clamp(1, self.few_blocks()));
-        let mut arena =
-            self.memory((blocks * block_bytes).min(items.saturating_mul(scratch_bytes)))?;
+        // A lone block needs only the parts of the items that there are.
+        let bytes = (blocks * block_bytes).min(items.saturating_mul(scratch_bytes));
+        // SAFETY: lending zeroes an item's part.
+        let mut arena = unsafe { self.backend.uninit::<u8>(bytes)? };
         teams.arena = arena.span_mut().as_mut_ptr();
         Ok(Shape { blocks, shared_bytes: 0, teams, _arena: Some(arena) })
     }
@@ -280,21 +278,15 @@ impl<'a> Device<'a> {
     ) -> Result<Vec<R::Total>> {
         let shape = self.shape(launch, self.few_blocks())?;
         let mut plain = vec![MaybeUninit::<<R::Total as Value>::Plain>::uninit(); shape.blocks];
-        let mut on_device = self.memory(size_of_val(&*plain))?;
-        let (totals, output) = (on_device.span_mut().as_mut_ptr(), std::ptr::null_mut());
-        let extra = Combining {
-            totals,
-            output,
-            part: 0,
-            is_inclusive: false,
-            reducer: R::to_plain(reducer),
-        };
+        let (bytes, reducer) = (size_of_val(&*plain), R::to_plain(reducer));
         // SAFETY: each block stores its total, which has the layout of its plain form.
-        unsafe {
+        self.backend.with_totals(bytes, |totals| unsafe {
+            let output = std::ptr::null_mut();
+            let extra = Combining { totals, output, part: 0, is_inclusive: false, reducer };
             self.launch(0, launch, &shape, extra)?;
-            on_device.download(plain.as_mut_ptr().cast())?;
+            self.queue.download(totals, plain.as_mut_ptr().cast(), bytes)?;
             Ok(plain.iter().map(|total| Value::from_plain(total.assume_init())).collect())
-        }
+        })
     }
 
     pub(super) fn scan<
@@ -318,11 +310,11 @@ impl<'a> Device<'a> {
             _arena: None,
         };
         let mut totals = vec![reducer.identity(); scanning.blocks];
+        let bytes = size_of_val(&*totals);
         // SAFETY: the output has an element for each item, and the second kernel stores a total for each block.
-        unsafe {
-            let mut on_device = self.backend.uninit::<T>(totals.len())?;
+        self.backend.with_totals(bytes, |on_device| unsafe {
             let extra = Combining {
-                totals: on_device.span_mut().as_mut_ptr().cast(),
+                totals: on_device,
                 output: output.as_mut_ptr().cast(),
                 part,
                 is_inclusive: prefix == Prefix::Inclusive,
@@ -330,13 +322,13 @@ impl<'a> Device<'a> {
             };
             self.launch(0, launch, &storing, extra)?;
             self.launch(1, launch, &scanning, extra)?;
-            on_device.read_tail(&mut totals)?;
+            self.queue.download(on_device, totals.as_mut_ptr().cast(), bytes)?;
             let whole = launch.carries(reducer, &mut totals)?;
             if totals.len() > 1 {
-                on_device.span_mut().upload(self.backend, &totals)?;
+                self.queue.upload(totals.as_ptr().cast(), on_device, bytes)?;
                 self.launch(2, launch, &scanning, extra)?;
             }
             Ok(whole)
-        }
+        })
     }
 }

@@ -6,6 +6,7 @@ mod domain;
 mod host;
 mod patterns;
 mod recording;
+pub(crate) mod totals;
 
 use std::fmt;
 use std::marker::PhantomData;

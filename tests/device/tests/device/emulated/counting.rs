@@ -63,7 +63,7 @@ fn further_iterations_wait_once_in_eight_and_allocate_nothing() -> Result<()> {
 }
 
 /// The coarsest matrix goes to the host and its inverse comes back, which is the same few bytes for any size of problem.
-/// Reductions borrow a total for each block from the pool, which therefore ends with a few of its smallest blocks.
+/// Whatever else a step allocated would end in the pool.
 fn later_time_steps_allocate_and_move_no_array<P: Platform>() -> Result<()> {
     alone("", || {
         let mut a: CrsMatrix<_, f64> = krylith::io::generate(&Gpu::<P>::new(0)?, "poisson2d:40")?;
@@ -79,7 +79,7 @@ fn later_time_steps_allocate_and_move_no_array<P: Platform>() -> Result<()> {
             solver.solve(&a, &b, &mut x)?;
             let (after, bytes) = (a.space().memory()?, count(c"bytes transferred") - before);
             assert!(
-                step == 0 || after.used == memory.used && after.pooled <= 1024 && bytes < 8 * 1600,
+                step == 0 || after.used == memory.used && after.pooled == 0 && bytes < 8 * 1600,
                 "{memory:?}, then {after:?}; {bytes} bytes"
             );
         }
