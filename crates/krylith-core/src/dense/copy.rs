@@ -100,7 +100,7 @@ fn copy_tensor<S: Space, D: Space, T: Element, const N: usize>(
             repacked.view()
         }
     };
-    match target.packed(layout) {
+    match target.view_mut().packed(layout) {
         Some(elements) => transfer(packed, elements),
         None => {
             let arrived = packed.to_space(target.space)?;
@@ -147,7 +147,9 @@ impl<'a, T: Element, const N: usize> Mirror<'a, T, N> {
     ) -> Result<R> {
         let mut tensor = container.into_tensor_mut();
         let (layout, space) = (tensor.layout(), tensor.space);
-        if let Some(elements) = tensor.packed(layout).and_then(|packed| packed.span.host().ok()) {
+        if let Some(elements) =
+            tensor.view_mut().packed(layout).and_then(|packed| packed.span.host().ok())
+        {
             return Ok(change(elements));
         }
         let mut elements = tensor.to_vec(layout)?;

@@ -88,6 +88,15 @@ impl<S: Space, T: Element> Matrix<S, T> {
         Ok(Self { elements: Vector::from_vec(space, elements)?, shape })
     }
 
+    /// Takes over a vector's elements, which are in the order of `layout`.
+    pub fn from_vector(
+        elements: Vector<S, T>,
+        shape: (usize, usize),
+        layout: Layout,
+    ) -> Result<Self> {
+        Ok(Self { shape: Shape::over(shape, layout, elements.len())?, elements })
+    }
+
     /// All elements, in the order of the matrix's layout, without a copy.
     pub fn into_vector(self) -> Vector<S, T> {
         self.elements

@@ -145,7 +145,7 @@ impl<'a, S: Space, T: Element, const N: usize> TensorRef<'a, S, T, N> {
     }
 
     /// The elements, if they lie as those of a new tensor in `layout` would.
-    pub(crate) fn packed(self, layout: Layout) -> Option<VectorRef<'a, S, T>> {
+    pub fn packed(self, layout: Layout) -> Option<VectorRef<'a, S, T>> {
         let span = self.span.get(0..self.axes.len()).filter(|_| self.axes.is_packed(layout))?;
         Some(VectorRef::new(self.space, span))
     }
@@ -194,10 +194,9 @@ impl<'a, S: Space, T: Element, const N: usize> TensorMut<'a, S, T, N> {
         TensorRef { space, span: span.into_shared(), axes, is_distributed }
     }
 
-    /// See [`TensorRef::packed`].
-    pub(super) fn packed(&mut self, layout: Layout) -> Option<VectorMut<'_, S, T>> {
-        let span =
-            self.span.reborrow().get(0..self.axes.len()).filter(|_| self.axes.is_packed(layout))?;
+    /// The elements, if they lie as those of a new tensor in `layout` would.
+    pub fn packed(self, layout: Layout) -> Option<VectorMut<'a, S, T>> {
+        let span = self.span.get(0..self.axes.len()).filter(|_| self.axes.is_packed(layout))?;
         Some(VectorMut::new(self.space, span))
     }
 }
