@@ -26,7 +26,7 @@ pub struct Component {
     /// The kind of error when it is not there. [`ErrorKind::MissingLibrary`] makes it optional.
     pub absence: ErrorKind,
     /// What to install.
-    pub remedy: &'static str,
+    pub(crate) remedy: &'static str,
 }
 
 /// A component that was loaded.
@@ -110,6 +110,11 @@ impl Component {
             places.join(", ")
         );
         Err(Error::new(self.absence, message))
+    }
+
+    /// This component, for a caller who would have to install all of `whole` if it were missing.
+    pub fn as_part_of(&self, whole: &Self) -> Self {
+        Self { remedy: whole.remedy, ..*self }
     }
 
     /// The error for a component that is not sought by itself, and cannot be used.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use krylith_core::Result;
 use krylith_core::backend::Team;
 use krylith_discovery::components::ONEMKL;
-use krylith_discovery::{Found, Library, Version};
+use krylith_discovery::{Component, Found, Library, Version};
 
 const INTERFACE_LP64: c_int = 0;
 const INTERFACE_ILP64: c_int = 1;
@@ -61,6 +61,11 @@ fn version(library: &Library) -> Result<Version> {
 
 impl Runtime {
     pub(crate) fn load() -> Result<&'static Self> {
+        Self::load_as(&ONEMKL)
+    }
+
+    /// `component` is the host's library, with the remedy that suits the caller.
+    pub(crate) fn load_as(component: &Component) -> Result<&'static Self> {
         static LOADED: OnceLock<Runtime> = OnceLock::new();
         // oneMKL's first calls must not race each other.
         static LOADING: Mutex<()> = Mutex::new(());
@@ -68,7 +73,7 @@ impl Runtime {
         if let Some(loaded) = LOADED.get() {
             return Ok(loaded);
         }
-        let (library, found) = ONEMKL.load(version, |library, _| Ok(library))?;
+        let (library, found) = component.load(version, |library, _| Ok(library))?;
         let has_narrow_integers = choose_layers(&library)? & INTERFACE_ILP64 == 0;
         // SAFETY: mkl_service.h declares this signature.
         let set_local_threads = unsafe { library.function("MKL_Set_Num_Threads_Local")? };

@@ -179,7 +179,7 @@ pub(crate) fn providers(stream: &Arc<Stream>) -> Result<Providers> {
 
 /// Every module that this crate can launch.
 pub fn modules() -> Vec<Module> {
-    macro_rules! for_scalars {
+    macro_rules! modules_of {
         ($kernels:ident $(, $index:ty)?) => {
             [
                 $kernels::<f64 $(, $index)?>::module(),
@@ -200,21 +200,20 @@ pub fn modules() -> Vec<Module> {
     use self::transpose::TransposeKernels;
     use self::trisolve::TrisolveKernels;
     let mut modules = vec![movement::MovementKernels::module()];
-    modules.extend(for_scalars!(VectorKernels));
-    modules.extend(for_scalars!(ScanKernels));
+    modules.extend(modules_of!(VectorKernels));
+    modules.extend(modules_of!(ScanKernels));
     modules.extend([ScanKernels::<u32>::module(), ScanKernels::<u64>::module()]);
     modules.extend([SortKernels::<u32>::module(), SortKernels::<u64>::module()]);
     modules.extend([TransposeKernels::<i32>::module(), TransposeKernels::<i64>::module()]);
-    modules.extend([for_scalars!(CrsKernels, i32), for_scalars!(CrsKernels, i64)].concat());
-    modules.extend([for_scalars!(PackingKernels, i32), for_scalars!(PackingKernels, i64)].concat());
-    modules.extend(for_scalars!(StripKernels));
-    modules.extend(for_scalars!(DenseKernels));
-    modules.extend([for_scalars!(SpmmKernels, i32), for_scalars!(SpmmKernels, i64)].concat());
+    modules.extend([modules_of!(CrsKernels, i32), modules_of!(CrsKernels, i64)].concat());
+    modules.extend([modules_of!(PackingKernels, i32), modules_of!(PackingKernels, i64)].concat());
+    modules.extend(modules_of!(StripKernels));
+    modules.extend(modules_of!(DenseKernels));
+    modules.extend([modules_of!(SpmmKernels, i32), modules_of!(SpmmKernels, i64)].concat());
     modules.extend([ProductGraphKernels::<i32>::module(), ProductGraphKernels::<i64>::module()]);
     modules.extend(
-        [for_scalars!(ProductValueKernels, i32), for_scalars!(ProductValueKernels, i64)].concat(),
+        [modules_of!(ProductValueKernels, i32), modules_of!(ProductValueKernels, i64)].concat(),
     );
-    modules
-        .extend([for_scalars!(TrisolveKernels, i32), for_scalars!(TrisolveKernels, i64)].concat());
+    modules.extend([modules_of!(TrisolveKernels, i32), modules_of!(TrisolveKernels, i64)].concat());
     modules
 }

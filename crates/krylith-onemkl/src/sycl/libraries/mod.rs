@@ -53,11 +53,8 @@ impl Onemkl {
 
     /// The libraries for SYCL end the process if they are loaded without the host's, so they are only ever loaded by the shim.
     fn build() -> Result<Self> {
-        // What the host needs is not enough here.
-        let host = crate::Runtime::load().map_err(|error| {
-            let message = error.to_string().replace(ONEMKL.remedy, ONEMKL_FOR_SYCL.remedy);
-            Error::new(error.kind(), message).within(ONEMKL_FOR_SYCL.title)
-        })?;
+        let host = crate::Runtime::load_as(&ONEMKL.as_part_of(&ONEMKL_FOR_SYCL))
+            .map_err(|error| error.within(ONEMKL_FOR_SYCL.title))?;
         let super::Runtime { api: runtime, found: sycl } =
             super::Runtime::load().map_err(|error| {
                 Error::new(ONEMKL_FOR_SYCL.absence, format!("it needs the SYCL runtime: {error}"))
