@@ -98,8 +98,16 @@ template <class V> DEVICE V add_relaxed(V* counter, typename Choice<true, V, V>:
 UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) UNARY(cbrt) UNARY(ceil) UNARY(cos) UNARY(cosh)
 UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(fabs) UNARY(floor) UNARY(log) UNARY(log10) UNARY(log1p) UNARY(log2) UNARY(rint)
 UNARY(round) UNARY(sin) UNARY(sinh) UNARY(sqrt) UNARY(tan) UNARY(tanh) UNARY(trunc)
-BINARY(atan2) BINARY(copysign) BINARY(fmod) BINARY(hypot) BINARY(pow)
+BINARY(atan2) BINARY(copysign) BINARY(hypot) BINARY(pow)
 #undef UNARY
 #undef BINARY
+// With AVX-512, the CPU device's remainder is wrong for a subnormal divisor. So that is taken in two exact steps, with a normal multiple of it.
+template <class R>
+DEVICE R exact_remainder(R x, R y, R least_normal, R scale) {
+  if (__spirv_ocl_fabs(y) < least_normal) return __spirv_ocl_fmod(__spirv_ocl_fmod(x, y * scale) * scale, y * scale) / scale;
+  return __spirv_ocl_fmod(x, y);
+}
+DEVICE f32 fmodf(f32 x, f32 y) { return exact_remainder(x, y, 0x1p-126f, 0x1p24f); }
+DEVICE f64 fmod(f64 x, f64 y) { return exact_remainder(x, y, 0x1p-1022, 0x1p53); }
 DEVICE f32 fmaf(f32 a, f32 b, f32 c) { return __spirv_ocl_fma(a, b, c); }
 DEVICE f64 fma(f64 a, f64 b, f64 c) { return __spirv_ocl_fma(a, b, c); }
