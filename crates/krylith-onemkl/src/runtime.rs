@@ -61,7 +61,7 @@ fn version(library: &Library) -> Result<Version> {
 
 impl Runtime {
     pub(crate) fn load() -> Result<&'static Self> {
-        Self::load_as(&ONEMKL)
+        Self::load_as(ONEMKL)
     }
 
     /// `component` is the host's library, with the remedy that suits the caller.

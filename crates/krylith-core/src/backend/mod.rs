@@ -145,6 +145,12 @@ impl Backend {
         &self.recorders
     }
 
+    /// Whether [`Space::record_kernels`](crate::Space::record_kernels) is under way. Code with a shortcut for the host must then
+    /// leave it, and launch what a GPU would.
+    pub fn is_recording(&self) -> bool {
+        self.recorders.are_any()
+    }
+
     pub(crate) fn totals(&self) -> &Totals {
         &self.totals
     }

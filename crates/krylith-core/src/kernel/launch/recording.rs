@@ -61,6 +61,11 @@ impl Recorders {
         }
     }
 
+    pub(crate) fn are_any(&self) -> bool {
+        self.may_have_any.load(Relaxed)
+            && locked(&self.sets).iter().any(|set| set.strong_count() > 0)
+    }
+
     #[cold]
     fn note_in_all(&self, kernel: Kernel) {
         let mut sets = locked(&self.sets);

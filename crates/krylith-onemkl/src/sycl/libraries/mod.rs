@@ -53,7 +53,7 @@ impl Onemkl {
 
     /// The libraries for SYCL end the process if they are loaded without the host's, so they are only ever loaded by the shim.
     fn build() -> Result<Self> {
-        let host = crate::Runtime::load_as(&ONEMKL.as_part_of(&ONEMKL_FOR_SYCL))
+        let host = crate::Runtime::load_as(&ONEMKL.as_part_of(ONEMKL_FOR_SYCL))
             .map_err(|error| error.within(ONEMKL_FOR_SYCL.title))?;
         let super::Runtime { api: runtime, found: sycl } =
             super::Runtime::load().map_err(|error| {
