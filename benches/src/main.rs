@@ -25,6 +25,8 @@ enum Suite {
     Sparse,
     /// Whole solves, and the limits on multigrid.
     Solve,
+    /// Scatters, spline convolution and sampling.
+    Gnn,
     /// Reading Matrix Market files.
     Io,
     /// `#[kernel]` loops, against the same by hand on rayon.
@@ -59,9 +61,12 @@ struct Options {
     /// The Python environment that has oneMKL and SciPy.
     #[arg(long, value_name = "DIR", default_value = ".")]
     peers: PathBuf,
-    /// The conda environment that has GraphBLAS and OpenBLAS, or PETSc.
+    /// The conda environment that has GraphBLAS and OpenBLAS, PETSc, or PyTorch with its extensions.
     #[arg(long, value_name = "DIR", default_value = ".")]
     conda_peers: PathBuf,
+    /// The conda environment that has DGL.
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    sampling_peers: PathBuf,
 }
 
 fn processor() -> String {
@@ -80,6 +85,7 @@ fn main() -> Result<()> {
         Suite::Spmv => suites::spmv::run,
         Suite::Sparse => suites::sparse::run,
         Suite::Solve => suites::solve::run,
+        Suite::Gnn => suites::gnn::run,
         Suite::Io => suites::io::run,
         Suite::Kernel => suites::kernel::run,
         Suite::Threads => suites::threads::run,

@@ -121,6 +121,22 @@ macro_rules! with_checks {
             plain choosing: comparisons_record_every_outcome;
         }
     };
+    (gnn $each:ident! $($first:tt)*) => {
+        $crate::$each! { $($first)*
+            reals grouping: scatters_match_lists_of_members, segments_match_lists_of_members, groups_have_the_same_bits_everywhere,
+                special_values_reach_only_their_groups, aggregates_are_gathers_and_then_segments, bad_groups_are_located;
+            ids grouping: integers_are_reduced_exactly;
+            reals derivatives: group_gradients_match_differences, aggregate_gradients_match_differences;
+            reals splines: bases_follow_their_recurrence, weightings_match_plain_loops, convolutions_match_their_parts,
+                spline_ends_and_bad_splines;
+            reals draws: draws_have_their_distributions, only_eligible_edges_are_drawn;
+            ids draws: layers_share_their_sources;
+            reals hops: blocks_chain_and_multiply, samples_are_the_same_everywhere;
+            ids hops: ids_are_compacted_and_lists_selected, typed_edges_keep_to_their_types;
+            reals stores: device_caches_read_as_their_store;
+            once published: published_cases_hold;
+        }
+    };
     (kernels $each:ident! $($first:tt)*) => {
         $crate::$each! { $($first)*
             plain integers: operators_wrap_at_every_width, methods_match_the_standard_library, casts_match_rusts, literals_keep_their_types;
@@ -142,7 +158,7 @@ macro_rules! with_checks {
     };
 }
 
-/// Defines a test for each check of some lists: `core`, `algebra`, `graphs`, `preconditioners`, `toolbox` and `kernels`. All but the first need a space that can run a `#[kernel]`.
+/// Defines a test for each check of some lists: `core`, `algebra`, `graphs`, `preconditioners`, `toolbox`, `gnn` and `kernels`. All but the first need a space that can run a `#[kernel]`.
 /// `$spaces` is a function that returns the spaces to run them on, as a `Result<Vec<S>>`.
 #[macro_export]
 macro_rules! suite {
@@ -186,6 +202,16 @@ macro_rules! suite {
     (@opposites $space:ident, $check:ident, $first:tt) => {
         $crate::suite!(@each $space, $check, $first, [f64, i32] [Complex32, i64])
     };
+    // The first has the types of the published cases, so that they need no other kernels.
+    (@reals $space:ident, $check:ident, $first:tt) => {
+        $crate::suite!(@each $space, $check, $first, [f64, i64] [f32, i32])
+    };
+    (@ids $space:ident, $check:ident, $first:tt) => {
+        $crate::suite!(@each $space, $check, $first, [i64] [i32])
+    };
+    (@once $space:ident, $check:ident, $first:tt) => {
+        $crate::suite!(@each $space, $check, $first, [])
+    };
     (@each $space:ident, $check:ident, $first:tt, $($types:tt)*) => {
         for_types($space, &[$((stringify!($types), $crate::suite!(@instance $check $first $types))),*])
     };
@@ -197,4 +223,5 @@ with_checks!(algebra suite! @functions [algebra::] []);
 with_checks!(graphs suite! @functions [graphs::] []);
 with_checks!(preconditioners suite! @functions [] []);
 with_checks!(toolbox suite! @functions [toolbox::] []);
+with_checks!(gnn suite! @functions [gnn::] []);
 with_checks!(kernels suite! @functions [kernels::] []);

@@ -8,6 +8,7 @@ pub mod arrays;
 pub mod assembly;
 pub mod checks;
 pub mod containers;
+mod gnn;
 mod graphs;
 mod incomplete;
 pub mod kernels;
@@ -35,6 +36,7 @@ pub fn say_skipped(what: &str) {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/containers.md")]
+#[doc = include_str!("../../docs/gnn.md")]
 #[doc = include_str!("../../docs/gpu.md")]
 #[doc = include_str!("../../docs/graphs.md")]
 #[doc = include_str!("../../docs/kernels.md")]

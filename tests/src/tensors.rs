@@ -20,7 +20,7 @@ pub fn tensors_address_their_parts<S: Space>(space: &S) -> Result<()> {
             u.section::<2>(1, 2)?.subview([.., ..])?.to_vec(Layout::ColMajor)?,
             [20, 120, 21, 121, 22, 122, 23, 123]
         );
-        assert_eq!(u.subview([2..2, 0..3, 4..4])?.to_vec(layout)?, []);
+        assert_eq!(u.subview([2..2, 0..3, 4..4])?.to_vec(layout)?, [0; 0]);
         u.subview_mut([0..2, 1..2, 1..4])?.section_mut::<2>(2, 1)?.fill(-1)?;
         let expected = Tensor::from_fn(space, [2, 3, 4], layout, |point| {
             if point[1..] == [1, 2] { -1 } else { number(point) }
@@ -47,7 +47,7 @@ pub fn tensors_address_their_parts<S: Space>(space: &S) -> Result<()> {
         assert_eq!(
             Tensor::<S, u8, 3>::zeros(space, [usize::MAX, 0, usize::MAX], layout)?
                 .to_vec(Layout::RowMajor)?,
-            []
+            [0; 0]
         );
     }
     Ok(())

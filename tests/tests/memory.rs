@@ -1,5 +1,8 @@
 //! What the heap sees. One test, in a process of its own, so that nothing else is counted.
 
+use std::io::Write;
+
+use krylith::gnn::{self, FeatureStore, Groups, Reduce};
 use krylith::prelude::*;
 use krylith::{IluOptions, Method, Reordering, Symmetry, io};
 use krylith_heap::{self as heap, Counting};
@@ -143,6 +146,59 @@ fn time_steps_allocate_no_array() -> Result<()> {
     Ok(())
 }
 
+/// Beside its result, each takes at most four words for an index, where a message for each edge would take 32.
+fn graph_learning_stores_no_message() -> Result<()> {
+    let (space, nodes, edges, width) = (Threads::builder().threads(8).build()?, 2000, 60_000, 64);
+    let ends = |step| Vector::from_fn(&space, edges, |e| (e * step / 7 % nodes) as i32);
+    let (senders, receivers) = (ends(1009)?, ends(5003)?);
+    let ones = |rows, cols| Matrix::from_fn(&space, (rows, cols), Layout::RowMajor, |_, _| 1.0f32);
+    let (x, messages, pseudo) = (ones(nodes, width)?, ones(edges, width)?, ones(edges, 2)?);
+    let spline = gnn::Spline::new(1, &[gnn::Knots::Open(3); 2])?;
+    let weights = Tensor::zeros(&space, [spline.points(), width, width], Layout::RowMajor)?;
+    let layer = || gnn::SplineConvolution::new(&spline, nodes, &senders, &receivers);
+    let (groups, weights) = (Groups::by_index(&receivers), gnn::SplineWeights::new(&weights));
+    let graph = gnn::NeighbourGraph::from_edges(nodes, &senders, &receivers)?;
+    let sample = graph.in_edges(&Vector::from_fn(&space, nodes, |node| node as i32)?)?;
+    let pattern = sample.sum_matrix::<f32>(nodes)?;
+
+    type Call<'a> = &'a dyn Fn() -> Result<Matrix<Threads, f32>>;
+    let calls: [(usize, Call<'_>); 8] = [
+        (edges, &|| gnn::reduce(Reduce::Max, &messages, groups)),
+        (edges, &|| gnn::reduce_gradient(Reduce::Product, &messages, groups, &x)),
+        (edges, &|| gnn::softmax(&messages, groups)),
+        (edges, &|| gnn::std(gnn::Variance::Sample, &messages, groups)),
+        (edges, &|| gnn::aggregate(Reduce::Mean, &x, pattern.graph())),
+        (edges, &|| gnn::aggregate_gradient(Reduce::Max, &x, pattern.graph(), &x)),
+        (2 * edges, &|| layer()?.forward(&x, &pseudo, weights)),
+        (2 * edges, &|| Ok(layer()?.backward(&x, &pseudo, weights, &x)?.x)),
+    ];
+    for (case, (indices, call)) in calls.into_iter().enumerate() {
+        // The first call may grow the buffers that `gemm` keeps.
+        let (result, (_, usage)) = (call()?, heap::measure(call));
+        let limit = 4 * result.rows() * result.cols() + 32 * indices;
+        assert!(usage.peak <= limit, "case {case}: {usage:?} for {limit}");
+    }
+    Ok(())
+}
+
+fn a_disk_store_stays_within_its_cache() -> Result<()> {
+    let (space, rows, width, cached) = (Serial::new()?, 1 << 18, 256, 2000);
+    let mut file = tempfile::NamedTempFile::new()?;
+    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {width})}}");
+    file.write_all(&[b"\x93NUMPY\x01\0\x76\0", format!("{header:117}\n").as_bytes()].concat())?;
+    file.as_file().set_len(128 + 4 * rows * width)?;
+    let (outcome, usage) = heap::measure(|| {
+        let disk = gnn::DiskStore::<f32>::open(file.path())?;
+        let store = gnn::HostCache::new(disk, cached, gnn::Eviction::S3Fifo)?;
+        (0..100).try_for_each(|batch| {
+            let index = Vector::from_fn(&space, 300, |k| (k * 800 + batch) as i32)?;
+            store.select(&index).map(drop)
+        })
+    });
+    // The file has 256 MiB, of which 29 are read. The reader's buffers take 4.
+    outcome.map(|()| assert!(usage.peak < 1100 * cached + (5 << 20), "{usage:?}"))
+}
+
 fn reading_peaks_under_three_matrices() -> Result<()> {
     let (space, folder) = (Threads::builder().threads(8).build()?, tempfile::tempdir().unwrap());
     let path = folder.path().join("a.mtx");
@@ -185,6 +241,8 @@ fn memory_stays_within_its_limits() -> Result<()> {
     multigrid_peaks_under_five_matrices()?;
     time_steps_allocate_no_array()?;
     sparse_products_peak_near_their_operands()?;
+    graph_learning_stores_no_message()?;
+    a_disk_store_stays_within_its_cache()?;
     reading_peaks_under_three_matrices()?;
     huge_claims_are_refused_in_little_memory()
 }

@@ -44,7 +44,7 @@ enum Task {
     },
     /// Installs the peers that are missing, and runs a benchmark suite beside them.
     Bench {
-        /// spmv, sparse, solve, io, kernel, threads, dispatch or gpu.
+        /// spmv, sparse, solve, gnn, io, kernel, threads, dispatch or gpu.
         suite: String,
         /// --data DIR, --json FILE, --only TEXT, --space SPACE.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -73,12 +73,15 @@ fn bench(suite: &str, options: &[OsString]) -> Result<()> {
         .args(["--release", "--package", "krylith-benches", "--", suite, "--peers"])
         .arg(&environment)
         .args(options);
-    for (_, toolchain) in [("sparse", toolchains::PEERS), ("solve", toolchains::PETSC)]
-        .iter()
-        .filter(|needs| needs.0 == suite)
-    {
+    let from_conda = [
+        ("sparse", toolchains::PEERS, "--conda-peers"),
+        ("solve", toolchains::PETSC, "--conda-peers"),
+        ("gnn", toolchains::TORCH, "--conda-peers"),
+        ("gnn", toolchains::DGL, "--sampling-peers"),
+    ];
+    for (_, toolchain, option) in from_conda.iter().filter(|needs| needs.0 == suite) {
         toolchain.install()?;
-        command.arg("--conda-peers").args(toolchain.root());
+        command.arg(option).args(toolchain.root());
     }
     if suite == "gpu" {
         command.envs(toolchains::oneapi_variables());

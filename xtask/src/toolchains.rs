@@ -132,6 +132,35 @@ pub(crate) const PETSC: Toolchain = Toolchain {
     library: "libpetsc.so",
 };
 
+pub(crate) const TORCH: Toolchain = Toolchain {
+    name: "torch-2.7",
+    source: Source::CondaForge,
+    packages: &[
+        "pytorch=2.7.1=cpu*",
+        "pytorch_scatter=2.1.2=cpu*",
+        "pytorch_spline_conv=1.2.2=cpu*",
+        "numpy",
+    ],
+    root: "",
+    library: "libtorch.so",
+};
+
+/// GraphBolt is built for an older PyTorch.
+pub(crate) const DGL: Toolchain = Toolchain {
+    name: "dgl-2.3",
+    source: Source::CondaForge,
+    packages: &[
+        "dgl=2.3.0",
+        "pytorch=2.3.1=cpu*",
+        "torchdata=0.7.1",
+        "pandas",
+        "pydantic",
+        "pyyaml",
+    ],
+    root: "",
+    library: "libtorch.so",
+};
+
 /// What `cargo xtask setup` can be asked for.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Group {

@@ -4,8 +4,10 @@ pub(crate) mod graphblas;
 pub(crate) mod mkl;
 pub(crate) mod openblas;
 pub(crate) mod petsc;
+mod python;
 pub(crate) mod rust;
 pub(crate) mod scipy;
+pub(crate) mod torch;
 
 use std::path::Path;
 

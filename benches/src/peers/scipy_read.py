@@ -23,4 +23,4 @@ def read(path: str) -> dict[str, float | str]:
 
 if __name__ == "__main__":
     for line in sys.stdin:
-        print(json.dumps(read(line.rstrip("\n"))), flush=True)
+        print(json.dumps(read(json.loads(line))), flush=True)

@@ -2,6 +2,7 @@
 
 mod cg;
 pub(crate) mod dispatch;
+pub(crate) mod gnn;
 pub(crate) mod gpu;
 mod gpu_peers;
 mod gpu_sparse;

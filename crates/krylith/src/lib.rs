@@ -24,6 +24,7 @@
 //! | compute with dense data | [`blas1`], [`blas2`], [`blas3`], [`lapack`], [`array`](mod@array) |
 //! | compute with sparse matrices | [`spmv`], [`spmm`], [`sddmm`], [`spgemm`], [`galerkin`], [`spadd`], [`trisolve`], their plans such as [`SpmvPlan`], and [`sparse`] |
 //! | colour, aggregate, partition or order a pattern | [`graph`] |
+//! | run a graph neural network | `gnn`, with the feature of that name |
 //! | write your own parallel loops | [`kernel`](mod@kernel), [`Tensor`], [`deep_copy`] |
 //! | solve | [`solve`], which chooses how; [`Solver`], [`Operator`], [`NullSpace`], [`Direct`]; [`Comparison`] |
 //! | find eigenpairs | [`Lobpcg`] |
@@ -55,6 +56,9 @@ pub use krylith_core::{
 };
 #[cfg(feature = "cuda-native")]
 pub use krylith_cuda::Cuda;
+#[cfg(feature = "gnn")]
+#[doc(inline)]
+pub use krylith_gnn as gnn;
 #[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
 pub use krylith_gpu::{DeviceInfo, Gpu, MemoryUse};
 #[doc(inline)]

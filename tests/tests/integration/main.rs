@@ -3,6 +3,7 @@
 mod borrowing;
 mod data;
 mod distributed;
+mod features;
 mod gallery;
 mod kernels;
 mod layouts;
@@ -23,7 +24,7 @@ mod on_threads {
         Isa::available().map(|isa| Threads::builder().threads(3).isa(isa).build()).collect()
     }
 
-    krylith_conformance::suite!(spaces: core, algebra, graphs, preconditioners, toolbox, kernels);
+    krylith_conformance::suite!(spaces: core, algebra, graphs, preconditioners, toolbox, gnn, kernels);
 
     #[test]
     fn instruction_sets_that_are_absent_are_refused() {
@@ -52,5 +53,5 @@ mod on_serial {
         Ok(vec![Serial::new()?])
     }
 
-    krylith_conformance::suite!(spaces: core, algebra, graphs, preconditioners, toolbox, kernels);
+    krylith_conformance::suite!(spaces: core, algebra, graphs, preconditioners, toolbox, gnn, kernels);
 }

@@ -50,6 +50,7 @@ impl Run<'_> {
     fn tests(&self, skipped: &[&str]) -> Result<Command> {
         let mut command = Command::new(self.artifacts.get("device")?);
         command
+            .envs(self.options.data_variable())
             .env("KRYLITH_TEST_BACKEND", self.platform.name())
             .env("KRYLITH_TEST_COMMAND", self.artifacts.get("krylith")?);
         command.env("KRYLITH_VENDOR", "off").args(skipped.iter().flat_map(|name| ["--skip", name]));

@@ -8,8 +8,9 @@ mod table;
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use self::table::{How, Table};
 use crate::platform::Platform;
@@ -21,8 +22,8 @@ pub(crate) struct Options {
     /// `all` runs only a part of SYCL's.
     #[arg(long, value_enum, default_value = "all")]
     backend: Backend,
-    /// Adds the checks that read this folder's `matrices/` and `formats/`.
-    #[arg(long, value_name = "DIR")]
+    /// Adds the checks that read this folder's `matrices/`, `formats/` and `graph-ops/`.
+    #[arg(long, value_name = "DIR", value_parser = existing_folder)]
     data: Option<PathBuf>,
     /// Compiles every type for every architecture, and runs the whole suite on every emulated machine and on SYCL.
     #[arg(long)]
@@ -46,6 +47,11 @@ enum Backend {
     All,
 }
 
+/// Tests run in other folders, so they need the whole path.
+fn existing_folder(path: &str) -> io::Result<PathBuf> {
+    fs::canonicalize(path)
+}
+
 /// Cargo chooses features by the packages that it is given. Giving it the same ones every time builds each crate once.
 fn in_workspace(subcommand: &str) -> Command {
     let mut command = cargo(subcommand);
@@ -67,6 +73,10 @@ fn examples() -> Command {
 }
 
 impl Options {
+    fn data_variable(&self) -> Option<(&str, &PathBuf)> {
+        self.data.as_ref().map(|folder| ("KRYLITH_TEST_DATA", folder))
+    }
+
     /// What becomes of tests whose compiler or library is missing.
     fn without_a_toolchain(&self) -> How {
         if self.require_toolchains { How::Failed } else { How::Skipped }
@@ -76,10 +86,9 @@ impl Options {
 fn host(options: &Options, table: &mut Table) -> Result<()> {
     let mut command = in_workspace("test");
     command.arg("--no-fail-fast").env_remove("KRYLITH_SPACE").env_remove("KRYLITH_VENDOR");
-    if let Some(folder) = &options.data {
-        let folder = folder.canonicalize().with_context(|| folder.display().to_string())?;
+    if options.data.is_some() {
         // Tests that need the folder are marked as ignored, so that they show as skipped without it.
-        command.env("KRYLITH_TEST_DATA", folder).args(["--", "--include-ignored"]);
+        command.envs(options.data_variable()).args(["--", "--include-ignored"]);
     }
     table.run_tests("host", How::Hardware, "all tests, and the manual's examples", command)?;
     if options.data.is_none() {

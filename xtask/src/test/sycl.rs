@@ -95,7 +95,7 @@ pub(super) fn run(artifacts: &Artifacts, options: &Options, table: &mut Table) -
     let (share, types) =
         if is_whole { (None, "all types") } else { (Some(FIRST_TYPES), "f64 and i32") };
     let mut command = run.tests("off", &SPECIAL.map(|name| ["--skip", name]).concat())?;
-    command.envs(share);
+    command.envs(share).envs(options.data_variable());
     table.run_tests("sycl", how, &format!("conformance, {types}, on {device}"), command)?;
     if is_whole {
         let mut command = run.equipped(examples());

@@ -71,5 +71,5 @@ mod algebra {
 mod written_in_rust {
     use super::conformance::spaces;
 
-    krylith_conformance::suite!(spaces: graphs, toolbox, kernels);
+    krylith_conformance::suite!(spaces: graphs, toolbox, gnn, kernels);
 }

@@ -1,5 +1,8 @@
 //! Listing krylith's own `#[kernel]`s, by running each once on the host.
 
+#[cfg(feature = "gnn")]
+mod gnn;
+
 use krylith_core::backend::Module;
 use krylith_core::blas1::columns;
 use krylith_core::kernel::Segments;
@@ -149,6 +152,8 @@ fn all<T: Scalar>(space: &Serial) -> Result<()> {
 pub fn own_modules() -> Result<Vec<Module>> {
     let space = Serial::new()?;
     let (outcome, kernels) = space.record_kernels(|| {
+        #[cfg(feature = "gnn")]
+        gnn::all(&space)?;
         all::<f64>(&space)
             .and(all::<f32>(&space))
             .and(all::<Complex64>(&space))

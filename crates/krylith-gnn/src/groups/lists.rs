@@ -1,0 +1,127 @@
+//! The rows of each group, in rising order.
+
+use krylith_core::backend::graphs::{count_below, positions};
+use krylith_core::backend::{Disjoint, Team, Work, alloc, span};
+use krylith_core::kernel::parallel_for;
+use krylith_core::{AsVector, GraphRef, Index, Result, Space, Vector, VectorRef, array, kernel};
+
+use super::Placement;
+use crate::array::Held;
+use crate::tiles::prefetch_bytes;
+
+pub(crate) struct Lists<'a, S, I> {
+    pub(crate) placement: Placement,
+    /// Where each list starts, and then where the last one ends. Stretched offsets have that end for each batch.
+    pub(super) bounds: Held<'a, S, I>,
+    /// The lists, unless they would only count up. No row is in two of them, except for a graph's.
+    pub(super) members: Option<Held<'a, S, I>>,
+}
+
+impl<'a, S: Space, I: Index> Lists<'a, S, I> {
+    /// The keys must be those of the placement's rows, and in range.
+    pub(crate) fn of_keys(
+        placement: Placement,
+        keys: VectorRef<'_, S, I>,
+        are_sorted: bool,
+    ) -> Result<Self> {
+        let [_, groups] = placement.rows();
+        let (bounds, members) = match are_sorted {
+            true => (bounds_in(keys, groups)?, None),
+            false => {
+                sorted_by_key(keys, groups).map(|(bounds, members)| (bounds, Some(members)))?
+            }
+        };
+        Ok(Self { placement, bounds: Held::Owned(bounds), members: members.map(Held::Owned) })
+    }
+
+    /// A group for each row of a graph. These overlap, so no kernel that walks them may write to members.
+    pub(crate) fn of_graph(graph: GraphRef<'a, S, I>) -> Self {
+        Self {
+            placement: Placement::of_rows(graph.cols(), graph.rows()),
+            bounds: Held::Borrowed(graph.offsets()),
+            members: Some(Held::Borrowed(graph.columns())),
+        }
+    }
+}
+
+#[kernel]
+fn first_of_key<I: Index>(key: usize, bound: &mut I, sorted: &[I]) {
+    *bound = I::from_usize(count_below(sorted, key));
+}
+
+fn bounds_in<S: Space, I: Index>(
+    sorted: VectorRef<'_, S, I>,
+    groups: usize,
+) -> Result<Vector<S, I>> {
+    let mut bounds = Vector::zeros(sorted.space(), groups + 1)?;
+    parallel_for(
+        sorted.space(),
+        groups + 1,
+        first_of_key(&mut bounds, sorted).label("find segments"),
+    )?;
+    Ok(bounds)
+}
+
+/// The bounds and the members of lists of positions, one for each key. Keys must be below `groups`, and `I` must hold both counts.
+pub(crate) fn sorted_by_key<S: Space, I: Index>(
+    keys: VectorRef<'_, S, I>,
+    groups: usize,
+) -> Result<(Vector<S, I>, Vector<S, I>)> {
+    let (space, backend) = (keys.space(), keys.space().backend());
+    // A recording on the host must find what a GPU would launch.
+    if let Ok(keys) = span(keys).host()
+        && !backend.is_recording()
+    {
+        let (bounds, members) = counting_sort(backend.team(), keys, groups)?;
+        return Ok((Vector::from_vec(space, bounds)?, Vector::from_vec(space, members)?));
+    }
+    let (mut sorted, mut members) = (keys.local().try_clone()?, positions(space, keys.len())?);
+    array::sort_by_key(&mut sorted, &mut members)?;
+    Ok((bounds_in(sorted.view(), groups)?, members))
+}
+
+/// Each thread counts the keys of a part, and then places the part. That is one pass, where a radix sort takes several.
+fn counting_sort<I: Index>(
+    team: &(dyn Team + 'static),
+    keys: &[I],
+    groups: usize,
+) -> Result<(Vec<I>, Vec<I>)> {
+    const AHEAD: usize = 24;
+    // The parts' counts together take no more memory than the keys.
+    let (parts, work) =
+        (team.width().min(keys.len() / groups.max(4096)).max(1), Work(4 * keys.len()));
+    let size = keys.len().div_ceil(parts).max(1);
+    let count = |part: &[I]| {
+        let mut counts = alloc::with_capacity(groups)?;
+        counts.resize(groups, I::ZERO);
+        part.iter().for_each(|key| counts[key.to_usize()] += I::ONE);
+        Ok(counts)
+    };
+    let mut cursors =
+        team.map(keys.chunks(size), work, count).into_iter().collect::<Result<Vec<_>>>()?;
+
+    let (mut bounds, mut next) = (alloc::with_capacity(groups + 1)?, I::ZERO);
+    for group in 0..groups {
+        bounds.push(next);
+        for cursors in &mut cursors {
+            (cursors[group], next) = (next, next + cursors[group]);
+        }
+    }
+    bounds.push(next);
+
+    let mut members = alloc::filled(team, keys.len(), I::ZERO)?;
+    let (start, places) = (members.as_ptr().addr(), Disjoint::new(&mut members));
+    team.map(keys.chunks(size).zip(cursors).enumerate(), work, |(number, (part, mut cursors))| {
+        for (k, key) in part.iter().enumerate() {
+            if let Some(later) = part.get(k + AHEAD) {
+                let address = start + cursors[later.to_usize()].to_usize() * size_of::<I>();
+                prefetch_bytes(std::ptr::without_provenance(address), 1);
+            }
+            let cursor = &mut cursors[key.to_usize()];
+            // SAFETY: the part has as many places to itself in each list as it counted.
+            unsafe { places.write(cursor.to_usize(), I::from_usize(number * size + k)) };
+            *cursor += I::ONE;
+        }
+    });
+    Ok((bounds, members))
+}

@@ -1,0 +1,237 @@
+//! The sum, product, mean, least or greatest of each group.
+
+use krylith_core::backend::{span, span_mut};
+use krylith_core::kernel::{Unsynced, Value};
+use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, VectorRef, kernel};
+
+use crate::array::{Flat, volume};
+use crate::extremes::{Extreme, find_extremes};
+use crate::groups::{Frame, Lists, Part, Resolved, lanes_at, look_ahead, over_groups, part_of};
+use crate::numbers::{from_word, to_word};
+use crate::{Array, ArrayMut, Groups, Reducible};
+
+/// What becomes of a group. Its members are taken in the order of their positions, so the result has the same bits on every space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reduce {
+    /// 0 for an empty group. Integers wrap around.
+    Sum,
+    /// 1 for an empty group. Integers wrap around.
+    Product,
+    /// 0 for an empty group. That of integers is exact however large their sum, and rounded down.
+    Mean,
+    /// 0 for an empty group, and NaN if any member is. [`locate`](crate::locate) also says where it is.
+    Min,
+    /// As for `Min`.
+    Max,
+}
+
+impl Reduce {
+    pub(crate) fn extreme(self) -> Option<Extreme> {
+        match self {
+            Self::Min => Some(Extreme::Min),
+            Self::Max => Some(Extreme::Max),
+            Self::Sum | Self::Product | Self::Mean => None,
+        }
+    }
+}
+
+/// What a reduction finds in its output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Prior {
+    Zeros,
+    Anything,
+    /// A value that joins its group.
+    Operand,
+}
+
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+struct Folding {
+    multiplies: bool,
+    averages: bool,
+    accumulates: bool,
+}
+
+/// `⌊(total + Σx) / n⌋` for one lane, by summing quotients and remainders, of which none overflows.
+#[kernel::function]
+fn integer_mean<T: Reducible, I: Index>(
+    total: T,
+    x: &[T],
+    members: &[I],
+    part: Part,
+    lane: usize,
+) -> T {
+    let n = (part.end - part.start).max(1) as u64;
+    let (mut quotient, mut remainder) = (0u64, 0u64);
+    for k in part.start..part.end + 1 {
+        let term = if k < part.end { x[lanes_at(k, members, part) + lane] } else { total };
+        let (word, is_negative) = (to_word(term), term < from_word::<T>(0));
+        quotient += if is_negative { !(!word / n) } else { word / n };
+        remainder += if is_negative { n - 1 - !word % n } else { word % n };
+        if remainder >= n {
+            (quotient, remainder) = (quotient + 1, remainder - n);
+        }
+    }
+    from_word::<T>(quotient)
+}
+
+#[kernel]
+fn fold_groups<T: Reducible, I: Index>(
+    item: usize,
+    frame: Frame,
+    bounds: &[I],
+    members: &[I],
+    x: &[T],
+    y: &[Unsynced<T>],
+    scratch: &mut [T],
+    how: Folding,
+) {
+    let part = part_of(item, frame, bounds);
+    let (totals, y) = (&mut scratch[..part.lanes], &y[part.result..part.result + part.lanes]);
+    if how.accumulates || how.multiplies {
+        for lane in 0..part.lanes {
+            // SAFETY: this item alone has these lanes of the group.
+            totals[lane] =
+                if how.accumulates { unsafe { y[lane].read() } } else { from_word::<T>(1) };
+        }
+    }
+    if T::IS_INTEGER && how.averages {
+        for lane in 0..part.lanes {
+            totals[lane] = integer_mean(totals[lane], x, members, part, lane);
+        }
+    } else {
+        for k in part.start..part.end {
+            look_ahead(k, members, part, x);
+            let at = lanes_at(k, members, part);
+            let row = &x[at..at + part.lanes];
+            if how.multiplies {
+                for lane in 0..part.lanes {
+                    totals[lane] *= row[lane];
+                }
+            } else {
+                for lane in 0..part.lanes {
+                    totals[lane] += row[lane];
+                }
+            }
+        }
+        if how.averages && part.end > part.start {
+            let n = from_word::<T>((part.end - part.start) as u64);
+            for lane in 0..part.lanes {
+                totals[lane] = totals[lane] / n;
+            }
+        }
+    }
+    for lane in 0..part.lanes {
+        // SAFETY: as above.
+        unsafe { y[lane].write(totals[lane]) };
+    }
+}
+
+pub(crate) fn reduce_lists<S: Space, T: Reducible, I: Index>(
+    how: Reduce,
+    x: &Flat<'_, S, T>,
+    lists: &Lists<'_, S, I>,
+    prior: Prior,
+    y: VectorMut<'_, S, T>,
+) -> Result<()> {
+    if let Some(extreme) = how.extreme() {
+        return find_extremes(extreme, x, lists, prior, y, &mut Vector::zeros(x.space(), 0)?);
+    }
+    let (walk, accumulates) = (lists.walk(&x.extents)?, prior == Prior::Operand);
+    let how =
+        Folding { multiplies: how == Reduce::Product, averages: how == Reduce::Mean, accumulates };
+    let scratch = walk.frame.tiling.scratch();
+    over_groups!(x.space(), walk, "reduce groups", fold_groups(x.view(), y, scratch, how))
+}
+
+/// Sums single numbers as they come, on the host, if it can. Sorting them would take several times as long, and the order of each sum is the same.
+fn stream_sums<S: Space, T: Reducible, I: Index>(
+    x: VectorRef<'_, S, T>,
+    keys: VectorRef<'_, S, I>,
+    prior: Prior,
+    y: VectorMut<'_, S, T>,
+) -> bool {
+    let is_suited = x.len() == keys.len() && !x.is_empty() && !x.space().backend().is_recording();
+    let (true, Ok(x), Ok(keys), Ok(y)) =
+        (is_suited, span(x).host(), span(keys).host(), span_mut(y).host())
+    else {
+        return false;
+    };
+    if prior == Prior::Anything {
+        y.fill(T::default());
+    }
+    for (key, &value) in keys.iter().zip(x) {
+        let total = &mut y[key.to_usize()];
+        *total = match T::IS_INTEGER {
+            true => T::cast_from_word(T::cast_to_word(*total).wrapping_add(T::cast_to_word(value))),
+            false => *total + value,
+        };
+    }
+    true
+}
+
+fn reduce_resolved<S: Space, T: Reducible, I: Index>(
+    how: Reduce,
+    x: &Flat<'_, S, T>,
+    groups: Resolved<'_, S, I>,
+    prior: Prior,
+    mut y: VectorMut<'_, S, T>,
+) -> Result<()> {
+    if let (Reduce::Sum, Resolved::Keys { keys, are_sorted: false, .. }) = (how, &groups)
+        && stream_sums(x.view(), keys.view(), prior, y.view_mut())
+    {
+        return Ok(());
+    }
+    reduce_lists(how, x, &groups.into_lists()?, prior, y)
+}
+
+/// One value for each group: `x` with the groups in place of the positions along their axis.
+///
+/// ```
+/// use krylith::gnn::{self, Groups, Reduce};
+/// use krylith::prelude::*;
+///
+/// let space = Threads::new()?;
+/// let messages = Matrix::from_vec(&space, (3, 2), Layout::RowMajor, vec![1.0, 2.0, 3.0, 4.0, 5.0, 8.0])?;
+/// let receivers = Vector::from_slice(&space, &[2, 0, 2])?;
+/// let means = gnn::reduce(Reduce::Mean, &messages, Groups::by_index(&receivers).count(4))?;
+/// assert_eq!(means.to_vec(Layout::RowMajor)?, [3.0, 4.0, 0.0, 0.0, 3.0, 5.0, 0.0, 0.0]);
+/// # Ok::<(), krylith::Error>(())
+/// ```
+pub fn reduce<'a, S: Space, T: Reducible, I: Index, X: Array<S, T>>(
+    how: Reduce,
+    x: &X,
+    groups: impl Into<Groups<'a, S, I>>,
+) -> Result<X::Like<T>> {
+    let x = x.flat()?;
+    let groups = groups.into().of_members("reduce", &x.extents, None)?;
+    let extents = groups.placement().results(&x.extents);
+    let mut y = Vector::zeros(x.space(), volume(&extents))?;
+    reduce_resolved(how, &x, groups, Prior::Zeros, y.view_mut())?;
+    X::shaped(y, &extents)
+}
+
+/// [`reduce`], overwriting `y`.
+pub fn reduce_into<'a, S: Space, T: Reducible, I: Index>(
+    how: Reduce,
+    x: &impl Array<S, T>,
+    groups: impl Into<Groups<'a, S, I>>,
+    y: &mut impl ArrayMut<S, T>,
+) -> Result<()> {
+    let (x, (y, extents)) = (x.flat()?, y.flat_mut()?);
+    let groups = groups.into().of_members("reduce_into", &x.extents, Some(("y", &extents)))?;
+    reduce_resolved(how, &x, groups, Prior::Anything, y)
+}
+
+/// [`reduce`], with what `y` holds as the first member of each group. A mean does not count it: that is `(y + Σx) / max(n, 1)`.
+pub fn accumulate<'a, S: Space, T: Reducible, I: Index>(
+    how: Reduce,
+    x: &impl Array<S, T>,
+    groups: impl Into<Groups<'a, S, I>>,
+    y: &mut impl ArrayMut<S, T>,
+) -> Result<()> {
+    let (x, (y, extents)) = (x.flat()?, y.flat_mut()?);
+    let groups = groups.into().of_members("accumulate", &x.extents, Some(("y", &extents)))?;
+    reduce_resolved(how, &x, groups, Prior::Operand, y)
+}

@@ -1,0 +1,10 @@
+//! B-spline convolution (Fey, Lenssen, Weichert and Müller, 2018): each edge weights its sender's features by a matrix that is a spline
+//! function of the edge's pseudo-coordinates.
+
+mod basis;
+mod convolution;
+mod weighting;
+
+pub use self::basis::{Basis, Knots, Spline};
+pub use self::convolution::{SplineConvolution, SplineGradients, SplineWeights};
+pub use self::weighting::WeightingGradients;
