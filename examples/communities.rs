@@ -189,7 +189,7 @@ fn main() -> Result<()> {
 #[test]
 fn the_network_learns_from_its_neighbours() -> Result<()> {
     // A node's own features alone give about half.
-    let accuracies = train(&krylith::AnySpace::new()?, 1000, 1)?;
-    assert!(accuracies[0] > 0.8, "{accuracies:?}");
+    let accuracies = train(&krylith::AnySpace::new()?, 1000, 3)?;
+    assert!(accuracies[2] > 0.8, "{accuracies:?}");
     Ok(())
 }

@@ -25,7 +25,11 @@ pub(crate) struct Ways {
 impl Torch {
     pub(crate) fn start(environment: &Path) -> Result<Self> {
         // krylith asks for huge pages too.
-        let variables = [("THP_MEM_ALLOC_ENABLE", "1"), ("DGLBACKEND", "pytorch")];
+        let variables = [
+            ("THP_MEM_ALLOC_ENABLE", "1"),
+            ("DGLBACKEND", "pytorch"),
+            ("PYTHONWARNINGS", "ignore:index_reduce"),
+        ];
         let python = Python::start(environment, include_str!("torch_gnn.py"), &variables)?;
         Ok(Self { python: python.into(), folder: tempfile::tempdir()? })
     }

@@ -4,7 +4,7 @@ use krylith_core::kernel::{Unsynced, Value};
 use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, kernel};
 
 use crate::array::{Flat, volume};
-use crate::groups::{Frame, Lists, look_ahead, over_groups, part_of, row_at};
+use crate::groups::{Frame, Lists, Part, look_ahead, over_groups, part_of, row_at};
 use crate::reduce::Prior;
 use crate::{Array, ArrayMut, Groups, Reducible};
 
@@ -24,10 +24,38 @@ struct Search {
     accumulates: bool,
 }
 
-/// The comparisons are written so that the first NaN wins.
+/// Of two values with their rows. The comparisons are written so that the first NaN wins.
 #[kernel::function]
-fn beats<T: Reducible>(value: T, best: T, seeks_greatest: bool) -> bool {
-    (best == best) & if seeks_greatest { !(value <= best) } else { !(value >= best) }
+fn winner<T: Reducible, I: Index>(earlier: (T, I), later: (T, I), seeks_greatest: bool) -> (T, I) {
+    let (best, value) = (earlier.0, later.0);
+    let wins = (best == best) & if seeks_greatest { !(value <= best) } else { !(value >= best) };
+    (if wins { value } else { best }, if wins { later.1 } else { earlier.1 })
+}
+
+/// Lets the members challenge the best so far, two at a time: for one, the host would use masked stores, which the next
+/// load must wait for. An odd member comes twice, and cannot beat itself.
+#[kernel::function]
+#[inline(always)]
+fn compete<T: Reducible, I: Index>(
+    members: &[I],
+    part: Part,
+    x: &[T],
+    best: &mut [T],
+    rows: &mut [I],
+    seeks_greatest: bool,
+) {
+    for k in (part.start..part.end).step_by(2) {
+        look_ahead(k, members, part, x);
+        look_ahead(k + 1, members, part, x);
+        let (one, other) = (row_at(k, members), row_at((k + 1).min(part.end - 1), members));
+        let (a, b) = (part.base + one * part.width, part.base + other * part.width);
+        let (a, b) = (&x[a..a + part.lanes], &x[b..b + part.lanes]);
+        let (one, other) = (I::from_usize(one), I::from_usize(other));
+        for lane in 0..part.lanes {
+            let so_far = winner((best[lane], rows[lane]), (a[lane], one), seeks_greatest);
+            (best[lane], rows[lane]) = winner(so_far, (b[lane], other), seeks_greatest);
+        }
+    }
 }
 
 /// `positions` may be empty.
@@ -64,32 +92,31 @@ fn search_groups<T: Reducible, I: Index>(
             }
         }
     }
-    for k in part.start..part.end {
-        look_ahead(k, members, part, x);
-        let row = row_at(k, members);
-        let at = part.base + row * part.width;
-        let values = &x[at..at + part.lanes];
-        for lane in 0..part.lanes {
-            let (value, so_far, its_row) = (values[lane], best[lane], rows[lane]);
-            let wins = beats(value, so_far, how.seeks_greatest);
-            best[lane] = if wins { value } else { so_far };
-            rows[lane] = if wins { I::from_usize(row) } else { its_row };
-        }
+    // With the direction a constant, the host keeps the comparisons' masks in whole registers.
+    if how.seeks_greatest {
+        compete(members, part, x, best, rows, true);
+    } else {
+        compete(members, part, x, best, rows, false);
     }
     for lane in 0..part.lanes {
         // SAFETY: as above.
         unsafe { y[lane].write(best[lane]) };
     }
     if !positions.is_empty() {
-        for lane in 0..part.lanes {
-            let mut position = rows[lane].to_usize();
-            if rows[lane] == nowhere {
-                position = frame.len;
-            } else if position >= frame.len || frame.rows_per_position > 1 {
-                position = position / frame.rows_per_position % frame.len;
+        let positions = &positions[part.result..part.result + part.lanes];
+        if frame.rows > frame.len {
+            for lane in 0..part.lanes {
+                if rows[lane] != nowhere {
+                    let position = rows[lane].to_usize() / frame.rows_per_position % frame.len;
+                    rows[lane] = I::from_usize(position);
+                }
             }
+        }
+        for lane in 0..part.lanes {
+            let position =
+                if rows[lane] == nowhere { I::from_usize(frame.len) } else { rows[lane] };
             // SAFETY: as above.
-            unsafe { positions[part.result + lane].write(I::from_usize(position)) };
+            unsafe { positions[lane].write(position) };
         }
     }
 }

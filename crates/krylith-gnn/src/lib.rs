@@ -43,6 +43,7 @@ mod numbers;
 mod reduce;
 mod sampling;
 mod spline;
+mod streaming;
 mod tiles;
 
 pub use aggregate::{aggregate, aggregate_gradient, aggregate_located};

@@ -6,8 +6,9 @@ use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, VectorR
 
 use crate::array::{Flat, volume};
 use crate::extremes::{Extreme, find_extremes};
-use crate::groups::{Frame, Lists, Part, Resolved, lanes_at, look_ahead, over_groups, part_of};
+use crate::groups::{Frame, Lists, Part, Resolved, lanes_at, lanes_of, over_groups, part_of};
 use crate::numbers::{from_word, to_word};
+use crate::streaming::add_by_key;
 use crate::{Array, ArrayMut, Groups, Reducible};
 
 /// What becomes of a group. Its members are taken in the order of their positions, so the result has the same bits on every space.
@@ -101,9 +102,20 @@ fn fold_groups<T: Reducible, I: Index>(
             totals[lane] = integer_mean(totals[lane], x, members, part, lane);
         }
     } else {
-        for k in part.start..part.end {
-            look_ahead(k, members, part, x);
-            let at = lanes_at(k, members, part);
+        // Four at a time spares loads and stores of the totals, and keeps more reads in flight.
+        let fours = if how.multiplies { 0 } else { (part.end - part.start) / 4 };
+        for four in 0..fours {
+            let k = part.start + 4 * four;
+            let (a, b) = (lanes_of(k, members, part, x), lanes_of(k + 1, members, part, x));
+            let (c, d) = (lanes_of(k + 2, members, part, x), lanes_of(k + 3, members, part, x));
+            let (a, b) = (&x[a..a + part.lanes], &x[b..b + part.lanes]);
+            let (c, d) = (&x[c..c + part.lanes], &x[d..d + part.lanes]);
+            for lane in 0..part.lanes {
+                totals[lane] = totals[lane] + a[lane] + b[lane] + c[lane] + d[lane];
+            }
+        }
+        for k in part.start + 4 * fours..part.end {
+            let at = lanes_of(k, members, part, x);
             let row = &x[at..at + part.lanes];
             if how.multiplies {
                 for lane in 0..part.lanes {
@@ -145,14 +157,15 @@ pub(crate) fn reduce_lists<S: Space, T: Reducible, I: Index>(
     over_groups!(x.space(), walk, "reduce groups", fold_groups(x.view(), y, scratch, how))
 }
 
-/// Sums single numbers as they come, on the host, if it can. Sorting them would take several times as long, and the order of each sum is the same.
+/// Sums without lists, if these are single numbers on the host.
 fn stream_sums<S: Space, T: Reducible, I: Index>(
     x: VectorRef<'_, S, T>,
     keys: VectorRef<'_, S, I>,
     prior: Prior,
     y: VectorMut<'_, S, T>,
 ) -> bool {
-    let is_suited = x.len() == keys.len() && !x.is_empty() && !x.space().backend().is_recording();
+    let backend = x.space().backend();
+    let is_suited = x.len() == keys.len() && !x.is_empty() && !backend.is_recording();
     let (true, Ok(x), Ok(keys), Ok(y)) =
         (is_suited, span(x).host(), span(keys).host(), span_mut(y).host())
     else {
@@ -161,13 +174,7 @@ fn stream_sums<S: Space, T: Reducible, I: Index>(
     if prior == Prior::Anything {
         y.fill(T::default());
     }
-    for (key, &value) in keys.iter().zip(x) {
-        let total = &mut y[key.to_usize()];
-        *total = match T::IS_INTEGER {
-            true => T::cast_from_word(T::cast_to_word(*total).wrapping_add(T::cast_to_word(value))),
-            false => *total + value,
-        };
-    }
+    add_by_key(backend, keys, x, y);
     true
 }
 

@@ -11,6 +11,7 @@ mod providers;
 mod reading;
 mod remote;
 mod scaling;
+mod scatters;
 mod threads;
 mod writing;
 

@@ -1,6 +1,7 @@
 //! The account of what ran where.
 
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
@@ -52,7 +53,9 @@ impl Table {
         command: Command,
     ) -> Result<()> {
         println!("\n== {backend}: {what}");
+        let start = Instant::now();
         let (succeeded, lines) = run_and_listen(command)?;
+        println!("That took {} s.", start.elapsed().as_secs());
         self.add_tests(backend, how, what, succeeded, &lines);
         Ok(())
     }

@@ -134,9 +134,9 @@ impl Backend {
         Self { uses_avx2: is_allowed && is_present, ..self }
     }
 
+    /// Whether those loops do, and may count bits and use BMI as well.
     #[inline]
-    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86-64 asks"))]
-    pub(crate) fn uses_avx2(&self) -> bool {
+    pub fn uses_avx2(&self) -> bool {
         self.uses_avx2
     }
 

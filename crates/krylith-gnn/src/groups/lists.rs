@@ -1,13 +1,13 @@
 //! The rows of each group, in rising order.
 
 use krylith_core::backend::graphs::{count_below, positions};
-use krylith_core::backend::{Disjoint, Team, Work, alloc, span};
+use krylith_core::backend::span;
 use krylith_core::kernel::parallel_for;
 use krylith_core::{AsVector, GraphRef, Index, Result, Space, Vector, VectorRef, array, kernel};
 
 use super::Placement;
+use super::counting::counting_sort;
 use crate::array::Held;
-use crate::tiles::prefetch_bytes;
 
 pub(crate) struct Lists<'a, S, I> {
     pub(crate) placement: Placement,
@@ -78,50 +78,4 @@ pub(crate) fn sorted_by_key<S: Space, I: Index>(
     let (mut sorted, mut members) = (keys.local().try_clone()?, positions(space, keys.len())?);
     array::sort_by_key(&mut sorted, &mut members)?;
     Ok((bounds_in(sorted.view(), groups)?, members))
-}
-
-/// Each thread counts the keys of a part, and then places the part. That is one pass, where a radix sort takes several.
-fn counting_sort<I: Index>(
-    team: &(dyn Team + 'static),
-    keys: &[I],
-    groups: usize,
-) -> Result<(Vec<I>, Vec<I>)> {
-    const AHEAD: usize = 24;
-    // The parts' counts together take no more memory than the keys.
-    let (parts, work) =
-        (team.width().min(keys.len() / groups.max(4096)).max(1), Work(4 * keys.len()));
-    let size = keys.len().div_ceil(parts).max(1);
-    let count = |part: &[I]| {
-        let mut counts = alloc::with_capacity(groups)?;
-        counts.resize(groups, I::ZERO);
-        part.iter().for_each(|key| counts[key.to_usize()] += I::ONE);
-        Ok(counts)
-    };
-    let mut cursors =
-        team.map(keys.chunks(size), work, count).into_iter().collect::<Result<Vec<_>>>()?;
-
-    let (mut bounds, mut next) = (alloc::with_capacity(groups + 1)?, I::ZERO);
-    for group in 0..groups {
-        bounds.push(next);
-        for cursors in &mut cursors {
-            (cursors[group], next) = (next, next + cursors[group]);
-        }
-    }
-    bounds.push(next);
-
-    let mut members = alloc::filled(team, keys.len(), I::ZERO)?;
-    let (start, places) = (members.as_ptr().addr(), Disjoint::new(&mut members));
-    team.map(keys.chunks(size).zip(cursors).enumerate(), work, |(number, (part, mut cursors))| {
-        for (k, key) in part.iter().enumerate() {
-            if let Some(later) = part.get(k + AHEAD) {
-                let address = start + cursors[later.to_usize()].to_usize() * size_of::<I>();
-                prefetch_bytes(std::ptr::without_provenance(address), 1);
-            }
-            let cursor = &mut cursors[key.to_usize()];
-            // SAFETY: the part has as many places to itself in each list as it counted.
-            unsafe { places.write(cursor.to_usize(), I::from_usize(number * size + k)) };
-            *cursor += I::ONE;
-        }
-    });
-    Ok((bounds, members))
 }

@@ -3,6 +3,7 @@
 //! Whatever its rank, an array is taken as batches of rows of lanes, and a grouping as a list of rows for each group. An index
 //! that differs between batches or lanes is first stretched, until it has a key for each of that many rows.
 
+mod counting;
 mod lists;
 mod resolve;
 mod walk;
@@ -14,7 +15,7 @@ use krylith_core::{AsVector, Index, Result, Space, Vector};
 pub(crate) use self::lists::{Lists, sorted_by_key};
 pub(crate) use self::resolve::{Placement, Resolved, counted_axis};
 pub(crate) use self::walk::{
-    Frame, Part, Walk, lanes_at, look_ahead, over_groups, part_of, row_at,
+    Frame, Part, Walk, lanes_at, lanes_of, look_ahead, over_groups, part_of, row_at,
 };
 use crate::Array;
 use crate::array::{Flatten, Held};

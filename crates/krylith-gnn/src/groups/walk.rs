@@ -11,7 +11,7 @@ use crate::tiles::{Tiling, prefetch, tile_at};
 pub(crate) struct Frame {
     pub(crate) tiling: Tiling,
     /// The rows in a batch of members, and in one of results.
-    rows: usize,
+    pub(crate) rows: usize,
     groups: usize,
     /// After this many bounds comes the end of a list that no other starts at, unless it is zero.
     bounds_in_a_run: usize,
@@ -117,4 +117,16 @@ pub(crate) fn look_ahead<T: Element, I: Index>(k: usize, members: &[I], part: Pa
     if members.is_empty() || k + AHEAD < members.len() {
         prefetch(x, lanes_at(k + AHEAD, members, part), part.lanes);
     }
+}
+
+/// [`lanes_at`], for a first pass over `x`, which looks ahead.
+#[kernel::function]
+pub(crate) fn lanes_of<T: Element, I: Index>(
+    k: usize,
+    members: &[I],
+    part: Part,
+    x: &[T],
+) -> usize {
+    look_ahead(k, members, part, x);
+    lanes_at(k, members, part)
 }

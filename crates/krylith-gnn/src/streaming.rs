@@ -1,0 +1,114 @@
+//! Summing single numbers into their groups as they come, on the host. Sorting them would take several times as long, and the order of each sum is the same.
+//!
+//! Each of a few threads owns a range of the groups, and sieves all keys for its own.
+
+use krylith_core::Index;
+use krylith_core::backend::{Backend, Work};
+
+use crate::Reducible;
+
+/// Adds each of `x` to the element of `y` that its key names.
+pub(crate) fn add_by_key<T: Reducible, I: Index>(
+    backend: &Backend,
+    keys: &[I],
+    x: &[T],
+    y: &mut [T],
+) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        /// Every owner reads all keys, so more would gain nothing.
+        const OWNERS: usize = 4;
+        /// Sums that stay in the first cache are quicker than the sieve.
+        const FEW_BYTES: usize = 32 << 10;
+        let (team, work) = (backend.team(), Work(keys.len()));
+        if backend.uses_avx2() && team.width() > 1 && size_of_val(y).min(keys.len()) > FEW_BYTES {
+            let size = y.len().div_ceil(team.width().min(OWNERS));
+            team.map(y.chunks_mut(size).zip((0..).step_by(size)), work, |(y, first)| {
+                // SAFETY: the backend has found AVX2.
+                unsafe { sieve::add_own(keys, x, first, y) }
+            });
+            return;
+        }
+    }
+    let _ = backend;
+    keys.iter().zip(x).for_each(|(key, &value)| add(&mut y[key.to_usize()], value));
+}
+
+#[inline(always)]
+fn add<T: Reducible>(total: &mut T, value: T) {
+    *total = match T::IS_INTEGER {
+        true => T::cast_from_word(T::cast_to_word(*total).wrapping_add(T::cast_to_word(value))),
+        false => *total + value,
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+mod sieve {
+    use std::arch::x86_64::*;
+    use std::ops::Range;
+
+    use super::*;
+    use crate::tiles::prefetch_bytes;
+
+    /// A place in a block is a byte.
+    const BLOCK: usize = 256;
+
+    /// The numbers of each mask's bits, as bytes from the lowest up.
+    static PLACES: [u64; 256] = {
+        let (mut places, mut mask) = ([0; 256], 1usize);
+        while mask < 256 {
+            places[mask] = places[mask & (mask - 1)] << 8 | mask.trailing_zeros() as u64;
+            mask += 1;
+        }
+        places
+    };
+
+    /// A bit for each key that is in `own`, which `I` must hold.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn mask_of<I: Index>(keys: &[I; 8], own: &Range<usize>) -> u8 {
+        let [start, end] = [own.start, own.end];
+        let register =
+            |k: usize| bytemuck::pod_read_unaligned(&bytemuck::cast_slice(keys)[32 * k..][..32]);
+        if size_of::<I>() == 4 {
+            let below = |bound| _mm256_cmpgt_epi32(_mm256_set1_epi32(bound as i32), register(0));
+            _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_xor_si256(below(start), below(end))))
+                as u8
+        } else {
+            let half = |k| {
+                let below =
+                    |bound| _mm256_cmpgt_epi64(_mm256_set1_epi64x(bound as i64), register(k));
+                _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_xor_si256(below(start), below(end))))
+            };
+            (half(0) | half(1) << 4) as u8
+        }
+    }
+
+    /// `y` has the groups from `first` on.
+    #[target_feature(enable = "avx2,popcnt")]
+    pub(super) fn add_own<T: Reducible, I: Index>(keys: &[I], x: &[T], first: usize, y: &mut [T]) {
+        const AHEAD: usize = 4 * BLOCK;
+        let ((blocks, last_keys), (values, last_values)) =
+            (keys.as_chunks::<BLOCK>(), x.as_chunks::<BLOCK>());
+        let (own, mut places) = (first..first + y.len(), [0; BLOCK + 8]);
+        for (keys, x) in blocks.iter().zip(values) {
+            let mut count = 0;
+            for (k, eight) in keys.as_chunks().0.iter().enumerate() {
+                prefetch_bytes(keys.as_ptr().wrapping_add(8 * k + AHEAD).cast(), 1);
+                prefetch_bytes(x.as_ptr().wrapping_add(8 * k + AHEAD).cast(), 1);
+                let mask = mask_of(eight, &own);
+                let found = PLACES[usize::from(mask)] + u64::from_le_bytes([8 * k as u8; 8]);
+                places[count..count + 8].copy_from_slice(&found.to_le_bytes());
+                count += mask.count_ones() as usize;
+            }
+            for place in places[..count].iter().map(|&place| usize::from(place)) {
+                add(&mut y[keys[place].to_usize() - first], x[place]);
+            }
+        }
+        for (key, &value) in last_keys.iter().zip(last_values) {
+            if own.contains(&key.to_usize()) {
+                add(&mut y[key.to_usize() - first], value);
+            }
+        }
+    }
+}
