@@ -153,7 +153,7 @@ fn graph_learning_stores_no_message() -> Result<()> {
     let (senders, receivers) = (ends(1009)?, ends(5003)?);
     let ones = |rows, cols| Matrix::from_fn(&space, (rows, cols), Layout::RowMajor, |_, _| 1.0f32);
     let (x, messages, pseudo) = (ones(nodes, width)?, ones(edges, width)?, ones(edges, 2)?);
-    let spline = gnn::Spline::new(1, &[gnn::Knots::Open(3); 2])?;
+    let spline = gnn::Spline::new(1, &[gnn::ControlPoints::Open(3); 2])?;
     let weights = Tensor::zeros(&space, [spline.points(), width, width], Layout::RowMajor)?;
     let layer = || gnn::SplineConvolution::new(&spline, nodes, &senders, &receivers);
     let (groups, weights) = (Groups::by_index(&receivers), gnn::SplineWeights::new(&weights));

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 use krylith::gnn::{
-    self, Extreme, Groups, Knots, NeighbourGraph, Reduce, Sampler, Spline, SplineConvolution,
-    SplineWeights,
+    self, ControlPoints, Extreme, Groups, NeighbourGraph, Reduce, Sampler, Spline,
+    SplineConvolution, SplineWeights,
 };
 use krylith::prelude::*;
 use krylith::random::Stream;
@@ -135,7 +135,7 @@ impl Suite<'_> {
         let (nodes, edges, channels, sizes) = (50_000, 400_000, 32, [5, 5]);
         let (space, spline, torch) = (
             self.space,
-            Spline::new(1, &sizes.map(Knots::Open))?,
+            Spline::new(1, &sizes.map(ControlPoints::Open))?,
             Torch::start(&self.options.conda_peers)?,
         );
         let (senders, receivers) =

@@ -1,5 +1,7 @@
 //! Vectors, matrices and tensors alike, as elements in row-major order with their extents.
 
+use std::fmt;
+
 use krylith_core::{
     AsVector, Element, IntoTensor, IntoTensorMut, Layout, Matrix, MatrixMut, MatrixRef, Result,
     Space, Tensor, TensorMut, TensorRef, Vector, VectorMut, VectorRef, bail, ensure,
@@ -47,6 +49,12 @@ impl<S: Space, T: Element> Held<'_, S, T> {
             Self::Borrowed(elements) => elements.try_clone(),
             Self::Owned(elements) => Ok(elements),
         }
+    }
+}
+
+impl<S: Space, T: Element> fmt::Debug for Held<'_, S, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.view().fmt(f)
     }
 }
 

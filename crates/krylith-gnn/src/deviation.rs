@@ -20,7 +20,7 @@ pub enum Variance {
 /// Without `g`, `output` gets the deviations, and with it the gradient of `x`. It starts as zeros.
 ///
 /// Members are measured from the first, so that equal ones have no deviation at all, and in units of the farthest, so that no square
-/// overflows or vanishes.
+/// overflows or vanishes. A power of two first shrinks them, so that the sum of their distances is finite too.
 #[kernel]
 fn deviate<R: Float, I: Index>(
     item: usize,
@@ -43,11 +43,12 @@ fn deviate<R: Float, I: Index>(
     let (origin, divisor) =
         (lanes_at(part.start, members, part), from_word::<R>(n - is_of_a_sample as u64));
     let first = &x[origin..origin + part.lanes];
+    let scale = R::ONE / from_word::<R>(1u64 << (65 - n.leading_zeros()));
     for k in part.start..part.end {
         look_ahead(k, members, part, x);
         let at = lanes_at(k, members, part);
         for lane in 0..part.lanes {
-            let distance = x[at + lane] - first[lane];
+            let distance = x[at + lane] * scale - first[lane] * scale;
             means[lane] += distance;
             units[lane] = units[lane].max(distance.abs());
         }
@@ -59,7 +60,8 @@ fn deviate<R: Float, I: Index>(
     for k in part.start..part.end {
         let at = lanes_at(k, members, part);
         for lane in 0..part.lanes {
-            let deviation = (x[at + lane] - first[lane] - means[lane]) / units[lane];
+            let deviation =
+                (x[at + lane] * scale - first[lane] * scale - means[lane]) / units[lane];
             squares[lane] += deviation * deviation;
         }
     }
@@ -67,7 +69,7 @@ fn deviate<R: Float, I: Index>(
         let deviation = (squares[lane] / divisor).sqrt();
         if g.is_empty() {
             // SAFETY: this item alone has these lanes of the group, and of its members.
-            unsafe { output[part.result + lane].write(deviation * units[lane]) };
+            unsafe { output[part.result + lane].write(deviation * units[lane] / scale) };
         } else {
             squares[lane] = if deviation == R::ZERO {
                 R::ZERO
@@ -80,7 +82,8 @@ fn deviate<R: Float, I: Index>(
         for k in part.start..part.end {
             let at = lanes_at(k, members, part);
             for lane in 0..part.lanes {
-                let deviation = (x[at + lane] - first[lane] - means[lane]) / units[lane];
+                let deviation =
+                    (x[at + lane] * scale - first[lane] * scale - means[lane]) / units[lane];
                 // SAFETY: as above.
                 unsafe { output[at + lane].write(deviation * squares[lane]) };
             }

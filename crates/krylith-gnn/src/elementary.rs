@@ -79,7 +79,7 @@ precisions! {
 
 #[kernel::function(unsafe(device = "
     if constexpr (sizeof(R) == 4) return with_bits<R>((u32)((bits_of(rounded) << 23) + 0x3f800000u));
-    else return with_bits<R>((bits_of(rounded) << 52) + 0x3ff0000000000000ull);"))]
+    else return with_bits<R>(((u64)bits_of(rounded) << 52) + 0x3ff0000000000000ull);"))]
 fn two_to_the<R: Precision>(rounded: R) -> R {
     R::two_to_the(rounded)
 }
@@ -107,7 +107,7 @@ pub(crate) fn exp<R: Precision>(x: R) -> R {
 
 #[kernel::function(unsafe(device = "
     if constexpr (sizeof(R) == 4) return R(i32(bits_of(x) >> 23) - 127);
-    else return R(i32(bits_of(x) >> 52) - 1023);"))]
+    else return R(i32((u64)bits_of(x) >> 52) - 1023);"))]
 fn binary_exponent<R: Precision>(x: R) -> R {
     R::binary_exponent(x)
 }

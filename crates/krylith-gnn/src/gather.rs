@@ -21,7 +21,7 @@ struct Table {
 }
 
 #[kernel]
-fn take_rows<T: Element, I: Index>(
+fn select_tile<T: Element, I: Index>(
     item: usize,
     y: &[Unsynced<T>],
     x: &[T],
@@ -52,7 +52,7 @@ pub(crate) fn taken<S: Space, T: Element, I: Index>(
 ) -> Result<Vector<S, T>> {
     let (space, tiling) = (x.space(), Tiling::new(x.space(), width));
     let mut y = Vector::zeros(space, volume(&[batches, index.len(), width]))?;
-    let kernel = take_rows(&mut y, x, index, Table { tiling, rows }).label("select rows");
+    let kernel = select_tile(&mut y, x, index, Table { tiling, rows }).label("select rows");
     parallel_for(space, tiling.items(batches.saturating_mul(index.len())), kernel).map(|()| y)
 }
 
@@ -109,7 +109,7 @@ pub(crate) fn gathered<S: Space, T: Element, I: Index>(
 /// Gives each position its group's value: `x[index[e]]`, or `x[j]` throughout segment `j`. The result is as long as the index, or as the
 /// greatest offset says, and is zero where there is no group.
 ///
-/// This and [`Reduce::Sum`](crate::Reduce::Sum) are each other's gradient.
+/// Its gradient is a [`Reduce::Sum`](crate::Reduce::Sum), with the [count](Groups::count) of the groups in `x`.
 ///
 /// ```
 /// use krylith::gnn::{self, Groups};
@@ -129,7 +129,7 @@ pub fn gather<'a, S: Space, T: Element, I: Index, X: Array<S, T>>(
     X::shaped(gathered(x.view(), &x.extents, &groups)?, &groups.placement().members(&x.extents))
 }
 
-/// The rows of `table` along its first axis, in the order of `index`. They may repeat, and −1 is the last.
+/// The rows of `table` along its first axis, in the order of `index`. They may repeat, and −1 is the last. With no negative index this is a [`gather`], and has its gradient.
 ///
 /// ```
 /// use krylith::gnn;

@@ -1,7 +1,10 @@
 //! The gradients of the plain reductions.
 
-use krylith_core::kernel::{Atomic, Unsynced, Value, parallel_for};
-use krylith_core::{AsVector, Index, Result, Space, Vector, VectorRef, kernel};
+use krylith_core::kernel::{Unsynced, Value, parallel_for};
+use krylith_core::{
+    AsVector, AsVectorMut, Index, Layout, Result, Space, Tensor, TensorMut, Vector, VectorRef,
+    kernel,
+};
 
 use crate::array::{ensure_extents, resized, volume};
 use crate::checks::Rule;
@@ -9,7 +12,7 @@ use crate::extremes::located;
 use crate::gather::gathered;
 use crate::groups::{Frame, Lists, Resolved, counted_axis, lanes_at, over_groups, part_of};
 use crate::numbers::from_word;
-use crate::{Array, Float, Groups, Reduce};
+use crate::{Array, Float, Groups, Reduce, accumulate};
 
 #[kernel]
 fn divide_by_sizes<R: Float, I: Index>(
@@ -90,18 +93,18 @@ struct Along {
     width: usize,
 }
 
-/// Groups have no position in common. The store is atomic only because nothing holds a caller's positions to that.
 #[kernel]
 fn send_to_positions<R: Float, I: Index>(
     k: usize,
     position: &I,
     g: &R,
-    dx: &[Atomic<R>],
+    dx: &[Unsynced<R>],
     axis: Along,
 ) {
     if position.to_usize() < axis.len {
-        dx[(k / axis.batch * axis.len + position.to_usize()) * axis.width + k % axis.width]
-            .store(*g);
+        let at = (k / axis.batch * axis.len + position.to_usize()) * axis.width + k % axis.width;
+        // SAFETY: these are the positions of groups' members, and no two groups have one in common.
+        unsafe { dx[at].write(*g) };
     }
 }
 
@@ -126,7 +129,7 @@ fn sent<S: Space, R: Float, I: Index>(
 /// | `Mean` | that over the number of members |
 /// | `Min`, `Max` | that if it is the one that [`locate`](crate::locate) finds, and else 0 |
 ///
-/// A position in no group gets 0.
+/// A position in no group gets 0. After [`accumulate`], this serves for a sum or a mean; for a product, first multiply the gradient by what the output held.
 pub fn reduce_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
     how: Reduce,
     x: &X,
@@ -162,8 +165,16 @@ pub fn reduce_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
     X::shaped(dx, &x.extents)
 }
 
-/// The gradient of `x`, from the positions that [`locate`](crate::locate) or [`accumulate_located`](crate::accumulate_located) found along `axis`.
-/// That spares searching again, and only the extents of `x` are read.
+/// An empty group sends a zero, to wherever spreads the work.
+#[kernel]
+fn leave_out_empty<R: Float, I: Index>(k: usize, position: &mut I, g: &mut R, len: usize) {
+    if position.to_usize() == len {
+        (*position, *g) = (I::from_usize(k % len), R::ZERO);
+    }
+}
+
+/// The gradient of `x`, from the positions that [`locate`](crate::locate), [`accumulate_located`](crate::accumulate_located) or [`aggregate_located`](crate::aggregate_located) found along `axis`.
+/// That spares searching again, and only the extents of `x` are read. A position that is repeated gets the sum.
 pub fn located_gradient<S: Space, R: Float, I: Index, X: Array<S, R>>(
     x: &X,
     axis: isize,
@@ -176,7 +187,20 @@ pub fn located_gradient<S: Space, R: Float, I: Index, X: Array<S, R>>(
     let results = resized(&extents, axis, positions.extents.get(axis).copied().unwrap_or(0));
     ensure_extents(operation, ("the array of positions", &positions.extents), &results)?;
     ensure_extents(operation, ("the gradient", &g.extents), &results)?;
-    Rule::within(operation, extents[axis] + 1, "positions, with the one past the end")
-        .check(positions.view())?;
-    X::shaped(sent(positions.view(), g.view(), &results, (axis, extents[axis]))?, &extents)
+    Rule::offsets(operation, extents[axis], "positions").check(positions.view())?;
+    let (space, len) = (g.space().clone(), extents[axis]);
+    let mut dx = Vector::zeros(&space, volume(&extents))?;
+    if dx.is_empty() || g.view().is_empty() {
+        return X::shaped(dx, &extents);
+    }
+    let (mut positions, mut g) = (positions.elements.into_owned()?, g.elements.into_owned()?);
+    let kernel = leave_out_empty(&mut positions, &mut g, len).label(operation);
+    parallel_for(&space, volume(&results), kernel)?;
+    let of_three =
+        |extents: &[usize]| [volume(&extents[..axis]), extents[axis], volume(&extents[axis + 1..])];
+    let positions = Tensor::from_vector(positions, of_three(&results), Layout::RowMajor)?;
+    let g = Tensor::from_vector(g, of_three(&results), Layout::RowMajor)?;
+    let mut sums = TensorMut::from_vector(dx.view_mut(), of_three(&extents), Layout::RowMajor)?;
+    accumulate(Reduce::Sum, &g, Groups::by_index(&positions).axis(1), &mut sums)?;
+    X::shaped(dx, &extents)
 }

@@ -1,4 +1,4 @@
-//! Kernels for graph neural networks, on every space and repeatable to the bit.
+//! Kernels for graph neural networks, on every space. Their results repeat to the bit.
 //!
 //! | to | see |
 //! |---|---|
@@ -55,8 +55,8 @@ pub use exponentials::{
 };
 pub use extremes::{Extreme, accumulate_located, locate};
 pub use features::{
-    CacheStatistics, DeviceCache, DiskAccess, DiskStore, Eviction, FeatureStore, FeatureStoreMut,
-    HostCache, prefetch,
+    CacheStatistics, DeviceCache, DiskAccess, DiskElement, DiskStore, Eviction, FeatureStore,
+    FeatureStoreMut, HostCache, prefetch,
 };
 pub use gather::{gather, select_rows};
 pub use gradients::{located_gradient, reduce_gradient};
@@ -64,9 +64,10 @@ pub use groups::{GroupPlan, Groups};
 pub use numbers::{Float, Reducible};
 pub use reduce::{Reduce, accumulate, reduce, reduce_into};
 pub use sampling::{
-    Block, Compaction, Fanout, Key, Layers, NeighbourGraph, Neighbours, Query, Sampler, TypedBlock,
-    Types, compact, expand_offsets, is_in, select_segments,
+    Block, Compaction, Fanout, GraphTypes, LayerDependence, NeighbourGraph, Neighbours, Query,
+    SampleKey, Sampler, TypedBlock, compact, expand_offsets, is_in, select_segments,
 };
 pub use spline::{
-    Basis, Knots, Spline, SplineConvolution, SplineGradients, SplineWeights, WeightingGradients,
+    Basis, ControlPoints, Spline, SplineConvolution, SplineGradients, SplineWeights,
+    WeightingGradients,
 };

@@ -1,5 +1,6 @@
 //! The list of all device modules, for the tests and for the `kernels` tool.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use krylith_core::backend::Module;
@@ -10,9 +11,13 @@ pub fn modules() -> Vec<Module> {
     krylith::own_modules().expect("the host can run krylith's kernels")
 }
 
+fn is_translated(module: &Module) -> bool {
+    module.files().any(|file| file == "patterns.hpp")
+}
+
 /// A module's types. A `#[kernel]` is generic Rust, which treats both precisions alike, so there only being real or complex counts.
 pub fn traits(module: &Module) -> Vec<&'static str> {
-    let is_translated = module.files().any(|file| file == "patterns.hpp");
+    let is_translated = is_translated(module);
     let class = |&name: &&'static str| match name {
         "f32" | "f64" if is_translated => "real",
         "Complex32" | "Complex64" if is_translated => "complex",
@@ -35,6 +40,20 @@ pub fn covering_modules() -> Vec<Module> {
         ));
     }
     covering
+}
+
+/// The covering modules, but of each `#[kernel]` only the one whose types need the most registers.
+pub fn widest_modules() -> Vec<Module> {
+    let bytes = |name: &&str| match *name {
+        "Complex64" => 16,
+        "Complex32" | "f64" | "i64" => 8,
+        _ => 4,
+    };
+    let width = |module: &Module| module.types().iter().map(bytes).sum::<usize>();
+    let mut all = covering_modules();
+    all.sort_by_key(|module| (module.family(), Reverse(width(module))));
+    all.dedup_by(|next, widest| is_translated(next) && next.family() == widest.family());
+    all
 }
 
 fn cover(mut rest: Vec<Module>) -> Vec<Module> {

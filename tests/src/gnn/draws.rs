@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use krylith::ErrorKind;
-use krylith::gnn::{Fanout, Float, Key, Layers, NeighbourGraph, Query, Sampler};
+use krylith::gnn::{Fanout, Float, LayerDependence, NeighbourGraph, Query, SampleKey, Sampler};
 use krylith::prelude::*;
 
 use super::{indices, lists};
@@ -57,7 +57,7 @@ fn drawn<I: Index>(
     sampler: &Sampler<'_, Subject, I>,
     nodes: &Vector<Subject, I>,
     (degree, fanout): (usize, usize),
-    key: Key,
+    key: SampleKey,
 ) -> Result<Vec<Vec<usize>>> {
     let mut all: Vec<Vec<_>> = lists(&sampler.sample(nodes, fanout, key)?)
         .iter()
@@ -78,10 +78,10 @@ pub(crate) fn draws_have_their_distributions<R: Float, I: Index>(space: &Subject
     const NODES: usize = 3000;
     let (graph, nodes) = stars::<I>(space, NODES, 5)?;
     let (shares, flags) = ([0.1, 0.2, 0.0, 0.3, 0.4], [true, true, false, true, true]);
-    // So small that only their ratios can matter.
+    // They are subnormal, so only their ratios can matter.
     let weights = Vector::from_vec(
         space,
-        reals::<R>(&shares.map(|share| share * 64.0 * R::MIN_POSITIVE.to_f64()).repeat(NODES)),
+        reals::<R>(&shares.map(|share| share / 64.0 * R::MIN_POSITIVE.to_f64()).repeat(NODES)),
     )?;
     let mask = Vector::from_vec(space, flags.repeat(NODES))?;
     let samplers = || -> Result<_> {
@@ -111,7 +111,7 @@ pub(crate) fn draws_have_their_distributions<R: Float, I: Index>(space: &Subject
             independent,
         );
     }
-    for key in [3.into(), Key::blend(3, 4, 0.3)?] {
+    for key in [3.into(), SampleKey::blend(3, 4, 0.3)?] {
         for (what, sampler, p) in samplers()? {
             // The chance that a uniform number over this weight is the least.
             let least = |i: usize| {
@@ -125,7 +125,8 @@ pub(crate) fn draws_have_their_distributions<R: Float, I: Index>(space: &Subject
                     .sum::<f64>()
                     / 1000.0
             };
-            let found = drawn(&sampler.layer_wise(Layers::Independent), &nodes, (5, 1), key)?;
+            let found =
+                drawn(&sampler.layer_wise(LayerDependence::Independent), &nodes, (5, 1), key)?;
             assert_distribution(
                 what,
                 found.into_iter(),
@@ -133,7 +134,7 @@ pub(crate) fn draws_have_their_distributions<R: Float, I: Index>(space: &Subject
             );
         }
     }
-    let sampler = Sampler::new(&graph).layer_wise(Layers::Independent).replacing(true);
+    let sampler = Sampler::new(&graph).layer_wise(LayerDependence::Independent).replacing(true);
     let two_of_ten = pairs(5, |i, j| if i == j { 1.0 / 45.0 } else { 4.0 / 45.0 });
     assert_distribution(
         "layer-wise",
@@ -158,8 +159,8 @@ pub(crate) fn layers_share_their_sources<I: Index>(space: &Subject) -> Result<()
         NeighbourGraph::<_, I>::new(indices(space, &offsets)?, indices(space, &sources)?)?,
         indices::<I>(space, &[0, 1, 2, 3])?,
     );
-    let sampler = Sampler::new(&graph).layer_wise(Layers::Independent);
-    let chosen = |key: Key| {
+    let sampler = Sampler::new(&graph).layer_wise(LayerDependence::Independent);
+    let chosen = |key: SampleKey| {
         let mut all: Vec<Vec<_>> = lists(&sampler.sample(&nodes, 40, key)?)
             .iter()
             .map(|own| own.iter().map(|edge| edge.0).collect())
@@ -169,13 +170,15 @@ pub(crate) fn layers_share_their_sources<I: Index>(space: &Subject) -> Result<()
         Ok::<_, krylith::Error>(all.remove(0))
     };
     assert_ne!(chosen(1.into())?, chosen(2.into())?);
-    let [start, near, end] = [0.0, 0.05, 1.0].map(|blend| chosen(Key::blend(1, 2, blend)?));
+    let [start, near, end] = [0.0, 0.05, 1.0].map(|blend| chosen(SampleKey::blend(1, 2, blend)?));
     let (start, near, end) = (start?, near?, end?);
     let shared = |other: &[usize]| start.iter().filter(|source| other.contains(source)).count();
     assert!(shared(&near) >= 35 && shared(&end) <= 18, "{} and {}", shared(&near), shared(&end));
-    assert_eq!(end, chosen(Key::blend(2, 3, 0.0)?)?);
+    assert_eq!(end, chosen(SampleKey::blend(2, 3, 0.0)?)?);
 
-    for (layers, are_shared) in [(Layers::Dependent, true), (Layers::Independent, false)] {
+    for (layers, are_shared) in
+        [(LayerDependence::Dependent, true), (LayerDependence::Independent, false)]
+    {
         let blocks = Sampler::new(&graph).layer_wise(layers).blocks(&nodes, &[40, 40], 7)?;
         assert_eq!(blocks[0].nodes().len() == blocks[1].nodes().len(), are_shared);
     }
@@ -187,7 +190,7 @@ pub(crate) fn only_eligible_edges_are_drawn<R: Float, I: Index>(space: &Subject)
         indices(space, &[0, 5, 5, 6])?,
         indices(space, &[2, 0, 1, 2, 2, 1])?,
     )?
-    .with_edge_ids(indices(space, &[10, 11, 12, 13, 14, 15])?)?
+    .with_edge_ids(&indices(space, &[10, 11, 12, 13, 14, 15])?)?
     .with_node_attribute("born", Vector::from_slice(space, &[i64::MIN, 3, 5])?)?
     .with_edge_attribute("sent", Vector::from_slice(space, &[1i64, 2, 3, 4, 5, 6])?)?;
     let (nodes, born, sent) = (
@@ -220,6 +223,24 @@ pub(crate) fn only_eligible_edges_are_drawn<R: Float, I: Index>(space: &Subject)
         [vec![11, 13], vec![], vec![11, 13], vec![]]
     );
 
+    let mask = Vector::from_slice(space, &[true, false, true, true, true, true])?;
+    let weighted = || Sampler::new(&graph).weights(&weights);
+    for both in [weighted()?.mask(&mask)?, Sampler::new(&graph).mask(&mask)?.weights(&weights)?] {
+        assert_eq!(ids(&both, plain, 2.into())?[0], [13]);
+    }
+    assert_refused(weighted()?.weights(&weights), ErrorKind::InvalidArgument, &["already"]);
+
+    // Far below the greatest weight, whether that is eligible or not, the others still differ.
+    let steps = [0.0, 1e-36, 1e-18, 1e-27, 1e36, 0.0];
+    let (steep, early) =
+        (Vector::from_vec(space, reals::<R>(&steps))?, Vector::filled(space, 4, 5i64)?);
+    let sampler = Sampler::new(&graph).weights(&steep)?;
+    assert!(
+        [[12, 14], [14, 12]].iter().any(|both| ids(&sampler, plain, 2.into()).unwrap()[0] == both)
+    );
+    let sampler = sampler.edge_times(sent)?.replacing(true);
+    assert_eq!(ids(&sampler, plain.before(&early), 9.into())?[0], [12; 9]);
+
     let (times, windows) = (
         Vector::from_slice(space, &[5i64, 9, -2, 7])?,
         Vector::from_slice(space, &[3, 9, i64::MAX, 1])?,
@@ -248,11 +269,11 @@ pub(crate) fn only_eligible_edges_are_drawn<R: Float, I: Index>(space: &Subject)
         &["position 1", "3 nodes"],
     );
     assert_refused(
-        Sampler::new(&graph).sample(&nodes, 1, Key::blend(1, 2, 0.5)?),
+        Sampler::new(&graph).sample(&nodes, 1, SampleKey::blend(1, 2, 0.5)?),
         ErrorKind::InvalidArgument,
         &["layer-wise"],
     );
-    assert_refused(Key::blend(1, 2, f64::NAN), ErrorKind::InvalidArgument, &["NaN"]);
+    assert_refused(SampleKey::blend(1, 2, f64::NAN), ErrorKind::InvalidArgument, &["NaN"]);
     for bad in [-1.0, f64::NAN, f64::INFINITY] {
         let weights = Vector::from_vec(space, reals::<R>(&[1.0, 1.0, 1.0, bad, 1.0, bad]))?;
         assert_refused(

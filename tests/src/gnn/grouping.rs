@@ -222,7 +222,7 @@ pub(crate) fn groups_have_the_same_bits_everywhere<R: Float, I: Index>(
 pub(crate) fn special_values_reach_only_their_groups<R: Float, I: Index>(
     space: &Subject,
 ) -> Result<()> {
-    let (nan, inf, huge) = (f64::NAN, f64::INFINITY, R::MAX.to_f64() / 4.0);
+    let (nan, inf, huge) = (f64::NAN, f64::INFINITY, R::MAX.to_f64() * 0.75);
     let groups = [
         [1.0, nan, nan],
         [-inf, -inf, -inf],
@@ -319,7 +319,12 @@ pub(crate) fn aggregates_are_gathers_and_then_segments<R: Float, I: Index>(
         .into_iter()
         .map(|edge| columns[edge])
         .collect();
-    assert_eq!(numbers(&gnn::aggregate_located(Extreme::Min, &x, &graph)?.1), expected);
+    let (least, rows) = gnn::aggregate_located(Extreme::Min, &x, &graph)?;
+    assert_eq!(numbers(&rows), expected);
+    assert_eq!(
+        gnn::located_gradient(&x, 0, &rows, &least)?.list(),
+        gnn::aggregate_gradient(Reduce::Min, &x, &graph, &least)?.list()
+    );
     assert_refused(
         gnn::aggregate(Reduce::Sum, &messages, &graph),
         ErrorKind::Shape,
@@ -396,7 +401,7 @@ pub(crate) fn bad_groups_are_located<R: Float, I: Index>(space: &Subject) -> Res
     assert_refused(
         gnn::located_gradient(&x, 0, &beyond, &x),
         ErrorKind::Structure,
-        &["index 5", "position 2"],
+        &["5", "position 2"],
     );
     let mut gapped = cube(space, [3, 2, 1], &[R::ONE; 6])?;
     let (x, mut gapped) =

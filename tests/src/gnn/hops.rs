@@ -2,7 +2,8 @@
 
 use krylith::ErrorKind;
 use krylith::gnn::{
-    self, Fanout, Float, Groups, Key, Layers, NeighbourGraph, Query, Reduce, Sampler, Types,
+    self, Fanout, Float, GraphTypes, Groups, LayerDependence, NeighbourGraph, Query, Reduce,
+    SampleKey, Sampler,
 };
 use krylith::prelude::*;
 
@@ -140,10 +141,13 @@ pub(crate) fn blocks_chain_and_multiply<R: Float, I: Index>(space: &Subject) -> 
                 gnn::select_rows(&x, block.edges().sources())?,
                 Matrix::zeros(space, (queried.len(), 2), Layout::RowMajor)?,
             );
-            for (a, how) in
-                [(block.sum_matrix()?, Reduce::Sum), (block.mean_matrix()?, Reduce::Mean)]
-            {
-                spmm(R::ONE, Op::Plain, &a, &x, R::ZERO, &mut y)?;
+            let twos = Vector::filled(space, messages.rows(), R::from_f64(2.0))?;
+            for (factor, a, how) in [
+                (1.0, block.sum_matrix()?, Reduce::Sum),
+                (1.0, block.mean_matrix()?, Reduce::Mean),
+                (0.5, block.edges().weighted_matrix(nodes.len(), &twos)?, Reduce::Sum),
+            ] {
+                spmm(R::from_f64(factor), Op::Plain, &a, &x, R::ZERO, &mut y)?;
                 assert_near(
                     "block",
                     &y,
@@ -158,8 +162,8 @@ pub(crate) fn blocks_chain_and_multiply<R: Float, I: Index>(space: &Subject) -> 
         }
     }
 
-    // Each edge has its position as its time, and a source inherits the time of the node that it was drawn for.
-    let (stamps, limits) = (Vector::from_fn(space, EDGES, |position| position as i64)?, [60, 2000]);
+    // Each edge has its number as its time, and a source inherits the time of the node that it was drawn for.
+    let (stamps, limits) = (Vector::from_fn(space, EDGES, |edge| edge as i64)?, [1000, 2000]);
     let (nodes, times) = (indices::<I>(space, &[0, 0])?, Vector::from_slice(space, &limits)?);
     let blocks = Sampler::new(&graph).edge_times(&stamps)?.blocks(
         Query::new(&nodes).before(&times),
@@ -167,10 +171,9 @@ pub(crate) fn blocks_chain_and_multiply<R: Float, I: Index>(space: &Subject) -> 
         1,
     )?;
     assert_eq!(numbers(blocks[0].edges().sources()), (2..20).collect::<Vec<_>>());
-    let (offsets, inherited) =
-        (numbers(graph.offsets()), [&limits[..], &[60; 9], &[2000; 9]].concat());
+    let inherited = [&limits[..], &[1000; 9], &[2000; 9]].concat();
     let earlier = |(node, limit): (usize, i64)| {
-        offsets[node + 1].min(limit as usize).saturating_sub(offsets[node])
+        receivers[..limit as usize].iter().filter(|&&receiver| receiver == node).count()
     };
     let expected: Vec<_> =
         numbers(blocks[0].nodes()).into_iter().zip(inherited).map(earlier).collect();
@@ -188,7 +191,10 @@ pub(crate) fn samples_are_the_same_everywhere<R: Float, I: Index>(space: &Subjec
         )?;
         let (weighted, mut all) = (|| Sampler::new(&graph).weights(&weights), Vec::new());
         for replaces in [false, true] {
-            let by_layers = (weighted()?.layer_wise(Layers::Independent), Key::blend(1, 2, 0.4)?);
+            let by_layers = (
+                weighted()?.layer_wise(LayerDependence::Independent),
+                SampleKey::blend(1, 2, 0.4)?,
+            );
             for (sampler, key) in
                 [(Sampler::new(&graph), 1.into()), (weighted()?, 1.into()), by_layers]
             {
@@ -203,24 +209,14 @@ pub(crate) fn samples_are_the_same_everywhere<R: Float, I: Index>(space: &Subjec
 pub(crate) fn typed_edges_keep_to_their_types<I: Index>(space: &Subject) -> Result<()> {
     const SPLIT: usize = 150;
     let ([senders, receivers], types) =
-        (ends(), Types::new(&[0, SPLIT, NODES], &[(0, 0), (1, 0), (0, 1), (1, 1)])?);
+        (ends(), GraphTypes::new(&[0, SPLIT, NODES], &[(0, 0), (1, 0), (0, 1), (1, 1)])?);
     let type_of = |edge: usize| {
         usize::from(senders[edge] >= SPLIT) + 2 * usize::from(receivers[edge] >= SPLIT)
     };
-    let mut order: Vec<_> = (0..EDGES).collect();
-    order.sort_by_key(|&edge| (receivers[edge], type_of(edge)));
-    let sorted = |of: &dyn Fn(usize) -> usize| {
-        indices::<I>(space, &order.iter().map(|&edge| of(edge)).collect::<Vec<_>>())
-    };
-    let untyped = || {
-        NeighbourGraph::from_edges(
-            NODES,
-            &sorted(&|edge| senders[edge])?,
-            &sorted(&|edge| receivers[edge])?,
-        )?
-        .with_edge_ids(sorted(&|edge| edge)?)
-    };
-    let graph = untyped()?.with_types(types.clone(), sorted(&type_of)?)?;
+    let of_edges =
+        |of: &dyn Fn(usize) -> usize| indices::<I>(space, &Vec::from_iter((0..EDGES).map(of)));
+    let untyped = || graph::<I>(space);
+    let graph = untyped()?.with_types(types.clone(), &of_edges(&type_of)?)?;
     let (local, first) = ([random_below(9, 60, SPLIT), vec![249, 0, 7, 0]], [0, SPLIT]);
     let nodes = [indices::<I>(space, &local[0])?, indices::<I>(space, &local[1])?];
     let (queries, sampler) = (nodes.each_ref().map(Query::new), Sampler::new(&graph));
@@ -228,12 +224,20 @@ pub(crate) fn typed_edges_keep_to_their_types<I: Index>(space: &Subject) -> Resu
     let all: Vec<_> = graph.in_edges_typed(&queries)?.iter().map(lists).collect();
     for (kind, &(from, to)) in types.edge_types().iter().enumerate() {
         let into = |node: &usize| {
-            let own = order
-                .iter()
-                .filter(|&&edge| receivers[edge] == first[to] + node && type_of(edge) == kind);
-            own.map(|&edge| (senders[edge] - first[from], edge)).collect::<Vec<_>>()
+            let own = (0..EDGES)
+                .filter(|&edge| receivers[edge] == first[to] + node && type_of(edge) == kind);
+            own.map(|edge| (senders[edge] - first[from], edge)).collect::<Vec<_>>()
         };
         assert_eq!(all[kind], local[to].iter().map(into).collect::<Vec<_>>());
+    }
+    // Whatever is given for each edge goes by its number, through both sorts.
+    let named = untyped()?.with_edge_ids(&of_edges(&|edge| edge + 7)?)?;
+    let named = named.with_types(types.clone(), &of_edges(&type_of)?)?;
+    let mask = Vector::from_fn(space, EDGES, |edge| edge % 3 == 0)?;
+    let masked = Sampler::new(&named).mask(&mask)?.sample_typed(&queries, &[Fanout::All], 1)?;
+    for (found, all) in masked.iter().zip(&all) {
+        let kept = all.iter().flatten().filter(|edge| edge.1 % 3 == 0);
+        assert_eq!(numbers(found.edge_ids()), kept.map(|edge| edge.1 + 7).collect::<Vec<_>>());
     }
     let (fanouts, pooled) = (
         [2, 0, 1, 3],
@@ -280,8 +284,8 @@ pub(crate) fn typed_edges_keep_to_their_types<I: Index>(space: &Subject) -> Resu
         queried = nodes;
     }
 
-    let swapped = sorted(&|edge| type_of(edge) ^ usize::from(edge == order[17]))?;
-    assert_refused(untyped()?.with_types(types, swapped), ErrorKind::Structure, &["position 17"]);
+    let swapped = of_edges(&|edge| type_of(edge) ^ usize::from(edge == 17))?;
+    assert_refused(untyped()?.with_types(types, &swapped), ErrorKind::Structure, &["position 17"]);
     assert_refused(
         sampler.sample_typed(&[queries[1]; 2], &[1], 1),
         ErrorKind::Structure,
@@ -290,6 +294,6 @@ pub(crate) fn typed_edges_keep_to_their_types<I: Index>(space: &Subject) -> Resu
     assert_refused(sampler.sample_typed(&queries, &[1, 1], 1), ErrorKind::Shape, &["2 fanouts"]);
     assert_refused(sampler.sample_typed(&queries[..1], &[1], 1), ErrorKind::Shape, &["1 queries"]);
     assert_refused(untyped()?.in_edges_typed(&queries), ErrorKind::InvalidArgument, &["no types"]);
-    assert_refused(Types::new(&[0, 4], &[(0, 1)]), ErrorKind::Structure, &["edge type 0"]);
+    assert_refused(GraphTypes::new(&[0, 4], &[(0, 1)]), ErrorKind::Structure, &["edge type 0"]);
     Ok(())
 }

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use krylith::Element;
 use krylith::gnn::{
-    self, Basis, Extreme, Fanout, Groups, Knots, Layers, NeighbourGraph, Neighbours, Query, Reduce,
-    Reducible, Sampler, Spline, SplineConvolution, SplineWeights, Types, Variance,
+    self, Basis, ControlPoints, Extreme, Fanout, GraphTypes, Groups, LayerDependence,
+    NeighbourGraph, Neighbours, Query, Reduce, Reducible, Sampler, Spline, SplineConvolution,
+    SplineWeights, Variance,
 };
 use krylith::prelude::*;
 use serde_json::{Value, json};
@@ -252,14 +253,14 @@ impl Case<'_> {
                 self.matrix("x")?,
                 self.cube("weight")?,
             );
-            let found = basis.weight_gradients(&x, &weights, &g.unwrap())?;
-            let out = written(&basis.weight(&x, &weights)?);
+            let found = basis.apply_gradients(&x, &weights, &g.unwrap())?;
+            let out = written(&basis.apply(&x, &weights)?);
             return Ok(
                 json!({ "out": out, "grad_x": written(&found.x), "grad_weight": shaped(&found.weights), "grad_basis": written(&found.basis) }),
             );
         }
         let knots = |(count, is_open): (usize, &Value)| {
-            if is_open == true { Knots::Open(count) } else { Knots::Closed(count) }
+            if is_open == true { ControlPoints::Open(count) } else { ControlPoints::Closed(count) }
         };
         let knots: Vec<_> = sizes(&self.given["kernel_size"])
             .into_iter()
@@ -303,8 +304,8 @@ impl Case<'_> {
         if let Some(ends) = arrays.get("edge_types") {
             let ends: Vec<_> = each(ends).map(sizes).map(|ends| (ends[0], ends[1])).collect();
             graph = graph.with_types(
-                Types::new(&sizes(&arrays["node_type_offset"]["data"]), &ends)?,
-                self.vector_of(&arrays["type_per_edge"])?,
+                GraphTypes::new(&sizes(&arrays["node_type_offset"]["data"]), &ends)?,
+                &self.vector_of(&arrays["type_per_edge"])?,
             )?;
         }
         let clock = |name: &str| {
@@ -319,7 +320,7 @@ impl Case<'_> {
             Sampler::edge_times,
         )?;
         let sampler = if self.op == "sample_layer_neighbors" {
-            sampler.layer_wise(Layers::Independent)
+            sampler.layer_wise(LayerDependence::Independent)
         } else {
             sampler
         };

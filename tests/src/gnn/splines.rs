@@ -2,7 +2,7 @@
 
 use krylith::ErrorKind;
 use krylith::gnn::{
-    self, Basis, Float, Groups, Knots, Reduce, Spline, SplineConvolution, SplineWeights,
+    self, Basis, ControlPoints, Float, Groups, Reduce, Spline, SplineConvolution, SplineWeights,
 };
 use krylith::prelude::*;
 
@@ -24,7 +24,10 @@ fn cardinal(degree: usize, t: f64) -> f64 {
 fn splines() -> Result<Vec<Spline>> {
     (1..=3)
         .map(|degree| {
-            Spline::new(degree, &[Knots::Open(degree + 2), Knots::Closed(4 / degree.min(2))])
+            Spline::new(
+                degree,
+                &[ControlPoints::Open(degree + 2), ControlPoints::Closed(4 / degree.min(2))],
+            )
         })
         .collect()
 }
@@ -41,7 +44,7 @@ pub(crate) fn bases_follow_their_recurrence<R: Float, I: Index>(space: &Subject)
     let pseudo = [coordinates::<R>(6), reals(&[0.0, 0.0, 1.0, 1.0, 0.5, 0.25])].concat();
     for spline in splines()? {
         let basis: Basis<_, R, I> = spline.basis(&matrix(space, (9, 2), &pseudo)?)?;
-        let (degree, slots, &[Knots::Open(open), Knots::Closed(closed)]) =
+        let (degree, slots, &[ControlPoints::Open(open), ControlPoints::Closed(closed)]) =
             (spline.degree(), spline.slots(), spline.dimensions())
         else {
             unreachable!()
@@ -104,15 +107,15 @@ pub(crate) fn weightings_match_plain_loops<R: Float, I: Index>(space: &Subject) 
         .collect();
     let ((basis, x, weights), g) =
         (parts(all)?, matrix(space, (edges, outputs), &random::<R>(5, edges * outputs))?);
-    assert_near("weighting", &basis.weight(&x, &weights)?, &expected);
-    let found = basis.weight_gradients(&x, &weights, &g)?;
+    assert_near("weighting", &basis.apply(&x, &weights)?, &expected);
+    let found = basis.apply_gradients(&x, &weights, &g)?;
     for (k, gradient) in
         [widened(&found.x), widened(&found.weights), widened(&found.basis)].iter().enumerate()
     {
         assert_gradient(&format!("operand {k}"), all[k], &widened(&g), gradient, &|changed| {
             let (basis, x, weights) =
                 parts(std::array::from_fn(|j| if j == k { changed } else { all[j] }))?;
-            basis.weight(&x, &weights).map(|y| widened(&y))
+            basis.apply(&x, &weights).map(|y| widened(&y))
         })?;
     }
     Ok(())
@@ -121,7 +124,7 @@ pub(crate) fn weightings_match_plain_loops<R: Float, I: Index>(space: &Subject) 
 pub(crate) fn convolutions_match_their_parts<R: Float, I: Index>(space: &Subject) -> Result<()> {
     let (edges, inputs, outputs) = (30, 3, 2);
     // The last has so many control points that its nodes take several chunks.
-    let fine = Spline::new(1, &[Knots::Open(129), Knots::Closed(128)])?;
+    let fine = Spline::new(1, &[ControlPoints::Open(129), ControlPoints::Closed(128)])?;
     for (number, spline) in splines()?.into_iter().chain([fine]).enumerate() {
         let (nodes, averages) = (12, number % 2 == 1);
         let (senders, receivers) = (
@@ -154,7 +157,7 @@ pub(crate) fn convolutions_match_their_parts<R: Float, I: Index>(space: &Subject
             Groups::by_index(&receivers).count(nodes),
         );
         let how = if averages { Reduce::Mean } else { Reduce::Sum };
-        let messages = basis.weight(&sent, &weights)?;
+        let messages = basis.apply(&sent, &weights)?;
         let mut expected = widened(&gnn::reduce(how, &messages, by)?);
         assert_near(
             "messages",
@@ -198,7 +201,7 @@ pub(crate) fn convolutions_match_their_parts<R: Float, I: Index>(space: &Subject
             )?;
         }
         let of_basis = basis
-            .weight_gradients(&sent, &weights, &gnn::reduce_gradient(how, &messages, by, &g)?)?
+            .apply_gradients(&sent, &weights, &gnn::reduce_gradient(how, &messages, by, &g)?)?
             .basis;
         let [mut ours, mut theirs] =
             [found.pseudo, spline.basis_gradient(&pseudo, &of_basis)?].map(Matrix::into_vector);
@@ -210,7 +213,8 @@ pub(crate) fn convolutions_match_their_parts<R: Float, I: Index>(space: &Subject
 }
 
 pub(crate) fn spline_ends_and_bad_splines<R: Float, I: Index>(space: &Subject) -> Result<()> {
-    let (spline, node) = (Spline::new(1, &[Knots::Open(3)])?, indices::<I>(space, &[0, 0])?);
+    let (spline, node) =
+        (Spline::new(1, &[ControlPoints::Open(3)])?, indices::<I>(space, &[0, 0])?);
     let layer = SplineConvolution::new(&spline, 1, &node, &node)?.averaging(false);
     let (one, weights) =
         (matrix(space, (1, 1), &[R::ONE])?, cube(space, [3, 1, 1], &reals::<R>(&[1.0, 2.0, 7.0]))?);
@@ -251,7 +255,7 @@ pub(crate) fn spline_ends_and_bad_splines<R: Float, I: Index>(space: &Subject) -
         &["gradient"],
     );
     assert_refused(
-        spline.basis::<_, R, I>(&pseudo)?.weight(&pseudo, &too_few),
+        spline.basis::<_, R, I>(&pseudo)?.apply(&pseudo, &too_few),
         ErrorKind::Structure,
         &["position 2", "2 control points"],
     );
@@ -262,13 +266,17 @@ pub(crate) fn spline_ends_and_bad_splines<R: Float, I: Index>(space: &Subject) -
         &["receivers", "position 1"],
     );
     assert_refused(
-        Spline::new(3, &[Knots::Closed(2), Knots::Open(3)]),
+        Spline::new(3, &[ControlPoints::Closed(2), ControlPoints::Open(3)]),
         ErrorKind::InvalidArgument,
         &["dimension 1", "4 or more"],
     );
-    assert_refused(Spline::new(4, &[Knots::Open(9)]), ErrorKind::InvalidArgument, &["degree"]);
     assert_refused(
-        Spline::new(1, &[Knots::Open(usize::MAX); 2]),
+        Spline::new(4, &[ControlPoints::Open(9)]),
+        ErrorKind::InvalidArgument,
+        &["degree"],
+    );
+    assert_refused(
+        Spline::new(1, &[ControlPoints::Open(usize::MAX); 2]),
         ErrorKind::InvalidArgument,
         &["more than"],
     );

@@ -102,8 +102,7 @@ fn headers_are_read_as_any_writer_has_them() -> Result<()> {
     for bytes in [
         npy(2, &dictionary("<u4", "(2,)"), &little),
         npy(3, &dictionary(">u4", "(2, 1)"), &big),
-        npy(1, "{\"shape\":(2L,1L),\n\"fortran_order\":False,\"descr\":\"<u4\"}", &little),
-        npy(1, &dictionary("<u4", "(2,)"), &[&little[..], b"another array"].concat()),
+        npy(1, "{\"shape\":(2L,1L),\n\"fortran_order\":False,\"descr\":\"<u4\"}\n", &little),
     ] {
         assert_eq!(read(&DiskStore::open(saved(folder.path(), &bytes))?, &[1, 0])?, [9, 7]);
     }
@@ -123,7 +122,10 @@ fn bad_files_are_refused_with_their_position() -> Result<()> {
         (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, dictionary("<u4", "(3, 2)"));
     let open = |bytes: &[u8]| DiskStore::<u32>::open(saved(folder.path(), bytes));
     let good = npy(1, &header, &[0; 24]);
-    let cases: [(Vec<u8>, &[&str]); 12] = [
+    let cases: [(Vec<u8>, &[&str]); 15] = [
+        ([&good[..], &good].concat(), &["byte 100", "several arrays"]),
+        (npy(1, &header.replace('\n', "\r"), &[b'\n'; 25]), &["newline", "byte 76"]),
+        (npy(1, &dictionary("<u4", "(0, 4611686018427387904, 8)"), &[]), &["addressed"]),
         (good[..good.len() - 9].to_vec(), &["features.npy", "truncated", "byte 91", "row 1 of 3"]),
         (good[..20].to_vec(), &["truncated", "byte 20", "header"]),
         (npy(1, &header.replace("False", "True"), &[0; 24]), &["Fortran", "byte 43"]),
@@ -133,7 +135,7 @@ fn bad_files_are_refused_with_their_position() -> Result<()> {
         (npy(1, &dictionary("<u4", "()"), &[0; 4]), &["no rows"]),
         (npy(1, &dictionary("<u4", "(-3, 2)"), &[0; 24]), &["length", "byte 61"]),
         (npy(1, &dictionary("<u4", "(4294967296, 4294967296, 4294967296)"), &[]), &["truncated"]),
-        (npy(1, "{'descr': '<u4', 'shape': (1,)}", &[0; 4]), &["fortran_order"]),
+        (npy(1, "{'descr': '<u4', 'shape': (1,)}\n", &[0; 4]), &["fortran_order"]),
         (npy(4, &header, &[0; 24]), &["version 4.0"]),
         (b"PK\x03\x04 and so on".to_vec(), &[".npz"]),
     ];
@@ -148,7 +150,7 @@ fn bad_files_are_refused_with_their_position() -> Result<()> {
         damaged[k] = Stream::new(seed).bits(k as u64) as u8 % 128;
         if let Ok(store) = open(&damaged) {
             assert!(
-                store.shape().0 * store.shape().1 <= 7,
+                store.shape().0 * store.shape().1 == 6,
                 "{}",
                 String::from_utf8_lossy(&damaged)
             );
@@ -193,10 +195,21 @@ fn each_policy_drops_its_own_rows() -> Result<()> {
 }
 
 #[test]
+fn empty_arrays_of_any_width_are_no_trouble() -> Result<()> {
+    let (space, none) = (Serial::new()?, Vector::<_, i32>::zeros(&Serial::new()?, 0)?);
+    let empty = |shape| Matrix::<_, f32>::zeros(&space, shape, Layout::RowMajor);
+    assert_eq!(empty((0, 1 << 56))?.select(&none)?.shape(), (0, 1 << 56));
+    let positions = Matrix::<_, i64>::zeros(&space, (1, 0), Layout::RowMajor)?;
+    let slopes = gnn::located_gradient(&empty((usize::MAX, 0))?, 0, &positions, &empty((1, 0))?)?;
+    assert_eq!(slopes.shape(), (usize::MAX, 0));
+    Ok(())
+}
+
+#[test]
 fn caches_read_as_their_store() -> Result<()> {
     for (policy, capacity) in POLICIES
         .into_iter()
-        .flat_map(|policy| [0, 1, 40, usize::MAX].map(|capacity| (policy, capacity)))
+        .flat_map(|policy| [0, 1, 40, 300, usize::MAX].map(|capacity| (policy, capacity)))
     {
         let (mut plain, mut cache) =
             (table(300, 2)?, HostCache::with_partitions(table(300, 2)?, capacity, policy, 3)?);

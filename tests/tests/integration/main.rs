@@ -25,7 +25,15 @@ mod on_threads {
         Isa::available().map(|isa| Threads::builder().threads(3).isa(isa).build()).collect()
     }
 
-    krylith_conformance::suite!(spaces: core, algebra, graphs, preconditioners, toolbox, gnn, kernels);
+    /// What is written in Rust is compiled twice: with AVX2, and without.
+    fn widest_and_plainest() -> Result<Vec<Threads>> {
+        let mut all = spaces()?;
+        all.drain(1..all.len().max(2) - 1);
+        Ok(all)
+    }
+
+    krylith_conformance::suite!(spaces: core, algebra);
+    krylith_conformance::suite!(widest_and_plainest: graphs, preconditioners, toolbox, gnn, kernels);
 
     #[test]
     fn instruction_sets_that_are_absent_are_refused() {

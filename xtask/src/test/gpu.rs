@@ -1,13 +1,13 @@
-//! A GPU platform's tests, on hardware or on the emulator, and its kernels through the real compiler.
+//! A GPU platform's tests, on hardware or on the emulator.
 
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, panic, thread};
 
 use anyhow::Result;
 
 use super::emulator::Emulator;
 use super::table::{How, Table};
-use super::{Options, SPECIAL, WITH_LIBRARIES, examples};
+use super::{Options, SPECIAL, WITH_LIBRARIES, compilers, examples};
 use crate::platform::{Answer, Platform};
 use crate::shell::{Artifacts, prepend_library_path, responds};
 use crate::toolchains::{CUDA_LIBRARIES, Group, Toolchain};
@@ -33,9 +33,15 @@ pub(super) fn run(
         emulated += usize::from(!matches!(probe, Answer::Done(_)));
     }
     let has_partner = emulated == 2 && !options.full;
-    platforms
-        .iter()
-        .try_for_each(|&platform| Run { platform, options, artifacts, table, has_partner }.all())
+    // hipRTC keeps to one core, as the last tests of each run do, so they go side by side.
+    thread::scope(|scope| {
+        let compiled = scope.spawn(|| compilers::run(platforms, artifacts, options));
+        for &platform in platforms {
+            Run { platform, options, artifacts, table, has_partner }.all()?;
+        }
+        table.append(compiled.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?);
+        Ok(())
+    })
 }
 
 impl Run<'_> {
@@ -106,7 +112,7 @@ impl Run<'_> {
         if !has_device {
             self.load_libraries()?;
         }
-        self.compile()
+        Ok(())
     }
 
     fn on_hardware(&mut self, device: &str) -> Result<()> {
@@ -263,55 +269,6 @@ impl Run<'_> {
             }
             Answer::Done(_) => self.add(How::Loaded, what, toolchain.name),
             Answer::Absent(why) | Answer::Failed(why) => self.add(How::Failed, what, &why),
-        }
-        Ok(())
-    }
-
-    fn compile(&mut self) -> Result<()> {
-        let full = self.options.full;
-        for (position, toolchain) in self.platform.toolchains().iter().enumerate() {
-            for architecture in self.platform.architectures(full) {
-                let own = &["compile", architecture, "--full"][..2 + usize::from(full)];
-                self.compile_with(
-                    toolchain,
-                    position == 0,
-                    &format!("kernels for {architecture}"),
-                    own,
-                )?;
-                if position == 0 || full {
-                    let what = format!("the tests' #[kernel]s for {architecture}");
-                    self.compile_with(
-                        toolchain,
-                        position == 0,
-                        &what,
-                        &["compile-tests", architecture],
-                    )?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn compile_with(
-        &mut self,
-        toolchain: &Toolchain,
-        is_main: bool,
-        what: &str,
-        task: &[&str],
-    ) -> Result<()> {
-        println!("\n== {}: {what}, with {}", self.platform.name(), toolchain.name);
-        // Only the main toolchain gives way to the machine's own.
-        let answer = match is_main || toolchain.root().is_some() {
-            true => self.ask(Some(toolchain), task)?,
-            false => Answer::Absent(String::new()),
-        };
-        match answer {
-            Answer::Done(summary) => self.add(How::Compiled, what, &summary),
-            Answer::Failed(why) => self.add(How::Failed, what, &why),
-            Answer::Absent(_) => self.missing_toolchain(
-                what,
-                &format!("no {}: run `cargo xtask setup`", toolchain.name),
-            ),
         }
         Ok(())
     }

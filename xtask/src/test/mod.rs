@@ -1,5 +1,6 @@
 //! `cargo xtask test`.
 
+mod compilers;
 mod emulator;
 mod gpu;
 mod libraries;

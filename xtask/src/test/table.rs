@@ -44,6 +44,11 @@ impl Table {
         }
     }
 
+    pub(super) fn append(&mut self, other: Self) {
+        self.rows.extend(other.rows);
+        self.failures += other.failures;
+    }
+
     /// Runs Rust tests, and adds a row for them and for each thing that they say they skipped.
     pub(super) fn run_tests(
         &mut self,

@@ -29,6 +29,11 @@ pub enum DiskAccess {
     Plain,
 }
 
+/// What a [`DiskStore`] can hold: every element but `bool`.
+pub trait DiskElement: Element + Pod {}
+
+impl<T: Element + Pod> DiskElement for T {}
+
 /// A C-ordered `.npy` file of any size, as a [`FeatureStore`]. Its first axis gives the rows, and the others together the columns.
 ///
 /// The file is opened for reading alone. A read that is under way has up to 256 requests in flight, in 4 MiB of buffers, which are kept for the next.
@@ -128,7 +133,7 @@ fn read_at(file: &File, mut buffer: &mut [u8], mut position: u64) -> io::Result<
     Ok(())
 }
 
-impl<T: Element + Pod> DiskStore<T> {
+impl<T: DiskElement> DiskStore<T> {
     /// Opens a file whose elements are `T`s, for [`DiskAccess::Direct`].
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(path, DiskAccess::default())
@@ -168,6 +173,12 @@ impl<T: Element + Pod> DiskStore<T> {
             "the file is truncated: it ends at byte {size}, in row {} of {count}, and should end at {end}",
             size.saturating_sub(rows.start) / rows.bytes.max(1) as u64
         );
+        ensure!(
+            u128::from(size) == end,
+            Format,
+            "the array ends at byte {end}, and the file goes on to {size}; it is damaged, or holds several arrays"
+        );
+        ensure!(rows.bytes < usize::MAX, Format, "a row of extents {row:?} cannot be addressed");
         let _ = access;
         Ok(Self {
             #[cfg(target_os = "linux")]
@@ -230,7 +241,7 @@ impl<T: Element + Pod> DiskStore<T> {
     }
 }
 
-impl<T: Element + Pod> FeatureStore<T> for DiskStore<T> {
+impl<T: DiskElement> FeatureStore<T> for DiskStore<T> {
     fn shape(&self) -> (usize, usize) {
         (self.extents[0], volume(&self.extents[1..]))
     }
@@ -250,7 +261,7 @@ impl<T: Element + Pod> FeatureStore<T> for DiskStore<T> {
     }
 }
 
-impl<T: Element + Pod> fmt::Debug for DiskStore<T> {
+impl<T: DiskElement> fmt::Debug for DiskStore<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("DiskStore")
             .field("path", &self.path)

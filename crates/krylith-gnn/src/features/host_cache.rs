@@ -76,7 +76,9 @@ impl<T: Element, F: FeatureStore<T>> HostCache<T, F> {
         let count = partitions.min(capacity).min(rows).max(1);
         alloc::ensure_available(volume(&[capacity.min(rows), width, size_of::<T>()]))?;
         let partition = |k: usize| {
-            let share = (capacity / count + usize::from(k < capacity % count)).min(rows);
+            let (share, most) =
+                (capacity / count + usize::from(k < capacity % count), rows.div_ceil(count));
+            let share = if capacity < rows { share } else { most };
             let values = alloc::with_capacity(volume(&[share, width]))?;
             Ok(Mutex::new(Partition { directory: Directory::new(policy, share)?, values }))
         };
@@ -105,8 +107,10 @@ impl<T: Element, F: FeatureStore<T>> HostCache<T, F> {
         self.store
     }
 
+    /// Each run of as many rows as there are partitions has one in each, starting at random. So their shares are even, also for a stride.
     fn partition_of(&self, row: usize) -> usize {
-        Stream::new(0).below(row as u64, self.partitions.len())
+        let count = self.partitions.len();
+        (row % count + Stream::new(0).below((row / count) as u64, count)) % count
     }
 }
 

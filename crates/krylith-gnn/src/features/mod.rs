@@ -11,7 +11,7 @@ mod ring;
 mod store;
 
 pub use self::device_cache::DeviceCache;
-pub use self::disk::{DiskAccess, DiskStore};
+pub use self::disk::{DiskAccess, DiskElement, DiskStore};
 pub use self::eviction::Eviction;
 pub use self::host_cache::HostCache;
 pub use self::prefetch::prefetch;

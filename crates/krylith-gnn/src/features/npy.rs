@@ -165,6 +165,7 @@ impl<'a> Parser<'a> {
         self.take_while(u8::is_ascii_whitespace);
         match (descriptor, order, extents) {
             _ if self.position < self.text.len() => Err(self.expected("its end")),
+            _ if !self.text.ends_with(b"\n") => Err(self.expected("to end in a newline")),
             (Some(descriptor), Some(fortran_order), Some(extents)) => {
                 Ok(Header { descriptor, fortran_order, extents, len: self.first + self.text.len() })
             }

@@ -7,6 +7,7 @@ use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use io_uring::{IoUring, Probe, opcode, types};
@@ -30,6 +31,8 @@ pub(super) struct Rings {
     file: File,
     /// Requests start and end at multiples of this. It is 1 unless the file is direct.
     alignment: usize,
+    /// Whether the system has stopped taking requests.
+    is_refused: AtomicBool,
     idle: Mutex<Vec<Ring>>,
 }
 
@@ -67,14 +70,19 @@ impl Rings {
             DiskAccess::Plain => return None,
         };
         let (file, alignment) = direct.or_else(|| Some((file.try_clone().ok()?, 1)))?;
-        Some(Self { file, alignment, idle: Mutex::new(vec![Ring::new()?]) })
+        let idle = Mutex::new(vec![Ring::new()?]);
+        Some(Self { file, alignment, is_refused: false.into(), idle })
     }
 
     pub(super) fn access(&self) -> DiskAccess {
-        if self.alignment > 1 { DiskAccess::Direct } else { DiskAccess::Ring }
+        match self.alignment {
+            _ if self.is_refused.load(Relaxed) => DiskAccess::Plain,
+            1 => DiskAccess::Ring,
+            _ => DiskAccess::Direct,
+        }
     }
 
-    /// `None`, with nothing read, if this thread cannot have a ring.
+    /// `None` if this thread cannot have a ring, or the system stops serving it. The rows must then be read in another way.
     pub(super) fn read(
         &self,
         layout: Rows,
@@ -83,6 +91,9 @@ impl Rings {
     ) -> Option<Result<()>> {
         /// With a block's slack at either end, this fills a buffer.
         const LONGEST: usize = BUFFER_BYTES - 2 * BLOCK;
+        if self.is_refused.load(Relaxed) {
+            return None;
+        }
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().pop();
         let mut ring = spare.or_else(Ring::new)?;
@@ -96,9 +107,11 @@ impl Rings {
                 })
             });
         let outcome = ring.serve(self, layout, requests);
-        if ring.in_flight == 0 {
-            idle().push(ring);
+        if ring.in_flight > 0 {
+            self.is_refused.store(true, Relaxed);
+            return None;
         }
+        idle().push(ring);
         Some(outcome)
     }
 }
@@ -154,7 +167,7 @@ impl Ring {
         Ok(())
     }
 
-    /// After a request fails, this starts no others and waits for those that it has.
+    /// After a request fails, this starts no others and waits for those that it has. It leaves some in flight only if it cannot wait.
     fn serve<'a>(
         &mut self,
         of: &Rings,

@@ -1,5 +1,7 @@
 //! What every store of features offers.
 
+use std::sync::Arc;
+
 use krylith_core::backend::{Work, alloc};
 use krylith_core::{
     AsVector, Element, HostSpace, Index, Layout, Matrix, Result, Space, Vector, VectorRef, bail,
@@ -122,10 +124,14 @@ impl<S: HostSpace, T: Element> FeatureStore<T> for Matrix<S, T> {
     fn read(&self, rows: &[usize], values: &mut [T]) -> Result<()> {
         const ROWS_IN_A_TASK: usize = 256;
         ensure_row_major(self).and(ensure_request(self.shape(), rows, values.len()))?;
+        if values.is_empty() {
+            return Ok(());
+        }
         let (table, width, work) = (Flat::of(self)?, self.cols(), Work(values.len()));
         let table = table.view().as_slice();
-        let tasks =
-            rows.chunks(ROWS_IN_A_TASK).zip(values.chunks_mut(ROWS_IN_A_TASK * width.max(1)));
+        let tasks = rows
+            .chunks(ROWS_IN_A_TASK)
+            .zip(values.chunks_mut(ROWS_IN_A_TASK.saturating_mul(width)));
         self.space().backend().team().map(tasks, work, |(rows, values)| {
             for (row, target) in rows.iter().zip(values.chunks_exact_mut(width)) {
                 target.copy_from_slice(&table[row * width..][..width]);
@@ -147,7 +153,7 @@ impl<S: HostSpace, T: Element> FeatureStoreMut<T> for Matrix<S, T> {
 
 macro_rules! through_references {
     ($($reference:ty),*) => {$(
-        impl<T: Element, F: FeatureStore<T> + ?Sized> FeatureStore<T> for $reference {
+        impl<T: Element, F: FeatureStore<T> + ?Sized> FeatureStore<T> for $reference where Self: Sync {
             fn shape(&self) -> (usize, usize) {
                 F::shape(self)
             }
@@ -159,9 +165,15 @@ macro_rules! through_references {
     )*};
 }
 
-through_references!(&F, &mut F, Box<F>);
+through_references!(&F, &mut F, Box<F>, Arc<F>);
 
 impl<T: Element, F: FeatureStoreMut<T> + ?Sized> FeatureStoreMut<T> for &mut F {
+    fn write(&mut self, rows: &[usize], values: &[T]) -> Result<()> {
+        F::write(self, rows, values)
+    }
+}
+
+impl<T: Element, F: FeatureStoreMut<T> + ?Sized> FeatureStoreMut<T> for Box<F> {
     fn write(&mut self, rows: &[usize], values: &[T]) -> Result<()> {
         F::write(self, rows, values)
     }

@@ -146,8 +146,8 @@ pub struct GroupPlan<S, I = i32> {
 }
 
 impl<S: Space, I: Index> GroupPlan<S, I> {
-    /// Plans for arrays of these extents. If the index is a vector, any array will do that has the same length along the same axis. Otherwise
-    /// only the axes behind the index's may differ.
+    /// Plans for arrays of these extents. If the index is a vector with an element for each position, any array will do that has the same length
+    /// along the same axis. Otherwise only the axes behind the index's may differ.
     pub fn new(groups: Groups<'_, S, I>, extents: &[usize]) -> Result<Self> {
         let Lists { placement, bounds, members } =
             groups.of_members("group plan", extents, None)?.into_lists()?;

@@ -5,7 +5,7 @@ use krylith_core::{AsVector, CrsMatrix, Index, Result, Scalar, Space, Vector, bl
 
 use super::columns::owners;
 use super::compaction::{Numbering, joined};
-use super::{Fanout, Key, Neighbours, Query, Sampler};
+use super::{Fanout, Neighbours, Query, SampleKey, Sampler};
 use crate::checks::ensure_countable;
 use crate::gather::taken_elements;
 
@@ -145,7 +145,7 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
         &self,
         query: impl Into<Query<'q, S, I>>,
         fanouts: &[impl Into<Fanout> + Copy],
-        key: impl Into<Key>,
+        key: impl Into<SampleKey>,
     ) -> Result<Vec<Block<S, I>>> {
         let (first, key) = (query.into(), key.into());
         self.check("sample", first, self.graph.nodes())?;
@@ -165,7 +165,7 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
         &self,
         queries: &[Query<'_, S, I>],
         fanouts: &[impl AsRef<[F]>],
-        key: impl Into<Key>,
+        key: impl Into<SampleKey>,
     ) -> Result<Vec<TypedBlock<S, I>>> {
         let (typing, key) = (self.check_typed(queries)?, key.into());
         let agree =

@@ -14,7 +14,9 @@ use krylith_core::{AsVector, Index, Result, Space, Vector, ensure, kernel};
 
 use super::neighbours::{Chosen, offsets_of};
 use super::variates::{Dice, of_source, uniform};
+use super::weights::{UNIT, quantised, rank_of_quotient};
 use super::{Fanout, Query, Sampler};
+use crate::array::Held;
 use crate::elementary::exponential_quantile;
 use crate::tiles::prefetch;
 
@@ -76,20 +78,20 @@ fn is_timely(time: i64, pool: Pool) -> bool {
 
 /// Zero for an edge that is not eligible. What the sampler lacks is empty.
 #[kernel::function]
-fn weight_of<I: Index>(
+fn level_at<I: Index>(
     position: usize,
     pool: Pool,
     sources: &[I],
-    weights: &[f32],
+    levels: &[u32],
     node_times: &[i64],
     edge_times: &[i64],
-) -> f32 {
+) -> u32 {
     if (!edge_times.is_empty() && !is_timely(edge_times[position], pool))
         || (!node_times.is_empty() && !is_timely(node_times[sources[position].to_usize()], pool))
     {
-        return 0.0;
+        return 0;
     }
-    if weights.is_empty() { 1.0 } else { weights[position] }
+    if levels.is_empty() { UNIT } else { levels[position] }
 }
 
 /// Returns how many edges the node gets.
@@ -103,7 +105,7 @@ fn count_eligible<I: Index>(
     offsets: &[I],
     sources: &[I],
     types: &[I],
-    weights: &[f32],
+    levels: &[u32],
     node_times: &[i64],
     edge_times: &[i64],
     draw: Draw,
@@ -115,10 +117,10 @@ fn count_eligible<I: Index>(
     let pool =
         pool_of(k, draw.first_node + nodes[k].to_usize(), offsets, types, times, windows, draw);
     let mut count = pool.end - pool.start;
-    if weights.len() + node_times.len() + edge_times.len() > 0 {
+    if levels.len() + node_times.len() + edge_times.len() > 0 {
         for position in pool.start..pool.end {
-            count -= (weight_of(position, pool, sources, weights, node_times, edge_times) == 0.0)
-                as usize;
+            count -=
+                (level_at(position, pool, sources, levels, node_times, edge_times) == 0) as usize;
         }
     }
     *eligible = count as u32;
@@ -211,13 +213,7 @@ fn stream_of(k: usize, node: usize, draw: Draw) -> Stream {
     draw.dice.first.fork(draw.edge_type as u64).fork(node as u64).fork(k as u64)
 }
 
-/// A weight as a whole number, so that sums of them are exact.
-#[kernel::function]
-fn quantised(weight: f32, greatest: f32) -> u64 {
-    (weight / greatest * 2_147_483_648.0) as u64
-}
-
-/// `heap` is as long as `picks`. A candidate in it is a key, which is a positive real, above a place in the pool.
+/// `heap` is as long as `picks`. A candidate in it is a key above a place in the pool.
 #[kernel]
 fn draw_by_weight<I: Index>(
     k: usize,
@@ -230,7 +226,7 @@ fn draw_by_weight<I: Index>(
     offsets: &[I],
     sources: &[I],
     types: &[I],
-    weights: &[f32],
+    levels: &[u32],
     node_times: &[i64],
     edge_times: &[i64],
     draw: Draw,
@@ -243,14 +239,14 @@ fn draw_by_weight<I: Index>(
     }
     fill_with_greatest(heap);
     if draw.replaces && !draw.is_layer_wise {
-        let (mut greatest, mut total) = (0.0f32, 0u64);
+        let (mut greatest, mut total) = (0u32, 0u64);
         for position in pool.start..pool.end {
             greatest =
-                greatest.max(weight_of(position, pool, sources, weights, node_times, edge_times));
+                greatest.max(level_at(position, pool, sources, levels, node_times, edge_times));
         }
         for position in pool.start..pool.end {
             total += quantised(
-                weight_of(position, pool, sources, weights, node_times, edge_times),
+                level_at(position, pool, sources, levels, node_times, edge_times),
                 greatest,
             );
         }
@@ -263,7 +259,7 @@ fn draw_by_weight<I: Index>(
             while total > heap[0] {
                 position -= 1;
                 total -= quantised(
-                    weight_of(position, pool, sources, weights, node_times, edge_times),
+                    level_at(position, pool, sources, levels, node_times, edge_times),
                     greatest,
                 );
             }
@@ -275,11 +271,11 @@ fn draw_by_weight<I: Index>(
 
     let (takes_all, mut taken) = (!draw.replaces && count == *eligible as usize, 0);
     for position in pool.start..pool.end {
-        let (weight, place) = (
-            weight_of(position, pool, sources, weights, node_times, edge_times),
+        let (level, place) = (
+            level_at(position, pool, sources, levels, node_times, edge_times),
             (position - pool.start) as u64,
         );
-        if weight == 0.0 {
+        if level == 0 {
             continue;
         }
         if takes_all {
@@ -291,7 +287,7 @@ fn draw_by_weight<I: Index>(
                 true => of_source(draw.dice, sources[position].to_usize() as u64, copy),
                 false => exponential_quantile(uniform(stream, place)),
             };
-            offer(heap, ((number / weight).to_bits() as u64) << 32 | place);
+            offer(heap, (rank_of_quotient(number, level) as u64) << 32 | place);
         }
     }
     for j in taken..count {
@@ -330,12 +326,12 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
         let (edge_type, is_layer_wise) = (edge_type.unwrap_or(EVERY_TYPE), self.layers.is_some());
         let draw = Draw { dice, fanout, replaces, is_layer_wise, first_node, edge_type };
 
-        let (no_times, no_weights) = (Vector::zeros(space, 0)?, Vector::zeros(space, 0)?);
+        let (no_times, no_levels) = (Vector::zeros(space, 0)?, Vector::zeros(space, 0)?);
         let [times, windows, node_times, edge_times] =
-            [query.times, query.windows, self.node_times, self.edge_times]
+            [query.times, query.windows, self.node_times, self.edge_times.as_ref().map(Held::view)]
                 .map(|times| times.unwrap_or(no_times.view()));
-        let (weights, offsets, sources) =
-            (self.weights.as_ref().unwrap_or(&no_weights), &graph.offsets, &graph.sources);
+        let levels = self.levels.as_ref().map_or(&no_levels, |own| &own.levels);
+        let (offsets, sources) = (&graph.offsets, &graph.sources);
         let types = graph.types.as_ref().map_or(sources.slice(..0)?, |types| types.1.view());
 
         let mut eligible = Vector::zeros(space, count)?;
@@ -348,7 +344,7 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
                 offsets,
                 sources,
                 types,
-                weights,
+                levels,
                 node_times,
                 edge_times,
                 draw,
@@ -357,7 +353,7 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
         })?;
         let mut positions = Vector::zeros(space, total)?;
         let picks = Segments::new(&bounds, &mut positions)?;
-        if self.weights.is_none() && query.times.is_none() && !is_layer_wise {
+        if self.levels.is_none() && query.times.is_none() && !is_layer_wise {
             parallel_for(
                 space,
                 count,
@@ -367,7 +363,7 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
             let mut heaps = Vector::zeros(space, total)?;
             let heaps = Segments::new(&bounds, &mut heaps)?;
             let kernel = draw_by_weight(
-                picks, heaps, &eligible, nodes, times, windows, offsets, sources, types, weights,
+                picks, heaps, &eligible, nodes, times, windows, offsets, sources, types, levels,
                 node_times, edge_times, draw,
             );
             parallel_for(space, count, kernel.label(label))?;

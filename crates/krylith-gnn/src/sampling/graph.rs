@@ -10,14 +10,16 @@ use krylith_core::{
     AsVector, Element, GraphRef, Index, Result, Space, Vector, VectorRef, bail, ensure, kernel,
 };
 
+use super::columns::owners;
+use crate::array::Held;
 use crate::checks::{Rule, SOUND, element_at, ensure_countable, ensure_edges};
 use crate::gather::taken_elements;
-use crate::groups::sorted_by_key;
+use crate::groups::{row_at, sorted_by_key};
 
 /// A directed graph that lists the edges into each node. Unlike a `CrsGraph` it keeps them in any order, and may have parallel ones.
 ///
-/// An edge's *position* is its place in those lists, by which its weight, time, type and attributes are stored. Samples name it by its *id*, which is
-/// the position unless the graph has others.
+/// Edges are numbered in the order in which you give them, however the graph sorts them. Ids, types, attributes, weights, masks and times all go by that
+/// number. Samples name an edge by its *id*, which is its number unless you give others.
 ///
 /// ```
 /// use krylith::gnn::NeighbourGraph;
@@ -33,8 +35,11 @@ use crate::groups::sorted_by_key;
 pub struct NeighbourGraph<S, I = i32> {
     pub(super) offsets: Vector<S, I>,
     pub(super) sources: Vector<S, I>,
-    pub(super) edge_ids: Option<Vector<S, I>>,
-    pub(super) types: Option<(Types, Vector<S, I>)>,
+    /// The number of the edge at each position, unless that is the position itself.
+    order: Option<Vector<S, I>>,
+    /// These and the types are by position.
+    ids: Option<Vector<S, I>>,
+    pub(super) types: Option<(GraphTypes, Vector<S, I>)>,
     node_attributes: Attributes,
     edge_attributes: Attributes,
 }
@@ -44,12 +49,12 @@ type Attributes = BTreeMap<String, (Box<dyn Any + Send + Sync>, &'static str)>;
 
 /// The kinds of nodes and edges in a typed graph.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Types {
+pub struct GraphTypes {
     node_offsets: Vec<usize>,
     edge_types: Vec<(usize, usize)>,
 }
 
-impl Types {
+impl GraphTypes {
     /// Node type `t` has the nodes from `node_offsets[t]` up to the next offset, and the first is 0. Each edge type is the type of its sources, and then
     /// that of its destinations.
     pub fn new(node_offsets: &[usize], edge_types: &[(usize, usize)]) -> Result<Self> {
@@ -85,24 +90,30 @@ impl Types {
 }
 
 /// `ranges` has, for each edge type, the first and the end of its sources and then of its destinations.
+/// Returns the least number of an edge that is outside those, and a position at which the types fall.
 #[kernel]
 fn mistyped_edge<I: Index>(
     node: usize,
     offsets: &[I],
     sources: &[I],
+    order: &[I],
     types: &[I],
     ranges: &[I],
-) -> usize {
+) -> (usize, usize) {
+    let (mut outside, mut fall) = (SOUND, SOUND);
     let (start, own) = (offsets[node].to_usize(), I::from_usize(node));
     for k in start..offsets[node + 1].to_usize() {
         let range = &ranges[4 * types[k].to_usize()..];
         let fits =
             range[0] <= sources[k] && sources[k] < range[1] && range[2] <= own && own < range[3];
-        if !fits || (k > start && types[k] < types[k - 1]) {
-            return k;
+        if !fits {
+            outside = outside.min(row_at(k, order));
+        }
+        if k > start && types[k] < types[k - 1] {
+            fall = k;
         }
     }
-    SOUND
+    (outside, fall)
 }
 
 impl<S: Space, I: Index> NeighbourGraph<S, I> {
@@ -129,11 +140,11 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
         );
         Rule::within(operation, offsets.len() - 1, "nodes").check(sources.view())?;
         let (node_attributes, edge_attributes) = Default::default();
-        Ok(Self { offsets, sources, edge_ids: None, types: None, node_attributes, edge_attributes })
+        let (order, ids, types) = (None, None, None);
+        Ok(Self { offsets, sources, order, ids, types, node_attributes, edge_attributes })
     }
 
-    /// Edge `e` goes from `senders[e]` to `receivers[e]`, and has the id `e`. To put values for each edge into the order of positions, select
-    /// their rows by [`Self::edge_ids`].
+    /// Edge `e` goes from `senders[e]` to `receivers[e]`.
     pub fn from_edges(
         nodes: usize,
         senders: &impl AsVector<S, I>,
@@ -141,8 +152,9 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
     ) -> Result<Self> {
         let (senders, receivers) = (senders.view().local(), receivers.view().local());
         ensure_edges("neighbour graph", nodes, senders, receivers)?;
-        let (offsets, edge_ids) = sorted_by_key(receivers, nodes)?;
-        Self::new(offsets, taken_elements(senders, edge_ids.view())?)?.with_edge_ids(edge_ids)
+        let (offsets, order) = sorted_by_key(receivers, nodes)?;
+        let graph = Self::new(offsets, taken_elements(senders, order.view())?)?;
+        Ok(Self { order: Some(order), ..graph })
     }
 
     /// A copy of a square pattern, where entry `(i, j)` is an edge from `j` to `i`, as in `A·X`.
@@ -170,14 +182,32 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
         self.space().backend().ensure_shares_memory(values.space().backend(), name)
     }
 
-    /// Gives the edge at each position an id.
-    pub fn with_edge_ids(self, ids: Vector<S, I>) -> Result<Self> {
-        self.ensure_fits("edge ids", ids.view(), false)?;
-        Ok(Self { edge_ids: Some(ids), ..self })
+    /// The number of the edge at each position, or nothing if that is the position itself.
+    pub(super) fn order(&self) -> Result<VectorRef<'_, S, I>> {
+        self.order.as_ref().map_or(self.sources.slice(..0), |order| Ok(order.view()))
     }
 
-    /// Makes this a typed graph, given the type of the edge at each position. Each node's edges must be sorted by type.
-    pub fn with_types(self, types: Types, of_edges: Vector<S, I>) -> Result<Self> {
+    /// A value for each edge, in the order of the lists.
+    pub(super) fn by_position<'a, E: Element>(
+        &self,
+        name: &str,
+        values: VectorRef<'a, S, E>,
+    ) -> Result<Held<'a, S, E>> {
+        self.ensure_fits(name, values, false)?;
+        match &self.order {
+            Some(order) => taken_elements(values, order.view()).map(Held::Owned),
+            None => Ok(Held::Borrowed(values)),
+        }
+    }
+
+    /// Gives each edge an id.
+    pub fn with_edge_ids(self, ids: &impl AsVector<S, I>) -> Result<Self> {
+        let ids = self.by_position("edge ids", ids.view().local())?.into_owned()?;
+        Ok(Self { ids: Some(ids), ..self })
+    }
+
+    /// Makes this a typed graph, given the type of each edge. It sorts each node's edges by type.
+    pub fn with_types(self, types: GraphTypes, of_edges: &impl AsVector<S, I>) -> Result<Self> {
         let (operation, typed_nodes) =
             ("edge types", types.node_offsets[types.node_offsets.len() - 1]);
         ensure!(
@@ -186,23 +216,42 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
             "the node types have {typed_nodes} nodes, and the graph {}",
             self.nodes()
         );
-        self.ensure_fits(operation, of_edges.view(), false)?;
-        Rule::within(operation, types.edge_types.len(), "edge types").check(of_edges.view())?;
+        let given = of_edges.view().local();
+        let of_edges = self.by_position(operation, given)?.into_owned()?;
+        Rule::within(operation, types.edge_types.len(), "edge types").check(given)?;
         let ends = types.edge_types.iter().flat_map(|&(from, to)| [from, from + 1, to, to + 1]);
         let ranges = Vector::from_vec(
             self.space(),
             ends.map(|t| I::from_usize(types.node_offsets[t])).collect(),
         )?;
-        let flaws = mistyped_edge(&self.offsets, &self.sources, &of_edges, &ranges)
+        let flaws = mistyped_edge(&self.offsets, &self.sources, self.order()?, &of_edges, &ranges)
             .label("check edge types");
-        match parallel_reduce(self.space(), self.nodes(), Min, flaws)? {
-            SOUND => Ok(Self { types: Some((types, of_edges)), ..self }),
-            k => bail!(
+        match parallel_reduce(self.space(), self.nodes(), (Min, Min), flaws)? {
+            (SOUND, SOUND) => Ok(Self { types: Some((types, of_edges)), ..self }),
+            (SOUND, _) => self.sorted_by_type(types, &of_edges),
+            (k, _) => bail!(
                 Structure,
-                "{operation}: the edge at position {k} is of type {}, which does not join its nodes' types, or follows a greater one into the same node",
-                element_at(of_edges.view(), k)?
+                "{operation}: the edge at position {k} is of type {}, which does not join its nodes' types",
+                element_at(given, k)?
             ),
         }
+    }
+
+    /// By two stable sorts: by type, and then by receiver again.
+    fn sorted_by_type(self, types: GraphTypes, of_edges: &Vector<S, I>) -> Result<Self> {
+        let (_, by_type) = sorted_by_key(of_edges.view(), types.edge_types.len())?;
+        let receivers = owners(self.offsets.view(), self.edges())?;
+        let receivers = taken_elements(receivers.view(), by_type.view())?;
+        let (_, by_receiver) = sorted_by_key(receivers.view(), self.nodes())?;
+        let positions = taken_elements(by_type.view(), by_receiver.view())?;
+        let moved = |values: &Vector<S, I>| taken_elements(values.view(), positions.view());
+        Ok(Self {
+            sources: moved(&self.sources)?,
+            ids: self.ids.as_ref().map(moved).transpose()?,
+            types: Some((types, moved(of_edges)?)),
+            order: Some(self.order.as_ref().map(moved).transpose()?.unwrap_or(positions)),
+            ..self
+        })
     }
 
     /// Keeps a value for each node under `name`, in place of any that had it.
@@ -216,7 +265,7 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
         Ok(self)
     }
 
-    /// Keeps a value for the edge at each position under `name`, in place of any that had it.
+    /// Keeps a value for each edge under `name`, in place of any that had it.
     pub fn with_edge_attribute<E: Element>(
         mut self,
         name: &str,
@@ -257,18 +306,18 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
         &self.offsets
     }
 
-    /// The source of the edge at each position.
+    /// The source of the edge at each position in those lists.
     pub fn sources(&self) -> &Vector<S, I> {
         &self.sources
     }
 
     /// The id of the edge at each position, unless that is the position itself.
     pub fn edge_ids(&self) -> Option<&Vector<S, I>> {
-        self.edge_ids.as_ref()
+        self.ids.as_ref().or(self.order.as_ref())
     }
 
     /// The types, if the graph has any.
-    pub fn types(&self) -> Option<&Types> {
+    pub fn types(&self) -> Option<&GraphTypes> {
         self.types.as_ref().map(|types| &types.0)
     }
 }

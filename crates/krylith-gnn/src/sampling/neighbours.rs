@@ -7,6 +7,7 @@ use krylith_core::{
 
 use super::NeighbourGraph;
 use super::columns::owners;
+use crate::array::ensure_extents;
 use crate::checks::{Rule, ensure_countable};
 use crate::gather::taken_elements;
 use crate::tiles::prefetch;
@@ -39,24 +40,41 @@ impl<S: Space, I: Index> Neighbours<S, I> {
 
     /// The matrix `A` for which `A·X` sums the features of each queried node's sources, where `X` has `sources` rows. An entry is its number of edges.
     pub fn sum_matrix<T: Scalar>(&self, sources: usize) -> Result<CrsMatrix<S, T, I>> {
-        self.matrix(sources, false)
+        self.shared_out(sources, false)
     }
 
     /// The same, where `A·X` averages them.
     pub fn mean_matrix<T: Scalar>(&self, sources: usize) -> Result<CrsMatrix<S, T, I>> {
-        self.matrix(sources, true)
+        self.shared_out(sources, true)
     }
 
-    fn matrix<T: Scalar>(&self, cols: usize, averages: bool) -> Result<CrsMatrix<S, T, I>> {
+    /// The same with a weight for each of these edges, in their order. An entry is the sum of its edges' weights.
+    pub fn weighted_matrix<T: Scalar>(
+        &self,
+        sources: usize,
+        weights: &impl AsVector<S, T>,
+    ) -> Result<CrsMatrix<S, T, I>> {
+        let (weights, edges) = (weights.view().local(), self.sources.len());
+        ensure_extents("a block's matrix", ("the vector of weights", &[weights.len()]), &[edges])?;
+        self.matrix(sources, owners(self.offsets.view(), edges)?, weights.try_clone()?)
+    }
+
+    fn shared_out<T: Scalar>(&self, cols: usize, averages: bool) -> Result<CrsMatrix<S, T, I>> {
         let (space, edges) = (self.offsets.space(), self.sources.len());
-        Rule::within("a block's matrix", cols, "sources").check(self.sources.view())?;
         let (rows, mut values) =
             (owners(self.offsets.view(), edges)?, Vector::zeros(space, edges)?);
-        parallel_for(
-            space,
-            edges,
-            edge_share(&mut values, &rows, &self.offsets, averages).label("block's matrix"),
-        )?;
+        let kernel = edge_share(&mut values, &rows, &self.offsets, averages);
+        parallel_for(space, edges, kernel.label("block's matrix"))?;
+        self.matrix(cols, rows, values)
+    }
+
+    fn matrix<T: Scalar>(
+        &self,
+        cols: usize,
+        rows: Vector<S, I>,
+        values: Vector<S, T>,
+    ) -> Result<CrsMatrix<S, T, I>> {
+        Rule::within("a block's matrix", cols, "sources").check(self.sources.view())?;
         CooMatrix::new((self.offsets.len() - 1, cols), rows, self.sources.try_clone()?, values)?
             .to_crs()
     }
@@ -163,7 +181,7 @@ impl<S: Space, I: Index> Chosen<S, I> {
         let kernel =
             source_at(&mut sources, &positions, &graph.sources, first).label("name sources");
         parallel_for(graph.space(), positions.len(), kernel)?;
-        let edge_ids = match &graph.edge_ids {
+        let edge_ids = match graph.edge_ids() {
             Some(ids) => taken_elements(ids.view(), positions.view())?,
             None => positions,
         };

@@ -4,6 +4,7 @@ use krylith_core::{AsVector, Index, Result, Space, Vector, VectorRef, ensure};
 
 /// How many of a node's edges are drawn. A number converts to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Fanout {
     /// Every eligible edge once, in stored order.
     All,
@@ -19,13 +20,13 @@ impl From<usize> for Fanout {
 
 /// Names one outcome of all random draws. A number converts to it; use another for each batch.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Key {
+pub struct SampleKey {
     pub(super) seed: u64,
     /// A second seed, and how far towards it this key is.
     pub(super) drift: Option<(u64, f64)>,
 }
 
-impl Key {
+impl SampleKey {
     /// For layer-wise sampling, a key that drifts from one seed to another as `blend` goes from 0 to 1. Batches with nearby keys share
     /// most of their sources, which helps a cache. `blend(a, b, 1.0)` draws what `blend(b, c, 0.0)` does.
     pub fn blend(from: u64, to: u64, blend: f64) -> Result<Self> {
@@ -39,7 +40,7 @@ impl Key {
     }
 }
 
-impl From<u64> for Key {
+impl From<u64> for SampleKey {
     fn from(seed: u64) -> Self {
         Self { seed, drift: None }
     }

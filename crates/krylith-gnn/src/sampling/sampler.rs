@@ -4,12 +4,14 @@ use krylith_core::{AsVector, Index, Real, Result, Space, Vector, VectorRef, bail
 
 use super::draw::Pools;
 use super::variates::Dice;
-use super::{Fanout, Key, NeighbourGraph, Neighbours, Query, Types, weights};
+use super::weights::Levels;
+use super::{Fanout, GraphTypes, NeighbourGraph, Neighbours, Query, SampleKey};
+use crate::array::Held;
 use crate::checks::Rule;
 
 /// Draws edges into the nodes of a [`Query`]. By default the draw is uniform, and without replacement.
 ///
-/// A sample follows from the graph, these options, the query and the [`Key`], and is the same on every space and any number of threads.
+/// A sample follows from the graph, these options, the query and the [`SampleKey`], and is the same on every space and any number of threads.
 /// Edges that were drawn come in no promised order.
 ///
 /// ```
@@ -27,15 +29,16 @@ use crate::checks::Rule;
 pub struct Sampler<'a, S: Space, I: Index = i32> {
     pub(super) graph: &'a NeighbourGraph<S, I>,
     pub(super) replaces: bool,
-    pub(super) layers: Option<Layers>,
-    pub(super) weights: Option<Vector<S, f32>>,
+    pub(super) layers: Option<LayerDependence>,
+    pub(super) levels: Option<Levels<S>>,
     pub(super) node_times: Option<VectorRef<'a, S, i64>>,
-    pub(super) edge_times: Option<VectorRef<'a, S, i64>>,
+    pub(super) edge_times: Option<Held<'a, S, i64>>,
 }
 
 /// Whether the hops of a layer-wise sample favour the same sources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Layers {
+#[non_exhaustive]
+pub enum LayerDependence {
     /// Each hop gives the sources new numbers.
     Independent,
     /// All hops share them, which makes the sample smaller still.
@@ -49,7 +52,7 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
             graph,
             replaces: false,
             layers: None,
-            weights: None,
+            levels: None,
             node_times: None,
             edge_times: None,
         }
@@ -64,20 +67,22 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
     /// Samples layer-wise (LABOR): each source has one random number, and a node keeps the edges for which that number over the weight is least.
     /// Nodes thus favour the same sources, and the next hop has fewer. With replacement a source has as many numbers as the fanout.
     #[must_use]
-    pub fn layer_wise(self, layers: Layers) -> Self {
+    pub fn layer_wise(self, layers: LayerDependence) -> Self {
         Self { layers: Some(layers), ..self }
     }
 
-    /// Draws in proportion to a weight for the edge at each position, and never an edge whose weight is zero. They must be finite, and not negative.
+    /// Draws in proportion to a weight for each edge, and never an edge whose weight is zero. They must be finite, and not negative.
     ///
-    /// This checks them all and keeps 4 bytes for each, in place of any other weights or mask. So keep the sampler.
+    /// This checks them all and keeps 4 bytes for each, with six digits. So keep the sampler.
     pub fn weights<R: Real>(self, weights: &impl AsVector<S, R>) -> Result<Self> {
-        Ok(Self { weights: Some(weights::of_reals(self.graph, weights.view().local())?), ..self })
+        let levels = Levels::or_equal(self.levels, self.graph)?;
+        Ok(Self { levels: Some(levels.weighted(self.graph, weights.view().local())?), ..self })
     }
 
-    /// The same, with a weight of 1 where `mask` is true and 0 elsewhere.
+    /// Never draws an edge for which `mask` is false, whatever its weight or any other mask says. It shares those 4 bytes.
     pub fn mask(self, mask: &impl AsVector<S, bool>) -> Result<Self> {
-        Ok(Self { weights: Some(weights::of_mask(self.graph, mask.view().local())?), ..self })
+        let levels = Levels::or_equal(self.levels, self.graph)?;
+        Ok(Self { levels: Some(levels.masked(self.graph, mask.view().local())?), ..self })
     }
 
     /// Gives each node a time, which [`Query::before`] compares when the node is a source.
@@ -86,19 +91,19 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         Ok(Self { node_times: Some(times.view().local()), ..self })
     }
 
-    /// Gives the edge at each position a time, which [`Query::before`] compares.
+    /// Gives each edge a time, which [`Query::before`] compares. They are copied if the graph has sorted its edges.
     pub fn edge_times(self, times: &'a impl AsVector<S, i64>) -> Result<Self> {
-        self.graph.ensure_fits("edge times", times.view(), false)?;
-        Ok(Self { edge_times: Some(times.view().local()), ..self })
+        let times = self.graph.by_position("edge times", times.view().local())?;
+        Ok(Self { edge_times: Some(times), ..self })
     }
 
-    pub(super) fn dice(&self, key: Key, hop: usize) -> Result<Dice> {
+    pub(super) fn dice(&self, key: SampleKey, hop: usize) -> Result<Dice> {
         ensure!(
             key.drift.is_none() || self.layers.is_some(),
             InvalidArgument,
             "sample: only layer-wise sampling blends keys"
         );
-        Ok(Dice::new(key, if self.layers == Some(Layers::Dependent) { 0 } else { hop }))
+        Ok(Dice::new(key, if self.layers == Some(LayerDependence::Dependent) { 0 } else { hop }))
     }
 
     /// Refuses a query unless it is of `nodes` nodes, and has times just if the sampler does.
@@ -108,12 +113,13 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         query: Query<'_, S, I>,
         nodes: usize,
     ) -> Result<()> {
-        match (self.node_times.or(self.edge_times), query.times, query.windows) {
-            (Some(_), None, _) => bail!(
+        let has_times = self.node_times.is_some() || self.edge_times.is_some();
+        match (has_times, query.times, query.windows) {
+            (true, None, _) => bail!(
                 InvalidArgument,
                 "{operation}: the sampler has times, so the query needs some from `before`"
             ),
-            (None, Some(_), _) => bail!(
+            (false, Some(_), _) => bail!(
                 InvalidArgument,
                 "{operation}: the query has times, so the sampler needs `node_times` or `edge_times`"
             ),
@@ -149,7 +155,7 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         &self,
         query: impl Into<Query<'q, S, I>>,
         fanout: impl Into<Fanout>,
-        key: impl Into<Key>,
+        key: impl Into<SampleKey>,
     ) -> Result<Neighbours<S, I>> {
         let query = query.into();
         self.check("sample", query, self.graph.nodes())?;
@@ -160,7 +166,7 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
     pub(super) fn check_typed(
         &self,
         queries: &[Query<'_, S, I>],
-    ) -> Result<&'a (Types, Vector<S, I>)> {
+    ) -> Result<&'a (GraphTypes, Vector<S, I>)> {
         let Some(typing @ (types, _)) = &self.graph.types else {
             bail!(InvalidArgument, "sample: the graph has no types")
         };
@@ -182,7 +188,7 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
 
     pub(super) fn typed_hop(
         &self,
-        (types, of_edges): &(Types, Vector<S, I>),
+        (types, of_edges): &(GraphTypes, Vector<S, I>),
         queries: &[Query<'_, S, I>],
         fanouts: &[Fanout],
         dice: Dice,
@@ -223,7 +229,7 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         &self,
         queries: &[Query<'_, S, I>],
         fanouts: &[impl Into<Fanout> + Copy],
-        key: impl Into<Key>,
+        key: impl Into<SampleKey>,
     ) -> Result<Vec<Neighbours<S, I>>> {
         let fanouts: Vec<_> = fanouts.iter().map(|&fanout| fanout.into()).collect();
         self.typed_hop(self.check_typed(queries)?, queries, &fanouts, self.dice(key.into(), 0)?)

@@ -4,7 +4,7 @@ use krylith_core::kernel;
 use krylith_core::kernel::Value;
 use krylith_core::random::Stream;
 
-use super::Key;
+use super::SampleKey;
 use crate::elementary::{exp, ln};
 
 /// The streams of one hop.
@@ -20,7 +20,7 @@ pub(super) struct Dice {
 }
 
 impl Dice {
-    pub(super) fn new(key: Key, hop: usize) -> Self {
+    pub(super) fn new(key: SampleKey, hop: usize) -> Self {
         let (other, blend) = key.drift.unwrap_or_default();
         // Both as sines, so that each end has an exact 0 and an exact 1.
         let [cosine, sine] =

@@ -12,7 +12,8 @@ use crate::numbers::{from_word, to_word};
 
 /// The control points along one dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Knots {
+#[non_exhaustive]
+pub enum ControlPoints {
     /// This many, which must be more than the degree. Above degree 1 the spline does not reach the first and the last.
     Open(usize),
     /// This many round a circle, so that 0 and 1 are the same place.
@@ -22,11 +23,11 @@ pub enum Knots {
 /// A family of functions on `[0, 1]ᴰ`, one for each control point.
 ///
 /// ```
-/// use krylith::gnn::{Basis, Knots, Spline};
+/// use krylith::gnn::{Basis, ControlPoints, Spline};
 /// use krylith::prelude::*;
 ///
 /// let space = Serial::new()?;
-/// let spline = Spline::new(1, &[Knots::Open(5)])?;
+/// let spline = Spline::new(1, &[ControlPoints::Open(5)])?;
 /// let pseudo = Matrix::from_vec(&space, (1, 1), Layout::RowMajor, vec![0.3125])?;
 /// let basis: Basis<_, f64> = spline.basis(&pseudo)?;
 /// assert_eq!(basis.values().to_vec(Layout::RowMajor)?, [0.75, 0.25]);
@@ -36,7 +37,7 @@ pub enum Knots {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Spline {
     degree: usize,
-    dimensions: Vec<Knots>,
+    dimensions: Vec<ControlPoints>,
     points: usize,
     slots: usize,
 }
@@ -162,7 +163,7 @@ fn differentiate_basis<R: Float>(
 
 impl Spline {
     /// The degree is 1, 2 or 3, and there is at least one dimension.
-    pub fn new(degree: usize, dimensions: &[Knots]) -> Result<Self> {
+    pub fn new(degree: usize, dimensions: &[ControlPoints]) -> Result<Self> {
         /// Up to here `f32` counts exactly.
         const MOST: usize = 1 << 24;
         ensure!(
@@ -174,8 +175,8 @@ impl Spline {
         let (mut points, mut slots) = (1usize, 1usize);
         for (d, &knots) in dimensions.iter().enumerate() {
             let (count, least) = match knots {
-                Knots::Open(count) => (count, degree + 1),
-                Knots::Closed(count) => (count, 1),
+                ControlPoints::Open(count) => (count, degree + 1),
+                ControlPoints::Closed(count) => (count, 1),
             };
             ensure!(
                 count >= least,
@@ -198,7 +199,7 @@ impl Spline {
     }
 
     /// The dimensions.
-    pub fn dimensions(&self) -> &[Knots] {
+    pub fn dimensions(&self) -> &[ControlPoints] {
         &self.dimensions
     }
 
@@ -215,8 +216,8 @@ impl Spline {
     /// What [`function_at`] reads.
     pub(super) fn table<S: Space>(&self, space: &S) -> Result<Vector<S, u32>> {
         let sizes = self.dimensions.iter().flat_map(|&knots| match knots {
-            Knots::Open(points) => [points, points - self.degree],
-            Knots::Closed(points) => [points; 2],
+            ControlPoints::Open(points) => [points, points - self.degree],
+            ControlPoints::Closed(points) => [points; 2],
         });
         Vector::from_vec(
             space,

@@ -95,15 +95,16 @@ impl<S: Space, I: Index> Incidence<S, I> {
 
 /// A spline convolution on one graph: `y[r] = mean of x[s]·W(pseudo[e]) over the edges e from s to r, + x[r]·root + bias`.
 ///
-/// Beside its results, a call takes 16 bytes for each node and edge, or 1 MiB. A weight that is not finite reaches every node.
+/// Beside its results, a call takes 16 bytes for each node and edge, or 1 MiB. A weight that is not finite reaches every node, and such a feature the gradient of
+/// every control point.
 ///
 /// ```
-/// use krylith::gnn::{Knots, Spline, SplineConvolution, SplineWeights};
+/// use krylith::gnn::{ControlPoints, Spline, SplineConvolution, SplineWeights};
 /// use krylith::prelude::*;
 ///
 /// let space = Threads::new()?;
 /// let (senders, receivers) = (Vector::from_slice(&space, &[1, 2])?, Vector::from_slice(&space, &[0, 0])?);
-/// let layer = SplineConvolution::new(&Spline::new(1, &[Knots::Open(2)])?, 3, &senders, &receivers)?;
+/// let layer = SplineConvolution::new(&Spline::new(1, &[ControlPoints::Open(2)])?, 3, &senders, &receivers)?;
 ///
 /// let x = Matrix::from_vec(&space, (3, 1), Layout::RowMajor, vec![0.0, 1.0, 2.0])?;
 /// let pseudo = Matrix::from_vec(&space, (2, 1), Layout::RowMajor, vec![0.0, 0.5])?;

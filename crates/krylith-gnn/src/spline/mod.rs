@@ -5,6 +5,6 @@ mod basis;
 mod convolution;
 mod weighting;
 
-pub use self::basis::{Basis, Knots, Spline};
+pub use self::basis::{Basis, ControlPoints, Spline};
 pub use self::convolution::{SplineConvolution, SplineGradients, SplineWeights};
 pub use self::weighting::WeightingGradients;

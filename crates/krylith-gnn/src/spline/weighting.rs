@@ -13,7 +13,7 @@ use crate::checks::{Rule, ensure_countable};
 use crate::groups::sorted_by_key;
 use crate::tiles::{Tiling, tile_at};
 
-/// The gradients of the operands of [`Basis::weight`].
+/// The gradients of the operands of [`Basis::apply`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct WeightingGradients<S: Space, R: Float> {
@@ -198,7 +198,7 @@ impl<'a, S: Space, R: Float, I: Index> Operands<'a, S, R, I> {
 impl<S: Space, R: Float, I: Index> Basis<S, R, I> {
     /// The message of each edge: `Σₛ values[e, s] · x[e] · weights[points[e, s]]`. `x` has a row for each edge, and `weights` the extents
     /// `[control points, inputs, outputs]`.
-    pub fn weight<'a>(
+    pub fn apply<'a>(
         &self,
         x: &impl AsMatrix<S, R>,
         weights: impl IntoTensor<'a, S, R, 3>,
@@ -212,8 +212,8 @@ impl<S: Space, R: Float, I: Index> Basis<S, R, I> {
         operands.messages(&operands.x, operands.weights.view(), operands.weights.extents[2])
     }
 
-    /// The gradients of [`Self::weight`]'s operands, given that of its result.
-    pub fn weight_gradients<'a>(
+    /// The gradients of [`Self::apply`]'s operands, given that of its result.
+    pub fn apply_gradients<'a>(
         &self,
         x: &impl AsMatrix<S, R>,
         weights: impl IntoTensor<'a, S, R, 3>,

@@ -29,7 +29,7 @@ pub enum Reordering {
 }
 
 #[kernel]
-fn stores_diagonal<I: Index>(i: usize, a: &Graph<I>) -> bool {
+fn has_diagonal<I: Index>(i: usize, a: &Graph<I>) -> bool {
     find(a.columns(i), i) < a.columns(i).len()
 }
 
@@ -56,7 +56,7 @@ impl<S: Space, I: Index> Order<S, I> {
                 space,
                 a.rows(),
                 All,
-                stores_diagonal(a.graph()).label("check diagonal"),
+                has_diagonal(a.graph()).label("check diagonal"),
             )? =>
             {
                 (None, None)

@@ -1,9 +1,9 @@
-//! Running each kernel for graph learning once. Types that are left out are compiled on first use.
+//! Running each kernel for graph learning once. GraphTypes that are left out are compiled on first use.
 
 use krylith_core::{CrsGraph, Index, Layout, Matrix, Result, Tensor, Vector};
 use krylith_gnn::{
-    self as gnn, DeviceCache, Float, Groups, Knots, NeighbourGraph, Query, Reduce, Reducible,
-    Sampler, Spline, SplineConvolution, SplineWeights, Types, Variance,
+    self as gnn, ControlPoints, DeviceCache, Float, GraphTypes, Groups, NeighbourGraph, Query,
+    Reduce, Reducible, Sampler, Spline, SplineConvolution, SplineWeights, Variance,
 };
 use krylith_host::Serial;
 
@@ -22,13 +22,16 @@ fn reals<R: Float, I: Index>(space: &Serial) -> Result<()> {
         &x,
         by,
     ))?;
+    gnn::located_gradient(&x.row(0)?, 0, &index, &x.row(0)?)?;
     gnn::softmax_gradient(&gnn::softmax(&x, by)?, by, &x)
         .and(gnn::logsumexp_gradient(&x, by, &x, &x))?;
 
-    let (spline, weights) =
-        (Spline::new(1, &[Knots::Closed(1)])?, Tensor::zeros(space, [1; 3], Layout::RowMajor)?);
+    let (spline, weights) = (
+        Spline::new(1, &[ControlPoints::Closed(1)])?,
+        Tensor::zeros(space, [1; 3], Layout::RowMajor)?,
+    );
     let basis = spline.basis::<_, R, I>(&x)?;
-    spline.basis_gradient(&x, basis.values()).and(basis.weight_gradients(&x, &weights, &x))?;
+    spline.basis_gradient(&x, basis.values()).and(basis.apply_gradients(&x, &weights, &x))?;
     SplineConvolution::new(&spline, 1, &index, &index)?.backward(
         &x,
         &x,
@@ -54,7 +57,7 @@ fn indices<I: Index + Reducible>(space: &Serial) -> Result<()> {
         ))?;
     }
     let graph = NeighbourGraph::from_edges(1, &index, &index)?
-        .with_types(Types::new(&[0, 1], &[(0, 0)])?, index.try_clone()?)?;
+        .with_types(GraphTypes::new(&[0, 1], &[(0, 0)])?, &index)?;
     graph.in_edges_typed(&[Query::new(&index)])?;
     let times = Vector::zeros(space, 1)?;
     let sampler = Sampler::new(&graph).mask(&Vector::zeros(space, 1)?)?.edge_times(&times)?;

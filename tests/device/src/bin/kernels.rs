@@ -7,7 +7,7 @@ use krylith::{Error, ErrorKind, Gpu, Policy, Result, Vendors};
 use krylith_core::backend::Module;
 use krylith_core::ensure;
 use krylith_cuda::CudaPlatform;
-use krylith_device_tests::{covering_modules, modules};
+use krylith_device_tests::{covering_modules, modules, widest_modules};
 use krylith_gpu::{Cache, Compiler, Platform, Resources, Target};
 use krylith_hip::HipPlatform;
 use krylith_onemkl::sycl::SyclPlatform;
@@ -21,6 +21,16 @@ enum Backend {
     Cuda,
     Hip,
     Sycl,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Types {
+    /// Every combination.
+    All,
+    /// Enough to have each.
+    Covering,
+    /// The same, but only the widest for a `#[kernel]`.
+    Widest,
 }
 
 #[derive(Parser)]
@@ -48,9 +58,8 @@ enum Task {
     /// Compiles the kernels, and fails on a warning or a spill.
     Compile {
         architecture: String,
-        /// Every combination of types, and not only enough to have each.
-        #[arg(long)]
-        full: bool,
+        #[arg(long, value_enum, default_value = "covering")]
+        types: Types,
         /// Lists each kernel's registers on standard error.
         #[arg(long)]
         verbose: bool,
@@ -155,14 +164,20 @@ fn run<P: Platform>(task: Task) -> Result<String> {
         Task::Survey => survey::<P>(),
         Task::Precompile { architecture, tests } => precompile::<P>(&architecture, tests),
         Task::CompileTests { architecture } => compile_tests::<P>(&architecture),
-        Task::Compile { architecture, full, verbose } => compile::<P>(&architecture, full, verbose),
+        Task::Compile { architecture, types, verbose } => {
+            compile::<P>(&architecture, types, verbose)
+        }
     }
 }
 
-fn compile<P: Platform>(architecture: &str, full: bool, verbose: bool) -> Result<String> {
+fn compile<P: Platform>(architecture: &str, types: Types, verbose: bool) -> Result<String> {
     let compiler = P::compiler()?;
-    let (target, chosen) =
-        (P::target(architecture), if full { modules() } else { covering_modules() });
+    let target = P::target(architecture);
+    let chosen = match types {
+        Types::All => modules(),
+        Types::Covering => covering_modules(),
+        Types::Widest => widest_modules(),
+    };
     // A compiler that crashes on an unknown architecture must never be handed one.
     let unknown = krylith_gpu::compile(compiler, &chosen[0], &P::target("sm_1")).map(drop);
     ensure!(
