@@ -33,15 +33,14 @@ fn deviate<R: Float, I: Index>(
     means: &mut [R],
     units: &mut [R],
     squares: &mut [R],
-    is_of_a_sample: bool,
+    lost_freedom: u64,
 ) {
     let part = part_of(item, frame, bounds);
     let n = (part.end - part.start) as u64;
     if n < 2 {
         return;
     }
-    let (origin, divisor) =
-        (lanes_at(part.start, members, part), from_word::<R>(n - is_of_a_sample as u64));
+    let (origin, divisor) = (lanes_at(part.start, members, part), from_word::<R>(n - lost_freedom));
     let first = &x[origin..origin + part.lanes];
     let scale = R::ONE / from_word::<R>(1u64 << (65 - n.leading_zeros()));
     for k in part.start..part.end {
@@ -99,12 +98,13 @@ fn deviations<S: Space, R: Float, I: Index>(
     len: usize,
 ) -> Result<Vector<S, R>> {
     let (walk, mut output) = (lists.walk(&x.extents)?, Vector::zeros(x.space(), len)?);
-    let (scratch, is_of_a_sample) = (walk.frame.tiling.scratch(), variance == Variance::Sample);
+    let (scratch, lost_freedom) =
+        (walk.frame.tiling.scratch(), u64::from(variance == Variance::Sample));
     over_groups!(
         x.space(),
         walk,
         "std",
-        deviate(x.view(), g, &mut output, scratch, scratch, scratch, is_of_a_sample)
+        deviate(x.view(), g, &mut output, scratch, scratch, scratch, lost_freedom)
     )?;
     Ok(output)
 }

@@ -187,9 +187,9 @@ fn softmax_gradients<R: Float, I: Index>(
     g: &[R],
     dx: &[Unsynced<R>],
     scratch: &mut [R],
-    is_logarithm: bool,
+    function: u8,
 ) {
-    let part = part_of(item, frame, bounds);
+    let (part, is_logarithm) = (part_of(item, frame, bounds), function == LOG_SOFTMAX);
     let sums = &mut scratch[..part.lanes];
     for k in part.start..part.end {
         look_ahead(k, members, part, y);
@@ -217,7 +217,7 @@ fn softmax_gradients<R: Float, I: Index>(
 }
 
 fn either_softmax_gradient<S: Space, R: Float, I: Index>(
-    (operation, is_logarithm): (&'static str, bool),
+    (operation, function): (&'static str, u8),
     y: &Flat<'_, S, R>,
     groups: Groups<'_, S, I>,
     g: &Flat<'_, S, R>,
@@ -230,7 +230,7 @@ fn either_softmax_gradient<S: Space, R: Float, I: Index>(
         y.space(),
         walk,
         operation,
-        softmax_gradients(y.view(), g.view(), &mut dx, scratch, is_logarithm)
+        softmax_gradients(y.view(), g.view(), &mut dx, scratch, function)
     )?;
     Ok(dx)
 }
@@ -242,8 +242,12 @@ pub fn softmax_gradient<'a, S: Space, R: Float, I: Index, Y: Array<S, R>>(
     gradient: &impl Array<S, R>,
 ) -> Result<Y::Like<R>> {
     let y = y.flat()?;
-    let dx =
-        either_softmax_gradient(("softmax_gradient", false), &y, groups.into(), &gradient.flat()?)?;
+    let dx = either_softmax_gradient(
+        ("softmax_gradient", SOFTMAX),
+        &y,
+        groups.into(),
+        &gradient.flat()?,
+    )?;
     Y::shaped(dx, &y.extents)
 }
 
@@ -255,7 +259,7 @@ pub fn log_softmax_gradient<'a, S: Space, R: Float, I: Index, Y: Array<S, R>>(
 ) -> Result<Y::Like<R>> {
     let y = y.flat()?;
     let dx = either_softmax_gradient(
-        ("log_softmax_gradient", true),
+        ("log_softmax_gradient", LOG_SOFTMAX),
         &y,
         groups.into(),
         &gradient.flat()?,

@@ -42,11 +42,17 @@ impl Tiling {
     }
 }
 
+/// A GPU's compiler must know that there is one, or it unrolls every loop over them and runs out of registers.
+#[kernel::function(unsafe(device = "(void)first, (void)tiling; return 1;"))]
+fn lanes_from(first: usize, tiling: Tiling) -> usize {
+    tiling.lanes.min(tiling.width - first)
+}
+
 #[kernel::function]
 pub(crate) fn tile_at(item: usize, tiling: Tiling) -> Tile {
     let row = if tiling.tiles == 1 { item } else { item / tiling.tiles };
     let first = (item - row * tiling.tiles) * tiling.lanes;
-    Tile { row, first, lanes: tiling.lanes.min(tiling.width - first) }
+    Tile { row, first, lanes: lanes_from(first, tiling) }
 }
 
 /// Asks the host's caches for the start of `len` elements, which need not exist. A GPU hides latency by itself.
