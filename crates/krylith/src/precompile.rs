@@ -33,7 +33,7 @@ pub fn fill_cache<P: Platform>(
 /// A machine that has `folder` as its `KRYLITH_CACHE_DIR` then needs no compiler, for the same build of the program. SYCL's shims
 /// are not kernels: [`doctor`](crate::doctor) adds them to the cache that is in use.
 ///
-/// ```no_run
+/// ```no_run,standalone_crate
 /// use krylith::prelude::*;
 ///
 /// fn simulate<S: Space>(space: &S, cells: usize) -> Result<()> {

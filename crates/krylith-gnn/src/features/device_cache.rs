@@ -35,7 +35,7 @@ const NOWHERE: u64 = u64::MAX;
 ///         assert_eq!(cache.select(&batch)?.to_vec(Layout::RowMajor)?[4], 999.0);
 ///     }
 ///     assert_eq!(cache.statistics().misses, 2);
-///     Ok(())
+///     Ok::<(), krylith::Error>(())
 /// })?;
 /// # Ok::<(), krylith::Error>(())
 /// ```
