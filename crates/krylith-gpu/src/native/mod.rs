@@ -16,7 +16,7 @@ mod spmv;
 mod transpose;
 mod trisolve;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use krylith_core::backend::{
     BLOCK, Blas1, Blas2, Blas3, CrsValues, DeferredBlas1, DeviceArray, Geometry, Launcher, Module,
@@ -34,6 +34,8 @@ struct Native {
     stream: Arc<Stream>,
     geometry: Geometry,
     scratch: Arc<(DeviceArray<u8>, DeviceArray<u32>)>,
+    /// Where results wait for the host, so that a reduction allocates nothing.
+    results: Arc<Mutex<DeviceArray<Complex64>>>,
 }
 
 device_struct! {
@@ -72,7 +74,8 @@ impl Native {
             geometry.multiprocessors * REDUCING_BLOCKS * size_of::<[Complex64; MAX_GROUP]>();
         let scratch =
             (DeviceArray::zeros(stream.clone(), bytes)?, DeviceArray::zeros(stream.clone(), 1)?);
-        Ok(Self { stream: Arc::clone(stream), geometry, scratch: Arc::new(scratch) })
+        let results = Arc::new(Mutex::new(DeviceArray::zeros(stream.clone(), MAX_GROUP)?));
+        Ok(Self { stream: Arc::clone(stream), geometry, scratch: Arc::new(scratch), results })
     }
 
     fn launcher(&self) -> &dyn Launcher {
@@ -139,6 +142,17 @@ impl Native {
         results: &mut [T],
         launch: impl FnOnce(SpanMut<'_, T>) -> Result<()>,
     ) -> Result<()> {
+        let bytes = size_of_val(results);
+        if let Ok(mut kept) = self.results.try_lock()
+            && bytes <= kept.bytes()
+        {
+            let start = kept.span_mut().as_mut_ptr();
+            // SAFETY: the room is large enough and aligned for any element, and the lock keeps it for this call.
+            unsafe {
+                launch(SpanMut::from_raw_parts(start.cast(), results.len(), false))?;
+                return self.stream.download(start.cast(), results.as_mut_ptr().cast(), bytes);
+            }
+        }
         // SAFETY: the caller's promise.
         let mut on_device = unsafe { self.uninit(results.len())? };
         launch(on_device.span_mut())?;

@@ -1,5 +1,7 @@
 //! The compact layout, which `kernels/strips.hpp` describes. It is built on the device.
 
+use std::mem;
+
 use std::fmt;
 
 use krylith_core::backend::{DeviceArray, Span, SpanMut};
@@ -157,15 +159,22 @@ impl<T: Scalar> Strips<T> {
     /// Takes in the values of `a`, which has the packed graph. After a failure there are none, and core
     /// allows no product until a refresh succeeds.
     pub(super) fn refresh<I: Index>(&mut self, native: &Native, a: Crs<'_, T, I>) -> Result<()> {
-        // The old values go first, so that the new ones can take their memory.
-        self.values = native.zeros(0)?;
         let slices = self.widths.span().len();
         let (launcher, blocks) = (native.launcher(), native.blocks(slices * native.geometry.warp));
-        let mut starts = native.zeros(slices + 1)?;
+        let mut values = mem::replace(&mut self.values, native.zeros(0)?);
+        let mut starts = mem::replace(&mut self.value_starts, native.zeros(0)?);
+        if starts.span().is_empty() {
+            starts = native.zeros(slices + 1)?;
+        }
         // SAFETY: the pattern is `a`'s, and the second kernel stores the values that the first counted.
         unsafe {
             PackingKernels::count_values(launcher, blocks, a, self.pattern(), starts.span_mut())?;
-            let mut values = native.uninit(accumulate(native, &mut starts)?)?;
+            let len = accumulate(native, &mut starts)?;
+            if len != values.span().len() {
+                // The old values go first, so that the new ones can take their memory.
+                drop(values);
+                values = native.uninit(len)?;
+            }
             PackingKernels::pack_values(
                 launcher,
                 blocks,
@@ -174,8 +183,8 @@ impl<T: Scalar> Strips<T> {
                 starts.span(),
                 values.span_mut(),
             )?;
-            (self.value_starts, self.values) = (starts, values);
         }
+        (self.value_starts, self.values) = (starts, values);
         Ok(())
     }
 
