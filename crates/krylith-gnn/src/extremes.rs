@@ -35,7 +35,6 @@ fn winner<T: Reducible, I: Index>(earlier: (T, I), later: (T, I), seeks_greatest
 /// Lets the members challenge the best so far, two at a time: for one, the host would use masked stores, which the next
 /// load must wait for. An odd member comes twice, and cannot beat itself.
 #[kernel::function]
-#[inline(always)]
 fn compete<T: Reducible, I: Index>(
     members: &[I],
     part: Part,

@@ -20,7 +20,9 @@ pub(crate) fn expand(item: ItemFn, raw: Option<RawSource>) -> Result<TokenStream
     }
     let (inlining, attributes): (Vec<_>, Vec<_>) =
         item.attrs.iter().partition(|attribute| attribute.path().is_ident("inline"));
-    let inlining = inlining.first().map_or(quote!(#[inline]), |chosen| quote!(#chosen));
+    // Only what is inlined into a kernel gets its AVX2. Without optimisation, that would add up every callee's stack.
+    let by_profile = quote!(#[cfg_attr(debug_assertions, inline)] #[cfg_attr(not(debug_assertions), inline(always))]);
+    let inlining = inlining.first().map_or(by_profile, |chosen| quote!(#chosen));
     let Bodies { items, .. } = bodies(&signature, *item.block, raw, inlining)?;
 
     let types = parameters.iter().map(|parameter| &parameter.of_type);
