@@ -27,6 +27,8 @@ enum Suite {
     Solve,
     /// Scatters, spline convolution and sampling.
     Gnn,
+    /// Many small solves, products and integrations.
+    Batched,
     /// Reading Matrix Market files.
     Io,
     /// `#[kernel]` loops, against the same by hand on rayon.
@@ -86,6 +88,7 @@ fn main() -> Result<()> {
         Suite::Sparse => suites::sparse::run,
         Suite::Solve => suites::solve::run,
         Suite::Gnn => suites::gnn::run,
+        Suite::Batched => suites::batched::run,
         Suite::Io => suites::io::run,
         Suite::Kernel => suites::kernel::run,
         Suite::Threads => suites::threads::run,

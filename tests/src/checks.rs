@@ -137,6 +137,19 @@ macro_rules! with_checks {
             once published: published_cases_hold;
         }
     };
+    (batched $each:ident! $($first:tt)*) => {
+        $crate::$each! { $($first)*
+            fields multiplications: batches_round_trip, batched_vectors_match_plain_loops, batched_products_match_plain_loops,
+                batched_triangles_multiply_solve_and_invert;
+            fields eliminations: batched_lu_rebuilds_its_matrix, batched_cholesky_rebuilds_its_matrix, batched_bands_match_their_matrix,
+                one_failure_changes_no_other_problem;
+            fields decompositions: batched_qr_rebuilds_its_matrix, batched_least_squares_are_shortest, batched_svd_rebuilds_its_matrix;
+            opposites iterations: batched_methods_reach_the_true_residual, each_sparse_system_ends_on_its_own;
+            once small: small_problems_are_solved_inside_kernels;
+            once integrators: integrators_show_their_order, stiff_problems_match_another_solver, each_integration_ends_on_its_own,
+                newton_finds_roots_or_says_why_not;
+        }
+    };
     (kernels $each:ident! $($first:tt)*) => {
         $crate::$each! { $($first)*
             plain integers: operators_wrap_at_every_width, methods_match_the_standard_library, casts_match_rusts, literals_keep_their_types;
@@ -158,7 +171,7 @@ macro_rules! with_checks {
     };
 }
 
-/// Defines a test for each check of some lists: `core`, `algebra`, `graphs`, `preconditioners`, `toolbox`, `gnn` and `kernels`. All but the first need a space that can run a `#[kernel]`.
+/// Defines a test for each check of some lists: `core`, `algebra`, `graphs`, `preconditioners`, `toolbox`, `gnn`, `batched` and `kernels`. All but the first need a space that can run a `#[kernel]`.
 /// `$spaces` is a function that returns the spaces to run them on, as a `Result<Vec<S>>`.
 #[macro_export]
 macro_rules! suite {
@@ -202,6 +215,9 @@ macro_rules! suite {
     (@opposites $space:ident, $check:ident, $first:tt) => {
         $crate::suite!(@each $space, $check, $first, [f64, i32] [Complex32, i64])
     };
+    (@fields $space:ident, $check:ident, $first:tt) => {
+        $crate::suite!(@each $space, $check, $first, [f64] [Complex32])
+    };
     // The first has the types of the published cases, so that they need no other kernels.
     (@reals $space:ident, $check:ident, $first:tt) => {
         $crate::suite!(@each $space, $check, $first, [f64, i64] [f32, i32])
@@ -224,4 +240,5 @@ with_checks!(graphs suite! @functions [graphs::] []);
 with_checks!(preconditioners suite! @functions [] []);
 with_checks!(toolbox suite! @functions [toolbox::] []);
 with_checks!(gnn suite! @functions [gnn::] []);
+with_checks!(batched suite! @functions [batched::] []);
 with_checks!(kernels suite! @functions [kernels::] []);

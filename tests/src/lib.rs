@@ -6,6 +6,7 @@
 mod algebra;
 pub mod arrays;
 pub mod assembly;
+mod batched;
 pub mod checks;
 pub mod containers;
 mod gnn;
@@ -35,6 +36,7 @@ pub fn say_skipped(what: &str) {
 /// Runs the code in the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/batched.md")]
 #[doc = include_str!("../../docs/containers.md")]
 #[doc = include_str!("../../docs/gnn.md")]
 #[doc = include_str!("../../docs/gpu.md")]

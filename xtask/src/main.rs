@@ -44,7 +44,7 @@ enum Task {
     },
     /// Installs the peers that are missing, and runs a benchmark suite beside them.
     Bench {
-        /// spmv, sparse, solve, gnn, io, kernel, threads, dispatch or gpu.
+        /// spmv, sparse, solve, gnn, batched, io, kernel, threads, dispatch or gpu.
         suite: String,
         /// --data DIR, --json FILE, --only TEXT, --space SPACE.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]

@@ -1,5 +1,6 @@
 //! The libraries that krylith is timed against.
 
+pub(crate) mod diffsol;
 pub(crate) mod graphblas;
 pub(crate) mod mkl;
 pub(crate) mod openblas;

@@ -1,5 +1,6 @@
 //! The benchmark suites.
 
+pub(crate) mod batched;
 mod cg;
 pub(crate) mod dispatch;
 pub(crate) mod gnn;

@@ -33,7 +33,7 @@ mod on_threads {
     }
 
     krylith_conformance::suite!(spaces: core, algebra);
-    krylith_conformance::suite!(widest_and_plainest: graphs, preconditioners, toolbox, gnn, kernels);
+    krylith_conformance::suite!(widest_and_plainest: graphs, preconditioners, toolbox, gnn, batched, kernels);
 
     #[test]
     fn instruction_sets_that_are_absent_are_refused() {
@@ -62,5 +62,5 @@ mod on_serial {
         Ok(vec![Serial::new()?])
     }
 
-    krylith_conformance::suite!(spaces: core, algebra, graphs, preconditioners, toolbox, gnn, kernels);
+    krylith_conformance::suite!(spaces: core, algebra, graphs, preconditioners, toolbox, gnn, batched, kernels);
 }

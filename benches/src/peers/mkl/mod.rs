@@ -1,5 +1,6 @@
 //! The few oneMKL routines that the benchmarks call, loaded at run time, with 32-bit integers.
 
+mod batches;
 mod products;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -75,6 +76,14 @@ routines! {
     daxpy = "cblas_daxpy": fn(c_int, f64, *const f64, c_int, *mut f64, c_int);
     daxpby = "cblas_daxpby": fn(c_int, f64, *const f64, c_int, f64, *mut f64, c_int);
     dcsrilu0 = "dcsrilu0": fn(*const c_int, *const f64, *const c_int, *const c_int, *mut f64, *const c_int, *const f64, *mut c_int);
+    compact_format = "mkl_get_format_compact": fn() -> c_int;
+    compact_size = "mkl_dget_size_compact": fn(c_int, c_int, c_int, c_int) -> c_int;
+    getrfnp_compact = "mkl_dgetrfnp_compact": fn(c_int, c_int, c_int, *mut f64, c_int, *mut c_int, c_int, c_int);
+    trsm_compact = "mkl_dtrsm_compact": fn(c_int, c_int, c_int, c_int, c_int, c_int, c_int, f64, *const f64, c_int, *mut f64, c_int, c_int, c_int);
+    gemm_compact = "mkl_dgemm_compact": fn(c_int, c_int, c_int, c_int, c_int, c_int, f64, *const f64, c_int, *const f64, c_int, f64, *mut f64, c_int, c_int, c_int);
+    gemm_strided = "cblas_dgemm_batch_strided": fn(c_int, c_int, c_int, c_int, c_int, c_int, f64, *const f64, c_int, c_int, *const f64, c_int, c_int, f64, *mut f64, c_int, c_int, c_int);
+    getrf_batch = "dgetrf_batch_strided": fn(*const c_int, *const c_int, *mut f64, *const c_int, *const c_int, *mut c_int, *const c_int, *const c_int, *mut c_int);
+    getrs_batch = "dgetrs_batch_strided": fn(*const c_char, *const c_int, *const c_int, *const f64, *const c_int, *const c_int, *const c_int, *const c_int, *mut f64, *const c_int, *const c_int, *const c_int, *mut c_int);
     vdmul = "vdMul": fn(c_int, *const f64, *const f64, *mut f64);
 }
 

@@ -73,3 +73,10 @@ mod written_in_rust {
 
     krylith_conformance::suite!(spaces: graphs, toolbox, gnn, kernels);
 }
+
+/// Their kernels take the vendors' compilers minutes, so they are not among those that are compiled ahead of time.
+mod batches {
+    use super::conformance::spaces;
+
+    krylith_conformance::suite!(spaces: batched);
+}

@@ -1,0 +1,432 @@
+//! Krylov methods for matrices that share a pattern.
+//!
+//! A *cycle* starts from the true residual, scaled to length 1, and runs until each problem has met its goal by the method's own estimate, or cannot go on.
+//! Only the next true residual declares one converged. A problem that waits for the others in its pack is masked, and so has the bits that it has alone.
+
+use krylith_core::kernel::Value;
+use krylith_core::{Index, Real, Scalar, kernel};
+
+use super::elements::*;
+use super::triangular::{UPPER, substitute};
+use crate::engine::address::{Address, advanced, read};
+use crate::engine::crew::{ALONE, Crew, sync};
+use crate::engine::pack::*;
+use crate::engine::panel::*;
+use crate::status::*;
+
+/// The arrays of a valid graph.
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+pub(crate) struct Pattern<I> {
+    pub(crate) offsets: Address<I>,
+    pub(crate) columns: Address<I>,
+}
+
+#[kernel::function]
+unsafe fn index_at<I: Index>(array: Address<I>, k: usize) -> usize {
+    read::<I, 1>(advanced(array, k))[0].to_usize()
+}
+
+/// `y = α·A·x + β·y`, for columns. An operand whose coefficient is zero is not read.
+#[kernel::function]
+pub(crate) unsafe fn spmv<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    [alpha, beta]: [T; 2],
+    pattern: Pattern<I>,
+    [values, x, y]: [Panel<T, W>; 3],
+) {
+    for i in (crew.rank..y.rows).step_by(crew.size) {
+        let mut sum = [T::ZERO; W];
+        if alpha != T::ZERO {
+            for k in index_at(pattern.offsets, i)..index_at(pattern.offsets, i + 1) {
+                sum = plus(sum, times(get(values, k, 0), get(x, index_at(pattern.columns, k), 0)));
+            }
+            sum = times([alpha; W], sum);
+        }
+        set(y, i, 0, if beta == T::ZERO { sum } else { plus(sum, times([beta; W], get(y, i, 0))) });
+    }
+    sync(crew);
+}
+
+pub(crate) const CG: u32 = 0;
+pub(crate) const BICGSTAB: u32 = 1;
+pub(crate) const GMRES: u32 = 2;
+
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+pub(crate) struct Settings<R> {
+    pub(crate) rtol: R,
+    pub(crate) atol: R,
+    pub(crate) restart: usize,
+    pub(crate) method: u32,
+    pub(crate) max_iterations: u32,
+    pub(crate) uses_jacobi: bool,
+}
+
+/// One pack's matrices, solutions and workspace.
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+pub(crate) struct System<T, I, const W: usize> {
+    pub(crate) pattern: Pattern<I>,
+    pub(crate) values: Panel<T, W>,
+    pub(crate) x: Panel<T, W>,
+    /// A column of [`workspace`] elements.
+    pub(crate) work: Panel<T, W>,
+}
+
+/// The first work vectors: the preconditioner's diagonal, the residual, and a preconditioned vector.
+const WEIGHTS: usize = 0;
+const RESIDUAL: usize = 1;
+const WEIGHTED: usize = 2;
+const OTHERS: usize = 3;
+
+/// The elements that each problem of `n` unknowns needs.
+pub(crate) fn workspace(method: u32, n: usize, restart: usize) -> usize {
+    match method {
+        CG => n * (OTHERS + 1),
+        BICGSTAB => n * (OTHERS + 4),
+        _ => n * (OTHERS + restart + 1) + (restart + 1) * (restart + 3),
+    }
+}
+
+#[kernel::function]
+fn work_vector<T: Scalar, I: Index, const W: usize>(
+    system: System<T, I, W>,
+    k: usize,
+) -> Panel<T, W> {
+    block(system.work, [k * system.x.rows, 0], [system.x.rows, 1])
+}
+
+/// Where each problem stands in a cycle.
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+pub(crate) struct Progress<R, const W: usize> {
+    /// That of the true residual at its start, and the goal in units of that.
+    pub(crate) length: [R; W],
+    goal: [R; W],
+    pub(crate) iterations: [u32; W],
+    pub(crate) codes: [u32; W],
+    is_active: [bool; W],
+}
+
+/// Counts an iteration for each active problem, and stops those that it is not `sound` for. They have broken down if a new cycle would not help.
+#[kernel::function]
+fn begin<R: Real, const W: usize>(
+    progress: &mut Progress<R, W>,
+    is_sound: [bool; W],
+    is_hopeless: bool,
+) {
+    for k in 0..lanes::<W>() {
+        if progress.is_active[k] {
+            progress.iterations[k] += 1;
+            progress.is_active[k] = is_sound[k];
+            progress.codes[k] = if is_hopeless && !is_sound[k] { BREAKDOWN } else { DONE };
+        }
+    }
+}
+
+/// Stops each problem that has met its goal by this estimate, or has had its iterations.
+#[kernel::function]
+fn end<R: Real, const W: usize>(progress: &mut Progress<R, W>, estimate: [R; W], most: u32) {
+    for k in 0..lanes::<W>() {
+        progress.is_active[k] &= (estimate[k] > progress.goal[k]) & (progress.iterations[k] < most);
+    }
+}
+
+#[kernel::function]
+fn are_usable<T: Scalar, const W: usize>(a: [T; W]) -> [bool; W] {
+    select(are_zero(a), [false; W], are_finite(a))
+}
+
+/// Sets the weighted vector to the preconditioner times `x`, and returns it.
+#[kernel::function]
+unsafe fn precondition<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+    x: Panel<T, W>,
+) -> Panel<T, W> {
+    let (weights, z) = (work_vector(system, WEIGHTS), work_vector(system, WEIGHTED));
+    for i in (crew.rank..x.rows).step_by(crew.size) {
+        set(z, i, 0, times(get(weights, i, 0), get(x, i, 0)));
+    }
+    sync(crew);
+    z
+}
+
+#[kernel::function]
+unsafe fn apply<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+    x: Panel<T, W>,
+    y: Panel<T, W>,
+) {
+    spmv(crew, [T::ONE, T::ZERO], system.pattern, [system.values, x, y]);
+}
+
+/// Adds `step·direction`, in the cycle's units, to the solutions that `mask` names.
+#[kernel::function]
+unsafe fn advance<T: Scalar, const W: usize>(
+    crew: Crew,
+    (mask, length): ([bool; W], [T::Real; W]),
+    step: [T; W],
+    direction: Panel<T, W>,
+    x: Panel<T, W>,
+) {
+    for i in (crew.rank..x.rows).step_by(crew.size) {
+        let old = get(x, i, 0);
+        set(
+            x,
+            i,
+            0,
+            select(mask, plus(old, scaled(times(step, get(direction, i, 0)), length)), old),
+        );
+    }
+    sync(crew);
+}
+
+/// The length of a vector whose squares are in range.
+#[kernel::function]
+unsafe fn length_of<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>) -> [T::Real; W] {
+    roots(real_parts(dot(crew, x, x)))
+}
+
+/// Hestenes and Stiefel, 1952.
+#[kernel::function]
+unsafe fn cg<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+    most: u32,
+    progress: &mut Progress<T::Real, W>,
+) {
+    let (r, p) = (work_vector(system, RESIDUAL), work_vector(system, OTHERS));
+    let z = precondition(crew, system, r);
+    copy(crew, false, z, p);
+    let mut rho = dot(crew, r, z);
+    while any(progress.is_active) {
+        apply(crew, system, p, z);
+        let alpha = over(rho, dot(crew, p, z));
+        let is_positive = exceeds(real_parts(alpha), [T::ZERO.re(); W]);
+        begin(progress, select(is_positive, are_finite(alpha), is_positive), true);
+        advance(crew, (progress.is_active, progress.length), alpha, p, system.x);
+        axpy(crew, negated(alpha), z, r);
+        end(progress, length_of(crew, r), most);
+        let next = dot(crew, r, precondition(crew, system, r));
+        scale(crew, over(next, rho), p);
+        axpy(crew, [T::ONE; W], z, p);
+        rho = next;
+    }
+}
+
+/// Van der Vorst, 1992, preconditioned on the right.
+#[kernel::function]
+unsafe fn bicgstab<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+    most: u32,
+    progress: &mut Progress<T::Real, W>,
+) {
+    let (r, shadow, p) = (
+        work_vector(system, RESIDUAL),
+        work_vector(system, OTHERS),
+        work_vector(system, OTHERS + 1),
+    );
+    let (v, t) = (work_vector(system, OTHERS + 2), work_vector(system, OTHERS + 3));
+    copy(crew, false, r, shadow);
+    copy(crew, false, r, p);
+    let (mut rho, mut is_first) = (dot(crew, shadow, r), true);
+    while any(progress.is_active) {
+        let z = precondition(crew, system, p);
+        apply(crew, system, z, v);
+        let alpha = over(rho, dot(crew, shadow, v));
+        begin(progress, are_usable(alpha), is_first);
+        advance(crew, (progress.is_active, progress.length), alpha, z, system.x);
+        axpy(crew, negated(alpha), v, r);
+        end(progress, length_of(crew, r), u32::MAX);
+
+        apply(crew, system, precondition(crew, system, r), t);
+        let omega = over(dot(crew, t, r), dot(crew, t, t));
+        progress.is_active = select(are_usable(omega), progress.is_active, [false; W]);
+        advance(crew, (progress.is_active, progress.length), omega, z, system.x);
+        axpy(crew, negated(omega), t, r);
+        end(progress, length_of(crew, r), most);
+
+        let next = dot(crew, shadow, r);
+        axpy(crew, negated(omega), v, p);
+        scale(crew, times(over(next, rho), over(alpha, omega)), p);
+        axpy(crew, [T::ONE; W], r, p);
+        (rho, is_first) = (next, false);
+    }
+}
+
+/// Applies the rotation `[c̄ s̄; −s c]` to elements `i` and `i + 1` of a column.
+#[kernel::function]
+unsafe fn turn<T: Scalar, const W: usize>(c: [T; W], s: [T; W], x: Panel<T, W>, i: usize) {
+    let (upper, lower) = (get(x, i, 0), get(x, i + 1, 0));
+    set(x, i, 0, plus(times(conj(c), upper), times(conj(s), lower)));
+    set(x, i + 1, 0, minus(times(c, lower), times(s, upper)));
+}
+
+/// Makes column `j` of the Hessenberg matrix triangular. After the last of those come the rotations and the right-hand side. One thread does this.
+#[kernel::function]
+unsafe fn triangulate<T: Scalar, const W: usize>(small: Panel<T, W>, j: usize) {
+    let (h, m) = (column(small, 0, j), small.rows - 1);
+    for i in 0..j {
+        turn(get(small, i, m), get(small, i, m + 1), h, i);
+    }
+    let length = from_reals::<T, W>(norm(ALONE, block(h, [j, 0], [2, 1])));
+    let (c, s) = (over(get(h, j, 0), length), over(get(h, j + 1, 0), length));
+    set(small, j, m, c);
+    set(small, j, m + 1, s);
+    set(small, j + 1, m + 2, [T::ZERO; W]);
+    turn(c, s, h, j);
+    turn(c, s, column(small, 0, m + 2), j);
+}
+
+/// Saad and Schultz, 1986, preconditioned on the right. A problem that has stopped gets columns of the identity, and no part of them in its solution.
+#[kernel::function]
+unsafe fn gmres<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+    (m, most): (usize, u32),
+    progress: &mut Progress<T::Real, W>,
+) {
+    let tail = rest(system.work, (OTHERS + m + 1) * system.x.rows, 0);
+    let small = Panel::<T, W> {
+        start: tail.start,
+        rows: m + 1,
+        cols: m + 3,
+        row_step: tail.row_step,
+        col_step: (m + 1) * tail.row_step,
+    };
+    let (g, zeros, has_moved) = (column(small, 0, m + 2), [T::ZERO; W], progress.is_active);
+    copy(crew, false, work_vector(system, RESIDUAL), work_vector(system, OTHERS));
+    set_diagonal(crew, T::ONE, g);
+    let mut j = 0;
+    while j < m && any(progress.is_active) {
+        let (v, w) = (work_vector(system, OTHERS + j), work_vector(system, OTHERS + j + 1));
+        apply(crew, system, precondition(crew, system, v), w);
+        for i in 0..j + 2 {
+            let basis = work_vector(system, OTHERS + i);
+            let along =
+                if i <= j { dot(crew, basis, w) } else { from_reals::<T, W>(norm(crew, w)) };
+            if crew.rank == 0 {
+                set(small, i, j, along);
+            }
+            if i <= j {
+                axpy(crew, negated(along), basis, w);
+            } else {
+                scale(crew, over([T::ONE; W], as_divisors(along)), w);
+            }
+        }
+        if crew.rank == 0 {
+            triangulate(small, j);
+        }
+        sync(crew);
+        begin(progress, are_usable(get(small, j, j)), j == 0);
+        let (is_used, estimate) = (progress.is_active, sizes(get(g, j + 1, 0)));
+        sync(crew);
+        for i in (crew.rank..j + 1).step_by(crew.size) {
+            set(
+                small,
+                i,
+                j,
+                select(is_used, get(small, i, j), [if i == j { T::ONE } else { T::ZERO }; W]),
+            );
+        }
+        if crew.rank == 0 {
+            set(g, j, 0, select(is_used, get(g, j, 0), zeros));
+        }
+        sync(crew);
+        end(progress, estimate, most);
+        j += 1;
+    }
+    substitute(crew, UPPER, ALL, block(small, [0, 0], [j, j]), block(g, [0, 0], [j, 1]));
+    let sum = work_vector(system, RESIDUAL);
+    for i in (crew.rank..sum.rows).step_by(crew.size) {
+        let mut total = zeros;
+        for k in 0..j {
+            let term = times(get(g, k, 0), get(work_vector(system, OTHERS + k), i, 0));
+            total = select(are_zero(get(g, k, 0)), total, plus(total, term));
+        }
+        set(sum, i, 0, total);
+    }
+    advance(
+        crew,
+        (has_moved, progress.length),
+        [T::ONE; W],
+        precondition(crew, system, sum),
+        system.x,
+    );
+}
+
+/// Sets the preconditioner's diagonal. Without Jacobi that is the reciprocal of the largest entry, which keeps products in range.
+#[kernel::function]
+unsafe fn find_weights<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+    uses_jacobi: bool,
+) -> [u32; W] {
+    let (weights, pattern) = (work_vector(system, WEIGHTS), system.pattern);
+    let unit = from_reals::<T, W>(unit_of(crew, system.values));
+    for i in (crew.rank..weights.rows).step_by(crew.size) {
+        let mut divisor = if uses_jacobi { [T::ZERO; W] } else { unit };
+        for k in index_at(pattern.offsets, i)..index_at(pattern.offsets, i + 1) {
+            if uses_jacobi && index_at(pattern.columns, k) == i {
+                divisor = get(system.values, k, 0);
+            }
+        }
+        set(weights, i, 0, over([T::ONE; W], divisor));
+    }
+    sync(crew);
+    let mut codes = require_finite(crew, [DONE; W], system.values);
+    if any(have_failed(require_finite(crew, codes, weights))) {
+        for i in 0..weights.rows {
+            codes = require(codes, are_finite(get(weights, i, 0)), at_column(SINGULAR, i));
+        }
+    }
+    codes
+}
+
+/// Improves each `x` until `‖b − A·x‖ ≤ max(rtol·‖b‖, atol)`. The result has the length of that residual.
+#[kernel::function]
+pub(crate) unsafe fn solve<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    settings: Settings<T::Real>,
+    system: System<T, I, W>,
+    b: Panel<T, W>,
+) -> Progress<T::Real, W> {
+    let (r, size, most) = (work_vector(system, RESIDUAL), norm(crew, b), settings.max_iterations);
+    let target = greater(times([settings.rtol; W], size), [settings.atol; W]);
+    let codes =
+        require(find_weights(crew, system, settings.uses_jacobi), are_finite(size), NOT_FINITE);
+    for i in (crew.rank..b.rows).step_by(crew.size) {
+        set(system.x, i, 0, select(are_zero(size), [T::ZERO; W], get(system.x, i, 0)));
+    }
+    let mut progress =
+        Progress { length: size, goal: size, iterations: [0u32; W], codes, is_active: [false; W] };
+    loop {
+        copy(crew, false, b, r);
+        spmv(crew, [-T::ONE, T::ONE], system.pattern, [system.values, system.x, r]);
+        progress.length = norm(crew, r);
+        for k in 0..lanes::<W>() {
+            let (length, code) = (progress.length[k], progress.codes[k]);
+            if code == DONE && !length.is_finite() {
+                progress.codes[k] = NOT_FINITE;
+            } else if code == DONE && length > target[k] && progress.iterations[k] >= most {
+                progress.codes[k] = NOT_CONVERGED;
+            }
+            progress.is_active[k] = progress.codes[k] == DONE && length > target[k];
+        }
+        if !any(progress.is_active) {
+            return progress;
+        }
+        progress.length = within_range(progress.length);
+        progress.goal = over(target, progress.length);
+        scale(crew, from_reals::<T, W>(over([T::ONE.re(); W], progress.length)), r);
+        match settings.method {
+            CG => cg(crew, system, most, &mut progress),
+            BICGSTAB => bicgstab(crew, system, most, &mut progress),
+            _ => gmres(crew, system, (settings.restart, most), &mut progress),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Householder's QR, and least squares by it.
+//!
+//! `Q = H₀·H₁⋯`, where `Hₖ = I − τₖ·v·vᴴ`. Each `v` is 1 in row `k`, and is stored below that. A panel of pivots that has no rows means that no columns are exchanged.
+
+use krylith_core::{Scalar, kernel};
+
+use super::elements::{conclude, copy, norm, require_finite, rounding, set_diagonal, swap_rows};
+use super::triangular::{LOWER, UPPER, substitute};
+use crate::engine::crew::{Crew, sync};
+use crate::engine::pack::*;
+use crate::engine::panel::*;
+use crate::status::{DONE, SINGULAR, at_column, require};
+
+/// `b −= τ·v·vᴴ·b`, perhaps with `v` conjugated. A crew shares out the columns.
+#[kernel::function]
+unsafe fn reflect<T: Scalar, const W: usize>(
+    crew: Crew,
+    tau: [T; W],
+    conjugates: bool,
+    v: Panel<T, W>,
+    b: Panel<T, W>,
+) {
+    for j in (crew.rank..b.cols).step_by(crew.size) {
+        let mut along = get(b, 0, j);
+        for i in 1..b.rows {
+            along = plus(along, times(conj_if(!conjugates, get(v, i, 0)), get(b, i, j)));
+        }
+        along = times(tau, along);
+        set(b, 0, j, minus(get(b, 0, j), along));
+        for i in 1..b.rows {
+            set(b, i, j, minus(get(b, i, j), times(conj_if(conjugates, get(v, i, 0)), along)));
+        }
+    }
+    sync(crew);
+}
+
+/// Overwrites a column with the real number that `Hᴴ` leaves of it, above `v`. Returns `τ`.
+#[kernel::function]
+unsafe fn make_reflection<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>) -> [T; W] {
+    let (first, length) = (get(x, 0, 0), norm(crew, x));
+    let is_positive = exceeds(real_parts(first), [T::ZERO.re(); W]);
+    let image = from_reals::<T, W>(select(is_positive, negated(length), length));
+    let divisor = as_divisors(minus(first, image));
+    sync(crew);
+    for i in (crew.rank..x.rows).step_by(crew.size) {
+        set(x, i, 0, if i == 0 { image } else { over(get(x, i, 0), divisor) });
+    }
+    sync(crew);
+    over(minus(image, first), as_divisors(image))
+}
+
+/// The first of the columns from `k` on that is the longest below row `k`. Lengths are computed afresh, since updating them loses digits.
+#[kernel::function]
+unsafe fn best_column<T: Scalar, const W: usize>(crew: Crew, a: Panel<T, W>, k: usize) -> [i32; W] {
+    let (mut best, mut longest) = ([k as i32; W], [T::ZERO.re(); W]);
+    for j in k..a.cols {
+        let length = norm(crew, column(a, k, j));
+        (best, longest) =
+            (select(exceeds(length, longest), [j as i32; W], best), greater(longest, length));
+    }
+    best
+}
+
+/// Overwrites `a` with `R` and the reflections. `taus` is a column for the shorter side. Step `k` exchanges column `k` with column `pivots[k]`.
+#[kernel::function]
+pub(crate) unsafe fn factorise<T: Scalar, const W: usize>(
+    crew: Crew,
+    a: Panel<T, W>,
+    taus: Panel<T, W>,
+    pivots: Panel<i32, W>,
+) -> [u32; W] {
+    for k in 0..taus.rows {
+        if pivots.rows > 0 {
+            let columns = best_column(crew, a, k);
+            if crew.rank == 0 {
+                set(pivots, k, 0, columns);
+            }
+            sync(crew);
+            swap_rows(crew, transposed(a), k, columns);
+        }
+        let tau = make_reflection(crew, column(a, k, k));
+        if crew.rank == 0 {
+            set(taus, k, 0, tau);
+        }
+        reflect(crew, conj(tau), false, column(a, k, k), rest(a, k, k + 1));
+    }
+    require_finite(crew, require_finite(crew, [DONE; W], taus), a)
+}
+
+/// Overwrites `b` with `Q·b`, where `Q` may be transposed, conjugated or both.
+#[kernel::function]
+pub(crate) unsafe fn apply_q<T: Scalar, const W: usize>(
+    crew: Crew,
+    [transposes, conjugates]: [bool; 2],
+    a: Panel<T, W>,
+    taus: Panel<T, W>,
+    b: Panel<T, W>,
+) {
+    for step in 0..taus.rows {
+        let k = if transposes { step } else { taus.rows - 1 - step };
+        let tau = conj_if(conjugates, get(taus, k, 0));
+        reflect(crew, tau, transposes != conjugates, column(a, k, k), rest(b, k, 0));
+    }
+}
+
+/// Sets to zero all of `a` but the rows of `R` whose diagonal exceeds `tolerance` times the first, and the other rows of `c`. Returns their number.
+#[kernel::function]
+unsafe fn truncate<T: Scalar, const W: usize>(
+    crew: Crew,
+    tolerance: T::Real,
+    a: Panel<T, W>,
+    c: Panel<T, W>,
+) -> [i32; W] {
+    let (least, zeros) = (times([tolerance; W], sizes(get(a, 0, 0))), [T::ZERO; W]);
+    let (mut ranks, mut is_kept) = ([0i32; W], [true; W]);
+    for k in 0..a.rows {
+        is_kept = select(is_kept, exceeds(sizes(get(a, k, k)), least), is_kept);
+        ranks = select(is_kept, [k as i32 + 1; W], ranks);
+        sync(crew);
+        for j in (crew.rank..a.cols).step_by(crew.size) {
+            set(a, k, j, if j < k { zeros } else { select(is_kept, get(a, k, j), zeros) });
+        }
+        for j in (crew.rank..c.cols).step_by(crew.size) {
+            set(c, k, j, select(is_kept, get(c, k, j), zeros));
+        }
+    }
+    sync(crew);
+    ranks
+}
+
+/// Sets `x` to the shortest of the least-squares solutions, from pivoted factors, and returns the ranks. It overwrites `a`, `taus` and `b`.
+///
+/// A second factorisation `Rᵀ = Z·T`, in place, leaves `Tᵀ·y = Qᴴ·b` and `x = conj(Z)·y`.
+#[kernel::function]
+pub(crate) unsafe fn solve_shortest<T: Scalar, const W: usize>(
+    crew: Crew,
+    tolerance: T::Real,
+    [a, taus, b, x]: [Panel<T, W>; 4],
+    pivots: Panel<i32, W>,
+) -> [i32; W] {
+    let k = taus.rows;
+    set_diagonal(crew, T::ZERO, x);
+    if k == 0 {
+        return [0; W];
+    }
+    apply_q(crew, [true, true], a, taus, b);
+    let (r, y) = (block(a, [0, 0], [k, a.cols]), block(x, [0, 0], [k, x.cols]));
+    copy(crew, false, block(b, [0, 0], [k, b.cols]), y);
+    let ranks = truncate(crew, tolerance, r, y);
+    factorise(crew, transposed(r), taus, block(pivots, [0, 0], [0, 1]));
+    for i in (crew.rank..k).step_by(crew.size) {
+        set(r, i, i, as_divisors(get(r, i, i)));
+    }
+    sync(crew);
+    substitute(crew, LOWER, ALL, block(r, [0, 0], [k, k]), y);
+    apply_q(crew, [false, true], transposed(r), taus, x);
+    for i in (0..k).rev() {
+        swap_rows(crew, x, i, get(pivots, i, 0));
+    }
+    ranks
+}
+
+/// Overwrites the first rows of `b` with the least-squares solution, for a matrix that is not wide. A column that rounding alone keeps from
+/// depending on those before it makes the matrix singular.
+#[kernel::function]
+pub(crate) unsafe fn solve<T: Scalar, const W: usize>(
+    crew: Crew,
+    so_far: [u32; W],
+    [a, taus, b]: [Panel<T, W>; 3],
+    pivots: Panel<i32, W>,
+) -> [u32; W] {
+    let (n, mut codes) = (a.cols, so_far);
+    for k in 0..n {
+        let noise =
+            times([rounding::<T::Real>(a.rows + 2); W], norm(crew, block(a, [0, k], [k, 1])));
+        codes = require(codes, exceeds(sizes(get(a, k, k)), noise), at_column(SINGULAR, k));
+    }
+    let x = block(b, [0, 0], [n, b.cols]);
+    apply_q(crew, [true, true], a, taus, b);
+    substitute(crew, UPPER, ALL, block(a, [0, 0], [n, n]), x);
+    for k in (0..pivots.rows).rev() {
+        swap_rows(crew, x, k, get(pivots, k, 0));
+    }
+    conclude(crew, codes, b)
+}

@@ -1,0 +1,46 @@
+//! The functions that users give, and derivatives by differences.
+
+use krylith_core::kernel::{Checked, Function};
+use krylith_core::{Real, kernel};
+
+/// A `#[kernel::function]` of the form `fn(t: R, y: [R; N], p: &[R]) -> [R; N]`.
+pub trait Rhs<R, const N: usize>: Function<fn(R, [R; N], &[R]) -> Checked<[R; N]>> {}
+
+impl<R, F: Function<fn(R, [R; N], &[R]) -> Checked<[R; N]>>, const N: usize> Rhs<R, N> for F {}
+
+/// One that returns `[[R; N]; N]` for the same parameters: element `[i][j]` is `∂fᵢ/∂yⱼ`.
+pub trait Jacobian<R, const N: usize>:
+    Function<fn(R, [R; N], &[R]) -> Checked<[[R; N]; N]>>
+{
+}
+
+impl<R, F: Function<fn(R, [R; N], &[R]) -> Checked<[[R; N]; N]>>, const N: usize> Jacobian<R, N>
+    for F
+{
+}
+
+/// Stands in for the user's, and is never called.
+#[kernel::function]
+pub(super) fn no_jacobian<R: Real, const N: usize>(_: R, _: [R; N], _: &[R]) -> [[R; N]; N] {
+    [[R::ZERO; N]; N]
+}
+
+/// By forward differences, away from zero. Each is the root of the precision times the component, or times its `floor` if that is greater.
+#[kernel::function]
+pub(super) fn differences<R: Real, const N: usize>(
+    t: R,
+    [y, slope, floors]: [[R; N]; 3],
+    p: &[R],
+    f: impl Fn(R, [R; N], &[R]) -> [R; N],
+) -> [[R; N]; N] {
+    let mut jacobian = [[R::ZERO; N]; N];
+    for j in 0..N {
+        let mut moved = y;
+        moved[j] += (R::EPSILON.sqrt() * y[j].abs().max(floors[j])).copysign(y[j]);
+        let (other, reciprocal) = (f(t, moved, p), R::ONE / (moved[j] - y[j]));
+        for i in 0..N {
+            jacobian[i][j] = (other[i] - slope[i]) * reciprocal;
+        }
+    }
+    jacobian
+}

@@ -1,0 +1,196 @@
+//! Explicit Runge-Kutta methods, with fixed steps or with their own.
+
+use krylith_core::kernel::{Value, parallel_for};
+use krylith_core::{AsMatrixMut, Real, Result, Space, Vector, bail, ensure, kernel};
+
+use super::control::*;
+use super::problems::{Rows, range_of};
+use super::tableau::MOST_STAGES;
+use super::{Integration, Parameters, Rhs, Tableau};
+use crate::algorithms::elements::counted;
+use crate::status::{DONE, NOT_CONVERGED, NOT_FINITE, STEP_TOO_SMALL};
+
+/// An explicit method, for problems that are not stiff. A stiff one shows as [`Status::NotConverged`](crate::Status::NotConverged), after many small steps.
+///
+/// ```
+/// use krylith::batched::ode::{Parameters, RungeKutta, Tableau};
+/// use krylith::prelude::*;
+///
+/// #[kernel::function]
+/// fn spring(_: f64, [x, v]: [f64; 2], _: &[f64]) -> [f64; 2] {
+///     [v, -x]
+/// }
+///
+/// let mut y = Matrix::from_vec(&Threads::new()?, (1, 2), Layout::RowMajor, vec![0.0, 1.0])?;
+/// let method = RungeKutta::new(Tableau::dormand_prince()).rtol(1e-10).atol(1e-12);
+/// method.integrate(spring, Parameters::none(), [0.0, 2.0], &mut y)?.statuses.check()?;
+/// assert!((y.get(0, 0).unwrap() - 2f64.sin()).abs() < 1e-9);
+/// # Ok::<(), krylith::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct RungeKutta {
+    tableau: Tableau,
+    fixed_steps: Option<usize>,
+    options: Options,
+}
+
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+struct Scheme {
+    stages: usize,
+    /// That of the step in the estimate of its error.
+    power: usize,
+    /// Zero, if it chooses them.
+    fixed_steps: u32,
+    ends_at_its_result: bool,
+}
+
+/// `y + h·Σ weights[i]·slopes[i]`.
+#[kernel::function]
+fn combined<R: Real, const N: usize>(
+    y: [R; N],
+    h: R,
+    weights: &[R],
+    slopes: &[[R; N]; MOST_STAGES],
+) -> [R; N] {
+    let mut sum = [R::ZERO; N];
+    for i in 0..weights.len() {
+        sum = along(sum, weights[i], slopes[i]);
+    }
+    along(y, h, sum)
+}
+
+#[kernel]
+fn runge_kutta<R: Real, const N: usize>(
+    problem: usize,
+    y: &mut [R; N],
+    code: &mut u32,
+    t: &mut R,
+    steps: &mut u32,
+    parameters: &[R],
+    rows: Rows,
+    table: &[R],
+    scheme: Scheme,
+    control: Control<R, N>,
+    f: impl Fn(R, [R; N], &[R]) -> [R; N],
+) {
+    let ((from, to), s, span) =
+        (range_of(rows, problem), scheme.stages, control.end - control.start);
+    let (p, is_fixed, mut slopes) =
+        (&parameters[from..to], scheme.fixed_steps > 0, [[R::ZERO; N]; MOST_STAGES]);
+    (*t, slopes[0]) = (control.start, f(control.start, *y, p));
+    if !is_finite(*y) || !is_finite(slopes[0]) {
+        *code = NOT_FINITE;
+        return;
+    }
+    let mut size = if is_fixed || span == R::ZERO {
+        span
+    } else {
+        first_step(control, scheme.power, [*y, slopes[0]], p, f)
+    };
+    let mut was_rejected = false;
+    while if is_fixed { *steps < scheme.fixed_steps } else { *t != control.end } {
+        if !is_fixed && *steps == control.max_steps {
+            *code = NOT_CONVERGED;
+            return;
+        }
+        *steps += 1;
+        let mut next =
+            if size >= (control.end - *t).abs() { control.end } else { *t + size.copysign(span) };
+        if is_fixed {
+            let left = counted::<R>((scheme.fixed_steps - *steps) as usize)
+                / counted::<R>(scheme.fixed_steps as usize);
+            next = control.end - span * left;
+        }
+        let h = next - *t;
+        for i in 1..s {
+            slopes[i] =
+                f(*t + h * table[i * s + i], combined(*y, h, &table[i * s..i * s + i], &slopes), p);
+        }
+        let result = combined(*y, h, &table[s * s..s * s + s], &slopes);
+        let mut error = if is_finite(result) { R::ZERO } else { R::MAX };
+        if !is_fixed {
+            let estimate = combined([R::ZERO; N], h, &table[s * s + s..], &slopes);
+            error = (error + weighted_norm(estimate, weights_of(control, *y, result))).min(R::MAX);
+            let most = if was_rejected { R::ONE } else { R::from_f64(5.0) };
+            let factor =
+                (R::from_f64(0.9) * growth(error, scheme.power)).clamp(R::from_f64(0.2), most);
+            size = (h.abs() * factor).min(control.max_step);
+        }
+        was_rejected = error > R::ONE;
+        if !was_rejected {
+            (*t, *y) = (next, result);
+            slopes[0] = if scheme.ends_at_its_result { slopes[s - 1] } else { f(next, result, p) };
+        }
+        if if is_fixed { was_rejected } else { size < least_step(*t) && *t != control.end } {
+            *code = if is_finite(result) { STEP_TOO_SMALL } else { NOT_FINITE };
+            return;
+        }
+    }
+    *code = DONE;
+}
+
+impl RungeKutta {
+    /// A method that chooses its steps, for which the tableau needs embedded weights.
+    pub fn new(tableau: Tableau) -> Self {
+        Self { tableau, fixed_steps: None, options: Options::default() }
+    }
+
+    /// Takes this many equal steps instead. Their error is not estimated, so tolerances and limits do not apply.
+    pub fn fixed_steps(self, count: usize) -> Self {
+        Self { fixed_steps: Some(count), ..self }
+    }
+
+    tolerances!();
+    step_limits!();
+
+    /// Takes each row of `y` from the first of two times to the second, which may be the earlier. The matrix must be row-major.
+    pub fn integrate<S: Space, R: Real, const N: usize>(
+        &self,
+        f: impl Rhs<R, N>,
+        parameters: Parameters<'_, S, R>,
+        times: [R; 2],
+        y: &mut impl AsMatrixMut<S, R>,
+    ) -> Result<Integration<S, R>> {
+        let (operation, tableau, y) = ("runge-kutta", &self.tableau, y.view_mut());
+        let (space, count) = (y.space().clone(), y.rows());
+        let (fixed_steps, order) = match (self.fixed_steps, tableau.embedded_order()) {
+            (Some(count), _) => {
+                ensure!(
+                    (1..=u32::MAX as usize).contains(&count),
+                    InvalidArgument,
+                    "{operation}: it cannot take {count} steps"
+                );
+                (count as u32, 0)
+            }
+            (None, Some(order)) => (0, order),
+            (None, None) => bail!(
+                InvalidArgument,
+                "{operation}: this tableau cannot estimate its error; give `fixed_steps`"
+            ),
+        };
+        let ends_at_its_result = tableau.ends_at_its_result();
+        let scheme =
+            Scheme { stages: tableau.stages(), power: order + 1, fixed_steps, ends_at_its_result };
+        let (control, empty) =
+            (self.options.control::<R, N>(operation, times)?, Vector::zeros(&space, 0)?);
+        let (parameters, rows) = parameters.flat(operation, count, &empty)?;
+        let table = Vector::from_vec(&space, tableau.table())?;
+        let mut ends = Integration::new(operation, &space, count)?;
+        let Integration { statuses, times, steps } = &mut ends;
+        let kernel = runge_kutta(
+            y,
+            statuses.codes.elements_mut(),
+            times,
+            steps,
+            parameters,
+            rows,
+            &table,
+            scheme,
+            control,
+            f,
+        );
+        parallel_for(&space, count, kernel.label(operation)).map(|()| ends)
+    }
+}

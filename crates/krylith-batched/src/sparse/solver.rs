@@ -1,0 +1,196 @@
+//! Solving every system of a sparse batch, each to its own end.
+
+use krylith_core::backend::ensure_square;
+use krylith_core::{Index, Result, Scalar, Space, ensure, kernel};
+
+use crate::algorithms::krylov::{self, BICGSTAB, CG, GMRES, Pattern, Settings, System};
+use crate::engine::PACK;
+use crate::engine::crew::{Crews, crew_of};
+use crate::engine::panel::set;
+use crate::engine::stack::{Stack, panel_of};
+use crate::status::report;
+use crate::{Batch, SparseBatch, Statuses};
+
+/// A Krylov method for a [`SparseBatch`]. Each system stops when its true residual has `‖b − A·x‖ ≤ max(rtol·‖b‖, atol)`.
+///
+/// ```
+/// use krylith::batched::{Batch, Solver, SparseBatch};
+/// use krylith::prelude::*;
+///
+/// let space = Threads::new()?;
+/// let one: CrsMatrix<_, f64> = krylith::io::generate(&space, "poisson2d:6")?;
+/// let entries = one.values().to_vec()?;
+/// let values = Batch::from_fn(&space, 100, (one.nnz(), 1), |problem, k, _| entries[k] * (1 + problem) as f64)?;
+/// let a = SparseBatch::new(one.graph().clone(), values)?;
+///
+/// let (b, mut x) = (Batch::from_fn(&space, 100, (36, 1), |_, _, _| 1.0)?, Batch::zeros(&space, 100, (36, 1))?);
+/// Solver::cg().jacobi(true).rtol(1e-10).solve(&a, &b, &mut x)?.statuses.check()?;
+/// # Ok::<(), krylith::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Solver {
+    method: u32,
+    restart: usize,
+    rtol: Option<f64>,
+    atol: f64,
+    max_iterations: usize,
+    uses_jacobi: bool,
+}
+
+/// How each system of a solve has ended. One that has failed keeps its last iterate.
+#[derive(Debug)]
+#[non_exhaustive]
+#[must_use = "a system may have failed; see `statuses`"]
+pub struct Reports<S: Space, T: Scalar> {
+    /// Whether it has converged, or why not.
+    pub statuses: Statuses<S>,
+    /// Its iterations.
+    pub iterations: Batch<S, u32>,
+    /// `‖b − A·x‖`.
+    pub residuals: Batch<S, T::Real>,
+}
+
+/// The problems count from `first`, and their workspaces from 0.
+#[kernel]
+fn batched_krylov<T: Scalar, I: Index>(
+    item: usize,
+    crews: Crews,
+    first: usize,
+    settings: Settings<T::Real>,
+    pattern: Pattern<I>,
+    [values, b, x, work]: [Stack<T>; 4],
+    [statuses, iterations]: [Stack<u32>; 2],
+    residuals: Stack<T::Real>,
+) {
+    let (slot, crew) = crew_of(item, crews);
+    let (problem, work) = (first + slot, panel_of(work, slot));
+    let system =
+        System { pattern, values: panel_of(values, problem), x: panel_of(x, problem), work };
+    // SAFETY: see the parent module.
+    unsafe {
+        let progress = krylov::solve(crew, settings, system, panel_of(b, problem));
+        report(crew, statuses, problem, progress.codes);
+        if crew.rank == 0 {
+            set(panel_of(iterations, problem), 0, 0, progress.iterations);
+            set(panel_of(residuals, problem), 0, 0, progress.length);
+        }
+    }
+}
+
+impl Solver {
+    fn new(method: u32) -> Self {
+        Self {
+            method,
+            restart: 30,
+            rtol: None,
+            atol: 0.0,
+            max_iterations: 1000,
+            uses_jacobi: false,
+        }
+    }
+
+    /// Conjugate gradients, for Hermitian, positive definite matrices.
+    pub fn cg() -> Self {
+        Self::new(CG)
+    }
+
+    /// BiCGStab, for any.
+    pub fn bicgstab() -> Self {
+        Self::new(BICGSTAB)
+    }
+
+    /// GMRES, for any.
+    pub fn gmres() -> Self {
+        Self::new(GMRES)
+    }
+
+    /// The iterations after which GMRES starts again. The default is 30.
+    pub fn restart(self, restart: usize) -> Self {
+        Self { restart, ..self }
+    }
+
+    /// The relative tolerance. The default is 1e-8, or in single precision 1e-5.
+    pub fn rtol(self, rtol: f64) -> Self {
+        Self { rtol: Some(rtol), ..self }
+    }
+
+    /// The absolute tolerance. The default is 0.
+    pub fn atol(self, atol: f64) -> Self {
+        Self { atol, ..self }
+    }
+
+    /// The most iterations for one system. The default is 1,000.
+    pub fn max_iterations(self, max_iterations: usize) -> Self {
+        Self { max_iterations, ..self }
+    }
+
+    /// Whether to precondition with the diagonal, in which a zero is then [`Status::Singular`](crate::Status::Singular).
+    pub fn jacobi(self, uses_jacobi: bool) -> Self {
+        Self { uses_jacobi, ..self }
+    }
+
+    fn settings<T: Scalar>(&self, n: usize) -> Result<Settings<T::Real>> {
+        let rtol = self.rtol.unwrap_or(if size_of::<T::Real>() == 4 { 1e-5 } else { 1e-8 });
+        for (name, value) in [("rtol", rtol), ("atol", self.atol)] {
+            ensure!(value >= 0.0 && value.is_finite(), InvalidArgument, "solve: {name} is {value}");
+        }
+        ensure!(
+            self.restart > 0,
+            InvalidArgument,
+            "solve: GMRES cannot restart after 0 iterations"
+        );
+        Ok(Settings {
+            rtol: T::Real::from_f64(rtol),
+            atol: T::Real::from_f64(self.atol),
+            restart: self.restart.min(n),
+            method: self.method,
+            max_iterations: self.max_iterations.try_into().unwrap_or(u32::MAX),
+            uses_jacobi: self.uses_jacobi,
+        })
+    }
+
+    /// Solves each `A·x = b`, starting from `x`. Where `b` is zero, so becomes `x`.
+    pub fn solve<S: Space, T: Scalar, I: Index>(
+        &self,
+        a: &SparseBatch<S, T, I>,
+        b: &Batch<S, T>,
+        x: &mut Batch<S, T>,
+    ) -> Result<Reports<S, T>> {
+        let (space, count, n) = (b.space(), b.count(), a.graph().rows());
+        a.ensure_whole("solve").and(ensure_square("solve", a.graph().shape()))?;
+        a.values().ensure_partner("solve", ("b", b), (n, 1))?;
+        a.values().ensure_partner("solve", ("x", x), (n, 1))?;
+        let settings = self.settings::<T>(n)?;
+        let len = krylov::workspace(self.method, n, settings.restart);
+        let slots = problems_at_once(space, len.saturating_mul(size_of::<T>())).min(count.max(1));
+        let (mut work, mut statuses) =
+            (Batch::zeros(space, slots, (len, 1))?, Statuses::new("solve", space, count)?);
+        let (mut iterations, mut residuals) = (b.companion((1, 1))?, b.companion((1, 1))?);
+        for first in (0..count).step_by(slots) {
+            let operands = [a.values().stack(), b.stack(), x.stack_mut(), work.stack_mut()];
+            let counts = [statuses.codes.stack_mut(), iterations.stack_mut()];
+            let kernel = batched_krylov(
+                a.crews(),
+                first,
+                settings,
+                a.pattern(),
+                operands,
+                counts,
+                residuals.stack_mut(),
+            );
+            a.crews().launch(space, slots.min(count - first), kernel)?;
+        }
+        Ok(Reports { statuses, iterations, residuals })
+    }
+}
+
+/// How many problems have a workspace of `bytes` at one time: enough to keep the space busy, in whole packs.
+fn problems_at_once(space: &impl Space, bytes: usize) -> usize {
+    let threads = space.backend().team().width();
+    let (budget, least) = match space.backend().queue() {
+        Some(_) => (256 << 20, 32),
+        None => (threads << 21, threads * PACK),
+    };
+    (budget / bytes.max(1)).max(least).next_multiple_of(PACK)
+}

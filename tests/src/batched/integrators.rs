@@ -1,0 +1,264 @@
+//! The integrators and Newton's method of `krylith::batched::ode`.
+
+use krylith::ErrorKind;
+use krylith::batched::Status;
+use krylith::batched::ode::{Bdf, Integration, Newton, Parameters, RungeKutta, Tableau};
+use krylith::prelude::*;
+
+use crate::Subject;
+use crate::reference::assert_refused;
+
+const CIRCLE: f64 = 0.0;
+const VAN_DER_POL: f64 = 1.0;
+const ROBERTSON: f64 = 2.0;
+const BLOW_UP: f64 = 3.0;
+const EQUATIONS: f64 = 4.0;
+
+/// One function for all the problems, so that each integrator is compiled once. `p` has the problem and a number of its own.
+#[kernel::function]
+fn model<R: Real>(t: R, [a, b, c]: [R; 3], p: &[R]) -> [R; 3] {
+    if p[0] == R::from_f64(CIRCLE) {
+        // From `(1, 0, 1)`, this goes through `(cos t², sin t², 1 / (1 + t))`.
+        [-(t + t) * b, (t + t) * a * (a * a + b * b), -c * c]
+    } else if p[0] == R::from_f64(VAN_DER_POL) {
+        [b, p[1] * (R::ONE - a * a) * b - a, R::ZERO]
+    } else if p[0] == R::from_f64(ROBERTSON) {
+        let (slow, fast) =
+            (R::from_f64(1e4) * b * c - R::from_f64(0.04) * a, R::from_f64(3e7) * b * b);
+        [slow, -slow - fast, fast]
+    } else if p[0] == R::from_f64(BLOW_UP) {
+        [p[1] * a * a, R::ZERO * (R::ONE - t + p[1]).sqrt(), R::ONE]
+    } else {
+        // Undamped, Newton's method leaves the arctangent's root from beyond 1.4.
+        [a.atan(), b * b - p[1], c - a * b - t]
+    }
+}
+
+#[kernel::function]
+fn robertson_jacobian(_: f64, [_, b, c]: [f64; 3], _: &[f64]) -> [[f64; 3]; 3] {
+    [[-0.04, 1e4 * c, 1e4 * b], [0.04, -1e4 * c - 6e7 * b, -1e4 * b], [0.0, 6e7 * b, 0.0]]
+}
+
+fn rows<R: Real, const N: usize>(space: &Subject, rows: &[[f64; N]]) -> Result<Matrix<Subject, R>> {
+    Matrix::from_fn(space, (rows.len(), N), Layout::RowMajor, |i, j| R::from_f64(rows[i][j]))
+}
+
+type Run<'a> = &'a dyn Fn(
+    Parameters<'_, Subject, f64>,
+    &mut Matrix<Subject, f64>,
+) -> Result<Integration<Subject, f64>>;
+
+/// The state that one problem reaches, and its steps.
+fn reached(space: &Subject, p: [f64; 2], start: [f64; 3], run: Run<'_>) -> Result<(Vec<f64>, u32)> {
+    let (p, mut y) = (Vector::from_slice(space, &p)?, rows(space, &[start])?);
+    let ends = run(Parameters::shared(&p), &mut y)?;
+    ends.statuses.check()?;
+    Ok((y.to_vec(Layout::RowMajor)?, ends.steps.to_vec()?[0]))
+}
+
+/// The error at time 1 on the circle, and the steps.
+fn circled(space: &Subject, run: Run<'_>) -> Result<(f64, f64)> {
+    let (y, steps) = reached(space, [CIRCLE, 0.0], [1.0, 0.0, 1.0], run)?;
+    let errors = y.iter().zip([1f64.cos(), 1f64.sin(), 0.5]).map(|(y, exact)| y - exact);
+    Ok((errors.fold(0.0, f64::hypot), steps.into()))
+}
+
+fn order_between([coarse, fine]: [(f64, f64); 2]) -> f64 {
+    (coarse.0 / fine.0).ln() / (fine.1 / coarse.1).ln()
+}
+
+pub(crate) fn integrators_show_their_order(space: &Subject) -> Result<()> {
+    const STEPS: usize = 500;
+    let tableaus = [
+        (Tableau::euler(), 1, 0),
+        (Tableau::heun(), 2, 1),
+        (Tableau::bogacki_shampine(), 3, 2),
+        (Tableau::rk4(), 4, 0),
+        (Tableau::fehlberg(), 5, 4),
+        (Tableau::cash_karp(), 5, 4),
+        (Tableau::dormand_prince(), 5, 4),
+        (Tableau::verner(), 6, 5),
+        (Tableau::new(&[&[0.5]], &[0.0, 1.0])?.with_embedded(&[1.0, 0.0], 1)?, 2, 1),
+    ];
+    for (tableau, order, embedded) in tableaus {
+        let with = |method: RungeKutta| {
+            circled(space, &|p, y| method.integrate(model::<f64>, p, [0.0, 1.0], y))
+        };
+        let method = RungeKutta::new(tableau);
+        let found = order_between([
+            with(method.clone().fixed_steps(STEPS / order as usize))?,
+            with(method.clone().fixed_steps(2 * (STEPS / order as usize)))?,
+        ]);
+        assert!((found - f64::from(order)).abs() < 0.35, "{found} for {method:?}");
+        if embedded == 0 {
+            assert_refused(with(method), ErrorKind::InvalidArgument, &["fixed_steps"]);
+            continue;
+        }
+        // The steps grow in number as the tolerance to a power that shows the embedded order.
+        let rtol = 10f64.powi(-2 * embedded - 1);
+        let [coarse, fine] =
+            [rtol, rtol / 100.0].map(|rtol| with(method.clone().rtol(rtol).atol(rtol)).unwrap());
+        let power = 100f64.ln() / (fine.1 / coarse.1).ln();
+        assert!(
+            coarse.0 < 30.0 * rtol && (power / f64::from(embedded + 1) - 1.0).abs() < 0.15,
+            "{coarse:?}, {power} for {method:?}"
+        );
+    }
+    for order in 1..=5 {
+        let with = |rtol: f64| {
+            let method = Bdf::new().max_order(order).rtol(rtol).atol(rtol);
+            circled(space, &|p, y| method.integrate(model::<f64>, p, [0.0, 1.0], y))
+        };
+        let rtol = 10f64.powf(-3.0 - 1.6 * order as f64);
+        let found = order_between([with(rtol)?, with(rtol / 100.0)?]);
+        assert!((found / order as f64 - 1.0).abs() < 0.25, "{found} for order {order}");
+    }
+    Ok(())
+}
+
+// These are from SciPy 1.17's Radau IIA, at a relative tolerance of 1e-11.
+const ROBERTSON_AT_40: [f64; 3] = [0.715_827_068_7, 9.185_534_765e-6, 0.284_163_745_7];
+const ROBERTSON_AT_4E5: [f64; 3] = [4.938_274_521e-3, 1.984_994_088e-8, 0.995_061_705_6];
+const MILD_OSCILLATOR_AT_10: [f64; 2] = [-2.008_340_783, 0.032_907_065_86];
+const STIFF_OSCILLATOR_AT_1000: [f64; 2] = [-1.863_646_255, 7.535_430_865e-4];
+
+pub(crate) fn stiff_problems_match_another_solver(space: &Subject) -> Result<()> {
+    let assert_near = |(found, steps): (Vec<f64>, u32), expected: &[f64], rtol: f64, most: u32| {
+        let is_near = found
+            .iter()
+            .zip(expected)
+            .all(|(found, expected)| (found / expected - 1.0).abs() < rtol);
+        assert!(is_near && steps < most, "{found:?} in {steps} steps, for {expected:?}");
+    };
+    let bdf = Bdf::new().rtol(1e-8).atols(&[1e-10, 1e-14, 1e-10]);
+    for (end, expected) in [(40.0, ROBERTSON_AT_40), (4e5, ROBERTSON_AT_4E5)] {
+        let robertson = |run: Run<'_>| reached(space, [ROBERTSON, 0.0], [1.0, 0.0, 0.0], run);
+        assert_near(
+            robertson(&|p, y| bdf.integrate(model::<f64>, p, [0.0, end], y))?,
+            &expected,
+            1e-6,
+            1200,
+        );
+        let exact = robertson(&|p, y| {
+            bdf.integrate_with_jacobian(model::<f64>, robertson_jacobian, p, [0.0, end], y)
+        })?;
+        assert_near(exact, &expected, 1e-6, 1200);
+    }
+    let oscillator = |mu, run: Run<'_>| reached(space, [VAN_DER_POL, mu], [2.0, 0.0, 0.0], run);
+    assert_near(
+        oscillator(1000.0, &|p, y| bdf.integrate(model::<f64>, p, [0.0, 1000.0], y))?,
+        &STIFF_OSCILLATOR_AT_1000,
+        1e-5,
+        2500,
+    );
+    let explicit = RungeKutta::new(Tableau::dormand_prince()).rtol(1e-9).atol(1e-11);
+    assert_near(
+        oscillator(1.0, &|p, y| explicit.integrate(model::<f64>, p, [0.0, 10.0], y))?,
+        &MILD_OSCILLATOR_AT_10,
+        1e-6,
+        500,
+    );
+
+    let backwards: [Run<'_>; 2] =
+        [&|p, y| bdf.integrate(model::<f64>, p, [1.0, 0.5], y), &|p, y| {
+            explicit.integrate(model::<f64>, p, [1.0, 0.5], y)
+        }];
+    for run in backwards {
+        let found = reached(space, [CIRCLE, 0.0], [1f64.cos(), 1f64.sin(), 0.5], run)?;
+        assert_near(found, &[0.25f64.cos(), 0.25f64.sin(), 1.0 / 1.5], 1e-6, 100);
+    }
+
+    let (p, mut y) =
+        (rows::<f32, 2>(space, &[[ROBERTSON, 0.0]])?, rows::<f32, 3>(space, &[[1.0, 0.0, 0.0]])?);
+    let ends = Bdf::new().integrate(model::<f32>, Parameters::each(&p), [0.0, 40.0], &mut y)?;
+    ends.statuses.check()?;
+    let found = y.to_vec(Layout::RowMajor)?.into_iter().map(f64::from).collect();
+    assert_near((found, ends.steps.to_vec()?[0]), &ROBERTSON_AT_40, 3e-3, 300);
+    Ok(())
+}
+
+pub(crate) fn each_integration_ends_on_its_own(space: &Subject) -> Result<()> {
+    // The second has a pole at time 1, and the third the root of a negative number from then on.
+    let p = rows::<f64, 2>(
+        space,
+        &[[CIRCLE, 0.0], [BLOW_UP, 1.0], [BLOW_UP, 0.0], [CIRCLE, 0.0], [VAN_DER_POL, 1e6]],
+    )?;
+    let starts =
+        [[1.0, 0.0, 1.0], [1.0, 0.0, 0.0], [1.0, 0.0, 0.0], [1.0, f64::NAN, 1.0], [2.0, 0.0, 0.0]];
+    let (bdf, explicit) =
+        (Bdf::new().max_steps(2000), RungeKutta::new(Tableau::cash_karp()).max_steps(2000));
+    let cases: [(Run<'_>, _); 2] = [
+        (&|p, y| bdf.integrate(model::<f64>, p, [0.0, 2.0], y), Status::Done),
+        (&|p, y| explicit.integrate(model::<f64>, p, [0.0, 2.0], y), Status::NotConverged),
+    ];
+    for (run, of_the_stiff) in cases {
+        let mut y = rows(space, &starts)?;
+        let ends = run(Parameters::each(&p), &mut y)?;
+        assert_eq!(
+            ends.statuses.to_vec()?,
+            [
+                Status::Done,
+                Status::StepTooSmall,
+                Status::NotFinite,
+                Status::NotFinite,
+                of_the_stiff
+            ]
+        );
+        let (times, y) = (ends.times.to_vec()?, y.to_vec(Layout::RowMajor)?);
+        assert!(
+            times[0] == 2.0
+                && times[3] == 0.0
+                && times[1..3].iter().all(|t| (t - 1.0).abs() < 1e-3),
+            "{times:?}"
+        );
+        assert!(
+            y[..9].iter().all(|y| y.is_finite())
+                && y[..3] == reached(space, [CIRCLE, 0.0], starts[0], run)?.0
+        );
+
+        assert_refused(
+            run(Parameters::each(&p), &mut rows(space, &starts[..2])?),
+            ErrorKind::Shape,
+            &["5 rows", "2 problems"],
+        );
+        assert_refused(run(Parameters::each(&p), &mut p.try_clone()?), ErrorKind::Shape, &[]);
+        let outcome = run(Parameters::none(), &mut rows(space, &starts)?)
+            .and_then(|ends| ends.statuses.to_vec());
+        assert_refused(outcome, ErrorKind::Fault, &["p[0]"]);
+    }
+
+    let with =
+        |method: Bdf, end| circled(space, &|p, y| method.integrate(model::<f64>, p, [0.0, end], y));
+    assert_eq!(with(Bdf::new(), 0.0)?.1, 0.0);
+    assert!(with(Bdf::new().max_step(1e-3).first_step(1e-4), 1.0)?.1 >= 1000.0);
+    assert_refused(with(Bdf::new(), f64::NAN), ErrorKind::InvalidArgument, &["NaN"]);
+    assert_refused(with(Bdf::new().rtol(1e-16), 1.0), ErrorKind::InvalidArgument, &["rtol"]);
+    assert_refused(with(Bdf::new().atol(0.0), 1.0), ErrorKind::InvalidArgument, &["atol"]);
+    assert_refused(with(Bdf::new().atols(&[1.0; 2]), 1.0), ErrorKind::Shape, &["2 absolute"]);
+    assert_refused(with(Bdf::new().max_order(6), 1.0), ErrorKind::InvalidArgument, &["order is 6"]);
+    assert_refused(Tableau::new(&[&[1.0]], &[0.5, 0.6]), ErrorKind::InvalidArgument, &["1.1"]);
+    assert_refused(Tableau::new(&[&[1.0, 0.0]], &[0.5; 2]), ErrorKind::Shape, &["row 0"]);
+    Ok(())
+}
+
+pub(crate) fn newton_finds_roots_or_says_why_not(space: &Subject) -> Result<()> {
+    let p =
+        rows::<f64, 2>(space, &[4.0, 9.0, -1.0, f64::NAN, 4.0].map(|square| [EQUATIONS, square]))?;
+    let mut y = rows::<f64, 3>(
+        space,
+        &[[0.5, 1.0, 0.0], [30.0, -100.0, 0.0], [0.0, 3.0, 0.0], [0.0; 3], [1e200, 1.0, 0.0]],
+    )?;
+    let roots = Newton::new().solve(model::<f64>, Parameters::each(&p), 7.0, &mut y)?;
+    let (statuses, y) = (roots.statuses.to_vec()?, y.to_vec(Layout::RowMajor)?);
+    assert!(statuses[..2] == [Status::Done; 2] && statuses[2] != Status::Done, "{statuses:?}");
+    assert!(
+        statuses[3] == Status::NotFinite && matches!(statuses[4], Status::Singular { .. }),
+        "{statuses:?}"
+    );
+    assert!(
+        y.iter().zip([0.0, 2.0, 7.0, 0.0, -3.0, 7.0]).all(|(y, root)| (y - root).abs() < 1e-10),
+        "{y:?}"
+    );
+    assert!(roots.iterations.to_vec()?[0] <= 7);
+    Ok(())
+}
