@@ -7,7 +7,7 @@ use krylith_core::{Error, ErrorKind, Result, Space, kernel};
 use crate::Batch;
 use crate::engine::PACK;
 use crate::engine::crew::Crew;
-use crate::engine::pack::lanes;
+use crate::engine::pack::{lane, lanes, set_lane};
 use crate::engine::panel::{get, set};
 use crate::engine::stack::{Stack, panel_of};
 
@@ -137,7 +137,8 @@ pub(crate) fn at_column(kind: u32, column: usize) -> u32 {
 pub(crate) fn require<const W: usize>(so_far: [u32; W], passed: [bool; W], code: u32) -> [u32; W] {
     let mut codes = so_far;
     for k in 0..lanes::<W>() {
-        codes[k] = if (codes[k] != DONE) | passed[k] { codes[k] } else { code };
+        let old = lane(&codes, k);
+        set_lane(&mut codes, k, if (old != DONE) | lane(&passed, k) { old } else { code });
     }
     codes
 }
@@ -146,7 +147,7 @@ pub(crate) fn require<const W: usize>(so_far: [u32; W], passed: [bool; W], code:
 pub(crate) fn have_failed<const W: usize>(codes: [u32; W]) -> [bool; W] {
     let mut mask = [false; W];
     for k in 0..lanes::<W>() {
-        mask[k] = codes[k] != DONE;
+        set_lane(&mut mask, k, lane(&codes, k) != DONE);
     }
     mask
 }

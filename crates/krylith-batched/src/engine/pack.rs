@@ -11,59 +11,71 @@ pub(crate) fn lanes<const W: usize>() -> usize {
     W
 }
 
+/// A lane that is in use. Unlike `pack[k]` it cannot fault, so a GPU's compiler finds no check here or in any caller.
+#[kernel::function(unsafe(device = "return (void)k, (*pack)[0];"))]
+pub(crate) fn lane<V: Value, const W: usize>(pack: &[V; W], k: usize) -> V {
+    pack[k]
+}
+
+#[kernel::function(unsafe(device = "(void)k, (*pack)[0] = value;"))]
+pub(crate) fn set_lane<V: Value, const W: usize>(pack: &mut [V; W], k: usize, value: V) {
+    pack[k] = value;
+}
+
 /// Defines functions of packs by what they do to one lane. `$filler` is for the lanes that are not in use.
 macro_rules! lanewise {
-    ($lane:ident; $($(#[$doc:meta])* fn $name:ident<$type:ident: $bound:ident>($($parameters:tt)*)
-        -> [$output:ty = $filler:expr] { $($body:tt)* })*) => {$(
+    ($($(#[$doc:meta])* fn $name:ident<$type:ident: $bound:ident>($($pack:ident: $input:ty),*)
+        -> [$output:ty = $filler:expr] $body:block)*) => {$(
         $(#[$doc])*
         #[kernel::function]
-        pub(crate) fn $name<$type: $bound, const W: usize>($($parameters)*) -> [$output; W] {
+        pub(crate) fn $name<$type: $bound, const W: usize>($($pack: [$input; W]),*) -> [$output; W] {
             let mut result = [$filler; W];
-            for $lane in 0..lanes::<W>() {
-                result[$lane] = $($body)*;
+            for k in 0..lanes::<W>() {
+                $(let $pack = lane(&$pack, k);)*
+                set_lane(&mut result, k, $body);
             }
             result
         }
     )*};
 }
 
-lanewise! { k;
-    fn select<V: Value>(mask: [bool; W], yes: [V; W], no: [V; W]) -> [V = no[0]] {
-        if mask[k] { yes[k] } else { no[k] }
-    }
-    fn plus<T: Scalar>(a: [T; W], b: [T; W]) -> [T = T::ZERO] { a[k] + b[k] }
-    fn minus<T: Scalar>(a: [T; W], b: [T; W]) -> [T = T::ZERO] { a[k] - b[k] }
-    fn times<T: Scalar>(a: [T; W], b: [T; W]) -> [T = T::ZERO] { a[k] * b[k] }
-    fn over<T: Scalar>(a: [T; W], b: [T; W]) -> [T = T::ZERO] { a[k].quotient(b[k]) }
-    fn negated<T: Scalar>(a: [T; W]) -> [T = T::ZERO] { -a[k] }
-    fn conj<T: Scalar>(a: [T; W]) -> [T = T::ZERO] { a[k].conj() }
-    fn conj_if<T: Scalar>(conjugates: bool, a: [T; W]) -> [T = T::ZERO] {
-        if conjugates { a[k].conj() } else { a[k] }
-    }
-    fn scaled<T: Scalar>(a: [T; W], factor: [T::Real; W]) -> [T = T::ZERO] { a[k].scale(factor[k]) }
-    fn from_reals<T: Scalar>(a: [T::Real; W]) -> [T = T::ZERO] { T::from_real(a[k]) }
-    fn real_parts<T: Scalar>(a: [T; W]) -> [T::Real = T::ZERO.re()] { a[k].re() }
-    fn squares<T: Scalar>(a: [T; W]) -> [T::Real = T::ZERO.re()] { a[k].abs_squared() }
+lanewise! {
+    fn select<V: Value>(mask: bool, yes: V, no: V) -> [V = lane(&no, 0)] { if mask { yes } else { no } }
+    fn plus<T: Scalar>(a: T, b: T) -> [T = T::ZERO] { a + b }
+    fn minus<T: Scalar>(a: T, b: T) -> [T = T::ZERO] { a - b }
+    fn times<T: Scalar>(a: T, b: T) -> [T = T::ZERO] { a * b }
+    fn over<T: Scalar>(a: T, b: T) -> [T = T::ZERO] { a.quotient(b) }
+    fn negated<T: Scalar>(a: T) -> [T = T::ZERO] { -a }
+    fn conj<T: Scalar>(a: T) -> [T = T::ZERO] { a.conj() }
+    fn scaled<T: Scalar>(a: T, factor: T::Real) -> [T = T::ZERO] { a.scale(factor) }
+    fn from_reals<T: Scalar>(a: T::Real) -> [T = T::ZERO] { T::from_real(a) }
+    fn real_parts<T: Scalar>(a: T) -> [T::Real = T::ZERO.re()] { a.re() }
+    fn squares<T: Scalar>(a: T) -> [T::Real = T::ZERO.re()] { a.abs_squared() }
     /// `|re| + |im|`, which is near the modulus and needs no root.
-    fn sizes<T: Scalar>(a: [T; W]) -> [T::Real = T::ZERO.re()] {
-        if T::IS_COMPLEX { a[k].re().abs() + a[k].im().abs() } else { a[k].re().abs() }
+    fn sizes<T: Scalar>(a: T) -> [T::Real = T::ZERO.re()] {
+        if T::IS_COMPLEX { a.re().abs() + a.im().abs() } else { a.re().abs() }
     }
-    fn roots<R: Real>(a: [R; W]) -> [R = R::ZERO] { a[k].sqrt() }
-    fn exceeds<R: Real>(a: [R; W], b: [R; W]) -> [bool = false] { a[k] > b[k] }
-    fn are_zero<T: Scalar>(a: [T; W]) -> [bool = false] { a[k] == T::ZERO }
-    fn are_finite<T: Scalar>(a: [T; W]) -> [bool = true] { a[k].is_finite() }
+    fn roots<R: Real>(a: R) -> [R = R::ZERO] { a.sqrt() }
+    fn exceeds<R: Real>(a: R, b: R) -> [bool = false] { a > b }
+    fn are_zero<T: Scalar>(a: T) -> [bool = false] { a == T::ZERO }
+    fn are_finite<T: Scalar>(a: T) -> [bool = true] { a.is_finite() }
     /// `a`, unless `b` is greater. So a NaN in `b` is passed over.
-    fn greater<R: Real>(a: [R; W], b: [R; W]) -> [R = R::ZERO] { if b[k] > a[k] { b[k] } else { a[k] } }
-    fn lesser<R: Real>(a: [R; W], b: [R; W]) -> [R = R::ZERO] { if b[k] < a[k] { b[k] } else { a[k] } }
+    fn greater<R: Real>(a: R, b: R) -> [R = R::ZERO] { if b > a { b } else { a } }
+    fn lesser<R: Real>(a: R, b: R) -> [R = R::ZERO] { if b < a { b } else { a } }
     /// `a`, with 1 for 0.
-    fn as_divisors<T: Scalar>(a: [T; W]) -> [T = T::ONE] { if a[k] == T::ZERO { T::ONE } else { a[k] } }
+    fn as_divisors<T: Scalar>(a: T) -> [T = T::ONE] { if a == T::ZERO { T::ONE } else { a } }
+}
+
+#[kernel::function]
+pub(crate) fn conj_if<T: Scalar, const W: usize>(conjugates: bool, a: [T; W]) -> [T; W] {
+    if T::IS_COMPLEX && conjugates { conj(a) } else { a }
 }
 
 #[kernel::function]
 pub(crate) fn any<const W: usize>(mask: [bool; W]) -> bool {
     let mut found = false;
     for k in 0..lanes::<W>() {
-        found |= mask[k];
+        found |= lane(&mask, k);
     }
     found
 }

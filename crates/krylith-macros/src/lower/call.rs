@@ -77,7 +77,8 @@ impl Lowering<'_> {
         let function = self.hole(quote_at!(named => __k::function_name(#slot, #source)));
         let (arguments, devices) = self.arguments(call.args.iter(), false)?;
         let device = self.temporary(format!("{function}{{}}(context{devices})"));
-        let rust = self.checked(call, quote_at!(named => __k::callee(#callee)(#(#arguments),*)));
+        let rust = quote_at!(named => __k::callee(#callee)(#(#arguments),*));
+        let rust = self.checked_call(call, &slot, rust);
         Ok(Both { rust, device })
     }
 

@@ -15,7 +15,7 @@ mod value;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{Block, Expr, Result};
+use syn::{Block, Expr, ExprCall, Result};
 
 use self::control::{Destination, Target};
 use crate::names::{ascii, private};
@@ -88,6 +88,17 @@ fn bare(expression: &Expr) -> &Expr {
         Expr::Paren(inner) => bare(&inner.expr),
         _ => expression,
     }
+}
+
+/// The literal by which a fault names an expression.
+fn site_of(culprit: &impl ToTokens) -> TokenStream {
+    const LONGEST: usize = 60;
+    let mut text = spelt(culprit.to_token_stream());
+    if text.len() > LONGEST {
+        text = format!("{}…", &text[..text.floor_char_boundary(LONGEST)]);
+    }
+    let place = format!(":{}", culprit.span().unwrap().line());
+    quote_at!(culprit => ::core::concat!("`", #text, "` at ", ::core::file!(), #place))
 }
 
 pub(crate) fn lower(signature: &Signature, block: &Block, pass: Pass) -> Result<Lowered> {
@@ -229,17 +240,24 @@ impl Lowering<'_> {
     /// Leaves the function if the C++ so far, or the `Checked` expression `rust`, has a fault, which it
     /// blames on `culprit`. Returns the expression's value.
     fn checked(&mut self, culprit: &impl ToTokens, rust: TokenStream) -> TokenStream {
-        const LONGEST: usize = 60;
-        let mut text = spelt(culprit.to_token_stream());
-        if text.len() > LONGEST {
-            text = format!("{}…", &text[..text.floor_char_boundary(LONGEST)]);
-        }
-        let place = format!(":{}", culprit.span().unwrap().line());
-        let site =
-            quote_at!(culprit => ::core::concat!("`", #text, "` at ", ::core::file!(), #place));
-        let source = private("source");
-        let number = self.hole(quote!(#source.site(#site)));
-        self.emit(format!("if (context.failed({number})) return {{}};"));
+        let (site, source) = (site_of(culprit), private("source"));
+        self.leave_on_fault(culprit, quote!(#source.check(#site)), rust)
+    }
+
+    /// The same after a call of the function in the slot `callee`, which the device checks only if that can fault.
+    fn checked_call(&mut self, call: &ExprCall, callee: &Ident, rust: TokenStream) -> TokenStream {
+        let (site, source) = (site_of(call), private("source"));
+        self.leave_on_fault(call, quote_at!(callee => __k::check_call(#callee, #site, #source)), rust)
+    }
+
+    fn leave_on_fault(
+        &mut self,
+        culprit: &impl ToTokens,
+        check: TokenStream,
+        rust: TokenStream,
+    ) -> TokenStream {
+        let (statement, site) = (self.hole(check), site_of(culprit));
+        self.emit(statement);
         quote_at!(culprit => __k::blame(#rust, &#site)?)
     }
 

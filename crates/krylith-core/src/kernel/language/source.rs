@@ -3,7 +3,7 @@
 #![allow(missing_docs, missing_debug_implementations, reason = "only the macros name these")]
 
 use std::any::TypeId;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
 
 use super::function::{Definition, Function};
@@ -23,13 +23,17 @@ pub struct Source {
     pub(in crate::kernel) sites: Vec<Site>,
     /// Of the structs and functions so far. One that is still being defined has none.
     names: HashMap<TypeId, Option<String>>,
+    /// The functions that check for a fault, and whether the one being defined does so far.
+    fallible: HashSet<TypeId>,
+    has_check: bool,
 }
 
 impl Source {
-    /// The number by which a device reports a fault at `site`. Zero means nowhere.
-    pub fn site(&mut self, site: Site) -> String {
+    /// The statement that returns if there is a fault, and blames `site`. Sites count from 1.
+    pub fn check(&mut self, site: Site) -> String {
         self.sites.push(site);
-        self.sites.len().to_string()
+        self.has_check = true;
+        format!("if (context.failed({})) return {{}};", self.sites.len())
     }
 
     /// Defines a struct for `Key` unless there is one, and returns its name.
@@ -83,8 +87,13 @@ impl Source {
         translate: Translation,
     ) -> String {
         self.define::<Key>(&format!("fn_{symbol}"), |source| {
+            let of_caller = std::mem::take(&mut source.has_check);
             // SAFETY: a translation only makes text. It is `unsafe` when the function that it stands for is.
-            format!("DEVICE {}", unsafe { translate(source) })
+            let definition = unsafe { translate(source) };
+            if std::mem::replace(&mut source.has_check, of_caller) {
+                source.fallible.insert(TypeId::of::<Key>());
+            }
+            format!("DEVICE {definition}")
         })
     }
 }
@@ -132,6 +141,16 @@ pub fn constant<T: Value>(_: Slot<T>, value: T, source: &mut Source) -> String {
 
 pub fn function_name<F: Function<Signature>, Signature>(_: Slot<F>, source: &mut Source) -> String {
     source.function::<F::Definition>(F::Definition::SYMBOL, F::Definition::DEVICE)
+}
+
+/// What follows a call of the function, once that is defined. Needless checks would take most of a GPU compiler's time.
+pub fn check_call<F: Function<Signature>, Signature>(
+    _: Slot<F>,
+    site: Site,
+    source: &mut Source,
+) -> String {
+    let can_fault = source.fallible.contains(&TypeId::of::<F::Definition>());
+    if can_fault { source.check(site) } else { String::new() }
 }
 
 /// Replaces each `$k$` by hole `k`.

@@ -140,7 +140,10 @@ fn module<B: Body<N>, Extra, const N: usize>(
             "KERNEL {entry}(rust::FaultLog log, rust::Launch launch) {{ START_OF_KERNEL; rust::run_{pattern}<rust::Body>(log, launch); }}\n"
         );
     }
-    let is_taken = |name: &&str| parameters.contains(name);
+    // The fields of structs count too.
+    let mut alone = Source::default();
+    let fields = [B::Arguments::list_type(&mut alone), alone.text].concat();
+    let is_taken = |name: &&str| parameters.contains(name) || fields.contains(name);
     let types = ["f32", "f64", "Complex32", "Complex64", "i32", "i64"]
         .into_iter()
         .filter(is_taken)
