@@ -145,9 +145,6 @@ macro_rules! with_checks {
                 one_failure_changes_no_other_problem;
             fields decompositions: batched_qr_rebuilds_its_matrix, batched_least_squares_are_shortest, batched_svd_rebuilds_its_matrix;
             opposites iterations: batched_methods_reach_the_true_residual, each_sparse_system_ends_on_its_own;
-            once small: small_problems_are_solved_inside_kernels;
-            once integrators: integrators_show_their_order, stiff_problems_match_another_solver, each_integration_ends_on_its_own,
-                newton_finds_roots_or_says_why_not;
         }
     };
     (kernels $each:ident! $($first:tt)*) => {
@@ -167,6 +164,9 @@ macro_rules! with_checks {
             plain faults: every_fault_is_an_error_that_names_its_kernel, faults_arrive_by_any_read_back;
             plain assembly: elements_are_summed_in_order, negative_indices_are_left_out, constraints_fix_their_unknowns,
                 bad_plans_are_refused;
+            once small: small_problems_are_solved_inside_kernels;
+            once integrators: integrators_show_their_order, stiff_problems_match_another_solver, each_integration_ends_on_its_own,
+                newton_finds_roots_or_says_why_not;
         }
     };
 }

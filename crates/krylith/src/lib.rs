@@ -24,7 +24,7 @@
 //! | compute with dense data | [`blas1`], [`blas2`], [`blas3`], [`lapack`], [`array`](mod@array) |
 //! | compute with sparse matrices | [`spmv`], [`spmm`], [`sddmm`], [`spgemm`], [`galerkin`], [`spadd`], [`trisolve`], their plans such as [`SpmvPlan`], and [`sparse`] |
 //! | colour, aggregate, partition or order a pattern | [`graph`] |
-//! | solve or integrate many small problems at once | `batched`, with the feature of that name |
+//! | solve or integrate many small problems at once | [`batched`] |
 //! | run a graph neural network | `gnn`, with the feature of that name |
 //! | write your own parallel loops | [`kernel`](mod@kernel), [`Tensor`], [`deep_copy`] |
 //! | solve | [`solve`], which chooses how; [`Solver`], [`Operator`], [`NullSpace`], [`Direct`]; [`Comparison`] |
@@ -41,7 +41,6 @@ mod precompile;
 mod select;
 
 pub use doctor::{Diagnosis, LibraryReport, SpaceReport, doctor};
-#[cfg(feature = "batched")]
 #[doc(inline)]
 pub use krylith_batched as batched;
 #[cfg(feature = "cblas")]

@@ -2,10 +2,8 @@
 
 pub(crate) mod decompositions;
 pub(crate) mod eliminations;
-pub(crate) mod integrators;
 pub(crate) mod iterations;
 pub(crate) mod multiplications;
-pub(crate) mod small;
 
 use krylith::batched::Batch;
 use krylith::prelude::*;

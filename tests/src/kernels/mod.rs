@@ -5,11 +5,13 @@
 pub mod assembly;
 pub mod faults;
 pub mod integers;
+pub mod integrators;
 pub mod language;
 pub mod meaning;
 pub mod parameters;
 pub mod patterns;
 pub mod reals;
+pub mod small;
 pub mod teams;
 
 use krylith::prelude::*;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::emulator::Emulator;
 use super::table::{How, Table};
-use super::{BATCHES, Options, SPECIAL, WITH_LIBRARIES, compilers, examples};
+use super::{Options, SPECIAL, WITH_LIBRARIES, compilers, examples};
 use crate::platform::{Answer, Platform};
 use crate::shell::{Artifacts, prepend_library_path, responds};
 use crate::toolchains::{CUDA_LIBRARIES, Group, Toolchain};
@@ -135,9 +135,6 @@ impl Run<'_> {
             &format!("conformance, on {device}"),
             equipped(self.tests(&SPECIAL)?)?,
         )?;
-        let mut command = equipped(self.tests(&[])?)?;
-        command.arg(BATCHES);
-        self.table.run_tests(name, How::Hardware, "batches", command)?;
         let mut command = equipped(examples())?;
         command.env("KRYLITH_SPACE", name);
         self.table.run_tests(name, How::Hardware, "the examples", command)?;
@@ -231,14 +228,6 @@ impl Run<'_> {
             )?;
         }
         if count > 0 {
-            let mut command = self.tests(&[])?;
-            emulator.apply(command.arg(BATCHES), &settings(machines[0]))?;
-            command.env_remove("KRYLITH_EMULATOR_LOG");
-            let types =
-                self.share_types(&mut command, usize::from(self.platform == Platform::Hip), 2);
-            self.table.run_tests(name, How::Emulated, &format!("batches, {types}"), command)?;
-            self.add(How::Skipped, "batches with the real compiler", "it takes minutes over them");
-
             let mut command = examples();
             emulator.apply(&mut command, &settings(machines[0]))?;
             command.env("KRYLITH_SPACE", name).env_remove("KRYLITH_EMULATOR_LOG");

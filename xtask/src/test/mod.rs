@@ -61,10 +61,7 @@ fn in_workspace(subcommand: &str) -> Command {
 }
 
 /// The modules of the device tests that are not about the native kernels on any device.
-const SPECIAL: [&str; 6] = ["emulated::", "coverage::", "vendors::", "onemkl::", "sycl::", BATCHES];
-
-/// These run apart, since their kernels are not in the list that `coverage` holds the others to.
-const BATCHES: &str = "batches::";
+const SPECIAL: [&str; 5] = ["emulated::", "coverage::", "vendors::", "onemkl::", "sycl::"];
 
 /// Those that run with a GPU vendor's libraries required.
 const WITH_LIBRARIES: [&str; 3] = ["conformance::", "algebra::", "vendors::"];

@@ -97,7 +97,6 @@ pub(super) fn run(artifacts: &Artifacts, options: &Options, table: &mut Table) -
     let mut command = run.tests("off", &SPECIAL.map(|name| ["--skip", name]).concat())?;
     command.envs(share).envs(options.data_variable());
     table.run_tests("sycl", how, &format!("conformance, {types}, on {device}"), command)?;
-    table.add("sycl", How::Skipped, "batches", "the compiler takes minutes over them");
     if is_whole {
         let mut command = run.equipped(examples());
         command.env("KRYLITH_SPACE", "sycl");

@@ -48,9 +48,12 @@ pub(crate) unsafe fn spmv<T: Scalar, I: Index, const W: usize>(
     sync(crew);
 }
 
-pub(crate) const CG: u32 = 0;
-pub(crate) const BICGSTAB: u32 = 1;
-pub(crate) const GMRES: u32 = 2;
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Method {
+    Cg,
+    Bicgstab,
+    Gmres,
+}
 
 #[derive(Clone, Copy, Value)]
 #[repr(C)]
@@ -58,7 +61,6 @@ pub(crate) struct Settings<R> {
     pub(crate) rtol: R,
     pub(crate) atol: R,
     pub(crate) restart: usize,
-    pub(crate) method: u32,
     pub(crate) max_iterations: u32,
     pub(crate) uses_jacobi: bool,
 }
@@ -81,11 +83,11 @@ const WEIGHTED: usize = 2;
 const OTHERS: usize = 3;
 
 /// The elements that each problem of `n` unknowns needs.
-pub(crate) fn workspace(method: u32, n: usize, restart: usize) -> usize {
+pub(crate) fn workspace(method: Method, n: usize, restart: usize) -> usize {
     match method {
-        CG => n * (OTHERS + 1),
-        BICGSTAB => n * (OTHERS + 4),
-        _ => n * (OTHERS + restart + 1) + (restart + 1) * (restart + 3),
+        Method::Cg => n * (OTHERS + 1),
+        Method::Bicgstab => n * (OTHERS + 4),
+        Method::Gmres => n * (OTHERS + restart + 1) + (restart + 1) * (restart + 3),
     }
 }
 
@@ -101,8 +103,9 @@ fn work_vector<T: Scalar, I: Index, const W: usize>(
 #[derive(Clone, Copy, Value)]
 #[repr(C)]
 pub(crate) struct Progress<R, const W: usize> {
-    /// That of the true residual at its start, and the goal in units of that.
+    /// The lengths of the true residual at its start and of one that is small enough, and their ratio.
     pub(crate) length: [R; W],
+    target: [R; W],
     goal: [R; W],
     pub(crate) iterations: [u32; W],
     pub(crate) codes: [u32; W],
@@ -192,10 +195,10 @@ unsafe fn length_of<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>) -> [T
 
 /// Hestenes and Stiefel, 1952.
 #[kernel::function]
-unsafe fn cg<T: Scalar, I: Index, const W: usize>(
+pub(crate) unsafe fn cg<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
     system: System<T, I, W>,
-    most: u32,
+    Settings { max_iterations: most, .. }: Settings<T::Real>,
     progress: &mut Progress<T::Real, W>,
 ) {
     let (r, p) = (work_vector(system, RESIDUAL), work_vector(system, OTHERS));
@@ -219,10 +222,10 @@ unsafe fn cg<T: Scalar, I: Index, const W: usize>(
 
 /// Van der Vorst, 1992, preconditioned on the right.
 #[kernel::function]
-unsafe fn bicgstab<T: Scalar, I: Index, const W: usize>(
+pub(crate) unsafe fn bicgstab<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
     system: System<T, I, W>,
-    most: u32,
+    Settings { max_iterations: most, .. }: Settings<T::Real>,
     progress: &mut Progress<T::Real, W>,
 ) {
     let (r, shadow, p) = (
@@ -284,10 +287,10 @@ unsafe fn triangulate<T: Scalar, const W: usize>(small: Panel<T, W>, j: usize) {
 
 /// Saad and Schultz, 1986, preconditioned on the right. A problem that has stopped gets columns of the identity, and no part of them in its solution.
 #[kernel::function]
-unsafe fn gmres<T: Scalar, I: Index, const W: usize>(
+pub(crate) unsafe fn gmres<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
     system: System<T, I, W>,
-    (m, most): (usize, u32),
+    Settings { restart: m, max_iterations: most, .. }: Settings<T::Real>,
     progress: &mut Progress<T::Real, W>,
 ) {
     let tail = rest(system.work, (OTHERS + m + 1) * system.x.rows, 0);
@@ -387,46 +390,50 @@ unsafe fn find_weights<T: Scalar, I: Index, const W: usize>(
     codes
 }
 
-/// Improves each `x` until `‖b − A·x‖ ≤ max(rtol·‖b‖, atol)`. The result has the length of that residual.
+/// Sets out to make each `‖b − A·x‖ ≤ max(rtol·‖b‖, atol)`.
 #[kernel::function]
-pub(crate) unsafe fn solve<T: Scalar, I: Index, const W: usize>(
+pub(crate) unsafe fn start<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
-    settings: Settings<T::Real>,
     system: System<T, I, W>,
+    settings: Settings<T::Real>,
     b: Panel<T, W>,
 ) -> Progress<T::Real, W> {
-    let (r, size, most) = (work_vector(system, RESIDUAL), norm(crew, b), settings.max_iterations);
-    let target = greater(times([settings.rtol; W], size), [settings.atol; W]);
+    let length = norm(crew, b);
+    let target = greater(times([settings.rtol; W], length), [settings.atol; W]);
     let codes =
-        require(find_weights(crew, system, settings.uses_jacobi), are_finite(size), NOT_FINITE);
+        require(find_weights(crew, system, settings.uses_jacobi), are_finite(length), NOT_FINITE);
     for i in (crew.rank..b.rows).step_by(crew.size) {
-        set(system.x, i, 0, select(are_zero(size), [T::ZERO; W], get(system.x, i, 0)));
+        set(system.x, i, 0, select(are_zero(length), [T::ZERO; W], get(system.x, i, 0)));
     }
-    let mut progress =
-        Progress { length: size, goal: size, iterations: [0u32; W], codes, is_active: [false; W] };
-    loop {
-        copy(crew, false, b, r);
-        spmv(crew, [-T::ONE, T::ONE], system.pattern, [system.values, system.x, r]);
-        progress.length = norm(crew, r);
-        for k in 0..lanes::<W>() {
-            let (length, code) = (progress.length[k], progress.codes[k]);
-            if code == DONE && !length.is_finite() {
-                progress.codes[k] = NOT_FINITE;
-            } else if code == DONE && length > target[k] && progress.iterations[k] >= most {
-                progress.codes[k] = NOT_CONVERGED;
-            }
-            progress.is_active[k] = progress.codes[k] == DONE && length > target[k];
-        }
-        if !any(progress.is_active) {
-            return progress;
-        }
-        progress.length = within_range(progress.length);
-        progress.goal = over(target, progress.length);
-        scale(crew, from_reals::<T, W>(over([T::ONE.re(); W], progress.length)), r);
-        match settings.method {
-            CG => cg(crew, system, most, &mut progress),
-            BICGSTAB => bicgstab(crew, system, most, &mut progress),
-            _ => gmres(crew, system, (settings.restart, most), &mut progress),
+    Progress { length, target, goal: target, iterations: [0u32; W], codes, is_active: [false; W] }
+}
+
+/// Judges each problem by its true residual, and prepares a cycle if any needs one.
+#[kernel::function]
+pub(crate) unsafe fn needs_cycle<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+    settings: Settings<T::Real>,
+    b: Panel<T, W>,
+    progress: &mut Progress<T::Real, W>,
+) -> bool {
+    let r = work_vector(system, RESIDUAL);
+    copy(crew, false, b, r);
+    spmv(crew, [-T::ONE, T::ONE], system.pattern, [system.values, system.x, r]);
+    progress.length = norm(crew, r);
+    progress.codes = require(progress.codes, are_finite(progress.length), NOT_FINITE);
+    for k in 0..lanes::<W>() {
+        let is_short = progress.codes[k] == DONE && progress.length[k] > progress.target[k];
+        progress.is_active[k] = is_short && progress.iterations[k] < settings.max_iterations;
+        if is_short && !progress.is_active[k] {
+            progress.codes[k] = NOT_CONVERGED;
         }
     }
+    if !any(progress.is_active) {
+        return false;
+    }
+    progress.length = within_range(progress.length);
+    progress.goal = over(progress.target, progress.length);
+    scale(crew, from_reals::<T, W>(over([T::ONE.re(); W], progress.length)), r);
+    true
 }

@@ -3,7 +3,7 @@
 use krylith_core::backend::ensure_square;
 use krylith_core::{Index, Result, Scalar, Space, ensure, kernel};
 
-use crate::algorithms::krylov::{self, BICGSTAB, CG, GMRES, Pattern, Settings, System};
+use crate::algorithms::krylov::{self, Method, Pattern, Settings, System};
 use crate::engine::PACK;
 use crate::engine::crew::{Crews, crew_of};
 use crate::engine::panel::set;
@@ -30,7 +30,7 @@ use crate::{Batch, SparseBatch, Statuses};
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Solver {
-    method: u32,
+    method: Method,
     restart: usize,
     rtol: Option<f64>,
     atol: f64,
@@ -51,35 +51,44 @@ pub struct Reports<S: Space, T: Scalar> {
     pub residuals: Batch<S, T::Real>,
 }
 
-/// The problems count from `first`, and their workspaces from 0.
-#[kernel]
-fn batched_krylov<T: Scalar, I: Index>(
-    item: usize,
-    crews: Crews,
-    first: usize,
-    settings: Settings<T::Real>,
-    pattern: Pattern<I>,
-    [values, b, x, work]: [Stack<T>; 4],
-    [statuses, iterations]: [Stack<u32>; 2],
-    residuals: Stack<T::Real>,
-) {
-    let (slot, crew) = crew_of(item, crews);
-    let (problem, work) = (first + slot, panel_of(work, slot));
-    let system =
-        System { pattern, values: panel_of(values, problem), x: panel_of(x, problem), work };
-    // SAFETY: see the parent module.
-    unsafe {
-        let progress = krylov::solve(crew, settings, system, panel_of(b, problem));
-        report(crew, statuses, problem, progress.codes);
-        if crew.rank == 0 {
-            set(panel_of(iterations, problem), 0, 0, progress.iterations);
-            set(panel_of(residuals, problem), 0, 0, progress.length);
+/// A kernel for each method, so that a GPU compiles only the one that is used, and gives it no more registers than it needs.
+macro_rules! kernels {
+    ($($name:ident: $cycle:ident),*) => {$(
+        /// The problems count from `first`, and their workspaces from 0.
+        #[kernel]
+        fn $name<T: Scalar, I: Index>(
+            item: usize,
+            crews: Crews,
+            first: usize,
+            settings: Settings<T::Real>,
+            pattern: Pattern<I>,
+            [values, b, x, work]: [Stack<T>; 4],
+            ([statuses, iterations], residuals): ([Stack<u32>; 2], Stack<T::Real>),
+        ) {
+            let (slot, crew) = crew_of(item, crews);
+            let (problem, work) = (first + slot, panel_of(work, slot));
+            let (values, b, x) = (panel_of(values, problem), panel_of(b, problem), panel_of(x, problem));
+            let system = System { pattern, values, x, work };
+            // SAFETY: see the parent module.
+            unsafe {
+                let mut progress = krylov::start(crew, system, settings, b);
+                while krylov::needs_cycle(crew, system, settings, b, &mut progress) {
+                    krylov::$cycle(crew, system, settings, &mut progress);
+                }
+                report(crew, statuses, problem, progress.codes);
+                if crew.rank == 0 {
+                    set(panel_of(iterations, problem), 0, 0, progress.iterations);
+                    set(panel_of(residuals, problem), 0, 0, progress.length);
+                }
+            }
         }
-    }
+    )*};
 }
 
+kernels!(batched_cg: cg, batched_bicgstab: bicgstab, batched_gmres: gmres);
+
 impl Solver {
-    fn new(method: u32) -> Self {
+    fn new(method: Method) -> Self {
         Self {
             method,
             restart: 30,
@@ -92,17 +101,17 @@ impl Solver {
 
     /// Conjugate gradients, for Hermitian, positive definite matrices.
     pub fn cg() -> Self {
-        Self::new(CG)
+        Self::new(Method::Cg)
     }
 
     /// BiCGStab, for any.
     pub fn bicgstab() -> Self {
-        Self::new(BICGSTAB)
+        Self::new(Method::Bicgstab)
     }
 
     /// GMRES, for any.
     pub fn gmres() -> Self {
-        Self::new(GMRES)
+        Self::new(Method::Gmres)
     }
 
     /// The iterations after which GMRES starts again. The default is 30.
@@ -144,7 +153,6 @@ impl Solver {
             rtol: T::Real::from_f64(rtol),
             atol: T::Real::from_f64(self.atol),
             restart: self.restart.min(n),
-            method: self.method,
             max_iterations: self.max_iterations.try_into().unwrap_or(u32::MAX),
             uses_jacobi: self.uses_jacobi,
         })
@@ -169,17 +177,19 @@ impl Solver {
         let (mut iterations, mut residuals) = (b.companion((1, 1))?, b.companion((1, 1))?);
         for first in (0..count).step_by(slots) {
             let operands = [a.values().stack(), b.stack(), x.stack_mut(), work.stack_mut()];
-            let counts = [statuses.codes.stack_mut(), iterations.stack_mut()];
-            let kernel = batched_krylov(
-                a.crews(),
-                first,
-                settings,
-                a.pattern(),
-                operands,
-                counts,
-                residuals.stack_mut(),
-            );
-            a.crews().launch(space, slots.min(count - first), kernel)?;
+            let outputs =
+                ([statuses.codes.stack_mut(), iterations.stack_mut()], residuals.stack_mut());
+            let (crews, pattern, count) = (a.crews(), a.pattern(), slots.min(count - first));
+            macro_rules! launch {
+                ($kernel:ident) => {
+                    crews.launch(space, count, $kernel(crews, first, settings, pattern, operands, outputs))
+                };
+            }
+            match self.method {
+                Method::Cg => launch!(batched_cg),
+                Method::Bicgstab => launch!(batched_bicgstab),
+                Method::Gmres => launch!(batched_gmres),
+            }?;
         }
         Ok(Reports { statuses, iterations, residuals })
     }

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
+use krylith_batched::small;
 use krylith_core::backend::graphs::find;
-use krylith_core::kernel::{Crs, Graph, Min, Unsynced, parallel_for, parallel_reduce};
+use krylith_core::kernel::{Crs, Graph, Min, Segments, Unsynced, parallel_for, parallel_reduce};
 use krylith_core::{
     CrsGraph, CrsMatrix, CrsRef, Index, Op, Operator, Result, Scalar, Space, Vector, VectorMut,
-    VectorRef, ensure, kernel, spgemm, spmv,
+    VectorRef, array, ensure, kernel, spgemm, spmv,
 };
 use krylith_graph::Partition;
 
@@ -32,71 +33,45 @@ pub(crate) fn runs_of<S: Space, I: Index>(
     Partition::new(labels, rows.div_ceil(size))
 }
 
-/// Copies a block from the matrix, and inverts it in place by Gauss-Jordan elimination with partial pivoting. Each row of the inverse has the block's
-/// members as its columns. Returns the first of those if it is singular.
+#[kernel]
+fn count_entries<I: Index>(block: usize, entries: &mut I, blocks: &Graph<I>) {
+    let n = blocks.columns(block).len();
+    *entries = I::from_usize(n * n);
+}
+
+/// Copies a block from the matrix into `dense`, and its inverse from there into `values`, whose rows have the block's members as their columns. Returns the first
+/// of those if it is singular.
 #[kernel]
 fn invert_block<T: Scalar, I: Index>(
     block: usize,
+    dense: &mut [T],
+    pivots: &mut [i32],
+    work: &mut [T],
     values: &[Unsynced<T>],
-    pivots: &[Unsynced<I>],
     offsets: &[I],
     blocks: &Graph<I>,
     a: &Crs<T, I>,
 ) -> usize {
-    let (members, first) = (blocks.columns(block), blocks.start(block));
-    let (n, mut is_finite) = (members.len(), true);
-    // SAFETY: the rows of a block, and its places among all members, are no other block's.
-    unsafe {
-        for r in 0..n {
-            let (i, row) = (members[r].to_usize(), offsets[members[r].to_usize()].to_usize());
-            for c in 0..n {
-                let place = find(a.columns(i), members[c].to_usize());
-                values[row + c].write(if place < a.columns(i).len() {
-                    a.values(i)[place]
-                } else {
-                    T::ZERO
-                });
-            }
-        }
-        for k in 0..n {
-            let (own, mut best, mut largest) =
-                (offsets[members[k].to_usize()].to_usize(), k, T::ZERO.re());
-            for r in k..n {
-                let size = values[offsets[members[r].to_usize()].to_usize() + k].read().abs();
-                if size > largest {
-                    (best, largest) = (r, size);
-                }
-            }
-            pivots[first + k].write(I::from_usize(best));
-            let other = offsets[members[best].to_usize()].to_usize();
-            let reciprocal = T::ONE.quotient(values[other + k].read());
-            is_finite &= largest.is_finite();
-            for c in 0..n {
-                let taken = if c == k { T::ONE } else { values[other + c].read() };
-                values[other + c].write(values[own + c].read());
-                values[own + c].write(taken * reciprocal);
-            }
-            for r in 0..n {
-                let row = offsets[members[r].to_usize()].to_usize();
-                let factor = values[row + k].read();
-                for c in 0..if r == k { 0 } else { n } {
-                    let old = if c == k { T::ZERO } else { values[row + c].read() };
-                    values[row + c].write(old - factor * values[own + c].read());
-                }
-            }
-        }
-        for r in 0..n {
-            let row = offsets[members[r].to_usize()].to_usize();
-            for k in (0..n).rev() {
-                let (other, value) =
-                    (row + pivots[first + k].read().to_usize(), values[row + k].read());
-                values[row + k].write(values[other].read());
-                values[other].write(value);
-                is_finite &= value.is_finite() && values[row + k].read().is_finite();
-            }
+    let (members, n) = (blocks.columns(block), pivots.len());
+    for r in 0..n {
+        let (columns, entries) =
+            (a.columns(members[r].to_usize()), a.values(members[r].to_usize()));
+        for c in 0..n {
+            let place = find(columns, members[c].to_usize());
+            dense[r * n + c] = if place < columns.len() { entries[place] } else { T::ZERO };
         }
     }
-    if is_finite { usize::MAX } else { members[0].to_usize() }
+    if !small::invert_slice(dense, pivots, work) {
+        return members[0].to_usize();
+    }
+    for r in 0..n {
+        let row = offsets[members[r].to_usize()].to_usize();
+        for c in 0..n {
+            // SAFETY: the rows of a block are no other block's.
+            unsafe { values[row + c].write(dense[r * n + c]) };
+        }
+    }
+    usize::MAX
 }
 
 /// The inverse of the matrix that is left when only the entries within each block of unknowns are kept. The blocks are dense, so keep them small.
@@ -116,7 +91,11 @@ pub struct BlockJacobi<S, T, I = i32> {
     guard: Guard,
     blocks: CrsGraph<S, I>,
     inverse: CrsMatrix<S, T, I>,
-    pivots: Vector<S, I>,
+    /// Where each block is inverted, and where that starts.
+    dense: Vector<S, T>,
+    starts: Vector<S, I>,
+    pivots: Vector<S, i32>,
+    work: Vector<S, T>,
 }
 
 impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
@@ -140,10 +119,17 @@ impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
         );
         let indicator = blocks.indicator::<T>()?;
         let inverse = spgemm(Op::Plain, &indicator, Op::Transpose, &indicator)?;
+        let (space, blocks) = (inverse.space(), blocks.members()?);
+        let mut starts = Vector::zeros(space, blocks.rows() + 1)?;
+        parallel_for(space, blocks.rows(), count_entries(&mut starts, &blocks).label(NAME))?;
+        array::exclusive_scan(&mut starts)?;
         let mut made = Self {
             guard,
-            blocks: blocks.members()?,
-            pivots: Vector::zeros(inverse.space(), n)?,
+            blocks,
+            dense: Vector::zeros(space, inverse.nnz())?,
+            starts,
+            pivots: Vector::zeros(space, n)?,
+            work: Vector::zeros(space, n)?,
             inverse,
         };
         made.refresh(a).map(|()| made)
@@ -154,8 +140,10 @@ impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
         let (a, graph) = (a.into(), self.inverse.graph().clone());
         self.guard.begin_refresh(graph.space(), a)?;
         let invert = invert_block(
+            Segments::new(&self.starts, &mut self.dense)?,
+            Segments::like_rows(&self.blocks, &mut self.pivots)?,
+            Segments::like_rows(&self.blocks, &mut self.work)?,
             self.inverse.values_mut(),
-            &mut self.pivots,
             graph.offsets(),
             &self.blocks,
             a,

@@ -1,5 +1,6 @@
 //! Listing krylith's own `#[kernel]`s, by running each once on the host.
 
+mod batched;
 #[cfg(feature = "gnn")]
 mod gnn;
 
@@ -141,6 +142,7 @@ fn weighted_patterns<R: Real, I: Index>(space: &Serial) -> Result<()> {
 
 #[inline]
 fn all<T: Scalar>(space: &Serial) -> Result<()> {
+    batched::all::<T>(space)?;
     dense::<T>(space).and(sparse::<T, i32>(space)).and(sparse::<T, i64>(space))?;
     preconditioners::<T, i32>(space).and(preconditioners::<T, i64>(space))?;
     weighted_patterns::<T::Real, i32>(space).and(weighted_patterns::<T::Real, i64>(space))

@@ -71,12 +71,5 @@ mod algebra {
 mod written_in_rust {
     use super::conformance::spaces;
 
-    krylith_conformance::suite!(spaces: graphs, toolbox, gnn, kernels);
-}
-
-/// Their kernels take the vendors' compilers minutes, so they are not among those that are compiled ahead of time.
-mod batches {
-    use super::conformance::spaces;
-
-    krylith_conformance::suite!(spaces: batched);
+    krylith_conformance::suite!(spaces: graphs, toolbox, gnn, batched, kernels);
 }
