@@ -182,7 +182,11 @@ impl Solver {
             let (crews, pattern, count) = (a.crews(), a.pattern(), slots.min(count - first));
             macro_rules! launch {
                 ($kernel:ident) => {
-                    crews.launch(space, count, $kernel(crews, first, settings, pattern, operands, outputs))
+                    crews.launch(
+                        space,
+                        count,
+                        $kernel(crews, first, settings, pattern, operands, outputs),
+                    )
                 };
             }
             match self.method {

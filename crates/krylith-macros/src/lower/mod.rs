@@ -247,7 +247,11 @@ impl Lowering<'_> {
     /// The same after a call of the function in the slot `callee`, which the device checks only if that can fault.
     fn checked_call(&mut self, call: &ExprCall, callee: &Ident, rust: TokenStream) -> TokenStream {
         let (site, source) = (site_of(call), private("source"));
-        self.leave_on_fault(call, quote_at!(callee => __k::check_call(#callee, #site, #source)), rust)
+        self.leave_on_fault(
+            call,
+            quote_at!(callee => __k::check_call(#callee, #site, #source)),
+            rust,
+        )
     }
 
     fn leave_on_fault(
