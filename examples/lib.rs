@@ -10,7 +10,12 @@ struct Arguments {
     space: SpaceSpec,
 }
 
-/// The space that `--space` names.
+/// What `--space` says.
+pub fn space_argument() -> SpaceSpec {
+    Arguments::parse().space
+}
+
+/// The space that it names.
 pub fn space_from_arguments() -> Result<AnySpace> {
-    Arguments::parse().space.open()
+    space_argument().open()
 }

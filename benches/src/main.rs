@@ -29,6 +29,9 @@ enum Suite {
     Gnn,
     /// Many small solves, products and integrations.
     Batched,
+    /// CG on as many MPI ranks as there are cores, and what ranks send.
+    #[cfg(feature = "mpi")]
+    Mpi,
     /// Reading Matrix Market files.
     Io,
     /// `#[kernel]` loops, against the same by hand on rayon.
@@ -42,6 +45,10 @@ enum Suite {
     /// One of the processes that the threads suite starts.
     #[value(hide = true)]
     SharingChild,
+    /// One of the ranks that the mpi suite starts. `--only` names its job.
+    #[cfg(feature = "mpi")]
+    #[value(hide = true)]
+    Rank,
 }
 
 #[derive(Parser)]
@@ -89,6 +96,10 @@ fn main() -> Result<()> {
         Suite::Solve => suites::solve::run,
         Suite::Gnn => suites::gnn::run,
         Suite::Batched => suites::batched::run,
+        #[cfg(feature = "mpi")]
+        Suite::Mpi => suites::mpi::run,
+        #[cfg(feature = "mpi")]
+        Suite::Rank => return suites::mpi::rank(&options.only),
         Suite::Io => suites::io::run,
         Suite::Kernel => suites::kernel::run,
         Suite::Threads => suites::threads::run,

@@ -75,7 +75,8 @@ macro_rules! with_checks {
     };
     (algebra $each:ident! $($first:tt)*) => {
         $crate::$each! { $($first)*
-            scalars level1: vector_functions_match_plain_loops, rotations_annihilate, columns_are_treated_as_vectors;
+            scalars level1: vector_functions_match_plain_loops, rotations_annihilate, columns_are_treated_as_vectors,
+                selections_gather_and_add;
             scalars dense_products: gemm_and_gemv_match_plain_loops, rank_updates_keep_to_their_triangle,
                 dense_triangles_multiply_and_solve, bad_dense_operands_are_refused;
             scalars factorisations: factors_rebuild_their_matrix, no_column_is_lost, bad_factorisations_are_refused;
@@ -111,7 +112,7 @@ macro_rules! with_checks {
         $crate::$each! { $($first)*
             opposites krylov: lsmr_finds_least_squares_and_least_norm, methods_keep_to_their_theory, null_spaces_are_projected_out,
                 lobpcg_finds_known_eigenpairs;
-            plain krylov: columns_are_solved_apart;
+            plain krylov: columns_are_solved_apart, cg_with_one_reduction_is_cg;
             opposites relaxations: relaxations_solve_with_their_splitting, symmetric_relaxations_are_hermitian;
             plain relaxations: bad_matrices_are_refused_by_every_preconditioner;
             opposites multigrid: hierarchies_are_galerkin_and_cycles_hermitian, near_null_spaces_are_represented;

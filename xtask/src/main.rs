@@ -1,6 +1,7 @@
 //! The project's own commands.
 
 mod bundle;
+mod mpi;
 mod peers;
 mod platform;
 mod precompile;
@@ -23,7 +24,7 @@ use crate::toolchains::Group;
 enum Task {
     /// Runs the tests, and ends with a table of what ran where.
     Test(test::Options),
-    /// Installs the vendors' compilers and libraries into a cache folder, unless they are there.
+    /// Installs the vendors' compilers and libraries into a cache folder, and MPI with apt-get, unless they are there.
     Setup {
         /// Only for this backend.
         backend: Option<Group>,
@@ -44,7 +45,7 @@ enum Task {
     },
     /// Installs the peers that are missing, and runs a benchmark suite beside them.
     Bench {
-        /// spmv, sparse, solve, gnn, batched, io, kernel, threads, dispatch or gpu.
+        /// spmv, sparse, solve, gnn, batched, mpi, io, kernel, threads, dispatch or gpu.
         suite: String,
         /// --data DIR, --json FILE, --only TEXT, --space SPACE.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -56,6 +57,9 @@ fn setup(only: Option<Group>) -> Result<()> {
     let is_wanted = |group| only.is_none_or(|only| only == group);
     for group in Group::value_variants().iter().filter(|&&group| is_wanted(group)) {
         group.toolchains().iter().try_for_each(|toolchain| toolchain.install())?;
+    }
+    if is_wanted(Group::Mpi) {
+        mpi::install()?;
     }
     if is_wanted(Group::Sycl) {
         println!("For the space sycl outside `cargo xtask`:");
@@ -69,6 +73,10 @@ fn setup(only: Option<Group>) -> Result<()> {
 fn bench(suite: &str, options: &[OsString]) -> Result<()> {
     let environment = peers::install_for(suite)?;
     let mut command = cargo("run");
+    if suite == "mpi" {
+        mpi::install()?;
+        mpi::keep_to_this_machine(&mut command).args(["--features", "mpi"]);
+    }
     command
         .args(["--release", "--package", "krylith-benches", "--", suite, "--peers"])
         .arg(&environment)
@@ -76,6 +84,7 @@ fn bench(suite: &str, options: &[OsString]) -> Result<()> {
     let from_conda = [
         ("sparse", toolchains::PEERS, "--conda-peers"),
         ("solve", toolchains::PETSC, "--conda-peers"),
+        ("mpi", toolchains::PETSC, "--conda-peers"),
         ("gnn", toolchains::TORCH, "--conda-peers"),
         ("gnn", toolchains::DGL, "--sampling-peers"),
     ];

@@ -169,6 +169,7 @@ pub(crate) enum Group {
     Sycl,
     Mkl,
     Cblas,
+    Mpi,
 }
 
 impl Group {
@@ -179,6 +180,7 @@ impl Group {
             Self::Sycl => &[ONEAPI],
             Self::Mkl => &[ONEMKL],
             Self::Cblas => &[OPENBLAS],
+            Self::Mpi => &[],
         }
     }
 }

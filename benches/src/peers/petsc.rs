@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use krylith::{Threads, Vector};
 use tempfile::TempDir;
+
+use super::Crs;
 
 /// A problem, written out for PETSc.
 pub(crate) struct Petsc {
@@ -34,6 +37,13 @@ impl Petsc {
 
     pub(crate) fn give<E: bytemuck::Pod>(&self, name: &str, elements: &[E]) -> Result<()> {
         Ok(std::fs::write(self.folder.path().join(name), bytemuck::cast_slice(elements))?)
+    }
+
+    pub(crate) fn give_system(&self, a: &Crs, b: &Vector<Threads, f64>) -> Result<()> {
+        self.give("offsets", a.graph().offsets().as_slice())?;
+        self.give("columns", a.graph().columns().as_slice())?;
+        self.give("values", a.values().as_slice())?;
+        self.give("rhs", b.as_slice())
     }
 
     /// Solves to a true relative residual of `rtol`, with these of PETSc's options.

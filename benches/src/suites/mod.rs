@@ -9,6 +9,8 @@ mod gpu_peers;
 mod gpu_sparse;
 pub(crate) mod io;
 pub(crate) mod kernel;
+#[cfg(feature = "mpi")]
+pub(crate) mod mpi;
 pub(crate) mod solve;
 pub(crate) mod sparse;
 pub(crate) mod spmv;

@@ -152,10 +152,7 @@ impl System {
             "is_singular": self.null_space.is_some(),
         });
         let petsc = Petsc::new(&options.conda_peers, self.a.space().threads(), facts)?;
-        petsc.give("offsets", self.a.graph().offsets().as_slice())?;
-        petsc.give("columns", self.a.graph().columns().as_slice())?;
-        petsc.give("values", self.a.values().as_slice())?;
-        petsc.give("rhs", self.b.as_slice())?;
+        petsc.give_system(&self.a, &self.b)?;
         if let Some(modes) = &self.modes {
             petsc.give("modes", &modes.to_vec(Layout::ColMajor)?)?;
         }

@@ -31,6 +31,15 @@ pub(crate) fn is_complex(header: &Header) -> bool {
     header.field == Field::Complex
 }
 
+/// A MATRIX argument, if it looks like a gallery name and there is no such file.
+pub(crate) fn gallery_name(argument: &Path) -> Option<&str> {
+    let name = argument.to_str()?;
+    let (family, size) = name.split_once(':').unwrap_or((name, ""));
+    let looks_generated =
+        io::gallery_names().any(|known| known == family) || size.parse::<usize>().is_ok();
+    (looks_generated && !argument.exists()).then_some(name)
+}
+
 pub(crate) struct Loader<'a, S> {
     pub(crate) space: &'a S,
     pub(crate) size_limit: Option<usize>,
@@ -45,15 +54,10 @@ impl<S: Space> Loader<'_, S> {
         })
     }
 
-    /// A file of that name if there is one, and otherwise a gallery matrix if it looks like one.
     pub(crate) fn open(&self, argument: &Path) -> Result<Source> {
-        let looks_generated = |name: &&str| {
-            let (family, size) = name.split_once(':').unwrap_or((name, ""));
-            io::gallery_names().any(|known| known == family) || size.parse::<usize>().is_ok()
-        };
-        match argument.to_str().filter(looks_generated) {
-            Some(name) if !argument.exists() => Ok(Source::Gallery(name.into())),
-            _ => Ok(Source::File(Box::new(self.open_file(argument)?))),
+        match gallery_name(argument) {
+            Some(name) => Ok(Source::Gallery(name.into())),
+            None => Ok(Source::File(Box::new(self.open_file(argument)?))),
         }
     }
 

@@ -8,7 +8,7 @@ mod svg;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use krylith::{AnySpace, Policy, Result, Space, SpaceSpec, Vendor, Vendors};
+use krylith::{AnySpace, Policy, Report, Result, Space, SpaceSpec, Vendor, Vendors};
 
 use crate::commands::{Bench, Compare, Convert, Doctor, Info, Multiply, Solve};
 use crate::input::Loader;
@@ -73,11 +73,23 @@ enum Command {
     Doctor(Doctor),
 }
 
-/// How a command ended, short of an error.
+/// How a command ended.
 #[derive(Clone, Copy)]
 enum Outcome {
     Success = 0,
+    /// The error has been printed.
+    Failure = 1,
     NotConverged = 3,
+}
+
+impl Outcome {
+    fn of(report: &Report) -> Self {
+        if report.reason.is_success() { Self::Success } else { Self::NotConverged }
+    }
+
+    fn or_print(outcome: Result<Self>) -> Self {
+        outcome.inspect_err(output::error).unwrap_or(Self::Failure)
+    }
 }
 
 impl Arguments {
@@ -91,11 +103,13 @@ impl Arguments {
         }
     }
 
-    fn open(&self) -> Result<AnySpace> {
+    fn space(&self) -> Result<SpaceSpec> {
+        Ok(self.with_threads(self.space.map_or_else(SpaceSpec::from_environment, Ok)?))
+    }
+
+    fn open(&self, space: SpaceSpec) -> Result<AnySpace> {
         let vendors = self.vendor.map_or_else(Vendors::from_environment, Ok)?;
-        let mut space = self
-            .with_threads(self.space.map_or_else(SpaceSpec::from_environment, Ok)?)
-            .open_with(&vendors)?;
+        let mut space = space.open_with(&vendors)?;
         match (&space, self.threads) {
             // `auto` came down to the host.
             (AnySpace::Threads(threads), Some(count))
@@ -125,7 +139,33 @@ impl Arguments {
         &self,
         command: impl FnOnce(Loader<'_, AnySpace>) -> Result<Outcome>,
     ) -> Result<Outcome> {
-        let space = &self.open()?;
+        self.on(&self.open(self.space()?)?, command)
+    }
+
+    /// Rank 0 speaks for all, and does so before any rank ends, since mpirun may then end the others.
+    #[cfg(feature = "mpi")]
+    fn on_ranks(&self, command: &Solve) -> Result<Outcome> {
+        let ranks = krylith::mpi::Ranks::world()?;
+        if ranks.rank() > 0 {
+            output::fall_silent();
+        }
+        Ok(Outcome::or_print(ranks.together(|| {
+            let space = ranks.together(|| self.open(self.space()?.for_rank(&ranks)))?;
+            self.on(&space, |loader| command.run_on(&ranks, loader))
+        })))
+    }
+
+    #[cfg(not(feature = "mpi"))]
+    fn on_ranks(&self, _: &Solve) -> Result<Outcome> {
+        let problem = "--mpi needs the feature `mpi`, which this program lacks; install it with --features mpi";
+        Err(krylith::Error::new(krylith::ErrorKind::Unsupported, problem))
+    }
+
+    fn on(
+        &self,
+        space: &AnySpace,
+        command: impl FnOnce(Loader<'_, AnySpace>) -> Result<Outcome>,
+    ) -> Result<Outcome> {
         let run = || command(Loader { space, size_limit: self.size_limit });
         if !self.profile {
             return run();
@@ -137,6 +177,7 @@ impl Arguments {
 
     fn run(&self) -> Result<Outcome> {
         match &self.command {
+            Command::Solve(command) if command.mpi => self.on_ranks(command),
             Command::Solve(command) => self.on_space(|loader| command.run(loader)),
             Command::Compare(command) => self.on_space(|loader| command.execute(loader)),
             Command::Multiply(command) => self.on_space(|loader| command.run(loader)),
@@ -164,11 +205,5 @@ impl Arguments {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     output::show_traces(arguments.trace);
-    match arguments.run() {
-        Ok(outcome) => ExitCode::from(outcome as u8),
-        Err(error) => {
-            output::error(&error);
-            ExitCode::FAILURE
-        }
-    }
+    ExitCode::from(Outcome::or_print(arguments.run()) as u8)
 }

@@ -3,10 +3,19 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use krylith::{Error, ErrorKind, Result};
 use tracing::Level;
 use tracing_subscriber::fmt::format::FmtSpan;
+
+static IS_SILENT: AtomicBool = AtomicBool::new(false);
+
+/// Leaves notes and errors to another process from now on.
+#[cfg(feature = "mpi")]
+pub(crate) fn fall_silent() {
+    IS_SILENT.store(true, Ordering::Relaxed);
+}
 
 /// Prints a line of the result. A reader that has gone away is not a failure.
 pub(crate) fn print(line: impl Display) -> Result<()> {
@@ -29,14 +38,16 @@ pub(crate) fn print_table(rows: &[(&str, String)]) -> Result<()> {
     rows.iter().try_for_each(|(label, value)| print(format_args!("{label:width$}  {value}")))
 }
 
-/// Says something beside the result. If standard error is closed there is nobody to tell.
+/// Says something beside the result.
 pub(crate) fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "note: {text}");
+    aside(format_args!("note: {text}"));
 }
 
-/// Prints beside the result, on standard error.
+/// Prints beside the result, on standard error. If that is closed there is nobody to tell.
 pub(crate) fn aside(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
+    if !IS_SILENT.load(Ordering::Relaxed) {
+        let _ = writeln!(io::stderr(), "{text}");
+    }
 }
 
 /// Prints the library's warnings on standard error, and with `every_call` its spans too.
@@ -51,7 +62,7 @@ pub(crate) fn show_traces(every_call: bool) {
 }
 
 pub(crate) fn error(error: &Error) {
-    let _ = writeln!(io::stderr(), "error: {error}");
+    aside(format_args!("error: {error}"));
     if error.kind() == ErrorKind::Limit {
         note("if the size is meant, allow it with --size-limit");
     }

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use crate::{Real, Result, Scalar};
+use crate::{Error, Real, Result, Scalar};
 
 /// How [`Communicator::all_reduce`] combines values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,33 @@ pub trait Communicator: Debug + Send + Sync {
     fn size(&self) -> usize;
     /// Combines `values` element by element over all ranks. Every rank must get the same bits.
     fn all_reduce(&self, reduction: Reduction, values: &mut [f64]) -> Result<()>;
+
+    /// Tells the other ranks, which may be waiting for this one, that it has failed, and returns the error to pass on. That keeps its
+    /// [report](Error::report) only if every rank failed by itself. By default nobody is told.
+    fn share_failure(&self, error: Error) -> Error {
+        error
+    }
+}
+
+impl dyn Communicator {
+    /// Replaces each value by its sum over the ranks. Up to 64 values take one reduction, so a method can combine the dot products
+    /// of [local](crate::VectorRef::local) pieces.
+    pub fn sum<T: Scalar>(&self, values: &mut [T]) -> Result<()> {
+        const VALUES_PER_MESSAGE: usize = 64;
+        let width = 1 + usize::from(T::IS_COMPLEX);
+        for values in values.chunks_mut(VALUES_PER_MESSAGE) {
+            let message = &mut [0.0; 2 * VALUES_PER_MESSAGE][..width * values.len()];
+            for (parts, value) in message.chunks_mut(width).zip(&*values) {
+                parts.copy_from_slice(&[value.re().to_f64(), value.im().to_f64()][..width]);
+            }
+            self.all_reduce(Reduction::Sum, message)?;
+            for (value, parts) in values.iter_mut().zip(message.chunks(width)) {
+                *value =
+                    T::from_parts(Scalar::from_f64(parts[0]), Scalar::from_f64(parts[width - 1]));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// A view's communicator, with the reductions that turn local results into global ones.
@@ -43,19 +70,7 @@ impl Distribution<'_> {
 
     /// Replaces each value by its sum over the ranks.
     pub(crate) fn sum_each<T: Scalar>(self, values: &mut [T]) -> Result<()> {
-        const VALUES_PER_MESSAGE: usize = 64;
-        let Some(communicator) = self.0 else { return Ok(()) };
-        for values in values.chunks_mut(VALUES_PER_MESSAGE) {
-            let mut message = [[0.0; 2]; VALUES_PER_MESSAGE];
-            for (parts, value) in message.iter_mut().zip(&*values) {
-                *parts = [value.re().to_f64(), value.im().to_f64()];
-            }
-            communicator.all_reduce(Reduction::Sum, message[..values.len()].as_flattened_mut())?;
-            for (value, [re, im]) in values.iter_mut().zip(message) {
-                *value = T::from_parts(Scalar::from_f64(re), Scalar::from_f64(im));
-            }
-        }
-        Ok(())
+        self.0.map_or(Ok(()), |communicator| communicator.sum(values))
     }
 
     pub(crate) fn sum<T: Scalar>(self, mut local: T) -> Result<T> {
@@ -72,12 +87,16 @@ impl Distribution<'_> {
         Ok(R::from_f64(if any_nan > 0.0 { f64::NAN } else { largest }))
     }
 
-    /// The 2-norm of the ranks' 2-norms, scaled so that no square overflows.
+    /// The 2-norm of the ranks' 2-norms, in one reduction. As in Blue's algorithm (1978), large, middling and small ones are scaled and summed apart.
     pub(crate) fn hypot<R: Real>(self, local: R) -> Result<R> {
-        let largest = self.max(local)?;
-        if self.0.is_none() || largest == R::ZERO || !largest.is_finite() {
-            return Ok(largest);
-        }
-        Ok(largest * self.sum((local / largest).abs_squared())?.sqrt())
+        const UNITS: [f64; 3] =
+            [f64::from_bits((1023 + 600) << 52), 1.0, f64::from_bits((1023 - 600) << 52)];
+        let Some(communicator) = self.0 else { return Ok(local) };
+        let (local, mut sums) = (local.to_f64(), [0.0; 3]);
+        let class = usize::from(local < 1e120) + usize::from(local < 1e-120);
+        sums[class] = (local / UNITS[class]).powi(2);
+        communicator.all_reduce(Reduction::Sum, &mut sums)?;
+        let norms = sums.iter().zip(UNITS).map(|(sum, unit)| sum.sqrt() * unit);
+        Ok(R::from_f64(norms.fold(0.0, f64::hypot)))
     }
 }

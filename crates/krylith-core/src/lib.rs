@@ -28,6 +28,7 @@ mod profile;
 pub mod random;
 mod report;
 mod scalar;
+mod selection;
 mod space;
 pub mod sparse;
 mod vendor;

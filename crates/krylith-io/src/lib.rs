@@ -24,10 +24,14 @@ use std::path::Path;
 
 pub use file::replace_file;
 pub use gallery::{gallery_names, generate, near_null_space};
+#[doc(hidden)]
+pub use gallery::{gallery_size, generate_rows, near_null_space_rows};
 use krylith_core::{
     AsMatrix, AsVector, CrsMatrix, CrsRef, Index, Matrix, MatrixRef, Result, Scalar, Space, Vector,
 };
 pub use market::{Field, Format, Header, Reader, Writer};
+#[doc(hidden)]
+pub use market::{Share, SharedFile, both_triangles, write_column};
 
 /// Reads a sparse matrix from a Matrix Market file, plain or gzip. [`Reader`] has the options.
 pub fn read<S: Space, T: Scalar, I: Index>(

@@ -27,6 +27,8 @@ mod spec;
 mod spectrum;
 mod split;
 
+#[doc(hidden)]
+pub use amg::parts as amg_parts;
 pub use amg::{Aggregation, Amg, AmgOptions, CycleKind, Level};
 pub use auto::{AutoSolver, solve};
 pub use comparison::{Comparison, ComparisonRow};

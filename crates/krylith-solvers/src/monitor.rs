@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use krylith_core::{Real, Result, ensure};
+use krylith_core::{Communicator, Real, Reduction, Result, ensure};
 
 /// What a relative tolerance is relative to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,6 +65,11 @@ impl Rules<'_> {
     }
 
     /// Whether reaching the limit is the goal.
+    /// Whether the user's code has a say in stopping.
+    pub(crate) fn has_callback(&self) -> bool {
+        self.has_test() || self.observer.is_some()
+    }
+
     fn is_fixed(&self) -> bool {
         self.fixed_iterations.is_some()
     }
@@ -109,6 +114,8 @@ pub(crate) struct Monitor<'r, 'a> {
     threshold: f64,
     history: Vec<f64>,
     stopped: bool,
+    /// The ranks that must agree whether to stop, if any of them has a callback.
+    voters: Option<&'r dyn Communicator>,
 }
 
 impl<'r, 'a> Monitor<'r, 'a> {
@@ -116,6 +123,7 @@ impl<'r, 'a> Monitor<'r, 'a> {
         rules: &'r mut Rules<'a>,
         rhs_norm: f64,
         first_residual: f64,
+        voters: Option<&'r dyn Communicator>,
     ) -> Self {
         /// Iterations do not allocate, unless there are more than this.
         const RESERVED: usize = 1 << 14;
@@ -124,7 +132,7 @@ impl<'r, 'a> Monitor<'r, 'a> {
         let threshold = (rtol * reference).max(rules.atol.unwrap_or(0.0));
         let mut history = Vec::with_capacity(rules.limit().min(RESERVED) + 1);
         history.push(first_residual);
-        Self { rules, rhs_norm, threshold, history, stopped: false }
+        Self { rules, rhs_norm, threshold, history, stopped: false, voters }
     }
 
     pub(crate) fn iterations(&self) -> usize {
@@ -144,7 +152,17 @@ impl<'r, 'a> Monitor<'r, 'a> {
     }
 
     /// Whether `residual` is small enough.
-    pub(crate) fn accepts(&mut self, residual: f64) -> bool {
+    pub(crate) fn accepts(&mut self, residual: f64) -> Result<bool> {
+        let mut objects = !self.accepts_here(residual);
+        if let Some(ranks) = self.voters {
+            let mut votes = [self.stopped, objects].map(f64::from);
+            ranks.all_reduce(Reduction::Max, &mut votes)?;
+            [self.stopped, objects] = votes.map(|vote| vote > 0.0);
+        }
+        Ok(!objects)
+    }
+
+    fn accepts_here(&mut self, residual: f64) -> bool {
         let (iterations, rhs_norm) = (self.iterations(), self.rhs_norm);
         residual == 0.0
             || match &mut self.rules.test {
@@ -179,7 +197,7 @@ impl<'r, 'a> Monitor<'r, 'a> {
     }
 
     /// Records one or more iterations that ended with these estimates. Returns whether to go on.
-    pub(crate) fn record(&mut self, residuals: impl Iterator<Item = f64>) -> bool {
+    pub(crate) fn record(&mut self, residuals: impl Iterator<Item = f64>) -> Result<bool> {
         self.history.extend(residuals);
         let residual = self.history[self.iterations()];
         let (iterations, rhs_norm) = (self.iterations(), self.rhs_norm);
@@ -188,7 +206,10 @@ impl<'r, 'a> Monitor<'r, 'a> {
                 observer(&Progress { iterations, residual, rhs_norm, history: &self.history })
                     .is_break();
         }
-        !(self.stopped || self.at_limit() || self.accepts(residual))
+        if self.voters.is_none() && (self.stopped || self.at_limit()) {
+            return Ok(false);
+        }
+        Ok(!(self.accepts(residual)? || self.stopped || self.at_limit()))
     }
 
     pub(crate) fn into_history(mut self) -> Vec<f64> {

@@ -2,8 +2,8 @@
 
 use krylith_core::kernel::{Any, Graph, parallel_reduce};
 use krylith_core::{
-    AsVector, AsVectorMut, CrsMatrix, CrsRef, GraphRef, Index, Op, Result, Scalar, Space, SpmvPlan,
-    blas1, ensure, kernel, spmv,
+    AsVector, AsVectorMut, CrsMatrix, CrsRef, GraphRef, Index, Op, Operator, Result, Scalar, Space,
+    SpmvPlan, VectorMut, VectorRef, blas1, ensure, kernel, spmv,
 };
 
 #[kernel]
@@ -115,6 +115,16 @@ impl<S: Space, T: Scalar, I: Index> Snapshot<S, T, I> {
         r: &mut impl AsVectorMut<S, T>,
     ) -> Result<()> {
         self.multiply(x, r).and_then(|()| blas1::axpby(T::ONE, b, -T::ONE, r))
+    }
+}
+
+impl<S: Space, T: Scalar, I: Index> Operator<S, T> for Snapshot<S, T, I> {
+    fn shape(&self) -> (usize, usize) {
+        self.matrix.shape()
+    }
+
+    fn apply(&self, x: VectorRef<'_, S, T>, mut y: VectorMut<'_, S, T>) -> Result<()> {
+        self.multiply(&x, &mut y)
     }
 }
 

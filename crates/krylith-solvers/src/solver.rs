@@ -143,6 +143,7 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
 
     /// Shows the solve's progress to `observer`, which may stop it. On a host space it is called after
     /// every iteration. A GPU may report up to 32 at a time, and [`Progress::history`] has them all.
+    /// In a distributed solve any rank's observer stops all ranks, which costs a reduction an iteration.
     pub fn observer(
         mut self,
         observer: impl FnMut(&Progress<'_>) -> ControlFlow<()> + Send + 'a,
@@ -154,6 +155,13 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
     /// Restarts GMRES every `length` iterations, for which it keeps as many vectors. The default is 30.
     pub fn restart(mut self, length: usize) -> Self {
         self.driver.restart = length;
+        self
+    }
+
+    /// Gives CG the form with one reduction an iteration, in place of two or three. It moves more memory, so it pays only where
+    /// many ranks have few rows each.
+    pub fn single_reduction(mut self, reduces_once: bool) -> Self {
+        self.driver.reduces_once = reduces_once;
         self
     }
 

@@ -26,6 +26,7 @@
 //! | colour, aggregate, partition or order a pattern | [`graph`] |
 //! | solve or integrate many small problems at once | [`batched`] |
 //! | run a graph neural network | `gnn`, with the feature of that name |
+//! | spread a problem over MPI ranks | `mpi`, with the feature of that name |
 //! | write your own parallel loops | [`kernel`](mod@kernel), [`Tensor`], [`deep_copy`] |
 //! | solve | [`solve`], which chooses how; [`Solver`], [`Operator`], [`NullSpace`], [`Direct`]; [`Comparison`] |
 //! | find eigenpairs | [`Lobpcg`] |
@@ -38,6 +39,8 @@ mod doctor;
 mod own_kernels;
 #[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
 mod precompile;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod select;
 
 pub use doctor::{Diagnosis, LibraryReport, SpaceReport, doctor};
@@ -71,6 +74,9 @@ pub use krylith_hip::Hip;
 pub use krylith_host::{Isa, Serial, Threads, ThreadsBuilder};
 #[doc(inline)]
 pub use krylith_io as io;
+#[cfg(feature = "mpi")]
+#[doc(inline)]
+pub use krylith_mpi as mpi;
 #[cfg(feature = "mkl")]
 pub use krylith_onemkl::mkl;
 #[cfg(feature = "sycl-native")]

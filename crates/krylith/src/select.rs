@@ -141,7 +141,7 @@ impl SpaceSpec {
     }
 
     /// Whether `auto` is to try it.
-    fn may_be_a_full_gpu(self) -> bool {
+    pub(crate) fn may_be_a_full_gpu(self) -> bool {
         match self {
             Self::Cuda(_) | Self::Hip(_) => true,
             // Opening it again gives any error its due.
@@ -172,7 +172,7 @@ impl SpaceSpec {
         if needs_library { Self::Mkl(None) } else { Self::Threads(None) }.open_with(vendors)
     }
 
-    fn parts(self) -> (&'static str, Option<usize>) {
+    pub(crate) fn parts(self) -> (&'static str, Option<usize>) {
         match self {
             Self::Auto => ("auto", None),
             Self::Serial => ("serial", None),

@@ -230,3 +230,20 @@ pub(crate) fn columns_are_treated_as_vectors<T: Scalar>(space: &Subject) -> Resu
     );
     Ok(())
 }
+
+pub(crate) fn selections_gather_and_add<T: Scalar>(space: &Subject) -> Result<()> {
+    let places: Vec<i32> = (0..700).map(|k| k * k % 311).collect();
+    let (selection, mut whole) = (
+        krylith_core::backend::Selection::new(space, &places)?,
+        crate::reference::random::<T>(1, 311),
+    );
+    let (mut x, mut values) =
+        (Vector::from_slice(space, &whole)?, Vector::zeros(space, places.len())?);
+    selection.gather(x.view(), values.view_mut())?;
+    let gathered: Vec<_> = places.iter().map(|&place| whole[place as usize]).collect();
+    assert_eq!(values.to_vec()?, gathered);
+    selection.add(values.view(), x.view_mut())?;
+    places.iter().zip(gathered).for_each(|(&place, value)| whole[place as usize] += value);
+    assert_eq!(x.to_vec()?, whole);
+    Ok(())
+}

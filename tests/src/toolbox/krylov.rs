@@ -225,3 +225,30 @@ pub(crate) fn lobpcg_finds_known_eigenpairs<T: Scalar, I: Index>(space: &Subject
     assert_refused(Lobpcg::new(26).solve(&a, &model), ErrorKind::InvalidArgument, &["26"]);
     Ok(())
 }
+
+pub(crate) fn cg_with_one_reduction_is_cg(space: &Subject) -> Result<()> {
+    let mut a: CrsMatrix<_, f64> = krylith::io::generate(space, "anisotropic2d:8")?;
+    let (b, jacobi) = (Vector::from_vec(space, random(1, a.rows()))?, Jacobi::new(&a)?);
+    let solve = |a: &CrsMatrix<_, f64>, reduces_once| {
+        Solver::cg().single_reduction(reduces_once).preconditioner(&jacobi).solve(
+            a,
+            &b,
+            &mut b.zeros_like()?,
+        )
+    };
+    let (plain, single) = (solve(&a, false)?, solve(&a, true)?);
+    assert!(single.iterations.abs_diff(plain.iterations) <= 1, "{single}; {plain}");
+    assert!(
+        plain
+            .history
+            .iter()
+            .zip(&single.history)
+            .take(10)
+            .all(|(a, b)| (a / b - 1.0).abs() < 1e-10)
+    );
+    blas1::scal(-1.0, &mut a.values_mut())?;
+    assert_eq!(solve(&a, true).unwrap_err().into_report()?.reason, Reason::IndefiniteMatrix);
+    let refused = Solver::gmres().single_reduction(true).solve(&a, &b, &mut b.zeros_like()?);
+    assert_refused(refused, krylith::ErrorKind::InvalidArgument, &["needs cg"]);
+    Ok(())
+}

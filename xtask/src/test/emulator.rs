@@ -1,13 +1,13 @@
 //! Putting the emulator where krylith's drivers look for the real libraries.
 
-use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::Result;
 
-use crate::shell::prepend_library_path;
+use crate::shell::{prepend_library_path, responds};
 
 const NAMES: [&str; 14] = [
     "libcuda.so",
@@ -33,6 +33,12 @@ pub(super) struct Emulator {
 }
 
 impl Emulator {
+    pub(super) const NEEDS: &str = "it needs Linux, and g++ as c++ or CXX";
+
+    pub(super) fn can_run() -> bool {
+        cfg!(target_os = "linux") && responds(env::var_os("CXX").unwrap_or_else(|| "c++".into()))
+    }
+
     /// The folder is beside the library. Its kernel cache lasts until the emulator changes.
     pub(super) fn install(library: &Path) -> Result<Self> {
         let (root, mut hasher) = (library.with_file_name("emulator"), DefaultHasher::new());

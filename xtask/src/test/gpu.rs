@@ -1,7 +1,7 @@
 //! A GPU platform's tests, on hardware or on the emulator.
 
 use std::process::Command;
-use std::{env, fs, panic, thread};
+use std::{fs, panic, thread};
 
 use anyhow::Result;
 
@@ -9,7 +9,7 @@ use super::emulator::Emulator;
 use super::table::{How, Table};
 use super::{Options, SPECIAL, WITH_LIBRARIES, compilers, examples};
 use crate::platform::{Answer, Platform};
-use crate::shell::{Artifacts, prepend_library_path, responds};
+use crate::shell::{Artifacts, prepend_library_path};
 use crate::toolchains::{CUDA_LIBRARIES, Group, Toolchain};
 
 struct Run<'a> {
@@ -172,13 +172,8 @@ impl Run<'_> {
 
     /// With a device, only what needs the emulator runs on it, unless the run is a full one.
     fn on_emulator(&mut self, has_device: bool) -> Result<()> {
-        if !cfg!(target_os = "linux")
-            || !responds(env::var_os("CXX").unwrap_or_else(|| "c++".into()))
-        {
-            self.missing_toolchain(
-                "tests on the emulator",
-                "it needs Linux, and g++ as c++ or CXX",
-            );
+        if !Emulator::can_run() {
+            self.missing_toolchain("tests on the emulator", Emulator::NEEDS);
             return Ok(());
         }
         let (emulator, name) =

@@ -4,6 +4,7 @@ mod compilers;
 mod emulator;
 mod gpu;
 mod libraries;
+mod ranks;
 mod sycl;
 mod table;
 
@@ -14,6 +15,7 @@ use std::{fs, io};
 use anyhow::{Result, ensure};
 
 use self::table::{How, Table};
+use crate::mpi;
 use crate::platform::Platform;
 use crate::shell::{Artifacts, cargo};
 
@@ -45,6 +47,7 @@ enum Backend {
     Sycl,
     Mkl,
     Cblas,
+    Mpi,
     All,
 }
 
@@ -57,6 +60,9 @@ fn existing_folder(path: &str) -> io::Result<PathBuf> {
 fn in_workspace(subcommand: &str) -> Command {
     let mut command = cargo(subcommand);
     command.args(["--workspace", "--exclude", "krylith-benches"]);
+    if mpi::VERSION.is_some() {
+        mpi::keep_to_this_machine(&mut command).args(["--features", "mpi"]);
+    }
     command
 }
 
@@ -132,6 +138,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         if includes(Backend::Sycl) {
             sycl::run(&artifacts, options, &mut table)?;
         }
+    }
+    if includes(Backend::Mpi) {
+        ranks::run(options, &mut table)?;
     }
     table.finish()
 }

@@ -46,6 +46,7 @@ use crate::kernel::Recorders;
 pub use crate::kernel::launch::device::{FaultLog, FaultRecord};
 use crate::kernel::launch::totals::Totals;
 pub use crate::scalar::nearest_power_of_two;
+pub use crate::selection::Selection;
 use crate::{AnyCrsRef, Element, Result, VectorMut, VectorRef, bail, ensure};
 
 /// What makes graphs on a space.

@@ -2,7 +2,11 @@
 
 mod equations;
 
-use krylith_core::backend::{Blocks, Disjoint, Team, Work, alloc, ensure_fits};
+use std::ops::Range;
+
+use krylith_core::backend::{
+    Blocks, Disjoint, Team, Triplets, Work, alloc, ensure_fits, from_triplet_blocks,
+};
 use krylith_core::random::Stream;
 use krylith_core::{CrsMatrix, Index, Layout, Matrix, Result, Scalar, Space, bail};
 
@@ -32,6 +36,7 @@ const FAMILIES: [(&str, Family); 10] = [
 
 const VALUES: Stream = Stream::new(1);
 const STRUCTURE: Stream = Stream::new(2);
+const WINDOW: usize = 512;
 const RMAT_EDGES_PER_ROW: usize = 16;
 
 /// The families that [`generate`] knows, such as `poisson3d`.
@@ -59,19 +64,52 @@ pub fn generate<S: Space, T: Scalar, I: Index>(
     space: &S,
     name: &str,
 ) -> Result<CrsMatrix<S, T, I>> {
+    generate_rows(space, name, 0..gallery_size(name)?.0)
+}
+
+/// The order of a gallery matrix, and the number of its unknowns at each node.
+#[doc(hidden)]
+pub fn gallery_size(name: &str) -> Result<(usize, usize)> {
+    let (family, n) = parse(name)?;
+    let (rows, _) = family.countable_size(n).map_err(|error| error.within(name))?;
+    Ok(match family {
+        Family::Stencil27 { block, .. } => (rows, block),
+        Family::Elasticity => (rows, 3),
+        _ => (rows, 1),
+    })
+}
+
+/// Some rows of a gallery matrix, which must have them, in memory that does not depend on the others.
+#[doc(hidden)]
+pub fn generate_rows<S: Space, T: Scalar, I: Index>(
+    space: &S,
+    name: &str,
+    rows: Range<usize>,
+) -> Result<CrsMatrix<S, T, I>> {
     let (family, size) = parse(name)?;
-    family.generate(space, size).map_err(|error| error.within(name))
+    family.generate(space, size, rows).map_err(|error| error.within(name))
 }
 
 /// The vectors that a gallery matrix takes to zero away from its boundary, as columns: the six rigid-body modes for `elasticity3d`, and otherwise the constants.
 pub fn near_null_space<S: Space, T: Scalar>(space: &S, name: &str) -> Result<Matrix<S, T>> {
+    near_null_space_rows(space, name, 0..gallery_size(name)?.0)
+}
+
+/// Some rows of those.
+#[doc(hidden)]
+pub fn near_null_space_rows<S: Space, T: Scalar>(
+    space: &S,
+    name: &str,
+    rows: Range<usize>,
+) -> Result<Matrix<S, T>> {
     let (family, n) = parse(name)?;
-    let (rows, _) = family.countable_size(n).map_err(|error| error.within(name))?;
     match family {
-        Family::Elasticity => Matrix::from_fn(space, (rows, 6), Layout::ColMajor, |i, mode| {
-            T::from_f64(equations::rigid_motion(n, i, mode))
-        }),
-        _ => Matrix::from_fn(space, (rows, 1), Layout::ColMajor, |_, _| T::ONE),
+        Family::Elasticity => {
+            Matrix::from_fn(space, (rows.len(), 6), Layout::ColMajor, |i, mode| {
+                T::from_f64(equations::rigid_motion(n, rows.start + i, mode))
+            })
+        }
+        _ => Matrix::from_fn(space, (rows.len(), 1), Layout::ColMajor, |_, _| T::ONE),
     }
 }
 
@@ -129,13 +167,14 @@ impl Family {
         self,
         space: &S,
         n: usize,
+        wanted: Range<usize>,
     ) -> Result<CrsMatrix<S, T, I>> {
-        let (rows, entries) = self.countable_size(n)?;
-        ensure_fits::<I>((rows, rows), entries)?;
+        let (order, entries) = self.countable_size(n)?;
+        ensure_fits::<I>((order, order), entries)?;
+        let (share, rows) =
+            ((entries / order + 2).saturating_mul(wanted.len()), (wanted.clone(), order));
         let copies = if self == Self::Rmat { 3 } else { 1 };
-        alloc::ensure_available(
-            (entries + rows).saturating_mul(copies * (size_of::<T>() + size_of::<I>())),
-        )?;
+        alloc::ensure_available(share.saturating_mul(copies * (size_of::<T>() + size_of::<I>())))?;
         match self {
             Self::Poisson { dimensions } => {
                 by_rows(space, rows, |i, row| poisson_row(n, dimensions, i, row))
@@ -144,14 +183,17 @@ impl Family {
                 by_rows(space, rows, |i, row| stencil_row(n, block, i, row))
             }
             Self::Stencil27 { block, shuffled: true } => {
-                let (old, new) = window_permutation(space.backend().team(), rows)?;
+                let reach = WINDOW + n * n + n + 1;
+                let first = wanted.start.saturating_sub(reach) / WINDOW * WINDOW;
+                let windows = first..order.min((wanted.end + reach).next_multiple_of(WINDOW));
+                let (old, new) = window_permutation(space.backend().team(), windows)?;
                 by_rows(space, rows, |i, row| {
-                    stencil_row(n, block, old[i], row);
-                    row.iter_mut().for_each(|(column, _)| *column = new[*column]);
+                    stencil_row(n, block, old[i - first], row);
+                    row.iter_mut().for_each(|(column, _)| *column = new[*column - first]);
                     row.sort_unstable_by_key(|&(column, _)| column);
                 })
             }
-            Self::Rmat => rmat(space, n, entries),
+            Self::Rmat => rmat(space, n, entries, wanted),
             Self::Anisotropic => by_rows(space, rows, |i, row| equations::anisotropic(n, i, row)),
             Self::Neumann => by_rows(space, rows, |i, row| equations::neumann(n, i, row)),
             Self::Convection => by_rows(space, rows, |i, row| equations::convection(n, i, row)),
@@ -189,27 +231,28 @@ fn stencil_row<T: Scalar>(n: usize, block: usize, i: usize, row: &mut Vec<(usize
     }
 }
 
-/// A shuffle within each window, as the old number of each new row and its inverse.
+/// A shuffle within each of some whole windows, as the old number of each new row and its inverse.
 fn window_permutation(
     team: &(dyn Team + 'static),
-    rows: usize,
+    rows: Range<usize>,
 ) -> Result<(Vec<usize>, Vec<usize>)> {
-    const WINDOW: usize = 512;
-    let (mut old, mut new) = (alloc::from_fn(team, rows, |i| i)?, alloc::filled(team, rows, 0)?);
-    for i in 0..rows {
+    let mut old = alloc::from_fn(team, rows.len(), |i| rows.start + i)?;
+    let mut new = alloc::filled(team, rows.len(), 0)?;
+    for (i, number) in rows.clone().enumerate() {
         let first = i / WINDOW * WINDOW;
-        old.swap(i, first + STRUCTURE.below(i as u64, i - first + 1));
+        old.swap(i, first + STRUCTURE.below(number as u64, i - first + 1));
     }
-    old.iter().enumerate().for_each(|(i, &was)| new[was] = i);
+    old.iter().zip(rows.clone()).for_each(|(&was, number)| new[was - rows.start] = number);
     Ok((old, new))
 }
 
-/// The square matrix whose sorted rows `list` appends to an empty vector.
+/// The wanted rows of a matrix of some order, whose sorted rows `list` appends to an empty vector.
 fn by_rows<S: Space, T: Scalar, I: Index>(
     space: &S,
-    rows: usize,
+    (wanted, order): (Range<usize>, usize),
     list: impl Fn(usize, &mut Vec<(usize, T)>) + Sync,
 ) -> Result<CrsMatrix<S, T, I>> {
+    let (rows, list) = (wanted.len(), |i, row: &mut _| list(wanted.start + i, row));
     let (team, blocks) = (space.backend().team(), Blocks::new(rows));
     let mut offsets = alloc::filled(team, rows + 1, I::default())?;
     team.for_blocks(&mut offsets[1..], |start, lengths| {
@@ -243,7 +286,7 @@ fn by_rows<S: Space, T: Scalar, I: Index>(
             }
         }
     });
-    CrsMatrix::from_parts(space, (rows, rows), offsets, columns, values)
+    CrsMatrix::from_parts(space, (rows, order), offsets, columns, values)
 }
 
 /// Each edge picks one of four quadrants, `scale` times over (Chakrabarti, Zhan and Faloutsos, 2004).
@@ -251,19 +294,29 @@ fn rmat<S: Space, T: Scalar, I: Index>(
     space: &S,
     scale: usize,
     edges: usize,
+    wanted: Range<usize>,
 ) -> Result<CrsMatrix<S, T, I>> {
     const CUMULATIVE: [f64; 3] = [0.57, 0.76, 0.95];
     let coordinate = |edge: usize, bit: usize| {
         let random = STRUCTURE.fork(edge as u64);
         let quadrant =
             |level| CUMULATIVE.iter().filter(|&&bound| random.unit(level) >= bound).count();
-        I::from_usize(
-            (0..scale as u64).fold(0, |index, level| 2 * index + (quadrant(level) >> bit & 1)),
-        )
+        (0..scale as u64).fold(0, |index, level| 2 * index + (quadrant(level) >> bit & 1))
     };
-    let team = space.backend().team();
-    let rows = alloc::from_fn(team, edges, |edge| coordinate(edge, 1))?;
-    let cols = alloc::from_fn(team, edges, |edge| coordinate(edge, 0))?;
-    let values = alloc::from_fn(team, edges, |edge| VALUES.scalar(edge as u64))?;
-    CrsMatrix::from_triplets(space, (1 << scale, 1 << scale), &rows, &cols, &values)
+    let (team, blocks) = (space.backend().team(), Blocks::new(edges));
+    let pieces = team.map(0..blocks.count(), Work(edges.saturating_mul(scale)), |block| {
+        let mut piece: (Vec<I>, Vec<I>, Vec<T>) = Default::default();
+        let rows = blocks.range(block).map(|edge| (edge, coordinate(edge, 1)));
+        piece.extend(rows.filter(|(_, row)| wanted.contains(row)).map(|(edge, row)| {
+            (
+                I::from_usize(row - wanted.start),
+                I::from_usize(coordinate(edge, 0)),
+                VALUES.scalar::<T>(edge as u64),
+            )
+        }));
+        piece
+    });
+    let triplets: Vec<_> =
+        pieces.iter().map(|(rows, cols, values)| Triplets { rows, cols, values }).collect();
+    from_triplet_blocks(space, (wanted.len(), 1 << scale), &triplets)
 }

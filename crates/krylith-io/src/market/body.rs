@@ -57,19 +57,20 @@ enum Task<'a> {
     Parse(&'a [u8]),
 }
 
-/// Exactly as many entries as the header declares, in the order of the file. `line` is the number of
-/// the size line.
-pub(super) fn read<T: Scalar, I: Index>(
+/// Gives `take` at most as many entries as the header declares, in the order of the text. `line` is the number of
+/// the line before it. Returns the numbers of the entries and of the last line.
+pub(super) fn stream<T: Scalar, I: Index>(
     team: &(dyn Team + 'static),
     header: &Header,
     input: &mut (dyn Read + Send),
     mut line: usize,
-) -> Result<Vec<Entries<T, I>>> {
+    take: &mut dyn FnMut(Entries<T, I>) -> Result<()>,
+) -> Result<[usize; 2]> {
     let (parse, declared) = (parser::<T, I>(), header.entries);
     let size = (4 * team.width() * PIECE_BYTES).clamp(MIN_BATCH_BYTES, MAX_BATCH_BYTES);
     let [mut batch, mut next] = [(); 2].map(|()| Batch { text: Vec::new(), is_last: true });
     batch.refill(&[], input, size)?;
-    let (mut all, mut found) = (Vec::new(), 0);
+    let mut found = 0;
     loop {
         let (lines, carried) = batch.split();
         let read_ahead = (!batch.is_last && carried.len() <= MAX_LINE)
@@ -91,7 +92,9 @@ pub(super) fn read<T: Scalar, I: Index>(
             if let Some(fault) = entries.fault {
                 bail!(Format, "line {}: {fault}", line + 1);
             }
-            all.extend((entries.listed > 0).then_some(entries));
+            if entries.listed > 0 {
+                take(entries)?;
+            }
         }
         ensure!(
             carried.len() <= MAX_LINE,
@@ -102,14 +105,25 @@ pub(super) fn read<T: Scalar, I: Index>(
             quoted(carried)
         );
         if batch.is_last {
-            break;
+            return Ok([found, line]);
         }
         std::mem::swap(&mut batch, &mut next);
     }
+}
+
+/// The same for all that follows the size line, which must have exactly as many.
+pub(super) fn read<T: Scalar, I: Index>(
+    team: &(dyn Team + 'static),
+    header: &Header,
+    input: &mut (dyn Read + Send),
+    size_line: usize,
+    take: &mut dyn FnMut(Entries<T, I>) -> Result<()>,
+) -> Result<()> {
+    let ([found, line], declared) = (stream(team, header, input, size_line, take)?, header.entries);
     ensure!(
         found == declared,
         Format,
         "too few entries: {declared} declared, {found} found by the end on line {line}"
     );
-    Ok(all)
+    Ok(())
 }

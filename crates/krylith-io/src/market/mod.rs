@@ -5,12 +5,14 @@ mod entries;
 mod header;
 mod number;
 mod reader;
+mod share;
 mod writer;
 
 pub use header::{Field, Format, Header};
 use krylith_core::{Scalar, Symmetry};
-pub use reader::Reader;
-pub use writer::Writer;
+pub use reader::{Reader, both_triangles};
+pub use share::{Share, SharedFile};
+pub use writer::{Writer, write_column};
 
 /// The longest line that is accepted, in bytes.
 const MAX_LINE: usize = 1 << 20;

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use krylith_core::backend::{Team, Triplets, alloc, ensure_fits, from_triplet_blocks};
 use krylith_core::{
-    CrsMatrix, Index, Layout, Matrix, Result, Scalar, SourceIndex, Space, Symmetry, Vector, bail,
-    ensure,
+    CrsMatrix, Error, ErrorKind, Index, Layout, Matrix, Result, Scalar, SourceIndex, Space,
+    Symmetry, Vector, ensure,
 };
 
 use super::entries::Entries;
@@ -35,7 +35,7 @@ pub struct Reader<'a> {
     name: String,
     input: BufReader<Input<'a>>,
     header: Header,
-    size_line: usize,
+    pub(super) size_line: usize,
     size_limit: usize,
 }
 
@@ -109,10 +109,12 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn read_entries<T: Scalar, I: Index>(
-        &mut self,
-        team: &(dyn Team + 'static),
-    ) -> Result<Vec<Entries<T, I>>> {
+    pub(super) fn ensure_dense_fits(&self) -> Result<()> {
+        let (rows, cols) = self.header.shape;
+        self.ensure_within_limit(rows.saturating_mul(cols), "dense elements")
+    }
+
+    pub(super) fn ensure_readable<T: Scalar, I: Index>(&self) -> Result<()> {
         let header = &self.header;
         ensure!(
             T::IS_COMPLEX || header.field != Field::Complex,
@@ -122,9 +124,28 @@ impl<'a> Reader<'a> {
         );
         self.ensure_within_limit(header.shape.0, "rows")?;
         self.ensure_within_limit(header.shape.1, "columns")?;
-        ensure_fits::<I>(header.shape, 0)?;
-        let pieces = body::read(team, header, &mut self.input, self.size_line)?;
-        ensure_one_triangle(header.symmetry, &pieces)?;
+        ensure_fits::<I>(header.shape, 0)
+    }
+
+    /// Gives `take` all entries, some at a time.
+    pub(super) fn stream<T: Scalar, I: Index>(
+        &mut self,
+        team: &(dyn Team + 'static),
+        take: &mut dyn FnMut(Entries<T, I>) -> Result<()>,
+    ) -> Result<()> {
+        self.ensure_readable::<T, I>()?;
+        body::read(team, &self.header, &mut self.input, self.size_line, take)
+    }
+
+    fn read_entries<T: Scalar, I: Index>(
+        &mut self,
+        team: &(dyn Team + 'static),
+    ) -> Result<Vec<Entries<T, I>>> {
+        let mut pieces = Vec::new();
+        self.stream(team, &mut |piece| {
+            alloc::reserve(&mut pieces, 1).map(|()| pieces.push(piece))
+        })?;
+        ensure_one_triangle(self.header.symmetry, &pieces)?;
         Ok(pieces)
     }
 
@@ -152,7 +173,7 @@ impl<'a> Reader<'a> {
 
     fn read_dense<T: Scalar>(&mut self, team: &(dyn Team + 'static)) -> Result<Vec<T>> {
         let (rows, cols) = self.header.shape;
-        self.ensure_within_limit(rows.saturating_mul(cols), "dense elements")?;
+        self.ensure_dense_fits()?;
         let pieces = self.read_entries::<T, i64>(team)?;
         let mut elements = alloc::filled(team, rows.saturating_mul(cols), T::ZERO)?;
         let mut add = |row: usize, col: usize, value: T| {
@@ -178,15 +199,14 @@ impl<'a> Reader<'a> {
 }
 
 /// The row and column of each value that an array file lists.
-fn array_positions(header: &Header) -> impl Iterator<Item = (usize, usize)> {
-    let (rows, cols) = header.shape;
-    (0..cols).flat_map(move |col| {
-        (first_listed_row(header.symmetry, col)..rows).map(move |row| (row, col))
-    })
+pub(super) fn array_positions(header: &Header) -> impl Iterator<Item = (usize, usize)> + use<> {
+    let ((rows, cols), symmetry) = (header.shape, header.symmetry);
+    (0..cols)
+        .flat_map(move |col| (first_listed_row(symmetry, col)..rows).map(move |row| (row, col)))
 }
 
 /// Gives `place` an array file's next value at its position, and any mirror image.
-fn place_array_value<T: Scalar>(
+pub(super) fn place_array_value<T: Scalar>(
     header: &Header,
     positions: &mut impl Iterator<Item = (usize, usize)>,
     value: T,
@@ -227,13 +247,18 @@ fn ensure_one_triangle<T, I: Index>(symmetry: Symmetry, pieces: &[Entries<T, I>]
     if let Some((row, col)) =
         off_diagonal().find(|&(row, col)| row < col && lower.binary_search(&(col, row)).is_ok())
     {
-        let (name, i, j) = (symmetry.name(), row.to_usize() + 1, col.to_usize() + 1);
-        bail!(
-            Format,
-            "this {name} file lists both ({j},{i}) and ({i},{j}); if it holds the whole matrix, its banner should say general"
-        );
+        return Err(both_triangles(symmetry, row.to_usize(), col.to_usize()));
     }
     Ok(())
+}
+
+/// The error for a file that lists this zero-based position above the diagonal, and its mirror image.
+pub fn both_triangles(symmetry: Symmetry, row: usize, col: usize) -> Error {
+    let (name, i, j) = (symmetry.name(), row + 1, col + 1);
+    let problem = format!(
+        "this {name} file lists both ({j},{i}) and ({i},{j}); if it holds the whole matrix, its banner should say general"
+    );
+    Error::new(ErrorKind::Format, problem)
 }
 
 impl fmt::Debug for Reader<'_> {

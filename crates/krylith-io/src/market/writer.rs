@@ -152,6 +152,11 @@ impl Writer {
         self.write(path.as_ref(), a.space().backend().team(), Format::Array, &listing)
     }
 
+    fn banner<T: Scalar>(&self, format: Format) -> Banner {
+        let field = self.field.unwrap_or(if T::IS_COMPLEX { Field::Complex } else { Field::Real });
+        Banner { format, field, symmetry: self.symmetry.unwrap_or(Symmetry::General) }
+    }
+
     fn write<T: Scalar>(
         &self,
         path: &Path,
@@ -159,20 +164,33 @@ impl Writer {
         format: Format,
         a: &impl Listing<T>,
     ) -> Result<()> {
-        let field = self.field.unwrap_or(if T::IS_COMPLEX { Field::Complex } else { Field::Real });
-        let banner = Banner { format, field, symmetry: self.symmetry.unwrap_or(Symmetry::General) };
+        let banner = self.banner::<T>(format);
         let listed = banner.count_listed(team, a).map_err(|error| error.within(path.display()))?;
         replace_file(path, |file| {
-            let (symmetry, (rows, cols)) = (banner.symmetry.name(), a.shape());
-            writeln!(file, "%%MatrixMarket matrix {} {} {symmetry}", format.name(), field.name())?;
-            self.comments.iter().try_for_each(|line| writeln!(file, "%{line}"))?;
-            match format {
-                Format::Coordinate => writeln!(file, "{rows} {cols} {listed}")?,
-                Format::Array => writeln!(file, "{rows} {cols}")?,
-            }
+            banner.write_header(file, &self.comments, a.shape(), listed)?;
             banner.write_entries(file, team, a)
         })
     }
+}
+
+/// Writes an array of one column, whose `len` elements come in pieces. An error among them leaves an existing file as it was.
+pub fn write_column<T: Scalar>(
+    path: &Path,
+    team: &(dyn Team + 'static),
+    len: usize,
+    mut pieces: impl Iterator<Item = Result<Vec<T>>>,
+) -> Result<()> {
+    let banner = Writer::new().banner::<T>(Format::Array);
+    let mut missing = None;
+    let written = replace_file(path, |file| {
+        banner.write_header(file, &[], (len, 1), len)?;
+        pieces.try_for_each(|piece| {
+            let elements =
+                piece.map_err(|error| io::Error::other(missing.insert(error).to_string()))?;
+            banner.write_entries(file, team, &ColumnMajor { shape: (elements.len(), 1), elements })
+        })
+    });
+    missing.map_or(written, Err)
 }
 
 /// Whether two values have the same bits, apart from the sign of a zero.
@@ -244,6 +262,23 @@ impl Banner {
     }
 
     /// Formats a few pieces for each thread at a time, and writes them in order.
+    fn write_header(
+        self,
+        file: &mut dyn Write,
+        comments: &[String],
+        (rows, cols): (usize, usize),
+        listed: usize,
+    ) -> io::Result<()> {
+        let (format, field, symmetry) =
+            (self.format.name(), self.field.name(), self.symmetry.name());
+        writeln!(file, "%%MatrixMarket matrix {format} {field} {symmetry}")?;
+        comments.iter().try_for_each(|line| writeln!(file, "%{line}"))?;
+        match self.format {
+            Format::Coordinate => writeln!(file, "{rows} {cols} {listed}"),
+            Format::Array => writeln!(file, "{rows} {cols}"),
+        }
+    }
+
     fn write_entries<T: Scalar>(
         self,
         file: &mut dyn Write,

@@ -40,8 +40,8 @@ fn mend_row<T: Scalar, I: Index>(
     }
 }
 
-/// `fine` must store its whole diagonal.
-pub(super) fn mend_diagonal<S: Space, T: Scalar, I: Index>(
+/// Replaces diagonal entries of `coarse` that are only rounding. `fine` must store its whole diagonal.
+pub fn mend_diagonal<S: Space, T: Scalar, I: Index>(
     coarse: &mut CrsMatrix<S, T, I>,
     r: &CrsMatrix<S, T, I>,
     fine: &CrsMatrix<S, T, I>,
@@ -51,7 +51,7 @@ pub(super) fn mend_diagonal<S: Space, T: Scalar, I: Index>(
 }
 
 /// Says where an error is, unless that is the user's own matrix.
-pub(super) fn on_level(depth: usize, error: Error) -> Error {
+pub fn on_level(depth: usize, error: Error) -> Error {
     if depth == 0 { error } else { error.within(format_args!("level {depth}")) }
 }
 
@@ -147,12 +147,7 @@ impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
     ) -> Result<()> {
         match &self.smoother {
             Smoother::Chebyshev(polynomial) => {
-                let interval = match is_hermitian {
-                    // The coarse levels take care of the eigenvalues below these. More steps can afford to reach further down.
-                    true => [polynomial.greatest / (4.0 * steps as f64), polynomial.greatest],
-                    // Chebyshev's polynomials grow off the real axis. These are steps of damped Jacobi, which damp the whole disc.
-                    false => [polynomial.greatest / 1.7; 2],
-                };
+                let interval = polynomial.rough_end(steps, is_hermitian);
                 polynomial.smooth(&self.a, (steps, interval), (b, start), x, work)
             }
             Smoother::Given(given) => (0..steps).try_for_each(|step| {

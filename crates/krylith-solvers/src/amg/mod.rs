@@ -3,6 +3,7 @@
 //! A level groups its nodes along their strong connections. The near-null-space vectors, cut into those aggregates, are the columns of a tentative
 //! prolongator, which a step of Jacobi smooths. The next level's matrix is `R·A·P`.
 
+mod aggregated;
 mod coarsest;
 mod cycle;
 mod level;
@@ -22,6 +23,15 @@ use self::cycle::{Cycle, LevelWork};
 pub use self::level::Level;
 pub use self::options::{Aggregation, AmgOptions};
 use crate::preconditioner::{Guard, lock, refreshed_by_its_method};
+
+/// What a hierarchy that is spread over ranks is made of.
+pub mod parts {
+    pub use super::aggregated::{Aggregated, Border};
+    pub use super::level::{mend_diagonal, on_level};
+    pub use super::setup::build;
+    pub use super::tentative::Modes;
+    pub use crate::relaxation::{Polynomial, Start, Weighing, Work, weigh};
+}
 
 const NAME: &str = "amg";
 

@@ -187,7 +187,7 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
 
     /// Builds the hierarchy of a square matrix with no zero on its diagonal.
     pub fn build<'m>(&self, a: impl Into<CrsRef<'m, S, T, I>>) -> Result<Amg<S, T, I>> {
-        super::setup::build(self, a.into())
+        super::setup::build(self, a.into(), None)
     }
 
     pub(super) fn validate(&self, rows: usize) -> Result<()> {

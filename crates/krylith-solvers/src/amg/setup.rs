@@ -2,38 +2,20 @@
 
 use std::sync::Mutex;
 
-use krylith_core::kernel::{Crs, parallel_for};
 use krylith_core::{
-    CrsMatrix, CrsRef, Index, Op, Result, Scalar, Space, Vector, ensure, galerkin, jacobi_product,
-    kernel, sparse,
+    CrsMatrix, CrsRef, Index, Op, Result, Scalar, Space, ensure, galerkin, jacobi_product, sparse,
 };
-use krylith_graph::{Partition, aggregate, aggregate_in_order};
+use krylith_graph::Partition;
 
+use super::aggregated::Aggregated;
 use super::coarsest::{Coarsest, DenseInverse};
 use super::cycle::{Cycle, LevelWork};
 use super::level::{Level, Smoother, Transfer, mend_diagonal, on_level};
-use super::strength::{between_nodes, filtered};
-use super::tentative::{Modes, tentative};
-use super::{Aggregation, Amg, AmgOptions, NAME};
+use super::tentative::Modes;
+use super::{Amg, AmgOptions, NAME};
 use crate::preconditioner::Guard;
-use crate::relaxation::{Polynomial, weigh};
+use crate::relaxation::Polynomial;
 use crate::snapshot::{Snapshot, is_nearly_hermitian};
-
-/// The reciprocal of the diagonal entry, or of the sum of the others if that is larger. No eigenvalue of the weighted matrix then exceeds 2.
-#[kernel]
-fn cautious_weight<T: Scalar, I: Index>(i: usize, weight: &mut T, a: &Crs<T, I>) {
-    let (columns, values, mut diagonal, mut others) =
-        (a.columns(i), a.values(i), T::ZERO.re(), T::ZERO.re());
-    for k in 0..columns.len() {
-        if columns[k].to_usize() == i {
-            diagonal = values[k].abs();
-        } else {
-            others += values[k].abs();
-        }
-    }
-    let cautious = weight.scale((weight.abs() * diagonal.max(others)).recip());
-    *weight = if cautious.is_finite() { cautious } else { T::ZERO };
-}
 
 type Transfers<S, T, I> = ([CrsMatrix<S, T, I>; 2], Option<Partition<S, I>>);
 
@@ -67,50 +49,20 @@ impl<S: Space, T: Scalar, I: Index> Coarsening<'_, '_, S, T, I> {
     fn by_aggregation(
         &mut self,
         a: CrsRef<'_, S, T, I>,
-        Polynomial { weights, greatest }: &Polynomial<S, T>,
+        polynomial: &Polynomial<S, T>,
     ) -> Result<Transfers<S, T, I>> {
-        let (space, size) = (a.space(), self.modes.unknowns_per_node);
-        let rule = (
-            self.options.threshold.unwrap_or(match (size, self.is_hermitian) {
-                (1, true) => 0.25,
-                (1, false) => 0.1,
-                _ => 0.0,
-            }),
-            self.modes.is_positive,
-        );
-        let nodes = (size > 1).then(|| between_nodes(a, weights, size)).transpose()?;
-        let strong = match &nodes {
-            Some(nodes) => {
-                let mut weights = Vector::zeros(space, nodes.rows())?;
-                weigh(NAME, nodes.view(), &mut weights)?;
-                filtered(nodes.view(), &weights, rule, self.modes.only()?)?
-            }
-            None => filtered(a, weights, rule, self.modes.only()?)?,
-        };
-        let graph =
-            strong.as_ref().or(nodes.as_ref()).map_or(a.graph(), |strong| strong.graph().view());
-        let aggregates =
-            match self.options.aggregation.unwrap_or_else(|| Aggregation::suited_to(space)) {
-                Aggregation::InOrder => aggregate_in_order(graph)?,
-                Aggregation::Parallel => aggregate(graph)?,
-            };
-        // Smoothing along the weak connections too would only fill the next level. One vector alone survives their loss.
-        let strong = strong.filter(|_| size == 1 && self.modes.count == 1);
-        drop(nodes);
-        let plain = tentative(&aggregates, &mut self.modes)?;
+        let Aggregated { aggregates, tentative: plain, strong, weights, omega } = Aggregated::new(
+            self.options,
+            self.is_hermitian,
+            (a, polynomial),
+            None,
+            &mut self.modes,
+        )?;
         if !self.options.smooths_prolongator {
             let r = sparse::adjoint(&plain)?;
             return Ok(([plain, r], Some(aggregates)));
         }
-
-        let (mut weights, mut greatest) = (weights.try_clone()?, *greatest);
-        if let Some(strong) = &strong {
-            parallel_for(space, a.rows(), cautious_weight(&mut weights, strong).label(NAME))?;
-            greatest = greatest.min(2.0);
-        }
-        // Theory gives 4/3 for the bound itself. This one has a margin, and with convection a lighter step keeps the coarse matrices more dominant.
-        let step = if self.is_hermitian { 1.5 } else { 1.0 };
-        let (a, omega) = (strong.as_ref().map_or(a, CrsMatrix::view), T::from_f64(step / greatest));
+        let a = strong.as_ref().map_or(a, CrsMatrix::view);
         let p = jacobi_product(omega, &weights, a, &plain)?;
         let r = match self.is_hermitian {
             true => sparse::adjoint(&p)?,
@@ -130,22 +82,23 @@ impl<S: Space, T: Scalar, I: Index> Coarsening<'_, '_, S, T, I> {
     }
 }
 
-pub(super) fn build<S: Space, T: Scalar, I: Index>(
+/// The hierarchy of `a`, from these near-null-space vectors or else from those of the options.
+pub fn build<S: Space, T: Scalar, I: Index>(
     options: &AmgOptions<'_, S, T, I>,
     a: CrsRef<'_, S, T, I>,
+    modes: Option<Modes<S, T>>,
 ) -> Result<Amg<S, T, I>> {
     /// Where coarsening ends early, a matrix of up to so many rows is still inverted.
     const MOST_INVERTED: usize = 400;
     let (guard, space) = (Guard::new(NAME, a.shape())?, a.space());
-    options.validate(a.rows())?;
     let is_hermitian = options.is_hermitian.map_or_else(|| is_nearly_hermitian(a), Ok)?;
     let cycle = Cycle {
         kind: options.cycle,
         steps: options.steps.unwrap_or(if options.smoother.is_some() { 1 } else { 2 }),
         is_hermitian,
     };
-    let mut coarsening =
-        Coarsening { options, is_hermitian, modes: Modes::given(space, a.rows(), options)? };
+    let modes = modes.map_or_else(|| Modes::given(space, a.rows(), options), Ok)?;
+    let mut coarsening = Coarsening { options, is_hermitian, modes };
     let (mut levels, mut work, mut a) =
         (Vec::new(), Vec::new(), Snapshot::planned(a.try_clone()?)?);
     loop {

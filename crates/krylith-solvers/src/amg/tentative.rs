@@ -18,15 +18,16 @@ fn constant_modes<T: Scalar>(k: usize, element: &mut T, size: usize) {
 }
 
 /// A level's near-null-space vectors.
-pub(super) struct Modes<S, T> {
+#[expect(missing_debug_implementations, missing_docs, reason = "users never see it")]
+pub struct Modes<S, T> {
     /// Row-major, with a column for each vector.
-    elements: Vector<S, T>,
-    pub(super) count: usize,
+    pub elements: Vector<S, T>,
+    pub count: usize,
     /// How many of the first span a declared null space.
-    exact: usize,
-    pub(super) unknowns_per_node: usize,
+    pub exact: usize,
+    pub unknowns_per_node: usize,
     /// Whether they are one real vector that is positive.
-    pub(super) is_positive: bool,
+    pub is_positive: bool,
 }
 
 impl<S: Space, T: Scalar> Modes<S, T> {
@@ -43,15 +44,17 @@ impl<S: Space, T: Scalar> Modes<S, T> {
         })
     }
 
-    pub(super) fn given<I: Index>(
+    /// Those that the options give for so many rows.
+    pub fn given<I: Index>(
         space: &S,
         rows: usize,
         options: &AmgOptions<'_, S, T, I>,
     ) -> Result<Self> {
+        options.validate(rows)?;
         let exact = options.null_space.map_or(&[][..], |null_space| null_space.basis());
         let parts: Vec<_> = exact
             .iter()
-            .map(|vector| MatrixRef::from_column(vector.view()))
+            .map(|vector| MatrixRef::from_column(vector.view().local()))
             .chain(options.near_null_space)
             .collect();
         let (count, unknowns_per_node) =
@@ -83,11 +86,14 @@ impl<S: Space, T: Scalar> Modes<S, T> {
         Ok(Self { elements, count, exact: exact.len(), unknowns_per_node, is_positive })
     }
 
+    /// Whether there is one vector, and one unknown at each node.
+    pub fn is_single(&self) -> bool {
+        self.count == 1 && self.unknowns_per_node == 1
+    }
+
     /// The vector, if there is one alone. Otherwise this is empty.
     pub(super) fn only(&self) -> Result<VectorRef<'_, S, T>> {
-        self.elements.slice(
-            ..if self.count == 1 && self.unknowns_per_node == 1 { self.elements.len() } else { 0 },
-        )
+        self.elements.slice(..if self.is_single() { self.elements.len() } else { 0 })
     }
 
     /// The declared null vectors, on the host.

@@ -1,6 +1,10 @@
 //! What is refused before a solve touches `x`.
 
-use krylith_core::{Operator, Result, Scalar, Side, Space, VectorRef, blas1, ensure};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use krylith_core::{
+    Communicator, Operator, Reduction, Result, Scalar, Side, Space, VectorRef, blas1, ensure,
+};
 
 use super::Driver;
 use crate::Method;
@@ -45,6 +49,35 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         blas1::ensure_compatible(name.name(), &b.slice(..common)?, &x.slice(..common)?)
     }
 
+    /// Refuses options that would take the ranks separate ways. Returns the ranks again if they must vote on stopping.
+    pub(super) fn compare_with<'c>(
+        &self,
+        ranks: &'c dyn Communicator,
+        preconditioner: Option<&dyn Operator<S, T>>,
+    ) -> Result<Option<&'c dyn Communicator>> {
+        let (rules, mut hasher) = (&self.rules, DefaultHasher::new());
+        let [least, greatest] = self.spectrum.map_or([None; 2], |ends| ends.map(Some));
+        (
+            (self.method, self.restart, self.reduces_once, self.side == Side::Left),
+            (rules.max_iterations, rules.fixed_iterations, rules.has_test(), rules.reference as u8),
+            [rules.rtol, rules.atol, Some(self.relaxation), least, greatest]
+                .map(|x| x.map(f64::to_bits)),
+            self.null_space
+                .map(|null_space| [null_space.basis().len(), null_space.left_basis().len()]),
+            preconditioner.map(|m| (m.is_linear(), m.as_diagonal().is_some())),
+        )
+            .hash(&mut hasher);
+        let digest = (hasher.finish() >> 11) as f64;
+        let mut message = [digest, -digest, f64::from(rules.has_callback())];
+        ranks.all_reduce(Reduction::Max, &mut message)?;
+        ensure!(
+            message[0] == -message[1],
+            InvalidArgument,
+            "the ranks must all solve with the same method, options and kind of preconditioner"
+        );
+        Ok((message[2] > 0.0).then_some(ranks))
+    }
+
     fn validate_options(&self, is_linear: bool) -> Result<()> {
         let (name, omega) = (self.method, self.relaxation);
         self.rules.validate()?;
@@ -67,6 +100,11 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             InvalidArgument,
             "{name}{} needs a preconditioner that is one fixed linear map; use fgmres",
             if is_left { " on the left" } else { "" }
+        );
+        ensure!(
+            !self.reduces_once || name == Method::Cg && is_linear,
+            InvalidArgument,
+            "a single reduction needs cg, and a preconditioner that is one fixed linear map"
         );
         ensure!(
             self.null_space.is_none() || name != Method::Lsmr,

@@ -42,6 +42,7 @@ pub(crate) struct Driver<'a, S, T> {
     pub(crate) method: Method,
     pub(crate) rules: Rules<'a>,
     pub(crate) restart: usize,
+    pub(crate) reduces_once: bool,
     pub(crate) relaxation: f64,
     pub(crate) spectrum: Option<[f64; 2]>,
     pub(crate) side: Side,
@@ -62,6 +63,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             method,
             rules: Rules::default(),
             restart: 30,
+            reduces_once: false,
             relaxation: 1.0,
             spectrum: None,
             side: Side::Right,
@@ -81,10 +83,27 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         a: &dyn Operator<S, T>,
         preconditioner: Option<&dyn Operator<S, T>>,
         b: VectorRef<'_, S, T>,
-        mut x: VectorMut<'_, S, T>,
+        x: VectorMut<'_, S, T>,
     ) -> Result<Report> {
-        let started = Instant::now();
+        let ranks = b.communicator().or(x.communicator()).cloned();
+        match (self.iterate(role, a, preconditioner, b, x), ranks) {
+            (Err(error), Some(ranks)) => Err(ranks.share_failure(error)),
+            (outcome, _) => outcome?,
+        }
+    }
+
+    /// The inner result is the verdict, which all ranks reach together. An outer error may be this rank's alone.
+    fn iterate(
+        &mut self,
+        role: Role,
+        a: &dyn Operator<S, T>,
+        preconditioner: Option<&dyn Operator<S, T>>,
+        b: VectorRef<'_, S, T>,
+        mut x: VectorMut<'_, S, T>,
+    ) -> Result<Result<Report>> {
+        let (started, ranks) = (Instant::now(), b.communicator().map(|ranks| &**ranks));
         self.validate(a, preconditioner, b, x.view())?;
+        let voters = ranks.map_or(Ok(None), |ranks| self.compare_with(ranks, preconditioner))?;
         let (method, null_space, should_plan) =
             (self.method, self.null_space, self.should_plan(role, a));
         let projected = preconditioner
@@ -97,7 +116,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             Side::Right => (None, preconditioner),
         };
         let runs_ahead = Bank::<S, T>::is_available(b.space())
-            && b.communicator().is_none()
+            && ranks.is_none()
             && !self.rules.has_test()
             && a.may_run_ahead()
             && preconditioner.or(on_the_left).is_none_or(Operator::may_run_ahead);
@@ -131,6 +150,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
 
         let mut settings = Settings {
             restart: self.restart,
+            reduces_once: self.reduces_once,
             relaxation: self.relaxation,
             spectrum: self.spectrum.unwrap_or_default(),
             reduction: 0.0,
@@ -147,7 +167,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             && role == Role::Outer
             && preconditioner.is_none_or(Operator::is_linear);
         self.lanczos.reset(if estimates_spectrum { self.rules.limit() } else { 0 });
-        let mut monitor = Monitor::new::<T::Real>(&mut self.rules, rhs_norm, residual);
+        let mut monitor = Monitor::new::<T::Real>(&mut self.rules, rhs_norm, residual, voters);
         let (mut judge, mut setup_time, mut inner_error) =
             (Judge::new::<T::Real>(rhs_norm, residual), Duration::ZERO, None);
         let reason = loop {
@@ -166,7 +186,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
                     (normal * (scale / rhs_norm.max(f64::MIN_POSITIVE)), normal <= bound);
                 settings.reduction = 0.5 * bound / normal;
             }
-            if let Some(reason) = judge.verdict(standing, &mut monitor) {
+            if let Some(reason) = judge.verdict(standing, &mut monitor)? {
                 break reason;
             }
             if method != Method::Lsmr {
@@ -223,7 +243,10 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
                 };
                 method.run(cycle, r, &mut self.workspace)
             };
-            let failure = match run() {
+            let outcome = run().map_err(|error| {
+                ranks.into_iter().fold(error, |error, ranks| ranks.share_failure(error))
+            });
+            let failure = match outcome {
                 Err(error) if error.report().is_some() => {
                     inner_error = Some(error);
                     Some(Reason::InnerSolve)
@@ -244,9 +267,9 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         report.spectrum = self.lanczos.extremes();
         (report.setup_time, report.solve_time) =
             (setup_time, started.elapsed().saturating_sub(setup_time));
-        report
+        Ok(report
             .into_result()
-            .map_err(|error| inner_error.into_iter().fold(error, Error::with_source))
+            .map_err(|error| inner_error.into_iter().fold(error, Error::with_source)))
     }
 
     /// The choice rests on nothing that an earlier solve left behind, so repeated solves agree in

@@ -1,6 +1,6 @@
 //! Whether a solve is over, and why.
 
-use krylith_core::{Real, Reason};
+use krylith_core::{Real, Reason, Result};
 
 use crate::methods::Failure;
 use crate::monitor::Monitor;
@@ -59,14 +59,22 @@ impl Judge {
         &mut self,
         standing: Standing,
         monitor: &mut Monitor<'_, '_>,
+    ) -> Result<Option<Reason>> {
+        if !(standing.residual.is_finite() && self.rhs_norm.is_finite()) {
+            return Ok(Some(Reason::NotFinite));
+        }
+        if monitor.accepts(standing.residual)? {
+            return Ok(Some(Reason::Converged));
+        }
+        Ok(self.reason_to_give_up(standing, monitor))
+    }
+
+    fn reason_to_give_up(
+        &mut self,
+        standing: Standing,
+        monitor: &Monitor<'_, '_>,
     ) -> Option<Reason> {
         let Standing { residual, progress, is_least } = standing;
-        if !(residual.is_finite() && self.rhs_norm.is_finite()) {
-            return Some(Reason::NotFinite);
-        }
-        if monitor.accepts(residual) {
-            return Some(Reason::Converged);
-        }
         if is_least {
             return Some(Reason::LeastSquares);
         }

@@ -117,7 +117,7 @@ pub(super) fn cycle<S: Space, T: Scalar>(
         // `|ζ̄|` is `‖Aᴴr‖`, which began as `‖r‖`.
         let is_least =
             zeta_bar.abs() <= cycle.settings.reduction.max(T::Real::EPSILON.to_f64()) * estimate;
-        if !cycle.goes_on_after(&[real(estimate)]) || is_least {
+        if !cycle.goes_on_after(&[real(estimate)])? || is_least {
             return Ok(None);
         }
     }

@@ -5,6 +5,7 @@ mod cg;
 mod gmres;
 mod lsmr;
 mod minres;
+mod single_reduction;
 mod stationary;
 
 use std::fmt;
@@ -78,6 +79,7 @@ impl Method {
     ) -> Result<Failure> {
         let Workspace { vectors, like_x, bank, gmres } = workspace;
         let recurrence = match self {
+            Self::Cg if cycle.settings.reduces_once => single_reduction::cycle,
             Self::Cg => cg::cycle,
             Self::BiCgStab => bicgstab::cycle,
             Self::Minres => minres::cycle,
@@ -128,6 +130,8 @@ pub(crate) type Failure = Option<Reason>;
 #[derive(Clone, Copy)]
 pub(crate) struct Settings {
     pub(crate) restart: usize,
+    /// Whether CG takes the form with one reduction an iteration.
+    pub(crate) reduces_once: bool,
     /// Richardson's `ω`.
     pub(crate) relaxation: f64,
     /// The ends of the preconditioned matrix's spectrum, for Chebyshev.
@@ -165,10 +169,10 @@ impl<S: Space, T: Scalar> Cycle<'_, '_, '_, S, T> {
     }
 
     /// Records iterations that ended with these estimates, and returns whether to go on.
-    fn goes_on_after(&mut self, estimates: &[T]) -> bool {
-        let ([low, high], Some(last)) = (self.window(), estimates.last()) else { return true };
+    fn goes_on_after(&mut self, estimates: &[T]) -> Result<bool> {
+        let ([low, high], Some(last)) = (self.window(), estimates.last()) else { return Ok(true) };
         let residuals = estimates.iter().map(|estimate| estimate.re().to_f64() * self.unit);
-        self.monitor.record(residuals) && low < last.re() && last.re() < high
+        Ok(self.monitor.record(residuals)? && low < last.re() && last.re() < high)
     }
 
     /// Ends an iteration, whose step is in `x`, with this estimate.
@@ -183,7 +187,7 @@ impl<S: Space, T: Scalar> Cycle<'_, '_, '_, S, T> {
         estimate: Number<'t, T>,
         products: Option<[Number<'t, T>; 2]>,
     ) -> Step<()> {
-        let (mut goes_on, products) = (true, products.filter(|_| self.lanczos.is_some()));
+        let (mut goes_on, products) = (Ok(true), products.filter(|_| self.lanczos.is_some()));
         match scalars {
             Scalars::OnDevice(device) => {
                 products.into_iter().for_each(|pair| device.log_pair(pair));
@@ -197,11 +201,11 @@ impl<S: Space, T: Scalar> Cycle<'_, '_, '_, S, T> {
             }
             Scalars::OnHost => {
                 self.note_products(products.map(|pair| pair.map(Number::known)).as_slice());
-                goes_on = self.goes_on_after(&[estimate.known()]);
+                goes_on = Ok(self.goes_on_after(&[estimate.known()])?);
                 estimate.finite()?;
             }
         }
-        if goes_on { Ok(()) } else { Err(Stop::Ended(None)) }
+        if goes_on? { Ok(()) } else { Err(Stop::Ended(None)) }
     }
 
     fn note_products(&mut self, pairs: &[[T; 2]]) {

@@ -10,5 +10,6 @@ mod weights;
 pub use self::block_jacobi::BlockJacobi;
 pub use self::chebyshev::{Chebyshev, ChebyshevOptions};
 pub use self::gauss_seidel::{GaussSeidel, GaussSeidelOptions, Sweep};
-pub(crate) use self::polynomial::{Polynomial, Start, Work, work_vectors};
-pub(crate) use self::weights::weigh;
+pub(crate) use self::polynomial::work_vectors;
+pub use self::polynomial::{Polynomial, Start, Work};
+pub use self::weights::{Weighing, weigh};

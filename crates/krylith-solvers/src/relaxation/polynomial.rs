@@ -5,17 +5,18 @@ use std::mem::swap;
 use krylith_core::kernel::{Sum, parallel_for, parallel_reduce};
 use krylith_core::random::Stream;
 use krylith_core::{
-    AsVectorMut, Index, Real, Result, Scalar, Space, Vector, VectorMut, VectorRef, blas1, kernel,
+    AsVector, AsVectorMut, Index, Operator, Real, Result, Scalar, Space, Vector, VectorMut,
+    VectorRef, blas1, kernel,
 };
 
-use super::weigh;
+use super::{Weighing, weigh};
 use crate::snapshot::Snapshot;
 use crate::spectrum::{MARGIN, chebyshev_steps, extreme_eigenvalues};
 
 /// A random vector whose elements count alike in the inner product of `D`. Returns its part of the squared norm there.
 #[kernel]
-fn draw_start<T: Scalar>(i: usize, z: &mut T, weight: &T) -> T::Real {
-    let drawn = Stream::new(1).scalar::<T>(i as u64);
+fn draw_start<T: Scalar>(i: usize, z: &mut T, weight: &T, stream: Stream) -> T::Real {
+    let drawn = stream.scalar::<T>(i as u64);
     *z = drawn.scale(weight.re().sqrt());
     drawn.abs_squared()
 }
@@ -66,33 +67,37 @@ fn next_step<T: Scalar>(
 }
 
 /// Three vectors as long as the matrix has rows.
-pub(crate) type Work<S, T> = [Vector<S, T>; 3];
+pub type Work<S, T> = [Vector<S, T>; 3];
 
 pub(crate) fn work_vectors<S: Space, T: Scalar>(space: &S, len: usize) -> Result<Work<S, T>> {
     Ok([Vector::zeros(space, len)?, Vector::zeros(space, len)?, Vector::zeros(space, len)?])
 }
 
 /// What a smoother starts from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Start {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
     /// Zero, whatever `x` holds.
     Zero,
+    /// What `x` holds.
     Given,
 }
 
-pub(crate) struct Polynomial<S, T> {
-    pub(crate) weights: Vector<S, T>,
+/// The smoother of one matrix.
+#[expect(missing_debug_implementations, reason = "users never see it")]
+pub struct Polynomial<S, T> {
+    /// The reciprocals of the diagonal.
+    pub weights: Vector<S, T>,
     /// No eigenvalue of `D⁻¹·A` should be greater.
-    pub(crate) greatest: f64,
+    pub greatest: f64,
 }
 
 impl<S: Space, T: Scalar> Polynomial<S, T> {
     /// It is of no use before it is refreshed.
-    pub(crate) fn new(space: &S, len: usize) -> Result<Self> {
+    pub fn new(space: &S, len: usize) -> Result<Self> {
         Ok(Self { weights: Vector::zeros(space, len)?, greatest: 1.0 })
     }
 
-    /// Finds the weights and the greatest eigenvalue. That is Gershgorin's bound, unless the matrix is Hermitian and the Lanczos process finds a much lower one.
+    /// Finds the weights and the greatest eigenvalue.
     pub(crate) fn refresh<I: Index>(
         &mut self,
         name: &'static str,
@@ -100,25 +105,40 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         is_hermitian: bool,
         work: &mut Work<S, T>,
     ) -> Result<()> {
-        const STEPS: usize = 10;
         let weighing = weigh(name, a.matrix().view(), &mut self.weights)?;
+        self.estimate(name, a, weighing, is_hermitian && !self.weights.is_empty(), work)
+    }
+
+    /// Finds the greatest eigenvalue. That is Gershgorin's bound, unless the matrix is Hermitian and the Lanczos process finds a much lower one.
+    /// The work vectors may be distributed.
+    pub fn estimate(
+        &mut self,
+        name: &'static str,
+        a: &dyn Operator<S, T>,
+        weighing: Weighing,
+        is_hermitian: bool,
+        work: &mut Work<S, T>,
+    ) -> Result<()> {
+        const STEPS: usize = 10;
         self.greatest = weighing.bound;
-        if !(is_hermitian && weighing.is_positive) || self.weights.is_empty() {
+        if !(is_hermitian && weighing.is_positive) {
             return Ok(());
         }
+        let ranks = work[0].communicator().cloned();
+        let root_of_sum = |part: T::Real| {
+            let mut sum = [part.to_f64()];
+            ranks.as_ref().map_or(Ok(()), |ranks| ranks.sum(&mut sum)).map(|()| sum[0].sqrt())
+        };
         let ([mut z, mut old, product], weights) = (work.each_mut(), &self.weights);
         let (space, n) = (weights.space(), weights.len());
         blas1::fill(T::ZERO, old)?;
+        let stream = Stream::new(1 + ranks.as_ref().map_or(0, |ranks| ranks.rank() as u64));
+        let start = draw_start(z.view_mut().local(), weights, stream).label(name);
         // The vectors are left with these norms, and scaled as they are read.
-        let (mut norm, mut old_norm) = (
-            parallel_reduce(space, n, Sum, draw_start(&mut *z, weights).label(name))?
-                .to_f64()
-                .sqrt(),
-            1.0,
-        );
+        let (mut norm, mut old_norm) = (root_of_sum(parallel_reduce(space, n, Sum, start)?)?, 1.0);
         let (mut rows, mut beta) = ([[0.0; 2]; STEPS], 0.0);
         for step in 0..STEPS {
-            a.multiply(z, product)?;
+            a.apply(z.view(), product.view_mut())?;
             let alpha = blas1::dot(z, product)?.re().to_f64() / (norm * norm);
             rows[step] = [alpha, beta];
             let estimate = MARGIN * extreme_eigenvalues(&rows[..=step])[1];
@@ -128,14 +148,14 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
             }
             self.greatest = estimate;
             let factors = [1.0 / norm, -alpha / norm, -beta / old_norm].map(T::Real::from_f64);
-            beta = parallel_reduce(
-                space,
-                n,
-                Sum,
-                lanczos_step(&mut *old, &*z, &*product, weights, factors).label(name),
-            )?
-            .to_f64()
-            .sqrt();
+            let each = lanczos_step(
+                old.view_mut().local(),
+                z.view().local(),
+                product.view().local(),
+                weights,
+                factors,
+            );
+            beta = root_of_sum(parallel_reduce(space, n, Sum, each.label(name))?)?;
             // The vectors so far span an invariant subspace.
             if beta <= T::Real::EPSILON.to_f64().sqrt() {
                 break;
@@ -146,10 +166,20 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         Ok(())
     }
 
+    /// The eigenvalues that so many steps of a multigrid smoother should damp.
+    pub fn rough_end(&self, steps: usize, is_hermitian: bool) -> [f64; 2] {
+        match is_hermitian {
+            // The coarse levels take care of the eigenvalues below these. More steps can afford to reach further down.
+            true => [self.greatest / (4.0 * steps as f64), self.greatest],
+            // Chebyshev's polynomials grow off the real axis. These are steps of damped Jacobi, which damp the whole disc.
+            false => [self.greatest / 1.7; 2],
+        }
+    }
+
     /// Takes `degree` steps on `A·x = b`, which damp the eigenvalues in `interval`.
-    pub(crate) fn smooth<I: Index>(
+    pub fn smooth(
         &self,
-        a: &Snapshot<S, T, I>,
+        a: &dyn Operator<S, T>,
         (degree, interval): (usize, [f64; 2]),
         (b, start): (VectorRef<'_, S, T>, Start),
         x: &mut VectorMut<'_, S, T>,
@@ -167,7 +197,7 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
                 )?;
                 last = IN_X;
             } else {
-                a.multiply(x, product)?;
+                a.apply(x.view(), product.view_mut())?;
                 let each = next_step(
                     x.view_mut(),
                     &mut *kept,

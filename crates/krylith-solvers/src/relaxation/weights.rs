@@ -21,14 +21,17 @@ fn weigh_row<T: Scalar, I: Index>(
     (if radius.is_finite() { usize::MAX } else { i }, radius, diagonal.re() > T::ZERO.re())
 }
 
-pub(crate) struct Weighing {
+/// What a matrix's rows tell of its spectrum.
+#[derive(Clone, Copy, Debug)]
+pub struct Weighing {
     /// Gershgorin's bound on the eigenvalues of `D⁻¹·A`.
-    pub(crate) bound: f64,
-    pub(crate) is_positive: bool,
+    pub bound: f64,
+    /// Whether the diagonal is.
+    pub is_positive: bool,
 }
 
 /// Sets `weights` to the reciprocals of a square matrix's diagonal.
-pub(crate) fn weigh<S: Space, T: Scalar, I: Index>(
+pub fn weigh<S: Space, T: Scalar, I: Index>(
     name: &'static str,
     a: CrsRef<'_, S, T, I>,
     weights: &mut Vector<S, T>,

@@ -8,10 +8,12 @@
 mod number;
 mod program;
 
+use std::sync::Arc;
+
 use krylith_core::backend::Bank;
 use krylith_core::{
-    AsVector, AsVectorMut, Error, Operator, PlannedOperator, Reason, Result, Scalar, Space, Vector,
-    VectorMut, VectorRef, blas1,
+    AsVector, AsVectorMut, Communicator, Error, Operator, PlannedOperator, Reason, Result, Scalar,
+    Space, Vector, VectorMut, VectorRef, blas1,
 };
 
 pub(crate) use self::number::Number;
@@ -146,6 +148,17 @@ impl<'t, S: Space, T: Scalar> Scalars<'t, S, T> {
             Self::OnHost => blas1::dot(x, y).map(Known),
             Self::OnDevice(_) => self.dots([x.view()], y).map(|[dot]| dot),
         }
+    }
+
+    /// The sums of these numbers over the ranks, if there are any. A distributed solve keeps its numbers on the host.
+    pub(crate) fn summed<const N: usize>(
+        &self,
+        ranks: Option<&Arc<dyn Communicator>>,
+        parts: [Number<'t, T>; N],
+    ) -> Result<[Number<'t, T>; N]> {
+        let Some(ranks) = ranks else { return Ok(parts) };
+        let mut sums = parts.map(Number::known);
+        ranks.sum(&mut sums).map(|()| sums.map(Known))
     }
 
     pub(crate) fn norm2(&mut self, x: &impl AsVector<S, T>) -> Result<Number<'t, T>> {

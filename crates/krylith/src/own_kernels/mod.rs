@@ -4,7 +4,7 @@ mod batched;
 #[cfg(feature = "gnn")]
 mod gnn;
 
-use krylith_core::backend::Module;
+use krylith_core::backend::{Module, Selection};
 use krylith_core::blas1::columns;
 use krylith_core::kernel::Segments;
 use krylith_core::{
@@ -30,6 +30,8 @@ fn dense<T: Scalar>(space: &Serial) -> Result<()> {
     blas1::abs(&x, &mut sizes)?;
     blas1::reciprocal(&x, &mut y)?;
     blas1::swap(&mut x, &mut y)?;
+    let first = Selection::new(space, &[0])?;
+    first.gather(x.view(), y.view_mut()).and(first.add(x.view(), y.view_mut()))?;
     blas1::rot(&mut x, &mut y, Scalar::ONE, T::ZERO)?;
     blas1::sum(&x)
         .and(blas1::asum(&x))

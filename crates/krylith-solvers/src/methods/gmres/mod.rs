@@ -68,7 +68,7 @@ pub(super) fn cycle<S: Space, T: Scalar>(
             let column;
             (column, norm) = gram_schmidt.column(size);
             match least_squares.push(column, norm) {
-                Ok(estimate) if cycle.goes_on_after(&[T::from_real(estimate)]) => continue,
+                Ok(estimate) if cycle.goes_on_after(&[T::from_real(estimate)])? => continue,
                 Ok(_) => {}
                 Err(reason) => failure = Some(reason),
             }

@@ -1,5 +1,9 @@
 //! `krylith solve`.
 
+#[cfg(feature = "mpi")]
+mod on_ranks;
+mod verdict;
+
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -10,8 +14,9 @@ use krylith::io::{self, Reader};
 use krylith::prelude::*;
 use krylith::{AutoSolver, Error, Index, Method, NullSpace, PreconditionerSpec, Progress};
 
+use self::verdict::Facts;
 use crate::input::{Job, Loader, is_complex, shape_error};
-use crate::{Outcome, output, svg};
+use crate::{Outcome, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Solve {
@@ -54,6 +59,15 @@ pub(crate) struct Solve {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Spread the rows over the ranks that mpirun has started. Every preconditioner but amg then works on each rank's own rows
+    #[arg(long)]
+    pub(crate) mpi: bool,
+    /// With --mpi, let each rank's preconditioner reach N steps into the others' rows
+    #[arg(long, value_name = "N", requires = "mpi", requires = "precond")]
+    overlap: Option<usize>,
+    /// With --mpi, use cg in the form with one reduction an iteration
+    #[arg(long, requires = "mpi")]
+    single_reduction: bool,
 }
 
 pub(super) fn tolerance(text: &str) -> Result<f64, &'static str> {
@@ -61,33 +75,6 @@ pub(super) fn tolerance(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|value: &f64| value.is_finite() && *value >= 0.0)
         .ok_or("expected a number that is not negative, such as 1e-8")
-}
-
-/// The JSON keys, on which scripts rely.
-#[derive(serde::Serialize)]
-struct Verdict<'a> {
-    converged: bool,
-    reason: &'a str,
-    iterations: usize,
-    relative_residual: f64,
-    setup_seconds: f64,
-    solve_seconds: f64,
-    method: &'a str,
-    precond: &'a str,
-    space: &'a str,
-    vendors: Vec<&'a str>,
-    attempts: Vec<Attempt<'a>>,
-    evidence: &'a [String],
-    condition_estimate: Option<f64>,
-    removed: f64,
-}
-
-#[derive(serde::Serialize)]
-struct Attempt<'a> {
-    method: &'a str,
-    precond: &'a str,
-    why: &'a str,
-    outcome: &'a str,
 }
 
 /// A bar on standard error, if that is a terminal. It shows the digits gained of those wanted, or the
@@ -175,15 +162,18 @@ impl<S: Space> Job<S> for System<'_> {
         drop(solver);
         let report = outcome.map_err(|error| error.within(command.matrix.display()))?;
 
-        // Whichever of these fails, the others are still delivered.
         let written = command.out.as_ref().map_or(Ok(()), |path| io::write_vector(path, &x));
-        let title = command.matrix.to_string_lossy();
-        let drawn = command
-            .plot
-            .as_ref()
-            .map_or(Ok(()), |path| svg::convergence(&title, &report, command.rtol).save(path));
-        command.print(&report, &a).and(written).and(drawn)?;
-        Ok(if report.reason.is_success() { Outcome::Success } else { Outcome::NotConverged })
+        let non_finite_values =
+            if report.reason == Reason::NotFinite { a.summary()?.non_finite_values } else { 0 };
+        let facts = Facts {
+            space,
+            shape: a.shape(),
+            entries: a.nnz(),
+            is_complex: T::IS_COMPLEX,
+            ranks: 1,
+            non_finite_values,
+        };
+        command.deliver(&report, facts, written)
     }
 }
 
@@ -192,31 +182,47 @@ fn times_ones<S: Space, T: Scalar>(a: &impl AsCrs<S, T>) -> Result<Vector<S, T>>
     let ones = Vector::filled(a.space(), a.shape().1, T::ONE)?;
     let mut b = Vector::zeros(a.space(), a.shape().0)?;
     spmv(T::ONE, Op::Plain, &a, &ones, T::ZERO, &mut b)?;
-    if !b.is_empty() && blas1::norm_inf(&b)? == Scalar::ZERO {
+    note_if_zero(&b).map(|()| b)
+}
+
+/// `b` is `A·ones`.
+fn note_if_zero<S: Space, T: Scalar>(b: &Vector<S, T>) -> Result<()> {
+    if blas1::norm_inf(b)? == Scalar::ZERO && !b.is_empty() {
         output::note(
             "A·ones is zero, so the matrix is singular and x = 0 solves the system; give --rhs for another",
         );
     }
-    Ok(b)
+    Ok(())
 }
 
 impl Solve {
-    pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
+    fn null_file(&self) -> Option<&Path> {
+        self.null_space.as_deref().filter(|path| *path != Path::new("constants"))
+    }
+
+    fn ensure_outputs_are_writable(&self) -> Result<()> {
         self.out.as_deref().map(output::ensure_market_path).transpose()?;
         self.plot.as_deref().map(output::ensure_svg_path).transpose()?;
-        let null_file = self.null_space.as_deref().filter(|path| *path != Path::new("constants"));
-        let inputs =
-            [Some(&*self.matrix), self.rhs.as_deref(), null_file, self.near_null_space.as_deref()];
+        let inputs = [
+            Some(&*self.matrix),
+            self.rhs.as_deref(),
+            self.null_file(),
+            self.near_null_space.as_deref(),
+        ];
         output::ensure_spares(self.out.as_deref(), &inputs)?;
-        output::ensure_spares(
-            self.plot.as_deref(),
-            &[&inputs[..], &[self.out.as_deref()]].concat(),
-        )?;
+        output::ensure_spares(self.plot.as_deref(), &[&inputs[..], &[self.out.as_deref()]].concat())
+    }
+
+    pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
+        self.ensure_outputs_are_writable()?;
         let (source, open) = (loader.open(&self.matrix)?, |path: Option<&Path>| {
             path.map(|path| loader.open_file(path)).transpose()
         });
-        let (rhs, null_space, near_null_space) =
-            (open(self.rhs.as_deref())?, open(null_file)?, open(self.near_null_space.as_deref())?);
+        let (rhs, null_space, near_null_space) = (
+            open(self.rhs.as_deref())?,
+            open(self.null_file())?,
+            open(self.near_null_space.as_deref())?,
+        );
         let any_is_complex = [&rhs, &null_space, &near_null_space]
             .into_iter()
             .flatten()
@@ -236,77 +242,5 @@ impl Solve {
         let solver = self.method.into_iter().fold(solver, AutoSolver::method);
         let solver = self.precond.into_iter().fold(solver, AutoSolver::preconditioner);
         self.restart.into_iter().fold(solver, AutoSolver::restart)
-    }
-
-    fn print<S: Space, T: Scalar, I: Index>(
-        &self,
-        report: &Report,
-        a: &CrsMatrix<S, T, I>,
-    ) -> Result<()> {
-        let verdict = Verdict {
-            converged: report.reason.is_success(),
-            reason: report.reason.name(),
-            iterations: report.iterations,
-            relative_residual: report.relative_residual(),
-            setup_seconds: report.setup_time.as_secs_f64(),
-            solve_seconds: report.solve_time.as_secs_f64(),
-            method: report.method,
-            precond: report.attempts.last().map_or("none", |last| &last.preconditioner),
-            attempts: report
-                .attempts
-                .iter()
-                .map(|each| Attempt {
-                    method: each.method,
-                    precond: &each.preconditioner,
-                    why: &each.why,
-                    outcome: &each.outcome,
-                })
-                .collect(),
-            evidence: &report.evidence,
-            condition_estimate: report.condition_estimate(),
-            removed: report.removed,
-            space: a.space().name(),
-            vendors: a
-                .space()
-                .vendors()
-                .iter()
-                .filter(|status| status.has_run)
-                .map(|status| status.vendor.name())
-                .collect(),
-        };
-        if !verdict.converged {
-            output::note(format_args!("not converged: {report}"));
-        }
-        if report.reason == Reason::NotFinite
-            && let count @ 1.. = a.summary()?.non_finite_values
-        {
-            output::note(format_args!("{count} of the matrix's values are infinite or NaN"));
-        }
-        if self.json {
-            return output::print_json(&verdict);
-        }
-        let field = if T::IS_COMPLEX { "complex" } else { "real" };
-        let mut rows =
-            vec![("matrix", format!("{}×{}, {} entries, {field}", a.rows(), a.cols(), a.nnz()))];
-        if let [earlier @ .., last] = &report.attempts[..] {
-            rows.extend(earlier.iter().map(|attempt| ("tried", attempt.to_string())));
-            rows.push((
-                "method",
-                format!("{} with {}, as {}", last.method, last.preconditioner, last.why),
-            ));
-        }
-        rows.extend(
-            self.null_space.as_ref().map(|_| ("removed from b", format!("{:.3e}", report.removed))),
-        );
-        rows.extend([
-            ("space", verdict.space.into()),
-            ("kernels", [&verdict.vendors[..], &["native"]].concat().join(", ")),
-            ("result", verdict.reason.replace('_', " ")),
-            ("iterations", verdict.iterations.to_string()),
-            ("relative residual", format!("{:.3e}", verdict.relative_residual)),
-            ("set-up", format!("{:.3} s", verdict.setup_seconds)),
-            ("solve", format!("{:.3} s", verdict.solve_seconds)),
-        ]);
-        output::print_table(&rows)
     }
 }

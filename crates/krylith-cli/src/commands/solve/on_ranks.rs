@@ -1,0 +1,309 @@
+//! `krylith solve --mpi`.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use krylith::mpi::{
+    self, DistributedAmgOptions, DistributedMatrix, DistributedReader, Distribution, Overlap,
+    Ranks, Schwarz,
+};
+use krylith::prelude::*;
+use krylith::{Attempt, CycleKind, Error, ErrorKind, Method, NullSpace, PreconditionerSpec};
+
+use super::{Facts, Solve, note_if_zero};
+use crate::Outcome;
+use crate::input::{Loader, gallery_name, is_complex};
+
+const AMG: PreconditionerSpec = PreconditionerSpec::Amg { cycle: CycleKind::V, single: false };
+
+/// The command's files, opened on every rank.
+struct Files<'a> {
+    matrix: Option<DistributedReader<'a>>,
+    rhs: Option<DistributedReader<'a>>,
+    null_space: Option<DistributedReader<'a>>,
+    near_null_space: Option<DistributedReader<'a>>,
+}
+
+struct System<S, T> {
+    a: DistributedMatrix<S, T>,
+    b: Vector<S, T>,
+    is_hermitian: bool,
+    null_space: Option<NullSpace<S, T>>,
+    near_null_space: Option<Matrix<S, T>>,
+    unknowns_per_node: usize,
+}
+
+/// One thing to try.
+#[derive(Clone, Copy)]
+struct Step {
+    method: Method,
+    preconditioner: PreconditionerSpec,
+    overlap: usize,
+    why: &'static str,
+}
+
+impl Solve {
+    pub(crate) fn run_on<S: Space>(&self, ranks: &Ranks, loader: Loader<'_, S>) -> Result<Outcome> {
+        ranks.together(|| {
+            if ranks.rank() == 0 { self.ensure_outputs_are_writable() } else { Ok(()) }
+        })?;
+        let open = |path| {
+            let limited =
+                |reader| loader.size_limit.into_iter().fold(reader, DistributedReader::size_limit);
+            Option::map(path, |path: &Path| DistributedReader::open(ranks, path).map(limited))
+                .transpose()
+        };
+        let files = Files {
+            matrix: open(Some(&*self.matrix).filter(|path| gallery_name(path).is_none()))?,
+            rhs: open(self.rhs.as_deref())?,
+            null_space: open(self.null_file())?,
+            near_null_space: open(self.near_null_space.as_deref())?,
+        };
+        let all = [&files.matrix, &files.rhs, &files.null_space, &files.near_null_space];
+        if all.into_iter().flatten().any(|reader| is_complex(reader.header())) {
+            self.solve_on(ranks, &self.read::<S, Complex64>(ranks, loader.space, files)?)
+        } else {
+            self.solve_on(ranks, &self.read::<S, f64>(ranks, loader.space, files)?)
+        }
+    }
+
+    fn read<S: Space, T: Scalar>(
+        &self,
+        ranks: &Ranks,
+        space: &S,
+        files: Files<'_>,
+    ) -> Result<System<S, T>> {
+        // A solid has six rigid-body modes in space, and three in the plane.
+        let unknowns_per_node =
+            match files.near_null_space.as_ref().map(|reader| reader.header().shape) {
+                Some((rows, 6)) if rows % 3 == 0 => 3,
+                Some((rows, 3)) if rows % 2 == 0 => 2,
+                _ => 1,
+            };
+        let a: DistributedMatrix<S, T> = match files.matrix {
+            Some(reader) => {
+                let (rows, cols) = reader.header().shape;
+                let size = if rows == cols && rows % unknowns_per_node == 0 {
+                    unknowns_per_node
+                } else {
+                    1
+                };
+                let even = |len| Distribution::even_nodes(ranks, len / size, size);
+                reader.sparse_on(space, &even(rows)?, &even(cols)?)?
+            }
+            None => mpi::generate(space, ranks, &self.matrix.to_string_lossy())?,
+        };
+        let ones = a.cols().vector_from_fn(space, |_| T::ONE)?;
+        let b = match files.rhs {
+            Some(reader) => reader.vector(space, a.rows())?,
+            None => {
+                let mut b = a.rows().zeros(space)?;
+                a.apply(ones.view(), b.view_mut())?;
+                note_if_zero(&b).map(|()| b)?
+            }
+        };
+        let columns = |reader: Option<DistributedReader<'_>>| {
+            reader.map(|reader| reader.dense::<S, T>(space, a.cols())).transpose()
+        };
+        let null_space = match (&self.null_space, columns(files.null_space)?) {
+            (Some(path), Some(vectors)) => {
+                let column = |j| {
+                    let mut column = ones.zeros_like()?;
+                    MatrixMut::from_column(column.view_mut().local())
+                        .copy_from(&vectors.submatrix(.., j..=j)?)
+                        .map(|()| column)
+                };
+                let vectors = (0..vectors.cols()).map(column).collect::<Result<Vec<_>>>()?;
+                Some(NullSpace::new(&vectors).map_err(|error| error.within(path.display()))?)
+            }
+            (Some(_), None) => Some(NullSpace::constants(&ones)?),
+            (None, _) => None,
+        };
+        let near_null_space = columns(files.near_null_space)?;
+        Ok(System {
+            is_hermitian: a.is_hermitian(64.0 * f64::EPSILON)?,
+            a,
+            b,
+            null_space,
+            near_null_space,
+            unknowns_per_node,
+        })
+    }
+
+    fn steps(&self, is_square: bool, is_hermitian: bool) -> Vec<Step> {
+        use PreconditionerSpec as Spec;
+        let step =
+            |method, preconditioner, overlap, why| Step { method, preconditioner, overlap, why };
+        let suited = |spec: Spec| match is_hermitian && spec.keeps_symmetry() {
+            _ if !is_square => Method::Lsmr,
+            true => Method::Cg,
+            false => Method::Gmres,
+        };
+        let (asked, overlap) = ("it was asked for", self.overlap.unwrap_or(0));
+        match (self.method.or(self.single_reduction.then_some(Method::Cg)), self.precond) {
+            (method, Some(spec)) => {
+                vec![step(method.unwrap_or(suited(spec)), spec, overlap, asked)]
+            }
+            (method, None) if !is_square => vec![step(
+                method.unwrap_or(Method::Lsmr),
+                Spec::None,
+                0,
+                "the matrix is not square",
+            )],
+            (Some(method), None) => vec![
+                step(method, Spec::Jacobi, 0, asked),
+                step(method, Spec::None, 0, "jacobi did not work"),
+            ],
+            (None, None) => vec![
+                step(
+                    suited(AMG),
+                    AMG,
+                    0,
+                    if is_hermitian {
+                        "the matrix is Hermitian"
+                    } else {
+                        "the matrix is not Hermitian"
+                    },
+                ),
+                step(Method::Gmres, Spec::Ilut { drop: 1e-3 }, 1, "multigrid did not work"),
+                step(
+                    if is_hermitian { Method::Minres } else { Method::Gmres },
+                    Spec::None,
+                    0,
+                    "no preconditioner worked",
+                ),
+            ],
+        }
+    }
+
+    /// The report, converged or not.
+    fn attempt<S: Space, T: Scalar>(
+        &self,
+        system: &System<S, T>,
+        step: Step,
+        limit: usize,
+        x: &mut Vector<S, T>,
+    ) -> Result<Report> {
+        let (System { a, b, null_space, .. }, started) = (system, Instant::now());
+        let preconditioner: Option<Box<dyn Operator<S, T>>> = match step.preconditioner {
+            PreconditionerSpec::None => None,
+            spec if spec == AMG && step.overlap == 0 => {
+                let options = DistributedAmgOptions::new()
+                    .hermitian(system.is_hermitian)
+                    .unknowns_per_node(system.unknowns_per_node);
+                let options = system
+                    .near_null_space
+                    .iter()
+                    .fold(options, DistributedAmgOptions::near_null_space);
+                Some(Box::new(
+                    null_space.iter().fold(options, DistributedAmgOptions::null_space).build(a)?,
+                ))
+            }
+            spec => {
+                let needs_symmetry =
+                    matches!(step.method, Method::Cg | Method::Minres | Method::Chebyshev);
+                let overlap = if needs_symmetry {
+                    Overlap::Additive(step.overlap)
+                } else {
+                    Overlap::Restricted(step.overlap)
+                };
+                Some(Box::new(Schwarz::new(a, overlap, |subdomain| spec.build(subdomain))?))
+            }
+        };
+        let solver = Solver::new(step.method)
+            .rtol(self.rtol)
+            .max_iterations(limit)
+            .single_reduction(self.single_reduction);
+        let mut solver = null_space
+            .iter()
+            .fold(self.restart.into_iter().fold(solver, Solver::restart), Solver::null_space);
+        let setup_time = started.elapsed();
+        blas1::fill(T::ZERO, x)?;
+        let outcome = match preconditioner {
+            Some(preconditioner) => solver.preconditioner(preconditioner).solve(a, b, x),
+            None => solver.solve(a, b, x),
+        };
+        let mut report = outcome.or_else(Error::into_report)?;
+        report.setup_time += setup_time;
+        Ok(report)
+    }
+
+    fn solve_on<S: Space, T: Scalar>(
+        &self,
+        ranks: &Ranks,
+        system: &System<S, T>,
+    ) -> Result<Outcome> {
+        /// What a step of the default solve may take, unless it is the last.
+        const PATIENCE: usize = 500;
+        let (a, (rows, cols)) = (&system.a, system.a.global_shape());
+        let (steps, mut x) =
+            (self.steps(rows == cols, system.is_hermitian), a.cols().zeros(a.space())?);
+        let (mut attempts, mut iterations, mut lost, mut last) =
+            (Vec::new(), 0, Duration::ZERO, None);
+        for (k, &step) in steps.iter().enumerate() {
+            let (is_last, left, started) =
+                (k + 1 == steps.len(), self.max_iter - iterations, Instant::now());
+            let is_final = is_last || self.method.is_some() || self.single_reduction;
+            let outcome = self.attempt(
+                system,
+                step,
+                if is_final { left } else { left.min(PATIENCE) },
+                &mut x,
+            );
+            let overlap = if step.overlap > 0 {
+                format!(" and overlap {}", step.overlap)
+            } else {
+                String::new()
+            };
+            let attempt = attempts.push_mut(Attempt::new(
+                step.method.name(),
+                format!("{}{overlap}", step.preconditioner),
+                step.why,
+            ));
+            match outcome {
+                Ok(mut report) => {
+                    (attempt.outcome, iterations) =
+                        (report.to_string(), iterations + report.iterations);
+                    (report.iterations, report.setup_time) = (iterations, report.setup_time + lost);
+                    if last.insert(report).reason.is_success()
+                        || is_final
+                        || iterations == self.max_iter
+                    {
+                        break;
+                    }
+                }
+                // The ranks' errors may differ in kind, so all are passed over alike.
+                Err(error) if !is_last => attempt.outcome = error.to_string(),
+                Err(error) => return Err(error.within(self.matrix.display())),
+            }
+            lost += started.elapsed();
+        }
+        let mut report =
+            last.ok_or_else(|| Error::new(ErrorKind::Unsupported, "no method could start"))?;
+        report.attempts = attempts;
+
+        let mut non_finite = [0.0];
+        if report.reason == Reason::NotFinite {
+            non_finite[0] =
+                a.to_triplets()?.2.iter().filter(|value| !value.is_finite()).count() as f64;
+            ranks.communicator().sum(&mut non_finite)?;
+        }
+        let written =
+            self.out.as_ref().map_or(Ok(()), |path| mpi::write_vector(path, a.cols(), &x));
+        let facts = Facts {
+            space: a.space(),
+            shape: (rows, cols),
+            entries: a.global_nnz(),
+            is_complex: T::IS_COMPLEX,
+            ranks: ranks.size(),
+            non_finite_values: non_finite[0] as usize,
+        };
+        ranks.together(|| {
+            if ranks.rank() == 0 {
+                self.deliver(&report, facts, written)
+            } else {
+                Ok(Outcome::of(&report))
+            }
+        })
+    }
+}

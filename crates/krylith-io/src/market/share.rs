@@ -1,0 +1,159 @@
+//! One file for several processes, none of which keeps more than its share of the entries.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use krylith_core::backend::{Team, alloc};
+use krylith_core::{Result, Scalar, Symmetry, ensure};
+
+use super::entries::Entries;
+use super::reader::{array_positions, place_array_value};
+use super::{Format, Header, Reader, body};
+use crate::file::read_error;
+
+/// Zero-based entries. In a symmetric file, each entry off the diagonal is followed by its mirror image.
+#[derive(Debug, Default)]
+#[expect(missing_docs, reason = "they are triplets")]
+pub struct Share<T> {
+    pub rows: Vec<i64>,
+    pub cols: Vec<i64>,
+    pub values: Vec<T>,
+    /// The number of entries in the text, without mirror images.
+    pub listed: usize,
+}
+
+impl<T: Scalar> Share<T> {
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        alloc::reserve(&mut self.rows, more)?;
+        alloc::reserve(&mut self.cols, more)?;
+        alloc::reserve(&mut self.values, more)
+    }
+
+    fn push(&mut self, row: i64, col: i64, value: T) {
+        self.rows.push(row);
+        self.cols.push(col);
+        self.values.push(value);
+    }
+}
+
+/// A Matrix Market file whose header has been read, and which other processes read too.
+#[derive(Debug)]
+pub struct SharedFile<'a> {
+    path: &'a Path,
+    reader: Reader<'static>,
+}
+
+impl<'a> SharedFile<'a> {
+    /// Refuses a pipe, of which each process would get some bytes.
+    pub fn open(path: &'a Path) -> Result<Self> {
+        let is_stream = path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+        ensure!(
+            !is_stream,
+            Io,
+            "{}: only a regular file can be read by several ranks",
+            path.display()
+        );
+        Ok(Self { path, reader: Reader::open(path)? })
+    }
+
+    /// As [`Reader::size_limit`].
+    #[must_use]
+    pub fn size_limit(self, limit: usize) -> Self {
+        Self { reader: self.reader.size_limit(limit), ..self }
+    }
+
+    /// Holds a dense matrix's elements to that limit.
+    pub fn ensure_dense_fits(&self) -> Result<()> {
+        self.reader.ensure_dense_fits().map_err(|error| error.within(self.path.display()))
+    }
+
+    /// What the file says about itself.
+    pub fn header(&self) -> &Header {
+        self.reader.header()
+    }
+
+    /// The lines that start in one of equal ranges of bytes. There is no answer for a compressed file or an array, where a line's place
+    /// is not known, nor after any problem, since a good message needs the line's number. The caller must check the total count.
+    pub fn seek_share<T: Scalar>(
+        &self,
+        team: &(dyn Team + 'static),
+        [part, parts]: [usize; 2],
+    ) -> Option<Share<T>> {
+        self.reader
+            .ensure_readable::<T, i64>()
+            .ok()
+            .filter(|()| self.header().format == Format::Coordinate)?;
+        let (mut lines, mut share) =
+            (self.lines_of(part, parts).map_err(read_error).ok()??, Share::default());
+        let mut keep = |piece: Entries<T, i64>| {
+            share.reserve(piece.values.len())?;
+            share.rows.extend(piece.rows);
+            share.cols.extend(piece.cols);
+            share.values.extend(piece.values);
+            Ok(())
+        };
+        let [listed, _] = body::stream(team, self.header(), &mut lines, 0, &mut keep).ok()?;
+        Some(Share { listed, ..share })
+    }
+
+    fn lines_of(&self, part: usize, parts: usize) -> io::Result<Option<impl Read + Send + use<>>> {
+        let mut file = BufReader::new(File::open(self.path)?);
+        if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+            return Ok(None);
+        }
+        (0..self.reader.size_line).try_for_each(|_| file.skip_until(b'\n').map(drop))?;
+        let (first, len) = (file.stream_position()?, file.get_ref().metadata()?.len());
+        let mut start_of = |part: usize| {
+            let offset = u128::from(len.saturating_sub(first)) * part as u128 / parts as u128;
+            file.seek(SeekFrom::Start((first + offset as u64).saturating_sub(1)))?;
+            file.skip_until(b'\n').and_then(|_| file.stream_position())
+        };
+        let (end, start) = (start_of(part + 1)?, start_of(part)?);
+        Ok(Some(file.take(end.saturating_sub(start))))
+    }
+
+    /// Parses and checks the whole file, and keeps one of equal runs of its entries.
+    pub fn stream_share<T: Scalar>(
+        mut self,
+        team: &(dyn Team + 'static),
+        [part, parts]: [usize; 2],
+    ) -> Result<Share<T>> {
+        let header = self.header().clone();
+        let [start, end] =
+            [part, part + 1].map(|k| (header.entries as u128 * k as u128 / parts as u128) as usize);
+        let (mut share, mut seen, mut positions) = (Share::default(), 0, array_positions(&header));
+        let mut sift = |piece: Entries<T, i64>| {
+            let mut next = 0;
+            for is_kept in (seen..seen + piece.listed).map(|k| (start..end).contains(&k)) {
+                share.reserve(2 * usize::from(is_kept))?;
+                let mut place = |row, col, value| {
+                    if is_kept {
+                        share.push(row, col, value);
+                    }
+                };
+                if header.format == Format::Array {
+                    place_array_value(
+                        &header,
+                        &mut positions,
+                        piece.values[next],
+                        |row, col, value| place(row as i64, col as i64, value),
+                    )?;
+                    next += 1;
+                } else {
+                    let count = 1 + usize::from(
+                        header.symmetry != Symmetry::General
+                            && piece.rows[next] != piece.cols[next],
+                    );
+                    (next..next + count)
+                        .for_each(|k| place(piece.rows[k], piece.cols[k], piece.values[k]));
+                    next += count;
+                }
+            }
+            seen += piece.listed;
+            Ok(())
+        };
+        self.reader.stream(team, &mut sift).map_err(|error| error.within(self.path.display()))?;
+        Ok(Share { listed: end - start, ..share })
+    }
+}

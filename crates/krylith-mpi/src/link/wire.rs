@@ -1,0 +1,278 @@
+//! The calls of MPI that are used, with their statuses as errors. The `mpi` crate's own wrappers drop statuses, and take no device addresses.
+
+use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
+
+use krylith_core::backend::alloc;
+use krylith_core::{Result, bail};
+use mpi::ffi::{self, MPI_Comm, MPI_Request, MPI_Status};
+
+/// Messages are counted in these, so that one can have 8 GiB.
+pub(crate) const WORD: usize = size_of::<u32>();
+
+fn check(status: c_int) -> Result<()> {
+    if status == ffi::MPI_SUCCESS as c_int {
+        return Ok(());
+    }
+    let (mut text, mut len) = ([0u8; ffi::MPI_MAX_ERROR_STRING as usize], 0);
+    // SAFETY: the text has the room that MPI asks for.
+    unsafe { ffi::MPI_Error_string(status, text.as_mut_ptr().cast(), &mut len) };
+    bail!(Communication, "MPI failed: {}", String::from_utf8_lossy(&text[..len as usize]))
+}
+
+/// What `call` writes, if it succeeds.
+///
+/// # Safety
+///
+/// A call that succeeds must have written it.
+unsafe fn output<R>(call: impl FnOnce(*mut R) -> c_int) -> Result<R> {
+    let mut result = MaybeUninit::uninit();
+    // SAFETY: the caller's promise.
+    check(call(result.as_mut_ptr())).map(|()| unsafe { result.assume_init() })
+}
+
+/// Whether MPI is running, and lets this thread call it.
+pub(super) fn may_be_called() -> bool {
+    use mpi::environment::{is_finalized, is_initialized, threading_support};
+    is_initialized()
+        && !is_finalized()
+        // SAFETY: any thread may ask this.
+        && (threading_support() == mpi::Threading::Multiple || unsafe { output(|is_main| ffi::MPI_Is_thread_main(is_main)) }.is_ok_and(|is_main| is_main != 0))
+}
+
+/// A communicator that nothing else uses. Its methods, and dropping it, need [`may_be_called`].
+pub(super) struct Wire {
+    handle: MPI_Comm,
+    pub(super) rank: usize,
+    pub(super) size: usize,
+}
+
+/// A message under way.
+pub(super) struct Request(MPI_Request);
+
+// SAFETY: handles belong to the process. Which threads may use them is checked before each use.
+unsafe impl Send for Wire {}
+// SAFETY: likewise.
+unsafe impl Send for Request {}
+
+/// What is known of a message that has arrived.
+pub(super) struct Envelope {
+    pub(super) source: usize,
+    pub(super) tag: c_int,
+    pub(super) words: usize,
+}
+
+impl Envelope {
+    fn of(status: &MPI_Status) -> Result<Self> {
+        // SAFETY: the status is that of a message.
+        let words =
+            unsafe { output(|count| ffi::MPI_Get_count(status, ffi::RSMPI_UINT32_T, count)) }?;
+        Ok(Self { source: status.MPI_SOURCE as usize, tag: status.MPI_TAG, words: words as usize })
+    }
+}
+
+impl Request {
+    /// Waits for a message to leave.
+    pub(super) fn sent(mut self) -> Result<()> {
+        // SAFETY: the request is live.
+        check(unsafe { ffi::MPI_Wait(&mut self.0, ffi::RSMPI_STATUS_IGNORE) })
+    }
+
+    /// Waits for one to arrive.
+    pub(super) fn received(mut self) -> Result<Envelope> {
+        // SAFETY: the request is live, and zeros are a status.
+        let mut status = unsafe { std::mem::zeroed() };
+        // SAFETY: likewise.
+        check(unsafe { ffi::MPI_Wait(&mut self.0, &mut status) })
+            .and_then(|()| Envelope::of(&status))
+    }
+}
+
+impl Wire {
+    /// # Safety
+    ///
+    /// `make` must write a new intracommunicator.
+    unsafe fn made_by(make: impl FnOnce(*mut MPI_Comm) -> c_int) -> Result<Self> {
+        // SAFETY: the caller's promise; the rest asks about that communicator.
+        unsafe {
+            let handle = output(make)?;
+            check(ffi::MPI_Comm_set_errhandler(handle, ffi::RSMPI_ERRORS_RETURN))?;
+            let rank = output(|rank| ffi::MPI_Comm_rank(handle, rank))? as usize;
+            Ok(Self {
+                handle,
+                rank,
+                size: output(|size| ffi::MPI_Comm_size(handle, size))? as usize,
+            })
+        }
+    }
+
+    pub(super) fn duplicate(original: &impl mpi::traits::Communicator) -> Result<Self> {
+        // SAFETY: the original is live, and is shown to have one group.
+        unsafe {
+            if output(|has_two| ffi::MPI_Comm_test_inter(original.as_raw(), has_two))? != 0 {
+                bail!(
+                    InvalidArgument,
+                    "an intercommunicator cannot hold a vector; merge its groups"
+                );
+            }
+            Self::made_by(|copy| ffi::MPI_Comm_dup(original.as_raw(), copy))
+        }
+    }
+
+    /// The ranks that share this one's machine.
+    pub(super) fn on_this_machine(&self) -> Result<Self> {
+        // SAFETY: every rank gets a communicator from this split.
+        unsafe {
+            Self::made_by(|part| {
+                ffi::MPI_Comm_split_type(
+                    self.handle,
+                    ffi::RSMPI_COMM_TYPE_SHARED,
+                    0,
+                    ffi::RSMPI_INFO_NULL,
+                    part,
+                )
+            })
+        }
+    }
+
+    /// # Safety
+    ///
+    /// MPI must be able to read so many words, which a `c_int` can count, until the request has been waited for.
+    pub(super) unsafe fn send(
+        &self,
+        peer: usize,
+        tag: c_int,
+        from: *const c_void,
+        words: usize,
+    ) -> Result<Request> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            output(|request| {
+                ffi::MPI_Isend(
+                    from,
+                    words as c_int,
+                    ffi::RSMPI_UINT32_T,
+                    peer as c_int,
+                    tag,
+                    self.handle,
+                    request,
+                )
+            })
+        }
+        .map(Request)
+    }
+
+    /// Takes the peer's next message, whatever its tag.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::send`], but for writing.
+    pub(super) unsafe fn receive(
+        &self,
+        peer: usize,
+        into: *mut c_void,
+        words: usize,
+    ) -> Result<Request> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            output(|request| {
+                ffi::MPI_Irecv(
+                    into,
+                    words as c_int,
+                    ffi::RSMPI_UINT32_T,
+                    peer as c_int,
+                    ffi::RSMPI_ANY_TAG,
+                    self.handle,
+                    request,
+                )
+            })
+        }
+        .map(Request)
+    }
+
+    /// Waits for any message, and leaves it where it is.
+    pub(super) fn peek(&self) -> Result<Envelope> {
+        // SAFETY: zeros are a status, and a probe writes nothing else.
+        unsafe {
+            let mut status = std::mem::zeroed();
+            check(ffi::MPI_Probe(
+                ffi::RSMPI_ANY_SOURCE,
+                ffi::RSMPI_ANY_TAG,
+                self.handle,
+                &mut status,
+            ))?;
+            Envelope::of(&status)
+        }
+    }
+
+    /// Throws away a message that [`Self::peek`] has found.
+    pub(super) fn discard(&self, found: &Envelope) -> Result<()> {
+        // With no memory for it, it is cut short, which MPI calls an error.
+        let mut room: Vec<u32> = alloc::with_capacity(found.words).unwrap_or_default();
+        let fits = room.capacity() >= found.words;
+        // SAFETY: the room outlives the wait.
+        let request = unsafe {
+            self.receive(found.source, room.as_mut_ptr().cast(), if fits { found.words } else { 0 })
+        }?;
+        request.received().map(drop).or_else(|error| if fits { Err(error) } else { Ok(()) })
+    }
+
+    /// Sends element `k` to rank `k`, and returns what each rank has sent.
+    pub(super) fn all_to_all(&self, numbers: &[usize]) -> Result<Vec<usize>> {
+        assert_eq!(numbers.len(), self.size);
+        let mut received = vec![0usize; self.size];
+        // SAFETY: both have a number for each rank.
+        check(unsafe {
+            ffi::MPI_Alltoall(
+                numbers.as_ptr().cast(),
+                1,
+                ffi::RSMPI_UINT64_T,
+                received.as_mut_ptr().cast(),
+                1,
+                ffi::RSMPI_UINT64_T,
+                self.handle,
+            )
+        })?;
+        Ok(received)
+    }
+
+    /// The sums of all ranks' counts.
+    pub(super) fn sums(&self, counts: &[u32]) -> Result<Vec<u32>> {
+        let mut sums = vec![0u32; counts.len()];
+        // SAFETY: both have that length.
+        check(unsafe {
+            ffi::MPI_Allreduce(
+                counts.as_ptr().cast(),
+                sums.as_mut_ptr().cast(),
+                counts.len() as c_int,
+                ffi::RSMPI_UINT32_T,
+                ffi::RSMPI_SUM,
+                self.handle,
+            )
+        })?;
+        Ok(sums)
+    }
+
+    /// Gives every rank the root's bytes, which are as many on each.
+    pub(super) fn broadcast(&self, root: usize, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the length is the slice's.
+        check(unsafe {
+            ffi::MPI_Bcast(
+                bytes.as_mut_ptr().cast(),
+                bytes.len() as c_int,
+                ffi::RSMPI_UINT8_T,
+                root as c_int,
+                self.handle,
+            )
+        })
+    }
+}
+
+impl Drop for Wire {
+    fn drop(&mut self) {
+        if may_be_called() {
+            // SAFETY: the communicator is ours, and is not used again.
+            unsafe { ffi::MPI_Comm_free(&mut self.handle) };
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! What goes wrong on one rank is an error on all, after which they go on.
+
+use std::cell::Cell;
+
+use krylith::mpi::{
+    self, DistributedAmg, DistributedMatrix, Distribution, GhostedVector, Overlap, Ranks, Schwarz,
+};
+use krylith::prelude::*;
+use krylith::{AnySpace, Error, ErrorKind, from_fn};
+use krylith_conformance::reference::assert_refused;
+
+use crate::launch::in_processes;
+
+crate::rank_tests! {
+    [2, 3, 4] => bad_input_on_one_rank_is_refused_on_all, any_rank_may_fail_at_any_time, breakdowns_are_shared;
+}
+
+/// Its halos are too large for MPI to send before they are asked for.
+fn wide_halos(ranks: &Ranks, space: &AnySpace) -> Result<DistributedMatrix<AnySpace, f64>> {
+    const LOCAL: usize = 3000;
+    let rows = Distribution::contiguous(ranks, LOCAL)?;
+    let pairs = rows
+        .globals()
+        .filter(|&i| i >= LOCAL)
+        .flat_map(|i| [(i, i - LOCAL, -1.0), (i - LOCAL, i, -1.0)]);
+    let (i, j, values): (Vec<_>, Vec<_>, Vec<_>) =
+        rows.globals().map(|i| (i, i, 2.0 + (i % 97) as f64)).chain(pairs).collect();
+    DistributedMatrix::from_triplets(space, &rows, &rows, &i, &j, &values)
+}
+
+fn bad_input_on_one_rank_is_refused_on_all(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    use ErrorKind::*;
+    let a = mpi::generate::<_, f64>(space, ranks, "poisson2d:6")?;
+    let (rows, b) = (a.rows(), a.rows().vector_from_fn(space, |_| 1.0)?);
+    for culprit in 0..ranks.size() {
+        let (fault, name) = (usize::from(ranks.rank() == culprit), &*format!("rank {culprit}: "));
+        assert_refused(Distribution::even(ranks, 10 + fault), InvalidArgument, &["disagree"]);
+        assert_refused(Distribution::contiguous(ranks, fault << 31), IndexOverflow, &[name]);
+        assert_refused(
+            Distribution::from_owned(ranks, &[ranks.rank() + 99 * fault]),
+            Structure,
+            &[name, "owned row"],
+        );
+        assert_refused(
+            Distribution::from_owned(ranks, &[(ranks.rank() + fault) % ranks.size()]),
+            Structure,
+            &["twice"],
+        );
+        assert_refused(
+            GhostedVector::<_, f64>::zeros(space, rows, &[35 + fault]),
+            Structure,
+            &[name, "ghost 36"],
+        );
+        assert_refused(
+            DistributedMatrix::from_triplets(space, rows, rows, &[0], &[-(fault as i64)], &[1.0]),
+            Structure,
+            &[name, "column -1"],
+        );
+        assert_refused(
+            DistributedMatrix::from_triplets(space, rows, rows, &[0], &[0], &[1.0][fault..]),
+            Shape,
+            &[name, "0 values"],
+        );
+        assert_refused(
+            mpi::generate::<_, f64>(space, ranks, ["poisson2d:6", "poison"][fault]),
+            InvalidArgument,
+            &[name, "gallery"],
+        );
+        assert_refused(
+            mpi::generate::<_, f64>(space, ranks, ["poisson3d:6", "stencil27:6"][fault]),
+            InvalidArgument,
+            &["disagree"],
+        );
+        assert_refused(rows.gather(&b, fault), InvalidArgument, &["root"]);
+        assert_refused(
+            Schwarz::new(&a, Overlap::Additive(fault), |block| Jacobi::new(&block)),
+            InvalidArgument,
+            &["overlap"],
+        );
+        assert_refused(
+            ranks.together(|| Vector::<_, f64>::zeros(space, fault << 60)),
+            OutOfMemory,
+            &[name],
+        );
+
+        let mut x = b.zeros_like()?;
+        assert_refused(
+            ranks.together(|| a.spmv(1.0, Op::Plain, &b.slice(fault..)?, 0.0, &mut x)),
+            Shape,
+            &[name, "spmv: x"],
+        );
+        assert_refused(
+            Solver::cg().solve(&a, &b.slice(fault..)?, &mut x),
+            Shape,
+            &[name, "b has length"],
+        );
+        assert_refused(
+            Solver::cg().solve(&a, &[b.view(), b.view().local()][fault], &mut x),
+            Placement,
+            &[name],
+        );
+        assert_refused(
+            Solver::cg().max_iterations(5 + fault).solve(&a, &b, &mut x),
+            InvalidArgument,
+            &["same method"],
+        );
+        let mismatched = ranks.together(|| ranks.communicator().sum(&mut [1.0, 2.0][fault..]));
+        assert_refused(mismatched, Communication, &[]);
+        Solver::cg().solve(&a, &b, &mut x)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn any_rank_may_fail_at_any_time(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let a = wide_halos(ranks, space)?;
+    let b = a.rows().vector_from_fn(space, |_| 1.0)?;
+    for (culprit, moment) in
+        (0..ranks.size()).flat_map(|culprit| (0..9).map(move |moment| (culprit, moment)))
+    {
+        let calls = Cell::new(0);
+        let tick = || match calls.replace(calls.get() + 1) == moment && ranks.rank() == culprit {
+            true => Err(Error::external("the mesh is tangled")),
+            false => Ok(()),
+        };
+        // An error that is wrapped on its way up is still known to have been shared.
+        let faulty = from_fn(a.shape(), |x, y| {
+            tick().and_then(|()| a.apply(x, y).map_err(Error::external)).and_then(|()| tick())
+        });
+        let mut solver = if moment % 3 == 0 { Solver::gmres() } else { Solver::cg() };
+        assert_refused(
+            solver.solve(&faulty, &b, &mut b.zeros_like()?),
+            ErrorKind::External,
+            &[&format!("rank {culprit}: the mesh is tangled")],
+        );
+    }
+    Solver::cg().rtol(1e-2).solve(&a, &b, &mut b.zeros_like()?).map(drop)
+}
+
+fn breakdowns_are_shared(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let good = mpi::generate::<_, f64>(space, ranks, "poisson2d:12")?;
+    let (rows, last, b) = (
+        good.rows(),
+        &*format!("rank {}: ", ranks.size() - 1),
+        good.rows().vector_from_fn(space, |_| 1.0)?,
+    );
+    let with_last_diagonal = |value| {
+        let (i, j, mut values) = good.to_triplets()?;
+        (0..i.len()).filter(|&k| [i[k], j[k]] == [143; 2]).for_each(|k| values[k] = value);
+        DistributedMatrix::from_triplets(space, rows, rows, &i, &j, &values)
+    };
+    let (singular, mut x) = (with_last_diagonal(0.0)?, b.zeros_like()?);
+    assert_refused(
+        Schwarz::new(&singular, Overlap::None, |block| Jacobi::new(&block)),
+        ErrorKind::Singular,
+        &[last, "jacobi"],
+    );
+    assert_refused(DistributedAmg::new(&singular), ErrorKind::Singular, &[last, "amg"]);
+    let mut amg = DistributedAmg::new(&good)?;
+    assert_refused(amg.refresh(&singular), ErrorKind::Singular, &[last]);
+    assert_refused(
+        Solver::cg().preconditioner(&amg).solve(&good, &b, &mut x),
+        ErrorKind::StalePlan,
+        &["refresh"],
+    );
+    amg.refresh(&good).and_then(|()| Solver::cg().preconditioner(&amg).solve(&good, &b, &mut x))?;
+
+    for (value, reason) in [(f64::NAN, Reason::NotFinite), (-1e4, Reason::IndefiniteMatrix)] {
+        let error =
+            Solver::cg().solve(&with_last_diagonal(value)?, &b, &mut b.zeros_like()?).unwrap_err();
+        assert_eq!(error.into_report()?.reason, reason);
+    }
+    // An inner solve that fails on one rank, and one that fails on all.
+    let limit = if ranks.rank() + 1 == ranks.size() { 1 } else { 1000 };
+    let inner = Schwarz::new(&good, Overlap::None, |block| {
+        Ok(Solver::cg().max_iterations(limit).into_inverse(block.try_clone()?))
+    })?;
+    assert_refused(
+        Solver::gmres().preconditioner(inner).solve(&good, &b, &mut b.zeros_like()?),
+        ErrorKind::External,
+        &[last],
+    );
+    let outcome = Solver::gmres()
+        .preconditioner(Solver::cg().max_iterations(1).into_inverse(&good))
+        .solve(&good, &b, &mut b.zeros_like()?);
+    assert_eq!(outcome.unwrap_err().into_report()?.reason, Reason::InnerSolve);
+    Ok(())
+}
+
+#[test]
+fn a_rank_that_panics_is_missed() {
+    in_processes(&[2, 4], || {
+        let solve = || {
+            let ranks = Ranks::world()?;
+            let a = wide_halos(&ranks, &krylith::SpaceSpec::Serial.open()?)?;
+            let b = a.rows().vector_from_fn(a.space(), |_| 1.0)?;
+            assert_ne!(ranks.rank(), 1, "this rank leaves");
+            for _ in 0..2 {
+                assert_refused(
+                    Solver::cg().solve(&a, &b, &mut b.zeros_like()?),
+                    ErrorKind::Communication,
+                    &["rank 1 has left"],
+                );
+            }
+            Ok::<_, Error>(())
+        };
+        match std::panic::catch_unwind(solve) {
+            Ok(outcome) => outcome?,
+            Err(cause) => assert!(
+                cause
+                    .downcast_ref::<String>()
+                    .is_some_and(|text| text.contains("this rank leaves"))
+            ),
+        }
+        assert_refused(Ranks::world(), ErrorKind::Communication, &["MPI has ended"]);
+        Ok(())
+    });
+}

@@ -1,0 +1,58 @@
+//! A rank's memory is that of its share, and an iteration allocates nothing.
+
+use krylith::mpi::{self, DistributedAmg, Ranks};
+use krylith::prelude::*;
+use krylith::{AnySpace, io};
+use krylith_heap::measure;
+
+use crate::launch::shared_file;
+
+crate::rank_tests! {
+    [4] => memory_follows_the_share, iterations_allocate_nothing;
+}
+
+fn memory_follows_the_share(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    const NAME: &str = "poisson3d:40";
+    let (path, alone) =
+        (shared_file("a.mtx"), Ranks::new(&mpi::rsmpi::topology::SimpleCommunicator::self_comm())?);
+    ranks.together(|| {
+        if ranks.rank() == 0 {
+            io::write(&path, &io::generate::<_, f64, i32>(space, NAME)?)
+        } else {
+            Ok(())
+        }
+    })?;
+    let peaks = |ranks| -> Result<_> {
+        let (read, generated) = (
+            measure(|| mpi::read::<_, f64>(space, ranks, &path).map(drop)),
+            measure(|| mpi::generate::<_, f64>(space, ranks, NAME)),
+        );
+        let a = read.0.and(generated.0)?;
+        let product = measure(|| mpi::galerkin(Op::Adjoint, &a, &a, &a).map(drop));
+        product.0.map(|()| [read.1.peak, generated.1.peak, product.1.peak])
+    };
+    let (ours, whole) = (peaks(ranks)?, peaks(&alone)?);
+    assert!(
+        ours.iter().zip(whole).all(|(ours, whole)| 5 * ours < 2 * whole),
+        "{ours:?} of {whole:?}"
+    );
+    Ok(())
+}
+
+fn iterations_allocate_nothing(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let a = mpi::generate::<_, f64>(space, ranks, "poisson3d:16")?;
+    let (b, amg) = (a.rows().vector_from_fn(space, |_| 1.0)?, DistributedAmg::new(&a)?);
+    let allocations = |iterations| {
+        let (outcome, usage) = measure(|| {
+            Solver::cg().fixed_iterations(iterations).preconditioner(&amg).solve(
+                &a,
+                &b,
+                &mut b.zeros_like()?,
+            )
+        });
+        outcome.map(|_| usage.allocations)
+    };
+    allocations(1)?;
+    assert_eq!(allocations(3)?, allocations(8)?);
+    Ok(())
+}
