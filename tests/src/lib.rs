@@ -47,4 +47,5 @@ pub fn say_skipped(what: &str) {
 #[doc = include_str!("../../docs/preconditioners.md")]
 #[doc = include_str!("../../docs/solvers.md")]
 #[doc = include_str!("../../docs/vendors.md")]
+#[cfg_attr(feature = "mpi", doc = include_str!("../../docs/mpi.md"))]
 mod manual {}

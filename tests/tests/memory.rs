@@ -199,6 +199,37 @@ fn a_disk_store_stays_within_its_cache() -> Result<()> {
     outcome.map(|()| assert!(usage.peak < 1100 * cached + (5 << 20), "{usage:?}"))
 }
 
+#[kernel::function]
+fn decay(_: f64, [y]: [f64; 1], _rates: &[f64]) -> [f64; 1] {
+    [-y]
+}
+
+fn batches_allocate_nothing_for_each_problem() -> Result<()> {
+    use krylith::batched::ode::{Bdf, Parameters};
+    use krylith::batched::{self, Batch, Lu, Pivoting, SparseBatch, Svd};
+
+    let space = Serial::new()?;
+    let allocations = |count| -> Result<_> {
+        let a = Batch::from_fn(&space, count, (2, 2), |_, i, j| if i == j { 3.0 } else { 1.0 })?;
+        let [b, mut x] =
+            [1.0, 0.0].map(|value| Batch::from_fn(&space, count, (2, 1), |_, _, _| value).unwrap());
+        let graph: CrsGraph<_> = CrsGraph::from_parts(&space, (2, 2), vec![0, 1, 2], vec![0, 1])?;
+        let diagonals = SparseBatch::new(graph, b.try_clone()?)?;
+        let mut y = Matrix::from_fn(&space, (count, 1), Layout::RowMajor, |_, _| 1.0)?;
+        let (outcome, usage) = heap::measure(|| {
+            Lu::new(Pivoting::Largest, &a)
+                .and(Svd::new(&a))
+                .and(batched::least_squares(&a, &b, None))?;
+            batched::Solver::gmres().solve(&diagonals, &b, &mut x)?;
+            Bdf::new().integrate(decay, Parameters::none(), [0.0, 1.0], &mut y)?.statuses.check()
+        });
+        outcome.map(|()| usage.allocations)
+    };
+    let (few, many) = (allocations(100)?, allocations(10_000)?);
+    assert!(many < few + 50, "{many} allocations, against {few}");
+    Ok(())
+}
+
 fn reading_peaks_under_three_matrices() -> Result<()> {
     let (space, folder) = (Threads::builder().threads(8).build()?, tempfile::tempdir().unwrap());
     let path = folder.path().join("a.mtx");
@@ -243,6 +274,7 @@ fn memory_stays_within_its_limits() -> Result<()> {
     sparse_products_peak_near_their_operands()?;
     graph_learning_stores_no_message()?;
     a_disk_store_stays_within_its_cache()?;
+    batches_allocate_nothing_for_each_problem()?;
     reading_peaks_under_three_matrices()?;
     huge_claims_are_refused_in_little_memory()
 }

@@ -11,7 +11,7 @@ use crate::shell::{run, workspace};
 pub(crate) fn install_for(suite: &str) -> Result<PathBuf> {
     let environment = workspace().join("target/peers");
     let package = match suite {
-        "spmv" | "sparse" | "solve" | "dispatch" => "mkl",
+        "spmv" | "sparse" | "solve" | "batched" | "dispatch" => "mkl",
         "io" => "scipy",
         _ => return Ok(environment),
     };

@@ -61,7 +61,8 @@ fn in_workspace(subcommand: &str) -> Command {
     let mut command = cargo(subcommand);
     command.args(["--workspace", "--exclude", "krylith-benches"]);
     if mpi::VERSION.is_some() {
-        mpi::keep_to_this_machine(&mut command).args(["--features", "mpi"]);
+        mpi::keep_to_this_machine(&mut command)
+            .args(["--features", "krylith-cli/mpi,krylith-conformance/mpi,krylith-examples/mpi"]);
     }
     command
 }
