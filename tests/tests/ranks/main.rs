@@ -23,6 +23,9 @@ static ALLOCATOR: krylith_heap::Counting = krylith_heap::Counting;
 macro_rules! rank_tests {
     ($($counts:expr => $($check:ident),+;)*) => {
         mod under_mpirun {
+            #[allow(unused_imports, reason = "the counts may be a constant")]
+            use super::*;
+
             $($(
                 #[test]
                 fn $check() {
