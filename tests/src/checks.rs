@@ -42,7 +42,7 @@ fn for_types(space: &Subject, cases: &[(&str, Check)]) -> Result<()> {
     let (first, step) = share.split_once('/').expect("a share is two numbers");
     let [first, step] = [first, step].map(|number| number.parse().expect("a share is two numbers"));
     cases.iter().skip(first).step_by(step).try_for_each(|(types, check)| {
-        println!("{space:?}, {types}");
+        eprintln!("{space:?}, {types}");
         check(space)
     })
 }

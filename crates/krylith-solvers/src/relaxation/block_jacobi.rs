@@ -39,39 +39,60 @@ fn count_entries<I: Index>(block: usize, entries: &mut I, blocks: &Graph<I>) {
     *entries = I::from_usize(n * n);
 }
 
-/// Copies a block from the matrix into `dense`, and its inverse from there into `values`, whose rows have the block's members as their columns. Returns the first
-/// of those if it is singular.
+#[kernel]
+fn copy_block<T: Scalar, I: Index>(
+    block: usize,
+    dense: &mut [T],
+    blocks: &Graph<I>,
+    a: &Crs<T, I>,
+) {
+    let members = blocks.columns(block);
+    for r in 0..members.len() {
+        let (columns, entries) =
+            (a.columns(members[r].to_usize()), a.values(members[r].to_usize()));
+        for c in 0..members.len() {
+            let place = find(columns, members[c].to_usize());
+            dense[r * members.len() + c] =
+                if place < columns.len() { entries[place] } else { T::ZERO };
+        }
+    }
+}
+
+/// Returns the block's first row if it is singular. With the copies in the same kernel, AMD's GPUs would run out of registers.
 #[kernel]
 fn invert_block<T: Scalar, I: Index>(
     block: usize,
     dense: &mut [T],
     pivots: &mut [i32],
     work: &mut [T],
+    blocks: &Graph<I>,
+) -> usize {
+    if small::invert_slice(dense, pivots, work) {
+        usize::MAX
+    } else {
+        blocks.columns(block)[0].to_usize()
+    }
+}
+
+/// The rows of `values` have the block's members as their columns.
+#[kernel]
+fn store_block<T: Scalar, I: Index>(
+    block: usize,
+    start: &I,
+    dense: &[T],
     values: &[Unsynced<T>],
     offsets: &[I],
     blocks: &Graph<I>,
-    a: &Crs<T, I>,
-) -> usize {
-    let (members, n) = (blocks.columns(block), pivots.len());
-    for r in 0..n {
-        let (columns, entries) =
-            (a.columns(members[r].to_usize()), a.values(members[r].to_usize()));
-        for c in 0..n {
-            let place = find(columns, members[c].to_usize());
-            dense[r * n + c] = if place < columns.len() { entries[place] } else { T::ZERO };
-        }
-    }
-    if !small::invert_slice(dense, pivots, work) {
-        return members[0].to_usize();
-    }
-    for r in 0..n {
-        let row = offsets[members[r].to_usize()].to_usize();
-        for c in 0..n {
+) {
+    let members = blocks.columns(block);
+    for r in 0..members.len() {
+        let (from, to) =
+            (start.to_usize() + r * members.len(), offsets[members[r].to_usize()].to_usize());
+        for c in 0..members.len() {
             // SAFETY: the rows of a block are no other block's.
-            unsafe { values[row + c].write(dense[r * n + c]) };
+            unsafe { values[to + c].write(dense[from + c]) };
         }
     }
-    usize::MAX
 }
 
 /// The inverse of the matrix that is left when only the entries within each block of unknowns are kept. The blocks are dense, so keep them small.
@@ -139,21 +160,32 @@ impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
         let (a, graph) = (a.into(), self.inverse.graph().clone());
         self.guard.begin_refresh(graph.space(), a)?;
+        let (space, count) = (graph.space(), self.blocks.rows());
+        parallel_for(
+            space,
+            count,
+            copy_block(Segments::new(&self.starts, &mut self.dense)?, &self.blocks, a).label(NAME),
+        )?;
         let invert = invert_block(
             Segments::new(&self.starts, &mut self.dense)?,
             Segments::like_rows(&self.blocks, &mut self.pivots)?,
             Segments::like_rows(&self.blocks, &mut self.work)?,
-            self.inverse.values_mut(),
-            graph.offsets(),
             &self.blocks,
-            a,
         );
-        let row = parallel_reduce(graph.space(), self.blocks.rows(), Min, invert.label(NAME))?;
+        let row = parallel_reduce(space, count, Min, invert.label(NAME))?;
         ensure!(
             row == usize::MAX,
             Singular,
             "{NAME}: the block of row {row} is singular or not finite; rows start at 0"
         );
+        let store = store_block(
+            &self.starts,
+            &self.dense,
+            self.inverse.values_mut(),
+            graph.offsets(),
+            &self.blocks,
+        );
+        parallel_for(space, count, store.label(NAME))?;
         self.guard.end_refresh();
         Ok(())
     }
