@@ -251,6 +251,12 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
                     inner_error = Some(error);
                     Some(Reason::InnerSolve)
                 }
+                // A projected preconditioner is definite only away from the null space, into which rounding leads a long cycle.
+                Ok(Some(Reason::IndefinitePreconditioner))
+                    if null_space.is_some() && monitor.iterations() > before =>
+                {
+                    Some(Reason::Breakdown)
+                }
                 outcome => outcome?,
             };
             judge.note_cycle(failure, monitor.iterations() == before);
