@@ -14,9 +14,9 @@ use crate::commands::{Bench, Compare, Convert, Doctor, Info, Multiply, Solve};
 use crate::input::Loader;
 
 const AFTER_HELP: &str = "\
-A MATRIX is a Matrix Market file, plain or gzip, or a gallery name: poisson2d:N, poisson3d:N,
-stencil27:N, shuffled27:N, block27:N, rmat:S, anisotropic2d:N, neumann3d:N, convection3d:N or
-elasticity3d:N.
+A MATRIX is a file, plain or gzip: Matrix Market, .npz, .npy, PETSc, Harwell-Boeing, an edge list or
+the SuiteSparse collection's .tar.gz. Or it is a gallery name: poisson2d:N, poisson3d:N, stencil27:N,
+shuffled27:N, block27:N, rmat:S, anisotropic2d:N, neumann3d:N, convection3d:N or elasticity3d:N.
 
 Exit status: 0 success, 1 bad input or failure, 2 bad usage, 3 the solve did not converge.";
 

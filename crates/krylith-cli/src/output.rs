@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use krylith::io::{Format, Writer};
 use krylith::{Error, ErrorKind, Result};
 use tracing::Level;
 use tracing_subscriber::fmt::format::FmtSpan;
@@ -69,7 +70,7 @@ pub(crate) fn error(error: &Error) {
 }
 
 /// The extension that names the format, in lower case and before any `.gz`.
-pub(crate) fn format_extension(path: &Path) -> String {
+fn format_extension(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let name = name.strip_suffix(".gz").unwrap_or(&name);
     name.rsplit_once('.').map(|(_, extension)| extension.into()).unwrap_or_default()
@@ -86,16 +87,14 @@ pub(crate) fn ensure_writable(path: &Path) -> Result<()> {
     Err(Error::new(ErrorKind::Io, format!("{}: cannot write: {problem}", path.display())))
 }
 
-/// [`ensure_writable`] for a Matrix Market file, whose name must not promise another format.
-pub(crate) fn ensure_market_path(path: &Path) -> Result<()> {
-    const OTHER_FORMATS: [&str; 17] = [
-        "npy", "npz", "petsc", "rb", "hb", "rua", "rsa", "mat", "h5", "csv", "json", "svg", "tar",
-        "zip", "bz2", "xz", "zst",
-    ];
+/// [`ensure_writable`] for a sparse or a dense matrix, whose name must not promise a format that cannot be written.
+pub(crate) fn ensure_matrix_path(path: &Path, format: Format) -> Result<()> {
+    const OTHER_FORMATS: [&str; 12] =
+        ["rsa", "mat", "h5", "csv", "json", "svg", "tar", "tgz", "zip", "bz2", "xz", "zst"];
     if OTHER_FORMATS.contains(&&*format_extension(path)) {
         return Err(unknown_format(path));
     }
-    ensure_writable(path)
+    Writer::new().file_format_for(path, format).and(ensure_writable(path))
 }
 
 /// [`ensure_writable`] for a picture, whose name must not promise another format.
@@ -122,6 +121,6 @@ pub(crate) fn ensure_spares(output: Option<&Path>, others: &[Option<&Path>]) -> 
 }
 
 pub(crate) fn unknown_format(path: &Path) -> Error {
-    let problem = "the extension names no format that can be written; use .mtx or .mtx.gz";
+    let problem = "the extension names no format that can be written; use .mtx, .npz, .npy, .petsc or .rb, perhaps with .gz";
     Error::new(ErrorKind::InvalidArgument, problem).within(path.display())
 }

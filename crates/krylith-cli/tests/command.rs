@@ -414,7 +414,7 @@ fn bad_input_exits_with_1_and_spares_existing_files() {
         ("info poisson5d:3", "poisson3d"),
         ("info poisson3d:100000", "out of memory"),
         ("convert hollow.mtx out.txt", ".mtx"),
-        ("solve poisson2d:2 --out x.npy", ".mtx"),
+        ("solve poisson2d:2 --out x.npz", ".npy"),
         ("solve poisson2d:2 --plot nowhere/p.svg", "no folder nowhere"),
     ] {
         let run = folder.run(line);

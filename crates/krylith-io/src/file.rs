@@ -7,30 +7,70 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use krylith_core::{Error, ErrorKind, Result};
+use krylith_core::{Error, ErrorKind, Result, ensure};
 
 pub(crate) type Input<'a> = Box<dyn Read + Send + 'a>;
 
 /// Tells damaged compressed data, which is bad content, from a failure of the system.
 pub(crate) fn read_error(error: io::Error) -> Error {
     use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
+    let error = match error.downcast::<Error>() {
+        Ok(ours) => return ours,
+        Err(error) => error,
+    };
     let (kind, message) = match error.kind() {
-        UnexpectedEof => (ErrorKind::Format, format!("the gzip data is cut short: {error}")),
+        UnexpectedEof => (ErrorKind::Format, format!("the gzip or zip data is cut short: {error}")),
         InvalidData | InvalidInput => {
-            (ErrorKind::Format, format!("the gzip data is damaged: {error}"))
+            (ErrorKind::Format, format!("the gzip or zip data is damaged: {error}"))
         }
         _ => (ErrorKind::Io, format!("cannot read: {error}")),
     };
     Error::new(kind, message).with_source(error)
 }
 
-/// `input`, decompressed if its content is gzip.
-pub(crate) fn decompressed<'a>(mut input: impl Read + Send + 'a) -> Result<Input<'a>> {
-    let mut magic = Vec::new();
-    input.by_ref().take(2).read_to_end(&mut magic).map_err(read_error)?;
-    let is_gzip = magic == [0x1f, 0x8b];
-    let whole = io::Cursor::new(magic).chain(input);
-    Ok(if is_gzip { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) })
+/// All that is left of `input`, if there is memory for it.
+pub(crate) fn read_all(mut input: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    input.read_to_end(&mut bytes).map_err(|error| match error.kind() {
+        io::ErrorKind::OutOfMemory => {
+            Error::new(ErrorKind::OutOfMemory, "out of memory: the file does not fit")
+        }
+        _ => read_error(error),
+    })?;
+    Ok(bytes)
+}
+
+/// Refuses to unpack more than 256 MiB, and 250 bytes for each one that was packed.
+pub(crate) fn ensure_modest_expansion(packed: u64, unpacked: u64) -> Result<()> {
+    ensure!(
+        unpacked <= packed.saturating_mul(250).saturating_add(256 << 20),
+        Format,
+        "{packed} compressed bytes unpack to {unpacked}, which is suspiciously many; if that is meant, unpack the file first"
+    );
+    Ok(())
+}
+
+/// A stream, and the bytes that have come from it.
+struct Counted<R>(R, u64);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&len| self.1 += len as u64)
+    }
+}
+
+struct Gunzipped<'a>(Counted<MultiGzDecoder<Counted<Input<'a>>>>);
+
+impl Read for Gunzipped<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Counted(decoder, unpacked) = &self.0;
+        ensure_modest_expansion(decoder.get_ref().1, *unpacked).map_err(io::Error::other)?;
+        self.0.read(buffer)
+    }
+}
+
+pub(crate) fn gunzipped(input: Input<'_>) -> Input<'_> {
+    Box::new(Gunzipped(Counted(MultiGzDecoder::new(Counted(input, 0)), 0)))
 }
 
 /// Makes `path` hold what `write` writes, compressed if its name ends in `.gz`.

@@ -1,4 +1,4 @@
-//! Matrix Market files, a gallery of generated matrices, and conversions to other crates.
+//! Files of matrices and vectors, a gallery of generated matrices, and conversions to other crates.
 //!
 //! ```
 //! use krylith::io;
@@ -14,11 +14,24 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 
+mod binary;
+mod boeing;
+mod detect;
 mod file;
 mod gallery;
+mod header;
+mod loaded;
 mod market;
+mod number;
+mod numpy;
+mod petsc;
+mod reader;
+mod share;
 #[cfg(feature = "sprs")]
 pub mod sprs;
+mod table;
+mod tarball;
+mod writer;
 
 use std::path::Path;
 
@@ -26,14 +39,27 @@ pub use file::replace_file;
 pub use gallery::{gallery_names, generate, near_null_space};
 #[doc(hidden)]
 pub use gallery::{gallery_size, generate_rows, near_null_space_rows};
+pub use header::{Field, FileFormat, Format, Header};
 use krylith_core::{
     AsMatrix, AsVector, CrsMatrix, CrsRef, Index, Matrix, MatrixRef, Result, Scalar, Space, Vector,
 };
-pub use market::{Field, Format, Header, Reader, Writer};
+pub use reader::Reader;
+pub use writer::Writer;
 #[doc(hidden)]
-pub use market::{Share, SharedFile, both_triangles, write_column};
+pub use {
+    numpy::header::Header as NpyHeader,
+    reader::both_triangles,
+    share::{Share, SharedFile},
+    writer::write_column,
+};
 
-/// Reads a sparse matrix from a Matrix Market file, plain or gzip. [`Reader`] has the options.
+#[cfg(not(feature = "archives"))]
+fn needs_archives(what: &str) -> krylith_core::Error {
+    let message = format!("{what} needs krylith's feature `archives`, which this program lacks");
+    krylith_core::Error::new(krylith_core::ErrorKind::Unsupported, message)
+}
+
+/// Reads a sparse matrix from a file of any [format](FileFormat), plain or gzip. [`Reader`] has the options.
 pub fn read<S: Space, T: Scalar, I: Index>(
     space: &S,
     path: impl AsRef<Path>,
@@ -41,17 +67,17 @@ pub fn read<S: Space, T: Scalar, I: Index>(
     Reader::open(path)?.sparse(space)
 }
 
-/// Reads a column-major dense matrix from a Matrix Market file.
+/// Reads a column-major dense matrix from a file.
 pub fn read_dense<S: Space, T: Scalar>(space: &S, path: impl AsRef<Path>) -> Result<Matrix<S, T>> {
     Reader::open(path)?.dense(space)
 }
 
-/// Reads a vector from a Matrix Market file that has one column or one row.
+/// Reads a vector from a file that has one column or one row.
 pub fn read_vector<S: Space, T: Scalar>(space: &S, path: impl AsRef<Path>) -> Result<Vector<S, T>> {
     Reader::open(path)?.vector(space)
 }
 
-/// Writes a sparse matrix as a Matrix Market file, with gzip if `path` ends in `.gz`. [`Writer`] has
+/// Writes a sparse matrix in the format of the name's extension, or else as Matrix Market, and with gzip if it ends in `.gz`. [`Writer`] has
 /// the options.
 pub fn write<'a, S: Space, T: Scalar, I: Index>(
     path: impl AsRef<Path>,
@@ -60,7 +86,7 @@ pub fn write<'a, S: Space, T: Scalar, I: Index>(
     Writer::new().sparse(path, a)
 }
 
-/// Writes a dense matrix as a Matrix Market array.
+/// Writes a dense matrix likewise.
 pub fn write_dense<S: Space, T: Scalar>(
     path: impl AsRef<Path>,
     a: &impl AsMatrix<S, T>,
@@ -68,7 +94,7 @@ pub fn write_dense<S: Space, T: Scalar>(
     Writer::new().dense(path, a)
 }
 
-/// Writes a vector as a Matrix Market array of one column.
+/// Writes a vector likewise.
 pub fn write_vector<S: Space, T: Scalar>(
     path: impl AsRef<Path>,
     x: &impl AsVector<S, T>,

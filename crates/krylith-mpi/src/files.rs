@@ -1,4 +1,4 @@
-//! Matrix Market files, of which no rank holds more than its share.
+//! Files, of which no rank holds more than its share.
 
 use std::fmt;
 use std::path::Path;
@@ -10,9 +10,10 @@ use crate::link::{Message, Round};
 use crate::route::{Route, collected, zeroed};
 use crate::{DistributedMatrix, Distribution, Ranks};
 
-/// A Matrix Market file that every rank can open, and whose header has been read.
+/// A file that every rank can open, and whose header has been read.
 ///
-/// Each rank parses one range of the bytes, and sends the entries to their owners. A gzip file or an array is parsed whole by every rank, which keeps only its share.
+/// Of Matrix Market, each rank parses one range of the bytes, and sends the entries to their owners. A gzip file or an array is parsed whole by every rank, which keeps
+/// only its share. A file of another format is held whole by every rank for a moment.
 /// Errors are those of [`Reader`](krylith_io::Reader).
 pub struct DistributedReader<'a> {
     ranks: Ranks,
@@ -112,6 +113,7 @@ impl<'a> DistributedReader<'a> {
         self.ranks.clone().sharing_failure(|| {
             let is_row = self.header().shape == (1, rows.global_len());
             if is_row { self.ranks.ensure_is(rows.ranks()) } else { self.ensure_shape(rows, 1) }?;
+            self.file.ensure_dense_fits()?;
             let share = self.share::<S, T>(space)?;
             rows.vector_from_entries(
                 space,
@@ -189,7 +191,7 @@ pub fn read_vector<S: Space, T: Scalar>(
     DistributedReader::open(rows.ranks(), &path)?.vector(space, rows)
 }
 
-/// Writes a vector with these rows as a Matrix Market array, by global number. Rank 0 writes its own `path`, and takes one rank's piece at a time.
+/// Writes a vector with these rows by global number, in the format of the name. Rank 0 writes its own `path`, and takes one rank's piece at a time.
 pub fn write_vector<S: Space, T: Scalar>(
     path: impl AsRef<Path>,
     rows: &Distribution,

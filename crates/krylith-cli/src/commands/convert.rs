@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use krylith::io::{Field, Format, Writer};
+use krylith::io::{Field, FileFormat, Format, Writer};
 use krylith::prelude::*;
 use krylith::{ErrorKind, Index};
 
@@ -11,10 +11,10 @@ use crate::{Outcome, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Convert {
-    /// A file or a gallery name. A file keeps its format, field, symmetry and comments
+    /// A file or a gallery name. In Matrix Market, a file keeps its field, symmetry and comments
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// A name ending in .mtx, or in .mtx.gz to compress it
+    /// A name ending in .mtx, .npz, .npy, .petsc or .rb, and then in .gz to compress it
     #[arg(value_name = "OUT")]
     output: PathBuf,
 }
@@ -51,9 +51,7 @@ fn write_or_widen(
 impl Convert {
     pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
         let path = &*self.output;
-        if !matches!(&*output::format_extension(path), "mtx" | "mm") {
-            return Err(output::unknown_format(path));
-        }
+        let file_format = FileFormat::of_path(path).ok_or_else(|| output::unknown_format(path))?;
         output::ensure_writable(path)?;
         let source = loader.open(&self.input)?;
         let writer = source.header().map_or_else(Writer::new, |header| {
@@ -61,7 +59,11 @@ impl Convert {
             header.comments.iter().fold(writer, |writer, comment| writer.comment(comment))
         });
         match source {
-            Source::File(reader) if reader.header().format == Format::Array => {
+            Source::File(reader)
+                if file_format == FileFormat::Npy
+                    || reader.header().format == Format::Array
+                        && file_format.can_write(Format::Array) =>
+            {
                 if is_complex(reader.header()) {
                     writer.dense(path, &reader.dense::<S, Complex64>(loader.space)?)?;
                 } else {

@@ -18,7 +18,7 @@ pub(crate) struct Multiply {
     /// The form of A to use
     #[arg(long, value_enum, default_value = "n", ignore_case = true)]
     op: Form,
-    /// Where to write op(A)·B, as Matrix Market: sparse if B is
+    /// Where to write op(A)·B, which is sparse if B is
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
 }
@@ -112,9 +112,12 @@ impl<S: Space> Job<S> for Product<'_> {
 
 impl Multiply {
     pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
-        output::ensure_market_path(&self.out)?;
         output::ensure_spares(Some(&self.out), &[Some(&self.a), Some(&self.b)])?;
         let (a, b) = (loader.open(&self.a)?, loader.open(&self.b)?);
+        output::ensure_matrix_path(
+            &self.out,
+            b.header().map_or(Format::Coordinate, |header| header.format),
+        )?;
         loader.load(a, b.header().is_some_and(is_complex), Product { command: self, b })?;
         Ok(Outcome::Success)
     }

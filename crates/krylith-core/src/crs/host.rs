@@ -84,6 +84,16 @@ impl<T: Scalar, I: Index> HostCrs<'_, T, I> {
         &self.offsets
     }
 
+    /// The column of each entry.
+    pub fn columns(&self) -> &[I] {
+        &self.columns
+    }
+
+    /// The value of each entry.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
     /// The number of stored entries.
     pub fn nnz(&self) -> usize {
         self.values.len()

@@ -10,11 +10,11 @@ use bytemuck::Pod;
 use krylith_core::{Element, Error, ErrorKind, Result, bail, ensure};
 
 use super::FeatureStore;
-use super::npy::Header;
 #[cfg(target_os = "linux")]
 use super::ring::Rings;
 use super::store::ensure_request;
 use crate::array::volume;
+use krylith_io::NpyHeader as Header;
 
 /// How a [`DiskStore`] reads. Each falls back on the next if the system refuses it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

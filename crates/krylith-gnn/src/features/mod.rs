@@ -4,7 +4,6 @@ mod device_cache;
 mod disk;
 mod eviction;
 mod host_cache;
-mod npy;
 mod prefetch;
 #[cfg(target_os = "linux")]
 mod ring;

@@ -9,8 +9,10 @@ use krylith_core::backend::{Team, Work, alloc};
 use krylith_core::{Index, Result, Scalar, bail, ensure};
 
 use super::entries::{Entries, parser};
-use super::{Header, MAX_LINE, quoted, too_long};
+use super::{MAX_LINE, too_long};
+use crate::Header;
 use crate::file::read_error;
+use crate::number::quoted;
 
 const PIECE_BYTES: usize = 128 << 10;
 const MIN_BATCH_BYTES: usize = 2 * MAX_LINE;
@@ -59,7 +61,7 @@ enum Task<'a> {
 
 /// Gives `take` at most as many entries as the header declares, in the order of the text. `line` is the number of
 /// the line before it. Returns the numbers of the entries and of the last line.
-pub(super) fn stream<T: Scalar, I: Index>(
+pub(crate) fn stream<T: Scalar, I: Index>(
     team: &(dyn Team + 'static),
     header: &Header,
     input: &mut (dyn Read + Send),
@@ -112,7 +114,7 @@ pub(super) fn stream<T: Scalar, I: Index>(
 }
 
 /// The same for all that follows the size line, which must have exactly as many.
-pub(super) fn read<T: Scalar, I: Index>(
+pub(crate) fn read<T: Scalar, I: Index>(
     team: &(dyn Team + 'static),
     header: &Header,
     input: &mut (dyn Read + Send),

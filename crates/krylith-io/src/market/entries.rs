@@ -8,32 +8,31 @@ use std::any::Any;
 use krylith_core::backend::alloc;
 use krylith_core::{Complex32, Complex64, Index, Result, Scalar, Symmetry};
 
-use super::number::{is_exact_integer, parse_count, parse_prefix, parse_value};
-use super::{
-    Field, Format, Header, MAX_LINE, allowed_on_diagonal, fields, mirrored, quoted, too_long,
-};
+use super::{MAX_LINE, allowed_on_diagonal, fields, mirrored, too_long};
+use crate::number::{is_exact_integer, parse_count, parse_prefix, parse_value, quoted};
+use crate::{Field, Format, Header};
 
 /// The entries of some whole lines. An array file has values only.
-pub(super) struct Entries<T, I> {
+pub(crate) struct Entries<T, I> {
     /// Zero-based. In a symmetric file, each entry off the diagonal is followed by its mirror image.
-    pub(super) rows: Vec<I>,
-    pub(super) cols: Vec<I>,
-    pub(super) values: Vec<T>,
+    pub(crate) rows: Vec<I>,
+    pub(crate) cols: Vec<I>,
+    pub(crate) values: Vec<T>,
     /// The number of entries in the text, without mirror images.
-    pub(super) listed: usize,
+    pub(crate) listed: usize,
     /// Whether a symmetric file listed an entry below, and above, the diagonal.
-    pub(super) triangles: [bool; 2],
+    pub(crate) triangles: [bool; 2],
     /// The number of lines, or of those before the fault.
-    pub(super) lines: usize,
+    pub(crate) lines: usize,
     /// What is wrong with the line at which parsing stopped.
-    pub(super) fault: Option<String>,
+    pub(crate) fault: Option<String>,
 }
 
 /// Parses the text, in which at most the given number of entries may appear.
-pub(super) type Parser<T, I> = fn(&Header, &[u8], usize) -> Result<Entries<T, I>>;
+pub(crate) type Parser<T, I> = fn(&Header, &[u8], usize) -> Result<Entries<T, I>>;
 
 /// The parser for these types. All are compiled here, so that callers' builds stay short and fast.
-pub(super) fn parser<T: Scalar, I: Index>() -> Parser<T, I> {
+pub(crate) fn parser<T: Scalar, I: Index>() -> Parser<T, I> {
     macro_rules! instances {
         ($($scalar:ty),*) => {
             [$(&(parse::<$scalar, i32> as Parser<_, _>), &(parse::<$scalar, i64> as Parser<_, _>)),*]
@@ -159,15 +158,23 @@ fn careful_line<T: Scalar>(header: &Header, line: &[u8]) -> Result<Option<Entry<
 }
 
 impl<T: Scalar, I: Index> Entries<T, I> {
+    pub(crate) fn with_room(header: &Header, listed: usize) -> Result<Self> {
+        let is_sparse = header.format == Format::Coordinate;
+        let room = listed * if is_sparse && header.symmetry != Symmetry::General { 2 } else { 1 };
+        let indices = || alloc::with_capacity(if is_sparse { room } else { 0 });
+        let (rows, cols, values) = (indices()?, indices()?, alloc::with_capacity(room)?);
+        Ok(Self { rows, cols, values, listed: 0, triangles: [false; 2], lines: 0, fault: None })
+    }
+
     #[inline(always)]
-    pub(super) fn push(&mut self, row: usize, col: usize, value: T) {
+    pub(crate) fn push(&mut self, row: usize, col: usize, value: T) {
         self.rows.push(I::from_usize(row));
         self.cols.push(I::from_usize(col));
         self.values.push(value);
     }
 
     #[inline(always)]
-    fn accept(
+    pub(crate) fn accept(
         &mut self,
         header: &Header,
         (row, col, value): Entry<T>,
@@ -203,14 +210,8 @@ fn parse<T: Scalar, I: Index>(
     mut text: &[u8],
     limit: usize,
 ) -> Result<Entries<T, I>> {
-    let is_sparse = header.format == Format::Coordinate;
-    let per_line = if is_sparse && header.symmetry != Symmetry::General { 2 } else { 1 };
-    let room = per_line * limit.min(memchr::memchr_iter(b'\n', text).count() + 1);
-    let indices = || alloc::with_capacity(if is_sparse { room } else { 0 });
-    let (rows, cols, values) = (indices()?, indices()?, alloc::with_capacity(room)?);
     let mut entries =
-        Entries { rows, cols, values, listed: 0, triangles: [false; 2], lines: 0, fault: None };
-
+        Entries::with_room(header, limit.min(memchr::memchr_iter(b'\n', text).count() + 1))?;
     let first_line = |text: &'_ [u8]| memchr::memchr(b'\n', text).map_or(text.len(), |end| end + 1);
     while !text.is_empty() {
         let mut plain = Plain(text);

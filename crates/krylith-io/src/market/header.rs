@@ -4,95 +4,11 @@ use std::io::{BufRead, Read};
 
 use krylith_core::{Error, ErrorKind, Result, Symmetry, bail, ensure};
 
-use super::number::parse_count;
-use super::{MAX_LINE, fields, quoted, too_long};
+use super::{MAX_LINE, fields, too_long};
 use crate::file::read_error;
-
-/// How a file lists its matrix.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Format {
-    /// Sparse: a row, a column and a value on each line.
-    Coordinate,
-    /// Dense: a value on each line, column after column.
-    Array,
-}
-
-/// What kind of values a file has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Field {
-    /// Floating-point numbers.
-    Real,
-    /// A real and an imaginary part.
-    Complex,
-    /// Whole numbers.
-    Integer,
-    /// None: every entry is 1.
-    Pattern,
-}
-
-impl Format {
-    /// The name in a banner.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Coordinate => "coordinate",
-            Self::Array => "array",
-        }
-    }
-}
-
-impl Field {
-    /// The name in a banner.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Real => "real",
-            Self::Complex => "complex",
-            Self::Integer => "integer",
-            Self::Pattern => "pattern",
-        }
-    }
-}
-
-/// What a Matrix Market file says about itself before its entries.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Header {
-    /// Sparse or dense.
-    pub format: Format,
-    /// The kind of values.
-    pub field: Field,
-    /// Unless general, the file lists one triangle and implies the other.
-    pub symmetry: Symmetry,
-    /// The numbers of rows and columns. A `vector` object has one column.
-    pub shape: (usize, usize),
-    /// The number of entries that the file lists.
-    pub entries: usize,
-    /// The comment lines before the size line, without their first `%`.
-    pub comments: Vec<String>,
-    /// Whether entries have a single index.
-    pub(super) is_vector: bool,
-}
-
-/// Refuses the combinations that have no meaning.
-pub(super) fn ensure_meaningful(
-    format: Format,
-    field: Field,
-    symmetry: Symmetry,
-    (rows, cols): (usize, usize),
-) -> Result<()> {
-    let name = symmetry.name();
-    ensure!(
-        symmetry == Symmetry::General || rows == cols,
-        Format,
-        "a {name} matrix must be square, but this one is {rows}x{cols}"
-    );
-    if field == Field::Pattern {
-        ensure!(format == Format::Coordinate, Format, "an array cannot have the pattern field");
-        ensure!(symmetry != Symmetry::SkewSymmetric, Format, "a pattern matrix cannot be {name}");
-    }
-    Ok(())
-}
+use crate::header::ensure_meaningful;
+use crate::number::{parse_count, quoted};
+use crate::{Field, FileFormat, Format, Header};
 
 /// The lines before the entries, with their count.
 struct Lines<'a> {
@@ -145,12 +61,11 @@ fn advice(start: &[u8]) -> &'static str {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'%', 0, ..] | [0, b'%', ..] => {
             "the file is UTF-16; save it as UTF-8"
         }
-        [b'P', b'K', 3, 4, ..]
-        | [b'B', b'Z', b'h', ..]
-        | [0xfd, b'7', b'z', ..]
-        | [0x28, 0xb5, 0x2f, 0xfd, ..] => "only gzip is unpacked, so unpack this file first",
-        _ if start.get(257..262) == Some(b"ustar") => {
-            "this is a tar archive; extract the .mtx file from it"
+        [b'B', b'Z', b'h', ..] | [0xfd, b'7', b'z', ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            "only gzip is unpacked, so unpack this file first"
+        }
+        _ if start.starts_with(b"MATLAB") || start.starts_with(b"\x89HDF") => {
+            "MATLAB's and HDF5 files cannot be read; save it as Matrix Market"
         }
         _ => "expected one such as \"%%MatrixMarket matrix coordinate real general\"",
     }
@@ -216,14 +131,14 @@ fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Format, Field, Symmetry)> {
 }
 
 /// A comment's text. Old files are often Latin-1, in which any bytes are valid.
-fn decode(comment: &[u8]) -> String {
+pub(crate) fn decode(comment: &[u8]) -> String {
     str::from_utf8(comment)
         .map_or_else(|_| comment.iter().copied().map(char::from).collect(), str::to_owned)
 }
 
 impl Header {
     /// Reads through the size line, and returns that line's number too.
-    pub(super) fn parse(input: &mut dyn BufRead) -> Result<(Self, usize)> {
+    pub(crate) fn parse(input: &mut dyn BufRead) -> Result<(Self, usize)> {
         const MAX_COMMENT_BYTES: usize = 16 << 20;
         let mut lines = Lines { input, text: Vec::new(), number: 0 };
         ensure!(lines.advance()?, Format, "no %%MatrixMarket banner: the file is empty");
@@ -263,6 +178,10 @@ impl Header {
             _ => (cells - shape.0) / 2 + shape.0,
         });
         let entries = listed.or(cells).ok_or_else(|| lines.fault("the array is too large"))?;
-        Ok((Self { format, field, symmetry, shape, entries, comments, is_vector }, lines.number))
+        let file_format = FileFormat::MatrixMarket;
+        Ok((
+            Self { file_format, format, field, symmetry, shape, entries, comments, is_vector },
+            lines.number,
+        ))
     }
 }

@@ -1,18 +1,11 @@
 //! The Matrix Market exchange format (Boisvert, Pozo and Remington, 1996).
 
-mod body;
-mod entries;
-mod header;
-mod number;
-mod reader;
-mod share;
-mod writer;
+pub(crate) mod body;
+pub(crate) mod entries;
+pub(crate) mod header;
+pub(crate) mod writer;
 
-pub use header::{Field, Format, Header};
 use krylith_core::{Scalar, Symmetry};
-pub use reader::{Reader, both_triangles};
-pub use share::{Share, SharedFile};
-pub use writer::{Writer, write_column};
 
 /// The longest line that is accepted, in bytes.
 const MAX_LINE: usize = 1 << 20;
@@ -23,7 +16,7 @@ fn too_long() -> String {
 
 /// The entry that a stored one implies across the diagonal. Its zeros are never made negative.
 #[inline]
-fn mirrored<T: Scalar>(symmetry: Symmetry, value: T) -> T {
+pub(crate) fn mirrored<T: Scalar>(symmetry: Symmetry, value: T) -> T {
     match symmetry {
         Symmetry::SkewSymmetric => T::ZERO - value,
         Symmetry::Hermitian => T::from_parts(value.re(), <T::Real as Scalar>::ZERO - value.im()),
@@ -33,7 +26,7 @@ fn mirrored<T: Scalar>(symmetry: Symmetry, value: T) -> T {
 
 /// Whether a matrix of this symmetry can have `value` on its diagonal.
 #[inline]
-fn allowed_on_diagonal<T: Scalar>(symmetry: Symmetry, value: T) -> bool {
+pub(crate) fn allowed_on_diagonal<T: Scalar>(symmetry: Symmetry, value: T) -> bool {
     match symmetry {
         Symmetry::SkewSymmetric => value == T::ZERO,
         Symmetry::Hermitian => value.im() == Scalar::ZERO,
@@ -42,20 +35,12 @@ fn allowed_on_diagonal<T: Scalar>(symmetry: Symmetry, value: T) -> bool {
 }
 
 /// The first row that an array file lists of column `col`.
-fn first_listed_row(symmetry: Symmetry, col: usize) -> usize {
+pub(crate) fn first_listed_row(symmetry: Symmetry, col: usize) -> usize {
     match symmetry {
         Symmetry::General => 0,
         Symmetry::SkewSymmetric => col + 1,
         _ => col,
     }
-}
-
-/// Text from a file, shortened and escaped so that it is safe in a message.
-fn quoted(text: &[u8]) -> String {
-    const LONGEST: usize = 72;
-    let text = text.trim_ascii();
-    let shown = String::from_utf8_lossy(&text[..text.len().min(LONGEST)]);
-    format!("{shown:?}{}", if text.len() > LONGEST { "…" } else { "" })
 }
 
 /// The fields of a line, up to any comment.

@@ -5,40 +5,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use krylith_core::backend::{Blocks, HostCrs, Team, Work};
-use krylith_core::{
-    AsMatrix, CrsRef, Index, Layout, Real, Result, Scalar, Space, Symmetry, ensure,
-};
+use krylith_core::{Index, Real, Result, Scalar, Symmetry, ensure};
 
-use super::header::ensure_meaningful;
-use super::number::write_value;
-use super::{Field, Format, allowed_on_diagonal, first_listed_row, mirrored};
-use crate::replace_file;
-
-/// The options for writing a Matrix Market file.
-///
-/// Reading the file into the same scalar type gives back every bit, infinities and NaNs included. A
-/// field or symmetry that would lose anything is refused, with one exception: zeros in the triangle
-/// that a symmetry leaves out may change sign. Files are replaced as by [`replace_file`].
-///
-/// ```
-/// use krylith::Symmetry;
-/// use krylith::io::{Field, Reader, Writer};
-/// use krylith::prelude::*;
-///
-/// let a: CrsMatrix<_, f64> = krylith::io::generate(&Serial::new()?, "poisson2d:2")?;
-/// let path = std::env::temp_dir().join(format!("krylith-{}.mtx", std::process::id()));
-/// Writer::new().field(Field::Integer).symmetry(Symmetry::Symmetric).comment("2×2 grid").sparse(&path, &a)?;
-/// assert_eq!(Reader::open(&path)?.header().entries, 8);
-/// # std::fs::remove_file(path).unwrap();
-/// # Ok::<(), krylith::Error>(())
-/// ```
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Writer {
-    field: Option<Field>,
-    symmetry: Option<Symmetry>,
-    comments: Vec<String>,
-}
+use super::{allowed_on_diagonal, first_listed_row, mirrored};
+use crate::header::ensure_meaningful;
+use crate::number::write_value;
+use crate::{Field, Format, Writer};
 
 /// A file's banner, with what it implies for the entries.
 #[derive(Clone, Copy)]
@@ -49,7 +21,7 @@ struct Banner {
 }
 
 /// The entries of a matrix in the order of the file, with the means to check them.
-trait Listing<T>: Sync {
+pub(crate) trait Listing<T>: Sync {
     fn shape(&self) -> (usize, usize);
     /// The number of stored entries.
     fn len(&self) -> usize;
@@ -85,9 +57,9 @@ impl<T: Scalar, I: Index> Listing<T> for HostCrs<'_, T, I> {
     }
 }
 
-struct ColumnMajor<T> {
-    shape: (usize, usize),
-    elements: Vec<T>,
+pub(crate) struct ColumnMajor<T> {
+    pub(crate) shape: (usize, usize),
+    pub(crate) elements: Vec<T>,
 }
 
 impl<T: Scalar> Listing<T> for ColumnMajor<T> {
@@ -109,55 +81,12 @@ impl<T: Scalar> Listing<T> for ColumnMajor<T> {
 }
 
 impl Writer {
-    /// A general matrix, real or complex as its scalar type is.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Writes the values as `field`, which must be able to hold them all.
-    pub fn field(self, field: Field) -> Self {
-        Self { field: Some(field), ..self }
-    }
-
-    /// Writes only the lower triangle. The matrix must have this symmetry, in its pattern too.
-    pub fn symmetry(self, symmetry: Symmetry) -> Self {
-        Self { symmetry: Some(symmetry), ..self }
-    }
-
-    /// Adds a comment. Each of its lines gets a `%`.
-    pub fn comment(mut self, text: &str) -> Self {
-        self.comments.extend(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::to_owned));
-        self
-    }
-
-    /// Writes a coordinate file, with gzip if `path` ends in `.gz`. A matrix on a device is copied to
-    /// the host.
-    pub fn sparse<'a, S: Space, T: Scalar, I: Index>(
-        &self,
-        path: impl AsRef<Path>,
-        a: impl Into<CrsRef<'a, S, T, I>>,
-    ) -> Result<()> {
-        let a = a.into();
-        self.write(path.as_ref(), a.space().backend().team(), Format::Coordinate, &a.to_host()?)
-    }
-
-    /// Writes an array file, with gzip if `path` ends in `.gz`.
-    pub fn dense<S: Space, T: Scalar>(
-        &self,
-        path: impl AsRef<Path>,
-        a: &impl AsMatrix<S, T>,
-    ) -> Result<()> {
-        let a = a.view();
-        let listing = ColumnMajor { shape: a.shape(), elements: a.to_vec(Layout::ColMajor)? };
-        self.write(path.as_ref(), a.space().backend().team(), Format::Array, &listing)
-    }
-
     fn banner<T: Scalar>(&self, format: Format) -> Banner {
         let field = self.field.unwrap_or(if T::IS_COMPLEX { Field::Complex } else { Field::Real });
         Banner { format, field, symmetry: self.symmetry.unwrap_or(Symmetry::General) }
     }
 
-    fn write<T: Scalar>(
+    pub(crate) fn market<T: Scalar>(
         &self,
         path: &Path,
         team: &(dyn Team + 'static),
@@ -166,31 +95,29 @@ impl Writer {
     ) -> Result<()> {
         let banner = self.banner::<T>(format);
         let listed = banner.count_listed(team, a).map_err(|error| error.within(path.display()))?;
-        replace_file(path, |file| {
+        crate::replace_file(path, |file| {
             banner.write_header(file, &self.comments, a.shape(), listed)?;
             banner.write_entries(file, team, a)
         })
     }
 }
 
-/// Writes an array of one column, whose `len` elements come in pieces. An error among them leaves an existing file as it was.
-pub fn write_column<T: Scalar>(
-    path: &Path,
+/// Writes the start of an array of one column.
+pub(crate) fn start_column<T: Scalar>(file: &mut dyn Write, len: usize) -> io::Result<()> {
+    Writer::new().banner::<T>(Format::Array).write_header(file, &[], (len, 1), len)
+}
+
+/// Writes its next elements.
+pub(crate) fn continue_column<T: Scalar>(
+    file: &mut dyn Write,
     team: &(dyn Team + 'static),
-    len: usize,
-    mut pieces: impl Iterator<Item = Result<Vec<T>>>,
-) -> Result<()> {
-    let banner = Writer::new().banner::<T>(Format::Array);
-    let mut missing = None;
-    let written = replace_file(path, |file| {
-        banner.write_header(file, &[], (len, 1), len)?;
-        pieces.try_for_each(|piece| {
-            let elements =
-                piece.map_err(|error| io::Error::other(missing.insert(error).to_string()))?;
-            banner.write_entries(file, team, &ColumnMajor { shape: (elements.len(), 1), elements })
-        })
-    });
-    missing.map_or(written, Err)
+    elements: Vec<T>,
+) -> io::Result<()> {
+    Writer::new().banner::<T>(Format::Array).write_entries(
+        file,
+        team,
+        &ColumnMajor { shape: (elements.len(), 1), elements },
+    )
 }
 
 /// Whether two values have the same bits, apart from the sign of a zero.

@@ -22,7 +22,7 @@ use crate::{Outcome, output};
 pub(crate) struct Solve {
     /// A file or a gallery name
     matrix: PathBuf,
-    /// The right-hand side, a Matrix Market file of one column [default: A·ones]
+    /// The right-hand side, a file of one column [default: A·ones]
     #[arg(long, value_name = "FILE")]
     rhs: Option<PathBuf>,
     /// The Krylov method [default: one that suits the matrix]
@@ -34,10 +34,10 @@ pub(crate) struct Solve {
     /// works; with --method, jacobi where that can be used]
     #[arg(long, value_name = "P")]
     precond: Option<PreconditionerSpec>,
-    /// Declare the matrix singular: the word constants, or a Matrix Market array whose columns span its null space
+    /// Declare the matrix singular: the word constants, or an array whose columns span its null space
     #[arg(long, value_name = "FILE")]
     null_space: Option<PathBuf>,
-    /// Give multigrid the columns of this Matrix Market array, such as a solid's rigid-body modes
+    /// Give multigrid the columns of this array, such as a solid's rigid-body modes
     #[arg(long, value_name = "FILE")]
     near_null_space: Option<PathBuf>,
     /// Succeed when ‖b − A·x‖ ≤ R·‖b‖
@@ -50,7 +50,7 @@ pub(crate) struct Solve {
     #[arg(long, value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     restart: Option<usize>,
-    /// Write x as a Matrix Market array, converged or not
+    /// Write x, converged or not, as .mtx, .npy or .petsc
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Draw the residual against the iterations
@@ -201,7 +201,10 @@ impl Solve {
     }
 
     fn ensure_outputs_are_writable(&self) -> Result<()> {
-        self.out.as_deref().map(output::ensure_market_path).transpose()?;
+        self.out
+            .as_deref()
+            .map(|path| output::ensure_matrix_path(path, io::Format::Array))
+            .transpose()?;
         self.plot.as_deref().map(output::ensure_svg_path).transpose()?;
         let inputs = [
             Some(&*self.matrix),

@@ -4,7 +4,15 @@ use std::io::Write;
 
 use krylith_core::Real;
 
-use super::{Field, quoted};
+use crate::Field;
+
+/// Text from a file, shortened and escaped so that it is safe in a message.
+pub(crate) fn quoted(text: &[u8]) -> String {
+    const LONGEST: usize = 72;
+    let text = text.trim_ascii();
+    let shown = String::from_utf8_lossy(&text[..text.len().min(LONGEST)]);
+    format!("{shown:?}{}", if text.len() > LONGEST { "…" } else { "" })
+}
 
 const fn is_single<R>() -> bool {
     size_of::<R>() == size_of::<f32>()
@@ -34,7 +42,7 @@ fn from_bits<R: Real>(bits: u64) -> R {
 
 /// The number at the start of `text`, rounded once, and its length.
 #[inline]
-pub(super) fn parse_prefix<R: Real>(text: &[u8]) -> Option<(R, usize)> {
+pub(crate) fn parse_prefix<R: Real>(text: &[u8]) -> Option<(R, usize)> {
     let (value, len) = if is_single::<R>() {
         fast_float2::parse_partial::<f32, _>(text).ok().map(|(value, len)| (value.into(), len))?
     } else {
@@ -45,7 +53,7 @@ pub(super) fn parse_prefix<R: Real>(text: &[u8]) -> Option<(R, usize)> {
 
 /// Whether `value` is whole, and so small that no other integer rounds to it.
 #[inline]
-pub(super) fn is_exact_integer<R: Real>(value: R) -> bool {
+pub(crate) fn is_exact_integer<R: Real>(value: R) -> bool {
     let value = value.to_f64();
     value.abs() < (2u64 << fraction_bits::<R>()) as f64 && value as i64 as f64 == value
 }
@@ -84,7 +92,7 @@ fn whole_decimal(text: &str) -> Option<(String, usize)> {
 }
 
 /// One field of an entry as a value, in every accepted spelling; or what is wrong with it.
-pub(super) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, String> {
+pub(crate) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, String> {
     let (text, shown) = (String::from_utf8_lossy(token).to_ascii_lowercase(), || quoted(token));
     let (unsigned, negative) =
         (text.strip_prefix(['+', '-']).unwrap_or(&text), text.starts_with('-'));
@@ -123,7 +131,7 @@ pub(super) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, Stri
 }
 
 /// An index or a size: digits, or a whole number in floating notation, as `numpy.savetxt` writes.
-pub(super) fn parse_count(token: &[u8]) -> Result<usize, String> {
+pub(crate) fn parse_count(token: &[u8]) -> Result<usize, String> {
     // Every line of a file with Fortran exponents comes this way, with plain indices.
     if let Some(count) = str::from_utf8(token).ok().and_then(|text| text.parse().ok()) {
         return Ok(count);
@@ -147,7 +155,7 @@ pub(super) fn parse_count(token: &[u8]) -> Result<usize, String> {
 
 /// Appends the shortest text that reads back as exactly `value`.
 #[inline]
-pub(super) fn write_value<R: Real>(text: &mut Vec<u8>, value: R, field: Field) {
+pub(crate) fn write_value<R: Real>(text: &mut Vec<u8>, value: R, field: Field) {
     // Writing to a `Vec` cannot fail.
     if value.is_nan() {
         let (bits, quiet) = (to_bits(value), 1 << (fraction_bits::<R>() - 1));

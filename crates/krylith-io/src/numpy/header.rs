@@ -4,19 +4,21 @@ use std::io::Read;
 
 use krylith_core::{Error, ErrorKind, Result, bail, ensure};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy itself refuses more than 10,000 bytes.
 const LONGEST: usize = 1 << 16;
 
+/// What a `.npy` file says before its elements.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Header {
+pub struct Header {
     /// NumPy's name for the elements' type, such as `<f4`.
-    pub(super) descriptor: String,
+    pub descriptor: String,
     /// Where the header says that the first index is the fastest, if it does.
-    pub(super) fortran_order: Option<usize>,
-    pub(super) extents: Vec<usize>,
+    pub fortran_order: Option<usize>,
+    /// The length of each axis.
+    pub extents: Vec<usize>,
     /// Where the elements start.
-    pub(super) len: usize,
+    pub len: usize,
 }
 
 fn bytes(file: &mut impl Read, start: usize, len: usize) -> Result<Vec<u8>> {
@@ -32,7 +34,8 @@ fn bytes(file: &mut impl Read, start: usize, len: usize) -> Result<Vec<u8>> {
 }
 
 impl Header {
-    pub(super) fn read(file: &mut impl Read) -> Result<Self> {
+    /// Reads up to the elements.
+    pub fn read(file: &mut impl Read) -> Result<Self> {
         let start = bytes(file, 0, MAGIC.len() + 2)?;
         let width = match start.split_at(MAGIC.len()) {
             (MAGIC, [1, 0]) => 2,

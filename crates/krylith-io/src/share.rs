@@ -7,10 +7,12 @@ use std::path::Path;
 use krylith_core::backend::{Team, alloc};
 use krylith_core::{Result, Scalar, Symmetry, ensure};
 
-use super::entries::Entries;
-use super::reader::{array_positions, place_array_value};
-use super::{Format, Header, Reader, body};
+use crate::detect::{START, is_packed};
 use crate::file::read_error;
+use crate::market::body;
+use crate::market::entries::Entries;
+use crate::reader::{array_positions, place_array_value};
+use crate::{Format, Header, Reader};
 
 /// Zero-based entries. In a symmetric file, each entry off the diagonal is followed by its mirror image.
 #[derive(Debug, Default)]
@@ -37,7 +39,7 @@ impl<T: Scalar> Share<T> {
     }
 }
 
-/// A Matrix Market file whose header has been read, and which other processes read too.
+/// A file whose header has been read, and which other processes read too.
 #[derive(Debug)]
 pub struct SharedFile<'a> {
     path: &'a Path,
@@ -63,7 +65,7 @@ impl<'a> SharedFile<'a> {
         Self { reader: self.reader.size_limit(limit), ..self }
     }
 
-    /// Holds a dense matrix's elements to that limit.
+    /// Refuses what cannot be read as a dense matrix within that limit.
     pub fn ensure_dense_fits(&self) -> Result<()> {
         self.reader.ensure_dense_fits().map_err(|error| error.within(self.path.display()))
     }
@@ -73,8 +75,8 @@ impl<'a> SharedFile<'a> {
         self.reader.header()
     }
 
-    /// The lines that start in one of equal ranges of bytes. There is no answer for a compressed file or an array, where a line's place
-    /// is not known, nor after any problem, since a good message needs the line's number. The caller must check the total count.
+    /// The lines that start in one of equal ranges of bytes. There is no answer but for plain Matrix Market with coordinates. In an array or a compressed file a line's place
+    /// is not known. Nor is there one after any problem, since a good message needs the line's number. The caller must check the total count.
     pub fn seek_share<T: Scalar>(
         &self,
         team: &(dyn Team + 'static),
@@ -99,10 +101,12 @@ impl<'a> SharedFile<'a> {
 
     fn lines_of(&self, part: usize, parts: usize) -> io::Result<Option<impl Read + Send + use<>>> {
         let mut file = BufReader::new(File::open(self.path)?);
-        if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        let mut start = Vec::new();
+        file.by_ref().take(START as u64).read_to_end(&mut start).and(file.rewind())?;
+        let Some(size_line) = self.reader.size_line().filter(|_| !is_packed(&start)) else {
             return Ok(None);
-        }
-        (0..self.reader.size_line).try_for_each(|_| file.skip_until(b'\n').map(drop))?;
+        };
+        (0..size_line).try_for_each(|_| file.skip_until(b'\n').map(drop))?;
         let (first, len) = (file.stream_position()?, file.get_ref().metadata()?.len());
         let mut start_of = |part: usize| {
             let offset = u128::from(len.saturating_sub(first)) * part as u128 / parts as u128;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 
 use krylith_core::backend::{Team, Triplets, alloc, ensure_fits, from_triplet_blocks};
@@ -11,14 +11,16 @@ use krylith_core::{
     Symmetry, Vector, ensure,
 };
 
-use super::entries::Entries;
-use super::{Field, Format, Header, allowed_on_diagonal, body, first_listed_row, mirrored};
-use crate::file::{Input, decompressed, read_error};
+use crate::detect::{Content, detect};
+use crate::file::read_error;
+use crate::market::entries::Entries;
+use crate::market::{allowed_on_diagonal, body, first_listed_row, mirrored};
+use crate::{Field, FileFormat, Format, Header};
 
-/// A Matrix Market file, plain or gzip, whose header has been read.
+/// A file of any [format](FileFormat), which is told by its content, and whose header has been read.
 ///
-/// The header tells which types to ask for, and the entries are then parsed in parallel on the
-/// space's host threads. Errors name the file, and the line and its text where there is one.
+/// The header tells which types to ask for. A Matrix Market file's entries are then parsed in parallel on the
+/// space's host threads; any other file has already been read whole. Errors name the file, and the line and its text where there is one.
 ///
 /// ```
 /// use krylith::io::{Field, Reader};
@@ -33,9 +35,8 @@ use crate::file::{Input, decompressed, read_error};
 /// ```
 pub struct Reader<'a> {
     name: String,
-    input: BufReader<Input<'a>>,
+    content: Content<'a>,
     header: Header,
-    pub(super) size_line: usize,
     size_limit: usize,
 }
 
@@ -52,10 +53,9 @@ impl<'a> Reader<'a> {
     /// Reads from any stream, which errors will call `name`.
     pub fn new(name: impl Into<String>, input: impl Read + Send + 'a) -> Result<Self> {
         let name = name.into();
-        let mut input = BufReader::new(decompressed(input).map_err(|error| error.within(&name))?);
-        let (header, size_line) = Header::parse(&mut input).map_err(|error| error.within(&name))?;
+        let (header, content) = detect(Box::new(input)).map_err(|error| error.within(&name))?;
         let size_limit = header.entries.saturating_mul(16).max(10_000_000);
-        Ok(Self { name, input, header, size_line, size_limit })
+        Ok(Self { name, content, header, size_limit })
     }
 
     /// What the file says about itself.
@@ -90,6 +90,7 @@ impl<'a> Reader<'a> {
 
     /// Reads a vector. The file must have one column or one row.
     pub fn vector<S: Space, T: Scalar>(self, space: &S) -> Result<Vector<S, T>> {
+        self.ensure_is_no_edge_list().map_err(|error| error.within(&self.name))?;
         let (name, (rows, cols)) = (&self.name, self.header.shape);
         ensure!(
             rows == 1 || cols == 1,
@@ -100,21 +101,38 @@ impl<'a> Reader<'a> {
     }
 
     fn ensure_within_limit(&self, size: usize, what: &str) -> Result<()> {
-        let (line, limit, entries) = (self.size_line, self.size_limit, self.header.entries);
+        let (limit, entries) = (self.size_limit, self.header.entries);
+        let line = self.size_line().map_or_else(String::new, |line| format!("line {line}: "));
         ensure!(
             size <= limit,
             Limit,
-            "line {line}: {size} {what} exceed the size limit of {limit} for a file of {entries} entries"
+            "{line}{size} {what} exceed the size limit of {limit} for a file of {entries} entries"
         );
         Ok(())
     }
 
-    pub(super) fn ensure_dense_fits(&self) -> Result<()> {
+    /// That of a Matrix Market file.
+    pub(crate) fn size_line(&self) -> Option<usize> {
+        if let Content::Market { size_line, .. } = self.content { Some(size_line) } else { None }
+    }
+
+    /// A table of whole numbers looks like one, and so does a column with decimal commas.
+    fn ensure_is_no_edge_list(&self) -> Result<()> {
+        ensure!(
+            self.header.file_format != FileFormat::EdgeList,
+            Format,
+            "the lines have several numbers, as in an edge list; a vector needs one on each line, with a decimal point and not a comma"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn ensure_dense_fits(&self) -> Result<()> {
+        self.ensure_is_no_edge_list()?;
         let (rows, cols) = self.header.shape;
         self.ensure_within_limit(rows.saturating_mul(cols), "dense elements")
     }
 
-    pub(super) fn ensure_readable<T: Scalar, I: Index>(&self) -> Result<()> {
+    pub(crate) fn ensure_readable<T: Scalar, I: Index>(&self) -> Result<()> {
         let header = &self.header;
         ensure!(
             T::IS_COMPLEX || header.field != Field::Complex,
@@ -128,13 +146,18 @@ impl<'a> Reader<'a> {
     }
 
     /// Gives `take` all entries, some at a time.
-    pub(super) fn stream<T: Scalar, I: Index>(
+    pub(crate) fn stream<T: Scalar, I: Index>(
         &mut self,
         team: &(dyn Team + 'static),
         take: &mut dyn FnMut(Entries<T, I>) -> Result<()>,
     ) -> Result<()> {
         self.ensure_readable::<T, I>()?;
-        body::read(team, &self.header, &mut self.input, self.size_line, take)
+        match &mut self.content {
+            Content::Market { input, size_line } => {
+                body::read(team, &self.header, input, *size_line, take)
+            }
+            Content::Loaded(loaded) => take(std::mem::take(loaded).into_entries(&self.header)?),
+        }
     }
 
     fn read_entries<T: Scalar, I: Index>(
@@ -199,14 +222,14 @@ impl<'a> Reader<'a> {
 }
 
 /// The row and column of each value that an array file lists.
-pub(super) fn array_positions(header: &Header) -> impl Iterator<Item = (usize, usize)> + use<> {
+pub(crate) fn array_positions(header: &Header) -> impl Iterator<Item = (usize, usize)> + use<> {
     let ((rows, cols), symmetry) = (header.shape, header.symmetry);
     (0..cols)
         .flat_map(move |col| (first_listed_row(symmetry, col)..rows).map(move |row| (row, col)))
 }
 
 /// Gives `place` an array file's next value at its position, and any mirror image.
-pub(super) fn place_array_value<T: Scalar>(
+pub(crate) fn place_array_value<T: Scalar>(
     header: &Header,
     positions: &mut impl Iterator<Item = (usize, usize)>,
     value: T,

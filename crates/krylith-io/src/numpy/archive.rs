@@ -1,0 +1,203 @@
+//! What `scipy.sparse.save_npz` writes: a zip archive with an array for each part of a matrix.
+
+use std::collections::BTreeMap;
+use std::io::{self, Cursor, Read, Write};
+use std::path::Path;
+
+use krylith_core::backend::HostCrs;
+use krylith_core::{Error, ErrorKind, Index, Result, Scalar, Symmetry, bail, ensure};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
+
+use super::{Array, descriptor, header, native, read_array, start_array};
+use crate::file::{ensure_modest_expansion, read_all};
+use crate::loaded::{Loaded, collected, expand_offsets, numbers_per_value};
+use crate::{FileFormat, Header, replace_file};
+
+/// The unpacked files, by name.
+struct Members(BTreeMap<String, Vec<u8>>);
+
+impl Members {
+    fn unpack(bytes: &[u8]) -> Result<Self> {
+        let damaged = |error| {
+            Error::new(ErrorKind::Format, format!("the zip archive cannot be unpacked: {error}"))
+        };
+        let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+        let (mut members, mut unpacked) = (BTreeMap::new(), 0u64);
+        for k in 0..archive.len() {
+            let member = archive.by_index(k).map_err(damaged)?;
+            let (name, size) =
+                (String::from_utf8_lossy(member.name_raw()).into_owned(), member.size());
+            let Some(name) = name.strip_suffix(".npy") else {
+                bail!(
+                    Format,
+                    "this zip archive holds {name:?}, so it is no .npz file; unpack it first"
+                )
+            };
+            unpacked = unpacked.saturating_add(size);
+            ensure_modest_expansion(bytes.len() as u64, unpacked)?;
+            // Reading past the end checks the sum.
+            let content = read_all(member.take(size + 1))?;
+            ensure!(
+                content.len() as u64 == size,
+                Format,
+                "the zip archive is damaged: {name:?} does not have its size"
+            );
+            members.insert(name.into(), content);
+        }
+        Ok(Self(members))
+    }
+
+    fn bytes(&self, name: &str) -> Result<&[u8]> {
+        let Some(bytes) = self.0.get(name) else {
+            bail!(
+                Format,
+                "there is no array {name:?} among {:?}; save a sparse matrix with scipy.sparse.save_npz, and a dense one with numpy.save",
+                self.0.keys()
+            );
+        };
+        Ok(bytes)
+    }
+
+    fn array(&self, name: &str) -> Result<Array<'_>> {
+        Array::new(self.bytes(name)?).map_err(|error| error.within(name))
+    }
+
+    fn indices(&self, name: &str) -> Result<Vec<usize>> {
+        let array = self.array(name)?;
+        ensure!(array.is_row_major, Format, "{name}: indices must be in C's order");
+        array.encoding.indices(array.elements).map_err(|error| error.within(name))
+    }
+
+    /// It is in bytes, or in UTF-32.
+    fn format(&self) -> Result<String> {
+        let mut bytes = self.bytes("format")?;
+        header::Header::read(&mut bytes)?;
+        Ok(bytes.iter().filter(|&&byte| byte != 0).take(16).map(|&byte| char::from(byte)).collect())
+    }
+
+    /// The two indices of each stored item, where the first has so many values.
+    fn compressed(&self, lines: usize) -> Result<[Vec<usize>; 2]> {
+        let (offsets, inner) = (self.indices("indptr")?, self.indices("indices")?);
+        ensure!(
+            offsets.len().checked_sub(1) == Some(lines),
+            Format,
+            "indptr has {} offsets for {lines} rows or columns",
+            offsets.len()
+        );
+        Ok([expand_offsets(&offsets, 0, inner.len())?, inner])
+    }
+
+    fn blocks(&self, data: &Array<'_>, rows: usize) -> Result<[Vec<usize>; 2]> {
+        let (&[count, height @ (1..), width @ (1..)], true) =
+            (&data.extents[..], data.is_row_major)
+        else {
+            bail!(Format, "data is no list of blocks in C's order")
+        };
+        let [outer, inner] = self.compressed(rows / height)?;
+        ensure!(
+            inner.len() == count,
+            Format,
+            "there are {count} blocks for {} indices",
+            inner.len()
+        );
+        let cells = || (0..count).flat_map(|k| (0..height * width).map(move |cell| (k, cell)));
+        let rows = collected(cells().map(|(k, cell)| Ok(outer[k] * height + cell / width)))?;
+        Ok([
+            rows,
+            collected(
+                cells().map(|(k, cell)| {
+                    Ok(inner[k].saturating_mul(width).saturating_add(cell % width))
+                }),
+            )?,
+        ])
+    }
+
+    /// Element `j` of a diagonal is in column `j`. Padding and zeros are left out, as SciPy leaves them.
+    fn diagonals(&self, data: &Array<'_>, (rows, cols): (usize, usize)) -> Result<Loaded> {
+        let (offsets, numbers, width) =
+            (self.array("offsets")?, data.numbers()?, numbers_per_value(data.encoding.field()));
+        ensure!(
+            offsets.encoding.field() == crate::Field::Integer,
+            Format,
+            "offsets must be integers"
+        );
+        let offsets = collected(offsets.encoding.integers(offsets.elements).map(Ok))?;
+        let [count, len] = data.extents[..] else { bail!(Format, "data is no list of diagonals") };
+        ensure!(
+            count == offsets.len(),
+            Format,
+            "there are {count} diagonals for {} offsets",
+            offsets.len()
+        );
+        let entries = || {
+            numbers.chunks(width).enumerate().filter_map(|(k, value)| {
+                let (diagonal, col) =
+                    if data.is_row_major { (k / len, k % len) } else { (k % count, k / count) };
+                let row = usize::try_from(col as i128 - offsets[diagonal]).ok()?;
+                (row < rows && col < cols && value.iter().any(|&part| part != 0.0))
+                    .then_some((row, col, value))
+            })
+        };
+        Ok(Loaded {
+            rows: collected(entries().map(|entry| Ok(entry.0)))?,
+            cols: collected(entries().map(|entry| Ok(entry.1)))?,
+            numbers: collected(entries().flat_map(|entry| entry.2).copied().map(Ok))?,
+        })
+    }
+}
+
+pub(crate) fn read_archive(bytes: &[u8]) -> Result<(Header, Loaded)> {
+    let members = Members::unpack(bytes)?;
+    if let [only] = members.0.values().collect::<Vec<_>>()[..] {
+        return read_array(only)
+            .map(|(header, loaded)| (Header { file_format: FileFormat::Npz, ..header }, loaded));
+    }
+    let (format, data) = (members.format()?, members.array("data")?);
+    let [m, n] = members.indices("shape")?[..] else {
+        bail!(Format, "the sparse array does not have two axes")
+    };
+    let at = |[rows, cols]: [Vec<usize>; 2]| {
+        data.numbers().map(|numbers| Loaded { rows, cols, numbers })
+    };
+    let loaded = match &*format {
+        "csr" => at(members.compressed(m)?),
+        "csc" => members.compressed(n).and_then(|[cols, rows]| at([rows, cols])),
+        "coo" if members.0.contains_key("coords") => {
+            let mut rows = members.indices("coords")?;
+            let cols = rows.split_off(rows.len() / 2);
+            at([rows, cols])
+        }
+        "coo" => at([members.indices("row")?, members.indices("col")?]),
+        "bsr" => at(members.blocks(&data, m)?),
+        "dia" => members.diagonals(&data, (m, n)),
+        _ => bail!(Format, "the sparse format {format:?} is not csr, csc, coo, bsr or dia"),
+    };
+    loaded?.sparse(FileFormat::Npz, (m, n), data.encoding.field(), Symmetry::General)
+}
+
+pub(crate) fn write_sparse<T: Scalar, I: Index>(path: &Path, a: &HostCrs<'_, T, I>) -> Result<()> {
+    use bytemuck::cast_slice;
+    let ((m, n), index) = (a.shape(), native('i', size_of::<I>()));
+    let shape = [m as i64, n as i64];
+    let members: [(_, _, &[usize], &[u8]); 5] = [
+        ("indices.npy", index.clone(), &[a.nnz()], cast_slice(a.columns())),
+        ("indptr.npy", index, &[m + 1], cast_slice(a.offsets())),
+        ("format.npy", "|S3".into(), &[], b"csr"),
+        ("shape.npy", native('i', size_of::<i64>()), &[2], cast_slice(&shape)),
+        ("data.npy", descriptor::<T>(), &[a.nnz()], cast_slice(a.values())),
+    ];
+    replace_file(path, |file| {
+        let mut archive = ZipWriter::new_stream(file);
+        for (name, descriptor, extents, elements) in members {
+            // What is compressed may grow a little.
+            archive.start_file(
+                name,
+                SimpleFileOptions::default().large_file(elements.len() > 1 << 31),
+            )?;
+            start_array(&mut archive, &descriptor, extents)?;
+            archive.write_all(elements)?;
+        }
+        archive.finish().map(drop).map_err(io::Error::from)
+    })
+}

@@ -1,0 +1,116 @@
+//! NumPy's `.npy` arrays, and SciPy's `.npz` archives of them.
+
+#[cfg(feature = "archives")]
+mod archive;
+pub(crate) mod header;
+
+use std::io::{self, Write};
+
+use krylith_core::{Result, Scalar, bail, ensure};
+
+#[cfg(feature = "archives")]
+pub(crate) use self::archive::{read_archive, write_sparse};
+use self::header::MAGIC;
+use crate::binary::{Encoding, Kind};
+use crate::loaded::Loaded;
+use crate::{FileFormat, Header};
+
+#[cfg(not(feature = "archives"))]
+pub(crate) fn read_archive(_: &[u8]) -> Result<(Header, Loaded)> {
+    Err(crate::needs_archives("a zip or .npz file"))
+}
+
+#[cfg(not(feature = "archives"))]
+pub(crate) fn write_sparse<A>(path: &std::path::Path, _: A) -> Result<()> {
+    Err(crate::needs_archives(&path.display().to_string()))
+}
+
+/// A whole `.npy` file of numbers.
+struct Array<'a> {
+    encoding: Encoding,
+    extents: Vec<usize>,
+    is_row_major: bool,
+    elements: &'a [u8],
+}
+
+fn encoding(descriptor: &str) -> Result<Encoding> {
+    let (order, code) = descriptor.split_at_checked(1).unwrap_or_default();
+    let (kind, width) = match code.as_bytes() {
+        b"b1" => (Kind::Unsigned, 1),
+        [b'u', width @ (b'1' | b'2' | b'4' | b'8')] => (Kind::Unsigned, width - b'0'),
+        [b'i', width @ (b'1' | b'2' | b'4' | b'8')] => (Kind::Signed, width - b'0'),
+        [b'f', width @ (b'4' | b'8')] => (Kind::Real, width - b'0'),
+        b"c8" => (Kind::Complex, 4),
+        b"c16" => (Kind::Complex, 8),
+        _ => bail!(
+            Format,
+            "elements of type {descriptor:?} cannot be read; convert them with astype(float) or astype(complex)"
+        ),
+    };
+    ensure!(
+        matches!(order, "<" | ">") || order == "|" && width == 1,
+        Format,
+        "the type {descriptor:?} has no byte order"
+    );
+    Ok(Encoding { kind, width: width.into(), is_big_endian: order == ">" })
+}
+
+impl<'a> Array<'a> {
+    fn new(mut bytes: &'a [u8]) -> Result<Self> {
+        let header::Header { descriptor, fortran_order, extents, .. } =
+            header::Header::read(&mut bytes)?;
+        let encoding = encoding(&descriptor)?;
+        let elements =
+            encoding.take(&mut bytes, extents.iter().copied().fold(1, usize::saturating_mul))?;
+        ensure!(bytes.is_empty(), Format, "{} bytes follow the array's last element", bytes.len());
+        Ok(Self { encoding, extents, is_row_major: fortran_order.is_none(), elements })
+    }
+
+    fn numbers(&self) -> Result<Vec<f64>> {
+        self.encoding.numbers(self.elements)
+    }
+}
+
+pub(crate) fn read_array(bytes: &[u8]) -> Result<(Header, Loaded)> {
+    let array = Array::new(bytes)?;
+    let shape = match array.extents[..] {
+        [] => (1, 1),
+        [rows] => (rows, 1),
+        [rows, cols] => (rows, cols),
+        _ => bail!(Format, "the array has {} axes, and a matrix has two", array.extents.len()),
+    };
+    Loaded::dense(
+        FileFormat::Npy,
+        shape,
+        array.encoding.field(),
+        array.numbers()?,
+        array.is_row_major,
+    )
+}
+
+/// NumPy's name for a type of this machine's byte order.
+fn native(kind: char, bytes: usize) -> String {
+    format!("{}{kind}{bytes}", if cfg!(target_endian = "big") { '>' } else { '<' })
+}
+
+pub(crate) fn descriptor<T: Scalar>() -> String {
+    native(if T::IS_COMPLEX { 'c' } else { 'f' }, size_of::<T>())
+}
+
+/// The elements follow, row after row.
+pub(crate) fn start_array(
+    file: &mut dyn Write,
+    descriptor: &str,
+    extents: &[usize],
+) -> io::Result<()> {
+    /// NumPy starts the elements at a multiple of this.
+    const ALIGNMENT: usize = 64;
+    let extents: String = extents.iter().map(|extent| format!("{extent},")).collect();
+    let (text, first) = (
+        format!("{{'descr': '{descriptor}', 'fortran_order': False, 'shape': ({extents})}}"),
+        MAGIC.len() + 4,
+    );
+    let len = (first + text.len() + 1).next_multiple_of(ALIGNMENT) - first;
+    file.write_all(&[MAGIC, &[1, 0], &(len as u16).to_le_bytes()].concat())?;
+    writeln!(file, "{text:0$}", len - 1)
+}

@@ -1,0 +1,172 @@
+//! From a container to a file of any format.
+
+use std::io;
+use std::path::Path;
+
+use krylith_core::backend::Team;
+use krylith_core::{
+    AsMatrix, CrsRef, Index, Layout, Result, Scalar, Space, Symmetry, ensure, sparse,
+};
+
+use crate::market::writer::{ColumnMajor, continue_column, start_column};
+use crate::{Field, FileFormat, Format, binary, boeing, numpy, petsc, replace_file};
+
+/// The options for writing a file. Its format is that of the name's [extension](FileFormat::of_path), or else Matrix Market. The field, the symmetry and
+/// the comments are for Matrix Market: other formats get the whole matrix.
+///
+/// Reading the file into the same scalar type gives back every bit, infinities and NaNs included. A
+/// field or symmetry that would lose anything is refused, with one exception: zeros in the triangle
+/// that a symmetry leaves out may change sign. Files are replaced as by [`replace_file`].
+///
+/// ```
+/// use krylith::Symmetry;
+/// use krylith::io::{Field, Reader, Writer};
+/// use krylith::prelude::*;
+///
+/// let a: CrsMatrix<_, f64> = krylith::io::generate(&Serial::new()?, "poisson2d:2")?;
+/// let path = std::env::temp_dir().join(format!("krylith-{}.mtx", std::process::id()));
+/// Writer::new().field(Field::Integer).symmetry(Symmetry::Symmetric).comment("2×2 grid").sparse(&path, &a)?;
+/// assert_eq!(Reader::open(&path)?.header().entries, 8);
+/// # std::fs::remove_file(path).unwrap();
+/// # Ok::<(), krylith::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Writer {
+    file_format: Option<FileFormat>,
+    pub(crate) field: Option<Field>,
+    pub(crate) symmetry: Option<Symmetry>,
+    pub(crate) comments: Vec<String>,
+}
+
+impl Writer {
+    /// A general matrix, real or complex as its scalar type is.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Writes the values as `field`, which must be able to hold them all.
+    pub fn field(self, field: Field) -> Self {
+        Self { field: Some(field), ..self }
+    }
+
+    /// Writes only the lower triangle. The matrix must have this symmetry, in its pattern too.
+    pub fn symmetry(self, symmetry: Symmetry) -> Self {
+        Self { symmetry: Some(symmetry), ..self }
+    }
+
+    /// Adds a comment. Each of its lines gets a `%`.
+    pub fn comment(mut self, text: &str) -> Self {
+        self.comments.extend(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::to_owned));
+        self
+    }
+
+    /// Writes this format, whatever the name.
+    pub fn file_format(self, file_format: FileFormat) -> Self {
+        Self { file_format: Some(file_format), ..self }
+    }
+
+    /// The format that `path` would get, if that can hold a sparse or a dense matrix. So a program can refuse a name before it computes.
+    pub fn file_format_for(&self, path: impl AsRef<Path>, format: Format) -> Result<FileFormat> {
+        let chosen =
+            self.file_format.or(FileFormat::of_path(&path)).unwrap_or(FileFormat::MatrixMarket);
+        let (what, others) = match format {
+            Format::Array => ("a dense matrix or a vector", ".mtx, .npy or .petsc"),
+            Format::Coordinate => ("a sparse matrix", ".mtx, .npz, .petsc or .rb"),
+        };
+        ensure!(
+            chosen.can_write(format),
+            InvalidArgument,
+            "{}: {what} cannot be written as {}; use {others}",
+            path.as_ref().display(),
+            chosen.name()
+        );
+        Ok(chosen)
+    }
+
+    /// Writes a sparse matrix, with gzip if `path` ends in `.gz`. A matrix on a device is copied to the host.
+    pub fn sparse<'a, S: Space, T: Scalar, I: Index>(
+        &self,
+        path: impl AsRef<Path>,
+        a: impl Into<CrsRef<'a, S, T, I>>,
+    ) -> Result<()> {
+        let (path, a) = (path.as_ref(), a.into());
+        match self.file_format_for(path, Format::Coordinate)? {
+            FileFormat::Npz => numpy::write_sparse(path, &a.to_host()?),
+            FileFormat::Petsc => {
+                a.to_host().and_then(|a| replace_file(path, |file| petsc::write_sparse(file, &a)))
+            }
+            FileFormat::RutherfordBoeing => {
+                let transpose = sparse::transpose(a)?;
+                transpose
+                    .view()
+                    .to_host()
+                    .and_then(|columns| replace_file(path, |file| boeing::write(file, &columns)))
+            }
+            _ => self.market(path, a.space().backend().team(), Format::Coordinate, &a.to_host()?),
+        }
+    }
+
+    /// Writes a dense matrix likewise. To NumPy and PETSc, one column is a vector.
+    pub fn dense<S: Space, T: Scalar>(
+        &self,
+        path: impl AsRef<Path>,
+        a: &impl AsMatrix<S, T>,
+    ) -> Result<()> {
+        let (path, a) = (path.as_ref(), a.view());
+        let (shape, team) = (a.shape(), a.space().backend().team());
+        match self.file_format_for(path, Format::Array)? {
+            FileFormat::MatrixMarket => self.market(
+                path,
+                team,
+                Format::Array,
+                &ColumnMajor { shape, elements: a.to_vec(Layout::ColMajor)? },
+            ),
+            chosen => {
+                write_rows(path, chosen, team, shape, std::iter::once(a.to_vec(Layout::RowMajor)))
+            }
+        }
+    }
+}
+
+/// Writes a dense matrix whose rows come in pieces; in Matrix Market it must have one column.
+fn write_rows<T: Scalar>(
+    path: &Path,
+    chosen: FileFormat,
+    team: &(dyn Team + 'static),
+    shape: (usize, usize),
+    mut pieces: impl Iterator<Item = Result<Vec<T>>>,
+) -> Result<()> {
+    let mut missing = None;
+    let written = replace_file(path, |file| {
+        match chosen {
+            FileFormat::Npy => numpy::start_array(
+                file,
+                &numpy::descriptor::<T>(),
+                &[shape.0, shape.1][..1 + usize::from(shape.1 != 1)],
+            ),
+            FileFormat::Petsc => petsc::start_dense(file, shape),
+            _ => start_column::<T>(file, shape.0),
+        }?;
+        pieces.try_for_each(|piece| {
+            let elements =
+                piece.map_err(|error| io::Error::other(missing.insert(error).to_string()))?;
+            match chosen {
+                FileFormat::Npy => file.write_all(bytemuck::cast_slice(&elements)),
+                FileFormat::Petsc => binary::write_big_endian(file, &elements),
+                _ => continue_column(file, team, elements),
+            }
+        })
+    });
+    missing.map_or(written, Err)
+}
+
+/// Writes a vector whose `len` elements come in pieces. An error among them leaves an existing file as it was.
+pub fn write_column<T: Scalar>(
+    path: &Path,
+    team: &(dyn Team + 'static),
+    len: usize,
+    pieces: impl Iterator<Item = Result<Vec<T>>>,
+) -> Result<()> {
+    write_rows(path, Writer::new().file_format_for(path, Format::Array)?, team, (len, 1), pieces)
+}
