@@ -144,7 +144,8 @@ macro_rules! with_checks {
                 batched_triangles_multiply_solve_and_invert;
             fields eliminations: batched_lu_rebuilds_its_matrix, batched_cholesky_rebuilds_its_matrix, batched_bands_match_their_matrix,
                 one_failure_changes_no_other_problem;
-            fields decompositions: batched_qr_rebuilds_its_matrix, batched_least_squares_are_shortest, batched_svd_rebuilds_its_matrix;
+            fields decompositions: batched_qr_rebuilds_its_matrix, batched_least_squares_are_shortest, batched_svd_rebuilds_its_matrix,
+                degenerate_matrices_are_handled;
             opposites iterations: batched_methods_reach_the_true_residual, each_sparse_system_ends_on_its_own;
         }
     };
@@ -167,7 +168,7 @@ macro_rules! with_checks {
                 bad_plans_are_refused;
             once small: small_problems_are_solved_inside_kernels;
             once integrators: integrators_show_their_order, stiff_problems_match_another_solver, each_integration_ends_on_its_own,
-                newton_finds_roots_or_says_why_not;
+                newton_finds_roots_or_says_why_not, integrators_keep_up_with_stiffness_and_time;
         }
     };
 }

@@ -326,7 +326,7 @@ pub fn solve_banded<T: Scalar, const N: usize, const D: usize>(
     lower: usize,
     x: &mut [T; N],
 ) -> bool {
-    assert!(lower <= (D - 1) / 2);
+    assert!(lower < D.div_ceil(2));
     for i in 0..N {
         for k in D - lower..D {
             assert!(diagonals[i][k] == T::ZERO);
@@ -359,6 +359,7 @@ pub fn solve_banded_definite<T: Scalar, const N: usize, const D: usize>(
     diagonals: &mut [[T; D]; N],
     x: &mut [T; N],
 ) -> bool {
+    assert!(D > 0);
     let (a, x) = (unbanded(matrix_mut(diagonals), D - 1), vector_mut(x));
     unsafe {
         let codes = algorithms::cholesky::factorise(ALONE, D - 1, a);

@@ -17,7 +17,7 @@ use crate::engine::stack::{Stack, panel_of};
 pub enum Status {
     /// It has its result.
     Done,
-    /// The pivot in this column is zero, or no greater than the rounding errors that it was computed with.
+    /// The pivot in this column is zero, or seems to be nothing but rounding. Rounding can also let a singular matrix pass.
     Singular {
         /// The first such column, from 0.
         column: usize,

@@ -169,3 +169,37 @@ pub(crate) fn batched_svd_rebuilds_its_matrix<T: Scalar>(space: &Subject) -> Res
     assert!(((values[0] * values[1]).re / 2e-12 - 1.0).abs() < 16.0 * epsilon::<T>(), "{values:?}");
     Ok(())
 }
+
+pub(crate) fn degenerate_matrices_are_handled<T: Scalar>(space: &Subject) -> Result<()> {
+    use krylith::batched::{Cholesky, Lu, Status};
+    // What is left of each column is the rounding of the one before, down into the subnormal numbers.
+    let constants = Batch::from_fn(space, 9, (24, 24), |problem, _, _| {
+        T::from_f64(1.0 + problem as f64 / 7.0)
+    })?;
+    let q = Qr::new(Pivoting::None, &constants)?.q()?;
+    let mut gram = Batch::identity(space, 9, (24, 24))?;
+    batched::gemm(T::ONE, Op::Adjoint, &q, Op::Plain, &q, -T::ONE, &mut gram)?;
+    assert!(
+        gram.to_vec()?
+            .iter()
+            .all(|error| error.abs().to_f64() < 100.0 * crate::reference::epsilon::<T>())
+    );
+
+    let one =
+        |rows: [[f64; 3]; 3]| Batch::from_fn(space, 1, (3, 3), |_, i, j| T::from_f64(rows[i][j]));
+    let dependent = Lu::new(
+        Pivoting::Largest,
+        &one([[3.0, -3.0, -9.0], [6.0, -7.0, 2.0], [9.0, -10.0, -7.0]])?,
+    )?;
+    assert_eq!(dependent.statuses().to_vec()?, [Status::Singular { column: 2 }]);
+    let semidefinite =
+        Cholesky::new(&one([[117.0, -102.0, 18.0], [-102.0, 100.0, -12.0], [18.0, -12.0, 4.0]])?)?;
+    assert_eq!(semidefinite.statuses().to_vec()?, [Status::NotPositiveDefinite { column: 2 }]);
+    let upper = Lu::banded(
+        Pivoting::None,
+        &one([[1.0, f64::NAN, 0.0], [1.0, 0.0, 0.0], [1.0, 0.0, 0.0]])?,
+        0,
+    )?;
+    assert_eq!(upper.statuses().to_vec()?, [Status::NotFinite]);
+    Ok(())
+}

@@ -13,6 +13,9 @@ const VAN_DER_POL: f64 = 1.0;
 const ROBERTSON: f64 = 2.0;
 const BLOW_UP: f64 = 3.0;
 const EQUATIONS: f64 = 4.0;
+const BURN_OUT: f64 = 5.0;
+const RELAXATION: f64 = 6.0;
+const FAR_ROOTS: f64 = 7.0;
 
 /// One function for all the problems, so that each integrator is compiled once. `p` has the problem and a number of its own.
 #[kernel::function]
@@ -26,6 +29,13 @@ fn model<R: Real>(t: R, [a, b, c]: [R; 3], p: &[R]) -> [R; 3] {
         let (slow, fast) =
             (R::from_f64(1e4) * b * c - R::from_f64(0.04) * a, R::from_f64(3e7) * b * b);
         [slow, -slow - fast, fast]
+    } else if p[0] == R::from_f64(BURN_OUT) {
+        // Its stiffness dies away, beside a spring.
+        [R::ONE - p[1] * (R::from_f64(-10.0) * t).exp() * (a - R::ONE), c, -b]
+    } else if p[0] == R::from_f64(RELAXATION) {
+        [-p[1] * (a - R::ONE), R::ONE, -c]
+    } else if p[0] == R::from_f64(FAR_ROOTS) {
+        [a + b - p[1], a - b, c.exp() - R::from_f64(2.0)]
     } else if p[0] == R::from_f64(BLOW_UP) {
         [p[1] * a * a, R::ZERO * (R::ONE - t + p[1]).sqrt(), R::ONE]
     } else {
@@ -260,5 +270,57 @@ pub(crate) fn newton_finds_roots_or_says_why_not(space: &Subject) -> Result<()> 
         "{y:?}"
     );
     assert!(roots.iterations.to_vec()?[0] <= 7);
+    Ok(())
+}
+
+pub(crate) fn integrators_keep_up_with_stiffness_and_time(space: &Subject) -> Result<()> {
+    let reached =
+        |p: [f64; 2], start: [f64; 3], method: Bdf, times: [f64; 2]| -> Result<Vec<f64>> {
+            let mut y = rows(space, &[start])?;
+            method
+                .integrate(model::<f64>, Parameters::each(&rows(space, &[p])?), times, &mut y)?
+                .statuses
+                .check()?;
+            y.to_vec(Layout::RowMajor)
+        };
+    // While the rate is large, `a − 1` is its reciprocal; then `a` grows as the time does. Euler's constant joins the two.
+    for rate in [1e7f64, 1e9, 1e12] {
+        let (found, expected) = (
+            reached([BURN_OUT, rate], [0.0, 0.0, 1.0], Bdf::new(), [0.0, 10.0])?[0],
+            11.0 - ((rate / 10.0).ln() + 0.577_215_7) / 10.0,
+        );
+        assert!((found - expected).abs() < 1e-3, "{found}, not {expected}");
+    }
+    let late = reached([RELAXATION, 1e12], [0.0, 0.0, 1.0], Bdf::new(), [1e9, 1e9 + 1.0])?;
+    assert!(
+        late.iter()
+            .zip([1.0, 1.0, (-1f64).exp()])
+            .all(|(found, expected)| (found - expected).abs() < 1e-4),
+        "{late:?}"
+    );
+    let counted = reached(
+        [RELAXATION, 1.0],
+        [1.0, 0.0, 0.0],
+        Bdf::new().max_step(0.003),
+        [1e13, 1e13 + 10.0],
+    )?[1];
+    assert!((counted - 10.0).abs() < 1e-9, "{counted}");
+    let (p, mut y) = (rows(space, &[[RELAXATION, 100.0]])?, rows(space, &[[0.0, 0.0, 1.0]])?);
+    RungeKutta::new(Tableau::dormand_prince())
+        .integrate(model::<f64>, Parameters::each(&p), [1e15, 1e15 + 1.0], &mut y)?
+        .statuses
+        .check()?;
+    assert!((y.to_vec(Layout::RowMajor)?[2] - (-1f64).exp()).abs() < 1e-5);
+
+    // Differences must be neither too long for the function nor too short for its rounding.
+    for (method, sum) in [(Newton::new().atol(1e-3).rtol(1e-12), 0.0), (Newton::new(), 1e6)] {
+        let (p, mut y) = (rows(space, &[[FAR_ROOTS, sum]])?, rows(space, &[[0.0; 3]])?);
+        method.solve(model::<f64>, Parameters::each(&p), 0.0, &mut y)?.statuses.check()?;
+        let root = y.to_vec(Layout::RowMajor)?;
+        assert!(
+            (root[0] - sum / 2.0).abs() < 1e-3 && (root[2] - 2f64.ln()).abs() < 1e-3,
+            "{root:?}"
+        );
+    }
     Ok(())
 }

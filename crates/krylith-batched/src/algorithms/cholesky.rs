@@ -2,7 +2,7 @@
 
 use krylith_core::{Scalar, kernel};
 
-use super::elements::rounding;
+use super::elements::inherited_rounding;
 use super::triangular::{LOWER, LOWER_ADJOINT, substitute};
 use crate::engine::crew::{Crew, sync};
 use crate::engine::pack::*;
@@ -26,7 +26,7 @@ pub(crate) unsafe fn factorise<T: Scalar, const W: usize>(
             taken = plus(taken, squares(get(a, k, m)));
         }
         let pivot = minus(real_parts(get(a, k, k)), taken);
-        let noise = times([rounding::<T::Real>(terms); W], taken);
+        let noise = times([inherited_rounding::<T::Real>(k); W], taken);
         codes = require(codes, are_finite(pivot), NOT_FINITE);
         codes = require(codes, exceeds(pivot, noise), at_column(INDEFINITE, k));
         let root = roots(pivot);

@@ -180,3 +180,9 @@ pub(crate) fn counted<R: Real>(count: usize) -> R {
 pub(crate) fn rounding<R: Real>(terms: usize) -> R {
     R::EPSILON * counted::<R>(terms)
 }
+
+/// The usual relative error of the terms of a pivot, after so many steps of an elimination. It is no bound, which would refuse too much.
+#[kernel::function]
+pub(crate) fn inherited_rounding<R: Real>(steps: usize) -> R {
+    rounding::<R>(8 * steps.min(32))
+}

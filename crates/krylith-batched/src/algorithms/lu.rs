@@ -2,7 +2,7 @@
 
 use krylith_core::{Scalar, kernel};
 
-use super::elements::{copy, rounding, set_diagonal, swap_rows};
+use super::elements::{copy, inherited_rounding, set_diagonal, swap_rows};
 use super::triangular::{UNIT_LOWER, UPPER, invert_triangle, substitute};
 use crate::engine::crew::{Crew, sync};
 use crate::engine::pack::*;
@@ -24,7 +24,7 @@ unsafe fn best_row<T: Scalar, const W: usize>(a: Panel<T, W>, k: usize, end: usi
 /// How far rounding may have moved pivot `k`, from the last `terms` products that were taken from it. Scaling rows or columns scales both alike.
 #[kernel::function]
 unsafe fn noise<T: Scalar, const W: usize>(a: Panel<T, W>, k: usize, terms: usize) -> [T::Real; W] {
-    let (unit, mut sum) = ([rounding::<T::Real>(terms); W], [T::ZERO.re(); W]);
+    let (unit, mut sum) = ([inherited_rounding::<T::Real>(k); W], [T::ZERO.re(); W]);
     for m in k - terms..k {
         sum = plus(sum, times(times(unit, sizes(get(a, k, m))), sizes(get(a, m, k))));
     }
@@ -59,7 +59,9 @@ pub(crate) unsafe fn factorise<T: Scalar, const W: usize>(
         let pivot = get(a, k, k);
         let terms =
             if is_dense || pivots.rows == 0 { k.min(band.lower).min(band.upper) } else { 0 };
-        codes = require(codes, are_finite(pivot), NOT_FINITE);
+        for j in k..if band.lower == 0 { end_col } else { k + 1 } {
+            codes = require(codes, are_finite(get(a, k, j)), NOT_FINITE);
+        }
         codes = require(codes, exceeds(sizes(pivot), noise(a, k, terms)), at_column(SINGULAR, k));
         let divisor = as_divisors(pivot);
         for i in (k + 1 + crew.rank..end_row).step_by(crew.size) {

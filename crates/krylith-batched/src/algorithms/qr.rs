@@ -2,7 +2,7 @@
 //!
 //! `Q = H₀·H₁⋯`, where `Hₖ = I − τₖ·v·vᴴ`. Each `v` is 1 in row `k`, and is stored below that. A panel of pivots that has no rows means that no columns are exchanged.
 
-use krylith_core::{Scalar, kernel};
+use krylith_core::{Real, Scalar, kernel};
 
 use super::elements::{conclude, copy, norm, require_finite, rounding, set_diagonal, swap_rows};
 use super::triangular::{LOWER, UPPER, substitute};
@@ -37,13 +37,26 @@ unsafe fn reflect<T: Scalar, const W: usize>(
 /// Overwrites a column with the real number that `Hᴴ` leaves of it, above `v`. Returns `τ`.
 #[kernel::function]
 unsafe fn make_reflection<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>) -> [T; W] {
-    let (first, length) = (get(x, 0, 0), norm(crew, x));
+    let (mut length, mut unit) = (norm(crew, x), [T::ONE.re(); W]);
+    // Subnormal numbers have too few digits to give an orthogonal reflection. Dependent columns shrink to them.
+    let is_tiny =
+        exceeds([<T::Real as Real>::MIN_POSITIVE / <T::Real as Real>::EPSILON; W], length);
+    if any(is_tiny) {
+        unit = select(is_tiny, [<T::Real as Real>::EPSILON * <T::Real as Real>::EPSILON; W], unit);
+        sync(crew);
+        for i in (crew.rank..x.rows).step_by(crew.size) {
+            set(x, i, 0, scaled(get(x, i, 0), over([T::ONE.re(); W], unit)));
+        }
+        sync(crew);
+        length = norm(crew, x);
+    }
+    let first = get(x, 0, 0);
     let is_positive = exceeds(real_parts(first), [T::ZERO.re(); W]);
     let image = from_reals::<T, W>(select(is_positive, negated(length), length));
     let divisor = as_divisors(minus(first, image));
     sync(crew);
     for i in (crew.rank..x.rows).step_by(crew.size) {
-        set(x, i, 0, if i == 0 { image } else { over(get(x, i, 0), divisor) });
+        set(x, i, 0, if i == 0 { scaled(image, unit) } else { over(get(x, i, 0), divisor) });
     }
     sync(crew);
     over(minus(image, first), as_divisors(image))
@@ -172,7 +185,7 @@ pub(crate) unsafe fn solve<T: Scalar, const W: usize>(
     let (n, mut codes) = (a.cols, so_far);
     for k in 0..n {
         let noise =
-            times([rounding::<T::Real>(a.rows + 2); W], norm(crew, block(a, [0, k], [k, 1])));
+            times([rounding::<T::Real>(4 * (a.rows + 2)); W], norm(crew, block(a, [0, k], [k, 1])));
         codes = require(codes, exceeds(sizes(get(a, k, k)), noise), at_column(SINGULAR, k));
     }
     let x = block(b, [0, 0], [n, b.cols]);

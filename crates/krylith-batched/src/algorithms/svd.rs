@@ -1,4 +1,4 @@
-//! Singular values by one-sided Jacobi rotations (Hestenes, 1958), which find even the small ones to many digits.
+//! Singular values by one-sided Jacobi rotations (Hestenes, 1958), which find even small ones to many digits, until the square of their share of the largest underflows.
 
 use krylith_core::{Real, Scalar, kernel};
 

@@ -120,7 +120,7 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         self.apply_q(Op::Plain, &mut q).map(|()| q)
     }
 
-    /// The `x` for which each `‖A·x − b‖` is least. A problem whose columns are dependent fails, and gets NaN; [`least_squares`] solves those too.
+    /// The `x` for which each `‖A·x − b‖` is least. A problem whose columns are found dependent fails, and gets NaN; [`least_squares`] solves those too.
     pub fn solve(&self, b: &Batch<S, T>) -> Result<(Batch<S, T>, Statuses<S>)> {
         let a = &self.factors;
         ensure!(
@@ -176,7 +176,7 @@ pub struct LeastSquares<S: Space, T: Scalar> {
 
 /// The shortest `x` for which each `‖A·x − b‖` is least, whatever the shape and the rank.
 ///
-/// The rank is the number of pivots of a pivoted QR that exceed `tolerance` times the first. By default that is the precision times the longer side.
+/// The rank is the number of pivots of a pivoted QR that exceed `tolerance` times the first. By default that is the precision times two more than the longer side.
 ///
 /// ```
 /// use krylith::batched::{self, Batch};

@@ -74,11 +74,39 @@ fn refactorise<R: Real, const N: usize>(factors: &mut Factors<R, N>, jacobian: &
     factors.c = if small::lu(&mut factors.lu, &mut factors.pivots) { c } else { R::ZERO };
 }
 
-/// Solves `d + history = c·f(t, predicted + d)` by Newton's method with these factors. Returns `d`, and the iterations, or 0 if they do not converge.
+/// Whether these factors still take away nine tenths of an error of about the tolerance, in a direction that changes from step to step.
+///
+/// Newton's corrections cannot tell. Where the problem has become less stiff than the Jacobian says, they are tiny, however far off they leave the state.
+#[kernel::function]
+fn still_serve<R: Real, const N: usize>(
+    (t, step): (R, u32),
+    [y, slope, weights]: [[R; N]; 3],
+    factors: &Factors<R, N>,
+    rtol: R,
+    p: &[R],
+    f: impl Fn(R, [R; N], &[R]) -> [R; N],
+) -> bool {
+    let (size, mut error) = ((R::EPSILON.sqrt() / rtol).max(R::ONE), y);
+    for k in 0..N {
+        let drawn = step.wrapping_mul(k as u32 + 1).wrapping_mul(0x9e37_79b9) >> 24;
+        error[k] = (size * counted::<R>(drawn as usize + 85) / (R::from_f64(340.0) * weights[k]))
+            .copysign(y[k]);
+    }
+    let mut found =
+        along(error, -factors.c, along(f(t, along(y, R::ONE, error), p), -R::ONE, slope));
+    let mut serves =
+        factors.c != R::ZERO && small::lu_solve(&factors.lu, &factors.pivots, &mut found);
+    for k in 0..N {
+        serves &= (found[k] - error[k]).abs() * weights[k] <= R::from_f64(0.1) * size;
+    }
+    serves
+}
+
+/// Solves `d + history = c·f(t, predicted + d)` by Newton's method with these factors, given the slope at `d = 0`. Returns `d`, and the iterations, or 0 if they do not converge.
 #[kernel::function]
 fn correct<R: Real, const N: usize>(
     t: R,
-    [predicted, history, weights]: [[R; N]; 3],
+    [predicted, first_slope, history, weights]: [[R; N]; 4],
     factors: &Factors<R, N>,
     rtol: R,
     p: &[R],
@@ -87,7 +115,7 @@ fn correct<R: Real, const N: usize>(
     let noise = R::from_f64(4.0) * R::EPSILON / rtol;
     let (tolerance, mut d, mut previous) = (noise.max(R::from_f64(0.03)), [R::ZERO; N], R::ZERO);
     for iteration in 1..MOST_CORRECTIONS + 1 {
-        let slope = f(t, along(predicted, R::ONE, d), p);
+        let slope = if iteration == 1 { first_slope } else { f(t, along(predicted, R::ONE, d), p) };
         let mut change =
             along(along([R::ZERO; N], -R::ONE, along(d, R::ONE, history)), factors.c, slope);
         if factors.c == R::ZERO || !small::lu_solve(&factors.lu, &factors.pivots, &mut change) {
@@ -156,10 +184,16 @@ fn backward_differences<R: Real, const N: usize>(
     let mut factors = Factors { lu: jacobian, pivots: [0i32; N], c: R::ZERO };
     let (mut order, mut equal_steps, mut factor) = (1usize, 0usize, R::ONE);
     let (mut wants_jacobian, mut is_fresh, mut was_finite) = (true, false, true);
+    // The time since the start, and what rounding has left out of that sum.
+    let (mut elapsed, mut lost) = (R::ZERO, R::ZERO);
 
-    while *t != control.end {
-        let (size, left) = ((h.abs() * factor).min(control.max_step), (control.end - *t).abs());
-        if *steps == control.max_steps || size < least_step(*t).min(left) {
+    loop {
+        let (size, left) = ((h.abs() * factor).min(control.max_step), span.abs() - elapsed - lost);
+        if left <= R::ZERO {
+            *t = control.end;
+            return;
+        }
+        if *steps == control.max_steps || size < least_step(elapsed).min(left) {
             *code = if *steps == control.max_steps {
                 NOT_CONVERGED
             } else if was_finite {
@@ -174,7 +208,11 @@ fn backward_differences<R: Real, const N: usize>(
             (h, equal_steps) = (size.min(left).copysign(span), 0);
         }
         (*steps, factor) = (*steps + 1, R::ONE);
-        let next = if size >= left { control.end } else { *t + h };
+        let next = if size >= left {
+            control.end
+        } else {
+            control.start + (elapsed + (lost + h.abs())).copysign(span)
+        };
 
         let (mut predicted, mut history, mut gamma) = (table[0], [R::ZERO; N], R::ZERO);
         for j in 1..order + 1 {
@@ -184,11 +222,23 @@ fn backward_differences<R: Real, const N: usize>(
         }
         let (c, weights) = (h / gamma, weights_of(control, *y, predicted));
         history = along([R::ZERO; N], R::ONE / gamma, history);
-        if wants_jacobian {
+        let slope = f(next, predicted, p);
+        if !wants_jacobian && factors.c != c {
+            refactorise(&mut factors, &jacobian, c);
+        }
+        if wants_jacobian
+            || !still_serve(
+                (next, *steps),
+                [predicted, slope, weights],
+                &factors,
+                control.rtol,
+                p,
+                f,
+            )
+        {
             jacobian = if scheme.has_jacobian {
                 derivatives(next, predicted, p)
             } else {
-                let slope = f(next, predicted, p);
                 // A component moves in a step by `h·slope`, which sets its scale while it is near zero.
                 let mut floors = control.atol;
                 for k in 0..N {
@@ -197,15 +247,13 @@ fn backward_differences<R: Real, const N: usize>(
                 }
                 differences(next, [predicted, slope, floors], p, f)
             };
-            (wants_jacobian, is_fresh, factors.c) = (false, true, R::ZERO);
-        }
-        if factors.c != c {
+            (wants_jacobian, is_fresh) = (false, true);
             refactorise(&mut factors, &jacobian, c);
         }
         let (d, iterations) =
-            correct(next, [predicted, history, weights], &factors, control.rtol, p, f);
+            correct(next, [predicted, slope, history, weights], &factors, control.rtol, p, f);
         if iterations == 0 {
-            was_finite = is_finite(f(next, predicted, p));
+            was_finite = is_finite(slope);
             (wants_jacobian, factor) = (true, if is_fresh { R::from_f64(0.25) } else { R::ONE });
             continue;
         }
@@ -221,6 +269,12 @@ fn backward_differences<R: Real, const N: usize>(
             table[j] = along(table[j], R::ONE, table[j + 1]);
         }
         (*t, *y, is_fresh, equal_steps) = (next, table[0], false, equal_steps + 1);
+        let gained = lost + h.abs();
+        (elapsed, lost) = if size >= left {
+            (span.abs(), R::ZERO)
+        } else {
+            (elapsed + gained, gained - (elapsed + gained - elapsed))
+        };
         if equal_steps > order {
             (order, factor) = best_order(&table, order, scheme.max_order, weights);
             (factor, equal_steps) = ((safety * factor).min(R::from_f64(10.0)), 0);

@@ -193,10 +193,10 @@ pub(super) fn growth<R: Real>(error: R, power: usize) -> R {
     error.powf(-R::ONE / counted::<R>(power))
 }
 
-/// A step that can hardly be told from none at time `t`.
+/// A step that can hardly be told from none, so long after the start. Counting from there, a late start costs no digits.
 #[kernel::function]
-pub(super) fn least_step<R: Real>(t: R) -> R {
-    (R::from_f64(4.0) * R::EPSILON * t.abs()).max(R::MIN_POSITIVE / R::EPSILON)
+pub(super) fn least_step<R: Real>(elapsed: R) -> R {
+    (R::from_f64(4.0) * R::EPSILON * elapsed.abs()).max(R::MIN_POSITIVE / R::EPSILON)
 }
 
 /// The size of a first step, from the slope and its change over a trial step (Hairer, Nørsett and Wanner, section II.4).
@@ -219,9 +219,9 @@ pub(super) fn first_step<R: Real, const N: usize>(
     } else {
         share * size / speed
     };
-    let trial = guess.max(least_step(control.start)).min(span.abs());
+    let trial = guess.max(least_step(R::ZERO)).min(span.abs());
     let later = f(control.start + trial.copysign(span), along(y, trial.copysign(span), slope), p);
     let change = weighted_norm(along(later, -R::ONE, slope), weights) / trial;
     let step = growth(speed.max(change) / share, power).min(trial / share);
-    step.max(least_step(control.start) / share).min(control.max_step)
+    step.max(least_step(R::ZERO) / share).min(control.max_step)
 }

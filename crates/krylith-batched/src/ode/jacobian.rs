@@ -44,3 +44,33 @@ pub(super) fn differences<R: Real, const N: usize>(
     }
     jacobian
 }
+
+/// The same, with longer differences if the rounding of some element of a large `value` would hide them all. It then clears `is_local`.
+#[kernel::function]
+pub(super) fn visible_differences<R: Real, const N: usize>(
+    t: R,
+    [y, value, floors]: [[R; N]; 3],
+    p: &[R],
+    f: impl Fn(R, [R; N], &[R]) -> [R; N],
+    is_local: &mut bool,
+) -> [[R; N]; N] {
+    const MOST_WIDENINGS: usize = 4;
+    let (share, mut scales, mut widenings) = (R::EPSILON.sqrt().sqrt(), floors, 0usize);
+    loop {
+        let (jacobian, mut is_visible) = (differences(t, [y, value, scales], p, f), true);
+        for i in 0..N {
+            let mut change = R::ZERO;
+            for j in 0..N {
+                change += jacobian[i][j].abs() * y[j].abs().max(scales[j]);
+            }
+            is_visible &= !(change < share * value[i].abs());
+        }
+        if is_visible || widenings == MOST_WIDENINGS {
+            return jacobian;
+        }
+        for j in 0..N {
+            scales[j] = y[j].abs().max(scales[j]) / share;
+        }
+        (widenings, *is_local) = (widenings + 1, false);
+    }
+}

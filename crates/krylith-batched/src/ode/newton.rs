@@ -4,7 +4,7 @@ use krylith_core::kernel::{Value, parallel_for};
 use krylith_core::{AsMatrixMut, Real, Result, Space, Vector, kernel};
 
 use super::control::*;
-use super::jacobian::{differences, no_jacobian};
+use super::jacobian::{no_jacobian, visible_differences};
 use super::problems::{Rows, range_of};
 use super::{Jacobian, Parameters, Rhs};
 use crate::status::{DONE, NOT_CONVERGED, NOT_FINITE, STEP_TOO_SMALL};
@@ -65,8 +65,10 @@ fn newton<R: Real, const N: usize>(
 ) {
     const MOST_HALVINGS: usize = 30;
     let ((from, to), t, half) = (range_of(rows, problem), control.start, R::from_f64(0.5));
-    let (p, floors) =
-        (&parameters[from..to], along([R::ZERO; N], R::ONE / control.rtol, control.atol));
+    let (p, floors) = (
+        &parameters[from..to],
+        along([R::ZERO; N], R::ONE / control.rtol.max(R::EPSILON.sqrt()), control.atol),
+    );
     let (mut residual, mut pivots) = (f(t, *y, p), [0i32; N]);
     *code = if is_finite(*y) && is_finite(residual) { NOT_CONVERGED } else { NOT_FINITE };
     while *code == NOT_CONVERGED && *iterations < control.max_steps {
@@ -75,10 +77,11 @@ fn newton<R: Real, const N: usize>(
             return;
         }
         *iterations += 1;
+        let mut is_local = true;
         let mut jacobian = if scheme.has_jacobian {
             derivatives(t, *y, p)
         } else {
-            differences(t, [*y, residual, floors], p, f)
+            visible_differences(t, [*y, residual, floors], p, f, &mut is_local)
         };
         let (outcome, mut step) = (small::lu_code(&mut jacobian, &mut pivots), residual);
         if outcome != DONE || !small::lu_solve(&jacobian, &pivots, &mut step) {
@@ -87,7 +90,7 @@ fn newton<R: Real, const N: usize>(
         }
         let weights = weights_of(control, *y, along(*y, -R::ONE, step));
         let (size, mut damping) = (weighted_norm(step, weights), R::ONE);
-        if size <= R::ONE {
+        if size <= R::ONE && is_local {
             (*y, *code) = (along(*y, -R::ONE, step), DONE);
             return;
         }

@@ -89,24 +89,27 @@ fn runge_kutta<R: Real, const N: usize>(
     } else {
         first_step(control, scheme.power, [*y, slopes[0]], p, f)
     };
-    let mut was_rejected = false;
-    while if is_fixed { *steps < scheme.fixed_steps } else { *t != control.end } {
+    let (mut was_rejected, mut elapsed) = (false, R::ZERO);
+    while if is_fixed { *steps < scheme.fixed_steps } else { elapsed != span } {
         if !is_fixed && *steps == control.max_steps {
             *code = NOT_CONVERGED;
             return;
         }
         *steps += 1;
         let mut next =
-            if size >= (control.end - *t).abs() { control.end } else { *t + size.copysign(span) };
+            if size >= (span - elapsed).abs() { span } else { elapsed + size.copysign(span) };
         if is_fixed {
             let left = counted::<R>((scheme.fixed_steps - *steps) as usize)
                 / counted::<R>(scheme.fixed_steps as usize);
-            next = control.end - span * left;
+            next = span - span * left;
         }
-        let h = next - *t;
+        let h = next - elapsed;
         for i in 1..s {
-            slopes[i] =
-                f(*t + h * table[i * s + i], combined(*y, h, &table[i * s..i * s + i], &slopes), p);
+            slopes[i] = f(
+                control.start + (elapsed + h * table[i * s + i]),
+                combined(*y, h, &table[i * s..i * s + i], &slopes),
+                p,
+            );
         }
         let result = combined(*y, h, &table[s * s..s * s + s], &slopes);
         let mut error = if is_finite(result) { R::ZERO } else { R::MAX };
@@ -120,10 +123,11 @@ fn runge_kutta<R: Real, const N: usize>(
         }
         was_rejected = error > R::ONE;
         if !was_rejected {
-            (*t, *y) = (next, result);
-            slopes[0] = if scheme.ends_at_its_result { slopes[s - 1] } else { f(next, result, p) };
+            (elapsed, *t, *y) =
+                (next, if next == span { control.end } else { control.start + next }, result);
+            slopes[0] = if scheme.ends_at_its_result { slopes[s - 1] } else { f(*t, result, p) };
         }
-        if if is_fixed { was_rejected } else { size < least_step(*t) && *t != control.end } {
+        if if is_fixed { was_rejected } else { size < least_step(elapsed) && elapsed != span } {
             *code = if is_finite(result) { STEP_TOO_SMALL } else { NOT_FINITE };
             return;
         }
@@ -137,7 +141,7 @@ impl RungeKutta {
         Self { tableau, fixed_steps: None, options: Options::default() }
     }
 
-    /// Takes this many equal steps instead. Their error is not estimated, so tolerances and limits do not apply.
+    /// Takes this many equal steps instead. Their error is not estimated, so tolerances and limits have no effect.
     pub fn fixed_steps(self, count: usize) -> Self {
         Self { fixed_steps: Some(count), ..self }
     }

@@ -134,7 +134,7 @@ impl Solver {
         Self { max_iterations, ..self }
     }
 
-    /// Whether to precondition with the diagonal, in which a zero is then [`Status::Singular`](crate::Status::Singular).
+    /// Whether to precondition with the diagonal, in which an entry with no finite reciprocal is then [`Status::Singular`](crate::Status::Singular).
     pub fn jacobi(self, uses_jacobi: bool) -> Self {
         Self { uses_jacobi, ..self }
     }
