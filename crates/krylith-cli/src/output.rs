@@ -47,7 +47,8 @@ pub(crate) fn note(text: impl Display) {
 /// Prints beside the result, on standard error. If that is closed there is nobody to tell.
 pub(crate) fn aside(text: impl Display) {
     if !IS_SILENT.load(Ordering::Relaxed) {
-        let _ = writeln!(io::stderr(), "{text}");
+        // One write, so that mpirun puts nothing in the middle of it.
+        let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
     }
 }
 

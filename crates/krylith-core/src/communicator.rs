@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use crate::{Error, Real, Result, Scalar};
+use crate::{Error, ErrorKind, Real, Result, Scalar};
 
 /// How [`Communicator::all_reduce`] combines values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,11 +26,26 @@ pub trait Communicator: Debug + Send + Sync {
     /// Combines `values` element by element over all ranks. Every rank must get the same bits.
     fn all_reduce(&self, reduction: Reduction, values: &mut [f64]) -> Result<()>;
 
-    /// Tells the other ranks, which may be waiting for this one, that it has failed, and returns the error to pass on. That keeps its
-    /// [report](Error::report) only if every rank failed by itself. By default nobody is told.
-    fn share_failure(&self, error: Error) -> Error {
-        error
+    /// Runs `work`, whose last word with the other ranks is a reduction. They may be waiting for this one, so if it fails they are to be told. The error
+    /// keeps its [report](crate::Error::report) only if every rank failed by itself in that way. By default nobody is told.
+    fn sharing_failure(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        work()
     }
+}
+
+/// [`Communicator::sharing_failure`] for work that has a result, and for ranks that may be absent.
+pub fn sharing_failure<R>(
+    ranks: Option<&dyn Communicator>,
+    work: impl FnOnce() -> Result<R>,
+) -> Result<R> {
+    let Some(ranks) = ranks else { return work() };
+    let (mut work, mut made) = (Some(work), None);
+    ranks.sharing_failure(&mut || {
+        work.take().map_or(Ok(()), |work| work().map(|result| made = Some(result)))
+    })?;
+    made.ok_or_else(|| {
+        Error::new(ErrorKind::External, "the communicator did not run the work that it was given")
+    })
 }
 
 impl dyn Communicator {
@@ -66,6 +81,17 @@ impl Distribution<'_> {
             (Some(ours), Some(theirs)) => Arc::ptr_eq(ours, theirs),
             _ => false,
         }
+    }
+
+    /// This one, or else the other.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self(self.0.or(other.0))
+    }
+
+    /// Runs what comes before a reduction. If it fails, the other ranks get its error from theirs.
+    #[inline]
+    pub(crate) fn local<R>(self, part: impl FnOnce() -> Result<R>) -> Result<R> {
+        part().or_else(|error| sharing_failure(self.0.map(|ranks| &**ranks), || Err(error)))
     }
 
     /// Replaces each value by its sum over the ranks.

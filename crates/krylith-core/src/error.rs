@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Communicator, Report};
+use crate::Report;
 
 /// The result of every fallible call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -81,21 +81,13 @@ struct Details {
     message: String,
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
     report: Option<Report>,
-    /// The address of the communicator whose ranks all know of it.
-    known_to: Option<usize>,
 }
 
 impl Error {
     /// An error of `kind` that displays as `message`.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details {
-            kind,
-            message: message.into(),
-            source: None,
-            report: None,
-            known_to: None,
-        }))
+        Self(Box::new(Details { kind, message: message.into(), source: None, report: None }))
     }
 
     /// Wraps a failure of the user's own code, so that an operator can return it.
@@ -134,22 +126,6 @@ impl Error {
     /// The report of a solve that did not converge, or else this error again.
     pub fn into_report(mut self) -> Result<Report> {
         self.0.report.take().ok_or(self)
-    }
-
-    /// Notes that all ranks of `communicator` have learnt of it.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn known_to(mut self, communicator: &dyn Communicator) -> Self {
-        self.0.known_to = Some(std::ptr::from_ref(communicator).addr());
-        self
-    }
-
-    /// Whether that was noted of it, or of one of its causes.
-    #[doc(hidden)]
-    pub fn is_known_to(&self, communicator: &dyn Communicator) -> bool {
-        std::iter::successors(Some(self as &dyn std::error::Error), |error| error.source())
-            .filter_map(|error| error.downcast_ref::<Self>())
-            .any(|error| error.0.known_to == Some(std::ptr::from_ref(communicator).addr()))
     }
 
     pub(crate) fn not_converged(report: Report) -> Self {

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use krylith_core::backend::{Team, alloc};
-use krylith_core::{Result, Scalar, Symmetry, ensure};
+use krylith_core::{Complex64, Result, Scalar, Symmetry, ensure};
 
 use crate::detect::{START, is_packed};
 use crate::file::read_error;
@@ -63,6 +63,13 @@ impl<'a> SharedFile<'a> {
     #[must_use]
     pub fn size_limit(self, limit: usize) -> Self {
         Self { reader: self.reader.size_limit(limit), ..self }
+    }
+
+    /// Refuses more rows or columns than that.
+    pub fn ensure_within_limit(&self) -> Result<()> {
+        self.reader
+            .ensure_readable::<Complex64, i64>()
+            .map_err(|error| error.within(self.path.display()))
     }
 
     /// Refuses what cannot be read as a dense matrix within that limit.

@@ -181,7 +181,7 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         j: &[J],
         values: &[T],
     ) -> Result<Self> {
-        rows.ranks().sharing_failure(|| {
+        rows.ranks().together(|| {
             DistributedAssembly::new(space, [rows, cols], [i, j], false)?
                 .matrix(&Vector::from_slice(space, values)?)
         })

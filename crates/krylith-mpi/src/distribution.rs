@@ -47,6 +47,16 @@ struct Listed {
     positions: Vec<usize>,
 }
 
+fn ensure_holdable(rows: usize) -> Result<()> {
+    ensure!(
+        i32::try_from(rows).is_ok(),
+        IndexOverflow,
+        "a rank can own at most {} rows, and not {rows}; use more ranks",
+        i32::MAX
+    );
+    Ok(())
+}
+
 /// An index that is to be left out.
 pub(crate) const ABSENT: usize = usize::MAX;
 
@@ -62,7 +72,7 @@ impl Distribution {
             ranks.ensure_same("the number of rows", [nodes, unknowns_per_node])?;
             ensure_fits::<i64>((nodes.saturating_mul(unknowns_per_node), 0), 0)?;
             let made = Self::cut(ranks, nodes, unknowns_per_node);
-            ensure_fits::<i32>((made.local_len(), 0), 0).map(|()| made)
+            ensure_holdable(made.local_len()).map(|()| made)
         })
     }
 
@@ -76,8 +86,8 @@ impl Distribution {
 
     /// Each rank owns as many rows as it says, which follow those of the rank before.
     pub fn contiguous(ranks: &Ranks, local_len: usize) -> Result<Self> {
-        ranks.sharing_failure(|| {
-            ensure_fits::<i32>((local_len, 0), 0)?;
+        ranks.together(|| {
+            ensure_holdable(local_len)?;
             let ends = ranks.all_gather(local_len)?.into_iter().scan(0, |end, len| {
                 *end += len;
                 Some(*end)

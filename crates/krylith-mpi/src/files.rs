@@ -45,14 +45,25 @@ impl<'a> DistributedReader<'a> {
         Self { file: self.file.size_limit(limit), ..self }
     }
 
+    /// The file's rows and columns, distributed evenly in nodes of so many unknowns, or one by one if they are not whole nodes. The size limit applies.
+    pub fn distributions(&self, unknowns_per_node: usize) -> Result<[Distribution; 2]> {
+        self.ranks.together(|| {
+            self.file.ensure_within_limit()?;
+            let (rows, cols) = self.header().shape;
+            let size = Some(unknowns_per_node)
+                .filter(|&size| size > 0 && rows % size == 0 && cols % size == 0)
+                .unwrap_or(1);
+            Ok([
+                Distribution::even_nodes(&self.ranks, rows / size, size)?,
+                Distribution::even_nodes(&self.ranks, cols / size, size)?,
+            ])
+        })
+    }
+
     /// Reads a sparse matrix whose rows and columns are distributed evenly.
     pub fn sparse<S: Space, T: Scalar>(self, space: &S) -> Result<DistributedMatrix<S, T>> {
-        let (ranks, (rows, cols)) = (self.ranks.clone(), self.header().shape);
-        self.sparse_on(
-            space,
-            &Distribution::even(&ranks, rows)?,
-            &Distribution::even(&ranks, cols)?,
-        )
+        let [rows, cols] = self.distributions(1)?;
+        self.sparse_on(space, &rows, &cols)
     }
 
     /// The same with the caller's own distributions.
@@ -62,7 +73,7 @@ impl<'a> DistributedReader<'a> {
         rows: &Distribution,
         cols: &Distribution,
     ) -> Result<DistributedMatrix<S, T>> {
-        self.ranks.clone().sharing_failure(|| {
+        self.ranks.clone().together(|| {
             self.ensure_shape(rows, cols.global_len())?;
             let is_array = self.header().format == Format::Array;
             let mut share = self.share::<S, T>(space)?;
@@ -110,7 +121,7 @@ impl<'a> DistributedReader<'a> {
         space: &S,
         rows: &Distribution,
     ) -> Result<Vector<S, T>> {
-        self.ranks.clone().sharing_failure(|| {
+        self.ranks.clone().together(|| {
             let is_row = self.header().shape == (1, rows.global_len());
             if is_row { self.ranks.ensure_is(rows.ranks()) } else { self.ensure_shape(rows, 1) }?;
             self.file.ensure_dense_fits()?;

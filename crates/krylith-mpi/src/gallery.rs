@@ -20,7 +20,7 @@ pub fn generate<S: Space, T: Scalar>(
     ranks: &Ranks,
     name: &str,
 ) -> Result<DistributedMatrix<S, T>> {
-    ranks.sharing_failure(|| {
+    ranks.together(|| {
         let rows = rows_of(ranks, name)?;
         DistributedMatrix::from_rows(
             &rows,

@@ -87,7 +87,7 @@ impl<S: Space, T: Scalar> GhostedVector<S, T> {
 
     /// Sets each ghost to its owner's element.
     pub fn update(&mut self) -> Result<()> {
-        self.rows.ranks().sharing_failure(|| {
+        self.rows.ranks().link.lone_call(|| {
             let (own, ghosts) = self.elements.view_mut().local().split_at(self.rows.local_len())?;
             self.halo.update(own.view(), || Ok(()))?;
             self.places.gather(self.halo.ghosts.view(), ghosts)
@@ -97,7 +97,7 @@ impl<S: Space, T: Scalar> GhostedVector<S, T> {
     /// Adds each ghost to its owner's element, in an order that repeats. The ghosts stay as they are.
     #[doc(alias = "reverse")]
     pub fn add_to_owners(&mut self) -> Result<()> {
-        self.rows.ranks().sharing_failure(|| {
+        self.rows.ranks().link.lone_call(|| {
             let (own, ghosts) = self.elements.view_mut().local().split_at(self.rows.local_len())?;
             blas1::fill(T::ZERO, &mut self.halo.ghosts)?;
             self.places.add(ghosts.view(), self.halo.ghosts.view_mut())?;

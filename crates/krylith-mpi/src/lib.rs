@@ -16,7 +16,7 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 //!
-//! **Every call that returns a `Result` is collective,** unless it says otherwise: all ranks must make it, in the same order.
+//! **Every call here that returns a `Result` is collective:** all ranks must make it, in the same order.
 //! A failure on one rank becomes an error on all of them, and they can go on afterwards. [`Ranks::together`] does that for your own code.
 //!
 //! Global numbers have 64 bits, and what a rank holds is indexed by 32. Products and preconditioners are applied on the space. Whatever

@@ -6,7 +6,7 @@
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use krylith_core::backend::Selection;
+use krylith_core::backend::{Selection, sharing_failure};
 use krylith_core::{
     AsVector, AsVectorMut, CrsMatrix, Op, Operator, Result, Scalar, Space, SpmvPlan, Vector,
     VectorMut, VectorRef, blas1, ensure, spmv,
@@ -265,7 +265,7 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
 
     /// `y = α·op(A)·x + β·y`, with the rules of [`spmv`]. It allocates nothing after the first time.
     ///
-    /// It talks only to neighbours. So a rank that needs nothing from one that has failed gets the error from its next call that does.
+    /// It talks only to neighbours. So a rank that needs nothing from one that has failed gets the error from its next call that does, and the ranks can go on only from the end of a [`Ranks::together`] around both.
     pub fn spmv(
         &self,
         alpha: T,
@@ -275,7 +275,7 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         y: &mut impl AsVectorMut<S, T>,
     ) -> Result<()> {
         let (x, y) = (x.view(), y.view_mut());
-        self.ranks().sharing_failure(|| {
+        self.ranks().link.lone_call(|| {
             self.ensure_fits(op, x, y.view())?;
             let (Work { halo, plan, border: [picked, terms] }, x, mut y) =
                 (&mut *self.work(), x.local(), y.local());
@@ -305,7 +305,7 @@ impl<S: Space, T: Scalar> Operator<S, T> for DistributedMatrix<S, T> {
     }
 
     fn apply_dot(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<T> {
-        self.ranks().sharing_failure(|| {
+        sharing_failure(Some(&*self.ranks().link), || {
             self.ensure_fits(Op::Plain, x, y.view())
                 .and_then(|()| self.ensure_square("apply_dot"))?;
             let (Work { halo, plan, border: [picked, terms] }, x, mut y) =

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use krylith_core::backend::sharing_failure;
 use krylith_core::{Communicator, Element, Result, Space, VectorRef, ensure};
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
@@ -35,13 +36,20 @@ pub struct Ranks {
 static UNIVERSE: Mutex<Weak<Universe>> = Mutex::new(Weak::new());
 
 impl Ranks {
-    /// All ranks of the program. If MPI is not running, this starts it for this thread, and it ends for good when the rank has left every group.
+    /// All ranks of the program, which are one group however often this is called. If MPI is not running, this starts it for this thread, and it ends for good when the rank has left every group.
     pub fn world() -> Result<Self> {
+        static WORLD: Mutex<Weak<Link>> = Mutex::new(Weak::new());
+        let mut world = WORLD.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(link) = world.upgrade() {
+            return Ok(Self { link });
+        }
         let mut kept = UNIVERSE.lock().unwrap_or_else(PoisonError::into_inner);
         let start = || Some(Arc::new(mpi::initialize_with_threading(mpi::Threading::Funneled)?.0));
         let universe = kept.upgrade().or_else(start);
         *kept = universe.as_ref().map_or_else(Weak::new, Arc::downgrade);
-        Ok(Self { link: Arc::new(Link::new(&SimpleCommunicator::world(), universe)?) })
+        let link = Arc::new(Link::new(&SimpleCommunicator::world(), universe)?);
+        *world = Arc::downgrade(&link);
+        Ok(Self { link })
     }
 
     /// The ranks of your own communicator. All must have left before you end MPI.
@@ -96,7 +104,7 @@ impl Ranks {
 
     /// Runs `work`, which may be local, collective or both, and gives an error on every rank if it does on any.
     ///
-    /// If all ranks fail by themselves, each keeps its own error. Otherwise all get that of the lowest rank that failed, with its number in front.
+    /// If all ranks fail by themselves with one kind of error, each keeps its own error. Otherwise all get that of the lowest rank that failed, with its number in front.
     ///
     /// ```
     /// use krylith::mpi::{self, Ranks};
@@ -108,12 +116,7 @@ impl Ranks {
     /// # Ok::<(), krylith::Error>(())
     /// ```
     pub fn together<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        self.sharing_failure(|| work().and_then(|made| self.sum(0).map(|_| made)))
-    }
-
-    /// The same with no reduction. A rank that needs nothing from the failed one learns of it in a later call.
-    pub(crate) fn sharing_failure<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        work().map_err(|error| self.link.share_failure(error))
+        sharing_failure(Some(&*self.link), || work().and_then(|made| self.sum(0).map(|_| made)))
     }
 
     pub(crate) fn sum(&self, count: usize) -> Result<usize> {

@@ -132,7 +132,7 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
         (x, y): (VectorRef<'_, S, T>, VectorMut<'_, S, T>),
         local: impl FnOnce(VectorRef<'_, S, T>, VectorMut<'_, S, T>) -> Result<()>,
     ) -> Result<()> {
-        self.rows.ranks().sharing_failure(|| {
+        self.rows.ranks().link.lone_call(|| {
             self.rows
                 .ensure_holds("schwarz: x", x)
                 .and(self.rows.ensure_holds("schwarz: y", y.view()))?;

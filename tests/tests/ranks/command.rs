@@ -48,6 +48,12 @@ fn files_are_solved_as_by_one_process() -> Result<()> {
         assert_near(io::read_vector(&space, &out)?.as_slice(), x.as_slice(), 1e-9);
     }
 
+    std::fs::write(
+        &matrix,
+        "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n2 2 -2\n",
+    )?;
+    assert_eq!(verdict(2, &[&matrix, "--precond", "jacobi"], 0)["method"], "gmres");
+
     // A zero diagonal defeats multigrid, and a matrix need not be square.
     for (entries, method, attempts) in
         [("2 2 2\n1 2 1\n2 1 2\n", "gmres", 2), ("3 2 3\n1 1 1\n2 2 2\n3 1 1\n", "lsmr", 1)]

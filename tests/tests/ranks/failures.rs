@@ -13,6 +13,8 @@ use crate::launch::in_processes;
 
 crate::rank_tests! {
     [2, 3, 4] => bad_input_on_one_rank_is_refused_on_all, any_rank_may_fail_at_any_time, breakdowns_are_shared;
+    [2, 3] => long_messages_that_nobody_expects_are_dropped;
+    [4] => ranks_that_are_out_of_step_compute_nothing;
 }
 
 /// Its halos are too large for MPI to send before they are asked for.
@@ -104,6 +106,17 @@ fn bad_input_on_one_rank_is_refused_on_all(ranks: &Ranks, space: &AnySpace) -> R
             InvalidArgument,
             &["same method"],
         );
+        assert_refused(blas1::dot(&b.slice(fault..)?, &b), Shape, &[name, "dot"]);
+        assert_refused(
+            ranks.together(|| {
+                Err::<(), _>(Error::new([Io, Singular][usize::from(ranks.rank() > 0)], "each"))
+            }),
+            Io,
+            &["rank 0: each"],
+        );
+        let stale = blas1::dot(&b, &b.slice(fault..)?).map(drop);
+        assert_refused(ranks.together(|| if fault == 1 { stale } else { Ok(()) }), Shape, &[name]);
+        assert_eq!(blas1::dot(&b, &b)?, 36.0);
         let mismatched = ranks.together(|| ranks.communicator().sum(&mut [1.0, 2.0][fault..]));
         assert_refused(mismatched, Communication, &[]);
         Solver::cg().solve(&a, &b, &mut x)?;
@@ -122,7 +135,6 @@ pub(crate) fn any_rank_may_fail_at_any_time(ranks: &Ranks, space: &AnySpace) -> 
             true => Err(Error::external("the mesh is tangled")),
             false => Ok(()),
         };
-        // An error that is wrapped on its way up is still known to have been shared.
         let faulty = from_fn(a.shape(), |x, y| {
             tick().and_then(|()| a.apply(x, y).map_err(Error::external)).and_then(|()| tick())
         });
@@ -183,6 +195,35 @@ fn breakdowns_are_shared(ranks: &Ranks, space: &AnySpace) -> Result<()> {
         .preconditioner(Solver::cg().max_iterations(1).into_inverse(&good))
         .solve(&good, &b, &mut b.zeros_like()?);
     assert_eq!(outcome.unwrap_err().into_report()?.reason, Reason::InnerSolve);
+    Ok(())
+}
+
+fn long_messages_that_nobody_expects_are_dropped(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let a = wide_halos(ranks, space)?;
+    let (x, mut y) = (a.rows().vector_from_fn(space, |_| 1.0)?, a.rows().zeros(space)?);
+    let outcome = ranks.together(|| {
+        if ranks.rank() == 0 { blas1::norm2(&x).map(drop) } else { a.apply(x.view(), y.view_mut()) }
+    });
+    assert_refused(outcome, ErrorKind::Communication, &["same call"]);
+    assert_eq!(blas1::dot(&x, &x)?, a.global_shape().0 as f64);
+    Ok(())
+}
+
+fn ranks_that_are_out_of_step_compute_nothing(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let a = mpi::generate::<_, f64>(space, ranks, "poisson2d:12")?;
+    let (x, mut y) = (a.rows().vector_from_fn(space, |_| 1.0)?, a.rows().zeros(space)?);
+    let mut ignoring_errors = || {
+        let product =
+            a.spmv(1.0, Op::Plain, &x.slice(usize::from(ranks.rank() == 0)..)?, 0.0, &mut y);
+        assert_eq!(product.is_ok(), ranks.rank() > 1);
+        (0..2)
+            .for_each(|_| assert_refused(blas1::dot(&x, &x), ErrorKind::Shape, &["rank 0: spmv"]));
+        Ok(())
+    };
+    assert_refused(ranks.together(&mut ignoring_errors), ErrorKind::Shape, &["out of step"]);
+    assert_eq!(blas1::dot(&x, &x)?, 144.0);
+    ignoring_errors()?;
+    assert_refused(ranks.together(|| Ok(())), ErrorKind::Shape, &["out of step"]);
     Ok(())
 }
 

@@ -40,6 +40,7 @@ pub use vendor::{Opener, VendorStatus};
 pub use watch::Ranges;
 
 pub use crate::assembly::{Triplets, from_triplet_blocks};
+pub use crate::communicator::sharing_failure;
 pub use crate::crs::HostCrs;
 pub use crate::index::ensure_fits;
 use crate::kernel::Recorders;

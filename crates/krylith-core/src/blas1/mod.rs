@@ -102,9 +102,11 @@ pub fn copy<S: Space, T: Element>(
 
 /// `xᴴy = Σ conj(xᵢ)·yᵢ`, the inner product.
 pub fn dot<S: Space, T: Scalar>(x: &impl AsVector<S, T>, y: &impl AsVector<S, T>) -> Result<T> {
-    let y = y.view();
-    let x = matching("dot", x.view(), y)?;
-    y.distribution.sum(dispatch(y.space, "dot", |p| p.dot(x, y.span))?)
+    let (x, y) = (x.view(), y.view());
+    y.distribution.sum(y.distribution.or(x.distribution).local(|| {
+        let x = matching("dot", x, y)?;
+        dispatch(y.space, "dot", |p| p.dot(x, y.span))
+    })?)
 }
 
 /// `xᵀy = Σ xᵢ·yᵢ`, which differs from [`dot`] only for complex vectors.
@@ -112,9 +114,11 @@ pub fn dot_unconjugated<S: Space, T: Scalar>(
     x: &impl AsVector<S, T>,
     y: &impl AsVector<S, T>,
 ) -> Result<T> {
-    let y = y.view();
-    let x = matching("dot_unconjugated", x.view(), y)?;
-    y.distribution.sum(dispatch(y.space, "dot_unconjugated", |p| p.dot_unconjugated(x, y.span))?)
+    let (x, y) = (x.view(), y.view());
+    y.distribution.sum(y.distribution.or(x.distribution).local(|| {
+        let x = matching("dot_unconjugated", x, y)?;
+        dispatch(y.space, "dot_unconjugated", |p| p.dot_unconjugated(x, y.span))
+    })?)
 }
 
 /// `results[k] = xs[k]ᴴy`, in fewer passes over `y`, and fewer messages, than separate calls.
@@ -123,9 +127,19 @@ pub fn dots<S: Space, T: Scalar>(
     y: &impl AsVector<S, T>,
     results: &mut [T],
 ) -> Result<()> {
+    let y = y.view();
+    let ranks = xs.iter().fold(y.distribution, |ranks, x| ranks.or(x.view().distribution));
+    ranks.local(|| local_dots(xs, y, results))?;
+    y.distribution.sum_each(results)
+}
+
+fn local_dots<S: Space, T: Scalar>(
+    xs: &[impl AsVector<S, T>],
+    y: VectorRef<'_, S, T>,
+    results: &mut [T],
+) -> Result<()> {
     let (m, n) = (xs.len(), results.len());
     ensure!(m == n, Shape, "dots: there is room for {n} results of {m} vectors");
-    let y = y.view();
     xs.iter().try_for_each(|x| ensure_compatible("dots", x, &y))?;
     for (xs, results) in xs.chunks(MAX_GROUP).zip(results.chunks_mut(MAX_GROUP)) {
         let mut group = [y.span; MAX_GROUP];
@@ -134,25 +148,26 @@ pub fn dots<S: Space, T: Scalar>(
         }
         dispatch(y.space, "dots", |p| p.dots(&group[..xs.len()], y.span, results))?;
     }
-    y.distribution.sum_each(results)
+    Ok(())
 }
 
 /// `Σ |xᵢ|`, where `|·|` is the modulus ([`asum`] takes `|re| + |im|` instead).
 pub fn norm1<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution.sum(dispatch(x.space, "norm1", |p| p.norm1(x.span))?)
+    x.distribution.sum(x.distribution.local(|| dispatch(x.space, "norm1", |p| p.norm1(x.span)))?)
 }
 
 /// `√(Σ |xᵢ|²)`, correct even where the squares would overflow or underflow.
 pub fn norm2<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution.hypot(dispatch(x.space, "norm2", |p| p.norm2(x.span))?)
+    x.distribution.hypot(x.distribution.local(|| dispatch(x.space, "norm2", |p| p.norm2(x.span)))?)
 }
 
 /// `max |xᵢ|`: zero for an empty vector, and NaN if any element is.
 pub fn norm_inf<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution.max(dispatch(x.space, "norm_inf", |p| p.norm_inf(x.span))?)
+    x.distribution
+        .max(x.distribution.local(|| dispatch(x.space, "norm_inf", |p| p.norm_inf(x.span)))?)
 }
 
 /// `x = α·x`.
@@ -269,11 +284,12 @@ pub fn axpy_norms<S: Space, T: Scalar>(
     y: &mut impl AsVectorMut<S, T>,
     weights: Option<VectorRef<'_, S, T>>,
 ) -> Result<SquaredNorms<T>> {
-    let mut y = y.view_mut();
-    let x = matching("axpy_norms", x.view(), y.view())?;
-    let weights = weights.map(|w| aligned("axpy_norms", w, y.view())).transpose()?;
-    let local =
-        dispatch(y.space, "axpy_norms", |p| p.axpy_norms(alpha, x, y.span.reborrow(), weights))?;
+    let (x, mut y) = (x.view(), y.view_mut());
+    let local = y.distribution.or(x.distribution).local(|| {
+        let x = matching("axpy_norms", x, y.view())?;
+        let weights = weights.map(|w| aligned("axpy_norms", w, y.view())).transpose()?;
+        dispatch(y.space, "axpy_norms", |p| p.axpy_norms(alpha, x, y.span.reborrow(), weights))
+    })?;
     let mut sums = [T::from_real(local.plain), local.weighted];
     y.distribution.sum_each(&mut sums)?;
     Ok(SquaredNorms { plain: sums[0].re(), weighted: sums[1] })

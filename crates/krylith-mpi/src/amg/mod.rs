@@ -128,7 +128,7 @@ impl<S: Space, T: Scalar> Operator<S, T> for DistributedAmg<S, T> {
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        self.rows.ranks().sharing_failure(|| {
+        self.rows.ranks().link.lone_call(|| {
             self.rows.ensure_holds("amg: x", x).and(self.rows.ensure_holds("amg: y", y.view()))?;
             ensure!(
                 self.is_whole,

@@ -3,7 +3,6 @@
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 
-use krylith_core::backend::alloc;
 use krylith_core::{Result, bail};
 use mpi::ffi::{self, MPI_Comm, MPI_Request, MPI_Status};
 
@@ -72,20 +71,54 @@ impl Envelope {
 }
 
 impl Request {
-    /// Waits for a message to leave.
-    pub(super) fn sent(mut self) -> Result<()> {
+    pub(super) fn wait(mut self) -> Result<()> {
         // SAFETY: the request is live.
         check(unsafe { ffi::MPI_Wait(&mut self.0, ffi::RSMPI_STATUS_IGNORE) })
     }
 
-    /// Waits for one to arrive.
-    pub(super) fn received(mut self) -> Result<Envelope> {
-        // SAFETY: the request is live, and zeros are a status.
-        let mut status = unsafe { std::mem::zeroed() };
-        // SAFETY: likewise.
-        check(unsafe { ffi::MPI_Wait(&mut self.0, &mut status) })
-            .and_then(|()| Envelope::of(&status))
+    /// Gives the request back unless it is complete.
+    pub(super) fn test(mut self) -> Result<Option<Self>> {
+        // SAFETY: the request is live.
+        let is_complete =
+            unsafe { output(|flag| ffi::MPI_Test(&mut self.0, flag, ffi::RSMPI_STATUS_IGNORE)) }?;
+        Ok((is_complete == 0).then_some(self))
     }
+
+    /// Calls off a receive, and says whether its message has arrived all the same.
+    pub(super) fn cancel(mut self) -> Result<bool> {
+        // SAFETY: the request is live, and zeros are a status.
+        unsafe {
+            let mut status = std::mem::zeroed();
+            check(ffi::MPI_Cancel(&mut self.0))
+                .and(check(ffi::MPI_Wait(&mut self.0, &mut status)))?;
+            output(|flag| ffi::MPI_Test_cancelled(&status, flag))
+                .map(|is_cancelled| is_cancelled == 0)
+        }
+    }
+}
+
+/// The greatest tag that this library allows.
+pub(super) fn greatest_tag() -> c_int {
+    const LEAST_ALLOWED: c_int = 32_767;
+    let mut value: *const c_int = std::ptr::null();
+    // SAFETY: the attribute, if there is one, points to an integer.
+    unsafe {
+        let found = output(|found| {
+            ffi::MPI_Comm_get_attr(
+                ffi::RSMPI_COMM_WORLD,
+                ffi::MPI_TAG_UB as c_int,
+                (&raw mut value).cast(),
+                found,
+            )
+        });
+        if found.is_ok_and(|found| found != 0) { *value } else { LEAST_ALLOWED }
+    }
+}
+
+/// Ends all ranks of the program.
+pub(super) fn abort() {
+    // SAFETY: it takes any communicator.
+    unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, 101) };
 }
 
 impl Wire {
@@ -162,14 +195,13 @@ impl Wire {
         .map(Request)
     }
 
-    /// Takes the peer's next message, whatever its tag.
-    ///
     /// # Safety
     ///
-    /// As for [`Self::send`], but for writing.
+    /// As for [`Self::send`], but for writing. The message must be no longer: Open MPI would write all of it.
     pub(super) unsafe fn receive(
         &self,
         peer: usize,
+        tag: c_int,
         into: *mut c_void,
         words: usize,
     ) -> Result<Request> {
@@ -181,7 +213,7 @@ impl Wire {
                     words as c_int,
                     ffi::RSMPI_UINT32_T,
                     peer as c_int,
-                    ffi::RSMPI_ANY_TAG,
+                    tag,
                     self.handle,
                     request,
                 )
@@ -190,31 +222,25 @@ impl Wire {
         .map(Request)
     }
 
-    /// Waits for any message, and leaves it where it is.
-    pub(super) fn peek(&self) -> Result<Envelope> {
+    /// The first message from a peer, or from any, that no receive has claimed.
+    pub(super) fn peek(&self, peer: Option<usize>) -> Result<Option<Envelope>> {
         // SAFETY: zeros are a status, and a probe writes nothing else.
         unsafe {
-            let mut status = std::mem::zeroed();
-            check(ffi::MPI_Probe(
-                ffi::RSMPI_ANY_SOURCE,
-                ffi::RSMPI_ANY_TAG,
-                self.handle,
-                &mut status,
-            ))?;
-            Envelope::of(&status)
+            let (mut status, peer) =
+                (std::mem::zeroed(), peer.map_or(ffi::RSMPI_ANY_SOURCE, |peer| peer as c_int));
+            let found = output(|found| {
+                ffi::MPI_Iprobe(peer, ffi::RSMPI_ANY_TAG, self.handle, found, &mut status)
+            })?;
+            (found != 0).then(|| Envelope::of(&status)).transpose()
         }
     }
 
-    /// Throws away a message that [`Self::peek`] has found.
+    /// Throws away a message that [`Self::peek`] has found. There is no way on without the memory for that.
     pub(super) fn discard(&self, found: &Envelope) -> Result<()> {
-        // With no memory for it, it is cut short, which MPI calls an error.
-        let mut room: Vec<u32> = alloc::with_capacity(found.words).unwrap_or_default();
-        let fits = room.capacity() >= found.words;
-        // SAFETY: the room outlives the wait.
-        let request = unsafe {
-            self.receive(found.source, room.as_mut_ptr().cast(), if fits { found.words } else { 0 })
-        }?;
-        request.received().map(drop).or_else(|error| if fits { Err(error) } else { Ok(()) })
+        let mut room: Vec<u32> = Vec::with_capacity(found.words);
+        // SAFETY: the room is the message's, and outlives the wait.
+        unsafe { self.receive(found.source, found.tag, room.as_mut_ptr().cast(), found.words) }?
+            .wait()
     }
 
     /// Sends element `k` to rank `k`, and returns what each rank has sent.

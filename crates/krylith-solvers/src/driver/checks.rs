@@ -20,21 +20,22 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
     ) -> Result<()> {
         self.validate_options(preconditioner.is_none_or(Operator::is_linear))?;
         let (name, (rows, cols), (m, n)) = (self.method, a.shape(), (b.len(), x.len()));
+        let here = if b.communicator().is_some() { " on this rank" } else { "" };
         ensure!(
             rows == cols || name == Method::Lsmr,
             Shape,
-            "{name} needs a square matrix, but this one is {rows}×{cols}; use lsmr"
+            "{name} needs a square matrix, but this one is {rows}×{cols}{here}; use lsmr"
         );
         ensure!(
             (m, n) == (rows, cols),
             Shape,
-            "{name}: the matrix is {rows}×{cols}, but b has length {m} and x has length {n}"
+            "{name}: the matrix is {rows}×{cols}{here}, but b has length {m} and x has length {n}"
         );
         let (p, q) = preconditioner.map_or((cols, cols), Operator::shape);
         ensure!(
             (p, q) == (cols, cols),
             Shape,
-            "{name}: the matrix is {rows}×{cols}, but the preconditioner is {p}×{q}"
+            "{name}: the matrix is {rows}×{cols}{here}, but the preconditioner is {p}×{q}"
         );
         let matrix = a.as_matrix().map(|a| (a.space(), "the matrix and b"));
         let diagonal = preconditioner

@@ -12,7 +12,7 @@ mod verdict;
 
 use std::time::{Duration, Instant};
 
-use krylith_core::backend::{Bank, nearest_power_of_two};
+use krylith_core::backend::{Bank, nearest_power_of_two, sharing_failure};
 use krylith_core::{
     AnyCrsRef, AsVector, AsVectorMut, Error, Op, Operator, Real, Reason, Report, Result, Scalar,
     Side, Space, SpmvPlan, Vector, VectorMut, VectorRef, blas1,
@@ -86,10 +86,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         x: VectorMut<'_, S, T>,
     ) -> Result<Report> {
         let ranks = b.communicator().or(x.communicator()).cloned();
-        match (self.iterate(role, a, preconditioner, b, x), ranks) {
-            (Err(error), Some(ranks)) => Err(ranks.share_failure(error)),
-            (outcome, _) => outcome?,
-        }
+        sharing_failure(ranks.as_deref(), || self.iterate(role, a, preconditioner, b, x))?
     }
 
     /// The inner result is the verdict, which all ranks reach together. An outer error may be this rank's alone.
@@ -243,10 +240,8 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
                 };
                 method.run(cycle, r, &mut self.workspace)
             };
-            let outcome = run().map_err(|error| {
-                ranks.into_iter().fold(error, |error, ranks| ranks.share_failure(error))
-            });
-            let failure = match outcome {
+            // The solve goes on past an inner one that has failed, if it has on all ranks.
+            let failure = match run().or_else(|error| sharing_failure(ranks, || Err(error))) {
                 Err(error) if error.report().is_some() => {
                     inner_error = Some(error);
                     Some(Reason::InnerSolve)

@@ -80,19 +80,31 @@ impl Solve {
                 Some((rows, 3)) if rows % 2 == 0 => 2,
                 _ => 1,
             };
-        let a: DistributedMatrix<S, T> = match files.matrix {
+        let mut a: DistributedMatrix<S, T> = match files.matrix {
             Some(reader) => {
-                let (rows, cols) = reader.header().shape;
-                let size = if rows == cols && rows % unknowns_per_node == 0 {
-                    unknowns_per_node
-                } else {
-                    1
-                };
-                let even = |len| Distribution::even_nodes(ranks, len / size, size);
-                reader.sparse_on(space, &even(rows)?, &even(cols)?)?
+                let [rows, cols] = reader.distributions(unknowns_per_node)?;
+                reader.sparse_on(space, &rows, &cols)?
             }
             None => mpi::generate(space, ranks, &self.matrix.to_string_lossy())?,
         };
+        if unknowns_per_node > 1
+            && a.global_shape().0.is_multiple_of(unknowns_per_node)
+            && a.global_shape().0 == a.global_shape().1
+        {
+            let nodes = Distribution::even_nodes(
+                ranks,
+                a.global_shape().0 / unknowns_per_node,
+                unknowns_per_node,
+            )?;
+            if blas1::norm_inf(
+                &nodes.vector_from_fn(space, |_| {
+                    f64::from(nodes.local_len() != a.rows().local_len())
+                })?,
+            )? > 0.0
+            {
+                a = a.redistributed(&nodes, &nodes)?;
+            }
+        }
         let ones = a.cols().vector_from_fn(space, |_| T::ONE)?;
         let b = match files.rhs {
             Some(reader) => reader.vector(space, a.rows())?,
@@ -130,6 +142,22 @@ impl Solve {
         })
     }
 
+    fn ensure_preconditioner_suits(&self, rows: usize, cols: usize) -> Result<()> {
+        let problem = match (self.precond, self.overlap.is_some_and(|steps| steps > 0)) {
+            (Some(spec @ (PreconditionerSpec::None | AMG)), true) => {
+                format!("--overlap does not apply to {spec}")
+            }
+            (Some(spec @ PreconditionerSpec::Amg { .. }), _) if spec != AMG => {
+                format!("with --mpi there is only amg, and not {spec}")
+            }
+            (Some(spec), _) if rows != cols && spec != PreconditionerSpec::None => {
+                format!("with --mpi, {spec} needs a square matrix, but this one is {rows}×{cols}")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::InvalidArgument, problem))
+    }
+
     fn steps(&self, is_square: bool, is_hermitian: bool) -> Vec<Step> {
         use PreconditionerSpec as Spec;
         let step =
@@ -141,6 +169,10 @@ impl Solve {
         };
         let (asked, overlap) = ("it was asked for", self.overlap.unwrap_or(0));
         match (self.method.or(self.single_reduction.then_some(Method::Cg)), self.precond) {
+            (None, Some(spec)) if suited(spec) == Method::Cg => vec![
+                step(Method::Cg, spec, overlap, asked),
+                step(Method::Gmres, spec, overlap, "cg did not work"),
+            ],
             (method, Some(spec)) => {
                 vec![step(method.unwrap_or(suited(spec)), spec, overlap, asked)]
             }
@@ -187,7 +219,7 @@ impl Solve {
         let (System { a, b, null_space, .. }, started) = (system, Instant::now());
         let preconditioner: Option<Box<dyn Operator<S, T>>> = match step.preconditioner {
             PreconditionerSpec::None => None,
-            spec if spec == AMG && step.overlap == 0 => {
+            AMG => {
                 let options = DistributedAmgOptions::new()
                     .hermitian(system.is_hermitian)
                     .unknowns_per_node(system.unknowns_per_node);
@@ -236,6 +268,7 @@ impl Solve {
         /// What a step of the default solve may take, unless it is the last.
         const PATIENCE: usize = 500;
         let (a, (rows, cols)) = (&system.a, system.a.global_shape());
+        self.ensure_preconditioner_suits(rows, cols)?;
         let (steps, mut x) =
             (self.steps(rows == cols, system.is_hermitian), a.cols().zeros(a.space())?);
         let (mut attempts, mut iterations, mut lost, mut last) =
@@ -247,7 +280,7 @@ impl Solve {
             let outcome = self.attempt(
                 system,
                 step,
-                if is_final { left } else { left.min(PATIENCE) },
+                if is_final || self.precond.is_some() { left } else { left.min(PATIENCE) },
                 &mut x,
             );
             let overlap = if step.overlap > 0 {
