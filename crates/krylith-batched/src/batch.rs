@@ -2,15 +2,16 @@
 
 use std::fmt;
 
-use krylith_core::backend::{span, span_mut};
+use krylith_core::backend::{alloc, span, span_mut};
 use krylith_core::kernel::{Body, Kernel};
 use krylith_core::{
     AsVector, AsVectorMut, Element, IntoTensor, IntoTensorMut, Layout, Result, Space, Tensor,
-    TensorMut, TensorRef, Vector, VectorMut, VectorRef, deep_copy, ensure, kernel,
+    TensorMut, TensorRef, Vector, VectorMut, VectorRef, blas1, deep_copy, ensure, kernel,
 };
 
 use crate::engine::PACK;
 use crate::engine::address::{Address, advanced};
+use crate::engine::aligned::Aligned;
 use crate::engine::crew::{Crew, Crews, crew_of};
 use crate::engine::pack::lanes;
 use crate::engine::panel::{Panel, get, plain, set, single};
@@ -33,7 +34,7 @@ use crate::status::LONGEST;
 /// # Ok::<(), krylith::Error>(())
 /// ```
 pub struct Batch<S, T> {
-    elements: Vector<S, T>,
+    elements: Aligned<S, T>,
     count: usize,
     shape: (usize, usize),
 }
@@ -106,7 +107,11 @@ const OUTWARDS: u32 = 1;
 impl<S: Space, T: Element> Batch<S, T> {
     /// `count` matrices of zeros.
     pub fn zeros(space: &S, count: usize, shape: (usize, usize)) -> Result<Self> {
-        Ok(Self { elements: Vector::zeros(space, stored_len(space, count, shape)?)?, count, shape })
+        Ok(Self {
+            elements: Aligned::zeros(space, stored_len(space, count, shape)?)?,
+            count,
+            shape,
+        })
     }
 
     /// Element `(i, j)` of each problem is `element(problem, i, j)`, which runs on the host.
@@ -126,11 +131,17 @@ impl<S: Space, T: Element> Batch<S, T> {
                 T::default()
             }
         };
-        Ok(Self {
-            elements: Vector::from_fn(space, stored_len(space, count, shape)?, stored)?,
-            count,
-            shape,
-        })
+        let (mut batch, team) = (Self::zeros(space, count, shape)?, space.backend().team());
+        match span_mut(batch.elements_mut()).host() {
+            Ok(elements) => team.for_blocks(elements, |first, block| {
+                block.iter_mut().zip(first..).for_each(|(element, k)| *element = stored(k))
+            }),
+            Err(_) => {
+                let elements = alloc::from_fn(team, batch.elements().len(), stored)?;
+                batch.elements_mut().copy_from_slice(&elements)?;
+            }
+        }
+        Ok(batch)
     }
 
     /// Copies row-major matrices that follow one another.
@@ -184,7 +195,7 @@ impl<S: Space, T: Element> Batch<S, T> {
         if self.shape != (1, 1) {
             return self.to_tensor()?.into_vector().into_vec();
         }
-        self.elements.slice(..self.count)?.to_vec()
+        self.elements().slice(..self.count)?.to_vec()
     }
 
     fn ensure_extents(&self, space: &S, extents: [usize; 3]) -> Result<()> {
@@ -206,18 +217,20 @@ impl<S: Space, T: Element> Batch<S, T> {
     }
 
     fn convert(&self, own: Stack<T>, other: Address<T>, direction: u32) -> Result<()> {
-        let (crews, count) = (self.crews(), if self.elements.is_empty() { 0 } else { self.count });
+        let (crews, count) =
+            (self.crews(), if self.elements().is_empty() { 0 } else { self.count });
         crews.launch(self.space(), count, interleave(crews, own, other, count, direction))
     }
 
     /// Another batch with the same elements.
     pub fn try_clone(&self) -> Result<Self> {
-        Ok(Self { elements: self.elements.try_clone()?, ..*self })
+        let mut copy = self.companion(self.shape)?;
+        blas1::copy(&self.elements, &mut copy.elements).map(|()| copy)
     }
 
     /// The space that holds it.
     pub fn space(&self) -> &S {
-        self.elements.space()
+        self.elements().space()
     }
 
     /// The number of problems.
@@ -295,12 +308,12 @@ impl<S: Space, T: Element> Batch<S, T> {
         self.stack_at(start)
     }
 
-    pub(crate) fn elements(&self) -> &Vector<S, T> {
-        &self.elements
+    pub(crate) fn elements(&self) -> VectorRef<'_, S, T> {
+        self.elements.view()
     }
 
-    pub(crate) fn elements_mut(&mut self) -> &mut Vector<S, T> {
-        &mut self.elements
+    pub(crate) fn elements_mut(&mut self) -> VectorMut<'_, S, T> {
+        self.elements.view_mut()
     }
 
     /// Refuses another operand unless it has as many problems, this shape, and the same memory.

@@ -10,18 +10,18 @@ use crate::engine::stack::{Stack, panel_of};
 
 /// Sets every element.
 pub fn fill<S: Space, T: Element>(value: T, y: &mut Batch<S, T>) -> Result<()> {
-    blas1::fill(value, y.elements_mut())
+    blas1::fill(value, &mut y.elements_mut())
 }
 
 /// `y = x`.
 pub fn copy<S: Space, T: Element>(x: &Batch<S, T>, y: &mut Batch<S, T>) -> Result<()> {
     x.ensure_partner("copy", ("y", y), x.shape())?;
-    blas1::copy(x.elements(), y.elements_mut())
+    blas1::copy(&x.elements(), &mut y.elements_mut())
 }
 
 /// `x = α·x`.
 pub fn scal<S: Space, T: Scalar>(alpha: T, x: &mut Batch<S, T>) -> Result<()> {
-    blas1::scal(alpha, x.elements_mut())
+    blas1::scal(alpha, &mut x.elements_mut())
 }
 
 /// `y = α·x + β·y`.
@@ -32,7 +32,7 @@ pub fn axpby<S: Space, T: Scalar>(
     y: &mut Batch<S, T>,
 ) -> Result<()> {
     x.ensure_partner("axpby", ("y", y), x.shape())?;
-    blas1::axpby(alpha, x.elements(), beta, y.elements_mut())
+    blas1::axpby(alpha, &x.elements(), beta, &mut y.elements_mut())
 }
 
 /// `z = x·y`, element by element.
@@ -43,7 +43,7 @@ pub fn multiply<S: Space, T: Scalar>(
 ) -> Result<()> {
     x.ensure_partner("multiply", ("y", y), x.shape())?;
     x.ensure_partner("multiply", ("z", z), x.shape())?;
-    blas1::multiply(x.elements(), y.elements(), z.elements_mut())
+    blas1::multiply(&x.elements(), &y.elements(), &mut z.elements_mut())
 }
 
 /// Without `x`, it scales `y`.

@@ -6,6 +6,7 @@
 //! | a [crew] that shares the loops is | one thread | a thread or a warp | one thread |
 
 pub(crate) mod address;
+pub(crate) mod aligned;
 pub(crate) mod crew;
 pub(crate) mod pack;
 pub(crate) mod panel;

@@ -76,8 +76,15 @@ pub fn assert(holds: bool) -> Checked<()> {
 pub fn blame<T>(outcome: Checked<T>, site: &'static Site) -> Checked<T> {
     match outcome {
         Ok(value) => Ok(value),
-        Err(Fault { cause, site: inner }) => Err(Fault { cause, site: inner.or(Some(site)) }),
+        Err(fault) => Err(located(fault, site)),
     }
+}
+
+/// Inlined, this would make LLVM cut an array that shares the `Result` at the fault's fields, and vectorise the pieces badly.
+#[cold]
+#[inline(never)]
+fn located(fault: Fault, site: &'static Site) -> Fault {
+    Fault { site: fault.site.or(Some(site)), ..fault }
 }
 
 /// The error of a kernel that had a fault, at `point` unless that is empty.
