@@ -220,7 +220,7 @@ fn batches_allocate_nothing_for_each_problem() -> Result<()> {
             Lu::new(Pivoting::Largest, &a)
                 .and(Svd::new(&a))
                 .and(batched::least_squares(&a, &b, None))?;
-            batched::Solver::gmres().solve(&diagonals, &b, &mut x)?;
+            batched::Solver::gmres().solve(&diagonals, &b, &mut x)?.statuses.check()?;
             Bdf::new().integrate(decay, Parameters::none(), [0.0, 1.0], &mut y)?.statuses.check()
         });
         outcome.map(|()| usage.allocations)

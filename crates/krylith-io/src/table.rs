@@ -42,7 +42,12 @@ struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn is_comment(self) -> bool {
-        self.text.starts_with(['#', '%'])
+        self.text.starts_with(['#', '%']) && !self.is_spreadsheet_error()
+    }
+
+    fn is_spreadsheet_error(self) -> bool {
+        let errors = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
+        self.cells().next().is_some_and(|cell| errors.contains(&cell))
     }
 
     /// Its cells, without quotes, and without empty ones at the end.
@@ -70,7 +75,8 @@ impl<'a> Line<'a> {
         let starts_well = |cell: &str| {
             cell.starts_with(|first: char| first.is_ascii_digit() || "+-.−(".contains(first))
         };
-        self.cells().next().is_some_and(|cell| starts_well(cell) || value(cell).is_ok())
+        self.is_spreadsheet_error()
+            || self.cells().next().is_some_and(|cell| starts_well(cell) || value(cell).is_ok())
     }
 
     fn fault(self, problem: impl std::fmt::Display) -> Error {
@@ -114,12 +120,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Header, Loaded)> {
 }
 
 fn column<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<(Header, Loaded)> {
-    // A spreadsheet's errors, such as #N/A, are no comments.
-    let lines = lines.filter(|line| {
-        !line.is_comment() || line.text.starts_with('#') && !line.text.starts_with("# ")
-    });
     let (mut numbers, mut gap) = (Vec::new(), None);
-    for line in lines {
+    for line in lines.filter(|line| !line.is_comment()) {
         let mut cells = line.cells();
         match (cells.next(), cells.next(), gap) {
             _ if line.is_blank() => gap = gap.or(Some(line)),

@@ -190,3 +190,27 @@ fn sample_files_give_their_matrix_or_name_their_fault() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+#[ignore = "needs --data DIR"]
+fn files_of_other_formats_match_their_reference_values() -> Result<()> {
+    let space = Threads::new()?;
+    for (path, row) in table("formats", "expected_other.tsv") {
+        let (a, number): (CrsMatrix<_, f64>, _) =
+            (io::read(&space, &path)?, |key: &str| row[key].parse::<f64>().unwrap());
+        let y = (&a * &Vector::from_fn(&space, a.cols(), |j| 1.0 + (j % 7) as f64 / 8.0)?)?;
+        let found = [
+            a.rows() as f64,
+            a.cols() as f64,
+            a.nnz() as f64,
+            blas1::norm2(&a.values())?,
+            blas1::norm2(&y)?,
+        ];
+        assert_relative_eq!(
+            found[..],
+            ["rows", "cols", "nnz", "frobenius", "norm_Ax"].map(number)[..],
+            max_relative = 1e-13
+        );
+    }
+    Ok(())
+}

@@ -4,6 +4,7 @@ mod borrowing;
 mod data;
 mod distributed;
 mod features;
+mod formats;
 mod gallery;
 mod kernels;
 mod layouts;

@@ -164,3 +164,15 @@ fn a_wide_matrix_with_a_dense_column_is_not_squared() -> Result<()> {
         assert!(profile.entries().iter().all(|entry| entry.operation != "spgemm"), "{profile}")
     })
 }
+
+#[test]
+fn a_batch_that_outgrows_the_caches_is_multiplied_alike() -> Result<()> {
+    use krylith::batched::{self, Batch};
+    let (space, count) = (Threads::new()?, 70_001);
+    let column = Batch::from_fn(&space, count, (6, 1), |problem, i, _| (problem + i) as f64)?;
+    let mut c = Batch::from_fn(&space, count, (6, 6), |_, _, _| f64::NAN)?;
+    batched::gemm(2.0, Op::Plain, &column, Op::Transpose, &column, 0.0, &mut c)?;
+    let expected = |k: usize| (2 * (k / 36 + k / 6 % 6) * (k / 36 + k % 6)) as f64;
+    assert!(c.to_vec()?.into_iter().enumerate().all(|(k, element)| element == expected(k)));
+    Ok(())
+}

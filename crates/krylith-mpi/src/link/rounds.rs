@@ -95,8 +95,8 @@ impl Expected {
         // What was found may have come behind a message that is still being copied.
         let has_arrived = match self.request {
             Some(request) => request.cancel()?,
-            // SAFETY: the round's buffer has this room, and the message this length.
             None if (other.tag, other.words) == (LONG, self.words) => {
+                // SAFETY: the round's buffer has this room, and the message this length.
                 unsafe { wire.receive(self.peer, LONG, self.into, self.words) }?
                     .wait()
                     .map(|()| true)?
