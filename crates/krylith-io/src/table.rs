@@ -79,6 +79,18 @@ impl<'a> Line<'a> {
             || self.cells().next().is_some_and(|cell| starts_well(cell) || value(cell).is_ok())
     }
 
+    /// Taking such a line for a title would drop the first value.
+    fn may_be_a_spoilt_value(self) -> bool {
+        let is_missing = ["n/a", "na", "null", "none", "?", "\"\""]
+            .iter()
+            .any(|mark| self.text.eq_ignore_ascii_case(mark));
+        let starts_a_number = |word: &str| {
+            word.trim_start_matches(|mark: char| !mark.is_alphanumeric())
+                .starts_with(char::is_numeric)
+        };
+        !self.is_comment() && (is_missing || self.text.split_whitespace().any(starts_a_number))
+    }
+
     fn fault(self, problem: impl std::fmt::Display) -> Error {
         Error::new(
             ErrorKind::Format,
@@ -109,7 +121,10 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Header, Loaded)> {
     };
     let (head, body) = (lines.clone().take(first.number - 1), lines.skip(first.number - 1));
     let (header, loaded) = match first.cells().count() {
-        1 => column(body)?,
+        1 => match head.clone().last().filter(|line| line.may_be_a_spoilt_value()) {
+            Some(line) => return Err(line.fault("this is no number; if it is a title, start it with #")),
+            None => column(body)?,
+        },
         width @ (2 | 3) => edges(body.filter(|line| !line.is_blank() && !line.is_comment()), width, head.clone().any(|line| line.text.starts_with('#')))?,
         width => return Err(first.fault(format!("no %%MatrixMarket banner, and {width} numbers, where a vector has one on each line and an edge list two or three"))),
     };

@@ -204,6 +204,8 @@ fn columns_are_read_as_people_save_them() -> Result<()> {
         ("1\n#N/A\n2\n", "line 2"),
         ("#DIV/0!\n2\n", "line 1"),
         ("1\n5%\n", "not a number"),
+        ("n/a\n2\n", "title"),
+        ("about 1.5\n2\n", "title"),
         ("only words\n", "no line"),
     ] {
         assert_refused(vector(text.as_bytes()), ErrorKind::Format, &[words]);
