@@ -17,7 +17,7 @@ use krylith_core::{
 };
 use mpi::environment::Universe;
 
-use self::recovery::Progress;
+use self::recovery::{Place, Progress};
 use self::rounds::{Channels, Purpose};
 pub(crate) use self::rounds::{Message, Round, total};
 pub use self::traffic::Traffic;
@@ -112,25 +112,24 @@ impl Link {
         if wire::may_be_called() { progress.fail(channels, error) } else { error }
     }
 
-    /// Runs work that ends in a reduction.
-    fn in_scope<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Scope<'a>(&'a Link);
+    /// Runs a call that all ranks make, and shares its failure.
+    fn call<R>(&self, reduces: bool, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        struct Call<'a>(&'a Link, Place);
 
-        impl Drop for Scope<'_> {
+        impl Drop for Call<'_> {
             fn drop(&mut self) {
-                self.0.lock().progress.leave_scope();
+                self.0.lock().progress.end_call(self.1);
             }
         }
 
-        self.lock().progress.enter_scope();
-        let _scope = Scope(self);
-        work()
+        let before = self.lock().progress.begin_call(reduces);
+        let _call = Call(self, before);
+        work().map_err(|error| self.shared(error))
     }
 
-    /// Runs work that talks only to neighbours, and shares its failure.
+    /// The same for one that talks only to neighbours.
     pub(crate) fn lone_call<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        self.lock().progress.begin_lone_call();
-        work().map_err(|error| self.shared(error))
+        self.call(false, work)
     }
 
     pub(crate) fn traffic(&self) -> Traffic {
@@ -142,7 +141,7 @@ impl Link {
         values: &mut [P],
         combine: impl Fn(P, P) -> P,
     ) -> Result<()> {
-        self.in_scope(|| {
+        self.call(true, || {
             self.talk(|channels, [room, _]| {
                 channels.reduce(values, room_for(room, values.len())?, combine)
             })
@@ -228,7 +227,7 @@ impl Communicator for Link {
     }
 
     fn sharing_failure(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        self.in_scope(|| work().map_err(|error| self.shared(error)))
+        self.call(true, work)
     }
 }
 

@@ -3,8 +3,8 @@
 //! The rank [flushes](Channels::flush) its channels. A rank that gets its notice in place of a message does the same. Every rank's next reduction depends on all others, so none can
 //! pass it; and none waits for a send, since its receiver either takes it or throws it away. At the end no message is under way, and all ranks agree on one error.
 //!
-//! They may have come to different calls by then, since an exchange involves only neighbours. But all are still inside the same *scopes,* which are the calls that
-//! end in a reduction, up to the least depth of any. So they stay silent until the error has taken them out of that scope, where they are in step again.
+//! The ranks then stay silent until the error has taken them out of a call that all of them are in. An exchange involves only neighbours, so some may have gone on to
+//! later calls. But none can have left a call that ends in a reduction.
 
 use krylith_core::{Error, ErrorKind, Result};
 
@@ -61,14 +61,25 @@ enum Standing {
     Notified,
 }
 
+/// Where a rank is in the program that all ranks run.
+#[derive(Clone, Copy, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, packed)]
+pub(super) struct Place {
+    /// The calls that it is in.
+    depth: u8,
+    /// That of the innermost one that ends in a reduction.
+    reducing_depth: u8,
+    /// The starts and ends of the other calls since the last failure.
+    lone_steps: u32,
+}
+
 /// What each rank tells all others.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Testimony {
     standing: u8,
     kind: u8,
-    depth: u16,
-    lone_calls: u32,
+    place: Place,
 }
 
 const FAILED: u8 = 0;
@@ -77,36 +88,42 @@ const NOTIFIED: u8 = 2;
 
 /// Why this rank must not talk.
 struct Silence {
-    /// It ends with the scope of this depth. So for 0 it never does.
-    depth: u16,
+    /// It ends with the call of this depth. So for 0 it never does.
+    depth: u8,
     kind: ErrorKind,
     message: String,
 }
 
-/// How far this rank has come in the program that all ranks run.
+/// How far this rank has come, and whether it may go on.
 #[derive(Default)]
 pub(super) struct Progress {
-    /// The scopes that it is in.
-    depth: u16,
-    /// The calls without a reduction that it has begun since the last failure.
-    lone_calls: u32,
+    place: Place,
     silence: Option<Silence>,
     /// Whether some rank has left.
     is_over: bool,
 }
 
 impl Progress {
-    pub(super) fn enter_scope(&mut self) {
-        self.depth = self.depth.wrapping_add(1);
+    /// Returns the place before, for [`Self::end_call`].
+    pub(super) fn begin_call(&mut self, reduces: bool) -> Place {
+        let before = self.place;
+        self.place.depth = before.depth.wrapping_add(1);
+        if reduces {
+            self.place.reducing_depth = self.place.depth;
+        }
+        self.note_lone_step();
+        before
     }
 
-    pub(super) fn leave_scope(&mut self) {
-        self.silence.take_if(|silence| silence.depth == self.depth);
-        self.depth = self.depth.wrapping_sub(1);
+    pub(super) fn end_call(&mut self, before: Place) {
+        self.note_lone_step();
+        self.silence.take_if(|silence| silence.depth == self.place.depth);
+        self.place = Place { lone_steps: self.place.lone_steps, ..before };
     }
 
-    pub(super) fn begin_lone_call(&mut self) {
-        self.lone_calls = self.lone_calls.wrapping_add(self.silence.is_none().into());
+    fn note_lone_step(&mut self) {
+        let counts = self.silence.is_none() && self.place.reducing_depth != self.place.depth;
+        self.place.lone_steps = self.place.lone_steps.wrapping_add(counts.into());
     }
 
     pub(super) fn ensure_may_talk(&self) -> Result<()> {
@@ -145,12 +162,8 @@ impl Progress {
         let kind = own.as_ref().map_or(0, |error| {
             number_of(error.kind()) + KINDS.len() * usize::from(error.report().is_some())
         });
-        let ours = Testimony {
-            standing,
-            kind: kind as u8,
-            depth: self.depth,
-            lone_calls: std::mem::take(&mut self.lone_calls),
-        };
+        let ours = Testimony { standing, kind: kind as u8, place: self.place };
+        self.place.lone_steps = 0;
         let all = channels.wire.all_to_all(&vec![bytemuck::must_cast(ours); channels.wire.size])?;
         let all: Vec<Testimony> = all.into_iter().map(bytemuck::must_cast).collect();
         let first = |wanted| all.iter().position(|theirs| theirs.standing == wanted);
@@ -189,18 +202,17 @@ impl Progress {
                     message: departure(rank).to_string(),
                 }),
             );
-        } else if all
-            .iter()
-            .any(|theirs| (theirs.depth, theirs.lone_calls) != (ours.depth, ours.lone_calls))
-        {
+        } else {
+            let is_in_step = all.iter().all(|theirs| theirs.place == ours.place);
+            let depth = if is_in_step {
+                ours.place.depth
+            } else {
+                all.iter().map(|theirs| theirs.place.reducing_depth).min().unwrap_or(0)
+            };
             let message = format!(
-                "the ranks are out of step, since only some were in the call that failed; to go on after such an error, put the calls in `together`: {error}"
+                "the ranks are out of step after an earlier error, until the end of a `together` that holds it: {error}"
             );
-            self.silence = Some(Silence {
-                depth: all.iter().map(|theirs| theirs.depth).min().unwrap_or(0),
-                kind: error.kind(),
-                message,
-            });
+            self.silence = Some(Silence { depth, kind: error.kind(), message });
         }
         Ok(error)
     }
