@@ -7,6 +7,16 @@ template <class V, int N> struct Array {
   DEVICE const V& operator[](int i) const { return CHECK(0 <= i && i < N), items[i]; }
 };
 
+#if defined(__HIPCC_RTC__) && defined(__clang__)
+// hipRTC passes a struct of one `bool` as that, and then keeps it in memory. A union it passes as a byte.
+template <> struct Array<bool, 1> {
+  union { bool items[1]; u8 byte; };
+
+  DEVICE bool& operator[](int) { return items[0]; }
+  DEVICE const bool& operator[](int) const { return items[0]; }
+};
+#endif
+
 // Elements that are aligned to their total size, and so move in one instruction.
 template <class V, int N> struct alignas(sizeof(V) * N) Pack : Array<V, N> {};
 
