@@ -129,7 +129,7 @@ pub fn gemv<T: Scalar, const M: usize, const N: usize>(
     y: &mut [T; M],
 ) {
     unsafe {
-        products::multiply(ALONE, [alpha, beta], [false; 3], matrix(a), vector(x), vector_mut(y))
+        products::multiply(ALONE, [alpha, beta], [false; 2], matrix(a), vector(x), vector_mut(y))
     };
 }
 
@@ -143,14 +143,7 @@ pub fn ger<T: Scalar, const M: usize, const N: usize>(
 ) {
     let row = panel::transposed(vector(y));
     unsafe {
-        products::multiply(
-            ALONE,
-            [alpha, T::ONE],
-            [false, true, false],
-            vector(x),
-            row,
-            matrix_mut(a),
-        )
+        products::multiply(ALONE, [alpha, T::ONE], [false, true], vector(x), row, matrix_mut(a))
     };
 }
 
@@ -164,7 +157,7 @@ pub fn gemm<T: Scalar, const M: usize, const K: usize, const N: usize>(
     c: &mut [[T; N]; M],
 ) {
     unsafe {
-        products::multiply(ALONE, [alpha, beta], [false; 3], matrix(a), matrix(b), matrix_mut(c))
+        products::multiply(ALONE, [alpha, beta], [false; 2], matrix(a), matrix(b), matrix_mut(c))
     };
 }
 

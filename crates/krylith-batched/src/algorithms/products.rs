@@ -2,10 +2,9 @@
 
 use krylith_core::{Scalar, kernel};
 
-use crate::engine::address::{finish_streaming, stream};
 use crate::engine::crew::{Crew, sync};
 use crate::engine::pack::*;
-use crate::engine::panel::{Panel, address_at, get, look_ahead, set};
+use crate::engine::panel::{Panel, get, look_ahead, set};
 
 #[kernel::function]
 unsafe fn add_term<T: Scalar, const W: usize>(
@@ -22,7 +21,6 @@ unsafe fn add_term<T: Scalar, const W: usize>(
 #[kernel::function]
 unsafe fn store_sum<T: Scalar, const W: usize>(
     [alpha, beta]: [T; 2],
-    streams: bool,
     sum: [T; W],
     c: Panel<T, W>,
     i: usize,
@@ -30,20 +28,11 @@ unsafe fn store_sum<T: Scalar, const W: usize>(
 ) {
     if j < c.cols {
         let new = times([alpha; W], sum);
-        if streams {
-            stream(address_at(c, i, j), new);
-        } else {
-            set(
-                c,
-                i,
-                j,
-                if beta == T::ZERO { new } else { plus(new, times([beta; W], get(c, i, j))) },
-            );
-        }
+        set(c, i, j, if beta == T::ZERO { new } else { plus(new, times([beta; W], get(c, i, j))) });
     }
 }
 
-/// `C = α·A·B + β·C`, with either factor conjugated. An operand whose coefficient is zero is not read. Only if `β` is zero may `C` be streamed past the caches.
+/// `C = α·A·B + β·C`, with either factor conjugated. An operand whose coefficient is zero is not read.
 ///
 /// Four elements of a row are summed at once, which spares loads of `A` and hides the additions' latency. The last is computed again where a row runs out.
 /// They are four variables, since a GPU's compiler may keep an array in memory.
@@ -51,7 +40,7 @@ unsafe fn store_sum<T: Scalar, const W: usize>(
 pub(crate) unsafe fn multiply<T: Scalar, const W: usize>(
     crew: Crew,
     coefficients: [T; 2],
-    [conjugates_a, conjugates_b, streams]: [bool; 3],
+    [conjugates_a, conjugates_b]: [bool; 2],
     a: Panel<T, W>,
     b: Panel<T, W>,
     c: Panel<T, W>,
@@ -60,9 +49,7 @@ pub(crate) unsafe fn multiply<T: Scalar, const W: usize>(
     for i in (crew.rank..c.rows).step_by(crew.size) {
         look_ahead(a, i);
         look_ahead(b, i);
-        if !streams {
-            look_ahead(c, i);
-        }
+        look_ahead(c, i);
         for j in (0..c.cols).step_by(4) {
             let [mut first, mut second, mut third, mut fourth] = [[T::ZERO; W]; 4];
             for k in 0..depth {
@@ -72,14 +59,11 @@ pub(crate) unsafe fn multiply<T: Scalar, const W: usize>(
                 third = add_term(third, left, conjugates_b, b, k, j + 2);
                 fourth = add_term(fourth, left, conjugates_b, b, k, j + 3);
             }
-            store_sum(coefficients, streams, first, c, i, j);
-            store_sum(coefficients, streams, second, c, i, j + 1);
-            store_sum(coefficients, streams, third, c, i, j + 2);
-            store_sum(coefficients, streams, fourth, c, i, j + 3);
+            store_sum(coefficients, first, c, i, j);
+            store_sum(coefficients, second, c, i, j + 1);
+            store_sum(coefficients, third, c, i, j + 2);
+            store_sum(coefficients, fourth, c, i, j + 3);
         }
-    }
-    if streams {
-        finish_streaming();
     }
     sync(crew);
 }

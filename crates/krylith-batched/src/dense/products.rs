@@ -14,7 +14,6 @@ use crate::engine::stack::{Stack, panel_of};
 struct Ops {
     transposes: [bool; 2],
     conjugates: [bool; 2],
-    streams: bool,
 }
 
 #[kernel]
@@ -30,9 +29,8 @@ fn batched_gemm<T: Scalar>(
     let (problem, crew) = crew_of(item, crews);
     let a = transposed_if(ops.transposes[0], panel_of(a, problem));
     let b = transposed_if(ops.transposes[1], panel_of(b, problem));
-    let modes = [ops.conjugates[0], ops.conjugates[1], ops.streams];
     // SAFETY: see the parent module.
-    unsafe { multiply(crew, coefficients, modes, a, b, panel_of(c, problem)) };
+    unsafe { multiply(crew, coefficients, ops.conjugates, a, b, panel_of(c, problem)) };
 }
 
 fn product<S: Space, T: Scalar>(
@@ -46,12 +44,7 @@ fn product<S: Space, T: Scalar>(
     ensure!(k == depth, Shape, "{operation}: the factors are {m}×{k} and {depth}×{n}");
     a.ensure_partner(operation, ("the second factor", b), b.shape())?;
     a.ensure_partner(operation, ("the result", c), (m, n))?;
-    // A result that the caches cannot keep goes past them, if its packs fill whole lines and are enough to pay for a fence.
-    let is_large =
-        size_of::<T>() >= 8 && m * n >= 32 && c.elements().len() * size_of::<T>() >= 16 << 20;
-    let streams = is_large && coefficients[1] == T::ZERO;
-    let ops =
-        Ops { transposes: ops.map(Op::transposes), conjugates: ops.map(Op::conjugates), streams };
+    let ops = Ops { transposes: ops.map(Op::transposes), conjugates: ops.map(Op::conjugates) };
     let kernel = batched_gemm(c.crews(), coefficients, ops, a.stack(), b.stack(), c.stack_mut());
     c.launch(kernel)
 }

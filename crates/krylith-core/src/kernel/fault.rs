@@ -76,17 +76,8 @@ pub fn assert(holds: bool) -> Checked<()> {
 pub fn blame<T>(outcome: Checked<T>, site: &'static Site) -> Checked<T> {
     match outcome {
         Ok(value) => Ok(value),
-        Err(fault) if const { size_of::<T>() >= 32 } => Err(located(fault, site)),
         Err(Fault { cause, site: inner }) => Err(Fault { cause, site: inner.or(Some(site)) }),
     }
-}
-
-/// Inlined, this would make LLVM cut an array that shares the `Result` at the fault's fields, and vectorise the pieces badly.
-/// For smaller results it must be inlined, or their loops are not vectorised at all.
-#[cold]
-#[inline(never)]
-fn located(fault: Fault, site: &'static Site) -> Fault {
-    Fault { site: fault.site.or(Some(site)), ..fault }
 }
 
 /// The error of a kernel that had a fault, at `point` unless that is empty.
