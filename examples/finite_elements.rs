@@ -91,7 +91,8 @@ fn solve<S: Space>(space: &S, n: usize) -> Result<f64> {
     let boundary: Vec<_> =
         (0..=n).flat_map(|k| [number(0, k), number(n, k), number(k, 0), number(k, n)]).collect();
 
-    let assembly: ElementAssembly<S> = ElementAssembly::new(space, unknowns, 3, &connectivity)?;
+    let assembly: ElementAssembly<S> =
+        ElementAssembly::new(space, unknowns, connectivity.as_chunks::<3>().0)?;
     let constraint = Dirichlet::new(assembly.graph(), &boundary)?;
     let corners = Matrix::from_vec(space, (elements, 3), Layout::RowMajor, connectivity)?;
 

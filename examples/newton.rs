@@ -42,9 +42,7 @@ fn bratu<S: Space>(space: &S, side: usize) -> Result<(f64, Vec<f64>)> {
         if norm <= 1e-9 * norms[0] {
             return Ok((blas1::norm_inf(&u)?, norms));
         }
-        if let Some(amg) = solver.preconditioner_mut() {
-            amg.refresh(&jacobian)?;
-        }
+        solver.refresh(&jacobian)?;
         blas1::fill(0.0, &mut step)?;
         println!("‖F‖ = {norm:.1e}: {}", solver.solve(&jacobian, &f, &mut step)?);
         blas1::axpy(-1.0, &step, &mut u)?;

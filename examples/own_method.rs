@@ -4,39 +4,37 @@
 
 use krylith::prelude::*;
 
-/// Takes at most 1,000 iterations from `x = 0`, and says how many.
+/// Takes at most 1,000 iterations from `x = 0`.
 fn conjugate_residuals<S: Space, T: Scalar>(
     a: &impl Operator<S, T>,
     b: &Vector<S, T>,
     rtol: f64,
-) -> Result<(Vector<S, T>, usize)> {
+) -> Result<(Vector<S, T>, Report)> {
     // Vectors that are made from `b` share its space, and its distribution over ranks.
     let (mut x, mut r, mut ar) = (b.zeros_like()?, b.try_clone()?, b.zeros_like()?);
     let (mut p, mut ap) = (b.zeros_like()?, b.zeros_like()?);
-    let (goal, mut old, mut iterations) = (rtol * blas1::norm2(b)?.to_f64(), T::ONE, 0);
-    while iterations < 1000 && blas1::norm2(&r)?.to_f64() > goal {
-        a.apply(r.view(), ar.view_mut())?;
+    let (goal, mut old) = (rtol * blas1::norm2(b)?.to_f64(), T::ONE);
+    let mut report = Report::new("conjugate residuals", Reason::IterationLimit);
+    while report.iterations < 1000 && blas1::norm2(&r)?.to_f64() > goal {
+        a.apply_to(&r, &mut ar)?;
         let rho = blas1::dot(&r, &ar)?;
         blas1::axpby(T::ONE, &r, rho / old, &mut p)?;
         blas1::axpby(T::ONE, &ar, rho / old, &mut ap)?;
         let alpha = rho / blas1::dot(&ap, &ap)?;
         blas1::axpy(alpha, &p, &mut x)?;
         blas1::axpy(-alpha, &ap, &mut r)?;
-        (old, iterations) = (rho, iterations + 1);
+        (old, report.iterations) = (rho, report.iterations + 1);
     }
-    Ok((x, iterations))
+    // A recurrence alone proves nothing, so the true residual decides.
+    report.verify(rtol, a, b, &x).map(|report| (x, report))
 }
 
-/// Returns the true relative residual, since a recurrence alone proves nothing.
+/// Returns the relative residual.
 fn run<S: Space>(space: &S) -> Result<f64> {
     let a: CrsMatrix<S, f64> = krylith::io::generate(space, "poisson3d:12")?;
-    let b = Vector::filled(space, a.rows(), 1.0)?;
-    let (x, iterations) = conjugate_residuals(&a, &b, 1e-8)?;
-    let mut r = b.try_clone()?;
-    spmv(-1.0, Op::Plain, &a, &x, 1.0, &mut r)?;
-    let residual = blas1::norm2(&r)? / blas1::norm2(&b)?;
-    println!("{iterations} iterations, relative residual {residual:.1e}");
-    Ok(residual)
+    let (_, report) = conjugate_residuals(&a, &Vector::filled(space, a.rows(), 1.0)?, 1e-8)?;
+    println!("{report}");
+    Ok(report.relative_residual())
 }
 
 fn main() -> Result<()> {

@@ -30,9 +30,7 @@ fn simulate<S: Space>(space: &S, steps: usize) -> Result<Vec<f64>> {
     let mut solver = Solver::cg().rtol(1e-10).preconditioner(Jacobi::new(&a)?);
     for step in 1..=steps {
         assembly.assemble(&contributions(&temperature.to_vec()?)?, &mut a)?;
-        if let Some(jacobi) = solver.preconditioner_mut() {
-            jacobi.refresh(&a)?;
-        }
+        solver.refresh(&a)?;
         blas1::copy(&temperature, &mut previous)?;
         println!("step {step}: {}", solver.solve(&a, &previous, &mut temperature)?);
     }

@@ -70,7 +70,7 @@ pub fn raw_addresses_are_used_in_place<S: Space, T: Scalar>(space: &S) -> Result
         spmv(
             T::ONE,
             Op::Transpose,
-            &a,
+            a,
             &x,
             T::ONE,
             &mut VectorMut::from_raw_parts(space, start.wrapping_add(3), 2)?,

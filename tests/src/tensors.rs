@@ -80,6 +80,22 @@ fn copies<S: Space, D: Space>(from: &S, to: &D) -> Result<()> {
             );
         }
     }
+    // A section across the fastest axis has no contiguous lines.
+    for (layout, axis) in
+        LAYOUTS.into_iter().flat_map(|layout| (0..3).map(move |axis| (layout, axis)))
+    {
+        let numbered = |[i, j, k]: [usize; 3]| number([i, j, k, 0]);
+        let source = Tensor::from_fn(from, [4, 3, 2], layout.other(), numbered)?;
+        let mut target = Tensor::from_fn(to, [4, 3, 2], layout, |_| -1)?;
+        deep_copy(source.section::<2>(axis, 1)?, target.section_mut::<2>(axis, 1)?)?;
+        target.subview_mut([0..2, 0..2, 0..2])?.section_mut::<2>(axis, 0)?.fill(-2)?;
+        let expected = Tensor::from_fn(to, [4, 3, 2], layout, |point| match point[axis] {
+            1 => numbered(point),
+            0 if point.iter().all(|&index| index < 2) => -2,
+            _ => -1,
+        })?;
+        assert_eq!(target.to_vec(layout)?, expected.to_vec(layout)?, "{layout:?}, axis {axis}");
+    }
     let (x, mut y) = (Vector::from_slice(from, &[1.5, 2.5])?, Vector::zeros(to, 3)?);
     deep_copy(&x, y.slice_mut(1..)?)?;
     assert_refused(deep_copy(&x, &mut y), ErrorKind::Shape, &["[2] into [3]"]);

@@ -54,11 +54,7 @@ pub fn updates_match_plain_loops<S: Space, T: Scalar>(space: &S) -> Result<()> {
         v.check("fill", |z| blas1::fill(general, z), |_| [g])?;
         v.check("copy", |z| blas1::copy(&v.x, z), |[x, _, _]| [x])?;
         v.check("multiply", |z| blas1::multiply(&v.x, &v.y, z), |[x, y, _]| [x * y])?;
-        v.check(
-            "invert",
-            |z| blas1::invert(z).map(|bad| assert_eq!(bad, None)),
-            |[_, _, z]| [z.inv()],
-        )?;
+        v.check("invert", |z| blas1::invert(z), |[_, _, z]| [z.inv()])?;
         for coefficient in coefficients {
             let c = wide(coefficient);
             v.check("scal", |z| blas1::scal(coefficient, z), |[_, _, z]| [c * z])?;
@@ -248,7 +244,7 @@ pub fn bad_reciprocals_are_located<S: Space, T: Scalar>(space: &S) -> Result<()>
         let mut x = Vector::from_fn(space, 9002, |i| {
             T::from_f64(if i >= first && (i - first) % 3 == 0 { bad } else { 2.0 })
         })?;
-        assert_eq!(blas1::invert(&mut x)?, Some(first));
+        assert_refused(blas1::invert(&mut x), ErrorKind::Singular, &[&format!("element {first} ")]);
     }
     Ok(())
 }

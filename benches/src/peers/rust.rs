@@ -7,12 +7,13 @@ use faer::sparse::linalg::matmul::{sparse_dense_matmul, sparse_sparse_matmul};
 use faer::sparse::{SparseColMat, SparseRowMatRef, SymbolicSparseRowMatRef};
 use faer::{Accum, MatMut, MatRef, Par};
 use krylith::Op;
+use krylith::io::FromKrylith;
 
 use super::Crs;
 
 /// `y += op(A)·x`, which is the form that sprs has.
 pub(crate) fn sprs_product(a: &Crs, op: Op) -> Result<impl Fn(&[f64], &mut [f64]) -> Result<()>> {
-    let a = krylith::io::sprs::as_sprs(a.view())?;
+    let a = sprs::CsMatViewI::<f64, i32>::from_krylith(a.view())?;
     Ok(move |x: &[f64], y: &mut [f64]| {
         if op.transposes() {
             sprs::prod::mul_acc_mat_vec_csc(a.transpose_view(), x, y);

@@ -144,7 +144,7 @@ impl Suite<'_> {
             Batch::from_fn(space, COUNT, (N, 1), of_b)?,
         ];
         let (mut a, mut x) = (given[0].try_clone()?, given[1].try_clone()?);
-        batched::solve(pivoting, &mut a, &mut x)?.check()?;
+        batched::solve_in_place(pivoting, &mut a, &mut x)?.check()?;
         let (expected, integers) = (x.to_vec()?, RefCell::new(vec![0; COUNT * (N + 1)]));
 
         type Solve<'a> = &'a dyn Fn(&mut [f64], &mut [f64]);
@@ -194,7 +194,8 @@ impl Suite<'_> {
         }
         let ours = restored("krylith", || {
             batched::copy(&given[0], &mut a).and(batched::copy(&given[1], &mut x))?;
-            let (seconds, outcome) = time(|| batched::solve(pivoting, &mut a, &mut x)?.check());
+            let (seconds, outcome) =
+                time(|| batched::solve_in_place(pivoting, &mut a, &mut x)?.check());
             Ok(outcome.map(|()| seconds)?)
         });
         self.results.case(case, compare(ours, peers)?);

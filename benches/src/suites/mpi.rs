@@ -82,13 +82,13 @@ pub(crate) fn run(space: &Threads, options: &Options, results: &mut Results) -> 
 
 fn system(ranks: &Ranks, name: &str) -> Result<(Distributed, Vector<Serial, f64>)> {
     let a = mpi::generate(&Serial::new()?, ranks, name)?;
-    let b = a.rows().vector_from_fn(a.space(), |i| Stream::new(7).scalar(i as u64))?;
+    let b = a.row_distribution().vector_from_fn(a.space(), |i| Stream::new(7).scalar(i as u64))?;
     Ok((a, b))
 }
 
 fn time_a_solve(ranks: &Ranks) -> Result<()> {
     let (a, b) = system(ranks, TIMED)?;
-    let mut x = a.cols().zeros(a.space())?;
+    let mut x = a.col_distribution().zeros(a.space())?;
     let (seconds, report) = time(|| {
         let jacobi = Schwarz::new(&a, Overlap::None, |block| Jacobi::new(&block))?;
         ranks.together(|| Solver::cg().rtol(RTOL).preconditioner(jacobi).solve(&a, &b, &mut x))

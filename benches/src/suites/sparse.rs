@@ -5,6 +5,7 @@
 use std::cell::RefCell;
 
 use anyhow::{Context, Result};
+use krylith::io::FromKrylith;
 use krylith::prelude::*;
 
 use super::{LIMITS_FROM, corpus, matrix_bytes, random_vector, thread_counts};
@@ -106,8 +107,10 @@ impl Peers {
 
     fn combine(&self, operation: Operation, a: &Crs, b: &Crs) -> Result<Comparison> {
         let is_product = matches!(operation, Operation::Product);
-        let (sprs_a, sprs_b) =
-            (krylith::io::sprs::as_sprs(a.view())?, krylith::io::sprs::as_sprs(b.view())?);
+        let (sprs_a, sprs_b) = (
+            sprs::CsMatViewI::<f64, i32>::from_krylith(a.view())?,
+            sprs::CsMatViewI::<f64, i32>::from_krylith(b.view())?,
+        );
         let sprs = move || Ok(if is_product { &sprs_a * &sprs_b } else { &sprs_a + &sprs_b });
         let expected = Fingerprint::of(sprs()?.data());
         let (in_mkl, in_graphblas) = (
@@ -168,7 +171,7 @@ impl Peers {
             let fingerprint = Fingerprint::of(x.borrow().as_slice());
             Ok(blas1::fill(0.0, &mut *x.borrow_mut()).map(|()| fingerprint)?)
         };
-        let in_sprs = krylith::io::sprs::as_sprs(l.view())?;
+        let in_sprs = sprs::CsMatViewI::<f64, i32>::from_krylith(l.view())?;
         let sprs = move || {
             let mut x = x.borrow_mut();
             x.as_mut_slice().copy_from_slice(b.as_slice());

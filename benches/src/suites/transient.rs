@@ -79,7 +79,7 @@ impl Mesh {
         let mut matrices = Vector::zeros(space, 8 * self.corners.len())?;
         let (mut seconds, plans) = time(|| -> Result<_> {
             let assembly: ElementAssembly<_> =
-                ElementAssembly::new(space, NODES, 8, &self.corners)?;
+                ElementAssembly::from_flat(space, NODES, 8, &self.corners)?;
             Ok((
                 Dirichlet::new(assembly.graph(), &self.held)?,
                 CrsMatrix::zeros(assembly.graph().clone())?,
@@ -103,7 +103,7 @@ impl Mesh {
                 let solver = match &mut solver {
                     None => solver.insert(Solver::cg().rtol(RTOL).preconditioner(Jacobi::new(&a)?)),
                     Some(solver) => {
-                        solver.preconditioner_mut().map(|kept| kept.refresh(&a)).transpose()?;
+                        solver.refresh(&a)?;
                         solver
                     }
                 };

@@ -209,14 +209,19 @@ impl<S: Space, T: Element> Batch<S, T> {
 
     fn load(&mut self, matrices: VectorRef<'_, S, T>) -> Result<()> {
         let (own, other) = (self.stack_mut(), Address(span(matrices).as_ptr().cast_mut()));
-        self.convert(own, other, INWARDS)
+        // SAFETY: the caller has checked the length, and both are borrowed as they are used.
+        unsafe { self.convert(own, other, INWARDS) }
     }
 
     fn store(&self, matrices: VectorMut<'_, S, T>) -> Result<()> {
-        self.convert(self.stack(), Address(span_mut(matrices).as_mut_ptr()), OUTWARDS)
+        // SAFETY: as in `load`.
+        unsafe { self.convert(self.stack(), Address(span_mut(matrices).as_mut_ptr()), OUTWARDS) }
     }
 
-    fn convert(&self, own: Stack<T>, other: Address<T>, direction: u32) -> Result<()> {
+    /// # Safety
+    ///
+    /// `own` is this batch, and `other` has all of its elements without padding. The one that `direction` leads to is borrowed mutably.
+    unsafe fn convert(&self, own: Stack<T>, other: Address<T>, direction: u32) -> Result<()> {
         let (crews, count) =
             (self.crews(), if self.elements().is_empty() { 0 } else { self.count });
         crews.launch(self.space(), count, interleave(crews, own, other, count, direction))

@@ -7,7 +7,7 @@
 //! | solve | [`solve`], [`trsm`], [`least_squares`] |
 //! | factorise, dense or banded | [`Lu`], [`Cholesky`], [`Qr`], [`Svd`], [`trtri`] |
 //! | do any of that inside your own kernel | [`small`] |
-//! | solve sparse systems that share a pattern | [`SparseBatch`], [`spmv`], [`Solver`] |
+//! | solve sparse systems that share a pattern | [`SparseBatch`], [`spmv`], [`SparseSolver`] |
 //! | integrate differential equations, or find roots | [`ode`] |
 //!
 //! A call returns an error only if it cannot start. A problem that fails gets its own [`Status`], and changes no bit of any other's result.
@@ -26,5 +26,5 @@ mod status;
 
 pub use batch::Batch;
 pub use dense::*;
-pub use sparse::{Reports, Solver, SparseBatch, spmv};
+pub use sparse::{Reports, SparseBatch, SparseSolver, spmv};
 pub use status::{Status, Statuses};

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use krylith::io::{Format, Writer};
+use krylith::io::{Storage, Writer};
 use krylith::{Error, ErrorKind, Result};
 use tracing::Level;
 use tracing_subscriber::fmt::format::FmtSpan;
@@ -89,13 +89,13 @@ pub(crate) fn ensure_writable(path: &Path) -> Result<()> {
 }
 
 /// [`ensure_writable`] for a sparse or a dense matrix, whose name must not promise a format that cannot be written.
-pub(crate) fn ensure_matrix_path(path: &Path, format: Format) -> Result<()> {
+pub(crate) fn ensure_matrix_path(path: &Path, storage: Storage) -> Result<()> {
     const OTHER_FORMATS: [&str; 12] =
         ["rsa", "mat", "h5", "csv", "json", "svg", "tar", "tgz", "zip", "bz2", "xz", "zst"];
     if OTHER_FORMATS.contains(&&*format_extension(path)) {
         return Err(unknown_format(path));
     }
-    Writer::new().file_format_for(path, format).and(ensure_writable(path))
+    Writer::new().file_format_for(path, storage).and(ensure_writable(path))
 }
 
 /// [`ensure_writable`] for a picture, whose name must not promise another format.

@@ -585,3 +585,16 @@ fn profiles_and_traces_go_beside_the_result() {
     let traced = folder.run("info poisson2d:2 --trace").err;
     assert!(traced.contains(r#"space="threads" operation="norm2" provider="native""#), "{traced}");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_cap_on_memory_is_an_error_and_no_crash() {
+    let script = r#"ulimit -v 1500000 && exec "$0" solve poisson3d:300 --space threads:2"#;
+    let mut shell = std::process::Command::new("sh");
+    let output = shell.args(["-c", script, env!("CARGO_BIN_EXE_krylith")]).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code().is_some_and(|code| code > 0) && text.contains("out of memory"),
+        "{text}"
+    );
+}

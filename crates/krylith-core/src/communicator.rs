@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::{Error, ErrorKind, Real, Result, Scalar};
 
 /// How [`Communicator::all_reduce`] combines values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reduction {
     /// Their sum.
     Sum,
@@ -99,13 +99,17 @@ impl Distribution<'_> {
         self.0.map_or(Ok(()), |communicator| communicator.sum(values))
     }
 
-    pub(crate) fn sum<T: Scalar>(self, mut local: T) -> Result<T> {
+    #[inline]
+    pub(crate) fn sum<T: Scalar>(self, part: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut local = self.local(part)?;
         self.sum_each(std::slice::from_mut(&mut local))?;
         Ok(local)
     }
 
     /// The largest of the ranks' non-negative values, or NaN if any is.
-    pub(crate) fn max<R: Real>(self, local: R) -> Result<R> {
+    #[inline]
+    pub(crate) fn max<R: Real>(self, part: impl FnOnce() -> Result<R>) -> Result<R> {
+        let local = self.local(part)?;
         let Some(communicator) = self.0 else { return Ok(local) };
         let mut message = if local.is_nan() { [0.0, 1.0] } else { [local.to_f64(), 0.0] };
         communicator.all_reduce(Reduction::Max, &mut message)?;
@@ -114,9 +118,11 @@ impl Distribution<'_> {
     }
 
     /// The 2-norm of the ranks' 2-norms, in one reduction. As in Blue's algorithm (1978), large, middling and small ones are scaled and summed apart.
-    pub(crate) fn hypot<R: Real>(self, local: R) -> Result<R> {
+    #[inline]
+    pub(crate) fn hypot<R: Real>(self, part: impl FnOnce() -> Result<R>) -> Result<R> {
         const UNITS: [f64; 3] =
             [f64::from_bits((1023 + 600) << 52), 1.0, f64::from_bits((1023 - 600) << 52)];
+        let local = self.local(part)?;
         let Some(communicator) = self.0 else { return Ok(local) };
         let (local, mut sums) = (local.to_f64(), [0.0; 3]);
         let class = usize::from(local < 1e120) + usize::from(local < 1e-120);

@@ -7,10 +7,21 @@ use crate::Report;
 /// The result of every fallible call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The class of an [`Error`], for programs that react to some of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ErrorKind {
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident,)*) => {
+        /// The class of an [`Error`], for programs that react to some of them.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum ErrorKind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        /// Every kind, at the place of its discriminant. That is how one travels between ranks.
+        pub const ERROR_KINDS: &[ErrorKind] = &[$(ErrorKind::$kind),*];
+    };
+}
+
+kinds! {
     /// Lengths or dimensions do not fit together.
     Shape,
     /// Offsets or indices do not describe a sparse matrix of the stated shape.

@@ -82,7 +82,7 @@ macro_rules! indices {
 indices!(i32 => I32, i64 => I64);
 
 /// The number from which imported offsets and columns count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
     /// As in Rust and C.
     Zero = 0,

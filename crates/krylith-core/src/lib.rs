@@ -29,6 +29,8 @@ pub mod random;
 mod report;
 mod scalar;
 mod selection;
+#[cfg(feature = "serde")]
+mod serde;
 mod space;
 pub mod sparse;
 mod vendor;
@@ -60,7 +62,7 @@ pub use index::{Base, Index, SourceIndex};
 pub use krylith_macros::kernel;
 pub use modes::{Diagonal, Op, Side, Triangle};
 pub use num_complex::{Complex32, Complex64};
-pub use operator::{FnOperator, Operator, from_fn};
+pub use operator::{FnOperator, Operator, OperatorExt, from_fn};
 pub use profile::{Profile, ProfileEntry};
 pub use report::{Attempt, Reason, Report};
 pub use scalar::{Element, Real, Scalar};

@@ -3,14 +3,14 @@
 use std::fmt;
 
 use crate::{
-    AnyCrsRef, AsCrs, AsVectorMut, CrsMatrix, CrsRef, Index, Op, Result, Scalar, Space, VectorMut,
-    VectorRef, bail, blas1, ensure, spmv,
+    AnyCrsRef, AsCrs, AsVector, AsVectorMut, CrsMatrix, CrsRef, Index, Op, Result, Scalar, Space,
+    VectorMut, VectorRef, bail, blas1, ensure, spmv,
 };
 
 /// A map from vectors to vectors: a matrix, a preconditioner or a closure ([`from_fn`]).
 ///
 /// Only `shape` and `apply` are required. The other methods let solvers take faster paths. `apply`
-/// takes `&self`, so scratch vectors belong in a `RefCell`.
+/// takes `&self`, so scratch vectors belong in a `Mutex`. [`OperatorExt`] applies an operator to any vectors.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -60,7 +60,7 @@ pub trait Operator<S: Space, T: Scalar> {
     }
 
     /// The sparse matrix that this operator is, if any. Solvers then plan its products.
-    fn as_matrix(&self) -> Option<AnyCrsRef<'_, S, T>> {
+    fn as_sparse(&self) -> Option<AnyCrsRef<'_, S, T>> {
         None
     }
 
@@ -83,6 +83,36 @@ pub trait Operator<S: Space, T: Scalar> {
     }
 }
 
+/// Applies any [`Operator`] to any kind of vector.
+///
+/// ```
+/// use krylith::prelude::*;
+///
+/// let space = Serial::new()?;
+/// let a: CrsMatrix<_, f64> = krylith::io::generate(&space, "poisson2d:1")?;
+/// let (x, mut y) = (Vector::filled(&space, 1, 2.0)?, Vector::zeros(&space, 1)?);
+/// Jacobi::new(&a)?.apply_to(&x, &mut y)?;
+/// assert_eq!(y.as_slice(), [0.5]);
+/// # Ok::<(), krylith::Error>(())
+/// ```
+pub trait OperatorExt<S: Space, T: Scalar>: Operator<S, T> {
+    /// `y = A·x`.
+    fn apply_to(&self, x: &impl AsVector<S, T>, y: &mut impl AsVectorMut<S, T>) -> Result<()> {
+        self.apply(x.view(), y.view_mut())
+    }
+
+    /// `y = Aᴴ·x`.
+    fn apply_adjoint_to(
+        &self,
+        x: &impl AsVector<S, T>,
+        y: &mut impl AsVectorMut<S, T>,
+    ) -> Result<()> {
+        self.apply_adjoint(x.view(), y.view_mut())
+    }
+}
+
+impl<S: Space, T: Scalar, A: Operator<S, T> + ?Sized> OperatorExt<S, T> for A {}
+
 macro_rules! forward_operator {
     ($($pointer:ty),*) => {$(
         impl<S: Space, T: Scalar, A: Operator<S, T> + ?Sized> Operator<S, T> for $pointer {
@@ -102,8 +132,8 @@ macro_rules! forward_operator {
                 (**self).apply_adjoint(x, y)
             }
 
-            fn as_matrix(&self) -> Option<AnyCrsRef<'_, S, T>> {
-                (**self).as_matrix()
+            fn as_sparse(&self) -> Option<AnyCrsRef<'_, S, T>> {
+                (**self).as_sparse()
             }
 
             fn as_diagonal(&self) -> Option<VectorRef<'_, S, T>> {
@@ -121,7 +151,7 @@ macro_rules! forward_operator {
     )*};
 }
 
-forward_operator!(&A, Box<A>, std::sync::Arc<A>);
+forward_operator!(&A, &mut A, Box<A>, std::sync::Arc<A>);
 
 macro_rules! matrix_operator {
     ($($matrix:ty),*) => {$(
@@ -138,7 +168,7 @@ macro_rules! matrix_operator {
                 spmv(T::ONE, Op::Adjoint, self, &x, T::ZERO, &mut y)
             }
 
-            fn as_matrix(&self) -> Option<AnyCrsRef<'_, S, T>> {
+            fn as_sparse(&self) -> Option<AnyCrsRef<'_, S, T>> {
                 Some(self.as_crs())
             }
 

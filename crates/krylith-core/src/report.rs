@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::{Error, Result};
+use crate::{AsVector, AsVectorMut, Error, Operator, Real, Result, Scalar, Space, blas1};
 
 /// Why a solve ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -158,9 +158,40 @@ impl Report {
         self.spectrum.map(|[least, greatest]| greatest / least)
     }
 
-    /// `Ok` for a success, and otherwise an error that carries the report.
-    pub fn into_result(self) -> Result<Self> {
+    /// `Ok` for a success, and otherwise an error that carries the report. A residual that is not finite is no success.
+    pub fn into_result(mut self) -> Result<Self> {
+        if self.reason == Reason::Converged && !self.residual.is_finite() {
+            self.reason = Reason::NotFinite;
+        }
         if self.reason.is_success() { Ok(self) } else { Err(Error::not_converged(self)) }
+    }
+
+    /// Ends a method of your own as the built-in ones end: it has converged if and only if the true `‖b − A·x‖` is at most `rtol·‖b‖`. Otherwise the error
+    /// carries the report, whose reason is [`Stagnation`](Reason::Stagnation) if the method took itself to have succeeded.
+    pub fn verify<S: Space, T: Scalar>(
+        mut self,
+        rtol: f64,
+        a: &(impl Operator<S, T> + ?Sized),
+        b: &impl AsVector<S, T>,
+        x: &impl AsVector<S, T>,
+    ) -> Result<Self> {
+        let mut r = b.view().zeros_like()?;
+        a.apply(x.view(), r.view_mut())?;
+        blas1::axpby(T::ONE, b, -T::ONE, &mut r)?;
+        (self.residual, self.rhs_norm) = (blas1::norm2(&r)?.to_f64(), blas1::norm2(b)?.to_f64());
+        self.reason = match self.reason {
+            _ if !self.residual.is_finite() => Reason::NotFinite,
+            _ if self.residual <= rtol * self.rhs_norm => Reason::Converged,
+            claimed if claimed.is_success() => Reason::Stagnation,
+            failure => failure,
+        };
+        self.into_result()
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 

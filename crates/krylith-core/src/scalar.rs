@@ -2,12 +2,13 @@
 
 use std::fmt::{Debug, Display, LowerExp};
 use std::iter::Sum;
-use std::ops::Neg;
+use std::ops::{DivAssign, Neg};
 
 use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 
 use crate::array::{SortKey, Summand};
+use crate::kernel::language::methods;
 use crate::kernel::{Number, Primitive};
 use crate::sealed::Sealed;
 
@@ -28,7 +29,13 @@ pub trait Element: Primitive + Debug + Display + Zeroable {
 /// assert_eq!(rayleigh(3.0_f32, 2.0), 3.0);
 /// ```
 pub trait Scalar:
-    Summand + Number<Magnitude = <Self as Scalar>::Real> + Pod + LowerExp + Sum + Neg<Output = Self>
+    Summand
+    + Number<Magnitude = <Self as Scalar>::Real>
+    + Pod
+    + LowerExp
+    + Sum
+    + Neg<Output = Self>
+    + DivAssign
 {
     /// The type of the real and imaginary parts, and of norms.
     type Real: Real;
@@ -58,6 +65,14 @@ pub trait Scalar:
     fn abs_squared(self) -> Self::Real;
     /// `self / divisor`. Unlike complex `/`, it does not square the divisor, which may overflow.
     fn quotient(self, divisor: Self) -> Self;
+    /// The principal square root.
+    fn sqrt(self) -> Self;
+    /// `e` to this power.
+    fn exp(self) -> Self;
+    /// The principal natural logarithm.
+    fn ln(self) -> Self;
+    /// This to a whole power.
+    fn powi(self, exponent: i32) -> Self;
     /// Whether neither part is infinite or NaN.
     fn is_finite(self) -> bool;
     /// Whether either part is NaN.
@@ -87,8 +102,12 @@ pub trait Real: Scalar<Real = Self> + SortKey {
 
     /// The same value as an `f64`.
     fn to_f64(self) -> f64;
-    /// The square root.
-    fn sqrt(self) -> Self;
+    /// The greater, or the one that is not NaN.
+    fn max(self, other: Self) -> Self;
+    /// The lesser, or the one that is not NaN.
+    fn min(self, other: Self) -> Self;
+    /// `√(self² + other²)`, without overflow or underflow on the way.
+    fn hypot(self, other: Self) -> Self;
 }
 
 /// A power of two near `value`, by which scaling is exact. It and its reciprocal are normal in `R`.
@@ -120,7 +139,9 @@ macro_rules! scalars {
             const MAX: Self = $real::MAX;
 
             #[inline] fn to_f64(self) -> f64 { self.into() }
-            #[inline] fn sqrt(self) -> Self { $real::sqrt(self) }
+            #[inline] fn max(self, other: Self) -> Self { $real::max(self, other) }
+            #[inline] fn min(self, other: Self) -> Self { $real::min(self, other) }
+            #[inline] fn hypot(self, other: Self) -> Self { $real::hypot(self, other) }
         }
 
         impl Scalar for $real {
@@ -139,6 +160,10 @@ macro_rules! scalars {
             #[inline] fn abs(self) -> Self { $real::abs(self) }
             #[inline] fn abs_squared(self) -> Self { self * self }
             #[inline] fn quotient(self, divisor: Self) -> Self { self / divisor }
+            #[inline] fn sqrt(self) -> Self { $real::sqrt(self) }
+            #[inline] fn exp(self) -> Self { $real::exp(self) }
+            #[inline] fn ln(self) -> Self { $real::ln(self) }
+            #[inline] fn powi(self, exponent: i32) -> Self { $real::powi(self, exponent) }
             #[inline] fn is_finite(self) -> bool { $real::is_finite(self) }
             #[inline] fn is_nan(self) -> bool { $real::is_nan(self) }
         }
@@ -158,6 +183,10 @@ macro_rules! scalars {
             #[inline] fn conj(self) -> Self { Self::new(self.re, -self.im) }
             #[inline] fn abs(self) -> $real { self.re.hypot(self.im) }
             #[inline] fn abs_squared(self) -> $real { self.norm_sqr() }
+            #[inline] fn sqrt(self) -> Self { methods::sqrt(self) }
+            #[inline] fn exp(self) -> Self { methods::exp(self) }
+            #[inline] fn ln(self) -> Self { methods::ln(self) }
+            #[inline] fn powi(self, exponent: i32) -> Self { methods::powi(self, exponent) }
             #[inline] fn is_finite(self) -> bool { Complex::is_finite(self) }
             #[inline] fn is_nan(self) -> bool { Complex::is_nan(self) }
 
@@ -182,6 +211,20 @@ scalars!(f32, f64);
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn generic_code_has_the_usual_functions() {
+        fn is_consistent<T: Scalar>(mut x: T) -> bool {
+            let errors = [x.sqrt().powi(2) - x, x.ln().exp() - x].map(T::abs);
+            x /= T::from_real(x.re().hypot(x.im()));
+            errors[0].max(errors[1]).to_f64() < 1e-5 && (x.abs().to_f64() - 1.0).abs() < 1e-6
+        }
+        assert!(is_consistent(2.5f32) && is_consistent(Complex::new(-3.0f64, 4.0)));
+        assert_eq!(
+            [Real::min(f64::NAN, 2.0), Real::min(1.0, 2.0), Real::max(1.0, 2.0)],
+            [2.0, 1.0, 2.0]
+        );
+    }
 
     #[test]
     fn complex_quotient_survives_extreme_magnitudes() {

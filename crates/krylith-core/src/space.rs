@@ -72,4 +72,8 @@ pub unsafe trait Space: Clone + Debug + Send + Sync + 'static {
 /// # Safety
 ///
 /// The space's [`Backend`] must have been made by [`Backend::host`].
-pub unsafe trait HostSpace: Space {}
+pub unsafe trait HostSpace: Space {
+    /// The space's own `new`, for what is deserialised.
+    #[doc(hidden)]
+    fn by_default() -> Result<Self>;
+}

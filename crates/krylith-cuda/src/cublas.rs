@@ -86,7 +86,8 @@ unsafe impl HandleLibrary for Cublas {
     }
 }
 
-impl BlasLibrary for Cublas {
+// SAFETY: the names are those of the library's header.
+unsafe impl BlasLibrary for Cublas {
     const SCALES_NORMS: bool = true;
     const CODES: Codes = toolkit::CODES;
 

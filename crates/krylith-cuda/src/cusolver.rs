@@ -157,7 +157,8 @@ unsafe impl HandleLibrary for Cusolver {
 }
 
 #[allow(clippy::undocumented_unsafe_blocks, reason = "all rest on the method's terms")]
-impl SolverLibrary for Cusolver {
+// SAFETY: each call passes its operands' own sizes.
+unsafe impl SolverLibrary for Cusolver {
     unsafe fn factorise(
         &self,
         call: SolverCall,

@@ -30,7 +30,8 @@ pub enum CudaPlatform {}
 
 const RANGES: RangeLibrary = RangeLibrary(components::NVTX, "nvtx");
 
-impl Platform for CudaPlatform {
+// SAFETY: all its parts are one vendor's.
+unsafe impl Platform for CudaPlatform {
     const NAME: &'static str = "cuda";
     const LIBRARIES: &'static [(Vendor, vendor::VendorOpener)] = &[
         #[cfg(feature = "cublas")]

@@ -56,7 +56,8 @@ impl Nvrtc {
     }
 }
 
-impl Compiler for Nvrtc {
+// SAFETY: it returns the vendor's output as it is.
+unsafe impl Compiler for Nvrtc {
     fn description(&self) -> String {
         format!("NVRTC {}", self.version)
     }

@@ -58,7 +58,11 @@ pub struct Resources {
 }
 
 /// A vendor's run-time compiler.
-pub trait Compiler: Send + Sync {
+///
+/// # Safety
+///
+/// The code that it returns must be that of the source.
+pub unsafe trait Compiler: Send + Sync {
     /// The compiler and its version, in words.
     fn description(&self) -> String;
 

@@ -7,29 +7,40 @@ use krylith_core::{Result, Vendor};
 use crate::vendor::{RangeLibrary, VendorOpener};
 use crate::{Compiler, Target};
 
-/// A family of GPUs, with one driver interface and one run-time compiler.
-pub trait Platform: 'static {
+/// A family of GPUs, with one driver interface and one run-time compiler. As a bound, it makes code generic over [`Gpu`](crate::Gpu)s.
+///
+/// # Safety
+///
+/// Only backends implement this. Its driver must be able to run what its compiler makes, and its libraries must work in that driver's memory.
+pub unsafe trait Platform: 'static {
     /// The name that selects it at run time, such as `cuda`.
     const NAME: &'static str;
 
     /// The vendor's libraries that this build has.
+    #[doc(hidden)]
     const LIBRARIES: &'static [(Vendor, VendorOpener)];
     /// Its profiler's library, if krylith can use one.
+    #[doc(hidden)]
     const RANGES: Option<RangeLibrary>;
     /// What to do if the driver sees no device.
+    #[doc(hidden)]
     const WITHOUT_A_DEVICE: &'static str = "check that a GPU is attached, that this user or container may use it, \
         and that no *_VISIBLE_DEVICES variable hides it";
 
     /// What to compile for, given the vendor's name for an architecture.
+    #[doc(hidden)]
     fn target(architecture: &str) -> Target;
 
     /// The number of devices, which may be zero. Loads the driver.
+    #[doc(hidden)]
     fn device_count() -> Result<usize>;
 
     /// Opens a device, whose number is below the count.
+    #[doc(hidden)]
     fn open(number: usize) -> Result<Box<dyn Driver>>;
 
     /// Loads the run-time compiler, which needs no driver.
+    #[doc(hidden)]
     fn compiler() -> Result<&'static dyn Compiler>;
 }
 

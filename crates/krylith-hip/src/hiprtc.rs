@@ -58,7 +58,8 @@ impl Hiprtc {
     }
 }
 
-impl Compiler for Hiprtc {
+// SAFETY: it returns the vendor's output as it is.
+unsafe impl Compiler for Hiprtc {
     fn description(&self) -> String {
         format!("hipRTC {}", self.version)
     }

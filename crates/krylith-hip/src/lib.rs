@@ -27,7 +27,8 @@ pub enum HipPlatform {}
 
 const RANGES: RangeLibrary = RangeLibrary(components::ROCTX, "roctx");
 
-impl Platform for HipPlatform {
+// SAFETY: all its parts are one vendor's.
+unsafe impl Platform for HipPlatform {
     const NAME: &'static str = "hip";
     const LIBRARIES: &'static [(Vendor, vendor::VendorOpener)] = &[
         #[cfg(feature = "rocblas")]

@@ -103,7 +103,8 @@ unsafe impl HandleLibrary for Rocblas {
     }
 }
 
-impl BlasLibrary for Rocblas {
+// SAFETY: the names are those of the library's header.
+unsafe impl BlasLibrary for Rocblas {
     // It adds plain squares.
     const SCALES_NORMS: bool = false;
     const CODES: Codes = Codes::CBLAS;

@@ -90,7 +90,8 @@ unsafe impl HandleLibrary for Rocsolver {
     }
 }
 
-impl SolverLibrary for Rocsolver {
+// SAFETY: each call passes its operands' own sizes.
+unsafe impl SolverLibrary for Rocsolver {
     unsafe fn factorise(
         &self,
         call: SolverCall,

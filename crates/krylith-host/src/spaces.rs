@@ -173,7 +173,11 @@ macro_rules! host_space {
         }
 
         // SAFETY: `backend` above makes it with `Backend::host`.
-        unsafe impl HostSpace for $space {}
+        unsafe impl HostSpace for $space {
+            fn by_default() -> Result<Self> {
+                Self::new()
+            }
+        }
 
         impl fmt::Debug for $space {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
+use krylith_core::backend::alloc::try_collected;
 use krylith_core::{Error, ErrorKind, Real, Result, Scalar, ensure};
 
 use crate::Field;
-use crate::loaded::collected;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -33,18 +33,20 @@ impl Encoding {
         }
     }
 
-    /// Splits off the bytes of so many values.
-    pub(crate) fn take<'a>(self, bytes: &mut &'a [u8], count: usize) -> Result<&'a [u8]> {
-        let (needed, left) = (
-            count.saturating_mul(self.width << usize::from(self.kind == Kind::Complex)),
-            bytes.len(),
+    /// The bytes of a value.
+    pub(crate) fn size(self) -> usize {
+        self.width << usize::from(self.kind == Kind::Complex)
+    }
+
+    /// The bytes of so many values, if no more than `left` are there.
+    pub(crate) fn room_for(self, count: usize, left: usize) -> Result<usize> {
+        let needed = count.saturating_mul(self.size());
+        ensure!(
+            needed <= left,
+            Format,
+            "the file is cut short: {count} values take {needed} bytes, and {left} are left"
         );
-        let message = || {
-            format!(
-                "the file is cut short: {count} values take {needed} bytes, and {left} are left"
-            )
-        };
-        bytes.split_off(..needed).ok_or_else(|| Error::new(ErrorKind::Format, message()))
+        Ok(needed)
     }
 
     fn bits(self, bytes: &[u8]) -> u64 {
@@ -70,13 +72,13 @@ impl Encoding {
             usize::try_from(value)
                 .map_err(|_| Error::new(ErrorKind::Format, format!("{value} is no index or size")))
         };
-        collected(self.integers(bytes).map(index))
+        try_collected(self.integers(bytes).map(index))
     }
 
     /// A complex value gives two.
     pub(crate) fn numbers(self, bytes: &[u8]) -> Result<Vec<f64>> {
         if self.field() == Field::Integer {
-            return collected(self.integers(bytes).map(|value| {
+            return try_collected(self.integers(bytes).map(|value| {
                 ensure!(
                     value as f64 as i128 == value,
                     Format,
@@ -88,7 +90,7 @@ impl Encoding {
         let number = |bits| {
             if self.width == 4 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
         };
-        collected(bytes.chunks_exact(self.width).map(|bytes| Ok(number(self.bits(bytes)))))
+        try_collected(bytes.chunks_exact(self.width).map(|bytes| Ok(number(self.bits(bytes)))))
     }
 }
 

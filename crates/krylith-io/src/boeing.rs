@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 
 use krylith_core::backend::HostCrs;
+use krylith_core::backend::alloc::collected;
 use krylith_core::{Error, ErrorKind, Index, Real, Result, Scalar, Symmetry, bail, ensure};
 
-use crate::loaded::{Loaded, collected, expand_offsets, numbers_per_value};
+use crate::loaded::{Loaded, expand_offsets, numbers_per_value};
 use crate::market::header::decode;
 use crate::number::{parse_count, parse_value, quoted};
 use crate::{Field, FileFormat, Header};
@@ -215,7 +216,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Header, Loaded)> {
             of_values.value(text, field)
         })?;
     let (rows, cols) = (
-        collected(rows.into_iter().map(|row| Ok(row.wrapping_sub(1))))?,
+        collected(rows.into_iter().map(|row| row.wrapping_sub(1)))?,
         expand_offsets(&offsets, 1, entries)?,
     );
     let (header, loaded) = Loaded { rows, cols, numbers }.sparse(

@@ -5,7 +5,7 @@ use std::path::Path;
 use krylith_core::{Result, Symmetry, ensure};
 
 /// A kind of file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FileFormat {
     /// Matrix Market: `.mtx`, `.mm`.
@@ -22,6 +22,12 @@ pub enum FileFormat {
     EdgeList,
     /// A number on each line. It is only read.
     Column,
+}
+
+impl std::fmt::Display for FileFormat {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.name())
+    }
 }
 
 impl FileFormat {
@@ -52,28 +58,28 @@ impl FileFormat {
     }
 
     /// Whether a sparse matrix, or a dense one, can be written in it.
-    pub fn can_write(self, format: Format) -> bool {
+    pub fn can_write(self, storage: Storage) -> bool {
         match self {
             Self::MatrixMarket | Self::Petsc => true,
-            Self::Npz | Self::RutherfordBoeing => format == Format::Coordinate,
-            Self::Npy => format == Format::Array,
+            Self::Npz | Self::RutherfordBoeing => storage == Storage::Sparse,
+            Self::Npy => storage == Storage::Dense,
             Self::EdgeList | Self::Column => false,
         }
     }
 }
 
 /// How a file lists its matrix.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Format {
-    /// Sparse: some entries, with their positions.
-    Coordinate,
-    /// Dense: all values.
-    Array,
+pub enum Storage {
+    /// Some entries, with their positions.
+    Sparse,
+    /// All values.
+    Dense,
 }
 
 /// What kind of values a file has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Field {
     /// Floating-point numbers.
@@ -86,13 +92,19 @@ pub enum Field {
     Pattern,
 }
 
-impl Format {
+impl Storage {
     /// The name in a banner.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
-            Self::Coordinate => "coordinate",
-            Self::Array => "array",
+            Self::Sparse => "coordinate",
+            Self::Dense => "array",
         }
+    }
+}
+
+impl std::fmt::Display for Field {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.name())
     }
 }
 
@@ -115,7 +127,7 @@ pub struct Header {
     /// The kind of file, once it is unpacked.
     pub file_format: FileFormat,
     /// Sparse or dense.
-    pub format: Format,
+    pub storage: Storage,
     /// The kind of values.
     pub field: Field,
     /// Unless general, the file lists one triangle and implies the other.
@@ -130,9 +142,23 @@ pub struct Header {
     pub(crate) is_vector: bool,
 }
 
+impl Header {
+    /// That of a file with no symmetry and no comments.
+    pub(crate) fn general(
+        file_format: FileFormat,
+        storage: Storage,
+        field: Field,
+        shape: (usize, usize),
+        entries: usize,
+    ) -> Self {
+        let (symmetry, comments) = (Symmetry::General, Vec::new());
+        Self { file_format, storage, field, symmetry, shape, entries, comments, is_vector: false }
+    }
+}
+
 /// Refuses the combinations that have no meaning.
 pub(crate) fn ensure_meaningful(
-    format: Format,
+    storage: Storage,
     field: Field,
     symmetry: Symmetry,
     (rows, cols): (usize, usize),
@@ -144,7 +170,7 @@ pub(crate) fn ensure_meaningful(
         "a {name} matrix must be square, but this one is {rows}x{cols}"
     );
     if field == Field::Pattern {
-        ensure!(format == Format::Coordinate, Format, "an array cannot have the pattern field");
+        ensure!(storage == Storage::Sparse, Format, "an array cannot have the pattern field");
         ensure!(symmetry != Symmetry::SkewSymmetric, Format, "a pattern matrix cannot be {name}");
     }
     Ok(())

@@ -1,23 +1,12 @@
 //! Files of matrices and vectors, a gallery of generated matrices, and conversions to other crates.
 //!
-//! ```
-//! use krylith::io;
-//! use krylith::prelude::*;
-//!
-//! let space = Threads::new()?;
-//! let a: CrsMatrix<_, f64> = io::generate(&space, "stencil27:4")?;
-//! let path = std::env::temp_dir().join(format!("krylith-{}.mtx.gz", std::process::id()));
-//! io::write(&path, &a)?;
-//! let b: CrsMatrix<_, f64> = io::read(&space, &path)?;
-//! assert_eq!(a.values().as_slice(), b.values().as_slice());
-//! # std::fs::remove_file(path).unwrap();
-//! # Ok::<(), krylith::Error>(())
-//! ```
+//! Programs use `krylith::io`, which is all of this but [`plumbing`].
 
 mod binary;
 mod boeing;
 mod detect;
 mod file;
+mod foreign;
 mod gallery;
 mod header;
 mod loaded;
@@ -27,8 +16,7 @@ mod numpy;
 mod petsc;
 mod reader;
 mod share;
-#[cfg(feature = "sprs")]
-pub mod sprs;
+mod stored;
 mod table;
 mod tarball;
 mod writer;
@@ -36,22 +24,23 @@ mod writer;
 use std::path::Path;
 
 pub use file::replace_file;
+pub use foreign::{FromForeign, FromKrylith};
 pub use gallery::{gallery_names, generate, near_null_space};
-#[doc(hidden)]
-pub use gallery::{gallery_size, generate_rows, near_null_space_rows};
-pub use header::{Field, FileFormat, Format, Header};
+pub use header::{Field, FileFormat, Header, Storage};
 use krylith_core::{
     AsMatrix, AsVector, CrsMatrix, CrsRef, Index, Matrix, MatrixRef, Result, Scalar, Space, Vector,
 };
 pub use reader::Reader;
 pub use writer::Writer;
-#[doc(hidden)]
-pub use {
-    numpy::header::Header as NpyHeader,
-    reader::both_triangles,
-    share::{Share, SharedFile},
-    writer::write_column,
-};
+
+/// What krylith's other crates build on.
+pub mod plumbing {
+    pub use crate::gallery::{gallery_size, generate_rows, near_null_space_rows};
+    pub use crate::numpy::header::Header as NpyHeader;
+    pub use crate::reader::both_triangles;
+    pub use crate::share::{Share, SharedFile};
+    pub use crate::writer::write_column;
+}
 
 #[cfg(not(feature = "archives"))]
 fn needs_archives(what: &str) -> krylith_core::Error {

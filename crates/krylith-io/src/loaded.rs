@@ -1,21 +1,11 @@
-//! The entries of a file that is read whole, before the caller has chosen their types.
+//! The entries of a file of any format but Matrix Market, before the caller has chosen their types.
 
-use krylith_core::backend::alloc;
+use krylith_core::backend::alloc::collected;
 use krylith_core::{Error, ErrorKind, Index, Real, Result, Scalar, Symmetry, bail, ensure};
 
 use crate::header::ensure_meaningful;
 use crate::market::entries::Entries;
-use crate::{Field, FileFormat, Format, Header};
-
-/// `collect`, for an iterator that may fail or outgrow the memory.
-pub(crate) fn collected<P>(items: impl IntoIterator<Item = Result<P>>) -> Result<Vec<P>> {
-    let mut all = Vec::new();
-    for item in items {
-        alloc::reserve(&mut all, 1)?;
-        all.push(item?);
-    }
-    Ok(all)
-}
+use crate::{Field, FileFormat, Header, Storage};
 
 /// Zero-based entries, or for an array only its values, column after column.
 #[derive(Default)]
@@ -49,7 +39,7 @@ pub(crate) fn expand_offsets(offsets: &[usize], base: usize, entries: usize) -> 
         offsets
             .windows(2)
             .enumerate()
-            .flat_map(|(line, ends)| (ends[0]..ends[1]).map(move |_| Ok(line))),
+            .flat_map(|(line, ends)| (ends[0]..ends[1]).map(move |_| line)),
     )
 }
 
@@ -62,9 +52,9 @@ impl Loaded {
         field: Field,
         symmetry: Symmetry,
     ) -> Result<(Header, Self)> {
-        let (format, entries, width) =
-            (Format::Coordinate, self.rows.len(), numbers_per_value(field));
-        ensure_meaningful(format, field, symmetry, shape)?;
+        let (storage, entries, width) =
+            (Storage::Sparse, self.rows.len(), numbers_per_value(field));
+        ensure_meaningful(storage, field, symmetry, shape)?;
         let (cols, values) =
             (self.cols.len(), self.numbers.len().checked_div(width).unwrap_or(entries));
         ensure!(
@@ -72,55 +62,40 @@ impl Loaded {
             Format,
             "there are {entries} rows, {cols} columns and {values} values"
         );
-        if let Some(k) = (0..entries).find(|&k| self.rows[k] >= shape.0 || self.cols[k] >= shape.1)
-        {
-            bail!(Format, "entry {} lies outside the {}×{} matrix", k + 1, shape.0, shape.1);
-        }
+        self.ensure_within(shape, 0)?;
         Ok((
-            Header {
-                file_format,
-                format,
-                field,
-                symmetry,
-                shape,
-                entries,
-                comments: Vec::new(),
-                is_vector: false,
-            },
+            Header { symmetry, ..Header::general(file_format, storage, field, shape, entries) },
             self,
         ))
     }
 
+    /// Messages count so many entries before these.
+    pub(crate) fn ensure_within(&self, (m, n): (usize, usize), before: usize) -> Result<()> {
+        if let Some(k) = self.rows.iter().zip(&self.cols).position(|(&i, &j)| i >= m || j >= n) {
+            bail!(Format, "entry {} lies outside the {m}×{n} matrix", before + k + 1);
+        }
+        Ok(())
+    }
+
     /// `numbers` must have the whole array.
     pub(crate) fn dense(
-        file_format: FileFormat,
-        shape @ (rows, cols): (usize, usize),
-        field: Field,
+        header: &Header,
         mut numbers: Vec<f64>,
         is_row_major: bool,
-    ) -> Result<(Header, Self)> {
-        let (width, symmetry) = (numbers_per_value(field), Symmetry::General);
+    ) -> Result<Self> {
+        let (width, (rows, cols)) = (numbers_per_value(header.field), header.shape);
         if is_row_major && rows > 1 && cols > 1 {
             let source =
                 |k: usize| (k / width % rows * cols + k / width / rows) * width + k % width;
-            numbers = collected((0..numbers.len()).map(|k| Ok(numbers[source(k)])))?;
+            numbers = collected((0..numbers.len()).map(|k| numbers[source(k)]))?;
         }
-        let header = Header {
-            file_format,
-            format: Format::Array,
-            field,
-            symmetry,
-            shape,
-            entries: numbers.len() / width,
-            comments: Vec::new(),
-            is_vector: false,
-        };
-        Ok((header, Self { numbers, ..Self::default() }))
+        Ok(Self { numbers, ..Self::default() })
     }
 
     pub(crate) fn into_entries<T: Scalar, I: Index>(
         self,
         header: &Header,
+        before: usize,
     ) -> Result<Entries<T, I>> {
         let (mut entries, width) =
             (Entries::with_room(header, header.entries)?, numbers_per_value(header.field));
@@ -147,7 +122,7 @@ impl Loaded {
         };
         (0..header.entries).try_for_each(|k| {
             accept(k).map_err(|problem| {
-                Error::new(ErrorKind::Format, format!("entry {}: {problem}", k + 1))
+                Error::new(ErrorKind::Format, format!("entry {}: {problem}", before + k + 1))
             })
         })?;
         Ok(entries)

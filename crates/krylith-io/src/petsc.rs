@@ -5,11 +5,11 @@
 use std::io::{self, Write};
 
 use krylith_core::backend::HostCrs;
-use krylith_core::{Index, Result, Scalar, Symmetry, bail};
+use krylith_core::{Index, Result, Scalar, bail};
 
 use crate::binary::{Encoding, Kind, write_big_endian};
-use crate::loaded::{Loaded, collected, expand_offsets};
-use crate::{FileFormat, Header};
+use crate::stored::{Positions, Section, Source, Stored};
+use crate::{FileFormat, Header, Storage};
 
 const VECTOR: i128 = 1_211_214;
 const MATRIX: i128 = 1_211_216;
@@ -29,50 +29,46 @@ pub(crate) fn recognises(start: &[u8]) -> bool {
     class_of(start).is_some()
 }
 
-fn scalars(bytes: &[u8], count: usize) -> Result<(Encoding, Vec<f64>)> {
+fn scalars(source: &Source, start: usize, count: usize) -> Result<Section> {
     for (kind, width) in [(Kind::Real, 8), (Kind::Complex, 8), (Kind::Real, 4)] {
-        let (encoding, mut rest) = (Encoding { kind, width, is_big_endian: true }, bytes);
         // Half of the bytes of doubles would pass for singles.
         let may_end = width == 8;
-        if let Ok(values) = encoding.take(&mut rest, count)
-            && (may_end && rest.is_empty() || recognises(rest))
+        if let Ok(values) =
+            source.section(start, Encoding { kind, width, is_big_endian: true }, count)
+            && (may_end && values.end == source.len() || recognises(&source.bytes(values.end, 8)?))
         {
-            return Ok((encoding, encoding.numbers(values)?));
+            return Ok(values);
         }
     }
     bail!(
         Format,
         "{count} values in double precision do not fit the {} bytes that are left; the file is cut short, or of another precision",
-        bytes.len()
+        source.len() - start
     )
 }
 
-pub(crate) fn read(mut bytes: &[u8]) -> Result<(Header, Loaded)> {
-    let Some((integers, class @ (VECTOR | MATRIX))) = class_of(bytes) else {
+pub(crate) fn locate(source: Source) -> Result<(Header, Stored)> {
+    let Some((integers, class @ (VECTOR | MATRIX))) = class_of(&source.bytes(0, 8)?) else {
         bail!(Format, "this PETSc file starts with an object that is no matrix or vector");
     };
-    let sizes =
-        integers.indices(integers.take(&mut bytes, if class == VECTOR { 2 } else { 3 })?)?;
-    let shape = (sizes[1], sizes.get(2).copied().unwrap_or(1));
-    let listed = if class == VECTOR { None } else { Some(integers.take(&mut bytes, 1)?) };
-    let Some(listed) = listed.filter(|listed| integers.integers(listed).ne([DENSE])) else {
-        let (encoding, numbers) = scalars(bytes, shape.0.saturating_mul(shape.1))?;
-        return Loaded::dense(FileFormat::Petsc, shape, encoding.field(), numbers, true);
+    let head = source.section(0, integers, if class == VECTOR { 2 } else { 4 })?;
+    let sizes = head.indices(&source, 1..if class == VECTOR { 2 } else { 3 })?;
+    let shape = (sizes[0], sizes.get(1).copied().unwrap_or(1));
+    let is_dense = class == VECTOR
+        || integers.integers(&source.bytes(3 * integers.width, integers.width)?).eq([DENSE]);
+    let (storage, entries, positions, start) = if is_dense {
+        let entries = shape.0.saturating_mul(shape.1);
+        (Storage::Dense, entries, Positions::Dense { is_row_major: true }, head.end)
+    } else {
+        let entries = head.indices(&source, 3..4)?[0];
+        let lengths = source.section(head.end, integers, shape.0)?;
+        let cols = source.section(lengths.end, integers, entries)?;
+        (Storage::Sparse, entries, Positions::Rows { lengths, cols }, cols.end)
     };
-    let lengths = integers.indices(integers.take(&mut bytes, shape.0)?)?;
-    let cols = integers.indices(integers.take(&mut bytes, integers.indices(listed)?[0])?)?;
-    let offsets = std::iter::once(0).chain(lengths).scan(0usize, |end, len| {
-        *end = end.saturating_add(len);
-        Some(Ok(*end))
-    });
-    let (rows, (encoding, numbers)) =
-        (expand_offsets(&collected(offsets)?, 0, cols.len())?, scalars(bytes, cols.len())?);
-    Loaded { rows, cols, numbers }.sparse(
-        FileFormat::Petsc,
-        shape,
-        encoding.field(),
-        Symmetry::General,
-    )
+    let values = scalars(&source, start, entries)?;
+    let header =
+        Header::general(FileFormat::Petsc, storage, values.encoding.field(), shape, entries);
+    Ok((header, Stored { source, positions, values }))
 }
 
 /// Writes a header, whose numbers decide the width, and then more integers.

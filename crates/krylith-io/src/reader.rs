@@ -15,12 +15,13 @@ use crate::detect::{Content, detect};
 use crate::file::read_error;
 use crate::market::entries::Entries;
 use crate::market::{allowed_on_diagonal, body, first_listed_row, mirrored};
-use crate::{Field, FileFormat, Format, Header};
+use crate::stored::Stored;
+use crate::{Field, FileFormat, Header, Storage};
 
 /// A file of any [format](FileFormat), which is told by its content, and whose header has been read.
 ///
 /// The header tells which types to ask for. A Matrix Market file's entries are then parsed in parallel on the
-/// space's host threads; any other file has already been read whole. Errors name the file, and the line and its text where there is one.
+/// space's host threads. Errors name the file, and the line and its text where there is one.
 ///
 /// ```
 /// use krylith::io::{Field, Reader};
@@ -43,17 +44,26 @@ pub struct Reader<'a> {
 impl Reader<'static> {
     /// Opens a file. Gzip is recognised by its content, whatever the name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let name = path.as_ref().display().to_string();
+        Self::open_holding(path.as_ref(), u64::MAX)
+    }
+
+    /// Refuses to hold more than so many of its bytes.
+    pub(crate) fn open_holding(path: &Path, most: u64) -> Result<Self> {
+        let name = path.display().to_string();
         let file = File::open(path).map_err(|error| read_error(error).within(&name))?;
-        Self::new(name, file)
+        let again = file.try_clone().ok();
+        Self::of(name, detect(Box::new(file), again, most))
     }
 }
 
 impl<'a> Reader<'a> {
     /// Reads from any stream, which errors will call `name`.
     pub fn new(name: impl Into<String>, input: impl Read + Send + 'a) -> Result<Self> {
-        let name = name.into();
-        let (header, content) = detect(Box::new(input)).map_err(|error| error.within(&name))?;
+        Self::of(name.into(), detect(Box::new(input), None, u64::MAX))
+    }
+
+    fn of(name: String, detected: Result<(Header, Content<'a>)>) -> Result<Self> {
+        let (header, content) = detected.map_err(|error| error.within(&name))?;
         let size_limit = header.entries.saturating_mul(16).max(10_000_000);
         Ok(Self { name, content, header, size_limit })
     }
@@ -116,6 +126,10 @@ impl<'a> Reader<'a> {
         if let Content::Market { size_line, .. } = self.content { Some(size_line) } else { None }
     }
 
+    pub(crate) fn stored(&self) -> Option<&Stored> {
+        if let Content::Stored(stored) = &self.content { Some(stored) } else { None }
+    }
+
     /// A table of whole numbers looks like one, and so does a column with decimal commas.
     fn ensure_is_no_edge_list(&self) -> Result<()> {
         ensure!(
@@ -156,7 +170,13 @@ impl<'a> Reader<'a> {
             Content::Market { input, size_line } => {
                 body::read(team, &self.header, input, *size_line, take)
             }
-            Content::Loaded(loaded) => take(std::mem::take(loaded).into_entries(&self.header)?),
+            Content::Stored(stored) if self.header.storage == Storage::Sparse => {
+                stored.stream(&self.header, 0..self.header.entries, take)
+            }
+            Content::Stored(stored) => {
+                take(stored.columns(&self.header)?.into_entries(&self.header, 0)?)
+            }
+            Content::Loaded(loaded) => take(std::mem::take(loaded).into_entries(&self.header, 0)?),
         }
     }
 
@@ -177,7 +197,7 @@ impl<'a> Reader<'a> {
         space: &S,
     ) -> Result<CrsMatrix<S, T, I>> {
         let mut pieces = self.read_entries::<T, I>(space.backend().team())?;
-        if self.header.format == Format::Array {
+        if self.header.storage == Storage::Dense {
             let mut positions = array_positions(&self.header);
             for piece in &mut pieces {
                 for value in std::mem::take(&mut piece.values) {
@@ -207,11 +227,11 @@ impl<'a> Reader<'a> {
         let mut positions = array_positions(&self.header);
         for piece in pieces {
             for (k, &value) in piece.values.iter().enumerate() {
-                match self.header.format {
-                    Format::Array => {
+                match self.header.storage {
+                    Storage::Dense => {
                         place_array_value(&self.header, &mut positions, value, &mut add)?
                     }
-                    Format::Coordinate => {
+                    Storage::Sparse => {
                         add(piece.rows[k].to_usize(), piece.cols[k].to_usize(), value)
                     }
                 }

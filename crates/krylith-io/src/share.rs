@@ -12,7 +12,7 @@ use crate::file::read_error;
 use crate::market::body;
 use crate::market::entries::Entries;
 use crate::reader::{array_positions, place_array_value};
-use crate::{Format, Header, Reader};
+use crate::{Header, Reader, Storage};
 
 /// Zero-based entries. In a symmetric file, each entry off the diagonal is followed by its mirror image.
 #[derive(Debug, Default)]
@@ -32,6 +32,14 @@ impl<T: Scalar> Share<T> {
         alloc::reserve(&mut self.values, more)
     }
 
+    fn append(&mut self, piece: Entries<T, i64>) -> Result<()> {
+        self.reserve(piece.values.len())?;
+        self.rows.extend(piece.rows);
+        self.cols.extend(piece.cols);
+        self.values.extend(piece.values);
+        Ok(())
+    }
+
     fn push(&mut self, row: i64, col: i64, value: T) {
         self.rows.push(row);
         self.cols.push(col);
@@ -47,8 +55,9 @@ pub struct SharedFile<'a> {
 }
 
 impl<'a> SharedFile<'a> {
-    /// Refuses a pipe, of which each process would get some bytes.
-    pub fn open(path: &'a Path) -> Result<Self> {
+    /// Refuses a pipe, of which each process would get some bytes, and a large file that each of several would have to hold whole.
+    pub fn open(path: &'a Path, processes: usize) -> Result<Self> {
+        const HELD_BY_ALL: u64 = 4 << 20;
         let is_stream = path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
         ensure!(
             !is_stream,
@@ -56,7 +65,8 @@ impl<'a> SharedFile<'a> {
             "{}: only a regular file can be read by several ranks",
             path.display()
         );
-        Ok(Self { path, reader: Reader::open(path)? })
+        let most = if processes > 1 { HELD_BY_ALL } else { u64::MAX };
+        Ok(Self { path, reader: Reader::open_holding(path, most)? })
     }
 
     /// As [`Reader::size_limit`].
@@ -92,16 +102,10 @@ impl<'a> SharedFile<'a> {
         self.reader
             .ensure_readable::<T, i64>()
             .ok()
-            .filter(|()| self.header().format == Format::Coordinate)?;
+            .filter(|()| self.header().storage == Storage::Sparse)?;
         let (mut lines, mut share) =
             (self.lines_of(part, parts).map_err(read_error).ok()??, Share::default());
-        let mut keep = |piece: Entries<T, i64>| {
-            share.reserve(piece.values.len())?;
-            share.rows.extend(piece.rows);
-            share.cols.extend(piece.cols);
-            share.values.extend(piece.values);
-            Ok(())
-        };
+        let mut keep = |piece| share.append(piece);
         let [listed, _] = body::stream(team, self.header(), &mut lines, 0, &mut keep).ok()?;
         Some(Share { listed, ..share })
     }
@@ -124,7 +128,7 @@ impl<'a> SharedFile<'a> {
         Ok(Some(file.take(end.saturating_sub(start))))
     }
 
-    /// Parses and checks the whole file, and keeps one of equal runs of its entries.
+    /// One of equal runs of the entries. Unless their places in the file are known, all of it is parsed and checked.
     pub fn stream_share<T: Scalar>(
         mut self,
         team: &(dyn Team + 'static),
@@ -134,6 +138,13 @@ impl<'a> SharedFile<'a> {
         let [start, end] =
             [part, part + 1].map(|k| (header.entries as u128 * k as u128 / parts as u128) as usize);
         let (mut share, mut seen, mut positions) = (Share::default(), 0, array_positions(&header));
+        if let Some(stored) = self.reader.stored() {
+            self.reader
+                .ensure_readable::<T, i64>()
+                .and_then(|()| stored.stream(&header, start..end, &mut |piece| share.append(piece)))
+                .map_err(|error| error.within(self.path.display()))?;
+            return Ok(Share { listed: end - start, ..share });
+        }
         let mut sift = |piece: Entries<T, i64>| {
             let mut next = 0;
             for is_kept in (seen..seen + piece.listed).map(|k| (start..end).contains(&k)) {
@@ -143,7 +154,7 @@ impl<'a> SharedFile<'a> {
                         share.push(row, col, value);
                     }
                 };
-                if header.format == Format::Array {
+                if header.storage == Storage::Dense {
                     place_array_value(
                         &header,
                         &mut positions,

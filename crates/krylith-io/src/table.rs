@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use krylith_core::backend::alloc;
+use krylith_core::backend::alloc::{self, collected};
 use krylith_core::{Error, ErrorKind, Result, Symmetry, bail};
 
-use crate::loaded::{Loaded, collected};
+use crate::loaded::Loaded;
 use crate::number::{parse_count, parse_value, quoted};
-use crate::{Field, FileFormat, Header};
+use crate::{Field, FileFormat, Header, Storage};
 
 /// Spreadsheets save UTF-16 with a byte order mark. Only comments and titles can have other bytes than ASCII's, so any other encoding will do.
 fn decoded(bytes: &[u8]) -> Cow<'_, str> {
@@ -130,7 +130,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Header, Loaded)> {
     };
     let comments = head
         .filter(|line| !line.is_blank())
-        .map(|line| Ok(line.text.strip_prefix(['#', '%']).unwrap_or(line.text).to_owned()));
+        .map(|line| line.text.strip_prefix(['#', '%']).unwrap_or(line.text).to_owned());
     Ok((Header { comments: collected(comments)?, ..header }, loaded))
 }
 
@@ -154,7 +154,9 @@ fn column<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<(Header, Loaded)>
             }
         }
     }
-    Loaded::dense(FileFormat::Column, (numbers.len(), 1), Field::Real, numbers, false)
+    let len = numbers.len();
+    let header = Header::general(FileFormat::Column, Storage::Dense, Field::Real, (len, 1), len);
+    Ok((header, Loaded { numbers, ..Loaded::default() }))
 }
 
 /// `is_declared` says that it cannot be a Matrix Market file without its banner.

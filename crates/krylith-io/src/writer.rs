@@ -9,7 +9,7 @@ use krylith_core::{
 };
 
 use crate::market::writer::{ColumnMajor, continue_column, start_column};
-use crate::{Field, FileFormat, Format, binary, boeing, numpy, petsc, replace_file};
+use crate::{Field, FileFormat, Storage, binary, boeing, numpy, petsc, replace_file};
 
 /// The options for writing a file. Its format is that of the name's [extension](FileFormat::of_path), or else Matrix Market. The field, the symmetry and
 /// the comments are for Matrix Market: other formats get the whole matrix.
@@ -67,15 +67,15 @@ impl Writer {
     }
 
     /// The format that `path` would get, if that can hold a sparse or a dense matrix. So a program can refuse a name before it computes.
-    pub fn file_format_for(&self, path: impl AsRef<Path>, format: Format) -> Result<FileFormat> {
+    pub fn file_format_for(&self, path: impl AsRef<Path>, storage: Storage) -> Result<FileFormat> {
         let chosen =
             self.file_format.or(FileFormat::of_path(&path)).unwrap_or(FileFormat::MatrixMarket);
-        let (what, others) = match format {
-            Format::Array => ("a dense matrix or a vector", ".mtx, .npy or .petsc"),
-            Format::Coordinate => ("a sparse matrix", ".mtx, .npz, .petsc or .rb"),
+        let (what, others) = match storage {
+            Storage::Dense => ("a dense matrix or a vector", ".mtx, .npy or .petsc"),
+            Storage::Sparse => ("a sparse matrix", ".mtx, .npz, .petsc or .rb"),
         };
         ensure!(
-            chosen.can_write(format),
+            chosen.can_write(storage),
             InvalidArgument,
             "{}: {what} cannot be written as {}; use {others}",
             path.as_ref().display(),
@@ -91,7 +91,7 @@ impl Writer {
         a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<()> {
         let (path, a) = (path.as_ref(), a.into());
-        match self.file_format_for(path, Format::Coordinate)? {
+        match self.file_format_for(path, Storage::Sparse)? {
             FileFormat::Npz => numpy::write_sparse(path, &a.to_host()?),
             FileFormat::Petsc => {
                 a.to_host().and_then(|a| replace_file(path, |file| petsc::write_sparse(file, &a)))
@@ -103,7 +103,7 @@ impl Writer {
                     .to_host()
                     .and_then(|columns| replace_file(path, |file| boeing::write(file, &columns)))
             }
-            _ => self.market(path, a.space().backend().team(), Format::Coordinate, &a.to_host()?),
+            _ => self.market(path, a.space().backend().team(), Storage::Sparse, &a.to_host()?),
         }
     }
 
@@ -115,11 +115,11 @@ impl Writer {
     ) -> Result<()> {
         let (path, a) = (path.as_ref(), a.view());
         let (shape, team) = (a.shape(), a.space().backend().team());
-        match self.file_format_for(path, Format::Array)? {
+        match self.file_format_for(path, Storage::Dense)? {
             FileFormat::MatrixMarket => self.market(
                 path,
                 team,
-                Format::Array,
+                Storage::Dense,
                 &ColumnMajor { shape, elements: a.to_vec(Layout::ColMajor)? },
             ),
             chosen => {
@@ -168,5 +168,5 @@ pub fn write_column<T: Scalar>(
     len: usize,
     pieces: impl Iterator<Item = Result<Vec<T>>>,
 ) -> Result<()> {
-    write_rows(path, Writer::new().file_format_for(path, Format::Array)?, team, (len, 1), pieces)
+    write_rows(path, Writer::new().file_format_for(path, Storage::Dense)?, team, (len, 1), pieces)
 }

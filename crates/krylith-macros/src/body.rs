@@ -73,6 +73,8 @@ fn translated(signature: &Signature, mut block: Block) -> Result<(Lowered, Token
     let is_item =
         |statement: &mut Stmt| matches!(statement, Stmt::Item(Item::Const(_) | Item::Use(_)));
     let items: Vec<_> = block.stmts.extract_if(.., is_item).collect();
+    // Beside the user's own imports, this one cannot be hidden by them.
+    let items = quote!(#[allow(unused_imports)] use ::krylith::kernel::support as __k; #(#items)*);
     let mut attributes = Attributes::default();
     attributes.visit_block(&block);
     if let Some(attribute) = attributes.other {
@@ -84,13 +86,13 @@ fn translated(signature: &Signature, mut block: Block) -> Result<(Lowered, Token
     let Lowered { rust: probe, template, holes, slots, checks, .. } =
         lower(signature, &block, Pass::Probe)?;
     let body = &host.rust;
-    host.rust = quote!({ #(#![#lints])* #(#items)* #body });
+    host.rust = quote!({ #(#![#lints])* #items #body });
 
     let patterns = signature.parameters.iter().map(|parameter| &parameter.pattern);
     let types = signature.parameters.iter().map(|parameter| &parameter.of_type);
     let (output, filled) = (&signature.output, fill_template(&template, &holes));
     let device = quote!({
-        #(#items)*
+        #items
         #(let #slots = __k::Slot::new();)*
         let _ = |#(#patterns: #types),*| -> __k::Checked<#output> { #probe };
         #checks

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use krylith_core::backend::alloc::collected;
 use krylith_core::backend::{Selection, ensure_fits};
 use krylith_core::{
     AsVector, AsVectorMut, Assembly, CrsMatrix, CrsRef, Index, Result, Scalar, SourceIndex, Space,
@@ -10,7 +11,7 @@ use krylith_core::{
 
 use crate::distribution::{ABSENT, distinct};
 use crate::matrix::Blocks;
-use crate::route::{Route, collected};
+use crate::route::Route;
 use crate::{DistributedMatrix, Distribution};
 
 /// A pattern that remembers where each rank's entries went, so that new values, in the same order, take one exchange and no sorting or allocation.

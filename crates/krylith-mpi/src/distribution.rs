@@ -7,13 +7,14 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use krylith_core::backend::alloc::{self, collected};
 use krylith_core::backend::ensure_fits;
 use krylith_core::{
     AsVector, Element, Result, Scalar, SourceIndex, Space, Vector, VectorRef, bail, ensure,
 };
 
 use crate::Ranks;
-use crate::route::{Route, collected, zeroed};
+use crate::route::{Route, zeroed};
 
 /// The rows of a vector or a matrix, each with a global number and one rank that owns it. Cloning it is cheap.
 ///
@@ -88,13 +89,9 @@ impl Distribution {
     pub fn contiguous(ranks: &Ranks, local_len: usize) -> Result<Self> {
         ranks.together(|| {
             ensure_holdable(local_len)?;
-            let ends = ranks.all_gather(local_len)?.into_iter().scan(0, |end, len| {
-                *end += len;
-                Some(*end)
-            });
             Ok(Self {
                 ranks: ranks.clone(),
-                starts: std::iter::once(0).chain(ends).collect(),
+                starts: alloc::offsets(ranks.all_gather(local_len)?)?.into(),
                 listed: None,
             })
         })

@@ -3,17 +3,19 @@
 use std::fmt;
 use std::path::Path;
 
+use krylith_core::backend::alloc::collected;
 use krylith_core::{AsVector, Layout, Matrix, Result, Scalar, Space, Symmetry, Vector, ensure};
-use krylith_io::{Format, Header, Share, SharedFile, both_triangles, write_column};
+use krylith_io::plumbing::{Share, SharedFile, both_triangles, write_column};
+use krylith_io::{Header, Storage};
 
 use crate::link::{Message, Round};
-use crate::route::{Route, collected, zeroed};
+use crate::route::{Route, zeroed};
 use crate::{DistributedMatrix, Distribution, Ranks};
 
 /// A file that every rank can open, and whose header has been read.
 ///
-/// Of Matrix Market, each rank parses one range of the bytes, and sends the entries to their owners. A gzip file or an array is parsed whole by every rank, which keeps
-/// only its share. A file of another format is held whole by every rank for a moment.
+/// Of a Matrix Market, PETSc or `.npy` file, each rank reads one part, and sends the entries to their owners. A Matrix Market file that is compressed, or an array, is parsed whole
+/// by every rank, which keeps only its share. Every rank would have to hold any other file, so beyond 4 MiB that is refused.
 /// Errors are those of [`Reader`](krylith_io::Reader).
 pub struct DistributedReader<'a> {
     ranks: Ranks,
@@ -25,10 +27,10 @@ impl<'a> DistributedReader<'a> {
     /// Opens the file on every rank.
     pub fn open(ranks: &Ranks, path: &'a (impl AsRef<Path> + ?Sized)) -> Result<Self> {
         ranks.together(|| {
-            let (path, file) = (path.as_ref(), SharedFile::open(path.as_ref())?);
-            let Header { shape: (rows, cols), entries, format, field, symmetry, .. } =
+            let (path, file) = (path.as_ref(), SharedFile::open(path.as_ref(), ranks.size())?);
+            let Header { shape: (rows, cols), entries, storage, field, symmetry, .. } =
                 *file.header();
-            let facts = [rows, cols, entries, format as usize, field as usize, symmetry as usize];
+            let facts = [rows, cols, entries, storage as usize, field as usize, symmetry as usize];
             ranks.ensure_same(&format!("the header of {}", path.display()), facts)?;
             Ok(Self { ranks: ranks.clone(), path, file })
         })
@@ -75,7 +77,7 @@ impl<'a> DistributedReader<'a> {
     ) -> Result<DistributedMatrix<S, T>> {
         self.ranks.clone().together(|| {
             self.ensure_shape(rows, cols.global_len())?;
-            let is_array = self.header().format == Format::Array;
+            let is_array = self.header().storage == Storage::Dense;
             let mut share = self.share::<S, T>(space)?;
             if is_array {
                 for indices in [&mut share.rows, &mut share.cols] {

@@ -8,7 +8,7 @@ use crate::{DistributedMatrix, Distribution, Ranks};
 
 fn rows_of(ranks: &Ranks, name: &str) -> Result<Distribution> {
     let ((order, unknowns_per_node), mut hasher) =
-        (krylith_io::gallery_size(name)?, DefaultHasher::new());
+        (krylith_io::plumbing::gallery_size(name)?, DefaultHasher::new());
     name.hash(&mut hasher);
     ranks.ensure_same("the matrix's name", [hasher.finish() as usize])?;
     Distribution::even_nodes(ranks, order / unknowns_per_node, unknowns_per_node)
@@ -25,7 +25,7 @@ pub fn generate<S: Space, T: Scalar>(
         DistributedMatrix::from_rows(
             &rows,
             &rows,
-            &krylith_io::generate_rows::<S, T, i64>(space, name, rows.own())?,
+            &krylith_io::plumbing::generate_rows::<S, T, i64>(space, name, rows.own())?,
         )
     })
 }
@@ -36,5 +36,7 @@ pub fn near_null_space<S: Space, T: Scalar>(
     ranks: &Ranks,
     name: &str,
 ) -> Result<Matrix<S, T>> {
-    ranks.together(|| krylith_io::near_null_space_rows(space, name, rows_of(ranks, name)?.own()))
+    ranks.together(|| {
+        krylith_io::plumbing::near_null_space_rows(space, name, rows_of(ranks, name)?.own())
+    })
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use krylith_core::backend::alloc::collected;
 use krylith_core::backend::{Selection, ensure_fits};
 use krylith_core::{
     AsVector, AsVectorMut, Result, Scalar, SourceIndex, Space, Vector, VectorMut, VectorRef, blas1,
@@ -10,7 +11,6 @@ use krylith_core::{
 use crate::Distribution;
 use crate::distribution::distinct;
 use crate::halo::Halo;
-use crate::route::collected;
 
 /// A rank's own elements, and behind them its *ghosts*: copies of whichever others it asks for.
 ///
@@ -65,7 +65,7 @@ impl<S: Space, T: Scalar> GhostedVector<S, T> {
     }
 
     /// Who owns which elements.
-    pub fn rows(&self) -> &Distribution {
+    pub fn distribution(&self) -> &Distribution {
         &self.rows
     }
 

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
+use krylith_core::backend::alloc::collected;
 use krylith_core::backend::{Selection, ensure_fits};
 use krylith_core::{AsVector, AsVectorMut, Result, Scalar, Space, Vector, VectorMut, VectorRef};
 
 use crate::Distribution;
 use crate::distribution::distinct;
-use crate::route::{Route, collected};
+use crate::route::Route;
 
 /// A rank's own positions and some others, its *ghosts*, numbered together in rising order. So a sorted row stays sorted in these numbers.
 #[derive(Clone, PartialEq, Eq)]

@@ -6,6 +6,7 @@
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use krylith_core::backend::alloc::collected;
 use krylith_core::backend::{Selection, sharing_failure};
 use krylith_core::{
     AsVector, AsVectorMut, CrsMatrix, Op, Operator, Result, Scalar, Space, SpmvPlan, Vector,
@@ -15,7 +16,6 @@ use krylith_core::{
 use crate::distribution::distinct;
 use crate::halo::{Halo, Requests};
 use crate::products::Piece;
-use crate::route::collected;
 use crate::rows::{Rows, localised};
 use crate::{Distribution, Ranks};
 
@@ -164,12 +164,12 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
     }
 
     /// Who owns which rows.
-    pub fn rows(&self) -> &Distribution {
+    pub fn row_distribution(&self) -> &Distribution {
         &self.rows
     }
 
     /// Who owns which columns.
-    pub fn cols(&self) -> &Distribution {
+    pub fn col_distribution(&self) -> &Distribution {
         &self.cols
     }
 

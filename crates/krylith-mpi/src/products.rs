@@ -1,9 +1,10 @@
 //! Products and transposes of distributed matrices. Rows travel between the hosts, and are multiplied on the space.
 
+use krylith_core::backend::alloc::collected;
 use krylith_core::{CrsMatrix, Op, Real, Result, Scalar, Space, ensure, sparse};
 
 use crate::halo::{Reach, Requests};
-use crate::route::{Route, collected};
+use crate::route::Route;
 use crate::rows::{Rows, localised};
 use crate::{DistributedMatrix, Distribution};
 
@@ -146,10 +147,10 @@ pub fn spgemm<S: Space, T: Scalar>(
 ///
 /// let (ranks, space) = (Ranks::world()?, Serial::new()?);
 /// let a = mpi::generate::<_, f64>(&space, &ranks, "poisson2d:4")?;
-/// let fine: Vec<_> = a.rows().globals().collect();
+/// let fine: Vec<_> = a.row_distribution().globals().collect();
 /// let coarse: Vec<_> = fine.iter().map(|row| row / 4).collect();
 /// let lines = Distribution::even(&ranks, 4)?;
-/// let p = DistributedMatrix::from_triplets(&space, a.rows(), &lines, &fine, &coarse, &vec![1.0; fine.len()])?;
+/// let p = DistributedMatrix::from_triplets(&space, a.row_distribution(), &lines, &fine, &coarse, &vec![1.0; fine.len()])?;
 /// assert_eq!(mpi::galerkin(Op::Adjoint, &p, &a, &p)?.global_nnz(), 10);
 /// # Ok::<(), krylith::Error>(())
 /// ```
@@ -183,12 +184,12 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         let (ranks, space) = (self.ranks(), self.space());
         ranks.together(|| {
             ensure!(tolerance >= 0.0, InvalidArgument, "a tolerance cannot be {tolerance}");
-            if !ranks.all(self.rows().is_like(self.cols()))? {
+            if !ranks.all(self.row_distribution().is_like(self.col_distribution()))? {
                 return Ok(false);
             }
             let pieces = [self.piece()?, operand(Op::Adjoint, self)?];
             let reach = Reach::new(
-                self.cols(),
+                self.col_distribution(),
                 pieces.iter().flat_map(|piece| &piece.entries.columns).copied(),
             )?;
             let [a, adjoint] = pieces.map(|Piece { entries, .. }| {

@@ -14,7 +14,7 @@ use crate::link::{Link, Traffic};
 /// A group of MPI ranks. Cloning it is cheap, and gives the same group.
 ///
 /// It talks on a duplicate of its communicator, so its messages never meet yours. When the last clone is gone, with all vectors and matrices that were
-/// made from it, the rank *leaves*: it waits for the others, and any of them that still needs it gets an error.
+/// made from it, the rank *leaves*, and any other that still needs it gets an error. Leaving its last group, it waits for the others.
 ///
 /// ```
 /// use krylith::mpi::{Ranks, rsmpi};

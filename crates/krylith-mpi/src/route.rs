@@ -2,18 +2,10 @@
 
 use bytemuck::Pod;
 use krylith_core::Result;
-use krylith_core::backend::alloc;
+use krylith_core::backend::alloc::{self, collected};
 
 use crate::Ranks;
 use crate::link::{Message, Round, total};
-
-/// `collect`, for an iterator that may outgrow the memory.
-pub(crate) fn collected<P>(items: impl IntoIterator<Item = P>) -> Result<Vec<P>> {
-    let mut items = items.into_iter();
-    let mut all = alloc::with_capacity(items.size_hint().0)?;
-    items.try_for_each(|item| alloc::reserve(&mut all, 1).map(|()| all.push(item)))?;
-    Ok(all)
-}
 
 pub(crate) fn zeroed<P: Pod>(len: usize) -> Result<Vec<P>> {
     let mut all = alloc::with_capacity(len)?;

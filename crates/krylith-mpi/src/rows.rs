@@ -1,14 +1,14 @@
 //! Sparse rows on the host, whose columns are positions: the form in which they travel.
 
-use std::iter::once;
 use std::ops::Range;
 
+use krylith_core::backend::alloc::collected;
 use krylith_core::backend::{alloc, ensure_fits};
 use krylith_core::{CrsMatrix, CrsRef, Result, Scalar, Space};
 
 use crate::Distribution;
 use crate::halo::{Reach, Requests};
-use crate::route::{Route, collected};
+use crate::route::Route;
 
 /// Each row is sorted, and has no column twice.
 pub(crate) struct Rows<T> {
@@ -87,12 +87,8 @@ impl<T: Scalar> Rows<T> {
         let received = route.send(sent.iter().copied())?;
         let (route, entries) =
             (route.of_contents(&sent, &received), rows.flat_map(|i| self.span(i)));
-        let offsets = once(0).chain(received).scan(0, |end, len| {
-            *end += len;
-            Some(*end)
-        });
         Ok(Self {
-            offsets: collected(offsets)?,
+            offsets: alloc::offsets(received)?,
             columns: route.send(entries.clone().map(|k| self.columns[k]))?,
             values: route.send(entries.map(|k| self.values[k]))?,
         })

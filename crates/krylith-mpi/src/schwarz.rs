@@ -9,13 +9,14 @@ use krylith_core::{
 };
 use krylith_solvers::Preconditioner;
 
+use crate::DistributedMatrix;
 use crate::halo::{Halo, Reach};
-use crate::{DistributedMatrix, Distribution};
+use crate::snapshot::Guard;
 
 const NAME: &str = "schwarz";
 
 /// How far a rank's subdomain reaches into the others' rows, in steps along the matrix's entries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Overlap {
     /// Not at all, which is block Jacobi. Applying it sends nothing.
@@ -44,22 +45,20 @@ impl Overlap {
 ///
 /// let (ranks, space) = (Ranks::world()?, Serial::new()?);
 /// let a = mpi::generate::<_, f64>(&space, &ranks, "convection3d:12")?;
-/// let b = a.rows().vector_from_fn(&space, |_| 1.0)?;
+/// let b = a.row_distribution().vector_from_fn(&space, |_| 1.0)?;
 /// let schwarz = Schwarz::new(&a, Overlap::Restricted(1), |subdomain| Ilu::new(subdomain))?;
 /// Solver::gmres().preconditioner(schwarz).solve(&a, &b, &mut b.zeros_like()?)?;
 /// # Ok::<(), krylith::Error>(())
 /// ```
 #[doc(alias = "block_jacobi", alias = "asm")]
 pub struct Schwarz<S, T, P> {
-    rows: Distribution,
+    guard: Guard,
     overlap: Overlap,
     local: P,
     wider: Option<Wider<S, T>>,
     /// These hold only if they do on all ranks, since a solver chooses its reductions by them.
     is_linear: bool,
     is_diagonal: bool,
-    /// Whether no refresh has failed on any rank.
-    is_whole: bool,
 }
 
 /// A subdomain that overlaps.
@@ -92,11 +91,12 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
                 let (matrix, reach, _) = a.piece()?.surroundings(space, overlap.steps())?;
                 let operands =
                     [Vector::zeros(space, reach.len())?, Vector::zeros(space, reach.len())?];
-                let work = Mutex::new((Halo::new(space, a.rows(), &reach.ghosts)?, operands));
+                let work =
+                    Mutex::new((Halo::new(space, a.row_distribution(), &reach.ghosts)?, operands));
                 (build(matrix.view())?, Some(Wider { reach, graph: matrix.graph().clone(), work }))
             };
             let (order, (m, n)) = (
-                wider.as_ref().map_or(a.rows().local_len(), |wider| wider.reach.len()),
+                wider.as_ref().map_or(a.row_distribution().local_len(), |wider| wider.reach.len()),
                 local.shape(),
             );
             ensure!(
@@ -109,13 +109,12 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
                 ranks.all(wider.is_none() && local.as_diagonal().is_some())?,
             );
             Ok(Self {
-                rows: a.rows().clone(),
+                guard: Guard::new(NAME, a.row_distribution()),
                 overlap,
                 local,
                 wider,
                 is_linear,
                 is_diagonal,
-                is_whole: true,
             })
         })
     }
@@ -132,15 +131,7 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
         (x, y): (VectorRef<'_, S, T>, VectorMut<'_, S, T>),
         local: impl FnOnce(VectorRef<'_, S, T>, VectorMut<'_, S, T>) -> Result<()>,
     ) -> Result<()> {
-        self.rows.ranks().link.lone_call(|| {
-            self.rows
-                .ensure_holds("schwarz: x", x)
-                .and(self.rows.ensure_holds("schwarz: y", y.view()))?;
-            ensure!(
-                self.is_whole,
-                StalePlan,
-                "{NAME}: the last refresh failed; call `refresh` again"
-            );
+        self.guard.apply((x, y), |x, y| {
             let (x, mut y) = (x.local(), y.local());
             let Some(Wider { reach, work, .. }) = &self.wider else { return local(x, y) };
             let ((halo, [wide_x, wide_y]), own) =
@@ -174,15 +165,7 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
 impl<S: Space, T: Scalar, P: Preconditioner<S, T>> Schwarz<S, T, P> {
     /// Takes new values on the same pattern. With an overlap they are fetched again, through the host.
     pub fn refresh(&mut self, a: &DistributedMatrix<S, T>) -> Result<()> {
-        let ranks = self.rows.ranks();
-        self.is_whole = false;
-        ranks.together(|| {
-            ranks.ensure_is(a.ranks()).and(a.ensure_square(NAME))?;
-            ensure!(
-                self.rows.is_like(a.rows()),
-                Placement,
-                "{NAME}: the matrix is distributed differently than before"
-            );
+        self.guard.refresh(a, || {
             let Some(Wider { reach, graph, .. }) = &self.wider else {
                 return self.local.refresh(a.own.view());
             };
@@ -195,15 +178,13 @@ impl<S: Space, T: Scalar, P: Preconditioner<S, T>> Schwarz<S, T, P> {
                 "{NAME}: the matrix has another pattern than before; build a new preconditioner"
             );
             self.local.refresh(CrsMatrix::new(graph.clone(), matrix.into_parts().1)?.view())
-        })?;
-        self.is_whole = true;
-        Ok(())
+        })
     }
 }
 
 impl<S: Space, T: Scalar, P: Operator<S, T>> Operator<S, T> for Schwarz<S, T, P> {
     fn shape(&self) -> (usize, usize) {
-        (self.rows.local_len(), self.rows.local_len())
+        self.guard.shape()
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
@@ -219,7 +200,7 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Operator<S, T> for Schwarz<S, T, P>
     }
 
     fn as_diagonal(&self) -> Option<VectorRef<'_, S, T>> {
-        self.local.as_diagonal().filter(|_| self.is_diagonal && self.is_whole)
+        self.local.as_diagonal().filter(|_| self.is_diagonal && self.guard.is_whole())
     }
 
     fn is_linear(&self) -> bool {

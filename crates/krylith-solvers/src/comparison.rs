@@ -163,7 +163,7 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
         let (mut solution, mut b) =
             (Vector::zeros(a.space(), a.cols())?, Vector::zeros(a.space(), a.rows())?);
         randomise(Stream::new(self.seed), &mut solution)?;
-        spmv(T::ONE, Op::Plain, &a, &solution, T::ZERO, &mut b)?;
+        spmv(T::ONE, Op::Plain, a, &solution, T::ZERO, &mut b)?;
         let usual = if self.has_usual_cases { usual_ways(a)? } else { Vec::new() };
         Ok(usual.iter().chain(&self.ways).map(|way| self.row(way, a, &b, rtol)).collect())
     }

@@ -5,8 +5,8 @@ use std::fmt;
 use krylith_core::backend::ensure_square;
 use krylith_core::kernel::parallel_for;
 use krylith_core::{
-    AsCrs, AsVector, Operator, Result, Scalar, Space, Vector, VectorMut, VectorRef, bail, blas1,
-    ensure, kernel,
+    AsCrs, AsVector, AsVectorMut, Operator, Result, Scalar, Space, Vector, VectorMut, VectorRef,
+    bail, blas1, ensure, kernel,
 };
 
 /// The preconditioner `diag(A)⁻¹`.
@@ -36,7 +36,7 @@ fn weigh_by_conjugate<T: Scalar>(_: usize, y: &mut T, x: &T, weight: &T) {
 }
 
 fn invert<S: Space, T: Scalar>(diagonal: &mut Vector<S, T>) -> Result<()> {
-    match blas1::invert(diagonal)? {
+    match krylith_core::backend::invert(diagonal.view_mut())? {
         None => Ok(()),
         Some(row) => bail!(
             Singular,
@@ -48,7 +48,7 @@ fn invert<S: Space, T: Scalar>(diagonal: &mut Vector<S, T>) -> Result<()> {
 
 impl<S: Space, T: Scalar> Jacobi<S, T> {
     /// Inverts the diagonal of a square matrix.
-    pub fn new(a: &impl AsCrs<S, T>) -> Result<Self> {
+    pub fn new(a: impl AsCrs<S, T>) -> Result<Self> {
         let a = a.as_crs();
         ensure_square("jacobi", a.shape())?;
         let mut diagonal = Vector::zeros(a.space(), a.shape().0)?;
@@ -63,7 +63,7 @@ impl<S: Space, T: Scalar> Jacobi<S, T> {
     }
 
     /// Takes the diagonal of `a`, which must have the same shape as before.
-    pub fn refresh(&mut self, a: &impl AsCrs<S, T>) -> Result<()> {
+    pub fn refresh(&mut self, a: impl AsCrs<S, T>) -> Result<()> {
         let (a, size) = (a.as_crs(), self.inverse.len());
         let (rows, cols) = a.shape();
         ensure!(

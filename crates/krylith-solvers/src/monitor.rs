@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use krylith_core::{Communicator, Real, Reduction, Result, ensure};
 
 /// What a relative tolerance is relative to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reference {
     /// `‖b‖`.

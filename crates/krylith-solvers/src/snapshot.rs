@@ -1,36 +1,18 @@
 //! A preconditioner's own copy of a matrix.
 
-use krylith_core::kernel::{Any, Graph, parallel_reduce};
 use krylith_core::{
     AsVector, AsVectorMut, CrsMatrix, CrsRef, GraphRef, Index, Op, Operator, Result, Scalar, Space,
-    SpmvPlan, VectorMut, VectorRef, blas1, ensure, kernel, spmv,
+    SpmvPlan, VectorMut, VectorRef, blas1, ensure, sparse, spmv,
 };
 
-#[kernel]
-fn rows_differ<I: Index>(i: usize, a: &Graph<I>, b: &Graph<I>) -> bool {
-    let (ours, theirs) = (a.columns(i), b.columns(i));
-    let mut differ = ours.len() != theirs.len();
-    for k in 0..ours.len().min(theirs.len()) {
-        differ |= ours[k] != theirs[k];
-    }
-    differ
-}
-
-/// Refuses a graph of the same shape as `kept`, unless it stores the same positions.
+/// Refuses a graph unless it stores the same positions as `kept`.
 pub(crate) fn ensure_same_pattern<S: Space, I: Index>(
     name: &'static str,
     kept: GraphRef<'_, S, I>,
     given: GraphRef<'_, S, I>,
 ) -> Result<()> {
-    let arrays = |graph: GraphRef<'_, S, I>| [graph.offsets().as_ptr(), graph.columns().as_ptr()];
     ensure!(
-        arrays(kept) == arrays(given)
-            || !parallel_reduce(
-                kept.space(),
-                kept.rows(),
-                Any,
-                rows_differ(kept, given).label(name)
-            )?,
+        sparse::have_same_pattern(kept, given)?,
         StalePlan,
         "{name}: the matrix has another pattern than before; build a new preconditioner"
     );

@@ -4,12 +4,12 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use krylith_core::{
-    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, MatrixMut, MatrixRef, Operator, Report, Result,
-    Scalar, Side, Space, Vector, VectorMut, VectorRef, ensure,
+    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, CrsRef, Index, MatrixMut, MatrixRef, Operator,
+    Report, Result, Scalar, Side, Space, Vector, VectorMut, VectorRef, bail, ensure,
 };
 
 use crate::driver::{Driver, Role};
-use crate::{Method, NullSpace, Progress, Reference};
+use crate::{Method, NullSpace, Preconditioner, Progress, Reference};
 
 /// An iterative solver for `A·x = b`: a [`Method`], its options and its preconditioner `P`.
 ///
@@ -35,27 +35,32 @@ use crate::{Method, NullSpace, Progress, Reference};
 #[must_use]
 pub struct Solver<'a, S, T, P = NoPreconditioner> {
     driver: Driver<'a, S, T>,
-    preconditioner: Option<P>,
+    preconditioner: P,
+    is_preconditioned: bool,
 }
 
 /// The preconditioner type of a [`Solver`] that has none. It has no values.
 #[derive(Clone, Copy, Debug)]
-pub enum NoPreconditioner {}
+pub struct NoPreconditioner(());
 
 impl<S: Space, T: Scalar> Operator<S, T> for NoPreconditioner {
     fn shape(&self) -> (usize, usize) {
-        match *self {}
+        (0, 0)
     }
 
     fn apply(&self, _: VectorRef<'_, S, T>, _: VectorMut<'_, S, T>) -> Result<()> {
-        match *self {}
+        bail!(InvalidArgument, "the solver has no preconditioner")
     }
 }
 
 impl<S: Space, T: Scalar> Solver<'_, S, T> {
     /// A solver for a method chosen at run time.
     pub fn new(method: Method) -> Self {
-        Self { driver: Driver::new(method), preconditioner: None }
+        Self {
+            driver: Driver::new(method),
+            preconditioner: NoPreconditioner(()),
+            is_preconditioned: false,
+        }
     }
 
     /// A solver for [`Method::Cg`].
@@ -201,14 +206,27 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
     }
 
     /// Preconditions with an operator that approximates `A⁻¹`. Pass a reference to keep using it
-    /// elsewhere, or the operator itself to reach it through [`Self::preconditioner_mut`].
+    /// elsewhere, or the operator itself to [`refresh`](Self::refresh) it in the solver.
     pub fn preconditioner<Q: Operator<S, T>>(self, preconditioner: Q) -> Solver<'a, S, T, Q> {
-        Solver { driver: self.driver, preconditioner: Some(preconditioner) }
+        Solver { driver: self.driver, preconditioner, is_preconditioned: true }
     }
 
-    /// The preconditioner, for refreshing it between solves.
-    pub fn preconditioner_mut(&mut self) -> Option<&mut P> {
-        self.preconditioner.as_mut()
+    /// The preconditioner.
+    pub fn preconditioner_ref(&self) -> &P {
+        &self.preconditioner
+    }
+
+    /// The preconditioner, mutably.
+    pub fn preconditioner_mut(&mut self) -> &mut P {
+        &mut self.preconditioner
+    }
+
+    /// Gives the preconditioner a matrix's new values, as between time steps. The solver keeps its plan and its work vectors.
+    pub fn refresh<'m, I: Index>(&mut self, a: impl Into<CrsRef<'m, S, T, I>>) -> Result<()>
+    where
+        P: Preconditioner<S, T, I>,
+    {
+        self.preconditioner.refresh(a.into())
     }
 
     /// Solves `A·x = b`, starting from `x`.
@@ -264,7 +282,8 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
         b: VectorRef<'_, S, T>,
         x: VectorMut<'_, S, T>,
     ) -> Result<Report> {
-        let preconditioner = self.preconditioner.as_ref().map(|p| p as &dyn Operator<S, T>);
+        let preconditioner =
+            self.is_preconditioned.then_some(&self.preconditioner as &dyn Operator<S, T>);
         self.driver.solve(role, a, preconditioner, b, x)
     }
 }
@@ -278,7 +297,7 @@ impl<S, T, P> fmt::Debug for Solver<'_, S, T, P> {
             .field("atol", &rules.atol)
             .field("max_iterations", &rules.max_iterations)
             .field("fixed_iterations", &rules.fixed_iterations)
-            .field("preconditioned", &self.preconditioner.is_some())
+            .field("preconditioned", &self.is_preconditioned)
             .finish_non_exhaustive()
     }
 }

@@ -67,7 +67,12 @@ impl PreconditionerSpec {
             Self::BlockJacobi { size } => Box::new(BlockJacobi::new(a, size)?),
             Self::GaussSeidel { symmetric, omega } => {
                 let sweep = if symmetric { Sweep::Symmetric } else { Sweep::Forward };
-                Box::new(GaussSeidelOptions::multicolour().sweep(sweep).relaxation(omega).build(a)?)
+                Box::new(
+                    GaussSeidelOptions::multicolour()
+                        .direction(sweep)
+                        .relaxation(omega)
+                        .build(a)?,
+                )
             }
             Self::Chebyshev { degree } => Box::new(ChebyshevOptions::degree(degree).build(a)?),
             Self::Amg { cycle, single: false } => {
@@ -77,7 +82,7 @@ impl PreconditionerSpec {
                 Box::new(SinglePrecision::new(a, |a| AmgOptions::new().cycle(cycle).build(a))?)
             }
             Self::Direct(factorisation) => Box::new(Direct::new(factorisation, a)?),
-            Self::Jacobi => Box::new(Jacobi::new(&a)?),
+            Self::Jacobi => Box::new(Jacobi::new(a)?),
             Self::Ic0 => Box::new(IncompleteCholesky::new(a)?),
             Self::Ilu { level } => Box::new(IluOptions::level(level).build(a)?),
             Self::Ilut { drop } => {

@@ -35,6 +35,10 @@
 //! Nothing panics on bad input: every fallible call returns an [`Error`] that says what was wrong.
 
 mod doctor;
+#[cfg(feature = "io")]
+pub mod io;
+#[cfg(feature = "mpi")]
+pub mod mpi;
 #[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
 mod own_kernels;
 #[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
@@ -53,12 +57,13 @@ pub use krylith_core::{
     BsrMatrix, CcsMatrix, Communicator, Complex32, Complex64, CooMatrix, CrsGraph, CrsMatrix,
     CrsRef, Diagonal, Dirichlet, Element, ElementAssembly, Error, ErrorKind, FnOperator,
     GalerkinPlan, GraphRef, HostSpace, Index, IntoTensor, IntoTensorMut, JacobiProductPlan, Layout,
-    Matrix, MatrixMut, MatrixRef, Mirror, Op, Operator, PlannedOperator, Policy, Profile,
-    ProfileEntry, Real, Reason, Reduction, Report, Result, Row, RowMut, Scalar, Side, SourceIndex,
-    Space, SpaddPlan, SpgemmPlan, SpmvPlan, Summary, Symmetry, Tensor, TensorMut, TensorRef,
-    Triangle, TrisolvePlan, Vector, VectorAssembly, VectorMut, VectorRef, Vendor, VendorStatus,
-    Vendors, array, blas1, blas2, blas3, deep_copy, from_fn, galerkin, jacobi_product, kernel,
-    lapack, random, sddmm, spadd, sparse, spgemm, spmm, spmv, trisolve, trisolve_columns,
+    Matrix, MatrixMut, MatrixRef, Mirror, Op, Operator, OperatorExt, PlannedOperator, Policy,
+    Profile, ProfileEntry, Real, Reason, Reduction, Report, Result, Row, RowMut, Scalar, Side,
+    SourceIndex, Space, SpaddPlan, SpgemmPlan, SpmvPlan, Summary, Symmetry, Tensor, TensorMut,
+    TensorRef, Triangle, TrisolvePlan, Vector, VectorAssembly, VectorMut, VectorRef, Vendor,
+    VendorStatus, Vendors, array, blas1, blas2, blas3, deep_copy, from_fn, galerkin,
+    jacobi_product, kernel, lapack, random, sddmm, spadd, sparse, spgemm, spmm, spmv, trisolve,
+    trisolve_columns,
 };
 #[cfg(feature = "cuda-native")]
 pub use krylith_cuda::Cuda;
@@ -66,17 +71,12 @@ pub use krylith_cuda::Cuda;
 #[doc(inline)]
 pub use krylith_gnn as gnn;
 #[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
-pub use krylith_gpu::{DeviceInfo, Gpu, MemoryUse};
+pub use krylith_gpu::{DeviceInfo, Gpu, MemoryUse, Platform};
 #[doc(inline)]
 pub use krylith_graph as graph;
 #[cfg(feature = "hip-native")]
 pub use krylith_hip::Hip;
 pub use krylith_host::{Isa, Serial, Threads, ThreadsBuilder};
-#[doc(inline)]
-pub use krylith_io as io;
-#[cfg(feature = "mpi")]
-#[doc(inline)]
-pub use krylith_mpi as mpi;
 #[cfg(feature = "mkl")]
 pub use krylith_onemkl::mkl;
 #[cfg(feature = "sycl-native")]
@@ -105,12 +105,12 @@ pub mod prelude {
     pub use crate::Sycl;
     pub use crate::kernel::{Function as _, parallel_for, parallel_reduce, parallel_scan};
     pub use crate::{
-        Amg, AsCrs, AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Assembly, Base, BsrMatrix,
-        Complex32, Complex64, CrsGraph, CrsMatrix, CrsRef, Diagonal, Dirichlet, ElementAssembly,
-        GraphRef, HostSpace, Index, Jacobi, Layout, Matrix, MatrixMut, MatrixRef, Mirror, Op,
-        Operator, Real, Reason, Report, Result, Scalar, Serial, Side, Solver, Space, SpaddPlan,
-        SpgemmPlan, SpmvPlan, Tensor, TensorMut, TensorRef, Threads, Triangle, TrisolvePlan,
-        Vector, VectorMut, VectorRef, blas1, blas2, blas3, deep_copy, kernel, lapack, spadd,
-        sparse, spgemm, spmm, spmv, trisolve, with_space,
+        Amg, AnySpace, AsCrs, AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Assembly, Base,
+        BsrMatrix, Complex32, Complex64, CrsGraph, CrsMatrix, CrsRef, Diagonal, Dirichlet,
+        ElementAssembly, GraphRef, HostSpace, Index, Jacobi, Layout, Matrix, MatrixMut, MatrixRef,
+        Method, Mirror, Op, Operator, OperatorExt, Preconditioner, Real, Reason, Report, Result,
+        Scalar, Serial, Side, Solver, Space, SpaddPlan, SpgemmPlan, SpmvPlan, Tensor, TensorMut,
+        TensorRef, Threads, Triangle, TrisolvePlan, Vector, VectorMut, VectorRef, blas1, blas2,
+        blas3, deep_copy, kernel, lapack, spadd, sparse, spgemm, spmm, spmv, trisolve, with_space,
     };
 }

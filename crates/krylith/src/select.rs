@@ -9,7 +9,7 @@ use krylith_host::{Serial, Threads};
 
 /// A space by name, parsed and not yet opened: `auto`, `serial`, `threads`, `mkl`, `cblas`, `cuda`, `hip` or `sycl`.
 /// A number may follow, as in `threads:4` for four threads and `cuda:1` for the second device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SpaceSpec {
     /// The first GPU that has `f64` and can run a kernel, and otherwise [`Threads`]. It is never SYCL's CPU device.

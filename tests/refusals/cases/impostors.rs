@@ -27,4 +27,14 @@ fn repeats_a_label(_: usize) {
     }
 }
 
+mod forged {
+    pub use krylith::kernel::support::*;
+}
+
+#[kernel]
+fn replaces_the_macros_own_module(_: usize, y: &mut f64) {
+    use crate::forged as __k;
+    *y = 1.0;
+}
+
 fn main() {}

@@ -100,8 +100,9 @@ pub(crate) fn factors_rebuild_their_matrix<T: Scalar>(space: &Subject) -> Result
             Some(if (i + 1) % n == j && i < n { T::from_f64(8.0 * n as f64) } else { value })
         });
         if m >= n {
-            let found = Qr::new(&a.matrix(space, layout)?)?
-                .solve_columns(&a.times(&x).matrix(space, layout)?)?;
+            let (qr, mut found) = (Qr::new(&a.matrix(space, layout)?)?, x.matrix(space, layout)?);
+            found.fill(T::from_f64(f64::NAN))?;
+            qr.solve_columns(&a.times(&x).matrix(space, layout)?, &mut found)?;
             assert_near("least squares", &model(found.view())?, &x);
         }
         if m != n {
@@ -115,7 +116,7 @@ pub(crate) fn factors_rebuild_their_matrix<T: Scalar>(space: &Subject) -> Result
         assert_near("L·U", &product, &a.map(|i, j, _| Some(a.get(rows[i] as usize, j))));
         for op in OPS {
             let mut b = a.op(op).times(&x).matrix(space, layout)?;
-            lu.solve_columns(op, &mut b)?;
+            lu.solve_columns_in_place(op, &mut b)?;
             assert_near("an LU solve", &model(b.view())?, &x);
         }
 
@@ -134,7 +135,7 @@ pub(crate) fn factors_rebuild_their_matrix<T: Scalar>(space: &Subject) -> Result
             hermitian.times(&column).vector(space)?,
         );
         assert_near("L·Lᴴ", &l.times(&l.op(Op::Adjoint)), &hermitian);
-        cholesky.solve(&mut b)?;
+        cholesky.solve_in_place(&mut b)?;
         assert_near("a Cholesky solve", &model(MatrixRef::from_column(b.view()))?, &column);
         assert!(values.is_sorted());
         let lambda = diagonal(values.into_iter().map(T::from_real));
@@ -181,7 +182,7 @@ pub(crate) fn no_column_is_lost<T: Scalar>(space: &Subject) -> Result<()> {
     let (rows, near) =
         (640_000, |found: T, expected: f64| (wide(found).norm() / expected - 1.0).abs() < 1e-2);
     let ones = Matrix::from_fn(space, (rows, 1), Layout::ColMajor, |_, _| T::ONE)?;
-    assert!(near(Qr::new(&ones)?.solve(&ones.column(0)?)?.to_vec()?[0], 1.0));
+    assert!(near(least_squares(&Qr::new(&ones)?, &ones.column(0)?)?.to_vec()?[0], 1.0));
     let svd = Svd::new(&ones)?;
     assert!(
         near(T::from_real(svd.values().to_vec()?[0]), 800.0)
@@ -199,8 +200,8 @@ pub(crate) fn no_column_is_lost<T: Scalar>(space: &Subject) -> Result<()> {
     let (graded, b) =
         (diagonal(sizes).matrix(space, Layout::RowMajor)?, Vector::from_slice(space, &sizes)?);
     let mut x = b.try_clone()?;
-    Lu::new(&graded)?.solve(Op::Plain, &mut x)?;
-    assert_eq!([x.to_vec()?, Qr::new(&graded)?.solve(&b)?.to_vec()?], [[T::ONE; 2]; 2]);
+    Lu::new(&graded)?.solve_in_place(Op::Plain, &mut x)?;
+    assert_eq!([x.to_vec()?, least_squares(&Qr::new(&graded)?, &b)?.to_vec()?], [[T::ONE; 2]; 2]);
     Ok(())
 }
 
@@ -232,21 +233,32 @@ pub(crate) fn bad_factorisations_are_refused<T: Scalar>(space: &Subject) -> Resu
         let indefinite = Matrix::from_vec(space, (3, 3), Layout::ColMajor, indefinite.into())?;
         assert_refused(Cholesky::new(&indefinite), ErrorKind::Singular, &["row 2", "definite"]);
         assert_refused(
-            Qr::new(&wide)?.solve(&Vector::zeros(space, 2)?),
+            least_squares(&Qr::new(&wide)?, &Vector::zeros(space, 2)?),
             ErrorKind::Shape,
             &["2×3"],
         );
         assert_refused(
-            Qr::new(&filled((2, 2), |_, j| T::from_f64(1.0 - j as f64))?)?
-                .solve(&Vector::zeros(space, 2)?),
+            least_squares(
+                &Qr::new(&filled((2, 2), |_, j| T::from_f64(1.0 - j as f64))?)?,
+                &Vector::zeros(space, 2)?,
+            ),
             ErrorKind::Singular,
             &["row 1"],
         );
         assert_refused(
-            Lu::new(&ones.submatrix(..1, ..1)?)?.solve(Op::Plain, &mut Vector::zeros(space, 2)?),
+            Lu::new(&ones.submatrix(..1, ..1)?)?
+                .solve_in_place(Op::Plain, &mut Vector::zeros(space, 2)?),
             ErrorKind::Shape,
             &["1×1", "2×1"],
         );
     }
     Ok(())
+}
+
+fn least_squares<S: Space, T: Scalar>(
+    qr: &Qr<S, T>,
+    b: &impl AsVector<S, T>,
+) -> Result<Vector<S, T>> {
+    let mut x = Vector::zeros(qr.r().space(), qr.r().cols())?;
+    qr.solve(b, &mut x).map(|()| x)
 }

@@ -76,8 +76,8 @@ pub(crate) fn batched_qr_rebuilds_its_matrix<T: Scalar>(space: &Subject) -> Resu
                 assert_close::<T>("applied", &product, &q.op(op).times(&b), b.size());
             }
         }
-        let (x, statuses) = qr.solve(&b)?;
-        statuses.check()?;
+        let mut x = Batch::zeros(space, b.count(), (a.cols(), b.cols()))?;
+        qr.solve(&b, &mut x)?.check()?;
         each(&a)
             .iter()
             .zip(each(&x))
@@ -85,7 +85,7 @@ pub(crate) fn batched_qr_rebuilds_its_matrix<T: Scalar>(space: &Subject) -> Resu
             .for_each(|((a, x), b)| assert_least::<T>(a, &x, &b));
     }
     let wide = Qr::new(Pivoting::None, &Batch::<_, T>::zeros(space, COUNT, (5, 6))?)?;
-    assert_refused(wide.solve(&b), ErrorKind::Shape, &["least_squares"]);
+    assert_refused(wide.solve(&b, &mut b.try_clone()?), ErrorKind::Shape, &["least_squares"]);
     assert_refused(
         batched::least_squares(&a, &b, Some(f64::NAN)),
         ErrorKind::InvalidArgument,

@@ -33,9 +33,9 @@ pub(crate) fn batched_lu_rebuilds_its_matrix<T: Scalar>(space: &Subject) -> Resu
             let (a, n) = (batch_of::<T>(space, &matrices)?, matrices[0].shape.0);
             let (lu, b) = (Lu::new(pivoting, &a)?, random_batch::<T>(space, 3, a.count(), (n, 2))?);
             let (mut x, mut fused, mut factors) = (b.try_clone()?, b.try_clone()?, a.try_clone()?);
-            lu.solve(&mut x)?
+            lu.solve_in_place(&mut x)?
                 .check()
-                .and(batched::solve(pivoting, &mut factors, &mut fused)?.check())?;
+                .and(batched::solve_in_place(pivoting, &mut factors, &mut fused)?.check())?;
             assert!(x.to_vec()? == fused.to_vec()? && factors.to_vec()? == lu.factors().to_vec()?);
             let ((inverses, statuses), pivots) = (lu.inverse()?, lu.pivots().to_vec()?);
             statuses.check()?;
@@ -75,7 +75,7 @@ pub(crate) fn batched_cholesky_rebuilds_its_matrix<T: Scalar>(space: &Subject) -
             Cholesky::new(&batch_of::<T>(space, &matrices.iter().map(lower).collect::<Vec<_>>())?)?;
         let b = random_batch::<T>(space, 2, matrices.len(), (n, 2))?;
         let mut x = b.try_clone()?;
-        cholesky.solve(&mut x)?.check()?;
+        cholesky.solve_in_place(&mut x)?.check()?;
         for (((a, factor), x), b) in
             matrices.iter().zip(each(cholesky.factors())).zip(each(&x)).zip(each(&b))
         {
@@ -135,7 +135,7 @@ pub(crate) fn batched_bands_match_their_matrix<T: Scalar>(space: &Subject) -> Re
             let a = stored(&matrices, lower + upper + 1)?;
             let mut lu = Lu::banded(pivoting, &a, lower)?;
             lu.refresh(&a)?;
-            check("lu", &matrices, &|x| lu.solve(x)?.check())?;
+            check("lu", &matrices, &|x| lu.solve_in_place(x)?.check())?;
             if n < LARGE {
                 matrices
                     .iter()
@@ -149,12 +149,12 @@ pub(crate) fn batched_bands_match_their_matrix<T: Scalar>(space: &Subject) -> Re
         };
         let matrices: Vec<_> = general.iter().map(hermitian).collect();
         let cholesky = Cholesky::banded(&stored(&matrices, lower + 1)?)?;
-        check("cholesky", &matrices, &|x| cholesky.solve(x)?.check())?;
+        check("cholesky", &matrices, &|x| cholesky.solve_in_place(x)?.check())?;
     }
     let a = Batch::<_, T>::zeros(space, 1, (4, 3))?;
     assert_refused(Lu::banded(Pivoting::None, &a, 3), ErrorKind::Shape, &["3 diagonals"]);
     assert_refused(
-        Lu::banded(Pivoting::None, &a, 1)?.solve(&mut Batch::zeros(space, 1, (3, 1))?),
+        Lu::banded(Pivoting::None, &a, 1)?.solve_in_place(&mut Batch::zeros(space, 1, (3, 1))?),
         ErrorKind::Shape,
         &["4×1"],
     );
@@ -179,7 +179,7 @@ pub(crate) fn one_failure_changes_no_other_problem<T: Scalar>(space: &Subject) -
     ) -> Result<batched::Statuses<Subject>>;
     let dependent = vec![(1, Status::Singular { column: 2 }), (2, zero), (4, nan), (9, nan)];
     let cases: [(Solve<'_, T>, _); 6] = [
-        (&|a, x| Lu::new(Pivoting::Largest, a)?.solve(x), dependent.clone()),
+        (&|a, x| Lu::new(Pivoting::Largest, a)?.solve_in_place(x), dependent.clone()),
         (
             &|a, x| {
                 Lu::new(Pivoting::Largest, a)?.inverse().map(|found| {
@@ -189,16 +189,11 @@ pub(crate) fn one_failure_changes_no_other_problem<T: Scalar>(space: &Subject) -
             },
             dependent.clone(),
         ),
-        (&|a, x| Cholesky::new(a)?.solve(x), vec![(1, at_1), (2, at_0), (4, nan), (9, nan)]),
         (
-            &|a, x| {
-                batched::Qr::new(Pivoting::Largest, a)?.solve(x).map(|found| {
-                    *x = found.0;
-                    found.1
-                })
-            },
-            dependent,
+            &|a, x| Cholesky::new(a)?.solve_in_place(x),
+            vec![(1, at_1), (2, at_0), (4, nan), (9, nan)],
         ),
+        (&|a, x| batched::Qr::new(Pivoting::Largest, a)?.solve(&x.try_clone()?, x), dependent),
         (
             &|a, x| {
                 batched::least_squares(a, x, None).map(|found| {

@@ -1,7 +1,7 @@
 //! Sparse batches, and their Krylov methods.
 
 use krylith::ErrorKind;
-use krylith::batched::{self, Batch, Reports, Solver, SparseBatch, Status};
+use krylith::batched::{self, Batch, Reports, SparseBatch, SparseSolver, Status};
 use krylith::prelude::*;
 
 use super::*;
@@ -40,17 +40,17 @@ fn sparse_of<T: Scalar, I: Index>(
     SparseBatch::new(graph, batch_of(space, &matrices.iter().map(values).collect::<Vec<_>>())?)
 }
 
-fn methods() -> [(Solver, bool); 4] {
+fn methods() -> [(SparseSolver, bool); 4] {
     [
-        (Solver::cg(), true),
-        (Solver::bicgstab(), false),
-        (Solver::gmres(), false),
-        (Solver::gmres().restart(3), false),
+        (SparseSolver::cg(), true),
+        (SparseSolver::bicgstab(), false),
+        (SparseSolver::gmres(), false),
+        (SparseSolver::gmres().restart(3), false),
     ]
 }
 
 fn solved<T: Scalar, I: Index>(
-    solver: Solver,
+    solver: SparseSolver,
     a: &SparseBatch<Subject, T, I>,
     b: &Batch<Subject, T>,
 ) -> Result<(Vec<Dense>, Reports<Subject, T>)> {
@@ -146,8 +146,8 @@ pub(crate) fn each_sparse_system_ends_on_its_own<T: Scalar, I: Index>(
         sparse_of::<T, I>(space, &[indefinite])?,
         Batch::from_slice(space, 1, (2, 1), &[T::ONE; 2])?,
     );
-    assert_eq!(solved(Solver::cg(), &a, &b)?.1.statuses.to_vec()?, [Status::Breakdown]);
+    assert_eq!(solved(SparseSolver::cg(), &a, &b)?.1.statuses.to_vec()?, [Status::Breakdown]);
     *a.values_mut() = b.try_clone()?;
-    assert_refused(solved(Solver::cg(), &a, &b), ErrorKind::Shape, &["4 entries"]);
+    assert_refused(solved(SparseSolver::cg(), &a, &b), ErrorKind::Shape, &["4 entries"]);
     Ok(())
 }

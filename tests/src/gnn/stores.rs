@@ -25,7 +25,7 @@ pub(crate) fn device_caches_read_as_their_store<R: Float, I: Index>(space: &Subj
             (expected.clone(), expected)
         );
         let (changed, new) = (random_below(seed + 10, 200, ROWS), random::<R>(seed + 10, 600));
-        cache.update(&indices::<I>(space, &changed)?, &matrix(space, (200, 3), &new)?)?;
+        cache.write(&indices::<I>(space, &changed)?, &matrix(space, (200, 3), &new)?)?;
         changed
             .iter()
             .zip(new.chunks(3))

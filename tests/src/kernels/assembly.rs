@@ -30,7 +30,7 @@ fn elements<S: Space, T: Scalar, I: Index>(
         }
     }
 
-    let assembly = ElementAssembly::<S, I>::new(space, unknowns, size, &connectivity)?;
+    let assembly = ElementAssembly::<S, I>::from_flat(space, unknowns, size, &connectivity)?;
     let (mut a, mut b) = (
         CrsMatrix::zeros(assembly.graph().clone())?,
         Vector::filled(space, unknowns, T::from_f64(f64::NAN))?,
@@ -131,7 +131,7 @@ pub fn constraints_fix_their_unknowns<S: Space>(space: &S) -> Result<()> {
 /// Each mistake has its own error, and leaves the outputs alone.
 pub fn bad_plans_are_refused<S: Space>(space: &S) -> Result<()> {
     let plan = |unknowns, size, connectivity: &[i32]| {
-        ElementAssembly::<S>::new(space, unknowns, size, connectivity)
+        ElementAssembly::<S>::from_flat(space, unknowns, size, connectivity)
     };
     assert_refused(plan(3, 0, &[]), ErrorKind::InvalidArgument, &["at least one"]);
     assert_refused(plan(3, 2, &[0, 1, 2]), ErrorKind::Shape, &["3 indices", "of 2"]);

@@ -57,7 +57,7 @@ pub(crate) fn relaxations_solve_with_their_splitting<T: Scalar, I: Index>(
     ] {
         for sweep in [Sweep::Forward, Sweep::Backward] {
             let (mut made, what) = (
-                options.sweep(sweep).relaxation(omega).build(&a)?,
+                options.direction(sweep).relaxation(omega).build(&a)?,
                 format!("{options:?} {sweep:?}"),
             );
             let mut turn: Vec<_> = (0..64).map(|i| (I::ZERO, i)).collect();

@@ -1,81 +1,10 @@
-//! Host containers use the caller's memory, and sprs's, in place.
+//! Host containers use the caller's memory in place.
 
-use krylith::io::sprs::{as_sprs, borrow_sprs, from_sprs, into_sprs};
+use krylith::ErrorKind;
 use krylith::prelude::*;
-use krylith::{ErrorKind, Index, SourceIndex};
 use krylith_conformance::reference::{Entries, assert_refused};
-use sprs::{CsMatI, SpIndex};
-
-fn sample<J: SpIndex>() -> CsMatI<f64, J> {
-    let indices = |values: &[usize]| values.iter().map(|&value| J::from_usize(value)).collect();
-    CsMatI::new((2, 3), indices(&[0, 2, 3]), indices(&[0, 2, 1]), vec![1.0, 2.0, 3.0])
-}
 
 const SAMPLE: [(usize, usize, f64); 3] = [(0, 0, 1.0), (0, 2, 2.0), (1, 1, 3.0)];
-
-fn round_trip_keeps_the_arrays<I: Index, J: SourceIndex + SpIndex>() -> Result<()> {
-    let addresses = |a: &CsMatI<f64, J>| {
-        [
-            a.indptr().raw_storage().as_ptr().addr(),
-            a.indices().as_ptr().addr(),
-            a.data().as_ptr().addr(),
-        ]
-    };
-    let (space, theirs) = (Threads::new()?, sample::<J>());
-    let before = addresses(&theirs);
-    let borrowed: CrsRef<_, f64, I> = borrow_sprs(&space, theirs.view())?;
-    assert!(
-        borrowed.entries().eq(SAMPLE)
-            && borrowed.graph().columns().as_slice().as_ptr().addr() == before[1]
-    );
-    let ours: CrsMatrix<_, f64, I> = from_sprs(&space, theirs)?;
-    assert!(ours.entries().eq(SAMPLE));
-    let back = into_sprs(ours)?;
-    assert_eq!((addresses(&back), back), (before, sample()));
-    Ok(())
-}
-
-#[test]
-fn sprs_matrices_move_without_copies() -> Result<()> {
-    round_trip_keeps_the_arrays::<i32, i32>()?;
-    round_trip_keeps_the_arrays::<i32, u32>()?;
-    round_trip_keeps_the_arrays::<i64, i64>()?;
-    round_trip_keeps_the_arrays::<i64, usize>()
-}
-
-#[test]
-fn other_sprs_matrices_are_converted() -> Result<()> {
-    let space = Serial::new()?;
-    let ours: CrsMatrix<_, f64, i32> = from_sprs(&space, sample::<usize>().into_csc())?;
-    assert!(ours.entries().eq(SAMPLE));
-    assert_eq!(as_sprs(ours.view())?, sample::<i32>().view());
-    let twin = ours.try_clone()?;
-    assert_eq!(into_sprs(ours)?, sample::<usize>());
-    assert!(twin.entries().eq(SAMPLE));
-
-    let shifted =
-        CsMatI::<f64, u32>::new((2, 3), vec![5, 7, 8], vec![0, 2, 1], vec![1.0, 2.0, 3.0]);
-    assert!(from_sprs::<_, _, i32, _>(&space, shifted)?.entries().eq(SAMPLE));
-    assert_refused(
-        borrow_sprs::<_, _, i32, _>(&space, sample::<usize>().view()),
-        ErrorKind::InvalidArgument,
-        &["width"],
-    );
-    assert_refused(
-        borrow_sprs::<_, _, i32, _>(&space, sample::<i32>().into_csc().view()),
-        ErrorKind::InvalidArgument,
-        &["columns"],
-    );
-    let wide = CrsMatrix::<_, f64, i64>::from_triplets(
-        &space,
-        (1, 1 << 33),
-        &[0],
-        &[1usize << 32],
-        &[1.0],
-    )?;
-    assert_refused(into_sprs::<_, _, _, u32>(wide), ErrorKind::IndexOverflow, &[]);
-    Ok(())
-}
 
 #[test]
 fn vectors_keep_their_allocation() -> Result<()> {
@@ -124,5 +53,23 @@ fn rows_can_be_read_and_changed_and_plans_notice() -> Result<()> {
     *a.get_mut(1, 1).unwrap() = 9.0;
     assert_refused(plan.operator(&a), ErrorKind::StalePlan, &[]);
     assert_eq!(a.values().as_slice(), [1.0, 4.0, 9.0]);
+    Ok(())
+}
+
+#[test]
+fn sizes_that_are_never_reached_may_be_huge() -> Result<()> {
+    let (space, ones) = (Serial::new()?, [1.0; 64]);
+    let column = MatrixRef::from_slice(&space, (64, 1), Layout::ColMajor, usize::MAX / 2, &ones)?;
+    let mut c = Matrix::zeros(&space, (64, 64), Layout::RowMajor)?;
+    blas3::gemm(1.0, Op::Plain, &column, Op::Transpose, &column, 0.0, &mut c)?;
+    assert_eq!(c.into_vector().as_slice(), [1.0; 64 * 64]);
+    let wide = CrsMatrix::<_, f64, i64>::from_parts(
+        &space,
+        (1, 1 << 62),
+        vec![0i64, 1],
+        vec![5],
+        vec![1.0],
+    )?;
+    assert!(SpmvPlan::new(Op::Plain, &wide)?.fits(&wide));
     Ok(())
 }

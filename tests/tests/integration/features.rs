@@ -280,7 +280,7 @@ fn a_failing_store_leaves_no_stale_row() -> Result<()> {
     assert_refused(cache.select(&index), ErrorKind::External, &["bad sector"]);
     let index = index.slice(..2)?;
     assert_eq!(cache.select(&index)?.into_vector().as_slice(), [1, 2]);
-    assert_refused(cache.update(&index, &table(2, 1)?), ErrorKind::External, &["disk full"]);
+    assert_refused(cache.write(&index, &table(2, 1)?), ErrorKind::External, &["disk full"]);
     assert_eq!(cache.select(&index)?.into_vector().as_slice(), [0, 2]);
     Ok(())
 }

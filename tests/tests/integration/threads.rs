@@ -1,14 +1,9 @@
-//! The same bits on any number of threads, and living beside the user's own threads.
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+//! The same bits on any number of threads.
 
 use krylith::prelude::*;
 use krylith::random::Stream;
 use krylith::{AnySpace, Method};
 use krylith_conformance::reference::{OPS, random};
-use rayon::ThreadPoolBuilder;
-use rayon::prelude::*;
 
 /// The bits of everything that is computed in parallel, on problems large enough to be shared out.
 fn results<S: Space, T: Scalar>(space: &S) -> Result<Vec<(String, Vec<u8>)>> {
@@ -65,54 +60,6 @@ fn real_results_have_the_same_bits_on_1_2_3_and_8_threads() -> Result<()> {
 #[test]
 fn complex_results_have_the_same_bits_on_1_2_3_and_8_threads() -> Result<()> {
     same_bits_on_any_threads::<Complex64>().and(same_bits_on_any_threads::<Complex32>())
-}
-
-#[test]
-fn the_users_pool_sets_the_width() -> Result<()> {
-    let (pool, space) =
-        (Arc::new(ThreadPoolBuilder::new().num_threads(5).build().unwrap()), Threads::new()?);
-    assert_eq!(pool.install(|| space.threads()), 5);
-    assert_eq!(space.threads(), rayon::current_num_threads());
-    assert_eq!(Threads::builder().pool(pool).build()?.threads(), 5);
-    Ok(())
-}
-
-#[test]
-fn one_space_and_one_plan_serve_a_whole_pool_at_once() -> Result<()> {
-    let space = Threads::new()?;
-    let a: CrsMatrix<_, f64> = krylith_conformance::zoo::popular_columns().on(&space)?;
-    let (plan, x) = (SpmvPlan::new(Op::Plain, &a)?, Vector::from_vec(&space, random(1, a.cols()))?);
-    let product = |scale: u8| {
-        let (mut scaled, mut y) = (x.try_clone()?, Vector::zeros(&space, a.rows())?);
-        blas1::scal(2f64.powi(scale.into()), &mut scaled)?;
-        plan.apply(0.5f64.powi(scale.into()), &a, &scaled, 0.0, &mut y).and(y.into_vec())
-    };
-    let pool = ThreadPoolBuilder::new().num_threads(6).build().unwrap();
-    let products =
-        pool.install(|| (0..48).into_par_iter().map(product).collect::<Result<Vec<_>>>())?;
-    let expected = product(0)?;
-    assert!(products.iter().all(|y| *y == expected));
-    Ok(())
-}
-
-#[test]
-fn a_panic_in_the_users_code_propagates_and_leaves_everything_usable() -> Result<()> {
-    let space = Threads::builder().threads(3).build()?;
-    let panicking = || {
-        Vector::from_fn(&space, 1 << 20, |i| {
-            if i == 900_000 { panic!("the user's fault") } else { 0.0 }
-        })
-    };
-    assert!(catch_unwind(AssertUnwindSafe(panicking)).is_err());
-
-    let a: CrsMatrix<_, f64> = krylith::io::generate(&space, "poisson2d:150")?;
-    let (b, mut solver) = (Vector::filled(&space, a.rows(), 1.0)?, Solver::cg());
-    let faulty = krylith::from_fn(a.shape(), |_, _| panic!("the user's fault"));
-    assert!(
-        catch_unwind(AssertUnwindSafe(|| solver.solve(&faulty, &b, &mut b.zeros_like()?))).is_err()
-    );
-    assert!(solver.solve(&a, &b, &mut b.zeros_like()?)?.relative_residual() <= 1e-8);
-    Ok(())
 }
 
 /// Each is large enough to be shared out. The first product also streams its result, and the second prefetches.

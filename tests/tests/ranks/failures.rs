@@ -13,18 +13,25 @@ use crate::launch::in_processes;
 
 crate::rank_tests! {
     [2, 3, 4] => bad_input_on_one_rank_is_refused_on_all, any_rank_may_fail_at_any_time, breakdowns_are_shared;
+    [2, 4] => no_rank_waits_in_another_group, ranks_may_leave_a_group_at_different_times;
     [2, 3] => long_messages_that_nobody_expects_are_dropped;
     [4] => ranks_that_are_out_of_step_compute_nothing;
 }
 
-/// Its halos are too large for MPI to send before they are asked for.
-fn wide_halos(ranks: &Ranks, space: &AnySpace) -> Result<DistributedMatrix<AnySpace, f64>> {
-    const LOCAL: usize = 3000;
-    let rows = Distribution::contiguous(ranks, LOCAL)?;
+/// Halos that are too large for MPI to send before they are asked for, and those that are also too long for a tag.
+const WIDE: usize = 3000;
+const LONG: usize = 9000;
+
+fn with_halos(
+    ranks: &Ranks,
+    space: &AnySpace,
+    local: usize,
+) -> Result<DistributedMatrix<AnySpace, f64>> {
+    let rows = Distribution::contiguous(ranks, local)?;
     let pairs = rows
         .globals()
-        .filter(|&i| i >= LOCAL)
-        .flat_map(|i| [(i, i - LOCAL, -1.0), (i - LOCAL, i, -1.0)]);
+        .filter(|&i| i >= local)
+        .flat_map(|i| [(i, i - local, -1.0), (i - local, i, -1.0)]);
     let (i, j, values): (Vec<_>, Vec<_>, Vec<_>) =
         rows.globals().map(|i| (i, i, 2.0 + (i % 97) as f64)).chain(pairs).collect();
     DistributedMatrix::from_triplets(space, &rows, &rows, &i, &j, &values)
@@ -125,7 +132,7 @@ fn bad_input_on_one_rank_is_refused_on_all(ranks: &Ranks, space: &AnySpace) -> R
 }
 
 pub(crate) fn any_rank_may_fail_at_any_time(ranks: &Ranks, space: &AnySpace) -> Result<()> {
-    let a = wide_halos(ranks, space)?;
+    let a = with_halos(ranks, space, WIDE)?;
     let b = a.rows().vector_from_fn(space, |_| 1.0)?;
     for (culprit, moment) in
         (0..ranks.size()).flat_map(|culprit| (0..9).map(move |moment| (culprit, moment)))
@@ -199,13 +206,64 @@ fn breakdowns_are_shared(ranks: &Ranks, space: &AnySpace) -> Result<()> {
 }
 
 fn long_messages_that_nobody_expects_are_dropped(ranks: &Ranks, space: &AnySpace) -> Result<()> {
-    let a = wide_halos(ranks, space)?;
-    let (x, mut y) = (a.rows().vector_from_fn(space, |_| 1.0)?, a.rows().zeros(space)?);
-    let outcome = ranks.together(|| {
-        if ranks.rank() == 0 { blas1::norm2(&x).map(drop) } else { a.apply(x.view(), y.view_mut()) }
+    for local in [WIDE, LONG] {
+        let a = with_halos(ranks, space, local)?;
+        let (x, mut y) = (a.rows().vector_from_fn(space, |i| i as f64)?, a.rows().zeros(space)?);
+        let outcome = ranks.together(|| {
+            if ranks.rank() == 0 { blas1::norm2(&x).map(drop) } else { a.apply_to(&x, &mut y) }
+        });
+        assert_refused(outcome, ErrorKind::Communication, &["same call"]);
+        a.apply_to(&x, &mut y)?;
+        let row = |i: usize| {
+            let neighbours =
+                [i.checked_sub(local), Some(i + local).filter(|&j| j < a.global_shape().0)];
+            ((2 + i % 97) * i) as f64 - neighbours.iter().flatten().sum::<usize>() as f64
+        };
+        assert!(y.to_vec()?.into_iter().eq(a.rows().globals().map(row)));
+    }
+    Ok(())
+}
+
+/// In each case one rank fails outside `together`, and all ranks leave by `?`, while some wait in the other group.
+fn no_rank_waits_in_another_group(_: &Ranks, space: &AnySpace) -> Result<()> {
+    let group = || Ranks::new(&mpi::rsmpi::topology::SimpleCommunicator::world());
+    for (culprit, is_in_a_product, is_swapped) in
+        (0..8).map(|case| (case & 1, case & 2 > 0, case & 4 > 0))
+    {
+        let mut reached_the_end = false;
+        let mut program = || {
+            let groups = [group()?, group()?];
+            let (first, second) =
+                (&groups[usize::from(is_swapped)], &groups[usize::from(!is_swapped)]);
+            let (a, z) = (
+                with_halos(first, space, LONG)?,
+                Distribution::even(second, 9)?.zeros::<_, f64>(space)?,
+            );
+            let (x, mut y) = (a.rows().zeros(space)?, a.rows().zeros(space)?);
+            let is_faulty = first.rank() == culprit;
+            if is_faulty && !is_in_a_product {
+                return Err(Error::external("the mesh is tangled"));
+            }
+            a.apply_to(&x.slice(usize::from(is_faulty)..)?, &mut y)?;
+            blas1::norm2(&z).map(|_| reached_the_end = true)
+        };
+        let kinds = [ErrorKind::External, ErrorKind::Shape, ErrorKind::Communication];
+        let error = program().unwrap_err();
+        assert!(kinds.contains(&error.kind()) && !reached_the_end, "{error}");
+    }
+    Ok(())
+}
+
+/// Rank 0 leaves a group and goes on in another, before the others leave it.
+fn ranks_may_leave_a_group_at_different_times(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let other = Ranks::new(&mpi::rsmpi::topology::SimpleCommunicator::world())?;
+    let kept =
+        Some(Distribution::even(&other, 9)?.zeros::<_, f64>(space)?).filter(|_| ranks.rank() > 0);
+    drop(other);
+    assert_eq!(blas1::sum(&Distribution::even(ranks, 9)?.vector_from_fn(space, |_| 1.0)?)?, 9.0);
+    kept.iter().for_each(|x| {
+        assert_refused(blas1::norm2(x), ErrorKind::Communication, &["rank 0 has left"])
     });
-    assert_refused(outcome, ErrorKind::Communication, &["same call"]);
-    assert_eq!(blas1::dot(&x, &x)?, a.global_shape().0 as f64);
     Ok(())
 }
 
@@ -232,7 +290,7 @@ fn a_rank_that_panics_is_missed() {
     in_processes(&[2, 4], || {
         let solve = || {
             let ranks = Ranks::world()?;
-            let a = wide_halos(&ranks, &krylith::SpaceSpec::Serial.open()?)?;
+            let a = with_halos(&ranks, &krylith::SpaceSpec::Serial.open()?, WIDE)?;
             let b = a.rows().vector_from_fn(a.space(), |_| 1.0)?;
             assert_ne!(ranks.rank(), 1, "this rank leaves");
             for _ in 0..2 {

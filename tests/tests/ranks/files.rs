@@ -57,6 +57,8 @@ fn files_are_read_as_by_one_process(ranks: &Ranks, space: &AnySpace) -> Result<(
         ("a.mtx", Symmetry::General),
         ("b.mtx", Symmetry::Symmetric),
         ("c.mtx.gz", Symmetry::Symmetric),
+        ("d.petsc", Symmetry::General),
+        ("e.npz", Symmetry::General),
     ] {
         let path = written(ranks, name, |path| {
             Writer::new().symmetry(symmetry).comment("two\nlines").sparse(path, &whole)
@@ -87,6 +89,17 @@ fn files_are_read_as_by_one_process(ranks: &Ranks, space: &AnySpace) -> Result<(
         })?;
         compare(ranks, space, &path)?;
     }
+    let large: CrsMatrix<_, f64> = io::generate(&Serial::new()?, "poisson2d:270")?;
+    compare(ranks, space, &written(ranks, "large.petsc", |path| io::write(path, &large))?)?;
+    let path = written(ranks, "large.rb", |path| io::write(path, &large))?;
+    match ranks.size() {
+        1 => compare(ranks, space, &path)?,
+        _ => assert_refused(
+            mpi::read::<_, f64>(space, ranks, path),
+            ErrorKind::Limit,
+            &["large.rb", "convert"],
+        ),
+    }
     let path = shared_file(if ranks.rank() == 0 { "absent.mtx" } else { "a.mtx" });
     assert_refused(mpi::read::<_, f64>(space, ranks, path), ErrorKind::Io, &["absent.mtx"]);
     assert_refused(
@@ -98,10 +111,13 @@ fn files_are_read_as_by_one_process(ranks: &Ranks, space: &AnySpace) -> Result<(
 }
 
 fn vectors_are_written_and_read(ranks: &Ranks, space: &AnySpace) -> Result<()> {
-    let (whole, host, path) = (random::<f64>(1, 5000), Serial::new()?, shared_file("x.mtx"));
+    let (whole, host) = (random::<f64>(1, 5000), Serial::new()?);
     let dense = Matrix::from_vec(&host, (5000, 2), Layout::ColMajor, random::<f64>(2, 10_000))?;
-    let columns = written(ranks, "columns.mtx", |path| io::write_dense(path, &dense))?;
-    for rows in &distributions(ranks, whole.len())? {
+    for (rows, extension) in distributions(ranks, whole.len())?.iter().zip(["mtx", "npy", "petsc"])
+    {
+        let columns =
+            written(ranks, &format!("columns.{extension}"), |path| io::write_dense(path, &dense))?;
+        let path = shared_file(&format!("x.{extension}"));
         let x = piece_of(space, rows, &whole)?;
         mpi::write_vector(&path, rows, &x)?;
         assert_eq!(io::read_vector::<_, f64>(&host, &path)?.as_slice(), whole);

@@ -13,23 +13,18 @@ crate::rank_tests! {
 
 fn memory_follows_the_share(ranks: &Ranks, space: &AnySpace) -> Result<()> {
     const NAME: &str = "poisson3d:40";
-    let (path, alone) =
-        (shared_file("a.mtx"), Ranks::new(&mpi::rsmpi::topology::SimpleCommunicator::self_comm())?);
-    ranks.together(|| {
-        if ranks.rank() == 0 {
-            io::write(&path, &io::generate::<_, f64, i32>(space, NAME)?)
-        } else {
-            Ok(())
-        }
-    })?;
+    let alone = Ranks::new(&mpi::rsmpi::topology::SimpleCommunicator::self_comm())?;
+    let paths = ["a.mtx", "a.petsc"].map(shared_file);
+    let write = |path| io::write(path, &io::generate::<_, f64, i32>(space, NAME)?);
+    ranks.together(|| paths.iter().filter(|_| ranks.rank() == 0).try_for_each(write))?;
     let peaks = |ranks| -> Result<_> {
-        let (read, generated) = (
-            measure(|| mpi::read::<_, f64>(space, ranks, &path).map(drop)),
-            measure(|| mpi::generate::<_, f64>(space, ranks, NAME)),
-        );
-        let a = read.0.and(generated.0)?;
+        let [text, binary] = paths
+            .each_ref()
+            .map(|path| measure(|| mpi::read::<_, f64>(space, ranks, path).map(drop)));
+        let generated = measure(|| mpi::generate::<_, f64>(space, ranks, NAME));
+        let a = text.0.and(binary.0).and(generated.0)?;
         let product = measure(|| mpi::galerkin(Op::Adjoint, &a, &a, &a).map(drop));
-        product.0.map(|()| [read.1.peak, generated.1.peak, product.1.peak])
+        product.0.map(|()| [text.1.peak, binary.1.peak, generated.1.peak, product.1.peak])
     };
     let (ours, whole) = (peaks(ranks)?, peaks(&alone)?);
     assert!(

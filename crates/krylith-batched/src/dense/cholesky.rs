@@ -104,7 +104,7 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
     }
 
     /// Overwrites each `b`, of any number of columns, with `A⁻¹·b`. A problem that fails gets NaN.
-    pub fn solve(&self, b: &mut Batch<S, T>) -> Result<Statuses<S>> {
+    pub fn solve_in_place(&self, b: &mut Batch<S, T>) -> Result<Statuses<S>> {
         let a = &self.factors;
         a.ensure_partner("cholesky solve", ("b", b), (a.rows(), b.cols()))?;
         let mut statuses = self.statuses.continued("cholesky solve")?;

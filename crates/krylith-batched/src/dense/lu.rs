@@ -83,12 +83,12 @@ fn batched_inverse<T: Scalar>(
 /// let space = Threads::new()?;
 /// let mut a = Batch::from_slice(&space, 2, (2, 2), &[0.0, 2.0, 4.0, 0.0, 1.0, 1.0, 1.0, 1.0])?;
 /// let mut b = Batch::from_fn(&space, 2, (2, 1), |_, _, _| 8.0)?;
-/// let statuses = batched::solve(Pivoting::Largest, &mut a, &mut b)?;
+/// let statuses = batched::solve_in_place(Pivoting::Largest, &mut a, &mut b)?;
 /// assert_eq!(statuses.to_vec()?, [Status::Done, Status::Singular { column: 1 }]);
 /// assert_eq!(b.to_vec()?[..2], [2.0, 4.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
-pub fn solve<S: Space, T: Scalar>(
+pub fn solve_in_place<S: Space, T: Scalar>(
     pivoting: Pivoting,
     a: &mut Batch<S, T>,
     b: &mut Batch<S, T>,
@@ -114,7 +114,7 @@ pub fn solve<S: Space, T: Scalar>(
 /// let lines = Batch::from_fn(&space, 1000, (50, 3), |_, _, k| [-1.0, 3.0, -1.0][k])?;
 /// let lu = Lu::banded(Pivoting::None, &lines, 1)?;
 /// let mut x = Batch::from_fn(&space, 1000, (50, 1), |_, _, _| 1.0f64)?;
-/// lu.solve(&mut x)?.check()?;
+/// lu.solve_in_place(&mut x)?.check()?;
 /// assert!((x.to_vec()?[25] - 1.0).abs() < 1e-9);
 /// # Ok::<(), krylith::Error>(())
 /// ```
@@ -189,7 +189,7 @@ impl<S: Space, T: Scalar> Lu<S, T> {
     }
 
     /// Overwrites each `b`, of any number of columns, with `A⁻¹·b`. A problem that fails gets NaN.
-    pub fn solve(&self, b: &mut Batch<S, T>) -> Result<Statuses<S>> {
+    pub fn solve_in_place(&self, b: &mut Batch<S, T>) -> Result<Statuses<S>> {
         let a = &self.factors;
         a.ensure_partner("lu solve", ("b", b), (a.rows(), b.cols()))?;
         let mut statuses = self.statuses.continued("lu solve")?;
@@ -204,7 +204,7 @@ impl<S: Space, T: Scalar> Lu<S, T> {
         let n = self.factors.rows();
         if self.band.lower != ALL {
             let mut x = Batch::identity(self.factors.space(), self.factors.count(), (n, n))?;
-            return self.solve(&mut x).map(|statuses| (x, statuses));
+            return self.solve_in_place(&mut x).map(|statuses| (x, statuses));
         }
         let (mut x, mut work) = (self.factors.try_clone()?, self.factors.companion((n, 1))?);
         let mut statuses = self.statuses.continued("inverse")?;

@@ -14,7 +14,7 @@ mod vectors;
 use krylith_core::{Element, Result, Space, ensure};
 
 pub use self::cholesky::Cholesky;
-pub use self::lu::{Lu, solve};
+pub use self::lu::{Lu, solve_in_place};
 pub use self::products::{gemm, gemv, ger};
 pub use self::qr::{LeastSquares, Qr, least_squares};
 pub use self::svd::{Svd, singular_values};

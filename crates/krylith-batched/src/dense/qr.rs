@@ -51,7 +51,8 @@ fn batched_qr<T: Scalar>(
 ///
 /// let space = Threads::new()?;
 /// let qr = Qr::new(Pivoting::None, &Batch::from_slice(&space, 1, (2, 1), &[1.0, 1.0])?)?;
-/// let (mean, statuses) = qr.solve(&Batch::from_slice(&space, 1, (2, 1), &[2.0f64, 4.0])?)?;
+/// let mut mean = Batch::zeros(&space, 1, (1, 1))?;
+/// let statuses = qr.solve(&Batch::from_slice(&space, 1, (2, 1), &[2.0f64, 4.0])?, &mut mean)?;
 /// statuses.check()?;
 /// assert!((mean.to_vec()?[0] - 3.0).abs() < 1e-14);
 /// # Ok::<(), krylith::Error>(())
@@ -121,7 +122,7 @@ impl<S: Space, T: Scalar> Qr<S, T> {
     }
 
     /// The `x` for which each `‖A·x − b‖` is least. A problem whose columns are found dependent fails, and gets NaN; [`least_squares`] solves those too.
-    pub fn solve(&self, b: &Batch<S, T>) -> Result<(Batch<S, T>, Statuses<S>)> {
+    pub fn solve(&self, b: &Batch<S, T>, x: &mut Batch<S, T>) -> Result<Statuses<S>> {
         let a = &self.factors;
         ensure!(
             a.rows() >= a.cols(),
@@ -129,12 +130,13 @@ impl<S: Space, T: Scalar> Qr<S, T> {
             "qr solve: A is a {a:?}, which are wide; use `least_squares`"
         );
         a.ensure_partner("qr solve", ("b", b), (a.rows(), b.cols()))?;
-        let (mut b, mut x) = (b.try_clone()?, a.companion((a.cols(), b.cols()))?);
+        a.ensure_partner("qr solve", ("x", x), (a.cols(), b.cols()))?;
+        let mut b = b.try_clone()?;
         let mut statuses = self.statuses.continued("qr solve")?;
         let operands = [a.stack(), self.taus.stack(), b.stack_mut(), x.stack_mut()];
         let (pivots, codes) = (self.pivots.stack(), statuses.codes.stack_mut());
         a.launch(batched_qr(a.crews(), SOLVE, [false; 2], operands, pivots, codes))?;
-        Ok((x, statuses))
+        Ok(statuses)
     }
 }
 

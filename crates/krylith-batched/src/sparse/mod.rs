@@ -4,4 +4,4 @@ mod matrices;
 mod solver;
 
 pub use self::matrices::{SparseBatch, spmv};
-pub use self::solver::{Reports, Solver};
+pub use self::solver::{Reports, SparseSolver};

@@ -14,7 +14,7 @@ use crate::{Batch, SparseBatch, Statuses};
 /// A Krylov method for a [`SparseBatch`]. Each system stops when its true residual has `‖b − A·x‖ ≤ max(rtol·‖b‖, atol)`.
 ///
 /// ```
-/// use krylith::batched::{Batch, Solver, SparseBatch};
+/// use krylith::batched::{Batch, SparseSolver, SparseBatch};
 /// use krylith::prelude::*;
 ///
 /// let space = Threads::new()?;
@@ -24,12 +24,12 @@ use crate::{Batch, SparseBatch, Statuses};
 /// let a = SparseBatch::new(one.graph().clone(), values)?;
 ///
 /// let (b, mut x) = (Batch::from_fn(&space, 100, (36, 1), |_, _, _| 1.0)?, Batch::zeros(&space, 100, (36, 1))?);
-/// Solver::cg().jacobi(true).rtol(1e-10).solve(&a, &b, &mut x)?.statuses.check()?;
+/// SparseSolver::cg().jacobi(true).rtol(1e-10).solve(&a, &b, &mut x)?.statuses.check()?;
 /// # Ok::<(), krylith::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct Solver {
+pub struct SparseSolver {
     method: Method,
     restart: usize,
     rtol: Option<f64>,
@@ -87,7 +87,7 @@ macro_rules! kernels {
 
 kernels!(batched_cg: cg, batched_bicgstab: bicgstab, batched_gmres: gmres);
 
-impl Solver {
+impl SparseSolver {
     fn new(method: Method) -> Self {
         Self {
             method,

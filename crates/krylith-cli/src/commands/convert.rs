@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use krylith::io::{Field, FileFormat, Format, Writer};
+use krylith::io::{Field, FileFormat, Storage, Writer};
 use krylith::prelude::*;
 use krylith::{ErrorKind, Index};
 
@@ -61,8 +61,8 @@ impl Convert {
         match source {
             Source::File(reader)
                 if file_format == FileFormat::Npy
-                    || reader.header().format == Format::Array
-                        && file_format.can_write(Format::Array) =>
+                    || reader.header().storage == Storage::Dense
+                        && file_format.can_write(Storage::Dense) =>
             {
                 if is_complex(reader.header()) {
                     writer.dense(path, &reader.dense::<S, Complex64>(loader.space)?)?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use krylith::Index;
-use krylith::io::{self, Format};
+use krylith::io::{self, Storage};
 use krylith::prelude::*;
 
 use crate::input::{Job, Loader, Source, is_complex, shape_error};
@@ -96,7 +96,7 @@ impl<S: Space> Job<S> for Product<'_> {
         let (command, space) = (self.command, a.space().clone());
         match self.b {
             Source::Gallery(name) => command.write_sparse(a, io::generate(&space, &name)?),
-            Source::File(b) if b.header().format == Format::Coordinate => {
+            Source::File(b) if b.header().storage == Storage::Sparse => {
                 command.write_sparse(a, b.sparse(&space)?)
             }
             Source::File(b) => {
@@ -116,7 +116,7 @@ impl Multiply {
         let (a, b) = (loader.open(&self.a)?, loader.open(&self.b)?);
         output::ensure_matrix_path(
             &self.out,
-            b.header().map_or(Format::Coordinate, |header| header.format),
+            b.header().map_or(Storage::Sparse, |header| header.storage),
         )?;
         loader.load(a, b.header().is_some_and(is_complex), Product { command: self, b })?;
         Ok(Outcome::Success)

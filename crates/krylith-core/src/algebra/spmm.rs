@@ -43,7 +43,7 @@ pub(crate) fn check_dense_product<S: Space, T: Scalar>(
 pub fn spmm<S: Space, T: Scalar>(
     alpha: T,
     op: Op,
-    a: &impl AsCrs<S, T>,
+    a: impl AsCrs<S, T>,
     x: &impl AsMatrix<S, T>,
     beta: T,
     y: &mut impl AsMatrixMut<S, T>,

@@ -53,7 +53,7 @@ fn check_operands<S: Space, T: Scalar>(
 pub fn spmv<S: Space, T: Scalar>(
     alpha: T,
     op: Op,
-    a: &impl AsCrs<S, T>,
+    a: impl AsCrs<S, T>,
     x: &impl AsVector<S, T>,
     beta: T,
     y: &mut impl AsVectorMut<S, T>,
@@ -106,7 +106,7 @@ pub struct SpmvPlan<S, T> {
 
 impl<S: Space, T: Scalar> SpmvPlan<S, T> {
     /// Inspects `a` and chooses a layout. Products will run on `a`'s space.
-    pub fn new(op: Op, a: &impl AsCrs<S, T>) -> Result<Self> {
+    pub fn new(op: Op, a: impl AsCrs<S, T>) -> Result<Self> {
         let a = a.as_crs();
         let operation = if op.transposes() { "transposed spmv plan" } else { "spmv plan" };
         let (provider, state) =
@@ -118,13 +118,13 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
     }
 
     /// Whether `a` has the graph that was planned, so that [`refresh`](Self::refresh) accepts it.
-    pub fn fits(&self, a: &impl AsCrs<S, T>) -> bool {
+    pub fn fits(&self, a: impl AsCrs<S, T>) -> bool {
         a.as_crs().graph_stamp == self.graph_stamp
     }
 
     /// Takes in the values of `a`, which must have the planned graph. Does nothing if they are the
     /// ones that the plan already has.
-    pub fn refresh(&mut self, a: &impl AsCrs<S, T>) -> Result<()> {
+    pub fn refresh(&mut self, a: impl AsCrs<S, T>) -> Result<()> {
         let a = a.as_crs();
         self.ensure_fits(a)?;
         if self.values_stamp != Some(a.values_stamp) {
@@ -141,7 +141,7 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
     pub fn apply(
         &self,
         alpha: T,
-        a: &impl AsCrs<S, T>,
+        a: impl AsCrs<S, T>,
         x: &impl AsVector<S, T>,
         beta: T,
         y: &mut impl AsVectorMut<S, T>,
@@ -154,7 +154,7 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
         }
         let planned =
             self.observe(|plan| plan.apply(alpha, a.args, x.span, beta, y.span.reborrow()));
-        planned.or_else(|refusal| refusal.or_try(|| spmv(alpha, self.op, &a, &x, beta, &mut y)))
+        planned.or_else(|refusal| refusal.or_try(|| spmv(alpha, self.op, a, &x, beta, &mut y)))
     }
 
     /// `op(A)` as an [`Operator`] that uses this plan.
@@ -185,7 +185,7 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
 
     fn ensure_fits(&self, a: AnyCrsRef<'_, S, T>) -> Result<()> {
         ensure!(
-            self.fits(&a),
+            self.fits(a),
             StalePlan,
             "spmv: the plan was made for another graph; make a new plan"
         );
@@ -250,7 +250,7 @@ impl<S: Space, T: Scalar> Operator<S, T> for PlannedOperator<'_, S, T> {
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, mut y: VectorMut<'_, S, T>) -> Result<()> {
-        self.plan.apply(T::ONE, &self.a, &x, T::ZERO, &mut y)
+        self.plan.apply(T::ONE, self.a, &x, T::ZERO, &mut y)
     }
 
     fn apply_dot(&self, x: VectorRef<'_, S, T>, mut y: VectorMut<'_, S, T>) -> Result<T> {
@@ -268,7 +268,7 @@ impl<S: Space, T: Scalar> Operator<S, T> for PlannedOperator<'_, S, T> {
             Op::Transpose => Op::Conjugate,
             Op::Conjugate => Op::Transpose,
         };
-        spmv(T::ONE, op, &self.a, &x, T::ZERO, &mut y)
+        spmv(T::ONE, op, self.a, &x, T::ZERO, &mut y)
     }
 
     fn may_run_ahead(&self) -> bool {

@@ -100,7 +100,7 @@ pub fn trisolve<S: Space, T: Scalar>(
     op: Op,
     triangle: Triangle,
     diagonal: Diagonal,
-    a: &impl AsCrs<S, T>,
+    a: impl AsCrs<S, T>,
     b: &impl AsVector<S, T>,
     x: &mut impl AsVectorMut<S, T>,
 ) -> Result<()> {
@@ -121,7 +121,7 @@ pub fn trisolve_columns<S: Space, T: Scalar>(
     op: Op,
     triangle: Triangle,
     diagonal: Diagonal,
-    a: &impl AsCrs<S, T>,
+    a: impl AsCrs<S, T>,
     b: &impl AsMatrix<S, T>,
     x: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
@@ -171,7 +171,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
         op: Op,
         triangle: Triangle,
         diagonal: Diagonal,
-        a: &impl AsCrs<S, T>,
+        a: impl AsCrs<S, T>,
     ) -> Result<Self> {
         let (form, a) = (TriangleOf { op, triangle, diagonal }, a.as_crs());
         check_matrix(form, a)?;
@@ -191,7 +191,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
     }
 
     /// Checks and takes in the values of `a`, which must have the planned graph. Does nothing if they are the ones that the plan already has.
-    pub fn refresh(&mut self, a: &impl AsCrs<S, T>) -> Result<()> {
+    pub fn refresh(&mut self, a: impl AsCrs<S, T>) -> Result<()> {
         let a = a.as_crs();
         self.ensure_fits(a)?;
         if self.values_stamp != Some(a.values_stamp) {
@@ -208,7 +208,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
     /// Solves `op(T)·x = b`. It allocates nothing.
     pub fn solve(
         &self,
-        a: &impl AsCrs<S, T>,
+        a: impl AsCrs<S, T>,
         b: &impl AsVector<S, T>,
         x: &mut impl AsVectorMut<S, T>,
     ) -> Result<()> {
@@ -220,7 +220,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
     /// The same, where `x` holds `b` at first.
     pub fn solve_in_place(
         &self,
-        a: &impl AsCrs<S, T>,
+        a: impl AsCrs<S, T>,
         x: &mut impl AsVectorMut<S, T>,
     ) -> Result<()> {
         let x = x.view_mut();
@@ -231,7 +231,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
     /// Solves for each column of `B`.
     pub fn solve_columns(
         &self,
-        a: &impl AsCrs<S, T>,
+        a: impl AsCrs<S, T>,
         b: &impl AsMatrix<S, T>,
         x: &mut impl AsMatrixMut<S, T>,
     ) -> Result<()> {
@@ -241,7 +241,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
     /// The same, where `X` holds `B` at first.
     pub fn solve_columns_in_place(
         &self,
-        a: &impl AsCrs<S, T>,
+        a: impl AsCrs<S, T>,
         x: &mut impl AsMatrixMut<S, T>,
     ) -> Result<()> {
         self.run(a.as_crs(), None, x.view_mut())

@@ -96,7 +96,7 @@ fn first_beyond<J: SourceIndex>(indices: &[J], len: usize) -> Option<usize> {
 ///
 /// // Three springs in a row. The first is tied to a wall, which has no unknown.
 /// let space = Threads::new()?;
-/// let assembly: ElementAssembly<_> = ElementAssembly::new(&space, 3, 2, &[-1, 0, 0, 1, 1, 2])?;
+/// let assembly: ElementAssembly<_> = ElementAssembly::new(&space, 3, &[[-1, 0], [0, 1], [1, 2]])?;
 /// let mut locals = Matrix::zeros(&space, (3, 4), Layout::RowMajor)?;
 /// parallel_for(&space, 3, spring(&mut locals))?;
 ///
@@ -112,9 +112,18 @@ pub struct ElementAssembly<S, I = i32> {
 }
 
 impl<S: Space, I: Index> ElementAssembly<S, I> {
-    /// `connectivity` lists `per_element` unknowns for one element after another, from `0..unknowns`. A negative one is
-    /// left out, with its row and its column, which also lets smaller elements be padded to the size of the largest.
-    pub fn new<J: SourceIndex>(
+    /// Each element lists its unknowns, from `0..unknowns`. A negative one is left out, with its row and its column, which also lets smaller elements be
+    /// padded to the size of the largest.
+    pub fn new<J: SourceIndex, const N: usize>(
+        space: &S,
+        unknowns: usize,
+        elements: &[[J; N]],
+    ) -> Result<Self> {
+        Self::from_flat(space, unknowns, N, elements.as_flattened())
+    }
+
+    /// The same where `connectivity` lists `per_element` unknowns for one element after another.
+    pub fn from_flat<J: SourceIndex>(
         space: &S,
         unknowns: usize,
         per_element: usize,

@@ -54,7 +54,7 @@ fn sum_rows<S: Space, T: Scalar, I: Index>(
     rows: LooseRows<I, T>,
 ) -> Result<CrsMatrix<S, T, I>> {
     let (graph, values) =
-        rows.sort(space.backend().team()).merge(space, |sum, value| *sum += value)?;
+        rows.sort(space.backend().team())?.merge(space, |sum, value| *sum += value)?;
     CrsMatrix::new(graph, Vector::from_vec(space, values)?)
 }
 
@@ -157,7 +157,7 @@ impl<S: Space, I: Index> Assembly<S, I> {
 
     fn new(space: &S, positions: usize, rows: LooseRows<I, I>) -> Result<Self> {
         let (backend, team) = (space.backend(), space.backend().team());
-        let mut sorted = rows.sort(team);
+        let mut sorted = rows.sort(team)?;
         let count = sorted.len();
         // Merging the numbers 0, 1, … and keeping the first of each run leaves the runs' starts.
         let sources = sorted.replace_payload(alloc::from_fn(team, count, I::from_usize)?);
@@ -165,7 +165,7 @@ impl<S: Space, I: Index> Assembly<S, I> {
         if offsets.len() == count {
             offsets = Vec::new();
         } else {
-            offsets.reserve_exact(1);
+            alloc::reserve_exact(&mut offsets, 1)?;
             offsets.push(I::from_usize(count));
         }
         let (sources, offsets) = (Cow::Owned(sources), Cow::Owned(offsets));

@@ -89,7 +89,7 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
         (0..count).map(|k| part(cut(k)..cut(k + 1))).collect()
     }
 
-    pub(super) fn sort(mut self, team: &(dyn Team + 'static)) -> SortedRows<I, P> {
+    pub(super) fn sort(mut self, team: &(dyn Team + 'static)) -> Result<SortedRows<I, P>> {
         let (parts, work) = (self.parts(), Work(self.columns.len()));
         let (columns, payload) =
             (Disjoint::new(&mut self.columns), Disjoint::new(&mut self.payload));
@@ -104,16 +104,20 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
                     continue;
                 }
                 scratch.clear();
-                scratch.extend(columns.iter().copied().zip(payload.iter().copied()));
-                scratch.sort_by_key(|&(column, _)| column);
-                for (slot, entry) in columns.iter_mut().zip(payload).zip(&scratch) {
-                    (*slot.0, *slot.1) = *entry;
+                alloc::reserve(&mut scratch, columns.len())?;
+                // The standard stable sort allocates, and cannot fail with an error.
+                let places = (0..).map(I::from_usize);
+                scratch.extend(columns.iter().copied().zip(places).zip(payload.iter().copied()));
+                scratch.sort_unstable_by_key(|&(key, _)| key);
+                for (slot, &((column, _), item)) in columns.iter_mut().zip(payload).zip(&scratch) {
+                    (*slot.0, *slot.1) = (column, item);
                 }
                 has_repeats |= !columns.is_sorted_by(|a, b| a < b);
             }
-            has_repeats
+            Ok(has_repeats)
         });
-        SortedRows { rows: self, has_repeats: repeats.contains(&true) }
+        let has_repeats = alloc::try_collected(repeats)?.contains(&true);
+        Ok(SortedRows { rows: self, has_repeats })
     }
 
     /// Folds each run of equal columns into its first entry, in place.

@@ -25,6 +25,33 @@ pub fn reserve<T>(array: &mut Vec<T>, additional: usize) -> Result<()> {
     array.try_reserve(additional).map_err(|_| out_of_memory(bytes))
 }
 
+/// The same for one that will grow no further.
+pub fn reserve_exact<T>(array: &mut Vec<T>, additional: usize) -> Result<()> {
+    let bytes = array.len().saturating_add(additional).saturating_mul(size_of::<T>());
+    array.try_reserve_exact(additional).map_err(|_| out_of_memory(bytes))
+}
+
+/// `collect`, for an iterator that may fail or outgrow the memory.
+pub fn try_collected<T>(items: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut items = items.into_iter();
+    let mut all = with_capacity(items.size_hint().0)?;
+    items.try_for_each(|item| reserve(&mut all, 1).and(item).map(|item| all.push(item)))?;
+    Ok(all)
+}
+
+/// The same for one that cannot fail.
+pub fn collected<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    try_collected(items.into_iter().map(Ok))
+}
+
+/// Where each of some lists starts, if they lie one after another, and where the last ends.
+pub fn offsets(lengths: impl IntoIterator<Item = usize>) -> Result<Vec<usize>> {
+    collected(std::iter::once(0).chain(lengths).scan(0usize, |end, len| {
+        *end = end.saturating_add(len);
+        Some(*end)
+    }))
+}
+
 /// The array `[element(0), element(1), …]`.
 #[inline]
 pub fn from_fn<T: Copy + Send>(

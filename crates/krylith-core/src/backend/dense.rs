@@ -43,7 +43,7 @@ impl<'a, T: Element> Dense<'a, T> {
     ///
     /// If the shape has another number of elements.
     pub fn packed(elements: Span<'a, T>, shape: (usize, usize), layout: Layout) -> Self {
-        assert_eq!(elements.len(), shape.0 * shape.1);
+        assert_eq!(Some(elements.len()), shape.0.checked_mul(shape.1));
         let stride = if layout == Layout::ColMajor { shape.0 } else { shape.1 };
         Self { extent: elements, shape, layout, stride, conjugates: false }
     }

@@ -42,6 +42,7 @@ pub use watch::Ranges;
 pub use crate::assembly::{Triplets, from_triplet_blocks};
 pub use crate::communicator::sharing_failure;
 pub use crate::crs::HostCrs;
+pub use crate::error::ERROR_KINDS;
 pub use crate::index::ensure_fits;
 use crate::kernel::Recorders;
 pub use crate::kernel::launch::device::{FaultLog, FaultRecord};
@@ -61,6 +62,13 @@ pub mod graphs {
 pub fn ensure_square(operation: &str, (m, n): (usize, usize)) -> Result<()> {
     ensure!(m == n, Shape, "{operation}: the matrix is {m}×{n}, not square");
     Ok(())
+}
+
+/// [`blas1::invert`](crate::blas1::invert), which returns the position that it would name.
+pub fn invert<S: crate::Space, T: crate::Scalar>(
+    mut x: VectorMut<'_, S, T>,
+) -> Result<Option<usize>> {
+    x.space.backend().dispatch::<dyn Blas1<T>, _>("invert", |p| p.invert(x.span.reborrow()))
 }
 
 /// A vector's elements, for a crate that dispatches to a family of its own.

@@ -28,6 +28,12 @@ unsafe impl<T: Element> Send for Span<'_, T> {}
 unsafe impl<T: Element> Sync for Span<'_, T> {}
 
 impl<'a, T: Element> Span<'a, T> {
+    /// One element on the host. No slice covers the others, which in a matrix's gaps may be somebody else's.
+    #[inline]
+    pub(crate) fn element(self, position: usize) -> Option<T> {
+        self.get(position..position + 1)?.as_slice().first().copied()
+    }
+
     /// # Safety
     ///
     /// The address must be that of `len` elements, in the memory named, that are shared for `'a`.
@@ -74,8 +80,9 @@ impl<'a, T: Element> Span<'a, T> {
         Ok(unsafe { std::slice::from_raw_parts(self.start, self.len) })
     }
 
+    /// The refusal of a host provider that was given device memory.
     #[inline]
-    pub(super) fn ensure_on_host(self) -> Outcome<()> {
+    pub fn ensure_on_host(self) -> Outcome<()> {
         if self.on_host { Ok(()) } else { Err(Refusal::Declined("the data is not in host memory")) }
     }
 
@@ -134,6 +141,12 @@ impl<'a, T: Element> Span<'a, T> {
 }
 
 impl<'a, T: Element> SpanMut<'a, T> {
+    /// As [`Span::element`].
+    #[inline]
+    pub(crate) fn into_element(self, position: usize) -> Option<&'a mut T> {
+        self.get(position..position + 1)?.into_slice().first_mut()
+    }
+
     /// # Safety
     ///
     /// The address must be that of `len` elements, in the memory named, that nothing else uses for `'a`.

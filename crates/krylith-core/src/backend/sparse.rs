@@ -16,7 +16,7 @@ pub enum Indices<'a> {
 }
 
 /// A validated CRS matrix: offsets rise from zero to the number of values, and each row's columns
-/// are in range and strictly increasing. Only core can make one, so kernels may index unchecked.
+/// are in range and strictly increasing. Providers index unchecked, so that is what reaching one promises.
 #[derive(Clone, Copy, Debug)]
 pub struct CrsArgs<'a, T> {
     pub(crate) shape: (usize, usize),

@@ -103,10 +103,10 @@ pub fn copy<S: Space, T: Element>(
 /// `xᴴy = Σ conj(xᵢ)·yᵢ`, the inner product.
 pub fn dot<S: Space, T: Scalar>(x: &impl AsVector<S, T>, y: &impl AsVector<S, T>) -> Result<T> {
     let (x, y) = (x.view(), y.view());
-    y.distribution.sum(y.distribution.or(x.distribution).local(|| {
+    y.distribution.or(x.distribution).sum(|| {
         let x = matching("dot", x, y)?;
         dispatch(y.space, "dot", |p| p.dot(x, y.span))
-    })?)
+    })
 }
 
 /// `xᵀy = Σ xᵢ·yᵢ`, which differs from [`dot`] only for complex vectors.
@@ -115,10 +115,10 @@ pub fn dot_unconjugated<S: Space, T: Scalar>(
     y: &impl AsVector<S, T>,
 ) -> Result<T> {
     let (x, y) = (x.view(), y.view());
-    y.distribution.sum(y.distribution.or(x.distribution).local(|| {
+    y.distribution.or(x.distribution).sum(|| {
         let x = matching("dot_unconjugated", x, y)?;
         dispatch(y.space, "dot_unconjugated", |p| p.dot_unconjugated(x, y.span))
-    })?)
+    })
 }
 
 /// `results[k] = xs[k]ᴴy`, in fewer passes over `y`, and fewer messages, than separate calls.
@@ -154,20 +154,19 @@ fn local_dots<S: Space, T: Scalar>(
 /// `Σ |xᵢ|`, where `|·|` is the modulus ([`asum`] takes `|re| + |im|` instead).
 pub fn norm1<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution.sum(x.distribution.local(|| dispatch(x.space, "norm1", |p| p.norm1(x.span)))?)
+    x.distribution.sum(|| dispatch(x.space, "norm1", |p| p.norm1(x.span)))
 }
 
 /// `√(Σ |xᵢ|²)`, correct even where the squares would overflow or underflow.
 pub fn norm2<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution.hypot(x.distribution.local(|| dispatch(x.space, "norm2", |p| p.norm2(x.span)))?)
+    x.distribution.hypot(|| dispatch(x.space, "norm2", |p| p.norm2(x.span)))
 }
 
 /// `max |xᵢ|`: zero for an empty vector, and NaN if any element is.
 pub fn norm_inf<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution
-        .max(x.distribution.local(|| dispatch(x.space, "norm_inf", |p| p.norm_inf(x.span)))?)
+    x.distribution.max(|| dispatch(x.space, "norm_inf", |p| p.norm_inf(x.span)))
 }
 
 /// `x = α·x`.
@@ -268,10 +267,15 @@ pub fn multiply<S: Space, T: Scalar>(
     dispatch(y.space, "multiply", |p| p.multiply(w, x, y.span.reborrow()))
 }
 
-/// `xᵢ = 1/xᵢ`. Returns the first position on this rank, if any, whose result is zero or not finite.
-pub fn invert<S: Space, T: Scalar>(x: &mut impl AsVectorMut<S, T>) -> Result<Option<usize>> {
-    let mut x = x.view_mut();
-    dispatch(x.space, "invert", |p| p.invert(x.span.reborrow()))
+/// `xᵢ = 1/xᵢ`. An element with no finite, nonzero reciprocal is an error that names the first such, after all have been inverted. [`reciprocal`] checks nothing.
+pub fn invert<S: Space, T: Scalar>(x: &mut impl AsVectorMut<S, T>) -> Result<()> {
+    if let Some(i) = crate::backend::invert(x.view_mut())? {
+        crate::bail!(
+            Singular,
+            "invert: element {i} is zero or not finite, or its reciprocal is; elements start at 0"
+        );
+    }
+    Ok(())
 }
 
 /// `y = α·x + y`, and the new `y`'s squared norms from the same pass.

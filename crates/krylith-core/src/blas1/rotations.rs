@@ -129,7 +129,7 @@ pub fn rotmg<R: Real>([d1, d2]: [R; 2], x: R, y: R) -> Result<ModifiedRotation<R
             && (scale.abs() >= step * step || scale.abs() <= one / (step * step))
         {
             let factor = if scale.abs() > one { step } else { one / step };
-            *scale = *scale / (factor * factor);
+            *scale /= factor * factor;
             rotation.h[row] = rotation.h[row].map(|entry| entry * factor);
             rotation.x *= if row == 0 { factor } else { one };
         }

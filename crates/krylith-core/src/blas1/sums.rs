@@ -24,21 +24,18 @@ fn weighted<T: Scalar>(_: usize, x: &T, weight: &T::Real, unit: T::Real) -> (T::
 /// `Σ xᵢ`.
 pub fn sum<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T> {
     let x = x.view();
-    x.distribution.sum(
-        x.distribution
-            .local(|| parallel_reduce(x.space, x.len(), Sum, itself(x.local()).label("sum")))?,
-    )
+    x.distribution.sum(|| parallel_reduce(x.space, x.len(), Sum, itself(x.local()).label("sum")))
 }
 
 /// `Σ |re xᵢ| + |im xᵢ|`, as BLAS has it. [`norm1`](super::norm1) adds moduli.
 pub fn asum<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution.sum(x.distribution.local(|| {
+    x.distribution.sum(|| {
         match x.space.backend().try_dispatch::<dyn Blas1<T>, _>("asum", |p| p.asum(x.span))? {
             Some(total) => Ok(total),
             None => parallel_reduce(x.space, x.len(), Sum, part_sum(x.local()).label("asum")),
         }
-    })?)
+    })
 }
 
 /// The first position, from 0, of the largest `|re xᵢ| + |im xᵢ|`, or of a NaN if there is one. It is `None` for an empty vector, and
@@ -66,23 +63,21 @@ pub fn weighted_norm2<S: Space, T: Scalar>(
     weights: &impl AsVector<S, T::Real>,
 ) -> Result<T::Real> {
     let (x, weights) = (x.view(), weights.view());
-    x.distribution.local(|| aligned("weighted_norm2", x, weights))?;
     let measure = |unit| {
-        x.distribution.local(|| {
-            parallel_reduce(
-                x.space,
-                x.len(),
-                (Sum, Max),
-                weighted(x.local(), weights.local(), unit).label("weighted_norm2"),
-            )
-        })
+        let ratios = weighted(x.local(), weights.local(), unit).label("weighted_norm2");
+        parallel_reduce(x.space, x.len(), (Sum, Max), ratios)
     };
     // Each square that underflowed lost less than the smallest normal number.
     let accurate_from = T::Real::MIN_POSITIVE.to_f64() * x.len() as f64;
-    x.distribution.hypot(match measure(T::Real::ONE)? {
-        (squares, _) if squares.is_finite() && squares.to_f64() >= accurate_from => squares.sqrt(),
-        (_, largest) if largest == T::Real::ZERO || !largest.is_finite() => largest,
-        (_, largest) => largest * measure(largest)?.0.sqrt(),
+    x.distribution.hypot(|| {
+        aligned("weighted_norm2", x, weights)?;
+        Ok(match measure(T::Real::ONE)? {
+            (squares, _) if squares.is_finite() && squares.to_f64() >= accurate_from => {
+                squares.sqrt()
+            }
+            (_, largest) if largest == T::Real::ZERO || !largest.is_finite() => largest,
+            (_, largest) => largest * measure(largest)?.0.sqrt(),
+        })
     })
 }
 
@@ -94,6 +89,8 @@ pub fn weighted_norm_inf<S: Space, T: Scalar>(
     let (x, weights) = (x.view(), weights.view());
     x.distribution.local(|| aligned("weighted_norm_inf", x, weights))?;
     let ratios = weighted(x.local(), weights.local(), T::Real::ONE).label("weighted_norm_inf");
-    let largest = x.distribution.local(|| parallel_reduce(x.space, x.len(), (Sum, Max), ratios))?.1;
-    x.distribution.max(if x.is_empty() { T::Real::ZERO } else { largest })
+    x.distribution.max(|| {
+        let (_, largest) = parallel_reduce(x.space, x.len(), (Sum, Max), ratios)?;
+        Ok(if x.is_empty() { T::Real::ZERO } else { largest })
+    })
 }

@@ -61,10 +61,16 @@ pub struct AnyCrsRef<'a, S, T> {
     pub(crate) values_stamp: Stamp,
 }
 
-/// Anything that an operation can read as a sparse matrix.
+/// Anything that an operation can read as a sparse matrix of either index type. As where a [`CrsRef`] is wanted, pass `&a` or a view.
 pub trait AsCrs<S: Space, T: Scalar> {
     /// Borrows the matrix and forgets its index type.
     fn as_crs(&self) -> AnyCrsRef<'_, S, T>;
+}
+
+impl<S: Space, T: Scalar, A: AsCrs<S, T> + ?Sized> AsCrs<S, T> for &A {
+    fn as_crs(&self) -> AnyCrsRef<'_, S, T> {
+        (**self).as_crs()
+    }
 }
 
 fn ensure_values_match<S: Space, T: Scalar, I: Index>(
@@ -94,9 +100,9 @@ impl<S: Space, T: Scalar, I: Index> CrsMatrix<S, T, I> {
 
     /// The matrix for a provider that writes its values.
     pub(crate) fn args_mut(&mut self) -> CrsArgsMut<'_, T> {
-        // This renews the stamp.
-        self.values_mut();
-        CrsArgsMut(self.as_crs().args)
+        let (graph, values) = self.parts_mut();
+        let matrix = CrsRef { graph, values: values.span.into_shared(), stamp: Stamp::fresh() };
+        CrsArgsMut(matrix.erase().args)
     }
 
     /// A matrix that stores a zero for each entry of `graph`.

@@ -18,6 +18,12 @@ pub enum Symmetry {
     Hermitian,
 }
 
+impl std::fmt::Display for Symmetry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.name())
+    }
+}
+
 impl Symmetry {
     /// The name that Matrix Market uses, such as `skew-symmetric`.
     pub fn name(self) -> &'static str {

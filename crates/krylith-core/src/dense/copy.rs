@@ -26,6 +26,10 @@ impl<S: Space, T: Element, const N: usize> TensorMut<'_, S, T, N> {
             inner[0] *= if continues { outer[0] } else { 1 };
             continues
         });
+        // Providers need lines that have no gaps in the target.
+        if axes.first().is_none_or(|axis| axis[1] != 1) {
+            axes.insert(0, [1; 3]);
+        }
         axes.resize(axes.len().max(2), [1; 3]);
         axes[1..].sort_by_key(|axis| std::cmp::Reverse(axis[0]));
         let (col, row, rest) = (axes[0], axes[1], &axes[2..]);
@@ -125,7 +129,7 @@ fn copy_tensor<S: Space, D: Space, T: Element, const N: usize>(
 /// # Ok::<(), krylith::Error>(())
 /// ```
 pub struct Mirror<'a, T: Element, const N: usize> {
-    elements: Cow<'a, [T]>,
+    pub(crate) elements: Cow<'a, [T]>,
     axes: Axes<N>,
 }
 

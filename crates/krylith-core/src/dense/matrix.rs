@@ -290,7 +290,7 @@ macro_rules! reading_methods {
         impl<$($lifetime,)? S: HostSpace, T: Element> $type {
             /// The element in row `i` and column `j`, if there is one.
             pub fn get(&self, i: usize, j: usize) -> Option<T> {
-                self.view().span.as_slice().get(self.shape.position(i, j)?).copied()
+                self.view().span.element(self.shape.position(i, j)?)
             }
         }
     };
@@ -345,7 +345,7 @@ macro_rules! writing_methods {
             /// The element in row `i` and column `j`, mutably, if there is one.
             pub fn get_mut(&mut self, i: usize, j: usize) -> Option<&mut T> {
                 let position = self.shape.position(i, j)?;
-                self.view_mut().span.into_slice().get_mut(position)
+                self.view_mut().span.into_element(position)
             }
         }
     };

@@ -30,7 +30,7 @@ impl<'a, S: Space, T: Scalar> MatrixMut<'a, S, T> {
     /// An operand in `space`'s memory, for a `#[kernel]`.
     pub(crate) fn stored(space: &'a S, operand: DenseMut<'a, T>) -> Self {
         let shape = MatrixRef::stored(space, operand.shared()).shape;
-        // SAFETY: kernels reach a matrix's elements by address.
+        // SAFETY: no operation on a matrix touches its gaps.
         Self { space, span: unsafe { operand.extent() }, shape }
     }
 }

@@ -7,6 +7,11 @@ use crate::{Result, bail, ensure};
 
 /// The order of a dense matrix's or a tensor's elements in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "kebab-case")
+)]
 pub enum Layout {
     /// Each row is contiguous: the last index is the fastest, as in C.
     RowMajor,
@@ -68,7 +73,8 @@ impl Shape {
             Shape,
             "a {rows}×{cols} matrix with stride {stride} needs {needed} elements, not {len}"
         );
-        Ok(Self { rows, cols, layout, stride })
+        // A stride that is never followed may be anything, and must not reach arithmetic on addresses.
+        Ok(Self { rows, cols, layout, stride: if stride > len { line_len } else { stride } })
     }
 
     pub(super) fn strides(self) -> Strided {

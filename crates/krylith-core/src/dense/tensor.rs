@@ -272,7 +272,7 @@ macro_rules! reading_methods {
         impl<$($lifetime,)? S: HostSpace, T: Element, const N: usize> $type {
             /// The element at `point`, if there is one.
             pub fn get(&$this, point: [usize; N]) -> Option<T> {
-                $view.span.as_slice().get($this.axes.position(point)?).copied()
+                $view.span.element($this.axes.position(point)?)
             }
         }
 
@@ -322,7 +322,7 @@ macro_rules! writing_methods {
             /// The element at `point`, mutably, if there is one.
             pub fn get_mut(&mut self, point: [usize; N]) -> Option<&mut T> {
                 let position = self.axes.position(point)?;
-                self.view_mut().span.into_slice().get_mut(position)
+                self.view_mut().span.into_element(position)
             }
         }
     };

@@ -305,6 +305,16 @@ macro_rules! writing_methods {
                 Ok(VectorMut { span: view.span.get(range).ok_or_else(outside)?, ..view })
             }
 
+            /// Sets every element to `value`.
+            pub fn fill(&mut self, value: T) -> Result<()> {
+                crate::blas1::fill(value, self)
+            }
+
+            /// Overwrites the elements with those of a vector like this one.
+            pub fn copy_from(&mut self, source: &impl AsVector<S, T>) -> Result<()> {
+                crate::blas1::copy(source, self)
+            }
+
             /// Overwrites the elements with as many from the host.
             pub fn copy_from_slice(&mut self, elements: &[T]) -> Result<()> {
                 let (ours, theirs) = (self.len(), elements.len());

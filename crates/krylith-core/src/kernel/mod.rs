@@ -27,7 +27,7 @@
 //! Methods that return [`Checked`] return the plain value inside a kernel, which stops at a [`Fault`].
 
 mod fault;
-mod language;
+pub(crate) mod language;
 pub(crate) mod launch;
 mod parameters;
 mod reducer;

@@ -10,7 +10,7 @@
 //! let space = Threads::new()?;
 //! let a = Matrix::from_vec(&space, (2, 2), Layout::RowMajor, vec![0.0, 2.0, 4.0, 1.0])?;
 //! let mut x = Vector::from_slice(&space, &[6.0, 7.0])?;
-//! Lu::new(&a)?.solve(Op::Plain, &mut x)?;
+//! Lu::new(&a)?.solve_in_place(Op::Plain, &mut x)?;
 //! assert_eq!(x.as_slice(), [1.0, 3.0]);
 //! # Ok::<(), krylith::Error>(())
 //! ```

@@ -28,13 +28,17 @@ fn check_sides<S: Space, T: Scalar>(
     space.backend().ensure_shares_memory(b.space().backend(), operation)
 }
 
-fn as_column<S: Space, T: Scalar>(x: VectorMut<'_, S, T>) -> Result<MatrixMut<'_, S, T>> {
+fn ensure_local<S: Space, T: Scalar>(x: VectorRef<'_, S, T>) -> Result<()> {
     ensure!(
         x.communicator().is_none(),
         Placement,
         "the factors are local but the vector is distributed; pass its `local()` piece"
     );
-    Ok(MatrixMut::from_column(x))
+    Ok(())
+}
+
+fn as_column<S: Space, T: Scalar>(x: VectorMut<'_, S, T>) -> Result<MatrixMut<'_, S, T>> {
+    ensure_local(x.view()).map(|()| MatrixMut::from_column(x))
 }
 
 #[kernel]
@@ -81,12 +85,12 @@ impl<S: Space, T: Scalar> Lu<S, T> {
     }
 
     /// `x = op(A)⁻¹·x`.
-    pub fn solve(&self, op: Op, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
-        self.solve_columns(op, &mut as_column(x.view_mut())?)
+    pub fn solve_in_place(&self, op: Op, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
+        self.solve_columns_in_place(op, &mut as_column(x.view_mut())?)
     }
 
     /// `X = op(A)⁻¹·X`. It briefly holds a copy of `X`.
-    pub fn solve_columns(&self, op: Op, x: &mut impl AsMatrixMut<S, T>) -> Result<()> {
+    pub fn solve_columns_in_place(&self, op: Op, x: &mut impl AsMatrixMut<S, T>) -> Result<()> {
         let (mut x, space) = (x.view_mut(), self.factors.space());
         check_sides("lu", space, self.factors.shape(), x.view())?;
         let (mut copy, range) = (x.to_layout(x.layout())?, [x.rows(), x.cols()]);
@@ -136,12 +140,12 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
     }
 
     /// `x = A⁻¹·x`.
-    pub fn solve(&self, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
-        self.solve_columns(&mut as_column(x.view_mut())?)
+    pub fn solve_in_place(&self, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
+        self.solve_columns_in_place(&mut as_column(x.view_mut())?)
     }
 
     /// `X = A⁻¹·X`.
-    pub fn solve_columns(&self, x: &mut impl AsMatrixMut<S, T>) -> Result<()> {
+    pub fn solve_columns_in_place(&self, x: &mut impl AsMatrixMut<S, T>) -> Result<()> {
         let mut x = x.view_mut();
         check_sides("cholesky", self.l.space(), self.l.shape(), x.view())?;
         [Op::Plain, Op::Adjoint].into_iter().try_for_each(|op| {
@@ -182,18 +186,17 @@ impl<S: Space, T: Scalar> Qr<S, T> {
 
     /// The `x` that makes `‖A·x − b‖` least. `A` must not be wide, and a zero on `R`'s diagonal is an error. A small one is not, and rounding
     /// leaves that of dependent columns small: where they may be, look at [`r`](Self::r), or use an [`Svd`](super::Svd).
-    pub fn solve(&self, b: &impl AsVector<S, T>) -> Result<Vector<S, T>> {
-        let b = b.view();
-        ensure!(
-            b.communicator().is_none(),
-            Placement,
-            "the factors are local but the vector is distributed; pass its `local()` piece"
-        );
-        self.solve_columns(&MatrixRef::from_column(b)).map(Matrix::into_vector)
+    pub fn solve(&self, b: &impl AsVector<S, T>, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
+        ensure_local(b.view())?;
+        self.solve_columns(&MatrixRef::from_column(b.view()), &mut as_column(x.view_mut())?)
     }
 
     /// The same for each column of `B`.
-    pub fn solve_columns(&self, b: &impl AsMatrix<S, T>) -> Result<Matrix<S, T>> {
+    pub fn solve_columns(
+        &self,
+        b: &impl AsMatrix<S, T>,
+        x: &mut impl AsMatrixMut<S, T>,
+    ) -> Result<()> {
         let (b, (m, n)) = (b.view(), (self.q.rows(), self.r.cols()));
         ensure!(
             m >= n,
@@ -202,10 +205,10 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         );
         check_sides("qr", self.q.space(), (m, n), b)?;
         ensure_invertible("qr: the columns are dependent", Diagonal::Stored, self.r.view())?;
-        let mut x = Matrix::zeros(self.q.space(), (n, b.cols()), Layout::ColMajor)?;
-        gemm(T::ONE, Op::Adjoint, &self.q, Op::Plain, &b, T::ZERO, &mut x)?;
-        trsm(T::ONE, Side::Left, Op::Plain, Triangle::Upper, Diagonal::Stored, &self.r, &mut x)
-            .map(|()| x)
+        let (wanted, (p, q)) = (b.cols(), x.view().shape());
+        ensure!((p, q) == (n, wanted), Shape, "qr: the solution is {n}×{wanted}, but x is {p}×{q}");
+        gemm(T::ONE, Op::Adjoint, &self.q, Op::Plain, &b, T::ZERO, x)?;
+        trsm(T::ONE, Side::Left, Op::Plain, Triangle::Upper, Diagonal::Stored, &self.r, x)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Norms and symmetry. A norm is zero for a matrix with no entries, and NaN if any entry is.
 
 use super::build::find;
-use crate::kernel::{All, Crs, Max, Sum, Team, parallel_reduce};
+use crate::kernel::{All, Any, Crs, Graph, Max, Sum, Team, parallel_reduce};
 use crate::{
-    AsVector, CrsRef, Index, Op, Real, Result, Scalar, Space, Vector, blas1, ensure, kernel, spmv,
+    AsVector, CrsRef, GraphRef, Index, Op, Real, Result, Scalar, Space, Vector, blas1, ensure,
+    kernel, spmv,
 };
 
 #[kernel]
@@ -114,4 +115,26 @@ pub fn has_symmetric_pattern<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
 ) -> Result<bool> {
     Ok(symmetry(a.into(), false, 0.0)?.1)
+}
+
+#[kernel]
+fn rows_differ<I: Index>(i: usize, a: &Graph<I>, b: &Graph<I>) -> bool {
+    let (ours, theirs) = (a.columns(i), b.columns(i));
+    let mut differ = ours.len() != theirs.len();
+    for k in 0..ours.len().min(theirs.len()) {
+        differ |= ours[k] != theirs[k];
+    }
+    differ
+}
+
+/// Whether two graphs have one shape and store the same positions. For those that share their arrays, that costs nothing.
+pub fn have_same_pattern<'a, 'b, S: Space, I: Index>(
+    a: impl Into<GraphRef<'a, S, I>>,
+    b: impl Into<GraphRef<'b, S, I>>,
+) -> Result<bool> {
+    let (a, b) = (a.into(), b.into());
+    let arrays = |graph: GraphRef<'_, S, I>| [graph.offsets().as_ptr(), graph.columns().as_ptr()];
+    let differ =
+        || parallel_reduce(a.space(), a.rows(), Any, rows_differ(a, b).label("compare patterns"));
+    Ok(a.shape() == b.shape() && (arrays(a) == arrays(b) || !differ()?))
 }

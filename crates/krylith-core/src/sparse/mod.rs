@@ -30,7 +30,8 @@ pub(crate) mod transpose;
 pub use self::combine::{from_diagonal, hstack, identity, kron, stack, vstack};
 pub use self::dense::{from_dense, to_dense};
 pub use self::measures::{
-    has_symmetric_pattern, is_hermitian, is_symmetric, norm_frobenius, norm_inf, norm_max, norm1,
+    has_symmetric_pattern, have_same_pattern, is_hermitian, is_symmetric, norm_frobenius, norm_inf,
+    norm_max, norm1,
 };
 pub use self::scale::{scale_columns, scale_rows};
 pub use self::select::{drop_small, permute, select, submatrix, triangle};

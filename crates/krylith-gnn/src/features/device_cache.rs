@@ -284,7 +284,7 @@ impl<S: Space, T: Element, F: FeatureStore<T>> DeviceCache<S, T, F> {
 
 impl<S: Space, T: Element, F: FeatureStoreMut<T>> DeviceCache<S, T, F> {
     /// Overwrites the rows that `index` names with those of `values`, in the store and wherever they are cached. Of a row that is repeated, the last values stay.
-    pub fn update<I: Index>(
+    pub fn write<I: Index>(
         &mut self,
         index: &impl AsVector<S, I>,
         values: &impl AsMatrix<S, T>,

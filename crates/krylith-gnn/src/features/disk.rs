@@ -14,7 +14,7 @@ use super::FeatureStore;
 use super::ring::Rings;
 use super::store::ensure_request;
 use crate::array::volume;
-use krylith_io::NpyHeader as Header;
+use krylith_io::plumbing::NpyHeader as Header;
 
 /// How a [`DiskStore`] reads. Each falls back on the next if the system refuses it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

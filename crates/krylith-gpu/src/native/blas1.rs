@@ -168,7 +168,7 @@ impl Native {
         x: Span<'_, T>,
     ) -> Result<()> {
         let blocks = self.reducing_blocks(threads(x));
-        // SAFETY: any vector will do.
+        // SAFETY: `x` is in this stream's memory, the result has one slot, and the blocks fit the scratch.
         unsafe { VectorKernels::norm2(self.launcher(), blocks, bank, self.scratch(), x, result) }
     }
 

@@ -53,7 +53,7 @@ impl<T: Element> Movement<T> for Native {
     ) -> Outcome<()> {
         let (lines, launcher, width) =
             (Lines::new(shape, from, to), self.launcher(), size_of::<T>() as i32);
-        // SAFETY: the strides stay within the spans, and the kernels move whole elements.
+        // SAFETY: the strides stay within the spans, and the kernels move whole elements. The lines of `y` are contiguous and apart, so none is written twice.
         Ok(unsafe {
             if lines.x_along <= 1 || lines.count == 1 {
                 let blocks = self.blocks(lines.count * lines.len);

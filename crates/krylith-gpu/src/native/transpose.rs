@@ -96,7 +96,7 @@ impl<T: Scalar, I: Index> Transpose<T, I> for Native {
     fn transpose_graph(&self, a: GraphArgs<'_, I>) -> Outcome<Made<I, I>> {
         let Transposed { offsets, columns, positions, longest_row } =
             Native::transpose(self, a.offsets, a.columns, a.shape.1)?;
-        // SAFETY: that is a valid graph.
+        // SAFETY: a stable sort of a valid graph by column lists each column's rows once each, rising.
         Ok((
             unsafe { NewGraph::new((a.shape.1, a.shape.0), offsets, columns, longest_row) },
             positions.into(),

@@ -1,7 +1,7 @@
 //! Filling and copying.
 
 use krylith_core::Element;
-use krylith_core::backend::{Disjoint, Lines, Movement, Outcome, Span, SpanMut, Strided, Work};
+use krylith_core::backend::{Lines, Movement, Outcome, Span, SpanMut, Strided, Work};
 
 use super::Native;
 
@@ -25,19 +25,23 @@ impl<T: Element> Movement<T> for Native<()> {
     ) -> Outcome<()> {
         /// A tile of this side stays in the cache while it is transposed.
         const TILE: usize = 64;
-        let (x, y) = (x.host()?, Disjoint::new(y.host()?));
+        x.ensure_on_host().and(y.shared().ensure_on_host())?;
         let Lines { count: lines, len, x_across, x_along, y_across } =
             Lines::new((rows, cols), from, to);
         assert!(lines <= 1 || y_across >= len);
-        let tiles_along = len.div_ceil(TILE);
+        let (tiles_along, y) = (len.div_ceil(TILE), y.shared());
         self.team.run(lines.div_ceil(TILE) * tiles_along, Work(rows * cols), &|tile| {
             let (first_line, start) = (tile / tiles_along * TILE, tile % tiles_along * TILE);
-            let end = len.min(start + TILE);
+            let len = TILE.min(len - start);
             for line in first_line..lines.min(first_line + TILE) {
-                // SAFETY: lines are at least their length apart, and tiles do not overlap.
-                let y = unsafe { y.slice(line * y_across + start..line * y_across + end) };
-                for (y, position) in y.iter_mut().zip(start..) {
-                    *y = x[line * x_across + position * x_along];
+                let (from, to) = (line * x_across + start * x_along, line * y_across + start);
+                assert!(from + (len - 1) * x_along < x.len() && to + len <= y.len());
+                for k in 0..len {
+                    // SAFETY: both lie in their spans, whose gaps may be somebody else's and are not touched. `y` is borrowed mutably, its lines are at
+                    // least their length apart, and tiles do not overlap.
+                    unsafe {
+                        *y.as_ptr().cast_mut().add(to + k) = *x.as_ptr().add(from + k * x_along)
+                    };
                 }
             }
         });

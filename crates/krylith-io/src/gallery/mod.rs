@@ -68,7 +68,6 @@ pub fn generate<S: Space, T: Scalar, I: Index>(
 }
 
 /// The order of a gallery matrix, and the number of its unknowns at each node.
-#[doc(hidden)]
 pub fn gallery_size(name: &str) -> Result<(usize, usize)> {
     let (family, n) = parse(name)?;
     let (rows, _) = family.countable_size(n).map_err(|error| error.within(name))?;
@@ -80,7 +79,6 @@ pub fn gallery_size(name: &str) -> Result<(usize, usize)> {
 }
 
 /// Some rows of a gallery matrix, which must have them, in memory that does not depend on the others.
-#[doc(hidden)]
 pub fn generate_rows<S: Space, T: Scalar, I: Index>(
     space: &S,
     name: &str,
@@ -96,7 +94,6 @@ pub fn near_null_space<S: Space, T: Scalar>(space: &S, name: &str) -> Result<Mat
 }
 
 /// Some rows of those.
-#[doc(hidden)]
 pub fn near_null_space_rows<S: Space, T: Scalar>(
     space: &S,
     name: &str,

@@ -10,7 +10,7 @@ use krylith_core::{Complex32, Complex64, Index, Result, Scalar, Symmetry};
 
 use super::{MAX_LINE, allowed_on_diagonal, fields, mirrored, too_long};
 use crate::number::{is_exact_integer, parse_count, parse_prefix, parse_value, quoted};
-use crate::{Field, Format, Header};
+use crate::{Field, Header, Storage};
 
 /// The entries of some whole lines. An array file has values only.
 pub(crate) struct Entries<T, I> {
@@ -96,12 +96,10 @@ impl Plain<'_> {
     #[inline(always)]
     fn line<T: Scalar>(&mut self, header: &Header) -> Option<Entry<T>> {
         self.skip_blanks();
-        let (row, col) = match (header.format, header.is_vector) {
-            (Format::Array, _) => (0, 0),
-            (Format::Coordinate, true) => (self.index(header.shape.0)?, 0),
-            (Format::Coordinate, false) => {
-                (self.index(header.shape.0)?, self.index(header.shape.1)?)
-            }
+        let (row, col) = match (header.storage, header.is_vector) {
+            (Storage::Dense, _) => (0, 0),
+            (Storage::Sparse, true) => (self.index(header.shape.0)?, 0),
+            (Storage::Sparse, false) => (self.index(header.shape.0)?, self.index(header.shape.1)?),
         };
         let value = match header.field {
             Field::Real => T::from_real(self.number::<T>()?),
@@ -131,10 +129,10 @@ fn careful_line<T: Scalar>(header: &Header, line: &[u8]) -> Result<Option<Entry<
             index => Ok(index - 1),
         }
     };
-    let (row, col) = match (header.format, header.is_vector) {
-        (Format::Array, _) => (0, 0),
-        (Format::Coordinate, true) => (index("row", header.shape.0)?, 0),
-        (Format::Coordinate, false) => {
+    let (row, col) = match (header.storage, header.is_vector) {
+        (Storage::Dense, _) => (0, 0),
+        (Storage::Sparse, true) => (index("row", header.shape.0)?, 0),
+        (Storage::Sparse, false) => {
             (index("row", header.shape.0)?, index("column", header.shape.1)?)
         }
     };
@@ -151,7 +149,7 @@ fn careful_line<T: Scalar>(header: &Header, line: &[u8]) -> Result<Option<Entry<
         Some(extra) => Err(format!(
             "{} is one field too many for the banner's {} {}",
             quoted(extra),
-            header.format.name(),
+            header.storage.name(),
             header.field.name()
         )),
     }
@@ -159,7 +157,7 @@ fn careful_line<T: Scalar>(header: &Header, line: &[u8]) -> Result<Option<Entry<
 
 impl<T: Scalar, I: Index> Entries<T, I> {
     pub(crate) fn with_room(header: &Header, listed: usize) -> Result<Self> {
-        let is_sparse = header.format == Format::Coordinate;
+        let is_sparse = header.storage == Storage::Sparse;
         let room = listed * if is_sparse && header.symmetry != Symmetry::General { 2 } else { 1 };
         let indices = || alloc::with_capacity(if is_sparse { room } else { 0 });
         let (rows, cols, values) = (indices()?, indices()?, alloc::with_capacity(room)?);
@@ -184,7 +182,7 @@ impl<T: Scalar, I: Index> Entries<T, I> {
             return Err(format!("more entries than the {} declared", header.entries));
         }
         self.listed += 1;
-        if header.format == Format::Array {
+        if header.storage == Storage::Dense {
             self.values.push(value);
             return Ok(());
         }

@@ -8,7 +8,7 @@ use super::{MAX_LINE, fields, too_long};
 use crate::file::read_error;
 use crate::header::ensure_meaningful;
 use crate::number::{parse_count, quoted};
-use crate::{Field, FileFormat, Format, Header};
+use crate::{Field, FileFormat, Header, Storage};
 
 /// The lines before the entries, with their count.
 struct Lines<'a> {
@@ -71,7 +71,7 @@ fn advice(start: &[u8]) -> &'static str {
     }
 }
 
-fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Format, Field, Symmetry)> {
+fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Storage, Field, Symmetry)> {
     let text = String::from_utf8_lossy(&lines.text).to_ascii_lowercase();
     let rest =
         text.trim_start().strip_prefix('%').map(|rest| rest.trim_start_matches('%').trim_start());
@@ -96,9 +96,9 @@ fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Format, Field, Symmetry)> {
         Some("vector") => true,
         word => return Err(unknown("object", word, "matrix or vector")),
     };
-    let format = match words.next() {
-        Some("coordinate") => Format::Coordinate,
-        Some("array") => Format::Array,
+    let storage = match words.next() {
+        Some("coordinate") => Storage::Sparse,
+        Some("array") => Storage::Dense,
         word => return Err(unknown("format", word, "coordinate or array")),
     };
     let field = match words.next() {
@@ -126,7 +126,7 @@ fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Format, Field, Symmetry)> {
         Some(word) => {
             Err(lines.fault(format!("the banner has an extra word, {}", quoted(word.as_bytes()))))
         }
-        None => Ok((is_vector, format, field, symmetry)),
+        None => Ok((is_vector, storage, field, symmetry)),
     }
 }
 
@@ -142,7 +142,7 @@ impl Header {
         const MAX_COMMENT_BYTES: usize = 16 << 20;
         let mut lines = Lines { input, text: Vec::new(), number: 0 };
         ensure!(lines.advance()?, Format, "no %%MatrixMarket banner: the file is empty");
-        let (is_vector, format, field, symmetry) = parse_banner(&lines)?;
+        let (is_vector, storage, field, symmetry) = parse_banner(&lines)?;
 
         let (mut comments, mut comment_bytes) = (Vec::new(), 0);
         loop {
@@ -160,18 +160,18 @@ impl Header {
 
         let sizes: Result<Vec<_>, _> = fields(&lines.text).map(parse_count).collect();
         let sizes = sizes.map_err(|problem| lines.fault(format!("in the size line, {problem}")))?;
-        let (shape, listed) = match (is_vector, format, &sizes[..]) {
-            (false, Format::Coordinate, &[rows, cols, entries]) => ((rows, cols), Some(entries)),
-            (false, Format::Array, &[rows, cols]) => ((rows, cols), None),
-            (true, Format::Coordinate, &[len, entries]) => ((len, 1), Some(entries)),
-            (true, Format::Array, &[len]) => ((len, 1), None),
+        let (shape, listed) = match (is_vector, storage, &sizes[..]) {
+            (false, Storage::Sparse, &[rows, cols, entries]) => ((rows, cols), Some(entries)),
+            (false, Storage::Dense, &[rows, cols]) => ((rows, cols), None),
+            (true, Storage::Sparse, &[len, entries]) => ((len, 1), Some(entries)),
+            (true, Storage::Dense, &[len]) => ((len, 1), None),
             _ => {
                 let dimensions = if is_vector { "the length" } else { "rows, columns" };
-                let count = if format == Format::Coordinate { ", entries" } else { "" };
+                let count = if storage == Storage::Sparse { ", entries" } else { "" };
                 return Err(lines.fault(format!("the size line should give: {dimensions}{count}")));
             }
         };
-        ensure_meaningful(format, field, symmetry, shape).map_err(|error| lines.fault(error))?;
+        ensure_meaningful(storage, field, symmetry, shape).map_err(|error| lines.fault(error))?;
         let cells = shape.0.checked_mul(shape.1).map(|cells| match symmetry {
             Symmetry::General => cells,
             Symmetry::SkewSymmetric => (cells - shape.0) / 2,
@@ -180,7 +180,7 @@ impl Header {
         let entries = listed.or(cells).ok_or_else(|| lines.fault("the array is too large"))?;
         let file_format = FileFormat::MatrixMarket;
         Ok((
-            Self { file_format, format, field, symmetry, shape, entries, comments, is_vector },
+            Self { file_format, storage, field, symmetry, shape, entries, comments, is_vector },
             lines.number,
         ))
     }

@@ -10,12 +10,12 @@ use krylith_core::{Index, Real, Result, Scalar, Symmetry, ensure};
 use super::{allowed_on_diagonal, first_listed_row, mirrored};
 use crate::header::ensure_meaningful;
 use crate::number::write_value;
-use crate::{Field, Format, Writer};
+use crate::{Field, Storage, Writer};
 
 /// A file's banner, with what it implies for the entries.
 #[derive(Clone, Copy)]
 struct Banner {
-    format: Format,
+    storage: Storage,
     field: Field,
     symmetry: Symmetry,
 }
@@ -81,19 +81,19 @@ impl<T: Scalar> Listing<T> for ColumnMajor<T> {
 }
 
 impl Writer {
-    fn banner<T: Scalar>(&self, format: Format) -> Banner {
+    fn banner<T: Scalar>(&self, storage: Storage) -> Banner {
         let field = self.field.unwrap_or(if T::IS_COMPLEX { Field::Complex } else { Field::Real });
-        Banner { format, field, symmetry: self.symmetry.unwrap_or(Symmetry::General) }
+        Banner { storage, field, symmetry: self.symmetry.unwrap_or(Symmetry::General) }
     }
 
     pub(crate) fn market<T: Scalar>(
         &self,
         path: &Path,
         team: &(dyn Team + 'static),
-        format: Format,
+        storage: Storage,
         a: &impl Listing<T>,
     ) -> Result<()> {
-        let banner = self.banner::<T>(format);
+        let banner = self.banner::<T>(storage);
         let listed = banner.count_listed(team, a).map_err(|error| error.within(path.display()))?;
         crate::replace_file(path, |file| {
             banner.write_header(file, &self.comments, a.shape(), listed)?;
@@ -104,7 +104,7 @@ impl Writer {
 
 /// Writes the start of an array of one column.
 pub(crate) fn start_column<T: Scalar>(file: &mut dyn Write, len: usize) -> io::Result<()> {
-    Writer::new().banner::<T>(Format::Array).write_header(file, &[], (len, 1), len)
+    Writer::new().banner::<T>(Storage::Dense).write_header(file, &[], (len, 1), len)
 }
 
 /// Writes its next elements.
@@ -113,7 +113,7 @@ pub(crate) fn continue_column<T: Scalar>(
     team: &(dyn Team + 'static),
     elements: Vec<T>,
 ) -> io::Result<()> {
-    Writer::new().banner::<T>(Format::Array).write_entries(
+    Writer::new().banner::<T>(Storage::Dense).write_entries(
         file,
         team,
         &ColumnMajor { shape: (elements.len(), 1), elements },
@@ -128,9 +128,9 @@ fn interchangeable<T: Scalar>(a: T, b: T) -> bool {
 
 impl Banner {
     fn lists(self, row: usize, col: usize) -> bool {
-        match (self.format, self.symmetry) {
+        match (self.storage, self.symmetry) {
             // A stored zero on the diagonal must be listed to stay stored.
-            (Format::Coordinate, Symmetry::SkewSymmetric) => row >= col,
+            (Storage::Sparse, Symmetry::SkewSymmetric) => row >= col,
             _ => row >= first_listed_row(self.symmetry, col),
         }
     }
@@ -141,7 +141,7 @@ impl Banner {
         team: &(dyn Team + 'static),
         a: &impl Listing<T>,
     ) -> Result<usize> {
-        ensure_meaningful(self.format, self.field, self.symmetry, a.shape())?;
+        ensure_meaningful(self.storage, self.field, self.symmetry, a.shape())?;
         let blocks = Blocks::new(a.len());
         let counts = team.map(0..blocks.count(), Work(a.len()), |block| {
             a.entries(blocks.range(block)).try_fold(0, |count, (row, col, value)| {
@@ -196,13 +196,13 @@ impl Banner {
         (rows, cols): (usize, usize),
         listed: usize,
     ) -> io::Result<()> {
-        let (format, field, symmetry) =
-            (self.format.name(), self.field.name(), self.symmetry.name());
-        writeln!(file, "%%MatrixMarket matrix {format} {field} {symmetry}")?;
+        let (storage, field, symmetry) =
+            (self.storage.name(), self.field.name(), self.symmetry.name());
+        writeln!(file, "%%MatrixMarket matrix {storage} {field} {symmetry}")?;
         comments.iter().try_for_each(|line| writeln!(file, "%{line}"))?;
-        match self.format {
-            Format::Coordinate => writeln!(file, "{rows} {cols} {listed}"),
-            Format::Array => writeln!(file, "{rows} {cols}"),
+        match self.storage {
+            Storage::Sparse => writeln!(file, "{rows} {cols} {listed}"),
+            Storage::Dense => writeln!(file, "{rows} {cols}"),
         }
     }
 
@@ -231,7 +231,7 @@ impl Banner {
     }
 
     fn write_line<T: Scalar>(self, text: &mut Vec<u8>, (row, col, value): (usize, usize, T)) {
-        if self.format == Format::Coordinate {
+        if self.storage == Storage::Sparse {
             for index in [row, col] {
                 text.extend_from_slice(itoa::Buffer::new().format(index + 1).as_bytes());
                 text.push(b' ');

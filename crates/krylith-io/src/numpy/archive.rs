@@ -5,14 +5,42 @@ use std::io::{self, Cursor, Read, Write};
 use std::path::Path;
 
 use krylith_core::backend::HostCrs;
+use krylith_core::backend::alloc::collected;
 use krylith_core::{Error, ErrorKind, Index, Result, Scalar, Symmetry, bail, ensure};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use super::{Array, descriptor, header, native, read_array, start_array};
+use super::{checked_header, descriptor, header, locate, native, start_array};
+use crate::binary::Encoding;
 use crate::file::{ensure_modest_expansion, read_all};
-use crate::loaded::{Loaded, collected, expand_offsets, numbers_per_value};
+use crate::loaded::{Loaded, expand_offsets, numbers_per_value};
+use crate::stored::Source;
 use crate::{FileFormat, Header, replace_file};
+
+/// A whole `.npy` file of numbers.
+struct Array<'a> {
+    encoding: Encoding,
+    extents: Vec<usize>,
+    is_row_major: bool,
+    elements: &'a [u8],
+}
+
+impl<'a> Array<'a> {
+    fn new(bytes: &'a [u8]) -> Result<Self> {
+        let (header::Header { fortran_order, extents, len, .. }, encoding) =
+            checked_header(bytes, bytes.len())?;
+        Ok(Self {
+            encoding,
+            extents,
+            is_row_major: fortran_order.is_none(),
+            elements: &bytes[len..],
+        })
+    }
+
+    fn numbers(&self) -> Result<Vec<f64>> {
+        self.encoding.numbers(self.elements)
+    }
+}
 
 /// The unpacked files, by name.
 struct Members(BTreeMap<String, Vec<u8>>);
@@ -102,13 +130,12 @@ impl Members {
             inner.len()
         );
         let cells = || (0..count).flat_map(|k| (0..height * width).map(move |cell| (k, cell)));
-        let rows = collected(cells().map(|(k, cell)| Ok(outer[k] * height + cell / width)))?;
+        let rows = collected(cells().map(|(k, cell)| outer[k] * height + cell / width))?;
         Ok([
             rows,
             collected(
-                cells().map(|(k, cell)| {
-                    Ok(inner[k].saturating_mul(width).saturating_add(cell % width))
-                }),
+                cells()
+                    .map(|(k, cell)| inner[k].saturating_mul(width).saturating_add(cell % width)),
             )?,
         ])
     }
@@ -122,7 +149,7 @@ impl Members {
             Format,
             "offsets must be integers"
         );
-        let offsets = collected(offsets.encoding.integers(offsets.elements).map(Ok))?;
+        let offsets = collected(offsets.encoding.integers(offsets.elements))?;
         let [count, len] = data.extents[..] else { bail!(Format, "data is no list of diagonals") };
         ensure!(
             count == offsets.len(),
@@ -140,18 +167,23 @@ impl Members {
             })
         };
         Ok(Loaded {
-            rows: collected(entries().map(|entry| Ok(entry.0)))?,
-            cols: collected(entries().map(|entry| Ok(entry.1)))?,
-            numbers: collected(entries().flat_map(|entry| entry.2).copied().map(Ok))?,
+            rows: collected(entries().map(|entry| entry.0))?,
+            cols: collected(entries().map(|entry| entry.1))?,
+            numbers: collected(entries().flat_map(|entry| entry.2).copied())?,
         })
     }
 }
 
 pub(crate) fn read_archive(bytes: &[u8]) -> Result<(Header, Loaded)> {
-    let members = Members::unpack(bytes)?;
-    if let [only] = members.0.values().collect::<Vec<_>>()[..] {
-        return read_array(only)
-            .map(|(header, loaded)| (Header { file_format: FileFormat::Npz, ..header }, loaded));
+    let mut members = Members::unpack(bytes)?;
+    if members.0.len() == 1
+        && let Some((_, only)) = members.0.pop_first()
+    {
+        let (header, stored) = locate(Source::Bytes(only))?;
+        return Ok((
+            Header { file_format: FileFormat::Npz, ..header.clone() },
+            stored.columns(&header)?,
+        ));
     }
     let (format, data) = (members.format()?, members.array("data")?);
     let [m, n] = members.indices("shape")?[..] else {

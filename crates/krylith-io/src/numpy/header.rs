@@ -6,7 +6,7 @@ use krylith_core::{Error, ErrorKind, Result, bail, ensure};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy itself refuses more than 10,000 bytes.
-const LONGEST: usize = 1 << 16;
+pub(super) const LONGEST: usize = 1 << 16;
 
 /// What a `.npy` file says before its elements.
 #[derive(Debug, PartialEq, Eq)]

@@ -12,11 +12,11 @@ use krylith_core::{Result, Scalar, bail, ensure};
 pub(crate) use self::archive::{read_archive, write_sparse};
 use self::header::MAGIC;
 use crate::binary::{Encoding, Kind};
-use crate::loaded::Loaded;
-use crate::{FileFormat, Header};
+use crate::stored::{Positions, Source, Stored};
+use crate::{FileFormat, Header, Storage};
 
 #[cfg(not(feature = "archives"))]
-pub(crate) fn read_archive(_: &[u8]) -> Result<(Header, Loaded)> {
+pub(crate) fn read_archive(_: &[u8]) -> Result<(Header, crate::loaded::Loaded)> {
     Err(crate::needs_archives("a zip or .npz file"))
 }
 
@@ -25,12 +25,8 @@ pub(crate) fn write_sparse<A>(path: &std::path::Path, _: A) -> Result<()> {
     Err(crate::needs_archives(&path.display().to_string()))
 }
 
-/// A whole `.npy` file of numbers.
-struct Array<'a> {
-    encoding: Encoding,
-    extents: Vec<usize>,
-    is_row_major: bool,
-    elements: &'a [u8],
+pub(crate) fn recognises(start: &[u8]) -> bool {
+    start.starts_with(MAGIC)
 }
 
 fn encoding(descriptor: &str) -> Result<Encoding> {
@@ -55,37 +51,28 @@ fn encoding(descriptor: &str) -> Result<Encoding> {
     Ok(Encoding { kind, width: width.into(), is_big_endian: order == ">" })
 }
 
-impl<'a> Array<'a> {
-    fn new(mut bytes: &'a [u8]) -> Result<Self> {
-        let header::Header { descriptor, fortran_order, extents, .. } =
-            header::Header::read(&mut bytes)?;
-        let encoding = encoding(&descriptor)?;
-        let elements =
-            encoding.take(&mut bytes, extents.iter().copied().fold(1, usize::saturating_mul))?;
-        ensure!(bytes.is_empty(), Format, "{} bytes follow the array's last element", bytes.len());
-        Ok(Self { encoding, extents, is_row_major: fortran_order.is_none(), elements })
-    }
-
-    fn numbers(&self) -> Result<Vec<f64>> {
-        self.encoding.numbers(self.elements)
-    }
+/// The header of a file of `len` bytes that starts so, and the encoding of its elements, which fill the rest.
+fn checked_header(mut start: &[u8], len: usize) -> Result<(header::Header, Encoding)> {
+    let header = header::Header::read(&mut start)?;
+    let (encoding, left) = (encoding(&header.descriptor)?, len - header.len);
+    let count = header.extents.iter().copied().fold(1, usize::saturating_mul);
+    let more = left - encoding.room_for(count, left)?;
+    ensure!(more == 0, Format, "{more} bytes follow the array's last element");
+    Ok((header, encoding))
 }
 
-pub(crate) fn read_array(bytes: &[u8]) -> Result<(Header, Loaded)> {
-    let array = Array::new(bytes)?;
+pub(crate) fn locate(source: Source) -> Result<(Header, Stored)> {
+    let (array, encoding) = checked_header(&source.bytes(0, 2 * header::LONGEST)?, source.len())?;
     let shape = match array.extents[..] {
         [] => (1, 1),
         [rows] => (rows, 1),
         [rows, cols] => (rows, cols),
         _ => bail!(Format, "the array has {} axes, and a matrix has two", array.extents.len()),
     };
-    Loaded::dense(
-        FileFormat::Npy,
-        shape,
-        array.encoding.field(),
-        array.numbers()?,
-        array.is_row_major,
-    )
+    let (len, is_row_major) = (shape.0 * shape.1, array.fortran_order.is_none());
+    let values = source.section(array.len, encoding, len)?;
+    let header = Header::general(FileFormat::Npy, Storage::Dense, encoding.field(), shape, len);
+    Ok((header, Stored { source, positions: Positions::Dense { is_row_major }, values }))
 }
 
 /// NumPy's name for a type of this machine's byte order.

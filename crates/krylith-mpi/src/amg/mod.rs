@@ -10,14 +10,14 @@ use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use krylith_core::{
-    AsVector, AsVectorMut, Op, Operator, Result, Scalar, Space, Vector, VectorMut, VectorRef,
-    blas1, ensure,
+    AsVector, AsVectorMut, Op, Operator, Result, Scalar, Space, Vector, VectorMut, VectorRef, blas1,
 };
 use krylith_solvers::Amg;
 use krylith_solvers::amg_parts::{Polynomial, Start, Work, on_level};
 
 pub use self::options::DistributedAmgOptions;
-use crate::{DistributedMatrix, Distribution};
+use crate::DistributedMatrix;
+use crate::snapshot::Guard;
 
 const NAME: &str = "amg";
 
@@ -26,7 +26,7 @@ const NAME: &str = "amg";
 /// Applying it takes no reduction. It displays as a table of its levels.
 #[doc(alias = "multigrid")]
 pub struct DistributedAmg<S, T> {
-    rows: Distribution,
+    guard: Guard,
     steps: usize,
     is_hermitian: bool,
     levels: Vec<Level<S, T>>,
@@ -35,8 +35,6 @@ pub struct DistributedAmg<S, T> {
     /// The rows, the entries and the ranks of every level.
     sizes: Vec<[usize; 3]>,
     work: Mutex<Vec<LevelWork<S, T>>>,
-    /// Whether no refresh has failed on any rank.
-    is_whole: bool,
 }
 
 struct Level<S, T> {
@@ -60,15 +58,8 @@ impl<S: Space, T: Scalar> DistributedAmg<S, T> {
 
     /// Takes new values on the same pattern. It keeps the prolongators and the restrictors, and computes the coarse matrices and the smoothers again.
     pub fn refresh(&mut self, a: &DistributedMatrix<S, T>) -> Result<()> {
-        let (ranks, space) = (self.rows.ranks(), a.space());
-        self.is_whole = false;
-        ranks.together(|| {
-            ranks.ensure_is(a.ranks()).and(a.ensure_square(NAME))?;
-            ensure!(
-                self.rows.is_like(a.rows()),
-                Placement,
-                "{NAME}: the matrix is distributed differently than before"
-            );
+        let space = a.space();
+        self.guard.refresh(a, || {
             let (mut piece, work) =
                 (a.piece()?, self.work.get_mut().unwrap_or_else(PoisonError::into_inner));
             for (depth, (level, work)) in self.levels.iter_mut().zip(work).enumerate() {
@@ -81,9 +72,7 @@ impl<S: Space, T: Scalar> DistributedAmg<S, T> {
                 )?;
             }
             self.rest.refresh(&piece.localised(space)?.0)
-        })?;
-        self.is_whole = true;
-        Ok(())
+        })
     }
 
     /// The number of levels.
@@ -124,17 +113,11 @@ impl<S: Space, T: Scalar> DistributedAmg<S, T> {
 
 impl<S: Space, T: Scalar> Operator<S, T> for DistributedAmg<S, T> {
     fn shape(&self) -> (usize, usize) {
-        (self.rows.local_len(), self.rows.local_len())
+        self.guard.shape()
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        self.rows.ranks().link.lone_call(|| {
-            self.rows.ensure_holds("amg: x", x).and(self.rows.ensure_holds("amg: y", y.view()))?;
-            ensure!(
-                self.is_whole,
-                StalePlan,
-                "{NAME}: the last refresh failed; call `refresh` again"
-            );
+        self.guard.apply((x, y), |x, y| {
             self.cycle(
                 &self.levels,
                 &mut self.work.lock().unwrap_or_else(PoisonError::into_inner),
@@ -158,7 +141,7 @@ impl<S: Space, T: Scalar> fmt::Display for DistributedAmg<S, T> {
 impl<S, T> fmt::Debug for DistributedAmg<S, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("DistributedAmg")
-            .field("rows", &self.rows)
+            .field("guard", &self.guard)
             .field("depth", &self.sizes.len())
             .finish_non_exhaustive()
     }

@@ -18,7 +18,7 @@ use crate::DistributedMatrix;
 /// let a = mpi::generate::<_, f64>(&space, &ranks, "elasticity3d:6")?;
 /// let modes = mpi::near_null_space(&space, &ranks, "elasticity3d:6")?;
 /// let amg = DistributedAmgOptions::new().unknowns_per_node(3).near_null_space(&modes).build(&a)?;
-/// let b = a.rows().vector_from_fn(&space, |_| 1.0)?;
+/// let b = a.row_distribution().vector_from_fn(&space, |_| 1.0)?;
 /// assert!(Solver::cg().preconditioner(amg).solve(&a, &b, &mut b.zeros_like()?)?.iterations < 25);
 /// # Ok::<(), krylith::Error>(())
 /// ```
@@ -78,7 +78,7 @@ impl<'a, S: Space, T: Scalar> DistributedAmgOptions<'a, S, T> {
     }
 
     /// Builds the hierarchy of a square matrix with no zero on its diagonal.
-    pub fn build(self, a: &DistributedMatrix<S, T>) -> Result<DistributedAmg<S, T>> {
+    pub fn build(&self, a: &DistributedMatrix<S, T>) -> Result<DistributedAmg<S, T>> {
         a.ranks().together(|| super::setup::build(self, a))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use krylith_core::backend::alloc::collected;
 use krylith_core::{
     AsVector, CrsMatrix, Real, Result, Scalar, Space, Vector, ensure, spadd, sparse,
 };
@@ -13,8 +14,9 @@ use krylith_solvers::amg_parts::{
 use super::{DistributedAmg, DistributedAmgOptions, Level, LevelWork, NAME};
 use crate::halo::Requests;
 use crate::products::Piece;
-use crate::route::{Route, collected};
+use crate::route::Route;
 use crate::rows::Rows;
+use crate::snapshot::Guard;
 use crate::{DistributedMatrix, Distribution};
 
 fn work_vector<S: Space, T: Scalar>(space: &S, rows: &Distribution) -> Result<Vector<S, T>> {
@@ -90,7 +92,7 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
         piece: &Piece<T>,
         smoother: &Polynomial<S, T>,
     ) -> Result<[Piece<T>; 2]> {
-        let (space, rows) = (a.space(), a.rows());
+        let (space, rows) = (a.space(), a.row_distribution());
         let (wide, reach, requests) = piece.surroundings(space, 1)?;
         let Aggregated { tentative, strong, weights, omega, .. } = if self.modes.is_single() {
             let widened = Polynomial {
@@ -165,13 +167,13 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
 }
 
 pub(super) fn build<S: Space, T: Scalar>(
-    options: DistributedAmgOptions<'_, S, T>,
+    options: &DistributedAmgOptions<'_, S, T>,
     a: &DistributedMatrix<S, T>,
 ) -> Result<DistributedAmg<S, T>> {
-    let (DistributedAmgOptions { local, steps, is_hermitian, least_rows }, ranks, space) =
+    let (&DistributedAmgOptions { ref local, steps, is_hermitian, least_rows }, ranks, space) =
         (options, a.ranks(), a.space());
     a.ensure_square(NAME)?;
-    let mut modes = Modes::given(space, a.rows().local_len(), &local)?;
+    let mut modes = Modes::given(space, a.row_distribution().local_len(), local)?;
     let declared = is_hermitian.map_or(2, usize::from);
     ranks.ensure_same(
         "the options of amg",
@@ -180,7 +182,7 @@ pub(super) fn build<S: Space, T: Scalar>(
     modes.is_positive = ranks.all(modes.is_positive)?;
     let is_hermitian =
         is_hermitian.map_or_else(|| a.is_hermitian(64.0 * T::Real::EPSILON.to_f64()), Ok)?;
-    let local = local.hermitian(is_hermitian);
+    let local = local.clone().hermitian(is_hermitian);
 
     let mut coarsening = Coarsening { options: &local, least_rows, is_hermitian, modes };
     let (mut levels, mut work, mut sizes, mut piece) =
@@ -213,13 +215,12 @@ pub(super) fn build<S: Space, T: Scalar>(
         sizes.push(size);
     }
     Ok(DistributedAmg {
-        rows: a.rows().clone(),
+        guard: Guard::new(NAME, a.row_distribution()),
         steps,
         is_hermitian,
         levels,
         rest,
         sizes,
         work: Mutex::new(work),
-        is_whole: true,
     })
 }

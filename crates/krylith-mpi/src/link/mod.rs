@@ -1,9 +1,11 @@
 //! Messages between ranks, such that none waits for ever for one that has failed or left.
 
+mod closing;
 mod processors;
 mod recovery;
 mod rounds;
 mod traffic;
+mod verdict;
 mod wire;
 
 use std::fmt;
@@ -17,10 +19,11 @@ use krylith_core::{
 };
 use mpi::environment::Universe;
 
-use self::recovery::{Place, Progress};
+use self::recovery::Progress;
 use self::rounds::{Channels, Purpose};
 pub(crate) use self::rounds::{Message, Round, total};
 pub use self::traffic::Traffic;
+use self::verdict::Place;
 use self::wire::Wire;
 
 struct State {
@@ -44,6 +47,10 @@ pub(crate) struct Link {
 
 /// This process's links that have other ranks.
 static SHARED_LINKS: AtomicUsize = AtomicUsize::new(0);
+
+fn has_several_groups() -> bool {
+    SHARED_LINKS.load(Ordering::Relaxed) > 1
+}
 
 fn ensure_callable() -> Result<()> {
     ensure!(
@@ -233,17 +240,17 @@ impl Communicator for Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        let links = SHARED_LINKS.fetch_sub(usize::from(self.size > 1), Ordering::Relaxed);
+        let own = usize::from(self.size > 1);
+        let is_last = SHARED_LINKS.fetch_sub(own, Ordering::Relaxed) == own;
         if !wire::may_be_called() {
             // Nor may this thread end MPI. The launcher then takes the end of the process for a failure, so no rank waits.
             return std::mem::forget(self.universe.take());
         }
-        if std::thread::panicking() && links > 1 {
-            // The others may be waiting on another link.
-            wire::abort();
-        }
         let State { channels, progress, .. } = &mut *self.lock();
         progress.leave(channels);
+        if is_last {
+            closing::finish_departures();
+        }
     }
 }
 

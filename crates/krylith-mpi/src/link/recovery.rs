@@ -1,90 +1,25 @@
 //! How one rank's failure, or its leaving, reaches all others.
 //!
-//! The rank [flushes](Channels::flush) its channels. A rank that gets its notice in place of a message does the same. Every rank's next reduction depends on all others, so none can
+//! The rank [flushes](super::closing::Flush) its channels. A rank that gets its notice in place of a message does the same. Every rank's next reduction depends on all others, so none can
 //! pass it; and none waits for a send, since its receiver either takes it or throws it away. At the end no message is under way, and all ranks agree on one error.
 //!
 //! The ranks then stay silent until the error has taken them out of a call that all of them are in. An exchange involves only neighbours, so some may have gone on to
-//! later calls. But none can have left a call that ends in a reduction.
+//! later calls. But none can have left a call that ends in a reduction. Outside such a call, a rank that has other groups cannot wait for them, and leaves this one.
 
 use krylith_core::{Error, ErrorKind, Result};
 
+use super::closing::{self, Hearing};
 use super::rounds::{Channels, Surprise};
-
-/// The kinds that travel. Any other, and a failed solve whose report stays behind, arrives as the first.
-const KINDS: [ErrorKind; 23] = {
-    use ErrorKind::*;
-    [
-        External,
-        Shape,
-        Structure,
-        IndexOverflow,
-        OutOfMemory,
-        Placement,
-        StalePlan,
-        Singular,
-        InvalidArgument,
-        Unsupported,
-        MissingDriver,
-        NoDevice,
-        WrongDeviceNumber,
-        MissingCompiler,
-        UnsupportedArchitecture,
-        MissingLibrary,
-        Vendor,
-        Device,
-        Fault,
-        Format,
-        Limit,
-        Io,
-        Communication,
-    ]
-};
-const MESSAGE_BYTES: usize = 2048;
+use super::verdict::{Place, Testimony};
 
 fn departure(rank: usize) -> Error {
     Error::new(
         ErrorKind::Communication,
         format!(
-            "rank {rank} has left: it has dropped its `Ranks`, perhaps after an error or a panic"
+            "rank {rank} has left: it has dropped its `Ranks`, or has met an error outside `together`"
         ),
     )
 }
-
-fn number_of(kind: ErrorKind) -> usize {
-    KINDS.iter().position(|&known| known == kind).unwrap_or(0)
-}
-
-/// Why a rank takes part.
-enum Standing {
-    Failed(Error),
-    Leaving,
-    Notified,
-}
-
-/// Where a rank is in the program that all ranks run.
-#[derive(Clone, Copy, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, packed)]
-pub(super) struct Place {
-    /// The calls that it is in.
-    depth: u8,
-    /// That of the innermost one that ends in a reduction.
-    reducing_depth: u8,
-    /// The starts and ends of the other calls since the last failure.
-    lone_steps: u32,
-}
-
-/// What each rank tells all others.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Testimony {
-    standing: u8,
-    kind: u8,
-    place: Place,
-}
-
-const FAILED: u8 = 0;
-const LEAVING: u8 = 1;
-const NOTIFIED: u8 = 2;
 
 /// Why this rank must not talk.
 struct Silence {
@@ -137,78 +72,54 @@ impl Progress {
         if self.silence.is_some() {
             return error;
         }
-        let is_echo =
-            channels.surprise == Some(Surprise::Notice) && error.kind() == ErrorKind::Communication;
-        self.recover(channels, if is_echo { Standing::Notified } else { Standing::Failed(error) })
-            .unwrap_or_else(|broken| broken)
+        let is_echo = channels.surprise.take() == Some(Surprise::Notice)
+            && error.kind() == ErrorKind::Communication;
+        let own = (!is_echo).then_some(error);
+        let outcome = if self.place.reducing_depth == 0 && super::has_several_groups() {
+            let message = "a neighbouring rank has failed or left, outside `together`";
+            self.depart(channels, own.as_ref())
+                .map(|()| own.unwrap_or_else(|| Error::new(ErrorKind::Communication, message)))
+        } else {
+            self.recover(channels, own)
+        };
+        outcome.unwrap_or_else(|broken| broken)
     }
 
     pub(super) fn leave(&mut self, channels: &mut Channels) {
         if !self.is_over {
             // There is nobody left to tell of an error.
-            let _ = self.recover(channels, Standing::Leaving);
+            let _ = self.depart(channels, None);
         }
     }
 
-    fn recover(&mut self, channels: &mut Channels, standing: Standing) -> Result<Error> {
-        if channels.surprise.take().is_none() {
-            channels.flush()?;
-        }
-        let (standing, own) = match standing {
-            Standing::Failed(error) => (FAILED, Some(error)),
-            Standing::Leaving => (LEAVING, None),
-            Standing::Notified => (NOTIFIED, None),
-        };
-        let kind = own.as_ref().map_or(0, |error| {
-            number_of(error.kind()) + KINDS.len() * usize::from(error.report().is_some())
-        });
-        let ours = Testimony { standing, kind: kind as u8, place: self.place };
-        self.place.lone_steps = 0;
-        let all = channels.wire.all_to_all(&vec![bytemuck::must_cast(ours); channels.wire.size])?;
-        let all: Vec<Testimony> = all.into_iter().map(bytemuck::must_cast).collect();
-        let first = |wanted| all.iter().position(|theirs| theirs.standing == wanted);
+    fn end(&mut self, leaver: usize) {
+        let (kind, message) = (ErrorKind::Communication, departure(leaver).to_string());
+        (self.is_over, self.silence) = (true, Some(Silence { depth: 0, kind, message }));
+    }
 
-        let error = match (first(FAILED), own) {
-            (_, Some(own))
-                if all
-                    .iter()
-                    .all(|theirs| (theirs.standing, theirs.kind) == (FAILED, ours.kind)) =>
-            {
-                own
-            }
-            (None, _) => departure(first(LEAVING).unwrap_or(0)),
-            (Some(culprit), own) => {
-                let mut text =
-                    own.as_ref().map_or_else(Vec::new, |error| error.to_string().into_bytes());
-                text.resize(MESSAGE_BYTES, 0);
-                channels.wire.broadcast(culprit, &mut text)?;
-                let kind = KINDS[usize::from(all[culprit].kind) % KINDS.len()];
-                let error = Error::new(
-                    kind,
-                    format!(
-                        "rank {culprit}: {}",
-                        String::from_utf8_lossy(&text).trim_end_matches('\0')
-                    ),
-                );
-                own.into_iter().fold(error, Error::with_source)
-            }
+    fn depart(&mut self, channels: &mut Channels, failure: Option<&Error>) -> Result<()> {
+        self.end(channels.wire.rank);
+        let testimony = Testimony { failure, is_leaving: true, place: self.place };
+        closing::depart(channels.take_flush()?, Hearing::start(&channels.wire, &testimony)?);
+        Ok(())
+    }
+
+    fn recover(&mut self, channels: &mut Channels, own: Option<Error>) -> Result<Error> {
+        let mut flush = channels.take_flush()?;
+        closing::poll(|| flush.is_complete())?;
+        let testimony = Testimony { failure: own.as_ref(), is_leaving: false, place: self.place };
+        let verdict = Hearing::start(&channels.wire, &testimony)?.verdict()?;
+        self.place.lone_steps = 0;
+        let error = match (verdict.failure, own) {
+            (_, Some(own)) if verdict.is_unanimous => own,
+            (Some(first), own) => own.into_iter().fold(first, Error::with_source),
+            (None, _) => departure(verdict.leaver.unwrap_or(0)),
         };
-        if let Some(rank) = first(LEAVING) {
-            (self.is_over, self.silence) = (
-                true,
-                Some(Silence {
-                    depth: 0,
-                    kind: ErrorKind::Communication,
-                    message: departure(rank).to_string(),
-                }),
-            );
+        if let Some(leaver) = verdict.leaver {
+            self.end(leaver);
         } else {
-            let is_in_step = all.iter().all(|theirs| theirs.place == ours.place);
-            let depth = if is_in_step {
-                ours.place.depth
-            } else {
-                all.iter().map(|theirs| theirs.place.reducing_depth).min().unwrap_or(0)
-            };
+            let depth =
+                if verdict.is_in_step { self.place.depth } else { verdict.least_reducing_depth };
             let message = format!(
                 "the ranks are out of step after an earlier error, until the end of a `together` that holds it: {error}"
             );

@@ -6,12 +6,14 @@
 use std::collections::BTreeSet;
 use std::ffi::{c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use krylith_core::backend::{Span, SpanMut};
 use krylith_core::{Result, ensure};
 
 use super::Traffic;
+use super::closing::{Flush, NOTICE, are_complete, poll};
 use super::wire::{Request, WORD, Wire, greatest_tag};
 
 /// So many elements, to or from a rank. The messages of a round lie one after another in its buffer.
@@ -38,9 +40,7 @@ pub(super) enum Purpose {
     Reduction,
 }
 
-/// The tag that says "nothing more comes from here".
-const NOTICE: c_int = 0;
-/// That of a message whose length no tag can hold. It is measured before it is received.
+/// The tag of a message whose length no tag can hold. It is measured before it is received.
 const LONG: c_int = 1;
 
 /// What a round has met in place of a message.
@@ -64,12 +64,13 @@ unsafe impl Send for Expected {}
 
 /// The messages between this rank and the others.
 pub(super) struct Channels {
-    pub(super) wire: Wire,
+    pub(super) wire: Arc<Wire>,
     greatest_tag: c_int,
     /// The ranks with which this one may have messages under way. Each of them has this one in its own set.
     pub(super) acquaintances: BTreeSet<usize>,
-    /// What has ended the last round, which has then flushed the channels.
+    /// What has ended the last round, which has then started a flush.
     pub(super) surprise: Option<Surprise>,
+    flush: Option<Flush>,
     pub(super) traffic: Traffic,
     // Room that is kept, so that a round allocates nothing.
     sending: Vec<Request>,
@@ -83,15 +84,19 @@ fn hypercube(size: usize) -> usize {
 
 impl Expected {
     fn complete(mut self, wire: &Wire) -> Result<Option<Surprise>> {
-        let other = loop {
-            if let Some(request) = self.request.take() {
-                let Some(pending) = request.test()? else { return Ok(None) };
-                self.request = Some(pending);
+        let mut found = None;
+        let polled = poll(|| {
+            if self.request.as_mut().map_or(Ok(false), Request::is_complete)? {
+                return Ok(true);
             }
-            if let Some(found) = wire.peek(Some(self.peer))? {
-                break found;
-            }
-        };
+            found = wire.peek(Some(self.peer))?;
+            Ok(found.is_some())
+        });
+        if let Err(error) = polled {
+            // No receive may outlive its buffer.
+            return self.request.map(Request::cancel).transpose().and(Err(error));
+        }
+        let Some(other) = found else { return Ok(None) };
         // What was found may have come behind a message that is still being copied.
         let has_arrived = match self.request {
             Some(request) => request.cancel()?,
@@ -116,13 +121,14 @@ impl Channels {
         let (rank, size) = (wire.rank, wire.size);
         let dimensions = if rank < hypercube(size) { 0 } else { size.ilog2() }..=size.ilog2();
         Self {
-            wire,
+            wire: Arc::new(wire),
             greatest_tag: greatest_tag(),
             acquaintances: dimensions
                 .map(|bit| rank ^ (1 << bit))
                 .filter(|&peer| peer < size)
                 .collect(),
             surprise: None,
+            flush: None,
             traffic: Traffic::default(),
             sending: Vec::new(),
             expected: Vec::new(),
@@ -198,9 +204,14 @@ impl Channels {
         }
         // The other ranks may take this one's messages only once it has taken theirs.
         if self.surprise.is_some() {
-            outcome = outcome.and(self.flush());
+            outcome = outcome.and(self.take_flush().map(|flush| self.flush = Some(flush)));
         }
-        self.sending.drain(..).map(Request::wait).fold(outcome, Result::and)?;
+        let sent = poll(|| {
+            self.flush.as_mut().map(Flush::is_complete).transpose()?;
+            are_complete(&mut self.sending)
+        });
+        // After a failure of MPI itself, some may still be reading the buffer.
+        self.sending.drain(..).map(Request::wait).fold(outcome.and(sent), Result::and)?;
         let other =
             if let Some(Surprise::Mismatch(peer)) = self.surprise { peer } else { self.wire.rank };
         ensure!(
@@ -212,19 +223,9 @@ impl Channels {
         Ok(())
     }
 
-    /// Sends a notice to each acquaintance, behind all else, and throws away what arrives until each has sent its own. Then nothing is under way to this rank.
-    pub(super) fn flush(&mut self) -> Result<()> {
-        // SAFETY: a notice has no content.
-        let notify = |&peer: &usize| unsafe { self.wire.send(peer, NOTICE, std::ptr::null(), 0) };
-        let notices: Vec<_> = self.acquaintances.iter().map(notify).collect::<Result<_>>()?;
-        let mut awaited = notices.len();
-        while awaited > 0 {
-            if let Some(found) = self.wire.peek(None)? {
-                self.wire.discard(&found)?;
-                awaited -= usize::from(found.tag == NOTICE);
-            }
-        }
-        notices.into_iter().try_for_each(Request::wait)
+    /// The flush that a round has started, or else a new one.
+    pub(super) fn take_flush(&mut self) -> Result<Flush> {
+        self.flush.take().map_or_else(|| Flush::start(&self.wire, &self.acquaintances), Ok)
     }
 
     pub(super) fn round_on_host<P: Pod>(

@@ -52,6 +52,8 @@ pub(super) struct Request(MPI_Request);
 // SAFETY: handles belong to the process. Which threads may use them is checked before each use.
 unsafe impl Send for Wire {}
 // SAFETY: likewise.
+unsafe impl Sync for Wire {}
+// SAFETY: likewise.
 unsafe impl Send for Request {}
 
 /// What is known of a message that has arrived.
@@ -71,17 +73,16 @@ impl Envelope {
 }
 
 impl Request {
+    /// Only for a message that has begun to arrive. Any other may need this rank to [move](super::closing::poll).
     pub(super) fn wait(mut self) -> Result<()> {
         // SAFETY: the request is live.
         check(unsafe { ffi::MPI_Wait(&mut self.0, ffi::RSMPI_STATUS_IGNORE) })
     }
 
-    /// Gives the request back unless it is complete.
-    pub(super) fn test(mut self) -> Result<Option<Self>> {
-        // SAFETY: the request is live.
-        let is_complete =
-            unsafe { output(|flag| ffi::MPI_Test(&mut self.0, flag, ffi::RSMPI_STATUS_IGNORE)) }?;
-        Ok((is_complete == 0).then_some(self))
+    pub(super) fn is_complete(&mut self) -> Result<bool> {
+        // SAFETY: the request is live, or null once it has been found complete.
+        unsafe { output(|flag| ffi::MPI_Test(&mut self.0, flag, ffi::RSMPI_STATUS_IGNORE)) }
+            .map(|flag| flag != 0)
     }
 
     /// Calls off a receive, and says whether its message has arrived all the same.
@@ -97,9 +98,12 @@ impl Request {
     }
 }
 
-/// The greatest tag that this library allows.
+/// The greatest tag that this library allows. Tests take that of any library, and so meet messages whose length no tag can hold.
 pub(super) fn greatest_tag() -> c_int {
     const LEAST_ALLOWED: c_int = 32_767;
+    if cfg!(debug_assertions) {
+        return LEAST_ALLOWED;
+    }
     let mut value: *const c_int = std::ptr::null();
     // SAFETY: the attribute, if there is one, points to an integer.
     unsafe {
@@ -113,12 +117,6 @@ pub(super) fn greatest_tag() -> c_int {
         });
         if found.is_ok_and(|found| found != 0) { *value } else { LEAST_ALLOWED }
     }
-}
-
-/// Ends all ranks of the program.
-pub(super) fn abort() {
-    // SAFETY: it takes any communicator.
-    unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, 101) };
 }
 
 impl Wire {
@@ -247,7 +245,7 @@ impl Wire {
     pub(super) fn all_to_all(&self, numbers: &[usize]) -> Result<Vec<usize>> {
         assert_eq!(numbers.len(), self.size);
         let mut received = vec![0usize; self.size];
-        // SAFETY: both have a number for each rank.
+        // SAFETY: both have a number for each rank, and the crate asserts that `usize` has 64 bits.
         check(unsafe {
             ffi::MPI_Alltoall(
                 numbers.as_ptr().cast(),
@@ -279,18 +277,31 @@ impl Wire {
         Ok(sums)
     }
 
-    /// Gives every rank the root's bytes, which are as many on each.
-    pub(super) fn broadcast(&self, root: usize, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: the length is the slice's.
-        check(unsafe {
-            ffi::MPI_Bcast(
-                bytes.as_mut_ptr().cast(),
-                bytes.len() as c_int,
-                ffi::RSMPI_UINT8_T,
-                root as c_int,
-                self.handle,
-            )
-        })
+    /// Starts to find the least number that any rank has in each place.
+    ///
+    /// # Safety
+    ///
+    /// All ranks must have as many numbers, which must stay where they are, untouched, until the request is complete.
+    pub(super) unsafe fn start_minima<const N: usize>(
+        &self,
+        ours: &[i64; N],
+        least: &mut [i64; N],
+    ) -> Result<Request> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            output(|request| {
+                ffi::MPI_Iallreduce(
+                    ours.as_ptr().cast(),
+                    least.as_mut_ptr().cast(),
+                    N as c_int,
+                    ffi::RSMPI_INT64_T,
+                    ffi::RSMPI_MIN,
+                    self.handle,
+                    request,
+                )
+            })
+        }
+        .map(Request)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use krylith_core::backend::{GraphArgs, MatrixArgs, Outcome, Provider, Refusal};
+use krylith_core::backend::{GraphArgs, MatrixArgs, Outcome, Provider, Refusal, Span};
 use krylith_core::{Error, ErrorKind, Index, Layout, Result, Scalar, Vendor};
 
 use crate::runtime::Mkl;
@@ -140,11 +140,13 @@ impl<T: Scalar, I: Index> Routines<T, I> {
 
     /// A handle on a matrix that has entries.
     pub(super) fn matrix(&self, a: MatrixArgs<'_, T, I>) -> Result<Matrix> {
-        self.describe(a.graph, a.values.as_ptr())
+        self.describe(a.graph, a.values)
     }
 
     /// The same for a graph, and as many values.
-    pub(super) fn describe(&self, graph: GraphArgs<'_, I>, values: *const T) -> Result<Matrix> {
+    pub(super) fn describe(&self, graph: GraphArgs<'_, I>, values: Span<'_, T>) -> Result<Matrix> {
+        assert!(values.len() >= graph.columns.len());
+        let values = values.as_ptr();
         let ([rows, cols], starts) =
             ([graph.shape.0, graph.shape.1].map(I::from_usize), graph.offsets.as_ptr());
         // SAFETY: the arrays are a valid matrix, which oneMKL only reads: it would write to them to sort

@@ -89,7 +89,7 @@ impl<T: Scalar, I: Index> Spgemm<T, I> for Routines<T, I> {
         self.ensure_callable()?;
         ensure_product_is_ordinary([a, b])?;
         let ones = alloc::filled(self.mkl.team(), a.columns.len().max(b.columns.len()), T::ONE)?;
-        let factors = [self.describe(a, ones.as_ptr())?, self.describe(b, ones.as_ptr())?];
+        let factors = [self.describe(a, ones[..].into())?, self.describe(b, ones[..].into())?];
         // SAFETY: the factors chain, and these are the two stages.
         let mut c = unsafe {
             let mut c = self.make("sp2m", |made| self.product(&factors, COUNT, made))?;

@@ -42,7 +42,8 @@ impl Runtime {
     }
 }
 
-impl Compiler for Runtime {
+// SAFETY: it returns the vendor's output as it is.
+unsafe impl Compiler for Runtime {
     fn description(&self) -> String {
         format!("the compiler of libsycl {}", self.found.version)
     }

@@ -29,7 +29,8 @@ pub enum SyclPlatform {}
 /// The one size of sub-group that all of Intel's devices have, and that the kernels know.
 const WARP: usize = 32;
 
-impl Platform for SyclPlatform {
+// SAFETY: all its parts are one vendor's.
+unsafe impl Platform for SyclPlatform {
     const NAME: &'static str = "sycl";
     const LIBRARIES: &'static [(Vendor, VendorOpener)] = &[
         #[cfg(feature = "sycl-libraries")]

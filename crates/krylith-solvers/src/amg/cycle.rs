@@ -9,7 +9,7 @@ use super::coarsest::Coarsest;
 use crate::relaxation::{Start, Work, work_vectors};
 
 /// How often a level asks the next for a correction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CycleKind {
     /// Once.

@@ -1,6 +1,7 @@
 //! The options of a hierarchy.
 
 use std::fmt;
+use std::rc::Rc;
 
 use krylith_core::{AsMatrix, CrsMatrix, CrsRef, Index, MatrixRef, Result, Scalar, Space, ensure};
 
@@ -8,12 +9,12 @@ use super::{Amg, CycleKind, NAME};
 use crate::preconditioner::Boxed;
 use crate::{NullSpace, Preconditioner};
 
-type Builder<'a, S, T, I> = Box<dyn Fn(CrsRef<'_, S, T, I>) -> Result<Boxed<S, T, I>> + 'a>;
+type Builder<'a, S, T, I> = Rc<dyn Fn(CrsRef<'_, S, T, I>) -> Result<Boxed<S, T, I>> + 'a>;
 type Prolongators<'a, S, T, I> =
-    Box<dyn Fn(usize, CrsRef<'_, S, T, I>) -> Result<Option<CrsMatrix<S, T, I>>> + 'a>;
+    Rc<dyn Fn(usize, CrsRef<'_, S, T, I>) -> Result<Option<CrsMatrix<S, T, I>>> + 'a>;
 
 /// How an [`Amg`] groups its nodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Aggregation {
     /// By [`aggregate_in_order`](krylith_graph::aggregate_in_order), on one thread of the host. It is the default on a host space.
@@ -65,7 +66,14 @@ pub struct AmgOptions<'a, S, T, I = i32> {
 fn boxed<'a, S: Space, T: Scalar, I: Index, P: Preconditioner<S, T, I> + 'static>(
     build: impl Fn(CrsRef<'_, S, T, I>) -> Result<P> + 'a,
 ) -> Option<Builder<'a, S, T, I>> {
-    Some(Box::new(move |a| Ok(Box::new(build(a)?))))
+    Some(Rc::new(move |a| Ok(Box::new(build(a)?))))
+}
+
+impl<S: Space, T: Scalar, I: Index> Clone for AmgOptions<'_, S, T, I> {
+    fn clone(&self) -> Self {
+        let (smoother, coarse_solver) = (self.smoother.clone(), self.coarse_solver.clone());
+        Self { smoother, coarse_solver, prolongator: self.prolongator.clone(), ..*self }
+    }
 }
 
 impl<S: Space, T: Scalar, I: Index> Default for AmgOptions<'_, S, T, I> {
@@ -182,7 +190,7 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
         self,
         build: impl Fn(usize, CrsRef<'_, S, T, I>) -> Result<Option<CrsMatrix<S, T, I>>> + 'a,
     ) -> Self {
-        Self { prolongator: Some(Box::new(build)), ..self }
+        Self { prolongator: Some(Rc::new(build)), ..self }
     }
 
     /// Builds the hierarchy of a square matrix with no zero on its diagonal.

@@ -67,11 +67,11 @@ pub(super) fn refine<S: Space, T: Scalar, I: Index>(
     const STEPS: usize = 3;
     let (mut r, mut step) = (b.zeros_like()?, Vector::zeros(a.space(), factors.shape().0)?);
     for _ in 0..STEPS {
-        blas1::copy(&b, &mut r).and_then(|()| spmv(-T::ONE, Op::Plain, &a, x, T::ONE, &mut r))?;
+        blas1::copy(&b, &mut r).and_then(|()| spmv(-T::ONE, Op::Plain, a, x, T::ONE, &mut r))?;
         factors.apply(r.view(), step.view_mut())?;
         match a.rows() > a.cols() {
             true => blas1::axpy(T::ONE, &step, x)?,
-            false => spmv(T::ONE, Op::Adjoint, &a, &step, T::ONE, x)?,
+            false => spmv(T::ONE, Op::Adjoint, a, &step, T::ONE, x)?,
         }
     }
     Ok(())

@@ -21,7 +21,7 @@ use crate::preconditioner::{lock, refreshed_by_its_method};
 use crate::snapshot::{ensure_same_pattern, is_nearly_hermitian};
 
 /// A kind of [`Direct`] factorisation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Factorisation {
     /// For a square matrix, with partial pivoting.
@@ -30,6 +30,12 @@ pub enum Factorisation {
     Cholesky,
     /// For least squares, with a matrix whose columns are independent.
     Qr,
+}
+
+impl fmt::Display for Factorisation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
 }
 
 impl Factorisation {
@@ -114,7 +120,7 @@ HostFactors::analyse(factorisation, team, &transpose) })
     }
 
     /// The most entries that the factors have. LU's are often far fewer, as its bound allows for any pivots.
-    pub fn entries(&self) -> usize {
+    pub fn nnz(&self) -> usize {
         self.cost()[0] as usize
     }
 
@@ -142,7 +148,7 @@ HostFactors::analyse(factorisation, team, &transpose) })
             "{name}: the matrix is not Hermitian, or stores only one triangle; use lu"
         );
         // Each entry may have an index, and growing arrays and frontal matrices take about as much again.
-        let bytes = self.entries().saturating_mul(2 * size_of::<T>() + size_of::<usize>());
+        let bytes = self.nnz().saturating_mul(2 * size_of::<T>() + size_of::<usize>());
         alloc::ensure_available(bytes).map_err(|error| error.within(name))?;
 
         self.is_factorised = false;
@@ -216,7 +222,7 @@ impl<S: Space, T: Scalar, I: Index> fmt::Debug for Direct<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Direct")
             .field("factorisation", &self.factorisation)
-            .field("entries", &self.entries())
+            .field("entries", &self.nnz())
             .finish_non_exhaustive()
     }
 }

@@ -37,7 +37,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             Shape,
             "{name}: the matrix is {rows}×{cols}{here}, but the preconditioner is {p}×{q}"
         );
-        let matrix = a.as_matrix().map(|a| (a.space(), "the matrix and b"));
+        let matrix = a.as_sparse().map(|a| (a.space(), "the matrix and b"));
         let diagonal = preconditioner
             .and_then(Operator::as_diagonal)
             .map(|d| (d.space(), "the preconditioner and b"));

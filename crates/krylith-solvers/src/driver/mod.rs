@@ -192,7 +192,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             null_space.map_or(Ok(()), |null_space| null_space.project_residual(r))?;
 
             let (before, matrix, planning_started) =
-                (monitor.iterations(), a.as_matrix().filter(|_| should_plan), Instant::now());
+                (monitor.iterations(), a.as_sparse().filter(|_| should_plan), Instant::now());
             let planned = matrix
                 .as_ref()
                 .map(|a| current_plan(&mut self.plan, a)?.operator(a))
@@ -280,7 +280,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         /// A plan costs up to 30 products, and saves a part of each.
         const MIN_ITERATIONS: usize = 50;
         let repeats = role == Role::Inner || self.rules.limit() >= MIN_ITERATIONS;
-        self.planning.unwrap_or(repeats && a.as_matrix().is_some_and(|a| a.nnz() >= MIN_ENTRIES))
+        self.planning.unwrap_or(repeats && a.as_sparse().is_some_and(|a| a.nnz() >= MIN_ENTRIES))
     }
 }
 

@@ -14,7 +14,7 @@ use krylith_graph::{
 };
 
 /// An order of the unknowns for an incomplete factorisation. All but the first are found on the host.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reordering {
     /// The matrix's own.

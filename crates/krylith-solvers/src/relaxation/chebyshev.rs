@@ -44,6 +44,13 @@ pub struct ChebyshevOptions {
     spectrum: Option<[f64; 2]>,
 }
 
+impl<S: Space, T: Scalar, I: Index> Chebyshev<S, T, I> {
+    /// One of degree 4. [`ChebyshevOptions`] has the options.
+    pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
+        ChebyshevOptions::degree(4).build(a)
+    }
+}
+
 impl ChebyshevOptions {
     /// So many steps, which take one product fewer.
     pub fn degree(degree: usize) -> Self {

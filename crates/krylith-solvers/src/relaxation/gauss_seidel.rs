@@ -7,7 +7,7 @@ use krylith_core::{
     AsVector, AsVectorMut, CrsGraph, CrsRef, Index, Operator, Result, Scalar, Space, Vector,
     VectorMut, VectorRef, blas1, ensure,
 };
-use krylith_graph::{Partition, aggregate, colour};
+use krylith_graph::{Partition, aggregate};
 
 use super::block_jacobi::runs_of;
 use super::sweeps::{Schedule, System, sweep_in_two_stages};
@@ -18,7 +18,7 @@ use crate::snapshot::Snapshot;
 const NAME: &str = "gauss-seidel";
 
 /// The direction of a sweep.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sweep {
     /// From the first colour, or row, to the last.
     Forward,
@@ -101,7 +101,7 @@ impl GaussSeidelOptions {
     }
 
     /// Sets the direction.
-    pub fn sweep(self, sweep: Sweep) -> Self {
+    pub fn direction(self, sweep: Sweep) -> Self {
         Self { sweep, ..self }
     }
 
@@ -133,10 +133,7 @@ impl GaussSeidelOptions {
             weigh(NAME, a, &mut weights).map(|_| weights)
         };
         let parts = match self.variant {
-            Variant::Multicolour => Parts::Rows(
-                Schedule::coloured(&runs_of(NAME, space, n, 1)?, colour(a.graph())?)?,
-                weights()?,
-            ),
+            Variant::Multicolour => Parts::Rows(Schedule::of_rows(NAME, a)?, weights()?),
             Variant::Clusters => Parts::Rows(Schedule::new(a, &aggregate(a.graph())?)?, weights()?),
             Variant::Blocks(size) => {
                 let blocks = runs_of(NAME, space, n, size)?;

@@ -74,7 +74,7 @@ pub(crate) fn work_vectors<S: Space, T: Scalar>(space: &S, len: usize) -> Result
 }
 
 /// What a smoother starts from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Start {
     /// Zero, whatever `x` holds.
     Zero,

@@ -127,8 +127,16 @@ impl<S: Space, I: Index> Schedule<S, I> {
         Self::coloured(groups, colours)
     }
 
-    /// The colours must be those of the groups' graph.
-    pub(super) fn coloured(groups: &Partition<S, I>, colours: Partition<S, I>) -> Result<Self> {
+    /// Each row is a group.
+    pub(super) fn of_rows<T: Scalar>(name: &'static str, a: CrsRef<'_, S, T, I>) -> Result<Self> {
+        Self::coloured(
+            &super::block_jacobi::runs_of(name, a.space(), a.rows(), 1)?,
+            colour(a.graph())?,
+        )
+    }
+
+    /// The sweeps' `unsafe` rests on these being colours of the groups' graph.
+    fn coloured(groups: &Partition<S, I>, colours: Partition<S, I>) -> Result<Self> {
         let by_colour = colours.members()?;
         Ok(Self {
             groups: groups.members()?,

@@ -21,7 +21,8 @@ const NAME: &str = "field split";
 
 /// Which factors of `[A B; C D] = [I 0; C·A⁻¹ I]·[A 0; 0 −S]·[I A⁻¹·B; 0 I]` a preconditioner has, where `S = C·A⁻¹·B − D`. With exact parts, GMRES takes
 /// the number of iterations given (Murphy, Golub and Wathen, 2000).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum SchurForm {
     /// `A` and `+S` alone, which for a saddle point is positive definite, as MINRES needs. Three, if `D` is zero.
     Diagonal,
@@ -215,7 +216,7 @@ impl<S: Space, T: Scalar, I: Index> FieldSplit<S, T, I> {
     ) -> Result<()> {
         for (other, block) in known.filter_map(|other| Some((other, self.block(field, other)?))) {
             let Ok([[b, _], [_, x]]) = work.get_disjoint_mut([field, other]) else { continue };
-            spmv(-T::ONE, Op::Plain, &block, x, T::ONE, b)?;
+            spmv(-T::ONE, Op::Plain, block, x, T::ONE, b)?;
         }
         let [b, x] = &mut work[field];
         self.parts[field].apply(b.view(), x.view_mut())?;

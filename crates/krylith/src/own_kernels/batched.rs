@@ -1,6 +1,8 @@
 //! Running each kernel for batches once. The integrators are compiled with the user's functions.
 
-use krylith_batched::{self as batched, Batch, Cholesky, Lu, Pivoting, Solver, SparseBatch, Svd};
+use krylith_batched::{
+    self as batched, Batch, Cholesky, Lu, Pivoting, SparseBatch, SparseSolver, Svd,
+};
 use krylith_core::{CrsGraph, Diagonal, Index, Op, Result, Scalar, Triangle};
 use krylith_host::Serial;
 
@@ -8,7 +10,7 @@ fn sparse<T: Scalar, I: Index>(one: &Batch<Serial, T>) -> Result<()> {
     let graph = CrsGraph::<_, I>::from_parts(one.space(), (1, 1), vec![0, 1], vec![0])?;
     let (a, mut x) = (SparseBatch::new(graph, one.try_clone()?)?, one.try_clone()?);
     batched::spmv(T::ONE, &a, one, T::ZERO, &mut x)?;
-    let solvers = [Solver::cg(), Solver::bicgstab(), Solver::gmres()];
+    let solvers = [SparseSolver::cg(), SparseSolver::bicgstab(), SparseSolver::gmres()];
     solvers.iter().try_for_each(|solver| solver.solve(&a, one, &mut x).map(drop))
 }
 

@@ -52,7 +52,7 @@ fn dense<T: Scalar>(space: &Serial) -> Result<()> {
     )?;
     let factorised = lapack::hermitian_eigenvalues(&one()?)
         .and(lapack::singular_values(&one()?))
-        .and_then(|_| lapack::Lu::new(&one()?)?.solve(Op::Plain, &mut x));
+        .and_then(|_| lapack::Lu::new(&one()?)?.solve_in_place(Op::Plain, &mut x));
     match factorised {
         Err(error) if error.kind() != ErrorKind::Unsupported => Err(error),
         _ => Ok(()),
@@ -116,10 +116,10 @@ fn preconditioners<T: Scalar, I: Index>(space: &Serial) -> Result<()> {
     ] {
         run(&options.build(&a)?)?;
     }
-    run(&SinglePrecision::new(&a, |a| Jacobi::new(&a))?)?;
+    run(&SinglePrecision::new(&a, |a| Jacobi::new(a))?)?;
     let fields = graph::Partition::new(Vector::from_fn(space, 4, |i| I::from_usize(i / 2))?, 2)?;
     let mut split = FieldSplitOptions::schur(SchurForm::Full)
-        .build(&a, &fields, |_, block| Jacobi::new(&block))?;
+        .build(&a, &fields, |_, block| Jacobi::new(block))?;
     split.refresh(&a).and_then(|()| run(&split))?;
     let amg = PreconditionerSpec::Amg { cycle: CycleKind::V, single: false };
     AutoSolver::new().preconditioner(amg).solve(&a, &b, &mut b.zeros_like()?)?;

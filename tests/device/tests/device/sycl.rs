@@ -249,7 +249,8 @@ fn the_callers_own_code_shares_queues_and_their_failures() -> Result<()> {
 /// The first device, taken for a GPU that has no `f64`. It loads SPIR-V, as every GPU does.
 enum LesserGpu {}
 
-impl Platform for LesserGpu {
+// SAFETY: all its parts are one vendor's.
+unsafe impl Platform for LesserGpu {
     const NAME: &'static str = "lesser";
     const LIBRARIES: &'static [(Vendor, VendorOpener)] = SyclPlatform::LIBRARIES;
     const RANGES: Option<RangeLibrary> = None;

@@ -181,7 +181,7 @@ fn times_ones<S: Space, T: Scalar>(a: &impl AsCrs<S, T>) -> Result<Vector<S, T>>
     let a = a.as_crs();
     let ones = Vector::filled(a.space(), a.shape().1, T::ONE)?;
     let mut b = Vector::zeros(a.space(), a.shape().0)?;
-    spmv(T::ONE, Op::Plain, &a, &ones, T::ZERO, &mut b)?;
+    spmv(T::ONE, Op::Plain, a, &ones, T::ZERO, &mut b)?;
     note_if_zero(&b).map(|()| b)
 }
 
@@ -203,7 +203,7 @@ impl Solve {
     fn ensure_outputs_are_writable(&self) -> Result<()> {
         self.out
             .as_deref()
-            .map(|path| output::ensure_matrix_path(path, io::Format::Array))
+            .map(|path| output::ensure_matrix_path(path, io::Storage::Dense))
             .transpose()?;
         self.plot.as_deref().map(output::ensure_svg_path).transpose()?;
         let inputs = [

@@ -42,6 +42,21 @@ struct Step {
     why: &'static str,
 }
 
+/// A generated matrix, on ranks that split no node.
+fn in_whole_nodes<S: Space, T: Scalar>(
+    a: DistributedMatrix<S, T>,
+    unknowns_per_node: usize,
+) -> Result<DistributedMatrix<S, T>> {
+    let (rows, cols) = a.global_shape();
+    let mut split = [(a.row_distribution().local_len() % unknowns_per_node) as f64];
+    a.ranks().communicator().sum(&mut split)?;
+    if split == [0.0] || rows != cols || !rows.is_multiple_of(unknowns_per_node) {
+        return Ok(a);
+    }
+    let nodes = Distribution::even_nodes(a.ranks(), rows / unknowns_per_node, unknowns_per_node)?;
+    a.redistributed(&nodes, &nodes)
+}
+
 impl Solve {
     pub(crate) fn run_on<S: Space>(&self, ranks: &Ranks, loader: Loader<'_, S>) -> Result<Outcome> {
         ranks.together(|| {
@@ -80,42 +95,27 @@ impl Solve {
                 Some((rows, 3)) if rows % 2 == 0 => 2,
                 _ => 1,
             };
-        let mut a: DistributedMatrix<S, T> = match files.matrix {
+        let a: DistributedMatrix<S, T> = match files.matrix {
             Some(reader) => {
                 let [rows, cols] = reader.distributions(unknowns_per_node)?;
                 reader.sparse_on(space, &rows, &cols)?
             }
-            None => mpi::generate(space, ranks, &self.matrix.to_string_lossy())?,
-        };
-        if unknowns_per_node > 1
-            && a.global_shape().0.is_multiple_of(unknowns_per_node)
-            && a.global_shape().0 == a.global_shape().1
-        {
-            let nodes = Distribution::even_nodes(
-                ranks,
-                a.global_shape().0 / unknowns_per_node,
-                unknowns_per_node,
-            )?;
-            if blas1::norm_inf(
-                &nodes.vector_from_fn(space, |_| {
-                    f64::from(nodes.local_len() != a.rows().local_len())
-                })?,
-            )? > 0.0
-            {
-                a = a.redistributed(&nodes, &nodes)?;
-            }
-        }
-        let ones = a.cols().vector_from_fn(space, |_| T::ONE)?;
-        let b = match files.rhs {
-            Some(reader) => reader.vector(space, a.rows())?,
             None => {
-                let mut b = a.rows().zeros(space)?;
+                let a = mpi::generate(space, ranks, &self.matrix.to_string_lossy())?;
+                in_whole_nodes(a, unknowns_per_node)?
+            }
+        };
+        let ones = a.col_distribution().vector_from_fn(space, |_| T::ONE)?;
+        let b = match files.rhs {
+            Some(reader) => reader.vector(space, a.row_distribution())?,
+            None => {
+                let mut b = a.row_distribution().zeros(space)?;
                 a.apply(ones.view(), b.view_mut())?;
                 note_if_zero(&b).map(|()| b)?
             }
         };
         let columns = |reader: Option<DistributedReader<'_>>| {
-            reader.map(|reader| reader.dense::<S, T>(space, a.cols())).transpose()
+            reader.map(|reader| reader.dense::<S, T>(space, a.col_distribution())).transpose()
         };
         let null_space = match (&self.null_space, columns(files.null_space)?) {
             (Some(path), Some(vectors)) => {
@@ -270,7 +270,7 @@ impl Solve {
         let (a, (rows, cols)) = (&system.a, system.a.global_shape());
         self.ensure_preconditioner_suits(rows, cols)?;
         let (steps, mut x) =
-            (self.steps(rows == cols, system.is_hermitian), a.cols().zeros(a.space())?);
+            (self.steps(rows == cols, system.is_hermitian), a.col_distribution().zeros(a.space())?);
         let (mut attempts, mut iterations, mut lost, mut last) =
             (Vec::new(), 0, Duration::ZERO, None);
         for (k, &step) in steps.iter().enumerate() {
@@ -321,8 +321,10 @@ impl Solve {
                 a.to_triplets()?.2.iter().filter(|value| !value.is_finite()).count() as f64;
             ranks.communicator().sum(&mut non_finite)?;
         }
-        let written =
-            self.out.as_ref().map_or(Ok(()), |path| mpi::write_vector(path, a.cols(), &x));
+        let written = self
+            .out
+            .as_ref()
+            .map_or(Ok(()), |path| mpi::write_vector(path, a.col_distribution(), &x));
         let facts = Facts {
             space: a.space(),
             shape: (rows, cols),

@@ -25,6 +25,7 @@ device_struct! {
 impl Lines {
     /// The lines of [`Movement::copy_strided`]'s operands.
     pub fn new((rows, cols): (usize, usize), from: Strided, to: Strided) -> Self {
+        assert!(to.col == 1 || to.row == 1, "the target has no contiguous lines");
         if to.col == 1 && (to.row > 1 || cols == 1) {
             Self { count: rows, len: cols, x_across: from.row, x_along: from.col, y_across: to.row }
         } else {

@@ -11,6 +11,7 @@ use crate::{
 /// One factor for all columns, or a vector with one for each. Functions take anything that converts to this.
 #[derive(Debug)]
 #[expect(missing_docs, reason = "the type's summary describes both")]
+#[non_exhaustive]
 pub enum Coefficient<'a, S: Space, T: Scalar> {
     Uniform(T),
     ByColumn(VectorRef<'a, S, T>),

@@ -78,7 +78,7 @@ fn principal_root<R: Real>(re: R, im: R) -> (R, R) {
         return (abs(im), im);
     }
     let half = R::from_f64(0.5);
-    let larger = Real::sqrt(half * abs(re) + half * hypot(re, im));
+    let larger = Scalar::sqrt(half * abs(re) + half * hypot(re, im));
     let smaller = if larger == R::ZERO { larger } else { half * abs(im) / larger };
     if re >= R::ZERO { (larger, copysign(smaller, im)) } else { (smaller, copysign(larger, im)) }
 }

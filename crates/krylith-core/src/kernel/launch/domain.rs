@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::sealed::Sealed;
 use crate::{Result, bail};
 
 /// What a loop over `N` indices runs over: `n` or `a..b` for one index, and an array of either for two or three.
@@ -9,7 +10,7 @@ use crate::{Result, bail};
     message = "`{Self}` is not a range for this kernel's {N} index or indices",
     note = "write `n` or `a..b` for one `usize` index, and `[nx, ny]` or `[1..nx, 1..ny]` for several"
 )]
-pub trait Domain<const N: usize> {
+pub trait Domain<const N: usize>: Sealed {
     /// One place in it: `usize`, or an array of them.
     type Index;
 
@@ -19,6 +20,10 @@ pub trait Domain<const N: usize> {
     #[doc(hidden)]
     fn index(point: [usize; N]) -> Self::Index;
 }
+
+impl Sealed for Range<usize> {}
+impl<const N: usize> Sealed for [usize; N] {}
+impl<const N: usize> Sealed for [Range<usize>; N] {}
 
 impl Domain<1> for usize {
     type Index = usize;

@@ -7,7 +7,7 @@ use crate::kernel::Reducer;
 use crate::{AsVectorMut, Element, Error, Layout, Result, Space, bail, ensure};
 
 /// Whether a scan's result for an item takes in that item's own value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Prefix {
     /// It does.
     Inclusive,

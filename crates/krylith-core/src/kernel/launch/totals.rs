@@ -25,7 +25,7 @@ impl Backend {
         let kept = self.totals().kept().take().filter(|memory| memory.bytes() >= bytes);
         let mut memory = match kept {
             Some(memory) => memory,
-            // SAFETY: only its address is lent.
+            // SAFETY: only its address is lent, and each user reads only the totals that its kernel has stored.
             None => unsafe { self.uninit(bytes.next_power_of_two())? },
         };
         let result = work(memory.span_mut().as_mut_ptr());

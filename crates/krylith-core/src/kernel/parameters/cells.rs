@@ -60,10 +60,10 @@ macro_rules! as_atomic {
     };
 }
 
-/// Replaces the number at `address` by `change` of it, and returns the old one.
+/// Replaces the number by `change` of it, and returns the old one.
 #[inline(always)]
-fn update<T: Primitive>(address: *mut T, change: impl Fn(T) -> T) -> T {
-    as_atomic!(address, T, |cell| {
+fn update<T: Primitive>(number: &Atomic<T>, change: impl Fn(T) -> T) -> T {
+    as_atomic!(number.0.get(), T, |cell| {
         let changed =
             |old| Some(transmute_copy(&change(transmute_copy(&old)))).filter(|&new| new != old);
         cell.try_update(Relaxed, Relaxed, changed).unwrap_or_else(|unchanged| unchanged)
@@ -71,10 +71,12 @@ fn update<T: Primitive>(address: *mut T, change: impl Fn(T) -> T) -> T {
 }
 
 #[inline(always)]
-fn fetch_add<T: crate::kernel::Number>(address: *mut T, amount: T) -> T {
+fn fetch_add<T: crate::kernel::Number>(number: &Atomic<T>, amount: T) -> T {
     match T::integer_to_word(amount) {
-        Some(_) => as_atomic!(address, T, |cell| cell.fetch_add(transmute_copy(&amount), Relaxed)),
-        None => update(address, |old| sum(old, amount)),
+        Some(_) => {
+            as_atomic!(number.0.get(), T, |cell| cell.fetch_add(transmute_copy(&amount), Relaxed))
+        }
+        None => update(number, |old| sum(old, amount)),
     }
 }
 
@@ -88,11 +90,13 @@ impl<T: Summand> Atomic<T> {
     /// Adds `amount`. The parts of a complex number are added one after the other.
     #[inline(always)]
     pub fn add(&self, amount: T) {
-        let (parts, amounts) =
-            (self.0.get().cast::<T::Magnitude>(), (&raw const amount).cast::<T::Magnitude>());
+        let (parts, amounts) = (
+            self.0.get().cast::<Atomic<T::Magnitude>>(),
+            (&raw const amount).cast::<T::Magnitude>(),
+        );
         for part in 0..size_of::<T>() / size_of::<T::Magnitude>() {
-            // SAFETY: a number is one or two of its magnitude's type.
-            fetch_add(parts.wrapping_add(part), unsafe { amounts.add(part).read() });
+            // SAFETY: a number is one or two of its magnitude's type, and an atomic is laid out as its number.
+            unsafe { fetch_add(&*parts.add(part), amounts.add(part).read()) };
         }
     }
 }
@@ -114,31 +118,31 @@ impl<T: Summand + SortKey> Atomic<T> {
     /// Sets the value, and returns the old one, as all that follow do.
     #[inline(always)]
     pub fn swap(&self, value: T) -> T {
-        update(self.0.get(), |_| value)
+        update(self, |_| value)
     }
 
     /// Sets the value to `new` if it has the bits of `expected`.
     #[inline(always)]
     pub fn compare_exchange(&self, expected: T, new: T) -> T {
-        update(self.0.get(), |old| if old.rank() == expected.rank() { new } else { old })
+        update(self, |old| if old.rank() == expected.rank() { new } else { old })
     }
 
     /// Adds `amount`.
     #[inline(always)]
     pub fn fetch_add(&self, amount: T) -> T {
-        fetch_add(self.0.get(), amount)
+        fetch_add(self, amount)
     }
 
     /// Keeps the lesser. A NaN gives way to a number.
     #[inline(always)]
     pub fn fetch_min(&self, value: T) -> T {
-        update(self.0.get(), |old| min(old, value))
+        update(self, |old| min(old, value))
     }
 
     /// Keeps the greater. A NaN gives way to a number.
     #[inline(always)]
     pub fn fetch_max(&self, value: T) -> T {
-        update(self.0.get(), |old| max(old, value))
+        update(self, |old| max(old, value))
     }
 }
 
@@ -147,19 +151,19 @@ impl<T: Summand + Integer> Atomic<T> {
     /// Clears the bits that `mask` lacks.
     #[inline(always)]
     pub fn fetch_and(&self, mask: T) -> T {
-        update(self.0.get(), |old| old & mask)
+        update(self, |old| old & mask)
     }
 
     /// Sets the bits of `mask`.
     #[inline(always)]
     pub fn fetch_or(&self, mask: T) -> T {
-        update(self.0.get(), |old| old | mask)
+        update(self, |old| old | mask)
     }
 
     /// Flips the bits of `mask`.
     #[inline(always)]
     pub fn fetch_xor(&self, mask: T) -> T {
-        update(self.0.get(), |old| old ^ mask)
+        update(self, |old| old ^ mask)
     }
 }
 

@@ -163,15 +163,21 @@ whole_arguments! {
 }
 
 /// An element, or an array of them at any depth.
-pub trait Block: Value {
+///
+/// # Safety
+///
+/// It must be laid out as its elements, with nothing between them.
+pub unsafe trait Block: Value {
     type Element: Element;
 }
 
-impl<T: Element> Block for T {
+// SAFETY: an element, like an array, has no padding.
+unsafe impl<T: Element> Block for T {
     type Element = T;
 }
 
-impl<B: Block, const W: usize> Block for [B; W] {
+// SAFETY: an element, like an array, has no padding.
+unsafe impl<B: Block, const W: usize> Block for [B; W] {
     type Element = B::Element;
 }
 

@@ -164,14 +164,19 @@ unsafe impl<T: Element, const FOR_TEAM: bool> Bound for Stretches<T, FOR_TEAM> {
 }
 
 /// What can be cut into stretches that do not overlap.
-pub trait IntoStretches<'a, S, T> {
+///
+/// # Safety
+///
+/// The stretches must be apart, and borrowed mutably for `'a`.
+pub unsafe trait IntoStretches<'a, S, T> {
     fn cut<const FOR_TEAM: bool>(
         self,
         binding: &mut Binding<'a, S>,
     ) -> Result<Stretches<T, FOR_TEAM>>;
 }
 
-impl<'a, 'b: 'a, S: Space, T: Element> IntoStretches<'a, S, T> for Segments<'b, S, T> {
+// SAFETY: rows, rising offsets and scratch give each item its own elements.
+unsafe impl<'a, 'b: 'a, S: Space, T: Element> IntoStretches<'a, S, T> for Segments<'b, S, T> {
     fn cut<const FOR_TEAM: bool>(
         self,
         binding: &mut Binding<'a, S>,
@@ -184,7 +189,8 @@ impl<'a, 'b: 'a, S: Space, T: Element> IntoStretches<'a, S, T> for Segments<'b, 
     }
 }
 
-impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for &'a mut Segments<'_, S, T> {
+// SAFETY: rows, rising offsets and scratch give each item its own elements.
+unsafe impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for &'a mut Segments<'_, S, T> {
     fn cut<const FOR_TEAM: bool>(
         self,
         binding: &mut Binding<'a, S>,
@@ -194,7 +200,10 @@ impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for &'a mut Segments<'_, 
     }
 }
 
-impl<'a, S: Space, T: Scalar, I: Index> IntoStretches<'a, S, T> for &'a mut CrsMatrix<S, T, I> {
+// SAFETY: rows, rising offsets and scratch give each item its own elements.
+unsafe impl<'a, S: Space, T: Scalar, I: Index> IntoStretches<'a, S, T>
+    for &'a mut CrsMatrix<S, T, I>
+{
     fn cut<const FOR_TEAM: bool>(
         self,
         binding: &mut Binding<'a, S>,
@@ -205,7 +214,8 @@ impl<'a, S: Space, T: Scalar, I: Index> IntoStretches<'a, S, T> for &'a mut CrsM
     }
 }
 
-impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for Scratch<T> {
+// SAFETY: rows, rising offsets and scratch give each item its own elements.
+unsafe impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for Scratch<T> {
     fn cut<const FOR_TEAM: bool>(
         self,
         binding: &mut Binding<'a, S>,
@@ -218,7 +228,8 @@ impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for Scratch<T> {
 
 macro_rules! rows {
     ($($matrix:ty),*) => {$(
-        impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for $matrix {
+        // SAFETY: rows, rising offsets and scratch give each item its own elements.
+        unsafe impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for $matrix {
             fn cut<const FOR_TEAM: bool>(self, binding: &mut Binding<'a, S>) -> Result<Stretches<T, FOR_TEAM>> {
                 let matrix = binding.admit(crate::IntoTensorMut::into_tensor_mut(self).into_shared())?;
                 let ([rows, len], start) = (matrix.extents(), matrix.span.as_ptr().cast_mut());

@@ -128,7 +128,8 @@ unsafe impl HandleLibrary for Onemkl {
     }
 }
 
-impl BlasLibrary for Onemkl {
+// SAFETY: the names are those of the library's header.
+unsafe impl BlasLibrary for Onemkl {
     const SCALES_NORMS: bool = false;
     const CODES: Codes = CODES;
 
@@ -141,7 +142,8 @@ impl BlasLibrary for Onemkl {
     }
 }
 
-impl SolverLibrary for Onemkl {
+// SAFETY: each call passes its operands' own sizes.
+unsafe impl SolverLibrary for Onemkl {
     unsafe fn factorise(
         &self,
         call: SolverCall,

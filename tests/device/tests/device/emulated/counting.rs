@@ -75,7 +75,7 @@ fn later_time_steps_allocate_and_move_no_array<P: Platform>() -> Result<()> {
             a.space().release_pool();
             let (memory, before) = (a.space().memory()?, count(c"bytes transferred"));
             blas1::scal(1.5, &mut a.values_mut())?;
-            solver.preconditioner_mut().unwrap().refresh(&a)?;
+            solver.refresh(&a)?;
             solver.solve(&a, &b, &mut x)?;
             let (after, bytes) = (a.space().memory()?, count(c"bytes transferred") - before);
             assert!(

@@ -30,7 +30,7 @@ impl<T: Scalar> Renumbering<T> {
         team: &(dyn Team + 'static),
         a: Crs<'_, T, I>,
     ) -> Result<Option<(Self, Vec<u32>)>> {
-        let plausible = a.cols * size_of::<T>() >= MIN_X_BYTES && a.nnz() >= 4 * a.cols;
+        let plausible = a.cols >= MIN_X_BYTES / size_of::<T>() && a.nnz() / 4 >= a.cols;
         if !plausible || u32::try_from(a.cols).is_err() || !looks_skewed(&a) {
             return Ok(None);
         }

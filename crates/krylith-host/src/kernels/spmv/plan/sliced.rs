@@ -61,7 +61,7 @@ impl Sliced {
             (group, with_block!(block, B => Blocks::<B>::count(a, row)))
         };
         let mut lengths: Vec<_> = groups.map(measure).filter(|&(_, steps)| steps > 0).collect();
-        if a.cols * size_of::<T>() >= FAR_BYTES {
+        if a.cols >= FAR_BYTES / size_of::<T>() {
             // Rows that start at the same column tend to share more, whatever their numbers.
             lengths.sort_by_cached_key(|&(group, _)| {
                 a.columns_of(first_row + usize::from(group)).first().copied()

@@ -1,14 +1,11 @@
-//! What the heap sees. One test, in a process of its own, so that nothing else is counted.
+//! How much each operation allocates.
 
 use std::io::Write;
 
 use krylith::gnn::{self, FeatureStore, Groups, Reduce};
 use krylith::prelude::*;
 use krylith::{IluOptions, Method, Reordering, Symmetry, io};
-use krylith_heap::{self as heap, Counting};
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+use krylith_heap as heap;
 
 fn iterations_allocate_nothing() -> Result<()> {
     let space = Serial::new()?;
@@ -134,7 +131,7 @@ fn time_steps_allocate_no_array() -> Result<()> {
         for step in 0..2 {
             let (outcome, usage) = heap::measure(|| {
                 blas1::scal(1.5, &mut a.values_mut())?;
-                solver.preconditioner_mut().unwrap().refresh(a.view())?;
+                solver.refresh(&a)?;
                 solver.solve(&a, &b, &mut x)
             });
             assert!(
@@ -220,7 +217,7 @@ fn batches_allocate_nothing_for_each_problem() -> Result<()> {
             Lu::new(Pivoting::Largest, &a)
                 .and(Svd::new(&a))
                 .and(batched::least_squares(&a, &b, None))?;
-            batched::Solver::gmres().solve(&diagonals, &b, &mut x)?.statuses.check()?;
+            batched::SparseSolver::gmres().solve(&diagonals, &b, &mut x)?.statuses.check()?;
             Bdf::new().integrate(decay, Parameters::none(), [0.0, 1.0], &mut y)?.statuses.check()
         });
         outcome.map(|()| usage.allocations)
@@ -248,6 +245,30 @@ fn reading_peaks_under_three_matrices() -> Result<()> {
     Ok(())
 }
 
+/// With new values, a refresh and a failure among them.
+fn ten_thousand_solves_keep_nothing() -> Result<()> {
+    let space = Threads::builder().threads(3).build()?;
+    let mut a: CrsMatrix<_, f64> = io::generate(&space, "poisson2d:6")?;
+    let b = Vector::filled(&space, a.rows(), 1.0)?;
+    let mut kept = Solver::cg().planning(true).preconditioner(Amg::new(&a)?);
+    let mut solve = |step: usize| {
+        blas1::scal([2.0, 0.5][step % 2], &mut a.values_mut())?;
+        let mut x = b.zeros_like()?;
+        let outcome = match step % 4 {
+            0 => kept.refresh(&a).and_then(|()| kept.solve(&a, &b, &mut x)),
+            1 => Solver::gmres().preconditioner(krylith::Ilu::new(&a)?).solve(&a, &b, &mut x),
+            2 => krylith::solve(&a, &b).map(|(_, report)| report),
+            _ => Solver::bicgstab().max_iterations(1).solve(&a, &b, &mut x),
+        };
+        let report = outcome.or_else(krylith::Error::into_report)?;
+        assert_eq!(report.relative_residual() <= 1e-8, step % 4 < 3, "{report}");
+        Ok::<_, krylith::Error>(())
+    };
+    (0..8).try_for_each(&mut solve)?;
+    let (outcome, usage) = heap::measure(|| (0..10_000).try_for_each(&mut solve));
+    outcome.map(|()| assert!(usage.kept < 1000 && usage.peak < 1 << 20, "{usage:?}"))
+}
+
 fn huge_claims_are_refused_in_little_memory() -> Result<()> {
     let space = Threads::new()?;
     for size in [
@@ -263,8 +284,7 @@ fn huge_claims_are_refused_in_little_memory() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn memory_stays_within_its_limits() -> Result<()> {
+pub(crate) fn stays_within_its_limits() -> Result<()> {
     iterations_allocate_nothing()?;
     products_and_reassembly_allocate_nothing()?;
     planned_algebra_allocates_nothing()?;
@@ -276,5 +296,6 @@ fn memory_stays_within_its_limits() -> Result<()> {
     a_disk_store_stays_within_its_cache()?;
     batches_allocate_nothing_for_each_problem()?;
     reading_peaks_under_three_matrices()?;
+    ten_thousand_solves_keep_nothing()?;
     huge_claims_are_refused_in_little_memory()
 }
