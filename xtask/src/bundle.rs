@@ -67,8 +67,7 @@ pub(crate) fn make(platform: Platform, folder: Option<PathBuf>) -> Result<()> {
         "--package",
         "krylith-benches",
     ]);
-    let artifacts =
-        Artifacts::of(build.args(["--features", "prepared", "--bins", "--test", "device"]))?;
+    let artifacts = Artifacts::of(build.args(["--bins", "--test", "device"]))?;
     for (target, name) in
         [("device", "tests"), ("krylith-benches", "benches"), ("kernels", "probe")]
     {

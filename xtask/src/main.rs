@@ -1,7 +1,9 @@
 //! The project's own commands.
 
 mod bundle;
+mod memcheck;
 mod mpi;
+mod package;
 mod peers;
 mod platform;
 mod precompile;
@@ -24,6 +26,18 @@ use crate::toolchains::Group;
 enum Task {
     /// Runs the tests, and ends with a table of what ran where.
     Test(test::Options),
+    /// Runs the host's suite under AddressSanitizer, on Linux.
+    Memcheck {
+        /// For the tests, such as a part of their names.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Packages the published crates, builds them from their archives, and runs the command that is installed from those.
+    Package {
+        /// Also has Cargo verify each archive alone.
+        #[arg(long)]
+        full: bool,
+    },
     /// Installs the vendors' compilers and libraries into a cache folder, and MPI with apt-get, unless they are there.
     Setup {
         /// Only for this backend.
@@ -105,6 +119,8 @@ fn bench(suite: &str, options: &[OsString]) -> Result<()> {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Test(options) => test::run(&options),
+        Task::Memcheck { arguments } => memcheck::run(&arguments),
+        Task::Package { full } => package::check(full),
         Task::Setup { backend } => setup(backend),
         Task::Precompile { out } => precompile::run(out.as_deref()),
         Task::Bundle { backend, out } => bundle::make(backend, out),

@@ -12,10 +12,17 @@ pub(crate) fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
 }
 
+/// The Cargo that runs this program.
+pub(crate) fn plain_cargo(subcommand: &str) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.arg(subcommand);
+    command
+}
+
 /// Cargo on this workspace, in the caller's own folder so that relative paths keep their meaning.
 pub(crate) fn cargo(subcommand: &str) -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.args([subcommand, "--locked", "--manifest-path"]).arg(workspace().join("Cargo.toml"));
+    let mut command = plain_cargo(subcommand);
+    command.args(["--locked", "--manifest-path"]).arg(workspace().join("Cargo.toml"));
     command
 }
 
@@ -34,8 +41,11 @@ pub(crate) fn responds(program: impl AsRef<std::ffi::OsStr>) -> bool {
     Command::new(program).arg("--version").output().is_ok_and(|output| output.status.success())
 }
 
-/// Shows all that a command prints as it comes. Returns whether it succeeded, and the lines.
-pub(crate) fn run_and_listen(mut command: Command) -> Result<(bool, Vec<String>)> {
+/// Gives `hear` each line that a command prints, as it comes. Returns whether it succeeded, and the lines.
+pub(crate) fn run_and_listen(
+    mut command: Command,
+    mut hear: impl FnMut(&str),
+) -> Result<(bool, Vec<String>)> {
     let (reader, writer) = std::io::pipe()?;
     let mut child = command
         .stdout(writer.try_clone()?)
@@ -48,7 +58,7 @@ pub(crate) fn run_and_listen(mut command: Command) -> Result<(bool, Vec<String>)
         .split(b'\n')
         .map(|line| Ok(String::from_utf8_lossy(&line?).into_owned()));
     let lines = lines
-        .inspect(|line: &Result<String>| line.iter().for_each(|line| println!("{line}")))
+        .inspect(|line: &Result<String>| line.iter().for_each(|line| hear(line)))
         .collect::<Result<_>>()?;
     Ok((child.wait()?.success(), lines))
 }

@@ -1,13 +1,13 @@
 //! A GPU platform's tests, on hardware or on the emulator.
 
+use std::fs;
 use std::process::Command;
-use std::{fs, panic, thread};
 
 use anyhow::Result;
 
 use super::emulator::Emulator;
 use super::table::{How, Table};
-use super::{Options, SPECIAL, WITH_LIBRARIES, compilers, examples};
+use super::{Options, SPECIAL, WITH_LIBRARIES, examples};
 use crate::platform::{Answer, Platform};
 use crate::shell::{Artifacts, prepend_library_path};
 use crate::toolchains::{CUDA_LIBRARIES, Group, Toolchain};
@@ -33,15 +33,9 @@ pub(super) fn run(
         emulated += usize::from(!matches!(probe, Answer::Done(_)));
     }
     let has_partner = emulated == 2 && !options.full;
-    // hipRTC keeps to one core, as the last tests of each run do, so they go side by side.
-    thread::scope(|scope| {
-        let compiled = scope.spawn(|| compilers::run(platforms, artifacts, options));
-        for &platform in platforms {
-            Run { platform, options, artifacts, table, has_partner }.all()?;
-        }
-        table.append(compiled.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?);
-        Ok(())
-    })
+    platforms
+        .iter()
+        .try_for_each(|&platform| Run { platform, options, artifacts, table, has_partner }.all())
 }
 
 impl Run<'_> {

@@ -10,7 +10,7 @@ mod table;
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::{fs, io};
+use std::{fs, io, panic, thread};
 
 use anyhow::{Result, ensure};
 
@@ -81,6 +81,10 @@ fn examples() -> Command {
 }
 
 impl Options {
+    fn includes(&self, backend: Backend) -> bool {
+        [backend, Backend::All].contains(&self.backend)
+    }
+
     fn data_variable(&self) -> Option<(&str, &PathBuf)> {
         self.data.as_ref().map(|folder| ("KRYLITH_TEST_DATA", folder))
     }
@@ -110,38 +114,64 @@ fn host(options: &Options, table: &mut Table) -> Result<()> {
     Ok(())
 }
 
+/// The runs that need no program but the tests themselves.
+fn on_the_host(options: &Options, table: &mut Table) -> Result<()> {
+    if options.includes(Backend::Host) {
+        host(options, table)?;
+    }
+    if options.includes(Backend::Cblas) {
+        libraries::cblas(options, table)?;
+    }
+    Ok(())
+}
+
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let includes = |backend| [backend, Backend::All].contains(&options.backend);
+    let includes = |backend| options.includes(backend);
     ensure!(
         !options.require_device
             || [Backend::Cuda, Backend::Hip, Backend::Sycl].into_iter().any(includes),
         "--require-device needs a GPU's backend"
     );
     let mut table = Table::default();
-    if includes(Backend::Host) {
-        host(options, &mut table)?;
+    if matches!(options.backend, Backend::Host | Backend::Cblas) {
+        on_the_host(options, &mut table)?;
+        return table.finish();
     }
-    if includes(Backend::Cblas) {
-        libraries::cblas(options, &mut table)?;
+
+    let mut build = in_workspace("build");
+    build.args(["--lib", "--bins"]);
+    if options.backend != Backend::Mpi {
+        build.args(["--test", "device"]);
     }
-    if [Backend::Mkl, Backend::Cuda, Backend::Hip, Backend::Sycl].into_iter().any(includes) {
-        let targets = ["--features", "prepared", "--lib", "--bins", "--test", "device"];
-        let artifacts = Artifacts::of(in_workspace("build").args(targets))?;
+    if includes(Backend::Mpi) && mpi::VERSION.is_some() {
+        build.args(["--test", "ranks", "--example", "distributed"]);
+    }
+    let artifacts = &Artifacts::of(&mut build)?;
+    let platforms: &Vec<_> = &[(Backend::Cuda, Platform::Cuda), (Backend::Hip, Platform::Hip)]
+        .into_iter()
+        .filter_map(|(backend, platform)| includes(backend).then_some(platform))
+        .collect();
+
+    // hipRTC and SYCL's compiler each keep to one core, so they run beside the rest.
+    thread::scope(|scope| {
+        let compiled = scope.spawn(|| compilers::run(platforms, artifacts, options));
+        let on_sycl = includes(Backend::Sycl).then(|| {
+            scope.spawn(|| {
+                let mut table = Table::aside();
+                sycl::run(artifacts, options, &mut table).map(|()| table)
+            })
+        });
+        on_the_host(options, &mut table)?;
         if includes(Backend::Mkl) {
-            libraries::mkl(&artifacts, options, &mut table)?;
+            libraries::mkl(artifacts, options, &mut table)?;
         }
-        let platforms = [(Backend::Cuda, Platform::Cuda), (Backend::Hip, Platform::Hip)];
-        let wanted = platforms
-            .into_iter()
-            .filter(|&(backend, _)| includes(backend))
-            .map(|(_, platform)| platform);
-        gpu::run(&wanted.collect::<Vec<_>>(), &artifacts, options, &mut table)?;
-        if includes(Backend::Sycl) {
-            sycl::run(&artifacts, options, &mut table)?;
+        gpu::run(platforms, artifacts, options, &mut table)?;
+        if includes(Backend::Mpi) {
+            ranks::run(artifacts, options, &mut table)?;
         }
-    }
-    if includes(Backend::Mpi) {
-        ranks::run(options, &mut table)?;
-    }
-    table.finish()
+        for beside in [Some(compiled), on_sycl].into_iter().flatten() {
+            table.append(beside.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?);
+        }
+        table.finish()
+    })
 }

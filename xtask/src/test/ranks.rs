@@ -4,13 +4,13 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::Options;
 use super::emulator::Emulator;
 use super::table::{How, Table};
-use super::{Options, in_workspace};
 use crate::mpi;
 use crate::shell::Artifacts;
 
-pub(super) fn run(options: &Options, table: &mut Table) -> Result<()> {
+pub(super) fn run(artifacts: &Artifacts, options: &Options, table: &mut Table) -> Result<()> {
     let Some(version) = &*mpi::VERSION else {
         table.add(
             "mpi",
@@ -20,17 +20,6 @@ pub(super) fn run(options: &Options, table: &mut Table) -> Result<()> {
         );
         return Ok(());
     };
-    let targets = [
-        "--features",
-        "prepared",
-        "--lib",
-        "--bins",
-        "--test",
-        "ranks",
-        "--example",
-        "distributed",
-    ];
-    let artifacts = Artifacts::of(in_workspace("build").args(targets))?;
     let tests = || -> Result<Command> {
         let mut command = Command::new(artifacts.get("ranks")?);
         mpi::keep_to_this_machine(&mut command)

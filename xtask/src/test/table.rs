@@ -24,9 +24,23 @@ pub(super) enum How {
 pub(super) struct Table {
     rows: Vec<[String; 4]>,
     failures: usize,
+    /// What its tests have printed, if they run beside others.
+    held_back: Option<String>,
 }
 
 impl Table {
+    /// One whose tests' output waits until it is appended to another.
+    pub(super) fn aside() -> Self {
+        Self { held_back: Some(String::new()), ..Self::default() }
+    }
+
+    fn show(&mut self, line: &str) {
+        match &mut self.held_back {
+            Some(text) => text.extend([line, "\n"]),
+            None => println!("{line}"),
+        }
+    }
+
     pub(super) fn add(&mut self, backend: &str, how: How, what: &str, detail: &str) {
         let verdict = match how {
             How::Hardware => "ran on hardware",
@@ -45,6 +59,7 @@ impl Table {
     }
 
     pub(super) fn append(&mut self, other: Self) {
+        other.held_back.iter().flat_map(|text| text.lines()).for_each(|line| self.show(line));
         self.rows.extend(other.rows);
         self.failures += other.failures;
     }
@@ -57,10 +72,10 @@ impl Table {
         what: &str,
         command: Command,
     ) -> Result<()> {
-        println!("\n== {backend}: {what}");
+        self.show(&format!("\n== {backend}: {what}"));
         let start = Instant::now();
-        let (succeeded, lines) = run_and_listen(command)?;
-        println!("That took {} s.", start.elapsed().as_secs());
+        let (succeeded, lines) = run_and_listen(command, |line| self.show(line))?;
+        self.show(&format!("That took {} s.", start.elapsed().as_secs()));
         self.add_tests(backend, how, what, succeeded, &lines);
         Ok(())
     }
