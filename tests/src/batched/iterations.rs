@@ -5,7 +5,7 @@ use krylith::batched::{self, Batch, Reports, SparseBatch, SparseSolver, Status};
 use krylith::prelude::*;
 
 use super::*;
-use crate::reference::assert_refused;
+use crate::reference::{OPS, assert_refused};
 
 /// Tridiagonal, and for each problem less dominant than for the last, so that they take different numbers of iterations.
 fn chains<T: Scalar>(count: usize, n: usize, is_hermitian: bool) -> Vec<Dense> {
@@ -68,15 +68,14 @@ pub(crate) fn batched_methods_reach_the_true_residual<T: Scalar, I: Index>(
     {
         let (matrices, b) =
             (chains::<T>(count, n, is_hermitian), random_batch::<T>(space, 2, count, (n, 1))?);
-        let (a, mut y) = (sparse_of::<T, I>(space, &matrices)?, b.try_clone()?);
-        batched::spmv(T::from_f64(2.0), &a, &b, -T::ONE, &mut y)?;
-        for ((a, b), y) in matrices.iter().zip(each(&b)).zip(each(&y)) {
-            assert_close::<T>(
-                "spmv",
-                &y,
-                &a.times(&b).scaled(2.0.into()).plus((-1.0).into(), &b),
-                y.size(),
-            );
+        let a = sparse_of::<T, I>(space, &matrices)?;
+        for op in OPS {
+            let mut y = b.try_clone()?;
+            batched::spmv(T::from_f64(2.0), op, &a, &b, -T::ONE, &mut y)?;
+            for ((a, b), y) in matrices.iter().zip(each(&b)).zip(each(&y)) {
+                let expected = a.op(op).times(&b).scaled(2.0.into()).plus((-1.0).into(), &b);
+                assert_close::<T>("spmv", &y, &expected, y.size());
+            }
         }
         let mut counts = Vec::new();
         for uses_jacobi in [true, false].into_iter().take(if n == 20 { 2 } else { 1 }) {

@@ -48,6 +48,32 @@ pub(crate) unsafe fn spmv<T: Scalar, I: Index, const W: usize>(
     sync(crew);
 }
 
+/// The same with `Aᵀ`, or `Aᴴ`. Each member of the crew reads every index and adds to its own rows of `y`, so sums keep their order.
+#[kernel::function]
+pub(crate) unsafe fn transposed_spmv<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    [alpha, beta]: [T; 2],
+    conjugates: bool,
+    pattern: Pattern<I>,
+    [values, x, y]: [Panel<T, W>; 3],
+) {
+    for j in (crew.rank..y.rows).step_by(crew.size) {
+        set(y, j, 0, if beta == T::ZERO { [T::ZERO; W] } else { times([beta; W], get(y, j, 0)) });
+    }
+    let rows = if alpha == T::ZERO { 0 } else { x.rows };
+    for i in 0..rows {
+        let factor = times([alpha; W], get(x, i, 0));
+        for k in index_at(pattern.offsets, i)..index_at(pattern.offsets, i + 1) {
+            let j = index_at(pattern.columns, k);
+            if j % crew.size == crew.rank {
+                let term = times(conj_if(conjugates, get(values, k, 0)), factor);
+                set(y, j, 0, plus(get(y, j, 0), term));
+            }
+        }
+    }
+    sync(crew);
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
     Cg,

@@ -1,7 +1,7 @@
 //! The matrices, and their products with vectors.
 
 use krylith_core::backend::span;
-use krylith_core::{CrsGraph, Index, Result, Scalar, Space, VectorRef, ensure, kernel};
+use krylith_core::{CrsGraph, Index, Op, Result, Scalar, Space, VectorRef, ensure, kernel};
 
 use crate::Batch;
 use crate::algorithms::krylov::{self, Pattern};
@@ -71,30 +71,40 @@ fn batched_spmv<T: Scalar, I: Index>(
     item: usize,
     crews: Crews,
     coefficients: [T; 2],
+    [transposes, conjugates]: [bool; 2],
     pattern: Pattern<I>,
     [values, x, y]: [Stack<T>; 3],
 ) {
     let (problem, crew) = crew_of(item, crews);
     let panels = [panel_of(values, problem), panel_of(x, problem), panel_of(y, problem)];
     // SAFETY: see the parent module.
-    unsafe { krylov::spmv(crew, coefficients, pattern, panels) };
+    unsafe {
+        if transposes {
+            krylov::transposed_spmv(crew, coefficients, conjugates, pattern, panels);
+        } else {
+            krylov::spmv(crew, coefficients, pattern, panels);
+        }
+    }
 }
 
-/// `y = α·A·x + β·y`, for each problem. An operand whose coefficient is zero is not read.
+/// `y = α·op(A)·x + β·y`, for each problem. An operand whose coefficient is zero is not read.
 pub fn spmv<S: Space, T: Scalar, I: Index>(
     alpha: T,
+    op: Op,
     a: &SparseBatch<S, T, I>,
     x: &Batch<S, T>,
     beta: T,
     y: &mut Batch<S, T>,
 ) -> Result<()> {
     a.ensure_whole("spmv")?;
-    a.values.ensure_partner("spmv", ("x", x), (a.graph.cols(), 1))?;
-    a.values.ensure_partner("spmv", ("y", y), (a.graph.rows(), 1))?;
+    let (rows, cols) = op.shape((a.graph.rows(), a.graph.cols()));
+    a.values.ensure_partner("spmv", ("x", x), (cols, 1))?;
+    a.values.ensure_partner("spmv", ("y", y), (rows, 1))?;
+    let modes = [op.transposes(), op.conjugates()];
     let operands = [a.values.stack(), x.stack(), y.stack_mut()];
     a.crews().launch(
         x.space(),
         x.count(),
-        batched_spmv(a.crews(), [alpha, beta], a.pattern(), operands),
+        batched_spmv(a.crews(), [alpha, beta], modes, a.pattern(), operands),
     )
 }

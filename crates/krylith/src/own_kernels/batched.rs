@@ -9,7 +9,7 @@ use krylith_host::Serial;
 fn sparse<T: Scalar, I: Index>(one: &Batch<Serial, T>) -> Result<()> {
     let graph = CrsGraph::<_, I>::from_parts(one.space(), (1, 1), vec![0, 1], vec![0])?;
     let (a, mut x) = (SparseBatch::new(graph, one.try_clone()?)?, one.try_clone()?);
-    batched::spmv(T::ONE, &a, one, T::ZERO, &mut x)?;
+    batched::spmv(T::ONE, Op::Plain, &a, one, T::ZERO, &mut x)?;
     let solvers = [SparseSolver::cg(), SparseSolver::bicgstab(), SparseSolver::gmres()];
     solvers.iter().try_for_each(|solver| solver.solve(&a, one, &mut x).map(drop))
 }
