@@ -114,7 +114,7 @@ fn products_match_one_process(ranks: &Ranks, space: &AnySpace) -> Result<()> {
         .and(products_with_vectors::<Complex32>(ranks, space))?;
     // Slabs of a grid send one plane to each neighbour.
     let a = mpi::generate::<_, f64>(space, ranks, "poisson3d:12")?;
-    let (x, mut y) = (a.cols().zeros(space)?, a.rows().zeros(space)?);
+    let (x, mut y) = (a.col_distribution().zeros(space)?, a.row_distribution().zeros(space)?);
     let (before, neighbours) = (
         ranks.traffic(),
         usize::from(ranks.rank() > 0) + usize::from(ranks.rank() + 1 < ranks.size()),

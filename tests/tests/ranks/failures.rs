@@ -40,7 +40,7 @@ fn with_halos(
 fn bad_input_on_one_rank_is_refused_on_all(ranks: &Ranks, space: &AnySpace) -> Result<()> {
     use ErrorKind::*;
     let a = mpi::generate::<_, f64>(space, ranks, "poisson2d:6")?;
-    let (rows, b) = (a.rows(), a.rows().vector_from_fn(space, |_| 1.0)?);
+    let (rows, b) = (a.row_distribution(), a.row_distribution().vector_from_fn(space, |_| 1.0)?);
     for culprit in 0..ranks.size() {
         let (fault, name) = (usize::from(ranks.rank() == culprit), &*format!("rank {culprit}: "));
         assert_refused(Distribution::even(ranks, 10 + fault), InvalidArgument, &["disagree"]);
@@ -133,7 +133,7 @@ fn bad_input_on_one_rank_is_refused_on_all(ranks: &Ranks, space: &AnySpace) -> R
 
 pub(crate) fn any_rank_may_fail_at_any_time(ranks: &Ranks, space: &AnySpace) -> Result<()> {
     let a = with_halos(ranks, space, WIDE)?;
-    let b = a.rows().vector_from_fn(space, |_| 1.0)?;
+    let b = a.row_distribution().vector_from_fn(space, |_| 1.0)?;
     for (culprit, moment) in
         (0..ranks.size()).flat_map(|culprit| (0..9).map(move |moment| (culprit, moment)))
     {
@@ -158,9 +158,9 @@ pub(crate) fn any_rank_may_fail_at_any_time(ranks: &Ranks, space: &AnySpace) -> 
 fn breakdowns_are_shared(ranks: &Ranks, space: &AnySpace) -> Result<()> {
     let good = mpi::generate::<_, f64>(space, ranks, "poisson2d:12")?;
     let (rows, last, b) = (
-        good.rows(),
+        good.row_distribution(),
         &*format!("rank {}: ", ranks.size() - 1),
-        good.rows().vector_from_fn(space, |_| 1.0)?,
+        good.row_distribution().vector_from_fn(space, |_| 1.0)?,
     );
     let with_last_diagonal = |value| {
         let (i, j, mut values) = good.to_triplets()?;
@@ -208,7 +208,10 @@ fn breakdowns_are_shared(ranks: &Ranks, space: &AnySpace) -> Result<()> {
 fn long_messages_that_nobody_expects_are_dropped(ranks: &Ranks, space: &AnySpace) -> Result<()> {
     for local in [WIDE, LONG] {
         let a = with_halos(ranks, space, local)?;
-        let (x, mut y) = (a.rows().vector_from_fn(space, |i| i as f64)?, a.rows().zeros(space)?);
+        let (x, mut y) = (
+            a.row_distribution().vector_from_fn(space, |i| i as f64)?,
+            a.row_distribution().zeros(space)?,
+        );
         let outcome = ranks.together(|| {
             if ranks.rank() == 0 { blas1::norm2(&x).map(drop) } else { a.apply_to(&x, &mut y) }
         });
@@ -219,7 +222,7 @@ fn long_messages_that_nobody_expects_are_dropped(ranks: &Ranks, space: &AnySpace
                 [i.checked_sub(local), Some(i + local).filter(|&j| j < a.global_shape().0)];
             ((2 + i % 97) * i) as f64 - neighbours.iter().flatten().sum::<usize>() as f64
         };
-        assert!(y.to_vec()?.into_iter().eq(a.rows().globals().map(row)));
+        assert!(y.to_vec()?.into_iter().eq(a.row_distribution().globals().map(row)));
     }
     Ok(())
 }
@@ -239,7 +242,8 @@ fn no_rank_waits_in_another_group(_: &Ranks, space: &AnySpace) -> Result<()> {
                 with_halos(first, space, LONG)?,
                 Distribution::even(second, 9)?.zeros::<_, f64>(space)?,
             );
-            let (x, mut y) = (a.rows().zeros(space)?, a.rows().zeros(space)?);
+            let (x, mut y) =
+                (a.row_distribution().zeros(space)?, a.row_distribution().zeros(space)?);
             let is_faulty = first.rank() == culprit;
             if is_faulty && !is_in_a_product {
                 return Err(Error::external("the mesh is tangled"));
@@ -269,7 +273,8 @@ fn ranks_may_leave_a_group_at_different_times(ranks: &Ranks, space: &AnySpace) -
 
 fn ranks_that_are_out_of_step_compute_nothing(ranks: &Ranks, space: &AnySpace) -> Result<()> {
     let a = mpi::generate::<_, f64>(space, ranks, "poisson2d:12")?;
-    let (x, mut y) = (a.rows().vector_from_fn(space, |_| 1.0)?, a.rows().zeros(space)?);
+    let (x, mut y) =
+        (a.row_distribution().vector_from_fn(space, |_| 1.0)?, a.row_distribution().zeros(space)?);
     let mut ignoring_errors = || {
         let product =
             a.spmv(1.0, Op::Plain, &x.slice(usize::from(ranks.rank() == 0)..)?, 0.0, &mut y);
@@ -291,7 +296,7 @@ fn a_rank_that_panics_is_missed() {
         let solve = || {
             let ranks = Ranks::world()?;
             let a = with_halos(&ranks, &krylith::SpaceSpec::Serial.open()?, WIDE)?;
-            let b = a.rows().vector_from_fn(a.space(), |_| 1.0)?;
+            let b = a.row_distribution().vector_from_fn(a.space(), |_| 1.0)?;
             assert_ne!(ranks.rank(), 1, "this rank leaves");
             for _ in 0..2 {
                 assert_refused(

@@ -107,7 +107,10 @@ fn assert_matrix<T: Scalar>(a: &DistributedMatrix<AnySpace, T>, whole: &CrsMatri
         i.iter().zip(&j).map(|(&i, &j)| whole.get(i, j).expect("the entry is stored")).collect();
     assert_eq!(
         i.len(),
-        a.rows().globals().map(|row| whole.row(row).unwrap().columns().len()).sum::<usize>()
+        a.row_distribution()
+            .globals()
+            .map(|row| whole.row(row).unwrap().columns().len())
+            .sum::<usize>()
     );
     assert_near(&values, &expected, 200.0 * epsilon::<T>());
 }

@@ -36,7 +36,7 @@ fn memory_follows_the_share(ranks: &Ranks, space: &AnySpace) -> Result<()> {
 
 fn iterations_allocate_nothing(ranks: &Ranks, space: &AnySpace) -> Result<()> {
     let a = mpi::generate::<_, f64>(space, ranks, "poisson3d:16")?;
-    let (b, amg) = (a.rows().vector_from_fn(space, |_| 1.0)?, DistributedAmg::new(&a)?);
+    let (b, amg) = (a.row_distribution().vector_from_fn(space, |_| 1.0)?, DistributedAmg::new(&a)?);
     let allocations = |iterations| {
         let (outcome, usage) = measure(|| {
             Solver::cg().fixed_iterations(iterations).preconditioner(&amg).solve(

@@ -27,7 +27,7 @@ fn jacobi(a: &Distributed) -> Result<Schwarz<AnySpace, f64, Jacobi<AnySpace, f64
 }
 
 fn rhs(a: &Distributed) -> Result<Vector<AnySpace, f64>> {
-    piece_of(a.space(), a.rows(), &random(1, a.global_shape().0))
+    piece_of(a.space(), a.row_distribution(), &random(1, a.global_shape().0))
 }
 
 fn methods_match_one_process(ranks: &Ranks, space: &AnySpace) -> Result<()> {
