@@ -4,7 +4,7 @@
 //! |---|---|
 //! | hold them | [`Batch`] |
 //! | multiply | [`gemm`], [`gemv`], [`ger`], [`trmm`]; [`dot`], [`norm2`], [`axpby`] and the like |
-//! | solve | [`solve`], [`trsm`], [`least_squares`] |
+//! | solve | [`solve_in_place`], [`trsm`], [`least_squares`] |
 //! | factorise, dense or banded | [`Lu`], [`Cholesky`], [`Qr`], [`Svd`], [`trtri`] |
 //! | do any of that inside your own kernel | [`small`] |
 //! | solve sparse systems that share a pattern | [`SparseBatch`], [`spmv`], [`SparseSolver`] |

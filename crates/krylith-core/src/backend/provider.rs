@@ -137,12 +137,8 @@ impl Backend {
         operation: &'static str,
         call: impl FnMut(&F) -> Outcome<R>,
     ) -> Result<R> {
-        self.ask_in_turn(
-            operation,
-            call,
-            |result| result,
-            |declines| Err(self.nobody_accepted(operation, declines)),
-        )
+        let result = self.answer(operation, call, true)?;
+        result.ok_or_else(|| self.nobody_accepted(operation, &[]))
     }
 
     /// The same for an operation that core can also do by itself. It gives `None` if no provider takes the call.
@@ -152,7 +148,7 @@ impl Backend {
         operation: &'static str,
         call: impl FnMut(&F) -> Outcome<R>,
     ) -> Result<Option<R>> {
-        self.ask_in_turn(operation, call, Some, |_| Ok(None))
+        self.answer(operation, call, false)
     }
 
     /// Whether a vendor's library would be asked first.
@@ -164,13 +160,24 @@ impl Backend {
     }
 
     #[inline]
-    fn ask_in_turn<F: Provider + ?Sized, R, Answer>(
+    fn answer<F: Provider + ?Sized, R>(
         &self,
         operation: &'static str,
         mut call: impl FnMut(&F) -> Outcome<R>,
-        if_taken: impl FnOnce(R) -> Answer,
-        otherwise: impl FnOnce(&[Option<(&str, &str)>]) -> Result<Answer>,
-    ) -> Result<Answer> {
+        is_needed: bool,
+    ) -> Result<Option<R>> {
+        let mut result = None;
+        let mut keeping = |provider: &F| call(provider).map(|value| result = Some(value));
+        self.ask_in_turn(operation, &mut keeping, is_needed).map(|()| result)
+    }
+
+    /// Stops at the first provider that takes the call. It is compiled for each family, and not for each of its callers.
+    fn ask_in_turn<F: Provider + ?Sized>(
+        &self,
+        operation: &'static str,
+        call: &mut dyn FnMut(&F) -> Outcome<()>,
+        is_needed: bool,
+    ) -> Result<()> {
         // A vendor's library often declines in favour of the native kernel, so that must not allocate.
         let mut declines = [None; 4];
         let position = if self.libraries.is_empty() { None } else { table::position(operation) };
@@ -186,9 +193,9 @@ impl Backend {
         let natives = self.providers.of::<F>().map(|provider| (provider, None));
         for (turn, (provider, library)) in vendor.into_iter().chain(natives).enumerate() {
             match self.observe(operation, provider.name(), || call(provider)) {
-                Ok(result) => {
+                Ok(()) => {
                     library.into_iter().for_each(Library::note_use);
-                    return Ok(if_taken(result));
+                    return Ok(());
                 }
                 Err(Refusal::Failed(error)) => return Err(error),
                 Err(Refusal::Declined(reason)) if library.is_some_and(Library::is_required) => {
@@ -203,7 +210,7 @@ impl Backend {
                 }
             }
         }
-        otherwise(&declines)
+        if is_needed { Err(self.nobody_accepted(operation, &declines)) } else { Ok(()) }
     }
 
     #[cold]

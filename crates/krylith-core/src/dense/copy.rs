@@ -10,28 +10,35 @@ use crate::{
     VectorMut, VectorRef, blas1, ensure,
 };
 
+/// An extent, its stride in the target and its stride in the source.
+type Axis = [usize; 3];
+
+/// Merges the axes that continue each other. The first of the rest has no gaps in the target, and the second is the longest other.
+fn in_order_of_copying(mut axes: Vec<Axis>) -> Vec<Axis> {
+    axes.retain(|axis| axis[0] > 1);
+    axes.sort_by_key(|axis| axis[1]);
+    axes.dedup_by(|outer, inner| {
+        let continues = [1, 2].iter().all(|&side| outer[side] == inner[0] * inner[side]);
+        inner[0] *= if continues { outer[0] } else { 1 };
+        continues
+    });
+    // Providers need lines that have no gaps in the target.
+    if axes.first().is_none_or(|axis| axis[1] != 1) {
+        axes.insert(0, [1; 3]);
+    }
+    axes.resize(axes.len().max(2), [1; 3]);
+    axes[1..].sort_by_key(|axis| std::cmp::Reverse(axis[0]));
+    axes
+}
+
 impl<S: Space, T: Element, const N: usize> TensorMut<'_, S, T, N> {
     /// Copies from memory of the same space, as one matrix for each point of the shortest axes.
     pub(super) fn assign(mut self, source: Span<'_, T>, strides: [usize; N]) -> Result<()> {
         if self.axes.len() == 0 {
             return Ok(());
         }
-        // Each axis is its extent, its stride here and its stride in the source.
-        let mut axes: Vec<_> =
-            (0..N).map(|k| [self.axes.extents[k], self.axes.strides[k], strides[k]]).collect();
-        axes.retain(|axis| axis[0] > 1);
-        axes.sort_by_key(|axis| axis[1]);
-        axes.dedup_by(|outer, inner| {
-            let continues = [1, 2].iter().all(|&side| outer[side] == inner[0] * inner[side]);
-            inner[0] *= if continues { outer[0] } else { 1 };
-            continues
-        });
-        // Providers need lines that have no gaps in the target.
-        if axes.first().is_none_or(|axis| axis[1] != 1) {
-            axes.insert(0, [1; 3]);
-        }
-        axes.resize(axes.len().max(2), [1; 3]);
-        axes[1..].sort_by_key(|axis| std::cmp::Reverse(axis[0]));
+        let axes = (0..N).map(|k| [self.axes.extents[k], self.axes.strides[k], strides[k]]);
+        let axes = in_order_of_copying(axes.collect());
         let (col, row, rest) = (axes[0], axes[1], &axes[2..]);
         let strided = |side: usize| Strided { row: row[side], col: col[side] };
         for mut count in 0..rest.iter().map(|axis| axis[0]).product() {

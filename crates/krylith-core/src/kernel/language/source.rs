@@ -13,10 +13,15 @@ use crate::kernel::Site;
 /// Gives a function's `operator()` in C++, after defining all that it uses.
 pub type Translation = unsafe fn(&mut Source) -> String;
 
-/// A field's name, and how to spell its type.
-type Member = (&'static str, fn(&mut Source) -> String);
+/// Spells a type in C++, after defining it.
+pub(in crate::kernel) type Spelling = fn(&mut Source) -> String;
+
+/// A field's name and type.
+type Member = (&'static str, Spelling);
 
 /// Definitions in C++, each once and after those that it uses.
+///
+/// What is generic here is compiled again for each of a user's kernels and types, so it only passes on what tells them apart.
 #[derive(Default)]
 pub struct Source {
     pub(in crate::kernel) text: String,
@@ -36,13 +41,14 @@ impl Source {
         format!("if (context.failed({})) return {{}};", self.sites.len())
     }
 
-    /// Defines a struct for `Key` unless there is one, and returns its name.
-    fn define<Key: 'static>(
+    /// Defines a struct for `key` unless there is one, and returns its name.
+    fn define(
         &mut self,
+        key: TypeId,
         symbol: &str,
         members: impl FnOnce(&mut Self) -> String,
     ) -> String {
-        match self.names.get(&TypeId::of::<Key>()) {
+        match self.names.get(&key) {
             Some(Some(name)) => return name.clone(),
             Some(None) => {
                 self.text += &format!(
@@ -53,48 +59,71 @@ impl Source {
             None => {}
         }
         let name = format!("{symbol}_{}", self.names.len());
-        self.names.insert(TypeId::of::<Key>(), None);
+        self.names.insert(key, None);
         let members = members(self);
         self.text += &format!("struct {name} {{\n{members}\n}};\n");
-        self.names.insert(TypeId::of::<Key>(), Some(name.clone()));
+        self.names.insert(key, Some(name.clone()));
         name
     }
 
     pub fn structure<T: 'static>(&mut self, symbol: &str, fields: &[Member]) -> String {
-        let is_new = !self.names.contains_key(&TypeId::of::<T>());
-        let name = self.define::<T>(&format!("Struct_{symbol}"), |source| {
+        self.structure_of((TypeId::of::<T>(), size_of::<T>()), symbol, fields)
+    }
+
+    fn structure_of(
+        &mut self,
+        (key, size): (TypeId, usize),
+        symbol: &str,
+        fields: &[Member],
+    ) -> String {
+        let is_new = !self.names.contains_key(&key);
+        let name = self.define(key, &format!("Struct_{symbol}"), |source| {
             fields.iter().map(|(name, of_type)| format!("  {} {name};", of_type(source))).collect()
         });
         if is_new {
-            self.assert_size::<T>(&name);
+            self.assert_size(&name, size);
         }
         name
     }
 
-    pub(in crate::kernel) fn assert_size<T>(&mut self, name: &str) {
-        self.text +=
-            &format!("static_assert(sizeof({name}) == {}, \"as in Rust\");\n", size_of::<T>());
+    pub(in crate::kernel) fn assert_size(&mut self, name: &str, size: usize) {
+        self.text += &format!("static_assert(sizeof({name}) == {size}, \"as in Rust\");\n");
     }
 
     /// `T{a, b, …}`.
     pub fn aggregate<T: Local>(&mut self, parts: &[String]) -> String {
-        format!("{}{{{}}}", T::device_type(self), parts.join(", "))
+        self.aggregate_of(T::device_type, parts)
     }
 
-    pub(in crate::kernel) fn function<Key: 'static>(
+    fn aggregate_of(&mut self, of_type: Spelling, parts: &[String]) -> String {
+        format!("{}{{{}}}", of_type(self), parts.join(", "))
+    }
+
+    /// `name<A, B, …>`.
+    pub(in crate::kernel) fn template(&mut self, name: &str, arguments: &[Spelling]) -> String {
+        let arguments: Vec<_> = arguments.iter().map(|of_type| of_type(self)).collect();
+        format!("{name}<{}>", arguments.join(", "))
+    }
+
+    pub(in crate::kernel) fn function(
         &mut self,
+        key: TypeId,
         symbol: &str,
         translate: Translation,
     ) -> String {
-        self.define::<Key>(&format!("fn_{symbol}"), |source| {
+        self.define(key, &format!("fn_{symbol}"), |source| {
             let of_caller = std::mem::take(&mut source.has_check);
             // SAFETY: a translation only makes text. It is `unsafe` when the function that it stands for is.
             let definition = unsafe { translate(source) };
             if std::mem::replace(&mut source.has_check, of_caller) {
-                source.fallible.insert(TypeId::of::<Key>());
+                source.fallible.insert(key);
             }
             format!("DEVICE {definition}")
         })
+    }
+
+    fn check_if_fallible(&mut self, function: TypeId, site: Site) -> String {
+        if self.fallible.contains(&function) { self.check(site) } else { String::new() }
     }
 }
 
@@ -140,7 +169,7 @@ pub fn constant<T: Value>(_: Slot<T>, value: T, source: &mut Source) -> String {
 }
 
 pub fn function_name<F: Function<Signature>, Signature>(_: Slot<F>, source: &mut Source) -> String {
-    source.function::<F::Definition>(F::Definition::SYMBOL, F::Definition::DEVICE)
+    source.function(TypeId::of::<F::Definition>(), F::Definition::SYMBOL, F::Definition::DEVICE)
 }
 
 /// What follows a call of the function, once that is defined. Needless checks would take most of a GPU compiler's time.
@@ -149,8 +178,7 @@ pub fn check_call<F: Function<Signature>, Signature>(
     site: Site,
     source: &mut Source,
 ) -> String {
-    let can_fault = source.fallible.contains(&TypeId::of::<F::Definition>());
-    if can_fault { source.check(site) } else { String::new() }
+    source.check_if_fallible(TypeId::of::<F::Definition>(), site)
 }
 
 /// Replaces each `$k$` by hole `k`.

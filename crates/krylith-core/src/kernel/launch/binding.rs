@@ -2,11 +2,14 @@
 
 #![allow(missing_docs, missing_debug_implementations, reason = "only the macros name these")]
 
+use std::ops::Range;
+
+use super::Frame;
 use super::domain::Grid;
 use crate::kernel::Argument;
 use crate::kernel::language::source::Source;
 use crate::kernel::parameters::{Bound, Parameter};
-use crate::{Element, Layout, Result, Space, TensorRef, ensure};
+use crate::{Element, Error, Layout, Result, Space, TensorRef, bail, ensure};
 
 /// What the arguments so far ask of a launch. Each finding keeps the name of its parameter.
 pub struct Binding<'a, S> {
@@ -14,9 +17,9 @@ pub struct Binding<'a, S> {
     space: Option<(&'static str, &'a S)>,
     /// Along each index, the least extent of the containers of which each item has a part.
     limits: [(&'static str, usize); 3],
-    pub(super) distributed: Option<&'static str>,
-    pub(super) layout: Option<Layout>,
-    pub(super) scratch_bytes: usize,
+    distributed: Option<&'static str>,
+    layout: Option<Layout>,
+    scratch_bytes: usize,
 }
 
 impl<'a, S: Space> Binding<'a, S> {
@@ -32,7 +35,7 @@ impl<'a, S: Space> Binding<'a, S> {
         argument: impl Argument<'a, S, P, N>,
     ) -> Result<P::Bound> {
         self.current = name;
-        argument.bind(self).map_err(|error| error.within(format_args!("`{name}`")))
+        argument.bind(self).map_err(|error| of_argument(error, name))
     }
 
     pub(in crate::kernel) fn admit_space(&mut self, space: &'a S) -> Result<()> {
@@ -74,10 +77,30 @@ impl<'a, S: Space> Binding<'a, S> {
         Ok(start)
     }
 
-    pub(super) fn ensure_fits<const N: usize>(&self, space: &S, grid: &Grid<N>) -> Result<()> {
+    /// Checks the arguments against the space and the range. `combines` says that the items' results become one.
+    pub(super) fn frame<'s, const N: usize>(
+        &self,
+        (label, team_size): (&'static str, Option<usize>),
+        space: &'s S,
+        ranges: [Range<usize>; N],
+        combines: bool,
+    ) -> Result<Frame<'s, N>> {
+        let grid = Grid::new(ranges, self.layout == Some(Layout::ColMajor))?;
+        self.ensure_fits(space, &grid)?;
+        if let Some(name) = self.distributed.filter(|_| combines) {
+            bail!(
+                Placement,
+                "`{name}` is distributed, and the result would be this rank's alone; pass its `local()`"
+            );
+        }
+        let (backend, scratch_bytes) = (space.backend(), self.scratch_bytes);
+        Ok(Frame { backend, label, grid, team_size, scratch_bytes })
+    }
+
+    fn ensure_fits<const N: usize>(&self, space: &S, grid: &Grid<N>) -> Result<()> {
         if let Some((name, theirs)) = self.space {
             let shared = space.backend().ensure_shares_memory(theirs.backend(), "with the space");
-            shared.map_err(|error| error.within(format_args!("`{name}`")))?;
+            shared.map_err(|error| of_argument(error, name))?;
         }
         for (axis, (name, extent)) in self.limits.into_iter().enumerate().take(N) {
             let end = grid.start[axis] + grid.extents[axis];
@@ -90,6 +113,11 @@ impl<'a, S: Space> Binding<'a, S> {
         }
         Ok(())
     }
+}
+
+#[cold]
+fn of_argument(error: Error, name: &str) -> Error {
+    error.within(format_args!("`{name}`"))
 }
 
 /// A list of bound arguments, laid out as in C++.
@@ -125,6 +153,6 @@ impl<Head: Bound, Tail: BoundList> BoundList for Cons<Head, Tail> {
     const LEN: usize = 1 + Tail::LEN;
 
     fn list_type(source: &mut Source) -> String {
-        format!("Cons<{}, {}>", Head::bound_type(source), Tail::list_type(source))
+        source.template("Cons", &[Head::bound_type, Tail::list_type])
     }
 }

@@ -139,9 +139,16 @@ fn fault_at<const N: usize>(label: &str, point: [usize; N], fault: crate::kernel
     stopped(label, &point, fault)
 }
 
+#[repr(align(16))]
+struct Aligned(#[expect(dead_code, reason = "it is reached by address")] [u8; 16]);
+
+fn scratch_of(bytes: usize) -> Result<Vec<Aligned>> {
+    alloc::with_capacity(bytes / size_of::<Aligned>())
+}
+
 impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
     fn parts(&self) -> Parts {
-        Parts::new(self.grid.count, B::OPERATIONS.filter(|_| self.scratch_bytes == 0))
+        Parts::new(self.frame.grid.count, B::OPERATIONS.filter(|_| self.frame.scratch_bytes == 0))
     }
 
     /// Runs some items.
@@ -155,15 +162,13 @@ impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
         mut items: Range<usize>,
         sink: &mut impl Sink<B::Output, N>,
     ) -> Result<()> {
-        #[repr(align(16))]
-        struct Aligned(#[expect(dead_code, reason = "it is reached by address")] [u8; 16]);
-        let mut scratch = match self.scratch_bytes {
+        let mut scratch = match self.frame.scratch_bytes {
             0 => Vec::new(),
-            bytes => alloc::with_capacity::<Aligned>(bytes / 16)?,
+            bytes => scratch_of(bytes)?,
         };
         // Copies, which the compiler can see that the kernel's stores leave alone.
         let (grid, arguments, scratch) =
-            (self.grid, self.arguments.clone(), scratch.as_mut_ptr().cast());
+            (self.frame.grid, self.arguments.clone(), scratch.as_mut_ptr().cast());
         let (mut point, axes) = (grid.point(items.start), grid.axes());
         let ends: [usize; N] = std::array::from_fn(|axis| grid.start[axis] + grid.extents[axis]);
         while !items.is_empty() {
@@ -172,8 +177,8 @@ impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
             // SAFETY: the caller's promise. The launch was checked, and its memory is the host's.
             unsafe {
                 match N > 1 && grid.first_is_fastest {
-                    true => run_along::<B, N, true>(self.label, &arguments, run, sink)?,
-                    false => run_along::<B, N, false>(self.label, &arguments, run, sink)?,
+                    true => run_along::<B, N, true>(self.frame.label, &arguments, run, sink)?,
+                    false => run_along::<B, N, false>(self.frame.label, &arguments, run, sink)?,
                 }
             }
             items.start += len;
@@ -201,10 +206,10 @@ impl<const N: usize> Sink<(), N> for Discard {
 pub(super) fn for_each<B: Body<N, Output = ()>, const N: usize>(
     launch: &Launch<'_, B, N>,
 ) -> Result<()> {
-    launch.parts().run(launch.backend, &|_, items| {
+    launch.parts().run(launch.frame.backend, &|_, items| {
         // SAFETY: parts do not overlap.
         vectorised(
-            launch.backend,
+            launch.frame.backend,
             #[inline(always)]
             || unsafe { launch.visit(items, &mut Discard) },
         )
@@ -261,21 +266,21 @@ pub(super) fn reduce<B: Body<N>, R: Reducer<B::Output>, const N: usize>(
     let parts = launch.parts();
     let mut partials = vec![reducer.identity(); parts.len()];
     let slots = Disjoint::new(&mut partials);
-    parts.run(launch.backend, &|part, items| {
+    parts.run(launch.frame.backend, &|part, items| {
         vectorised(
-            launch.backend,
+            launch.frame.backend,
             #[inline(always)]
             || {
                 let mut memory = LaneMemory([MaybeUninit::uninit(); _]);
                 let totals = memory.filled(items.len(), reducer.identity());
-                let mut lanes = Lanes { reducer, grid: launch.grid, totals };
+                let mut lanes = Lanes { reducer, grid: launch.frame.grid, totals };
                 // SAFETY: parts do not overlap.
                 unsafe { launch.visit(items, &mut lanes)? };
                 let mut totals = lanes.totals;
                 while totals.len() > 1 {
                     let (front, back) = totals.split_at_mut(totals.len() / 2);
                     for (one, other) in front.iter_mut().zip(back) {
-                        *one = reducer.combine(*one, *other).map_err(launch.blamed())?;
+                        *one = reducer.combine(*one, *other).map_err(launch.frame.blamed())?;
                     }
                     totals = front;
                 }
@@ -319,22 +324,22 @@ pub(super) fn scan<T: Element, R: Reducer<T, Total = T>, B: Body<N, Output = T>,
     let mut totals = vec![reducer.identity(); parts.len()];
     let slots = Disjoint::new(&mut totals);
     // SAFETY: parts share no items, and so no elements of the output, which has one for each.
-    parts.run(launch.backend, &|part, items| unsafe {
+    parts.run(launch.frame.backend, &|part, items| unsafe {
         let output = output.slice(items.clone()).iter_mut();
         let mut running = Running { reducer, total: reducer.identity(), is_inclusive, output };
         vectorised(
-            launch.backend,
+            launch.frame.backend,
             #[inline(always)]
             || launch.visit(items, &mut running),
         )?;
         slots.write(part, running.total);
         Ok(())
     })?;
-    let whole = launch.carries(reducer, &mut totals)?;
-    Parts { work: Work(parts.count), ..parts }.run(launch.backend, &|part, items| {
+    let whole = launch.frame.carries(reducer, &mut totals)?;
+    Parts { work: Work(parts.count), ..parts }.run(launch.frame.backend, &|part, items| {
         // SAFETY: as above.
         for element in unsafe { output.slice(items) }.iter_mut().filter(|_| part > 0) {
-            *element = reducer.combine(totals[part], *element).map_err(launch.blamed())?;
+            *element = reducer.combine(totals[part], *element).map_err(launch.frame.blamed())?;
         }
         Ok(())
     })?;

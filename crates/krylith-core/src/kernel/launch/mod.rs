@@ -1,6 +1,7 @@
 //! From a kernel with its arguments to a loop on the host or a launch on a device.
 
 mod binding;
+mod code;
 pub(crate) mod device;
 mod domain;
 mod host;
@@ -120,10 +121,15 @@ impl<S, B: Body<N>, const N: usize> fmt::Debug for Kernel<'_, S, B, N> {
 
 /// A launch that has passed every check.
 struct Launch<'a, B: Body<N>, const N: usize> {
+    frame: Frame<'a, N>,
+    arguments: B::Arguments,
+}
+
+/// All of a launch that does not depend on the kernel's type. What needs only this is compiled once, and not for each kernel.
+struct Frame<'a, const N: usize> {
     backend: &'a crate::backend::Backend,
     label: &'static str,
     grid: domain::Grid<N>,
     team_size: Option<usize>,
     scratch_bytes: usize,
-    arguments: B::Arguments,
 }

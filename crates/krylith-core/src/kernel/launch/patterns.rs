@@ -1,10 +1,9 @@
 //! The three parallel patterns.
 
-use super::domain::Grid;
-use super::{Body, Domain, Kernel, Launch, MAX_TOTAL_BYTES, device, host};
+use super::{Body, Domain, Frame, Kernel, Launch, MAX_TOTAL_BYTES, code, device, host};
 use crate::backend::Refusal;
 use crate::kernel::Reducer;
-use crate::{AsVectorMut, Element, Error, Layout, Result, Space, bail, ensure};
+use crate::{AsVectorMut, Element, Error, Result, Space, ensure};
 
 /// Whether a scan's result for an item takes in that item's own value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,41 +23,28 @@ impl<'a, S: Space, B: Body<N>, const N: usize> Kernel<'a, S, B, N> {
         combines: bool,
     ) -> Result<Launch<'s, B, N>> {
         let Self { label, team_size, binding, arguments, .. } = self;
-        let checked = || {
-            let grid = Grid::new(range.ranges(), binding.layout == Some(Layout::ColMajor))?;
-            let arguments = arguments?;
-            binding.ensure_fits(space, &grid)?;
-            if let Some(name) = binding.distributed.filter(|_| combines) {
-                bail!(
-                    Placement,
-                    "`{name}` is distributed, and the result would be this rank's alone; pass its `local()`"
-                );
-            }
-            let scratch_bytes = binding.scratch_bytes;
-            Ok(Launch {
-                backend: space.backend(),
-                label,
-                grid,
-                team_size,
-                scratch_bytes,
-                arguments,
-            })
-        };
-        checked().map_err(|error: Error| error.within(format_args!("kernel `{label}`")))
+        let arguments = arguments.map_err(|error| of_kernel(error, label))?;
+        let frame = binding.frame((label, team_size), space, range.ranges(), combines);
+        Ok(Launch { frame: frame.map_err(|error| of_kernel(error, label))?, arguments })
     }
 }
 
-impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
+#[cold]
+fn of_kernel(error: Error, label: &str) -> Error {
+    error.within(format_args!("kernel `{label}`"))
+}
+
+impl<const N: usize> Frame<'_, N> {
     /// Runs on the host or on the device, where traces, profiles and recordings see it.
     fn run<R>(
         &self,
         code: crate::backend::Kernel,
-        work: impl FnOnce(Option<device::Device<'_>>) -> Result<R>,
+        work: &mut dyn FnMut(Option<&device::Device<'_>>) -> Result<R>,
     ) -> Result<R> {
         self.backend.recorders().note(code);
         let device = device::Device::of(self.backend, code, self.label)?;
-        let outcome =
-            self.backend.observe(self.label, "kernel", || work(device).map_err(Refusal::Failed));
+        let call = || work(device.as_ref()).map_err(Refusal::Failed);
+        let outcome = self.backend.observe(self.label, "kernel", call);
         outcome.or_else(|refusal| refusal.or_try(|| unreachable!("a kernel is never declined")))
     }
 }
@@ -93,7 +79,7 @@ pub fn parallel_for<S: Space, B: Body<N, Output = ()>, const N: usize>(
     kernel: Kernel<'_, S, B, N>,
 ) -> Result<()> {
     let launch = kernel.over(space, range, false)?;
-    launch.run(device::for_each_code::<B, N>(), |device| match device {
+    launch.frame.run(code::for_each::<B, N>(), &mut |device| match device {
         Some(device) => device.for_each(&launch),
         None => host::for_each(&launch),
     })
@@ -132,7 +118,7 @@ pub fn parallel_reduce<
 ) -> Result<R::Output<D::Index>> {
     const { assert!(size_of::<R::Total>() <= MAX_TOTAL_BYTES, "reduce at most 1 KiB at a time") };
     let launch = kernel.over(space, range, true)?;
-    let total = launch.run(device::reduce_code::<B, R, N>(), |device| {
+    let total = launch.frame.run(code::reduce::<B, R, N>(), &mut |device| {
         let partials = match device {
             Some(device) => device.reduce(&launch, reducer)?,
             None => host::reduce(&launch, reducer)?,
@@ -141,9 +127,9 @@ pub fn parallel_reduce<
         let first = partials.next().unwrap_or(reducer.identity());
         partials
             .try_fold(first, |total, next| reducer.combine(total, next))
-            .map_err(launch.blamed())
+            .map_err(launch.frame.blamed())
     })?;
-    Ok(R::finish(total, &|position| D::index(launch.grid.point_at_position(position))))
+    Ok(R::finish(total, &|position| D::index(launch.frame.grid.point_at_position(position))))
 }
 
 /// Stores running combinations of what `kernel` returns in `output`, which has an element for each index of
@@ -178,8 +164,8 @@ where
     R: Reducer<T, Total = T>,
     B: Body<N, Output = T>,
 {
-    let (mut launch, output) = (kernel.over(space, range, true)?, output.view_mut());
-    let (label, items, len) = (launch.label, launch.grid.count, output.len());
+    let (mut launch, mut output) = (kernel.over(space, range, true)?, output.view_mut());
+    let (label, items, len) = (launch.frame.label, launch.frame.grid.count, output.len());
     ensure!(
         items == len,
         Shape,
@@ -190,15 +176,15 @@ where
         Placement,
         "kernel `{label}`: the output is distributed, and the scan would be this rank's alone; pass its `local()`"
     );
-    launch.backend.ensure_shares_memory(output.space.backend(), label)?;
-    launch.grid.first_is_fastest = false;
-    launch.run(device::scan_code::<B, R, N>(), |device| match device {
-        Some(device) => device.scan(&launch, reducer, prefix, output.span),
-        None => host::scan(&launch, reducer, prefix, output.span.into_slice()),
+    launch.frame.backend.ensure_shares_memory(output.space.backend(), label)?;
+    launch.frame.grid.first_is_fastest = false;
+    launch.frame.run(code::scan::<B, R, N>(), &mut |device| match device {
+        Some(device) => device.scan(&launch, reducer, prefix, output.span.reborrow()),
+        None => host::scan(&launch, reducer, prefix, output.span.reborrow().into_slice()),
     })
 }
 
-impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
+impl<const N: usize> Frame<'_, N> {
     /// The error for a fault of the reducer's, which belongs to no item.
     pub(super) fn blamed(&self) -> impl Fn(crate::kernel::Fault) -> Error {
         let label = self.label;
