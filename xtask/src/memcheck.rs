@@ -11,7 +11,7 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<()> {
     let mut command = cargo("test");
     command.args([
         "--package",
-        "krylith-conformance",
+        "krylith-host-tests",
         "--test",
         "integration",
         "--target",

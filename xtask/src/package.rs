@@ -40,7 +40,7 @@ fn unpack(names: &[String], archives: &Path, root: &Path) -> Result<()> {
     Ok(fs::write(root.join("Cargo.toml"), manifest)?)
 }
 
-/// Checks the archives with every feature, and builds the command from them. Cargo's own verification, which builds most crates several times, takes twice as long.
+/// Checks and documents the archives with every feature, and builds the command from them. Cargo's own verification, which builds most crates several times, takes twice as long.
 pub(crate) fn check(verify_each: bool) -> Result<()> {
     let (names, target) = (published()?, workspace().join("target/packaged"));
     let (archives, root) = (target.join("package"), target.join("unpacked"));
@@ -60,8 +60,11 @@ pub(crate) fn check(verify_each: bool) -> Result<()> {
         command.current_dir(&root).env("CARGO_TARGET_DIR", &target);
         command
     };
-    let mut check = on_the_archives("check");
-    run(check.arg("--workspace").args(crate::mpi::VERSION.is_some().then_some("--all-features")))?;
+    for (subcommand, option) in [("check", None), ("doc", Some("--no-deps"))] {
+        let mut command = on_the_archives(subcommand);
+        command.arg("--workspace").args(option).env("RUSTDOCFLAGS", "--deny warnings");
+        run(command.args(crate::mpi::VERSION.is_some().then_some("--all-features")))?;
+    }
     run(on_the_archives("install").args([
         "--debug",
         "--locked",

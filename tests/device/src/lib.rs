@@ -56,6 +56,13 @@ pub fn widest_modules() -> Vec<Module> {
     all
 }
 
+/// The widest modules, but only every eighth `#[kernel]`, since those share all their C++.
+pub fn sample_modules() -> Vec<Module> {
+    let (translated, by_hand): (Vec<_>, Vec<_>) =
+        widest_modules().into_iter().partition(is_translated);
+    by_hand.into_iter().chain(translated.into_iter().step_by(8)).collect()
+}
+
 fn cover(mut rest: Vec<Module>) -> Vec<Module> {
     let mut chosen = Vec::<Module>::new();
     let novelty = |module: &Module, chosen: &[Module]| {

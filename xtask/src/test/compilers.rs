@@ -13,7 +13,8 @@ fn tasks(platform: Platform, is_main: bool, full: bool) -> Vec<(String, Vec<&'st
     let types = match (full, platform, is_main) {
         (true, ..) => "all",
         (_, Platform::Cuda, true) => "covering",
-        _ => "widest",
+        (_, _, true) => "widest",
+        _ => "sample",
     };
     let mut all = Vec::new();
     for &architecture in platform.architectures(full) {

@@ -206,6 +206,10 @@ impl Run<'_> {
         }
         for (position, &machine @ (_, warp, order)) in machines[..count].iter().enumerate() {
             let mut command = self.tests(&SPECIAL)?;
+            // These checks have at most two choices of types, which the first machine of each partner has taken.
+            if self.has_partner && position > 0 {
+                command.args(["--skip", "written_in_rust::"]);
+            }
             emulator.apply(&mut command, &settings(machine))?;
             let types =
                 self.share_types(&mut command, position, if self.has_partner { 4 } else { 2 });

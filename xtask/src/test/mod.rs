@@ -62,7 +62,7 @@ fn in_workspace(subcommand: &str) -> Command {
     command.args(["--workspace", "--exclude", "krylith-benches"]);
     if mpi::VERSION.is_some() {
         mpi::keep_to_this_machine(&mut command)
-            .args(["--features", "krylith-cli/mpi,krylith-conformance/mpi,krylith-examples/mpi"]);
+            .args(["--features", "krylith-cli/mpi,krylith-host-tests/mpi,krylith-examples/mpi"]);
     }
     command
 }

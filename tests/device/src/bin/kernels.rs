@@ -7,7 +7,7 @@ use krylith::{Error, ErrorKind, Gpu, Policy, Result, Vendors};
 use krylith_core::backend::Module;
 use krylith_core::ensure;
 use krylith_cuda::CudaPlatform;
-use krylith_device_tests::{covering_modules, modules, widest_modules};
+use krylith_device_tests::{covering_modules, modules, sample_modules, widest_modules};
 use krylith_gpu::{Cache, Compiler, Platform, Resources, Target};
 use krylith_hip::HipPlatform;
 use krylith_onemkl::sycl::SyclPlatform;
@@ -31,6 +31,8 @@ enum Types {
     Covering,
     /// The same, but only the widest for a `#[kernel]`.
     Widest,
+    /// The same, but only some of the `#[kernel]`s.
+    Sample,
 }
 
 #[derive(Parser)]
@@ -177,6 +179,7 @@ fn compile<P: Platform>(architecture: &str, types: Types, verbose: bool) -> Resu
         Types::All => modules(),
         Types::Covering => covering_modules(),
         Types::Widest => widest_modules(),
+        Types::Sample => sample_modules(),
     };
     // A compiler that crashes on an unknown architecture must never be handed one.
     let unknown = krylith_gpu::compile(compiler, &chosen[0], &P::target("sm_1")).map(drop);

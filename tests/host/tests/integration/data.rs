@@ -45,7 +45,11 @@ fn check_matrix<T: Scalar>(space: &Threads, path: &Path, row: &Row) -> Result<()
         max_relative = 1e-12
     );
 
-    for (op, key) in [(Op::Plain, "norm_Ax"), (Op::Adjoint, "norm_AHx")] {
+    let products = [(Op::Plain, "norm_Ax"), (Op::Adjoint, "norm_AHx")];
+    for (isa, (op, key)) in Isa::available().flat_map(|isa| products.map(|product| (isa, product)))
+    {
+        let space = &Threads::builder().isa(isa).build()?;
+        let a = a.to_space(space)?;
         let (rows, cols) = op.shape(a.shape());
         let (x, mut y) = (
             Vector::from_fn(space, cols, |j| T::from_f64(1.0 + (j % 7) as f64 / 8.0))?,
@@ -95,16 +99,14 @@ fn check_matrix<T: Scalar>(space: &Threads, path: &Path, row: &Row) -> Result<()
 #[test]
 #[ignore = "needs --data DIR"]
 fn application_matrices_match_their_reference_values() -> Result<()> {
-    for isa in Isa::available() {
-        let space = Threads::builder().isa(isa).build()?;
-        for (path, row) in table("matrices", "reference.tsv") {
-            println!("{} on {isa}", row["file"]);
-            if row["field"] == "complex" {
-                check_matrix::<Complex64>(&space, &path, &row)
-            } else {
-                check_matrix::<f64>(&space, &path, &row)
-            }?;
-        }
+    let space = Threads::new()?;
+    for (path, row) in table("matrices", "reference.tsv") {
+        println!("{}", row["file"]);
+        if row["field"] == "complex" {
+            check_matrix::<Complex64>(&space, &path, &row)
+        } else {
+            check_matrix::<f64>(&space, &path, &row)
+        }?;
     }
     Ok(())
 }

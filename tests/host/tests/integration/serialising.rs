@@ -58,7 +58,10 @@ fn what_a_constructor_would_refuse_is_refused() {
         assert_invalid::<CrsMatrix<Serial, f64>>(&CRS.replace(from, to), words);
     }
     assert_invalid::<CcsMatrix<Serial, f64>>(&CCS.replace("[0,1,0]", "[0,2,0]"), "column storage");
-    assert_invalid::<CooMatrix<Serial, f64>>(&COO.replace("[1,0,0]", "[2,0,0]"), "2×3");
+    assert_invalid::<CooMatrix<Serial, f64>>(
+        &COO.replace("[1,0,0]", "[2,0,0]"),
+        "one of the 2 rows",
+    );
     assert_invalid::<BsrMatrix<Serial, f64>>(&BSR.replace(":2,", ":3,"), "values");
     assert_invalid::<Matrix<Serial, i32>>(&DENSE.replace("[2,3]", "[2,2]"), "elements");
     assert_invalid::<Tensor<Serial, i32, 3>>(DENSE, "3 axes");
