@@ -27,11 +27,12 @@ unsafe fn index_at<I: Index>(array: Address<I>, k: usize) -> usize {
     read::<I, 1>(advanced(array, k))[0].to_usize()
 }
 
-/// `y = α·A·x + β·y`, for columns. An operand whose coefficient is zero is not read.
+/// `y = α·A·x + β·y` for columns, with `A` perhaps conjugated. An operand whose coefficient is zero is not read.
 #[kernel::function]
 pub(crate) unsafe fn spmv<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
     [alpha, beta]: [T; 2],
+    conjugates: bool,
     pattern: Pattern<I>,
     [values, x, y]: [Panel<T, W>; 3],
 ) {
@@ -39,7 +40,8 @@ pub(crate) unsafe fn spmv<T: Scalar, I: Index, const W: usize>(
         let mut sum = [T::ZERO; W];
         if alpha != T::ZERO {
             for k in index_at(pattern.offsets, i)..index_at(pattern.offsets, i + 1) {
-                sum = plus(sum, times(get(values, k, 0), get(x, index_at(pattern.columns, k), 0)));
+                let value = conj_if(conjugates, get(values, k, 0));
+                sum = plus(sum, times(value, get(x, index_at(pattern.columns, k), 0)));
             }
             sum = times([alpha; W], sum);
         }
@@ -48,7 +50,7 @@ pub(crate) unsafe fn spmv<T: Scalar, I: Index, const W: usize>(
     sync(crew);
 }
 
-/// The same with `Aᵀ`, or `Aᴴ`. Each member of the crew reads every index and adds to its own rows of `y`, so sums keep their order.
+/// The same with `A` transposed. Each member of the crew reads every index and adds to its own rows of `y`, so sums keep their order.
 #[kernel::function]
 pub(crate) unsafe fn transposed_spmv<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
@@ -189,7 +191,7 @@ unsafe fn apply<T: Scalar, I: Index, const W: usize>(
     x: Panel<T, W>,
     y: Panel<T, W>,
 ) {
-    spmv(crew, [T::ONE, T::ZERO], system.pattern, [system.values, x, y]);
+    spmv(crew, [T::ONE, T::ZERO], false, system.pattern, [system.values, x, y]);
 }
 
 /// Adds `step·direction`, in the cycle's units, to the solutions that `mask` names.
@@ -445,7 +447,7 @@ pub(crate) unsafe fn needs_cycle<T: Scalar, I: Index, const W: usize>(
 ) -> bool {
     let r = work_vector(system, RESIDUAL);
     copy(crew, false, b, r);
-    spmv(crew, [-T::ONE, T::ONE], system.pattern, [system.values, system.x, r]);
+    spmv(crew, [-T::ONE, T::ONE], false, system.pattern, [system.values, system.x, r]);
     progress.length = norm(crew, r);
     progress.codes = require(progress.codes, are_finite(progress.length), NOT_FINITE);
     for k in 0..lanes::<W>() {

@@ -82,7 +82,7 @@ fn batched_spmv<T: Scalar, I: Index>(
         if transposes {
             krylov::transposed_spmv(crew, coefficients, conjugates, pattern, panels);
         } else {
-            krylov::spmv(crew, coefficients, pattern, panels);
+            krylov::spmv(crew, coefficients, conjugates, pattern, panels);
         }
     }
 }
