@@ -121,8 +121,8 @@ impl Stored {
             Positions::Dense { is_row_major } => {
                 return runs(wanted).try_for_each(|run| {
                     let at = |k| if is_row_major { (k / n, k % n) } else { (k % m, k / m) };
-                    let (rows, cols) = run.clone().map(at).unzip();
-                    give(run, rows, cols)
+                    let rows = alloc::collected(run.clone().map(|k| at(k).0))?;
+                    give(run.clone(), rows, alloc::collected(run.map(|k| at(k).1))?)
                 });
             }
         };
@@ -137,7 +137,7 @@ impl Stored {
                     row += offsets[row + 1..].iter().take_while(|&&next| next <= k - start).count();
                     some_rows.start + row
                 });
-                give(run.clone(), rows.collect(), cols.indices(&self.source, run)?)?;
+                give(run.clone(), alloc::collected(rows)?, cols.indices(&self.source, run)?)?;
             }
         }
         let entries = header.entries;
