@@ -122,11 +122,10 @@ pub(super) fn greatest_tag() -> c_int {
 impl Wire {
     /// # Safety
     ///
-    /// `make` must write a new intracommunicator.
-    unsafe fn made_by(make: impl FnOnce(*mut MPI_Comm) -> c_int) -> Result<Self> {
-        // SAFETY: the caller's promise; the rest asks about that communicator.
+    /// The handle must be that of a new intracommunicator.
+    unsafe fn adopt(handle: MPI_Comm) -> Result<Self> {
+        // SAFETY: the caller's promise; these ask about that communicator.
         unsafe {
-            let handle = output(make)?;
             check(ffi::MPI_Comm_set_errhandler(handle, ffi::RSMPI_ERRORS_RETURN))?;
             let rank = output(|rank| ffi::MPI_Comm_rank(handle, rank))? as usize;
             Ok(Self {
@@ -138,7 +137,7 @@ impl Wire {
     }
 
     pub(super) fn duplicate(original: &impl mpi::traits::Communicator) -> Result<Self> {
-        // SAFETY: the original is live, and is shown to have one group.
+        // SAFETY: the original is live, and is shown to have one group. The copy stays where it is until it has been made.
         unsafe {
             if output(|has_two| ffi::MPI_Comm_test_inter(original.as_raw(), has_two))? != 0 {
                 bail!(
@@ -146,7 +145,12 @@ impl Wire {
                     "an intercommunicator cannot hold a vector; merge its groups"
                 );
             }
-            Self::made_by(|copy| ffi::MPI_Comm_dup(original.as_raw(), copy))
+            // Another rank may first need this one to take a message in a group that it has left.
+            let mut copy = ffi::RSMPI_COMM_NULL;
+            let start = |request| ffi::MPI_Comm_idup(original.as_raw(), &raw mut copy, request);
+            let mut request = Request(output(start)?);
+            super::closing::poll(|| request.is_complete())?;
+            Self::adopt(copy)
         }
     }
 
@@ -154,7 +158,7 @@ impl Wire {
     pub(super) fn on_this_machine(&self) -> Result<Self> {
         // SAFETY: every rank gets a communicator from this split.
         unsafe {
-            Self::made_by(|part| {
+            Self::adopt(output(|part| {
                 ffi::MPI_Comm_split_type(
                     self.handle,
                     ffi::RSMPI_COMM_TYPE_SHARED,
@@ -162,7 +166,7 @@ impl Wire {
                     ffi::RSMPI_INFO_NULL,
                     part,
                 )
-            })
+            })?)
         }
     }
 

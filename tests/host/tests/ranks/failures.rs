@@ -212,10 +212,16 @@ fn long_messages_that_nobody_expects_are_dropped(ranks: &Ranks, space: &AnySpace
             a.row_distribution().vector_from_fn(space, |i| i as f64)?,
             a.row_distribution().zeros(space)?,
         );
-        let outcome = ranks.together(|| {
-            if ranks.rank() == 0 { blas1::norm2(&x).map(drop) } else { a.apply_to(&x, &mut y) }
-        });
-        assert_refused(outcome, ErrorKind::Communication, &["same call"]);
+        let mut first_alone = |deviation: &dyn Fn() -> Result<()>| {
+            ranks.together(|| if ranks.rank() == 0 { deviation() } else { a.apply_to(&x, &mut y) })
+        };
+        let outcome = first_alone(&|| Err(Error::external("the mesh is tangled")));
+        assert_refused(outcome, ErrorKind::External, &["tangled"]);
+        // Three ranks that make different calls could each wait for the next.
+        if ranks.size() == 2 {
+            let outcome = first_alone(&|| blas1::norm2(&x).map(drop));
+            assert_refused(outcome, ErrorKind::Communication, &["same call"]);
+        }
         a.apply_to(&x, &mut y)?;
         let row = |i: usize| {
             let neighbours =
