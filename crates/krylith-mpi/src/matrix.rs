@@ -21,7 +21,7 @@ use crate::{Distribution, Ranks};
 
 /// A sparse matrix in compressed row storage, distributed by rows.
 ///
-/// [`rows`](Self::rows) says how `y` is distributed in `y = A·x`, and [`cols`](Self::cols) how `x` is. It is an [`Operator`], so any solver takes it.
+/// [`row_distribution`](Self::row_distribution) says how `y` is distributed in `y = A·x`, and [`col_distribution`](Self::col_distribution) how `x` is. It is an [`Operator`], so any solver takes it.
 ///
 /// ```
 /// use krylith::mpi::{DistributedMatrix, Distribution, Ranks};
