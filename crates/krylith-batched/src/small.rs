@@ -27,6 +27,7 @@
 
 use krylith_core::{Element, Scalar, kernel};
 
+use crate::algorithms::products::Modes;
 pub use crate::algorithms::triangular::Triangular;
 use crate::algorithms::{self, elements, products, triangular};
 use crate::engine::address::{address_of, address_of_mut, address_of_slice};
@@ -129,7 +130,14 @@ pub fn gemv<T: Scalar, const M: usize, const N: usize>(
     y: &mut [T; M],
 ) {
     unsafe {
-        products::multiply(ALONE, [alpha, beta], [false; 2], matrix(a), vector(x), vector_mut(y))
+        products::multiply(
+            ALONE,
+            [alpha, beta],
+            products::PLAIN,
+            matrix(a),
+            vector(x),
+            vector_mut(y),
+        )
     };
 }
 
@@ -142,9 +150,8 @@ pub fn ger<T: Scalar, const M: usize, const N: usize>(
     a: &mut [[T; N]; M],
 ) {
     let row = panel::transposed(vector(y));
-    unsafe {
-        products::multiply(ALONE, [alpha, T::ONE], [false, true], vector(x), row, matrix_mut(a))
-    };
+    let modes = Modes { conjugates: [false, true], streams: false };
+    unsafe { products::multiply(ALONE, [alpha, T::ONE], modes, vector(x), row, matrix_mut(a)) };
 }
 
 /// `C = α·A·B + β·C`.
@@ -157,7 +164,14 @@ pub fn gemm<T: Scalar, const M: usize, const K: usize, const N: usize>(
     c: &mut [[T; N]; M],
 ) {
     unsafe {
-        products::multiply(ALONE, [alpha, beta], [false; 2], matrix(a), matrix(b), matrix_mut(c))
+        products::multiply(
+            ALONE,
+            [alpha, beta],
+            products::PLAIN,
+            matrix(a),
+            matrix(b),
+            matrix_mut(c),
+        )
     };
 }
 

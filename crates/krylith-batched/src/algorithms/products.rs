@@ -1,38 +1,76 @@
 //! Products of matrices.
+//!
+//! Sums grow in place, a lane at a time. A pack that is returned shares its place with a kernel's fault, and LLVM cuts it at the fault's fields.
 
+use krylith_core::kernel::Value;
 use krylith_core::{Scalar, kernel};
 
+use crate::engine::address::{Address, advanced, finish_streaming, read, stream};
 use crate::engine::crew::{Crew, sync};
 use crate::engine::pack::*;
-use crate::engine::panel::{Panel, get, look_ahead, set};
+use crate::engine::panel::{Panel, address_at, look_ahead, set};
+
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+pub(crate) struct Modes {
+    /// For each factor.
+    pub(crate) conjugates: [bool; 2],
+    /// Whether the result goes past the host's caches.
+    pub(crate) streams: bool,
+}
+
+pub(crate) const PLAIN: Modes = Modes { conjugates: [false; 2], streams: false };
+
+/// One lane of a pack.
+#[kernel::function]
+unsafe fn factor<T: Scalar>(conjugates: bool, pack: Address<T>, problem: usize) -> T {
+    lane(&conj_if(conjugates, read::<T, 1>(advanced(pack, problem))), 0)
+}
 
 #[kernel::function]
 unsafe fn add_term<T: Scalar, const W: usize>(
-    sum: [T; W],
-    left: [T; W],
-    conjugates: bool,
-    b: Panel<T, W>,
-    k: usize,
-    j: usize,
-) -> [T; W] {
-    plus(sum, times(left, conj_if(conjugates, get(b, k, j.min(b.cols - 1)))))
+    sum: &mut [T; W],
+    [conjugates_a, conjugates_b]: [bool; 2],
+    [a, b]: [Panel<T, W>; 2],
+    [i, k, j]: [usize; 3],
+) {
+    let (left, right) = (address_at(a, i, k), address_at(b, k, j.min(b.cols - 1)));
+    for problem in 0..lanes::<W>() {
+        let term = factor(conjugates_a, left, problem) * factor(conjugates_b, right, problem);
+        let new = lane(sum, problem) + term;
+        set_lane(sum, problem, new);
+    }
 }
 
 #[kernel::function]
 unsafe fn store_sum<T: Scalar, const W: usize>(
     [alpha, beta]: [T; 2],
-    sum: [T; W],
+    streams: bool,
+    sum: &mut [T; W],
     c: Panel<T, W>,
-    i: usize,
-    j: usize,
+    [i, j]: [usize; 2],
 ) {
-    if j < c.cols {
-        let new = times([alpha; W], sum);
-        set(c, i, j, if beta == T::ZERO { new } else { plus(new, times([beta; W], get(c, i, j))) });
+    if j >= c.cols {
+        return;
+    }
+    for problem in 0..lanes::<W>() {
+        let new = alpha * lane(sum, problem);
+        set_lane(sum, problem, new);
+    }
+    if beta != T::ZERO {
+        for problem in 0..lanes::<W>() {
+            let new = lane(sum, problem) + beta * factor(false, address_at(c, i, j), problem);
+            set_lane(sum, problem, new);
+        }
+    }
+    if streams {
+        stream(address_at(c, i, j), *sum);
+    } else {
+        set(c, i, j, *sum);
     }
 }
 
-/// `C = α·A·B + β·C`, with either factor conjugated. An operand whose coefficient is zero is not read.
+/// `C = α·A·B + β·C`. An operand whose coefficient is zero is not read.
 ///
 /// Four elements of a row are summed at once, which spares loads of `A` and hides the additions' latency. The last is computed again where a row runs out.
 /// They are four variables, since a GPU's compiler may keep an array in memory.
@@ -40,30 +78,35 @@ unsafe fn store_sum<T: Scalar, const W: usize>(
 pub(crate) unsafe fn multiply<T: Scalar, const W: usize>(
     crew: Crew,
     coefficients: [T; 2],
-    [conjugates_a, conjugates_b]: [bool; 2],
+    modes: Modes,
     a: Panel<T, W>,
     b: Panel<T, W>,
     c: Panel<T, W>,
 ) {
+    let (conjugates, streams) = (modes.conjugates, modes.streams);
     let depth = if coefficients[0] == T::ZERO { 0 } else { a.cols };
     for i in (crew.rank..c.rows).step_by(crew.size) {
         look_ahead(a, i);
         look_ahead(b, i);
-        look_ahead(c, i);
+        if !streams {
+            look_ahead(c, i);
+        }
         for j in (0..c.cols).step_by(4) {
             let [mut first, mut second, mut third, mut fourth] = [[T::ZERO; W]; 4];
             for k in 0..depth {
-                let left = conj_if(conjugates_a, get(a, i, k));
-                first = add_term(first, left, conjugates_b, b, k, j);
-                second = add_term(second, left, conjugates_b, b, k, j + 1);
-                third = add_term(third, left, conjugates_b, b, k, j + 2);
-                fourth = add_term(fourth, left, conjugates_b, b, k, j + 3);
+                add_term(&mut first, conjugates, [a, b], [i, k, j]);
+                add_term(&mut second, conjugates, [a, b], [i, k, j + 1]);
+                add_term(&mut third, conjugates, [a, b], [i, k, j + 2]);
+                add_term(&mut fourth, conjugates, [a, b], [i, k, j + 3]);
             }
-            store_sum(coefficients, first, c, i, j);
-            store_sum(coefficients, second, c, i, j + 1);
-            store_sum(coefficients, third, c, i, j + 2);
-            store_sum(coefficients, fourth, c, i, j + 3);
+            store_sum(coefficients, streams, &mut first, c, [i, j]);
+            store_sum(coefficients, streams, &mut second, c, [i, j + 1]);
+            store_sum(coefficients, streams, &mut third, c, [i, j + 2]);
+            store_sum(coefficients, streams, &mut fourth, c, [i, j + 3]);
         }
+    }
+    if streams {
+        finish_streaming();
     }
     sync(crew);
 }

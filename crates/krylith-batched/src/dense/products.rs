@@ -4,7 +4,7 @@ use krylith_core::kernel::Value;
 use krylith_core::{Op, Result, Scalar, Space, ensure, kernel};
 
 use crate::Batch;
-use crate::algorithms::products::multiply;
+use crate::algorithms::products::{Modes, multiply};
 use crate::engine::crew::{Crews, crew_of};
 use crate::engine::panel::transposed_if;
 use crate::engine::stack::{Stack, panel_of};
@@ -13,7 +13,7 @@ use crate::engine::stack::{Stack, panel_of};
 #[repr(C)]
 struct Ops {
     transposes: [bool; 2],
-    conjugates: [bool; 2],
+    modes: Modes,
 }
 
 #[kernel]
@@ -30,7 +30,7 @@ fn batched_gemm<T: Scalar>(
     let a = transposed_if(ops.transposes[0], panel_of(a, problem));
     let b = transposed_if(ops.transposes[1], panel_of(b, problem));
     // SAFETY: see the parent module.
-    unsafe { multiply(crew, coefficients, ops.conjugates, a, b, panel_of(c, problem)) };
+    unsafe { multiply(crew, coefficients, ops.modes, a, b, panel_of(c, problem)) };
 }
 
 fn product<S: Space, T: Scalar>(
@@ -44,7 +44,12 @@ fn product<S: Space, T: Scalar>(
     ensure!(k == depth, Shape, "{operation}: the factors are {m}×{k} and {depth}×{n}");
     a.ensure_partner(operation, ("the second factor", b), b.shape())?;
     a.ensure_partner(operation, ("the result", c), (m, n))?;
-    let ops = Ops { transposes: ops.map(Op::transposes), conjugates: ops.map(Op::conjugates) };
+    // A result that the caches cannot keep goes past them, if its packs fill whole lines and are enough to pay for a fence.
+    let is_large =
+        size_of::<T>() >= 8 && m * n >= 32 && c.elements().len() * size_of::<T>() >= 16 << 20;
+    let streams = is_large && coefficients[1] == T::ZERO;
+    let modes = Modes { conjugates: ops.map(Op::conjugates), streams };
+    let ops = Ops { transposes: ops.map(Op::transposes), modes };
     let kernel = batched_gemm(c.crews(), coefficients, ops, a.stack(), b.stack(), c.stack_mut());
     c.launch(kernel)
 }

@@ -91,3 +91,34 @@ pub(crate) fn prefetch<T: Element>(address: Address<T>) {
     }
     let _ = address;
 }
+
+/// [`write`], but past the host's caches if it can, which spares reading the line first.
+///
+/// # Safety
+///
+/// As for that. The pack must not be used again before [`finish_streaming`].
+#[kernel::function(unsafe(device = "*address.pointer = pack[0];"))]
+pub(crate) unsafe fn stream<T: Element, const W: usize>(address: Address<T>, pack: [T; W]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{__m128i, _mm_stream_si128};
+        let (from, to) = (pack.as_ptr().cast::<__m128i>(), address.0.cast::<__m128i>());
+        if size_of_val(&pack).is_multiple_of(size_of::<__m128i>()) && to.is_aligned() {
+            // SAFETY: the caller's promise; the pieces make up the pack.
+            return (0..size_of_val(&pack) / size_of::<__m128i>()).for_each(|k| unsafe {
+                _mm_stream_si128(to.add(k), from.add(k).read_unaligned())
+            });
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe { address.0.cast::<[T; W]>().write(pack) }
+}
+
+#[kernel::function(unsafe(device = ""))]
+pub(crate) fn finish_streaming() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}

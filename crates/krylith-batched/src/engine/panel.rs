@@ -37,7 +37,11 @@ fn in_tests(holds: bool) {
 }
 
 #[kernel::function]
-fn address_at<T: Element, const W: usize>(a: Panel<T, W>, i: usize, j: usize) -> Address<T> {
+pub(crate) fn address_at<T: Element, const W: usize>(
+    a: Panel<T, W>,
+    i: usize,
+    j: usize,
+) -> Address<T> {
     advanced(a.start, i * a.row_step + j * a.col_step)
 }
 

@@ -1,5 +1,6 @@
 //! The workspace's integration tests, in one binary so that they link once.
 
+mod batches;
 mod borrowing;
 mod data;
 mod distributed;
