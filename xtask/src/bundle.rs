@@ -67,10 +67,9 @@ pub(crate) fn make(platform: Platform, folder: Option<PathBuf>) -> Result<()> {
         "--package",
         "krylith-benches",
     ]);
-    let artifacts = Artifacts::of(build.args(["--bins", "--test", "device"]))?;
-    for (target, name) in
-        [("device", "tests"), ("krylith-benches", "benches"), ("kernels", "probe")]
-    {
+    let artifacts =
+        Artifacts::of(build.args(["--bench", "suites", "--test", "device", "--test", "kernels"]))?;
+    for (target, name) in [("device", "tests"), ("suites", "benches"), ("kernels", "probe")] {
         write_program(&contents.path().join(name), fs::read(artifacts.get(target)?)?)?;
     }
 

@@ -13,12 +13,13 @@ mod toolchains;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
 use crate::platform::Platform;
-use crate::shell::{cargo, prepend_library_path, run};
+use crate::shell::{Artifacts, cargo, prepend_library_path, run};
 use crate::toolchains::Group;
 
 #[derive(Parser)]
@@ -86,15 +87,15 @@ fn setup(only: Option<Group>) -> Result<()> {
 
 fn bench(suite: &str, options: &[OsString]) -> Result<()> {
     let environment = peers::install_for(suite)?;
-    let mut command = cargo("run");
+    let mut build = cargo("build");
+    build.args(["--release", "--package", "krylith-benches", "--bench", "suites"]);
     if suite == "mpi" {
         mpi::install()?;
-        mpi::keep_to_this_machine(&mut command).args(["--features", "mpi"]);
+        build.args(["--features", "mpi"]);
     }
-    command
-        .args(["--release", "--package", "krylith-benches", "--", suite, "--peers"])
-        .arg(&environment)
-        .args(options);
+    let mut command = Command::new(Artifacts::of(&mut build)?.get("suites")?);
+    mpi::keep_to_this_machine(&mut command);
+    command.args([suite, "--peers"]).arg(&environment).args(options);
     let from_conda = [
         ("sparse", toolchains::PEERS, "--conda-peers"),
         ("solve", toolchains::PETSC, "--conda-peers"),

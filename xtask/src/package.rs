@@ -49,10 +49,10 @@ pub(crate) fn check(verify_each: bool) -> Result<()> {
     }
     let mut package = cargo("package");
     package
-        .args(["--allow-dirty", "--target-dir"])
+        .args(["--workspace", "--allow-dirty", "--target-dir"])
         .arg(&target)
         .args((!verify_each).then_some("--no-verify"));
-    run(package.args(names.iter().flat_map(|name| ["--package", name])))?;
+    run(&mut package)?;
     unpack(&names, &archives, &root)?;
 
     let on_the_archives = |subcommand| {

@@ -64,7 +64,7 @@ pub(crate) fn run(folder: Option<&Path>) -> Result<()> {
     let artifacts = Artifacts::of(cargo("build").args([
         "--package",
         "krylith-device-tests",
-        "--bin",
+        "--test",
         "kernels",
     ]))?;
     targets.iter().try_for_each(|(platform, name)| {

@@ -52,6 +52,7 @@ impl Run<'_> {
         command
             .envs(self.options.data_variable())
             .env("KRYLITH_TEST_BACKEND", self.platform.name())
+            .env("KRYLITH_TEST_TOOL", self.artifacts.get("kernels")?)
             .env("KRYLITH_TEST_COMMAND", self.artifacts.get("krylith")?);
         command.env("KRYLITH_VENDOR", "off").args(skipped.iter().flat_map(|name| ["--skip", name]));
         Ok(command)

@@ -141,7 +141,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let mut build = in_workspace("build");
     build.args(["--lib", "--bins"]);
     if options.backend != Backend::Mpi {
-        build.args(["--test", "device"]);
+        build.args(["--test", "device", "--test", "kernels"]);
     }
     if includes(Backend::Mpi) && mpi::VERSION.is_some() {
         build.args(["--test", "ranks", "--example", "distributed"]);

@@ -67,7 +67,7 @@ impl Run<'_> {
 pub(super) fn run(artifacts: &Artifacts, options: &Options, table: &mut Table) -> Result<()> {
     let is_whole = options.full || options.backend == Backend::Sycl;
     let shelf = if is_whole { "sycl-cache" } else { "sycl-cache-of-the-part" };
-    let run = Run { artifacts, cache: artifacts.get("kernels")?.with_file_name(shelf) };
+    let run = Run { artifacts, cache: artifacts.get("krylith")?.with_file_name(shelf) };
     // What it then holds shows which kernels the part has launched.
     if !is_whole && run.cache.exists() {
         fs::remove_dir_all(&run.cache)?;
