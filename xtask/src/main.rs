@@ -1,6 +1,7 @@
 //! The project's own commands.
 
 mod bundle;
+mod chart;
 mod memcheck;
 mod mpi;
 mod package;
@@ -66,6 +67,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         options: Vec<OsString>,
     },
+    /// Redraws the README's chart from its table of speeds.
+    Chart,
 }
 
 fn setup(only: Option<Group>) -> Result<()> {
@@ -126,5 +129,6 @@ fn main() -> Result<()> {
         Task::Precompile { out } => precompile::run(out.as_deref()),
         Task::Bundle { backend, out } => bundle::make(backend, out),
         Task::Bench { suite, options } => bench(&suite, &options),
+        Task::Chart => chart::write(),
     }
 }
