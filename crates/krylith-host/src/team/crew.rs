@@ -154,9 +154,10 @@ impl Crew {
             }
         }));
         if outcome.is_err() {
-            // Dropping the payload of a second panic could panic again, with the seat still `WORKING`.
             let mut slot = job.outcome.lock().unwrap_or_else(PoisonError::into_inner);
-            std::mem::forget(std::mem::replace(&mut *slot, outcome));
+            let earlier = std::mem::replace(&mut *slot, outcome);
+            // Dropping a payload could panic again, which must not leave the seat `WORKING`.
+            std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(earlier))));
         }
     }
 }

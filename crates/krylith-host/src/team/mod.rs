@@ -153,6 +153,20 @@ mod tests {
     }
 
     #[test]
+    fn the_payloads_of_simultaneous_panics_are_freed() {
+        let team = RayonTeam::with_threads(3).unwrap();
+        let (everyone, payload) = (Barrier::new(3), Arc::new(()));
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            team.run(3, WORTH_WAKING, &|_| {
+                everyone.wait();
+                std::panic::panic_any(Arc::clone(&payload));
+            });
+        }));
+        drop(outcome.unwrap_err());
+        assert_eq!(Arc::strong_count(&payload), 1);
+    }
+
+    #[test]
     fn an_endless_run_of_loops_lets_the_pools_other_jobs_through() {
         let team = RayonTeam::with_threads(2).unwrap();
         let (both, ran) = (Barrier::new(2), Arc::new(AtomicUsize::new(0)));
