@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::moduli::multiply_moduli;
 use crate::{
     AnyCrsRef, AsCrs, AsVector, AsVectorMut, CrsMatrix, CrsRef, Index, Op, Result, Scalar, Space,
     VectorMut, VectorRef, bail, blas1, ensure, spmv,
@@ -9,7 +10,7 @@ use crate::{
 
 /// A map from vectors to vectors: a matrix, a preconditioner or a closure ([`from_fn`]).
 ///
-/// Only `shape` and `apply` are required. The other methods let solvers take faster paths. `apply`
+/// Only `shape` and `apply` are required. The other methods let solvers take faster paths, and check more. `apply`
 /// takes `&self`, so scratch vectors belong in a `Mutex`. [`OperatorExt`] applies an operator to any vectors.
 ///
 /// ```
@@ -57,6 +58,15 @@ pub trait Operator<S: Space, T: Scalar> {
     fn apply_adjoint(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
         let _ = (x, y);
         bail!(Unsupported, "the operator has no adjoint; implement `Operator::apply_adjoint`")
+    }
+
+    /// `y = |A|·|x|`, where the bars take each element's modulus, or its `|re| + |im|`. Solvers equilibrate the rows with it, and find the backward
+    /// error. Returns false, and writes nothing, if the operator does not know its entries. By default it uses [`as_sparse`](Self::as_sparse).
+    fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
+        match self.as_sparse().filter(|_| x.communicator().is_none()) {
+            Some(a) => multiply_moduli(Op::Plain, a, x, y).map(|()| true),
+            None => Ok(false),
+        }
     }
 
     /// The sparse matrix that this operator is, if any. Solvers then plan its products.
@@ -130,6 +140,10 @@ macro_rules! forward_operator {
 
             fn apply_adjoint(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
                 (**self).apply_adjoint(x, y)
+            }
+
+            fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
+                (**self).apply_moduli(x, y)
             }
 
             fn as_sparse(&self) -> Option<AnyCrsRef<'_, S, T>> {

@@ -3,15 +3,21 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::{AsVector, AsVectorMut, Error, Operator, Real, Result, Scalar, Space, blas1};
+use crate::communicator::sharing_failure;
+use crate::equilibration::Equilibration;
+use crate::{
+    AsVector, AsVectorMut, Error, Operator, Real, Result, Scalar, Space, VectorRef, blas1,
+};
 
 /// Why a solve ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reason {
-    /// The true residual met the tolerance.
+    /// The true residual met the tolerance. For a stored matrix, so did the residual of the equilibrated rows.
     Converged,
-    /// The true residual is above the tolerance, and is the least that any `x` leaves: with `A`'s columns scaled alike, the terms of `Aᴴr` cancel to `rtol` of their size.
+    /// No tolerance was given, and rounding keeps the residual above the default one. `x` is as accurate as this precision allows, and has correct digits.
+    RoundingFloor,
+    /// The true residual is above the tolerance, and is the least that any `x` leaves: the terms of `Aᴴr` cancel to `rtol` of their size.
     LeastSquares,
     /// The fixed number of iterations that was asked for has run.
     FixedIterations,
@@ -31,7 +37,9 @@ pub enum Reason {
     IndefiniteMatrix,
     /// CG or MINRES met a residual `r` with `rᴴM⁻¹r ≤ 0`.
     IndefinitePreconditioner,
-    /// The default solve found that the system has no solution, or none that this precision can reach. [`Report::evidence`] says how.
+    /// The residual is small, but the matrix is so ill-conditioned that `x` may have no correct digit.
+    IllConditioned,
+    /// The system has no solution, or its matrix is singular to working precision. [`Report::evidence`] says what shows that.
     Singular,
     /// A solve inside the operator or the preconditioner failed. It is the error's `source`.
     InnerSolve,
@@ -40,13 +48,18 @@ pub enum Reason {
 impl Reason {
     /// Whether the solve did what was asked.
     pub fn is_success(self) -> bool {
-        matches!(self, Self::Converged | Self::LeastSquares | Self::FixedIterations)
+        matches!(
+            self,
+            Self::Converged | Self::RoundingFloor | Self::LeastSquares | Self::FixedIterations
+        )
     }
 
     /// A stable lower-case name, such as `iteration_limit`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Converged => "converged",
+            Self::RoundingFloor => "rounding_floor",
+            Self::IllConditioned => "ill_conditioned",
             Self::LeastSquares => "least_squares",
             Self::Singular => "singular",
             Self::FixedIterations => "fixed_iterations",
@@ -66,6 +79,11 @@ impl Reason {
     fn explanation(self) -> (&'static str, &'static str) {
         match self {
             Self::Converged => ("converged", ""),
+            Self::RoundingFloor => ("reached the rounding floor", ""),
+            Self::IllConditioned => (
+                "ended",
+                "; the matrix is too ill-conditioned for this precision, so x may have no correct digit",
+            ),
             Self::LeastSquares => ("reached the least-squares solution", ""),
             Self::Singular => ("gave up", "; the system is probably singular or inconsistent"),
             Self::FixedIterations => ("finished", ""),
@@ -73,13 +91,10 @@ impl Reason {
                 ("reached the iteration limit", "; raise it, or use a stronger preconditioner")
             }
             Self::Stopped => ("was stopped by its observer", ""),
-            Self::Breakdown => {
-                ("broke down", "; the matrix may be singular, or try another method")
-            }
+            Self::Breakdown => ("broke down", "; try another method"),
             Self::Stagnation => (
                 "stagnated",
-                "; the system may be singular, the tolerance out of reach in this precision, \
-                 or the preconditioner too weak",
+                "; the tolerance may be out of reach in this precision, or the method too weak for this system",
             ),
             Self::InnerSolve => {
                 ("was ended by a failed inner solve", "; give that a fixed number of iterations")
@@ -102,7 +117,7 @@ impl Reason {
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
-    /// The method's name, such as `cg`.
+    /// The name of the method that produced `x`, such as `cg`.
     pub method: &'static str,
     /// Why the solve ended.
     pub reason: Reason,
@@ -112,6 +127,12 @@ pub struct Report {
     pub residual: f64,
     /// `‖b‖`.
     pub rhs_norm: f64,
+    /// The least relative change to each entry of `A` and `b` that makes `x` exact (Oettli and Prager, 1964). A row whose terms are all tiny is
+    /// measured against its norm times `‖x‖∞`. For a least-squares solution, it is the share of the terms of `Aᴴr` that has not cancelled. It
+    /// is `None` for an operator that does not store its entries.
+    pub backward_error: Option<f64>,
+    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, which is usually too high. Factors give one, and so does any solve that reaches the rounding floor.
+    pub error_estimate: Option<f64>,
     /// The first residual, then the method's own estimate after each iteration.
     pub history: Vec<f64>,
     /// The norm of the part of `b` that a declared null space took away. `rhs_norm` and the residuals are of the rest.
@@ -120,7 +141,7 @@ pub struct Report {
     pub spectrum: Option<[f64; 2]>,
     /// What the default solve tried, in order. The iterations, the history and the times are of all together.
     pub attempts: Vec<Attempt>,
-    /// What the default solve saw that suggests a singular matrix.
+    /// What was seen that shows a singular matrix.
     pub evidence: Vec<String>,
     /// Time spent planning products with the matrix, and by the default solve on its choices and preconditioners.
     pub setup_time: Duration,
@@ -138,6 +159,8 @@ impl Report {
             iterations: 0,
             residual: f64::NAN,
             rhs_norm: f64::NAN,
+            backward_error: None,
+            error_estimate: None,
             history: Vec::new(),
             removed: 0.0,
             spectrum: None,
@@ -153,6 +176,11 @@ impl Report {
         if self.rhs_norm == 0.0 { self.residual } else { self.residual / self.rhs_norm }
     }
 
+    /// The attempt of the default solve that produced `x`, unless none improved on the first guess.
+    pub fn returned_attempt(&self) -> Option<&Attempt> {
+        self.attempts.iter().find(|attempt| attempt.is_returned)
+    }
+
     /// The ratio of the ends of the [`spectrum`](Self::spectrum), which is at most the preconditioned matrix's condition number.
     pub fn condition_estimate(&self) -> Option<f64> {
         self.spectrum.map(|[least, greatest]| greatest / least)
@@ -166,8 +194,9 @@ impl Report {
         if self.reason.is_success() { Ok(self) } else { Err(Error::not_converged(self)) }
     }
 
-    /// Ends a method of your own as the built-in ones end: it has converged if and only if the true `‖b − A·x‖` is at most `rtol·‖b‖`. Otherwise the error
-    /// carries the report, whose reason is [`Stagnation`](Reason::Stagnation) if the method took itself to have succeeded.
+    /// Ends a method of your own as the built-in ones end. It has converged if the true `‖b − A·x‖` is at most `rtol·‖b‖`, and for a stored matrix
+    /// the same holds with the rows equilibrated. Otherwise the error carries the report, whose reason is [`Stagnation`](Reason::Stagnation) if
+    /// the method took itself to have succeeded.
     pub fn verify<S: Space, T: Scalar>(
         mut self,
         rtol: f64,
@@ -175,17 +204,42 @@ impl Report {
         b: &impl AsVector<S, T>,
         x: &impl AsVector<S, T>,
     ) -> Result<Self> {
-        let mut r = b.view().zeros_like()?;
-        a.apply(x.view(), r.view_mut())?;
-        blas1::axpby(T::ONE, b, -T::ONE, &mut r)?;
-        (self.residual, self.rhs_norm) = (blas1::norm2(&r)?.to_f64(), blas1::norm2(b)?.to_f64());
-        self.reason = match self.reason {
-            _ if !self.residual.is_finite() => Reason::NotFinite,
-            _ if self.residual <= rtol * self.rhs_norm => Reason::Converged,
+        let (b, x) = (b.view(), x.view());
+        let ranks = b.communicator().map(|ranks| &**ranks);
+        self.reason = sharing_failure(ranks, || self.judge(rtol, &a, b, x))?;
+        self.into_result()
+    }
+
+    /// Fills in the measures of `x`, and returns the reason that they support.
+    fn judge<S: Space, T: Scalar>(
+        &mut self,
+        rtol: f64,
+        a: &dyn Operator<S, T>,
+        b: VectorRef<'_, S, T>,
+        x: VectorRef<'_, S, T>,
+    ) -> Result<Reason> {
+        let mut r = b.zeros_like()?;
+        a.apply(x, r.view_mut())?;
+        blas1::axpby(T::ONE, &b, -T::ONE, &mut r)?;
+        (self.residual, self.rhs_norm) = (blas1::norm2(&r)?.to_f64(), blas1::norm2(&b)?.to_f64());
+        if !self.residual.is_finite() {
+            return Ok(Reason::NotFinite);
+        }
+        let mut is_small = self.residual <= rtol * self.rhs_norm;
+        let room = &mut b.zeros_like()?;
+        if let Some(rows) = Equilibration::new(a, [&mut x.zeros_like()?, room], None)? {
+            is_small &= !rows.is_needed() || rows.norm(&r, room)? <= rtol * rows.norm(&b, room)?;
+            let rounding = rows.rounding(a, [b, x, r.view()], room)?;
+            self.backward_error = Some(rounding.backward_error);
+            if is_small && rounding.swamps_rhs::<T::Real>() {
+                return Ok(Reason::IllConditioned);
+            }
+        }
+        Ok(match self.reason {
+            _ if is_small => Reason::Converged,
             claimed if claimed.is_success() => Reason::Stagnation,
             failure => failure,
-        };
-        self.into_result()
+        })
     }
 }
 
@@ -206,6 +260,9 @@ impl fmt::Display for Report {
             if self.iterations == 1 { "" } else { "s" },
             self.relative_residual(),
         )?;
+        if let Some(estimate) = self.error_estimate {
+            write!(f, "; the relative error of x is estimated at {estimate:.0e} or less")?;
+        }
         self.evidence.iter().try_for_each(|evidence| write!(f, "; {evidence}"))
     }
 }
@@ -219,6 +276,8 @@ impl fmt::Debug for Report {
             .field("iterations", &self.iterations)
             .field("residual", &self.residual)
             .field("rhs_norm", &self.rhs_norm)
+            .field("backward_error", &self.backward_error)
+            .field("error_estimate", &self.error_estimate)
             .field("removed", &self.removed)
             .field("spectrum", &self.spectrum)
             .field("attempts", &self.attempts)
@@ -241,6 +300,8 @@ pub struct Attempt {
     pub why: String,
     /// What became of it, likewise.
     pub outcome: String,
+    /// Whether its `x` is the one that the solve returned.
+    pub is_returned: bool,
 }
 
 impl Attempt {
@@ -255,6 +316,7 @@ impl Attempt {
             preconditioner: preconditioner.into(),
             why: why.into(),
             outcome: String::new(),
+            is_returned: false,
         }
     }
 }

@@ -177,6 +177,13 @@ pub trait Factors<T>: Send {
 
     /// Solves in place, after a factorisation that succeeded. There is an element for each row, of which the first become the solution.
     fn solve(&mut self, analysis: &Analysis, x: &mut [T]);
+
+    /// The same with the conjugate transpose.
+    ///
+    /// # Panics
+    ///
+    /// For QR.
+    fn solve_adjoint(&mut self, analysis: &Analysis, x: &mut [T]);
 }
 
 struct Numeric<T> {
@@ -263,11 +270,26 @@ impl<T: ComplexField> Factors<T> for Numeric<T> {
                 .solve_in_place_with_conj(Conj::No, x, Par::Seq, stack),
             Symbolic::Qr(symbolic) => {
                 // SAFETY: this analysis filled both arrays.
-
                 unsafe { QrRef::new_unchecked(symbolic, &self.indices, &self.values) }
                     .solve_in_place_with_conj(Conj::No, x, Par::Seq, stack)
             }
         }
+    }
+
+    fn solve_adjoint(&mut self, analysis: &Analysis, x: &mut [T]) {
+        let symbolic = match &analysis.symbolic {
+            Symbolic::Lu(symbolic) => symbolic,
+            Symbolic::Cholesky(_) => return self.solve(analysis, x),
+            Symbolic::Qr(_) => panic!("QR has no adjoint solve"),
+        };
+        let stack = MemStack::new(self.room.as_mut().expect("a factorisation has succeeded"));
+        let x = MatMut::from_column_major_slice_mut(x, analysis.pattern.nrows(), 1);
+        LuRef::new_unchecked(symbolic, &self.lu).solve_transpose_in_place_with_conj(
+            Conj::Yes,
+            x,
+            Par::Seq,
+            stack,
+        );
     }
 }
 

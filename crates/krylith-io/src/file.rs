@@ -76,7 +76,8 @@ pub(crate) fn gunzipped(input: Input<'_>) -> Input<'_> {
 /// Makes `path` hold what `write` writes, compressed if its name ends in `.gz`.
 ///
 /// The content goes to a temporary file beside `path`, which takes its place once it is complete and
-/// on disk, so a failure leaves an existing file whole. Permissions are kept and symbolic links
+/// on disk, so a failure leaves an existing file whole. Where Linux and the file system allow it, that file
+/// has no name until then, so a signal leaves nothing behind. Permissions are kept and symbolic links
 /// followed. A device, a pipe, or a file that the process has open as a descriptor, such as `/dev/stdout`, is
 /// written directly.
 pub fn replace_file(
@@ -119,15 +120,60 @@ fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Resul
     let target = links(path).last().unwrap_or_default();
     let folder =
         target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let temporary = tempfile::Builder::new()
-        .prefix(".krylith-")
-        .make_in(folder, |path| File::create_new(path))?;
-    if let Some(permissions) = existing {
-        temporary.as_file().set_permissions(permissions)?;
+    let complete = |file: &File| {
+        existing.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
+        fill(file)?;
+        file.sync_all()
+    };
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".krylith-");
+    let temporary = match unnamed::create(folder) {
+        Some(file) => {
+            complete(&file)?;
+            builder.make_in(folder, |path| unnamed::link(&file, path))?.into_temp_path()
+        }
+        None => {
+            let named = builder.make_in(folder, |path| File::create_new(path))?;
+            complete(named.as_file())?;
+            named.into_temp_path()
+        }
+    };
+    temporary.persist(&target).map_err(|failure| failure.error)
+}
+
+/// Files that vanish with the process unless they are given a name.
+#[cfg(target_os = "linux")]
+mod unnamed {
+    use std::os::fd::AsRawFd;
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
+
+    use super::{File, Path, io};
+
+    /// `None` if the file system has no such files, or if `/proc` is not there to name them by.
+    pub(super) fn create(folder: &Path) -> Option<File> {
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = open(folder, flags, Mode::from_raw_mode(0o666)).ok()?;
+        Path::new("/proc/self/fd").is_dir().then(|| file.into())
     }
-    fill(temporary.as_file())?;
-    temporary.as_file().sync_all()?;
-    temporary.persist(&target).map(drop).map_err(|failure| failure.error)
+
+    pub(super) fn link(file: &File, path: &Path) -> io::Result<()> {
+        let descriptor = format!("/proc/self/fd/{}", file.as_raw_fd());
+        Ok(linkat(CWD, descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod unnamed {
+    use super::{File, Path, io};
+
+    pub(super) fn create(_: &Path) -> Option<File> {
+        None
+    }
+
+    pub(super) fn link(_: &File, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 /// `path`, and each place that its chain of symbolic links leads to, whether or not anything is there.

@@ -7,9 +7,9 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use krylith_core::backend::alloc::collected;
-use krylith_core::backend::{Selection, sharing_failure};
+use krylith_core::backend::{Selection, multiply_moduli, sharing_failure};
 use krylith_core::{
-    AsVector, AsVectorMut, CrsMatrix, Op, Operator, Result, Scalar, Space, SpmvPlan, Vector,
+    AsCrs, AsVector, AsVectorMut, CrsMatrix, Op, Operator, Result, Scalar, Space, SpmvPlan, Vector,
     VectorMut, VectorRef, blas1, ensure, spmv,
 };
 
@@ -323,6 +323,17 @@ impl<S: Space, T: Scalar> Operator<S, T> for DistributedMatrix<S, T> {
 
     fn apply_adjoint(&self, x: VectorRef<'_, S, T>, mut y: VectorMut<'_, S, T>) -> Result<()> {
         self.spmv(T::ONE, Op::Adjoint, &x, T::ZERO, &mut y)
+    }
+
+    fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
+        self.ranks().link.lone_call(|| {
+            self.ensure_fits(Op::Plain, x, y.view())?;
+            let (Work { halo, border: [_, terms], .. }, mut y) = (&mut *self.work(), y.local());
+            halo.update(x, || multiply_moduli(Op::Plain, self.own.as_crs(), x, y.view_mut()))?;
+            let coupling = self.coupling.as_crs();
+            multiply_moduli(Op::Plain, coupling, halo.ghosts.view(), terms.view_mut())?;
+            self.coupled.add(terms.view(), y).map(|()| true)
+        })
     }
 }
 

@@ -9,7 +9,6 @@ use krylith_core::{
     AsVector, CrsRef, Error, Index, Op, Report, Result, Scalar, Space, Vector, bail, ensure, spmv,
 };
 
-use crate::monitor::default_rtol;
 use crate::preconditioner::Boxed;
 use crate::snapshot::is_nearly_hermitian;
 use crate::spectrum::randomise;
@@ -154,7 +153,7 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
 
     /// Runs each case once, in order. On a GPU the first to need a kernel also pays for compiling it, unless it is in the cache.
     pub fn run<'m>(&self, a: impl Into<CrsRef<'m, S, T, I>>) -> Result<Vec<ComparisonRow>> {
-        let (a, rtol) = (a.into(), self.rtol.unwrap_or(default_rtol::<T::Real>()));
+        let (a, rtol) = (a.into(), self.rtol.unwrap_or(0.0));
         ensure!(
             rtol >= 0.0 && rtol.is_finite(),
             InvalidArgument,
@@ -165,7 +164,7 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
         randomise(Stream::new(self.seed), &mut solution)?;
         spmv(T::ONE, Op::Plain, a, &solution, T::ZERO, &mut b)?;
         let usual = if self.has_usual_cases { usual_ways(a)? } else { Vec::new() };
-        Ok(usual.iter().chain(&self.ways).map(|way| self.row(way, a, &b, rtol)).collect())
+        Ok(usual.iter().chain(&self.ways).map(|way| self.row(way, a, &b)).collect())
     }
 
     fn row(
@@ -173,12 +172,11 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
         way: &Way<'_, S, T, I>,
         a: CrsRef<'_, S, T, I>,
         b: &Vector<S, T>,
-        rtol: f64,
     ) -> ComparisonRow {
-        let outcome = self.attempt(way, a, b, rtol).or_else(Error::into_report);
+        let outcome = self.attempt(way, a, b).or_else(Error::into_report);
         let (method, preconditioner) = match way {
             Way::Default => {
-                let last = outcome.as_ref().ok().and_then(|report| report.attempts.last());
+                let last = outcome.as_ref().ok().and_then(Report::returned_attempt);
                 ("auto", last.map_or("none".into(), |last| last.preconditioner.clone()))
             }
             Way::Named(method, spec) => (method.name(), spec.to_string()),
@@ -200,7 +198,6 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
         way: &Way<'_, S, T, I>,
         a: CrsRef<'_, S, T, I>,
         b: &Vector<S, T>,
-        rtol: f64,
     ) -> Result<Report> {
         /// More than a core does in a second.
         const MULTIPLICATIONS: f64 = 3e10;
@@ -213,8 +210,8 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
                 ControlFlow::Break(())
             }
         };
-        let mut auto =
-            AutoSolver::new().rtol(rtol).max_iterations(self.max_iterations).observer(in_time);
+        let auto = AutoSolver::new().max_iterations(self.max_iterations).observer(in_time);
+        let mut auto = self.rtol.into_iter().fold(auto, AutoSolver::rtol);
         let (method, preconditioner): (_, Boxed<S, T, I>) = match way {
             Way::Default => return auto.solve(a, b, &mut x),
             &Way::Named(method, PreconditionerSpec::Direct(factorisation)) => {
@@ -239,7 +236,10 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
         };
         let (building, solver) = (
             a.space().fence().map(|()| started.elapsed())?,
-            Solver::new(method).rtol(rtol).max_iterations(self.max_iterations),
+            self.rtol
+                .into_iter()
+                .fold(Solver::new(method), Solver::rtol)
+                .max_iterations(self.max_iterations),
         );
         let outcome =
             solver.observer(in_time).preconditioner(preconditioner).solve(&a, &b.view(), &mut x);

@@ -45,6 +45,8 @@ pub(crate) struct Rules<'a> {
     pub(crate) test: Option<Callback<'a, bool>>,
     pub(crate) max_iterations: Option<usize>,
     pub(crate) fixed_iterations: Option<usize>,
+    /// The factor by which cycles aim below the tolerance, if they are to.
+    pub(crate) overshoot: Option<f64>,
     pub(crate) observer: Option<Callback<'a, ControlFlow<()>>>,
 }
 
@@ -55,8 +57,17 @@ impl Rules<'_> {
 
     /// Zero if some other rule decides.
     pub(crate) fn relative_tolerance<R: Real>(&self) -> f64 {
-        let is_default = self.atol.is_none() && !self.has_test() && !self.is_fixed();
-        self.rtol.unwrap_or(if is_default { default_rtol::<R>() } else { 0.0 })
+        self.rtol.unwrap_or(if self.is_relative() { default_rtol::<R>() } else { 0.0 })
+    }
+
+    /// Whether the user has given no rule for success.
+    pub(crate) fn has_default_tolerance(&self) -> bool {
+        self.rtol.or(self.atol).is_none() && !self.has_test() && !self.is_fixed()
+    }
+
+    /// Whether a relative tolerance applies, be it the user's or the default.
+    pub(crate) fn is_relative(&self) -> bool {
+        self.rtol.is_some() || self.has_default_tolerance()
     }
 
     /// Whether the host must be asked about each iteration.
@@ -64,7 +75,6 @@ impl Rules<'_> {
         self.test.is_some()
     }
 
-    /// Whether reaching the limit is the goal.
     /// Whether the user's code has a say in stopping.
     pub(crate) fn has_callback(&self) -> bool {
         self.has_test() || self.observer.is_some()
@@ -86,6 +96,11 @@ impl Rules<'_> {
             !(self.is_fixed() && (has_tolerance || has_test || self.max_iterations.is_some())),
             InvalidArgument,
             "fixed_iterations cannot be combined with a tolerance, a test or max_iterations"
+        );
+        ensure!(
+            self.is_relative() || self.reference == Reference::Rhs,
+            InvalidArgument,
+            "relative_to needs a relative tolerance; give rtol"
         );
         for (name, tolerance) in [("rtol", self.rtol), ("atol", self.atol)] {
             let tolerance = tolerance.unwrap_or(0.0);
@@ -111,6 +126,9 @@ impl Rules<'_> {
 pub(crate) struct Monitor<'r, 'a> {
     rules: &'r mut Rules<'a>,
     rhs_norm: f64,
+    /// What the true residual must reach, or zero if no number says so.
+    goal: f64,
+    /// What the estimate must reach to end this cycle.
     threshold: f64,
     history: Vec<f64>,
     stopped: bool,
@@ -129,10 +147,10 @@ impl<'r, 'a> Monitor<'r, 'a> {
         const RESERVED: usize = 1 << 14;
         let rtol = rules.relative_tolerance::<R>();
         let reference = if rules.reference == Reference::Rhs { rhs_norm } else { first_residual };
-        let threshold = (rtol * reference).max(rules.atol.unwrap_or(0.0));
+        let goal = (rtol * reference).max(rules.atol.unwrap_or(0.0));
         let mut history = Vec::with_capacity(rules.limit().min(RESERVED) + 1);
         history.push(first_residual);
-        Self { rules, rhs_norm, threshold, history, stopped: false, voters }
+        Self { rules, rhs_norm, goal, threshold: goal, history, stopped: false, voters }
     }
 
     pub(crate) fn iterations(&self) -> usize {
@@ -143,6 +161,18 @@ impl<'r, 'a> Monitor<'r, 'a> {
         self.rules.is_fixed()
     }
 
+    pub(crate) fn limit(&self) -> usize {
+        self.rules.limit()
+    }
+
+    pub(crate) fn goal(&self) -> f64 {
+        self.goal
+    }
+
+    pub(crate) fn aim_at(&mut self, threshold: f64) {
+        self.threshold = threshold * self.rules.overshoot.unwrap_or(1.0);
+    }
+
     pub(crate) fn at_limit(&self) -> bool {
         self.iterations() >= self.rules.limit()
     }
@@ -151,9 +181,13 @@ impl<'r, 'a> Monitor<'r, 'a> {
         self.stopped
     }
 
-    /// Whether `residual` is small enough.
+    /// Whether the true `residual` is small enough.
     pub(crate) fn accepts(&mut self, residual: f64) -> Result<bool> {
-        let mut objects = !self.accepts_here(residual);
+        self.all_accept(residual, self.goal)
+    }
+
+    fn all_accept(&mut self, residual: f64, bound: f64) -> Result<bool> {
+        let mut objects = !self.accepts_here(residual, bound);
         if let Some(ranks) = self.voters {
             let mut votes = [self.stopped, objects].map(f64::from);
             ranks.all_reduce(Reduction::Max, &mut votes)?;
@@ -162,18 +196,18 @@ impl<'r, 'a> Monitor<'r, 'a> {
         Ok(!objects)
     }
 
-    fn accepts_here(&mut self, residual: f64) -> bool {
+    fn accepts_here(&mut self, residual: f64, bound: f64) -> bool {
         let (iterations, rhs_norm) = (self.iterations(), self.rhs_norm);
         residual == 0.0
             || match &mut self.rules.test {
                 Some(test) => {
                     test(&Progress { iterations, residual, rhs_norm, history: &self.history })
                 }
-                None => residual <= self.threshold && !self.rules.is_fixed(),
+                None => residual <= bound && !self.rules.is_fixed(),
             }
     }
 
-    /// The residual that is small enough, or zero if no number says so.
+    /// The estimate that ends this cycle, or zero if no number says so.
     pub(crate) fn threshold(&self) -> f64 {
         if self.rules.has_test() || self.is_fixed() { 0.0 } else { self.threshold }
     }
@@ -209,7 +243,7 @@ impl<'r, 'a> Monitor<'r, 'a> {
         if self.voters.is_none() && (self.stopped || self.at_limit()) {
             return Ok(false);
         }
-        Ok(!(self.accepts(residual)? || self.stopped || self.at_limit()))
+        Ok(!(self.all_accept(residual, self.threshold)? || self.stopped || self.at_limit()))
     }
 
     pub(crate) fn into_history(mut self) -> Vec<f64> {

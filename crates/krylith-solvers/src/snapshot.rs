@@ -1,8 +1,9 @@
 //! A preconditioner's own copy of a matrix.
 
+use krylith_core::backend::asymmetry;
 use krylith_core::{
-    AsVector, AsVectorMut, CrsMatrix, CrsRef, GraphRef, Index, Op, Operator, Result, Scalar, Space,
-    SpmvPlan, VectorMut, VectorRef, blas1, ensure, sparse, spmv,
+    AsVector, AsVectorMut, CrsMatrix, CrsRef, GraphRef, Index, Op, Operator, Real, Result, Scalar,
+    Space, SpmvPlan, VectorMut, VectorRef, blas1, ensure, sparse, spmv,
 };
 
 /// Refuses a graph unless it stores the same positions as `kept`.
@@ -110,10 +111,9 @@ impl<S: Space, T: Scalar, I: Index> Operator<S, T> for Snapshot<S, T, I> {
     }
 }
 
-/// Whether a matrix is Hermitian, but for the rounding of its assembly.
+/// Whether a square matrix is Hermitian, but for the rounding of its assembly.
 pub(crate) fn is_nearly_hermitian<S: Space, T: Scalar, I: Index>(
     a: CrsRef<'_, S, T, I>,
 ) -> Result<bool> {
-    use krylith_core::Real;
-    krylith_core::sparse::is_hermitian(a, 64.0 * T::Real::EPSILON.to_f64())
+    Ok(asymmetry(a)? <= 64.0 * T::Real::EPSILON.to_f64())
 }

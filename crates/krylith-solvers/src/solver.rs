@@ -14,7 +14,8 @@ use crate::{Method, NullSpace, Preconditioner, Progress, Reference};
 /// An iterative solver for `A·x = b`: a [`Method`], its options and its preconditioner `P`.
 ///
 /// A solve succeeds only after the true residual `‖b − A·x‖` has been computed and has met the
-/// tolerance. A solver keeps its work vectors, and its plan for the matrix, from one solve to the
+/// tolerance, for a stored matrix also with its rows equilibrated. An option that the method would
+/// ignore is an error. A solver keeps its work vectors, and its plan for the matrix, from one solve to the
 /// next. `'a` bounds what the observer, the convergence test and the null space borrow.
 ///
 /// ```
@@ -105,10 +106,11 @@ impl<S: Space, T: Scalar> Solver<'_, S, T> {
 }
 
 impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
-    /// Accepts a residual of at most `rtol` times the [`Reference`], which is `‖b‖` unless changed.
+    /// Accepts a residual of at most `rtol` times the [`Reference`], which is `‖b‖` unless changed. If the matrix is stored, the same must hold
+    /// with each equation divided by the 1-norm of its row.
     ///
-    /// With neither `rtol` nor `atol` given, `rtol` is 1e-8, or 3e-4 in single precision. With both,
-    /// meeting either is enough.
+    /// With neither `rtol` nor `atol` given, `rtol` is 1e-8, or 3e-4 in single precision, and an `x` at the
+    /// [rounding floor](krylith_core::Reason::RoundingFloor) is accepted too. With both, meeting either is enough.
     pub fn rtol(mut self, rtol: f64) -> Self {
         self.driver.rules.rtol = Some(rtol);
         self
@@ -159,34 +161,34 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
 
     /// Restarts GMRES every `length` iterations, for which it keeps as many vectors. The default is 30.
     pub fn restart(mut self, length: usize) -> Self {
-        self.driver.restart = length;
+        self.driver.algorithm.restart = Some(length);
         self
     }
 
     /// Gives CG the form with one reduction an iteration, in place of two or three. It moves more memory, so it pays only where
     /// many ranks have few rows each.
     pub fn single_reduction(mut self, reduces_once: bool) -> Self {
-        self.driver.reduces_once = reduces_once;
+        self.driver.algorithm.reduces_once = reduces_once;
         self
     }
 
     /// Sets Richardson's `ω`. The default is 1.
     pub fn relaxation(mut self, omega: f64) -> Self {
-        self.driver.relaxation = omega;
+        self.driver.algorithm.relaxation = Some(omega);
         self
     }
 
     /// Tells Chebyshev's iteration that the preconditioned matrix's eigenvalues lie between these two. Otherwise each solve first
     /// estimates them by 30 iterations of CG, and so needs what CG does.
     pub fn spectrum(mut self, least: f64, greatest: f64) -> Self {
-        self.driver.spectrum = Some([least, greatest]);
+        self.driver.algorithm.spectrum = Some([least, greatest]);
         self
     }
 
     /// Says on which side BiCGStab and GMRES precondition. The default is the right, where their estimates are of the residual itself. On the left they are
     /// of `M⁻¹·r`, scaled to match at each restart; the true residual still decides.
     pub fn side(mut self, side: Side) -> Self {
-        self.driver.side = side;
+        self.driver.algorithm.side = side;
         self
     }
 
@@ -232,7 +234,7 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
     /// Solves `A·x = b`, starting from `x`.
     ///
     /// A solve that does not succeed gives an error with its [`report`](krylith_core::Error::report),
-    /// and leaves its last iterate in `x`. If `b` is zero and the tolerance is relative to it, `x`
+    /// and leaves its last iterate in `x`, or after stagnation its best. If `b` is zero and the tolerance is relative to it, `x`
     /// becomes zero.
     pub fn solve(
         &mut self,
@@ -257,7 +259,7 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
             (m, n, q) == (p, r, s),
             Shape,
             "{}: the matrix is {m}×{n}, but B is {p}×{q} and X is {r}×{s}",
-            self.driver.method
+            self.driver.algorithm.method
         );
         let (mut given, mut found) = (Vector::zeros(b.space(), m)?, Vector::zeros(b.space(), n)?);
         let mut outcomes = Vec::new();
@@ -292,7 +294,7 @@ impl<S, T, P> fmt::Debug for Solver<'_, S, T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rules = &self.driver.rules;
         f.debug_struct("Solver")
-            .field("method", &self.driver.method)
+            .field("method", &self.driver.algorithm.method)
             .field("rtol", &rules.rtol)
             .field("atol", &rules.atol)
             .field("max_iterations", &rules.max_iterations)

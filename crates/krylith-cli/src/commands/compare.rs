@@ -7,7 +7,7 @@ use std::time::Duration;
 use krylith::prelude::*;
 use krylith::{Comparison, ComparisonRow, Error, Method, PreconditionerSpec};
 
-use super::solve::tolerance;
+use super::solve::{DEFAULT_RTOL, tolerance};
 use crate::input::{Job, Loader};
 use crate::{Outcome, output, svg};
 
@@ -19,9 +19,9 @@ pub(crate) struct Compare {
     /// Try this, as in cg+amg or gmres+ilu:1; it may be repeated [default: those that suit each matrix]
     #[arg(long = "case", value_name = "METHOD+PRECOND", value_parser = case)]
     cases: Vec<(Method, PreconditionerSpec)>,
-    /// Succeed when ‖b − A·x‖ ≤ R·‖b‖
-    #[arg(long, value_name = "R", default_value = "1e-8", value_parser = tolerance, allow_hyphen_values = true)]
-    rtol: f64,
+    /// Succeed when ‖b − A·x‖ ≤ R·‖b‖, also with the rows equilibrated [default: 1e-8, or what rounding allows]
+    #[arg(long, value_name = "R", value_parser = tolerance, allow_hyphen_values = true)]
+    rtol: Option<f64>,
     /// Give a case up after N iterations
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     max_iter: usize,
@@ -162,10 +162,10 @@ impl<S: Space> Job<S> for &Compare {
 
     fn run<T: Scalar, I: Index>(self, a: CrsMatrix<S, T, I>) -> Result<Self::Output> {
         let comparison = Comparison::new()
-            .rtol(self.rtol)
             .max_iterations(self.max_iter)
             .time_limit(self.time_limit)
             .seed(self.seed);
+        let comparison = self.rtol.into_iter().fold(comparison, Comparison::rtol);
         let comparison =
             if self.cases.is_empty() { comparison.with_usual_cases() } else { comparison };
         self.cases
@@ -212,11 +212,9 @@ impl Compare {
             .as_ref()
             .filter(|_| !panels.is_empty())
             .map_or(Ok(()), |path| write_csv(path, &tried));
-        let drawn = self
-            .plot
-            .as_ref()
-            .filter(|_| !panels.is_empty())
-            .map_or(Ok(()), |path| svg::comparison(&panels, self.rtol).save(path));
+        let drawn = self.plot.as_ref().filter(|_| !panels.is_empty()).map_or(Ok(()), |path| {
+            svg::comparison(&panels, self.rtol.unwrap_or(DEFAULT_RTOL)).save(path)
+        });
         let printed =
             if self.json { output::print_json(&Listing { rows: records }) } else { Ok(()) };
         printed.and(written).and(drawn)?;

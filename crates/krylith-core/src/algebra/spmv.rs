@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::backend::{CrsArgs, Outcome, PlannedSpmv, Refusal, Span, SpanMut, Spmv};
 use crate::crs::Stamp;
+use crate::moduli::multiply_moduli;
 use crate::{
     AnyCrsRef, AsCrs, AsVector, AsVectorMut, Op, Operator, Result, Scalar, Space, VectorMut,
     VectorRef, blas1, ensure,
@@ -269,6 +270,10 @@ impl<S: Space, T: Scalar> Operator<S, T> for PlannedOperator<'_, S, T> {
             Op::Conjugate => Op::Transpose,
         };
         spmv(T::ONE, op, self.a, &x, T::ZERO, &mut y)
+    }
+
+    fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
+        multiply_moduli(self.plan.op, self.a, x, y).map(|()| true)
     }
 
     fn may_run_ahead(&self) -> bool {

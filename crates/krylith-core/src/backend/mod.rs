@@ -42,13 +42,17 @@ pub use watch::Ranges;
 pub use crate::assembly::{Triplets, from_triplet_blocks};
 pub use crate::communicator::sharing_failure;
 pub use crate::crs::HostCrs;
+pub use crate::equilibration::{Equilibration, Rounding};
 pub use crate::error::ERROR_KINDS;
 pub use crate::index::ensure_fits;
 use crate::kernel::Recorders;
 pub use crate::kernel::launch::device::{FaultLog, FaultRecord};
 use crate::kernel::launch::totals::Totals;
+pub use crate::lapack::condition::rank_tolerance;
+pub use crate::moduli::multiply_moduli;
 pub use crate::scalar::nearest_power_of_two;
 pub use crate::selection::Selection;
+pub use crate::sparse::measures::asymmetry;
 use crate::{AnyCrsRef, Element, Result, VectorMut, VectorRef, bail, ensure};
 
 /// What makes graphs on a space.

@@ -231,6 +231,15 @@ impl<'a, S: Space, T: Scalar> AnyCrsRef<'a, S, T> {
         self.args.values.len()
     }
 
+    /// The matrix with its index type again, if that is `I`.
+    pub(crate) fn typed<I: Index>(self) -> Option<CrsRef<'a, S, T, I>> {
+        let CrsArgs { shape, indices, values, longest_row, .. } = self.args;
+        let (offsets, columns) = I::restore(indices)?;
+        let (space, stamp) = (self.space, self.graph_stamp);
+        let graph = GraphRef { space, shape, stamp, offsets, columns, longest_row, owner: None };
+        Some(CrsRef { graph, values, stamp: self.values_stamp })
+    }
+
     /// Overwrites `diagonal` with the entries `A[i, i]`, or zero where they are not stored.
     pub fn diagonal_into(&self, diagonal: &mut impl AsVectorMut<S, T>) -> Result<()> {
         let (mut diagonal, (rows, cols)) = (diagonal.view_mut(), self.shape());

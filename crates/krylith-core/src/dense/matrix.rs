@@ -97,6 +97,10 @@ impl<S: Space, T: Element> Matrix<S, T> {
         Ok(Self { shape: Shape::over(shape, layout, elements.len())?, elements })
     }
 
+    pub(crate) fn elements(&self) -> &Vector<S, T> {
+        &self.elements
+    }
+
     /// All elements, in the order of the matrix's layout, without a copy.
     pub fn into_vector(self) -> Vector<S, T> {
         self.elements

@@ -255,6 +255,10 @@ impl<S: Space, T: Scalar, I: Index> Operator<S, T> for BsrMatrix<S, T, I> {
         self.spmv(T::ONE, Op::Adjoint, &x, T::ZERO, &mut y)
     }
 
+    fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
+        crate::moduli::multiply_block_moduli(self, x, y).map(|()| true)
+    }
+
     fn may_run_ahead(&self) -> bool {
         true
     }

@@ -1,6 +1,6 @@
 //! Dense factorisations. The host has them from faer, with the default feature of that name, and a GPU from cuSOLVER, rocSOLVER or oneMKL.
 //!
-//! Each works on a copy, and refuses a matrix that is not finite. Of a Hermitian matrix, only the lower triangle and the real part of the diagonal count. Factors are column-major. Results are as repeatable as their provider
+//! Each works on a copy, and refuses a matrix that is not finite. A solve with a matrix that is singular to working precision is an error. Of a Hermitian matrix, only the lower triangle and the real part of the diagonal count. Factors are column-major. Results are as repeatable as their provider
 //! makes them, and may depend on the number of threads.
 //!
 //! ```
@@ -15,6 +15,7 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 
+pub(crate) mod condition;
 mod scaling;
 mod solvers;
 mod spectra;

@@ -29,14 +29,14 @@ fn unit_near<R: Real>(size: R) -> f64 {
 }
 
 /// Runs a factorisation in which scaling a column scales only that column of the upper triangle that it leaves.
-pub(super) fn by_unit_columns<S: Space, T: Scalar>(
+pub(super) fn by_unit_columns<S: Space, T: Scalar, R>(
     a: &mut Matrix<S, T>,
-    factorise: impl FnOnce(&mut Matrix<S, T>) -> Result<()>,
-) -> Result<()> {
+    factorise: impl FnOnce(&mut Matrix<S, T>) -> Result<R>,
+) -> Result<R> {
     let units: Vec<_> = columns::norm_inf(a)?.into_vec()?.into_iter().map(unit_near).collect();
     scale_columns(a, |j| units[j].recip(), WHOLE)?;
-    factorise(a)?;
-    scale_columns(a, |j| units[j], UPPER)
+    let outcome = factorise(a)?;
+    scale_columns(a, |j| units[j], UPPER).map(|()| outcome)
 }
 
 /// Runs a decomposition in which scaling the matrix scales only its values.

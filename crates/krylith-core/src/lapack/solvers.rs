@@ -1,5 +1,6 @@
 //! The factorisations that solve systems.
 
+use super::condition::{cholesky_is_singular, columns_are_dependent, diagonal, lu_is_singular};
 use super::scaling::by_unit_columns;
 use super::{
     LOWER, UPPER, WHOLE, copy_parts, ensure_finite, factorise, hermitian, operand, packed, square,
@@ -37,6 +38,11 @@ fn ensure_local<S: Space, T: Scalar>(x: VectorRef<'_, S, T>) -> Result<()> {
     Ok(())
 }
 
+fn ensure_regular(operation: &str, is_singular: bool) -> Result<()> {
+    ensure!(!is_singular, Singular, "{operation}: the matrix is singular to working precision");
+    Ok(())
+}
+
 fn as_column<S: Space, T: Scalar>(x: VectorMut<'_, S, T>) -> Result<MatrixMut<'_, S, T>> {
     ensure_local(x.view()).map(|()| MatrixMut::from_column(x))
 }
@@ -52,15 +58,17 @@ pub struct Lu<S: Space, T: Scalar> {
     factors: Matrix<S, T>,
     rows: Vector<S, i64>,
     inverse_rows: Vector<S, i64>,
+    is_singular: bool,
 }
 
 impl<S: Space, T: Scalar> Lu<S, T> {
-    /// Factorises `a`. A pivot of zero is an error that names its row; a small one is not.
+    /// Factorises `a`. A pivot of zero is an error that names its row. If rounding has hidden such a pivot, each solve is an error.
     pub fn new(a: &impl AsMatrix<S, T>) -> Result<Self> {
         let mut factors = square("lu", a.view(), WHOLE)?;
         let (mut rows, mut inverse_rows) = (vec![0; factors.rows()], vec![0; factors.rows()]);
-        by_unit_columns(&mut factors, |a| {
-            factorise("lu", a, (), |provider, a| provider.lu(a, &mut rows))
+        let is_singular = by_unit_columns(&mut factors, |a| {
+            factorise("lu", a, (), |provider, a| provider.lu(a, &mut rows))?;
+            lu_is_singular(a)
         })?;
         if let Pivots::Bad(row) = grade_pivots(factors.view())? {
             bail!(
@@ -71,7 +79,7 @@ impl<S: Space, T: Scalar> Lu<S, T> {
         rows.iter().zip(0..).for_each(|(&row, place)| inverse_rows[row as usize] = place);
         let [rows, inverse_rows] =
             [rows, inverse_rows].map(|order| Vector::from_vec(factors.space(), order));
-        Ok(Self { rows: rows?, inverse_rows: inverse_rows?, factors })
+        Ok(Self { rows: rows?, inverse_rows: inverse_rows?, factors, is_singular })
     }
 
     /// `U` in the upper triangle, and below it `L`, whose diagonal is ones.
@@ -93,6 +101,7 @@ impl<S: Space, T: Scalar> Lu<S, T> {
     pub fn solve_columns_in_place(&self, op: Op, x: &mut impl AsMatrixMut<S, T>) -> Result<()> {
         let (mut x, space) = (x.view_mut(), self.factors.space());
         check_sides("lu", space, self.factors.shape(), x.view())?;
+        ensure_regular("lu", self.is_singular)?;
         let (mut copy, range) = (x.to_layout(x.layout())?, [x.rows(), x.cols()]);
         let divide = |(triangle, diagonal), x: &mut MatrixMut<'_, S, T>| {
             trsm(T::ONE, Side::Left, op, triangle, diagonal, &self.factors, x)
@@ -116,12 +125,14 @@ impl<S: Space, T: Scalar> Lu<S, T> {
 #[derive(Debug)]
 pub struct Cholesky<S: Space, T: Scalar> {
     l: Matrix<S, T>,
+    is_singular: bool,
 }
 
 impl<S: Space, T: Scalar> Cholesky<S, T> {
     /// Factorises the matrix whose lower triangle `a` has; for the upper one, pass its adjoint. A pivot that is not positive is an error that names its row.
     pub fn new(a: &impl AsMatrix<S, T>) -> Result<Self> {
         let mut l = hermitian("cholesky", a.view())?;
+        let original_diagonal = diagonal(&l)?;
         let reported = factorise("cholesky", &mut l, None, |provider, a| provider.cholesky(a))?;
         // cuSOLVER does not report a pivot that has become a NaN.
         let found = if let Pivots::Bad(row) = grade_pivots(l.view())? { Some(row) } else { None };
@@ -131,7 +142,8 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
                 "cholesky: the pivot of row {row} is not positive, so the matrix is not positive definite; rows start at 0"
             );
         }
-        Ok(Self { l: packed(Op::Plain, l.view(), LOWER)? })
+        let is_singular = cholesky_is_singular(&l, &original_diagonal)?;
+        Ok(Self { l: packed(Op::Plain, l.view(), LOWER)?, is_singular })
     }
 
     /// `L`, with zeros above its diagonal.
@@ -148,6 +160,7 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
     pub fn solve_columns_in_place(&self, x: &mut impl AsMatrixMut<S, T>) -> Result<()> {
         let mut x = x.view_mut();
         check_sides("cholesky", self.l.space(), self.l.shape(), x.view())?;
+        ensure_regular("cholesky", self.is_singular)?;
         [Op::Plain, Op::Adjoint].into_iter().try_for_each(|op| {
             trsm(T::ONE, Side::Left, op, Triangle::Lower, Diagonal::Stored, &self.l, &mut x)
         })
@@ -159,6 +172,7 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
 pub struct Qr<S: Space, T: Scalar> {
     q: Matrix<S, T>,
     r: Matrix<S, T>,
+    has_dependent_columns: bool,
 }
 
 impl<S: Space, T: Scalar> Qr<S, T> {
@@ -168,10 +182,12 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         ensure_finite("qr", a, WHOLE)?;
         let (mut work, inner) = (packed(Op::Plain, a, WHOLE)?, a.rows().min(a.cols()));
         let mut q = Matrix::zeros(a.space(), (a.rows(), inner), Layout::ColMajor)?;
-        by_unit_columns(&mut work, |a| {
-            factorise("qr", a, (), |provider, a| provider.qr(a, operand(&mut q)))
+        let has_dependent_columns = by_unit_columns(&mut work, |a| {
+            factorise("qr", a, (), |provider, a| provider.qr(a, operand(&mut q)))?;
+            Ok(a.rows() < a.cols() || columns_are_dependent(a)?)
         })?;
-        Ok(Self { q, r: packed(Op::Plain, work.submatrix(..inner, ..)?, UPPER)? })
+        let r = packed(Op::Plain, work.submatrix(..inner, ..)?, UPPER)?;
+        Ok(Self { q, r, has_dependent_columns })
     }
 
     /// `Q`, whose columns are orthonormal.
@@ -184,8 +200,8 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         self.r.view()
     }
 
-    /// The `x` that makes `‖A·x − b‖` least. `A` must not be wide, and a zero on `R`'s diagonal is an error. A small one is not, and rounding
-    /// leaves that of dependent columns small: where they may be, look at [`r`](Self::r), or use an [`Svd`](super::Svd).
+    /// The `x` that makes `‖A·x − b‖` least. `A` must not be wide. Columns that are dependent to working precision are an error, and
+    /// need an [`Svd`](super::Svd).
     pub fn solve(&self, b: &impl AsVector<S, T>, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
         ensure_local(b.view())?;
         self.solve_columns(&MatrixRef::from_column(b.view()), &mut as_column(x.view_mut())?)
@@ -205,6 +221,11 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         );
         check_sides("qr", self.q.space(), (m, n), b)?;
         ensure_invertible("qr: the columns are dependent", Diagonal::Stored, self.r.view())?;
+        ensure!(
+            !self.has_dependent_columns,
+            Singular,
+            "qr: the columns are dependent to working precision; use an SVD"
+        );
         let (wanted, (p, q)) = (b.cols(), x.view().shape());
         ensure!((p, q) == (n, wanted), Shape, "qr: the solution is {n}×{wanted}, but x is {p}×{q}");
         gemm(T::ONE, Op::Adjoint, &self.q, Op::Plain, &b, T::ZERO, x)?;

@@ -52,15 +52,15 @@ pub fn norm_max<'a, S: Space, T: Scalar, I: Index>(
     blas1::norm_inf(&a.into().values())
 }
 
-/// Of a row's entries: the furthest from its mirror image, the largest finite modulus, and whether all images are stored.
+/// Of a row's entries: the greatest distance from a mirror image, the largest finite modulus, and the ratio of those two. Also whether all images are stored.
 #[kernel]
 fn mirror<T: Scalar, I: Index>(
     team: &mut Team,
     a: &Crs<T, I>,
     conjugates: bool,
-) -> (T::Real, T::Real, bool) {
+) -> ([T::Real; 3], bool) {
     let (i, zero) = (team.index(), T::ZERO.abs());
-    team.reduce(0..a.columns(i).len(), (Max, Max, All), |k| {
+    let (distance, largest, is_stored) = team.reduce(0..a.columns(i).len(), (Max, Max, All), |k| {
         let (j, value) = (a.columns(i)[k].to_usize(), a.values(i)[k]);
         let place = find(a.columns(j), i);
         let is_stored = place < a.columns(j).len();
@@ -68,7 +68,17 @@ fn mirror<T: Scalar, I: Index>(
         let image = if conjugates { image.conj() } else { image };
         let distance = if value == image { zero } else { (value - image).abs() };
         (distance, if value.is_finite() { value.abs() } else { zero }, is_stored)
-    })
+    });
+    ([distance, largest, if distance <= zero { zero } else { distance / largest }], is_stored)
+}
+
+/// The greatest distance of an entry of a square matrix from the conjugate of its mirror image, relative to the largest entry of its own row.
+/// Unlike with [`is_hermitian`], one large row hides nothing.
+pub fn asymmetry<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>) -> Result<f64> {
+    crate::backend::ensure_square("symmetry", a.shape())?;
+    let each = mirror(a, true).label("symmetry");
+    let ([.., ratio], _) = parallel_reduce(a.space(), a.rows(), (Max, All), each)?;
+    Ok(if a.rows() == 0 { 0.0 } else { ratio.to_f64() })
 }
 
 /// Whether the values are mirrored within `tolerance`, and whether the pattern is.
@@ -85,12 +95,8 @@ fn symmetry<S: Space, T: Scalar, I: Index>(
     if a.rows() != a.cols() {
         return Ok((false, false));
     }
-    let (distance, largest, pattern) = parallel_reduce(
-        a.space(),
-        a.rows(),
-        (Max, Max, All),
-        mirror(a, conjugates).label("symmetry"),
-    )?;
+    let ([distance, largest, _], pattern) =
+        parallel_reduce(a.space(), a.rows(), (Max, All), mirror(a, conjugates).label("symmetry"))?;
     Ok((distance.to_f64() <= tolerance * largest.to_f64().max(0.0), pattern))
 }
 

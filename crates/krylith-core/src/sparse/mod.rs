@@ -22,7 +22,7 @@
 pub(crate) mod build;
 mod combine;
 mod dense;
-mod measures;
+pub(crate) mod measures;
 mod scale;
 pub(crate) mod select;
 pub(crate) mod transpose;

@@ -63,9 +63,14 @@ impl<S: Space, T: Scalar> DistributedAmg<S, T> {
             let (mut piece, work) =
                 (a.piece()?, self.work.get_mut().unwrap_or_else(PoisonError::into_inner));
             for (depth, (level, work)) in self.levels.iter_mut().zip(work).enumerate() {
-                (level.a, level.smoother) =
-                    setup::smoothed(space, &piece, depth, self.is_hermitian, &mut work.smoothing)
-                        .map_err(|error| on_level(depth, error))?;
+                (level.a, level.smoother) = setup::smoothed(
+                    space,
+                    &piece,
+                    depth,
+                    (self.steps, self.is_hermitian),
+                    &mut work.smoothing,
+                )
+                .map_err(|error| on_level(depth, error))?;
                 piece = setup::coarse_matrix(
                     &level.a,
                     [&level.restrictor.piece()?, &piece, &level.prolongator.piece()?],
@@ -100,7 +105,7 @@ impl<S: Space, T: Scalar> DistributedAmg<S, T> {
         else {
             return self.rest.apply(b, x);
         };
-        let steps = (self.steps, level.smoother.rough_end(self.steps, self.is_hermitian));
+        let steps = (self.steps, level.smoother.smoothing_interval(self.is_hermitian));
         level.smoother.smooth(&level.a, steps, (b, Start::Zero), &mut x, smoothing)?;
         level.a.apply(x.view(), smoothing[0].view_mut())?;
         blas1::axpby(T::ONE, &b, -T::ONE, &mut smoothing[0])?;

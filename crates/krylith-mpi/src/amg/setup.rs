@@ -28,13 +28,13 @@ pub(super) fn smoothed<S: Space, T: Scalar>(
     space: &S,
     piece: &Piece<T>,
     depth: usize,
-    is_hermitian: bool,
+    (steps, is_hermitian): (usize, bool),
     work: &mut Work<S, T>,
 ) -> Result<(DistributedMatrix<S, T>, Polynomial<S, T>)> {
     let (ranks, a) = (piece.rows.ranks(), DistributedMatrix::from_piece(space, piece)?);
     let (a, mut smoother) = (
         if depth == 0 { a } else { a.planning(false) },
-        Polynomial::new(space, piece.rows.local_len())?,
+        Polynomial::new(space, piece.rows.local_len(), parts::smoothing_ratio(steps))?,
     );
     let is_positive = parts::weigh(NAME, a.own.view(), &mut smoother.weights)?.is_positive;
     let mut bound = 1.0f64;
@@ -97,7 +97,7 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
         let Aggregated { tentative, strong, weights, omega, .. } = if self.modes.is_single() {
             let widened = Polynomial {
                 weights: requests.widen(&reach, smoother.weights.view())?,
-                greatest: smoother.greatest,
+                ..*smoother
             };
             let mode = requests.widen(&reach, self.modes.elements.view())?;
             let border = Border { own: reach.own(), mode: mode.view() };
@@ -190,7 +190,7 @@ pub(super) fn build<S: Space, T: Scalar>(
     while piece.rows.owners() > 1 {
         let (depth, fine) = (levels.len(), || work_vector(space, &piece.rows));
         let mut smoothing = [fine()?, fine()?, fine()?];
-        let (a, smoother) = smoothed(space, &piece, depth, is_hermitian, &mut smoothing)
+        let (a, smoother) = smoothed(space, &piece, depth, (steps, is_hermitian), &mut smoothing)
             .map_err(|error| on_level(depth, error))?;
         let [p, r] = coarsening.transfers(&a, &piece, &smoother)?;
         sizes.push([piece.rows.global_len(), a.global_nnz(), piece.rows.owners()]);

@@ -55,7 +55,7 @@ impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
     pub fn new(
         options: &AmgOptions<'_, S, T, I>,
         is_hermitian: bool,
-        (a, Polynomial { weights, greatest }): (CrsRef<'_, S, T, I>, &Polynomial<S, T>),
+        (a, Polynomial { weights, greatest, .. }): (CrsRef<'_, S, T, I>, &Polynomial<S, T>),
         border: Option<Border<'_, S, T>>,
         modes: &mut Modes<S, T>,
     ) -> Result<Self> {

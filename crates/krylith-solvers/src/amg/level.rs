@@ -147,7 +147,7 @@ impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
     ) -> Result<()> {
         match &self.smoother {
             Smoother::Chebyshev(polynomial) => {
-                let interval = polynomial.rough_end(steps, is_hermitian);
+                let interval = polynomial.smoothing_interval(is_hermitian);
                 polynomial.smooth(&self.a, (steps, interval), (b, start), x, work)
             }
             Smoother::Given(given) => (0..steps).try_for_each(|step| {

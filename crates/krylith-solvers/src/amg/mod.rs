@@ -30,7 +30,7 @@ pub mod parts {
     pub use super::level::{mend_diagonal, on_level};
     pub use super::setup::build;
     pub use super::tentative::Modes;
-    pub use crate::relaxation::{Polynomial, Start, Weighing, Work, weigh};
+    pub use crate::relaxation::{Polynomial, Start, Weighing, Work, smoothing_ratio, weigh};
 }
 
 const NAME: &str = "amg";

@@ -14,7 +14,7 @@ use super::level::{Level, Smoother, Transfer, mend_diagonal, on_level};
 use super::tentative::Modes;
 use super::{Amg, AmgOptions, NAME};
 use crate::preconditioner::Guard;
-use crate::relaxation::Polynomial;
+use crate::relaxation::{Polynomial, smoothing_ratio};
 use crate::snapshot::{Snapshot, is_nearly_hermitian};
 
 type Transfers<S, T, I> = ([CrsMatrix<S, T, I>; 2], Option<Partition<S, I>>);
@@ -103,8 +103,10 @@ pub fn build<S: Space, T: Scalar, I: Index>(
         (Vec::new(), Vec::new(), Snapshot::planned(a.try_clone()?)?);
     loop {
         let (depth, matrix, n) = (levels.len(), a.matrix().view(), a.matrix().rows());
-        let (own_work, mut polynomial) =
-            (work.push_mut(LevelWork::new(space, n)?), Polynomial::new(space, n)?);
+        let (own_work, mut polynomial) = (
+            work.push_mut(LevelWork::new(space, n)?),
+            Polynomial::new(space, n, smoothing_ratio(cycle.steps))?,
+        );
         polynomial
             .refresh(NAME, &a, is_hermitian, &mut own_work.smoothing)
             .map_err(|error| on_level(depth, error))?;

@@ -1,372 +1,257 @@
-//! Trying the rungs of a ladder in turn.
+//! Trying the rungs of a ladder in turn, and keeping the best result.
 
-use std::ops::ControlFlow;
 use std::time::Instant;
 
+use krylith_core::backend::Equilibration;
 use krylith_core::{
-    AsVectorMut, Attempt, CrsRef, Error, ErrorKind, Index, Operator, Real, Reason, Report, Result,
-    Scalar, Space, Vector, VectorMut, VectorRef, blas1, ensure, sparse,
+    AsVectorMut, CrsRef, Error, Index, Real, Reason, Report, Result, Scalar, Space, Vector,
+    VectorMut, VectorRef, blas1, sparse,
 };
 
+use super::attempt::Outcome;
+use super::build::Builder;
 use super::ladder::{self, Rung};
-use super::pace::Pace;
-use super::survey::{Survey, unknowns_per_node};
+use super::survey::Survey;
 use super::{AutoSolver, rectangular};
-use crate::driver::{Driver, Role};
+use crate::driver::{Quality, Role};
 use crate::monitor::default_rtol;
-use crate::preconditioner::Boxed;
-use crate::{
-    AmgOptions, Direct, Factorisation, Method, NullSpace, PreconditionerSpec, Progress,
-    SinglePrecision,
-};
+use crate::{Method, PreconditionerSpec};
 
-type Ordered<S, T, I> = (Factorisation, Option<Direct<S, T, I>>);
-
-struct Climb<'c, 'a, S, T, I> {
-    options: &'c mut AutoSolver<'a, S, T>,
-    a: CrsRef<'c, S, T, I>,
-    b: VectorRef<'c, S, T>,
+pub(super) struct Climb<'c, 'a, S, T, I> {
+    pub(super) options: &'c mut AutoSolver<'a, S, T>,
+    pub(super) builder: Builder<'c, S, T, I>,
+    /// Of a square matrix.
+    pub(super) survey: Option<Survey>,
+    /// It passes from one attempt's driver to the next.
+    pub(super) equilibration: Option<Equilibration<S, T>>,
     /// The best iterate so far.
     x: VectorMut<'c, S, T>,
-    /// Of a square matrix.
-    survey: Option<Survey>,
-    /// Of all attempts together, and of the best iterate.
-    report: Report,
-    /// Factorisations that are ordered and not yet tried, and those that are done with.
-    ordered: Vec<Ordered<S, T, I>>,
+    quality: Quality,
+    /// Its counts are of all attempts together, and the rest is of the best iterate.
+    pub(super) report: Report,
     /// Of the rungs that were given up, the one that seemed to need the fewest iterations.
     most_promising: Option<(f64, Rung)>,
-    was_stopped: bool,
+    /// Why a preconditioner did not fit.
+    pub(super) lack_of_memory: Option<Error>,
+    pub(super) was_stopped: bool,
 }
 
-/// What a rung's preconditioner turned out to be.
-enum Built<S, T, I> {
-    Identity,
-    Ready(Boxed<S, T, I>),
-    /// It is too costly for this rung, or has been tried.
-    Skipped,
-}
-
-/// Whether another preconditioner might do without that error.
-fn is_particular(error: &Error) -> bool {
-    use ErrorKind::*;
-    matches!(error.kind(), Singular | OutOfMemory | IndexOverflow | Unsupported | InvalidArgument)
-}
-
-impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
-    fn is_choosing(&self) -> bool {
-        self.options.method.is_none() && self.options.preconditioner.is_none()
-    }
-
-    fn rtol(&self) -> f64 {
+impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
+    pub(super) fn rtol(&self) -> f64 {
         self.options.rtol.unwrap_or(default_rtol::<T::Real>())
     }
 
-    fn driver<'d>(&self, method: Method, limit: usize) -> Driver<'d, S, T>
-    where
-        'a: 'd,
-    {
-        let mut driver = Driver::new(method);
-        (driver.rules.rtol, driver.rules.max_iterations) = (self.options.rtol, Some(limit));
-        (driver.restart, driver.null_space) =
-            (self.options.restart.unwrap_or(driver.restart), self.options.null_space);
-        driver
+    /// Whether no further attempt may run.
+    fn is_over(&self) -> bool {
+        self.was_stopped || self.report.iterations >= self.options.max_iterations
     }
 
-    fn factorise(&mut self, factorisation: Factorisation, budget: f64) -> Result<Built<S, T, I>> {
-        let is_wide = self.a.rows() < self.a.cols() && factorisation == Factorisation::Cholesky;
-        let known = self.ordered.iter().position(|ordered| ordered.0 == factorisation);
-        if known.is_some_and(|place| self.ordered[place].1.is_none()) {
-            return Ok(Built::Skipped);
+    /// Makes the last attempt's result the solve's.
+    fn adopt(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
+        let (own, report) = (&outcome.report, &mut self.report);
+        (report.method, report.spectrum) = (own.method, own.spectrum);
+        report.reason = if outcome.forecast.is_some() { Reason::Stagnation } else { own.reason };
+        (report.residual, report.backward_error, report.error_estimate) =
+            (own.residual, own.backward_error, own.error_estimate);
+        let count = report.attempts.len();
+        for (attempt, number) in report.attempts.iter_mut().zip(1..) {
+            attempt.is_returned = number == count;
         }
-        let square = match is_wide.then(|| rectangular::outer_square(self.a, budget)).transpose()? {
-            Some(None) => return Ok(Built::Skipped),
-            square => square.flatten(),
-        };
-        let place = known.unwrap_or(self.ordered.len());
-        self.ordered.extend(known.is_none().then_some((factorisation, None)));
-        let (a, slot) =
-            (square.as_ref().map_or(self.a, |square| square.view()), &mut self.ordered[place].1);
-        if known.is_none() {
-            *slot = Some(Direct::analyse(factorisation, a)?);
-        }
-        match slot.take_if(|direct| direct.multiplications() <= budget) {
-            Some(mut direct) => direct.refresh(a).map(|()| Built::Ready(Box::new(direct))),
-            None => Ok(Built::Skipped),
-        }
+        self.quality = outcome.quality;
+        blas1::copy(&outcome.x, &mut self.x)
     }
 
-    fn build(&mut self, rung: &Rung, why: &mut String) -> Result<Built<S, T, I>> {
-        let a = self.a;
-        Ok(Built::Ready(match (rung.preconditioner, &self.survey) {
-            (PreconditionerSpec::None, _) => return Ok(Built::Identity),
-            (PreconditionerSpec::Direct(factorisation), _) => {
-                return self.factorise(factorisation, rung.budget);
-            }
-            (PreconditionerSpec::Jacobi, _) if rung.method == Method::Lsmr => {
-                Box::new(rectangular::column_scaling(a)?)
-            }
-            (PreconditionerSpec::Amg { cycle, single: false }, Some(survey)) => {
-                let size = unknowns_per_node(a)?;
-                if size > 1 {
-                    *why += &format!(", and has {size} unknowns at each node");
-                }
-                let constants = (survey.annihilates_constants && survey.is_hermitian && size == 1)
-                    .then(|| NullSpace::constants(&self.b))
-                    .transpose()?;
-                let mut options = AmgOptions::new()
-                    .cycle(cycle)
-                    .hermitian(survey.is_hermitian)
-                    .unknowns_per_node(size);
-
-                if let Some(null_space) = self.options.null_space.or(constants.as_ref()) {
-                    options = options.null_space(null_space);
-                }
-                if let Some(vectors) = &self.options.near_null_space {
-                    options = options.near_null_space(vectors);
-                }
-                Box::new(options.build(a)?)
-            }
-            (PreconditionerSpec::Amg { cycle, single: true }, Some(survey)) => {
-                let options = AmgOptions::new()
-                    .cycle(cycle)
-                    .hermitian(survey.is_hermitian)
-                    .unknowns_per_node(unknowns_per_node(a)?);
-                Box::new(SinglePrecision::new(a, |a| options.build(a))?)
-            }
-            (spec, _) => spec.build(a)?,
-        }))
-    }
-
-    /// Runs a rung's method from `x`, and gives it up if it stalls. Returns its report, and the iterations that it seemed to need in that case.
-    fn iterate(
-        &mut self,
-        rung: &Rung,
-        preconditioner: Option<&dyn Operator<S, T>>,
-        x: &mut Vector<S, T>,
-    ) -> Result<(Report, Option<f64>)> {
-        let (rtol, left) = (self.rtol(), self.options.max_iterations - self.report.iterations);
-        // The residual of least squares need not fall, so only the count can tell.
-        let is_judged = self.survey.is_some();
-        let (mut pace, mut forecast, mut was_stopped) = (Pace::new(), None, false);
-        let mut driver = self.driver(rung.method, left);
-        if self.is_choosing() && matches!(rung.preconditioner, PreconditionerSpec::Ilut { .. }) {
-            driver.restart = self.options.restart.unwrap_or(100);
+    /// Keeps a result that is no success, if it is the best so far. One method that the user chose leaves its own iterate, as a `Solver` does.
+    fn keep_if_best(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
+        let (own, quality) = (&outcome.report, outcome.quality);
+        let has_digits = own.error_estimate.is_some_and(|error| error < 1.0);
+        let is_better = own.reason != Reason::NotFinite
+            && !quality.is_noise
+            && (self.quality.is_noise || quality.residual <= self.quality.residual);
+        if has_digits || is_better || self.options.method.is_some() {
+            self.adopt(outcome)?;
+        } else if self.report.attempts.iter().all(|attempt| !attempt.is_returned) {
+            self.report.reason =
+                if outcome.forecast.is_some() { Reason::Stagnation } else { own.reason };
         }
-        if rung.method == Method::Lsmr {
-            driver.null_space = None;
-        }
-        let observer = &mut self.options.observer;
-        driver.rules.observer = Some(Box::new(|progress: &Progress<'_>| {
-            was_stopped = observer.as_mut().is_some_and(|observer| observer(progress).is_break());
-            let needed = if is_judged {
-                pace.forecast(progress.history, rtol * progress.rhs_norm)
-            } else {
-                progress.iterations as f64
-            };
-            // The first iterations say little about the rest.
-            forecast = (progress.iterations >= rung.patience / 6 && needed > rung.patience as f64)
-                .then_some(needed);
-            if was_stopped || forecast.is_some() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        }));
-        let outcome = driver.solve(Role::Outer, &self.a, preconditioner, self.b, x.view_mut());
-        drop(driver);
-        self.was_stopped = was_stopped;
-        Ok((outcome.or_else(Error::into_report)?, forecast.filter(|_| !was_stopped)))
-    }
-
-    /// Returns whether the solve is over.
-    fn attempt(&mut self, rung: &Rung) -> Result<bool> {
-        let (started, mut attempt) = (
-            Instant::now(),
-            Attempt::new(rung.method.name(), rung.preconditioner.to_string(), &rung.why),
-        );
-        let built = match self.build(rung, &mut attempt.why) {
-            Ok(Built::Skipped) => return Ok(false),
-            Ok(Built::Identity) => None,
-            Ok(Built::Ready(built)) => Some(built),
-            Err(error) if self.is_choosing() && is_particular(&error) => {
-                if error.kind() == ErrorKind::Singular
-                    && rung.preconditioner == PreconditionerSpec::Direct(Factorisation::Lu)
-                {
-                    self.report.evidence.push("LU found a column with no pivot".into());
-                }
-                attempt.outcome = error.to_string();
-                self.report.attempts.push(attempt);
-                return Ok(false);
-            }
-            Err(error) => return Err(error),
-        };
-        self.report.setup_time += started.elapsed();
-
-        let (mut x, mut preconditioner) =
-            (self.x.try_clone()?, built.as_ref().map(|built| built as &dyn Operator<S, T>));
-        if let Some(factors) = preconditioner.take_if(|_| {
-            self.survey.is_none() && matches!(rung.preconditioner, PreconditionerSpec::Direct(_))
-        }) {
-            rectangular::refine(self.a, factors, self.b, &mut x)?;
-        }
-        let (own, forecast) = self.iterate(rung, preconditioner, &mut x)?;
-        let forecast = forecast.filter(|_| own.reason == Reason::Stopped);
-        let (count, reached) = (own.iterations, own.relative_residual());
-        attempt.outcome = match forecast {
-            Some(_) => format!("too slow after {count} iterations, at {reached:.1e}"),
-            None => format!(
-                "{} after {count} iteration{}, at {reached:.1e}",
-                own.reason.name().replace('_', " "),
-                if count == 1 { "" } else { "s" }
-            ),
-        };
-        self.report.attempts.push(attempt);
-        if let Some(needed) = forecast.filter(|&needed| {
-            needed < self.most_promising.as_ref().map_or(f64::INFINITY, |best| best.0)
-        }) {
-            self.most_promising = Some((needed, rung.clone()));
-        }
-        self.take_in(own, &x, forecast.is_some())
-    }
-
-    fn take_in(&mut self, own: Report, x: &Vector<S, T>, was_given_up: bool) -> Result<bool> {
-        let has_no_solution =
-            own.reason == Reason::LeastSquares && self.survey.is_some() && self.is_choosing();
-        if has_no_solution {
+        if own.reason == Reason::LeastSquares {
+            let residual = own.relative_residual();
             self.report.evidence.push(format!(
-                "the least-squares solution leaves a relative residual of {:.1e}",
-                own.relative_residual()
+                "the least-squares solution leaves a relative residual of {residual:.1e}"
             ));
         }
-        // Rounding alone leaves a residual of about `ε·‖A‖·‖x‖`.
-        let growth = (sparse::norm_max(self.a)? * blas1::norm2(x)?).to_f64() / own.rhs_norm;
-        let is_direct = self
-            .report
-            .attempts
-            .last()
-            .is_some_and(|last| last.preconditioner == Factorisation::Lu.name());
-        if is_direct
-            && !own.reason.is_success()
-            && growth * T::Real::EPSILON.to_f64() > self.rtol().max(1e-8)
+        Ok(())
+    }
+
+    /// Runs a rung from the best iterate. Returns whether the solve is over.
+    fn step(&mut self, rung: &Rung) -> Result<bool> {
+        let Some(outcome) = self.attempt(rung, self.x.try_clone()?)? else { return Ok(false) };
+        let (own, is_choosing) = (&outcome.report, self.builder.is_choosing);
+        let has_no_solution =
+            own.reason == Reason::LeastSquares && self.survey.is_some() && is_choosing;
+        if own.reason.is_success() && !has_no_solution {
+            self.report.evidence.clear();
+            return self.adopt(&outcome).map(|()| true);
+        }
+        self.keep_if_best(&outcome)?;
+        let least = self.most_promising.as_ref().map_or(f64::INFINITY, |best| best.0);
+        if let Some(needed) = outcome.forecast.filter(|&needed| needed < least) {
+            self.most_promising = Some((needed, rung.clone()));
+        }
+        // An error estimate comes only with an `x` at the rounding floor, on which no method improves.
+        let Some(error) = own.error_estimate else { return Ok(has_no_solution || self.is_over()) };
+        if own.reason == Reason::Singular {
+            self.report.evidence.push(format!(
+                "the matrix is singular to working precision, since rounding may change x by {error:.0e} times its size"
+            ));
+        }
+        let may_have_solutions = own.reason != Reason::Stagnation
+            && (own.relative_residual() <= self.rtol() || ladder::is_small(self.builder.a.nnz()));
+        if may_have_solutions && is_choosing && self.survey.is_some() {
+            self.seek_least_norm()?;
+        }
+        Ok(true)
+    }
+
+    /// Solves a system whose matrix is singular to working precision. If its rank is clear, its solution of least norm is well defined. If not,
+    /// that solution changes with the tolerance, and has no correct digit.
+    fn seek_least_norm(&mut self) -> Result<()> {
+        const ONE_DIGIT: f64 = 0.1;
+        let is_hermitian = self.survey.as_ref().is_some_and(|survey| survey.is_hermitian);
+        let tight = self.rtol().min(T::Real::EPSILON.to_f64().powf(0.75));
+        let reason = self.report.reason;
+        for [first, second] in
+            ladder::for_least_norm(is_hermitian, [default_rtol::<T::Real>(), tight])
         {
-            self.report
-                .evidence
-                .push(format!("LU gave an x for which ‖A‖·‖x‖ is {growth:.0e} times ‖b‖"));
+            if self.is_over() {
+                break;
+            }
+            let Some(rough) = self.attempt(&first, self.x.zeros_like()?)? else { continue };
+            if rough.report.reason != Reason::Converged || self.is_over() {
+                self.keep_if_best(&rough)?;
+                continue;
+            }
+            let Some(mut fine) = self.attempt(&second, rough.x.try_clone()?)? else { continue };
+            if !fine.report.reason.is_success() || fine.report.relative_residual() > self.rtol() {
+                continue;
+            }
+            let mut change = rough.x;
+            blas1::axpy(-T::ONE, &fine.x, &mut change)?;
+            if blas1::norm2(&change)?.to_f64() > ONE_DIGIT * blas1::norm2(&fine.x)?.to_f64() {
+                break;
+            }
+            fine.report.reason = Reason::Converged;
+            self.report.evidence = vec![
+                "the matrix is singular to working precision, so x is the solution of least norm"
+                    .into(),
+            ];
+            return self.adopt(&fine);
         }
-        let (is_choosing, report) = (self.is_choosing(), &mut self.report);
-        // One attempt that the user chose leaves its last iterate, as a `Solver` does.
-        // An x so large that its residual is mostly rounding is no better than any other.
-        let is_noise = growth * T::Real::EPSILON.to_f64() > 1e-3;
-        if own.residual <= report.residual && !is_noise
-            || own.reason.is_success() && !has_no_solution
-            || self.options.method.is_some()
-        {
-            blas1::copy(x, &mut self.x)?;
-            report.residual = own.residual;
-        }
-        (report.method, report.spectrum, report.iterations) =
-            (own.method, own.spectrum, report.iterations + own.iterations);
-        report.history.extend(&own.history[1..]);
-        report.setup_time += own.setup_time;
-        report.reason = match own.reason {
-            _ if has_no_solution => Reason::Singular,
-            _ if was_given_up => Reason::Stagnation,
-            reason => reason,
-        };
-        let is_spent = report.iterations >= self.options.max_iterations;
-        if is_spent && is_choosing && was_given_up {
-            report.reason = Reason::IterationLimit;
-        }
-        Ok(own.reason.is_success() || self.was_stopped || is_spent)
+        self.report.reason = reason;
+        Ok(())
     }
 
     /// Whether the constants are a null space of the adjoint, and `b` has more of them than the tolerance allows.
     fn is_inconsistent(&mut self) -> Result<bool> {
-        let (a, is_suspect) = (
-            self.a,
-            self.survey
-                .as_ref()
-                .is_some_and(|survey| survey.annihilates_constants && survey.is_hermitian),
-        );
+        let is_suspect = self
+            .survey
+            .as_ref()
+            .is_some_and(|survey| survey.annihilates_constants && survey.is_hermitian);
         if !is_suspect || self.options.null_space.is_some() {
             return Ok(false);
         }
-        let ones = Vector::filled(a.space(), a.rows(), T::ONE)?;
-        let part = blas1::dot(&ones, &self.b)?.abs().to_f64()
-            / (a.rows() as f64).sqrt()
-            / self.report.rhs_norm;
+        let b = self.builder.b;
+        let ones = Vector::filled(b.space(), b.len(), T::ONE)?;
+        let part =
+            blas1::dot(&ones, &b)?.abs().to_f64() / (b.len() as f64).sqrt() / self.report.rhs_norm;
         if part > self.rtol().max(64.0 * T::Real::EPSILON.to_f64()) {
             self.report.evidence.push(format!("every row and column sums to zero, but {part:.1e} of b is constant; declaring the constants a null space would take that away"));
         }
         Ok(!self.report.evidence.is_empty())
     }
 
-    /// Refuses a choice of the user's that could not work, or would leave out something that they gave.
-    fn ensure_sensible(&self, rung: &Rung) -> Result<()> {
-        use PreconditionerSpec::*;
-        let (name, (m, n)) = (rung.preconditioner, self.a.shape());
-        ensure!(
-            self.options.near_null_space.is_none() || matches!(name, Amg { single: false, .. }),
-            InvalidArgument,
-            "only amg takes a near null space, and the preconditioner is {name}"
-        );
-        let suits_lsmr = match name {
-            None | Jacobi | BlockJacobi { .. } => true,
-            Direct(kind) => {
-                m != n && kind == if m > n { Factorisation::Qr } else { Factorisation::Cholesky }
-            }
-            _ => false,
-        };
-        ensure!(
-            rung.method != Method::Lsmr || suits_lsmr,
-            InvalidArgument,
-            "lsmr takes none, jacobi or bjacobi, or qr for a tall matrix and cholesky for a wide one, but not {name}"
-        );
-        ensure!(
-            m >= n || name != Jacobi,
-            InvalidArgument,
-            "with jacobi, a {m}×{n} matrix would not get its solution of least norm"
-        );
-        Ok(())
+    fn rungs(&mut self) -> Result<Vec<Rung>> {
+        let (a, AutoSolver { method, preconditioner, .. }) = (self.builder.a, &*self.options);
+        if !self.builder.is_choosing {
+            let rungs = ladder::for_choice(self.survey.as_ref(), *method, *preconditioner);
+            let has_modes = self.options.near_null_space.is_some();
+            rungs.iter().try_for_each(|rung| rung.ensure_sensible(a.shape(), has_modes))?;
+            return Ok(rungs);
+        }
+        let is_inconsistent = self.is_inconsistent()?;
+        Ok(match &self.survey {
+            _ if is_inconsistent => ladder::for_inconsistent(a.nnz()),
+            Some(survey) => ladder::for_square(survey, a.nnz()),
+            None if a.rows() < a.cols() => ladder::for_wide(a.nnz()),
+            None => ladder::for_tall(a.nnz(), rectangular::has_even_columns(a)?),
+        })
     }
 
     fn climb(&mut self) -> Result<()> {
-        let (a, is_choosing) = (self.a, self.is_choosing());
-        let is_inconsistent = is_choosing && self.is_inconsistent()?;
-        let rungs = match &self.survey {
-            _ if is_inconsistent => ladder::for_inconsistent(a.nnz()),
-            survey if !is_choosing => ladder::for_choice(
-                survey.as_ref(),
-                self.options.method,
-                self.options.preconditioner,
-            ),
-            Some(survey) => ladder::for_square(survey, a.nnz()),
-            None => ladder::for_rectangle(a.shape(), a.nnz()),
-        };
-        rungs.iter().filter(|_| !is_choosing).try_for_each(|rung| self.ensure_sensible(rung))?;
-        for rung in &rungs {
+        for rung in &self.rungs()? {
             // Where whole factors have failed, incomplete ones only take long to.
             let is_futile = !self.report.evidence.is_empty()
                 && matches!(
                     rung.preconditioner,
                     PreconditionerSpec::Ilut { .. } | PreconditionerSpec::Ic0
                 );
-            if !is_futile && self.attempt(rung)? {
+            if !is_futile && self.step(rung)? {
                 return Ok(());
             }
         }
         if let Some((_, rung)) =
             self.most_promising.take().filter(|_| self.report.evidence.is_empty())
         {
-            self.attempt(&Rung::new(
-                rung.method,
-                rung.preconditioner,
-                "nothing stronger did better",
-                usize::MAX,
-            ))?;
+            let why = "nothing stronger did better";
+            self.step(&Rung::new(rung.method, rung.preconditioner, why, usize::MAX))?;
         }
         Ok(())
+    }
+
+    /// Checks the operands and the options, and measures the first guess. Returns whether that leaves anything to do.
+    fn begin(&mut self) -> Result<bool> {
+        let (a, b) = (self.builder.a, self.builder.b);
+        let is_square = a.rows() == a.cols();
+        let general = if is_square { Method::Gmres } else { Method::Lsmr };
+        let mut driver = self.driver(self.options.method.unwrap_or(general), 0);
+        let first = driver.solve(Role::Outer, &a, None, b, self.x.view_mut());
+        self.report = first.or_else(Error::into_report)?;
+        (self.quality, self.equilibration) = (driver.quality, driver.equilibration.take());
+        if self.options.method.is_none() {
+            self.report.method = "auto";
+        }
+        self.report.evidence.clear();
+        // Finite entries may have a norm that is not, so only they can tell.
+        let has_finite_norm =
+            self.equilibration.as_ref().is_some_and(|rows| rows.greatest_norm().is_finite());
+        if !has_finite_norm && !sparse::norm_max(a)?.is_finite() {
+            self.report.reason = Reason::NotFinite;
+        }
+        Ok(!(self.report.reason == Reason::NotFinite || self.report.reason.is_success()))
+    }
+
+    /// Gives a failure the reason that accounts for all attempts.
+    fn finish(self) -> Result<Report> {
+        let (is_over, mut report) = (self.is_over(), self.report);
+        let is_unsolved_square = self.survey.is_some() && self.builder.is_choosing;
+        match report.reason {
+            Reason::LeastSquares if is_unsolved_square => report.reason = Reason::Singular,
+            reason if reason.is_success() => {}
+            _ if self.was_stopped => report.reason = Reason::Stopped,
+            _ if !report.evidence.is_empty() => report.reason = Reason::Singular,
+            Reason::IllConditioned | Reason::NotFinite => {}
+            _ if report.error_estimate.is_some() => {}
+            _ => match self.lack_of_memory {
+                Some(error) => {
+                    return Err(error.within("no method that fits in memory has converged"));
+                }
+                None if is_over && self.builder.is_choosing => {
+                    report.reason = Reason::IterationLimit;
+                }
+                None => {}
+            },
+        }
+        Ok(report)
     }
 }
 
@@ -376,42 +261,33 @@ pub(super) fn solve<S: Space, T: Scalar, I: Index>(
     b: VectorRef<'_, S, T>,
     mut x: VectorMut<'_, S, T>,
 ) -> Result<Report> {
-    let (started, is_square) = (Instant::now(), a.rows() == a.cols());
-    let method = options.method.unwrap_or(if is_square { Method::Gmres } else { Method::Lsmr });
-    let report = Report::new(method.name(), Reason::NotFinite);
-    let mut climb = Climb {
-        options,
+    let started = Instant::now();
+    let builder = Builder {
         a,
         b,
-        x: x.view_mut(),
-        survey: None,
-        report,
+        null_space: options.null_space,
+        near_null_space: options.near_null_space,
+        is_choosing: options.method.is_none() && options.preconditioner.is_none(),
         ordered: Vec::new(),
+    };
+    let mut climb = Climb {
+        options,
+        builder,
+        survey: None,
+        equilibration: None,
+        x: x.view_mut(),
+        quality: Quality::default(),
+        report: Report::new("auto", Reason::NotFinite),
         most_promising: None,
+        lack_of_memory: None,
         was_stopped: false,
     };
-    // With no iterations this checks the operands and the options, and measures the first guess.
-    let first = climb.driver(method, 0).solve(Role::Outer, &a, None, b, climb.x.view_mut());
-    climb.report = first.or_else(Error::into_report)?;
-    let is_accepted = climb.report.reason.is_success()
-        && (climb.report.reason == Reason::Converged || !is_square || !climb.is_choosing());
-    if climb.report.reason == Reason::NotFinite || !sparse::norm_max(a)?.is_finite() {
-        climb.report.reason = Reason::NotFinite;
-    } else if !is_accepted {
-        climb.survey = is_square.then(|| Survey::of(a)).transpose()?;
+    if climb.begin()? {
+        climb.survey = (a.rows() == a.cols()).then(|| Survey::of(a)).transpose()?;
         climb.report.setup_time = started.elapsed();
         climb.climb()?;
     }
-    let mut report = climb.report;
-    if report.attempts.is_empty() && climb.options.method.is_none() {
-        report.method = "auto";
-    }
-    match report.reason {
-        reason if reason.is_success() => report.evidence.clear(),
-        Reason::Stopped => {}
-        _ if !report.evidence.is_empty() => report.reason = Reason::Singular,
-        _ => {}
-    }
+    let mut report = climb.finish()?;
     report.solve_time = started.elapsed().saturating_sub(report.setup_time);
     Ok(report)
 }

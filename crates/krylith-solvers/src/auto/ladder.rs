@@ -1,5 +1,7 @@
 //! What to try, in which order, and why.
 
+use krylith_core::{Result, ensure};
+
 use super::survey::Survey;
 use crate::{CycleKind, Factorisation, Method, PreconditionerSpec};
 
@@ -13,13 +15,18 @@ pub(super) struct Rung {
     pub(super) budget: f64,
     /// It is given up once it seems to need more iterations than this.
     pub(super) patience: usize,
+    /// Its tolerance, if that is not the user's.
+    pub(super) rtol: Option<f64>,
 }
 
 /// What a factorisation may cost to come before all iterations, and to come before the costlier ones: a few milliseconds, and a few seconds.
 const TRIVIAL: f64 = 1e7;
 const CHEAP: f64 = 3e10;
-/// Above so many entries a matrix is not even ordered to see whether it is trivial.
-const SMALL: usize = 50_000;
+
+/// Whether a matrix of so many entries is worth ordering, to see whether its factors are trivial.
+pub(super) fn is_small(entries: usize) -> bool {
+    entries <= 50_000
+}
 
 const AMG: PreconditionerSpec = PreconditionerSpec::Amg { cycle: CycleKind::V, single: false };
 const ILU0: PreconditionerSpec = PreconditionerSpec::Ilu { level: 0 };
@@ -31,7 +38,14 @@ impl Rung {
         why: impl Into<String>,
         patience: usize,
     ) -> Self {
-        Self { method, preconditioner, why: why.into(), budget: f64::INFINITY, patience }
+        Self {
+            method,
+            preconditioner,
+            why: why.into(),
+            budget: f64::INFINITY,
+            patience,
+            rtol: None,
+        }
     }
 
     fn direct(factorisation: Factorisation, budget: f64) -> Self {
@@ -44,6 +58,35 @@ impl Rung {
             },
         );
         Self { budget, ..Self::new(method, PreconditionerSpec::Direct(factorisation), why, 60) }
+    }
+
+    /// Refuses a choice of the user's that could not work on a matrix of this shape, or would leave out their near-null-space vectors.
+    pub(super) fn ensure_sensible(&self, (m, n): (usize, usize), has_modes: bool) -> Result<()> {
+        use PreconditionerSpec::*;
+        let name = self.preconditioner;
+        ensure!(
+            !has_modes || matches!(name, Amg { single: false, .. }),
+            InvalidArgument,
+            "only amg takes a near null space, and the preconditioner is {name}"
+        );
+        let suits_lsmr = match name {
+            None | Jacobi | BlockJacobi { .. } => true,
+            Direct(kind) => {
+                m != n && kind == if m > n { Factorisation::Qr } else { Factorisation::Cholesky }
+            }
+            _ => false,
+        };
+        ensure!(
+            self.method != Method::Lsmr || suits_lsmr,
+            InvalidArgument,
+            "lsmr takes none, jacobi or bjacobi, or qr for a tall matrix and cholesky for a wide one, but not {name}"
+        );
+        ensure!(
+            m >= n || name != Jacobi,
+            InvalidArgument,
+            "with jacobi, a {m}×{n} matrix would not get its solution of least norm"
+        );
+        Ok(())
     }
 }
 
@@ -64,7 +107,7 @@ pub(super) fn for_square(survey: &Survey, entries: usize) -> Vec<Rung> {
     if survey.is_very_dominant {
         rungs.push(Rung::new(method, PreconditionerSpec::Jacobi, "the diagonal dominates", 200));
     }
-    if entries <= SMALL {
+    if is_small(entries) {
         rungs.extend(direct(TRIVIAL));
     }
     if may_be_definite {
@@ -112,25 +155,51 @@ pub(super) fn for_square(survey: &Survey, entries: usize) -> Vec<Rung> {
 
 /// The rungs for a square system that seems to have no solution.
 pub(super) fn for_inconsistent(entries: usize) -> Vec<Rung> {
-    (entries <= SMALL).then(|| Rung::direct(Factorisation::Lu, TRIVIAL)).into_iter().collect()
+    is_small(entries).then(|| Rung::direct(Factorisation::Lu, TRIVIAL)).into_iter().collect()
 }
 
-/// The rungs for least squares. Jacobi stands for scaling the columns, which would change a wide matrix's solution of least norm.
-pub(super) fn for_rectangle((rows, cols): (usize, usize), entries: usize) -> Vec<Rung> {
-    let (factorisation, scaling, why) = match rows > cols {
-        true => (Factorisation::Qr, PreconditionerSpec::Jacobi, "the matrix is tall"),
-        false => (Factorisation::Cholesky, PreconditionerSpec::None, "the matrix is wide"),
+/// Pairs of rungs that find a singular system's solution of least norm, to each of two tolerances in turn.
+pub(super) fn for_least_norm(is_hermitian: bool, tolerances: [f64; 2]) -> Vec<[Rung; 2]> {
+    let whys = ["it finds the solution of least norm", "x must not depend on the tolerance"];
+    let rung = |method, k: usize| Rung {
+        rtol: Some(tolerances[k]),
+        ..Rung::new(method, PreconditionerSpec::None, whys[k], 5000)
     };
+    let methods = &[Method::Minres, Method::Lsmr][usize::from(!is_hermitian)..];
+    methods.iter().map(|&method| [rung(method, 0), rung(method, 1)]).collect()
+}
+
+/// The rungs for a tall matrix. Jacobi stands for scaling the columns. That changes which solution has the least norm, so it is refused
+/// unless the columns are independent, and is not worth that test where their norms are even.
+pub(super) fn for_tall(entries: usize, has_even_columns: bool) -> Vec<Rung> {
+    let scaling =
+        if has_even_columns { PreconditionerSpec::None } else { PreconditionerSpec::Jacobi };
+    for_rectangle(entries, Factorisation::Qr, scaling, "the matrix is tall")
+}
+
+/// The rungs for a wide matrix. Cholesky is that of `A·Aᴴ`.
+pub(super) fn for_wide(entries: usize) -> Vec<Rung> {
+    for_rectangle(entries, Factorisation::Cholesky, PreconditionerSpec::None, "the matrix is wide")
+}
+
+fn for_rectangle(
+    entries: usize,
+    factorisation: Factorisation,
+    scaling: PreconditionerSpec,
+    why: &str,
+) -> Vec<Rung> {
     let direct = |budget| Rung { method: Method::Lsmr, ..Rung::direct(factorisation, budget) };
-    let first = (entries <= SMALL).then(|| direct(TRIVIAL));
-    first
-        .into_iter()
-        .chain([
-            Rung::new(Method::Lsmr, scaling, why, 2000),
-            direct(f64::INFINITY),
-            Rung::new(Method::Lsmr, PreconditionerSpec::None, "it copes with any rank", usize::MAX),
-        ])
-        .collect()
+    let plain = |patience| {
+        Rung::new(Method::Lsmr, PreconditionerSpec::None, "it copes with any rank", patience)
+    };
+    let first = is_small(entries).then(|| direct(TRIVIAL));
+    let rest = [
+        Rung::new(Method::Lsmr, scaling, why, 2000),
+        direct(CHEAP),
+        plain(7000),
+        direct(f64::INFINITY),
+    ];
+    first.into_iter().chain(rest).collect()
 }
 
 /// The rungs when the user has chosen the method, the preconditioner or both.

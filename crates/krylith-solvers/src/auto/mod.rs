@@ -1,5 +1,7 @@
 //! The default solve, which chooses its own method and preconditioner.
 
+mod attempt;
+mod build;
 mod climb;
 mod ladder;
 mod pace;
@@ -17,7 +19,7 @@ use krylith_core::{
 use crate::monitor::Callback;
 use crate::{Method, NullSpace, PreconditionerSpec, Progress};
 
-/// Solves `A·x = b`, or for a matrix that is not square finds the least-squares solution. It chooses how, as an [`AutoSolver`] with no options does.
+/// Solves `A·x = b`, or for a matrix that is not square finds the least-squares solution of least norm. It chooses how, as an [`AutoSolver`] with no options does.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -75,7 +77,7 @@ impl<'a, S: Space, T: Scalar> AutoSolver<'a, S, T> {
         }
     }
 
-    /// Accepts a residual of at most `rtol·‖b‖`. The default is 1e-8, or 3e-4 in single precision.
+    /// Accepts a residual of at most `rtol·‖b‖`. It works as [`Solver::rtol`](crate::Solver::rtol) does.
     pub fn rtol(self, rtol: f64) -> Self {
         Self { rtol: Some(rtol), ..self }
     }

@@ -19,8 +19,10 @@ impl Pace {
         }
         let (now, then) = (self.least.len() - 1, self.least.len() / 3);
         let rate = (self.least[then] - self.least[now]) / (now - then) as f64;
-        if rate > 0.0 {
-            now as f64 + (self.least[now] - goal.ln()).max(0.0) / rate
+        if self.least[now] <= goal.ln() {
+            now as f64
+        } else if rate > 0.0 {
+            now as f64 + (self.least[now] - goal.ln()) / rate
         } else {
             f64::INFINITY
         }

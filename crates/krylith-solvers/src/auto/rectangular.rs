@@ -1,12 +1,15 @@
 //! Help for least squares.
 
 use krylith_core::kernel::parallel_for;
+use krylith_core::random::Stream;
 use krylith_core::{
-    AsVector, AsVectorMut, CrsMatrix, CrsRef, Index, Op, Operator, Real, Result, Scalar, Space,
-    Vector, VectorRef, blas1, kernel, sparse, spgemm, spmv,
+    AsVector, AsVectorMut, CrsMatrix, CrsRef, Error, Index, Op, Operator, Real, Result, Scalar,
+    Space, Vector, VectorRef, bail, blas1, ensure, kernel, sparse, spgemm, spmv,
 };
 
-use crate::Jacobi;
+use crate::driver::{Driver, Role};
+use crate::spectrum::randomise;
+use crate::{Direct, Jacobi, Method};
 
 const LABEL: &str = "column norms";
 
@@ -20,10 +23,8 @@ fn root_or_one<T: Scalar>(_: usize, sum: &mut T) {
     *sum = if sum.re() > T::ZERO.re() { T::from_real(sum.re().sqrt()) } else { T::ONE };
 }
 
-/// Scales the columns to one norm.
-pub(super) fn column_scaling<S: Space, T: Scalar, I: Index>(
-    a: CrsRef<'_, S, T, I>,
-) -> Result<Jacobi<S, T>> {
+/// The norm of each column over the largest entry of the matrix, or 1 for a column of zeros.
+fn column_norms<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>) -> Result<Vector<S, T>> {
     let (space, mut squares, mut norms) =
         (a.space(), a.try_clone()?, Vector::zeros(a.space(), a.cols())?);
     let factor = T::Real::ONE / (sparse::norm_max(a)? + T::Real::MIN_POSITIVE);
@@ -37,7 +38,88 @@ pub(super) fn column_scaling<S: Space, T: Scalar, I: Index>(
         &mut norms,
     )?;
     parallel_for(space, a.cols(), root_or_one(&mut norms).label(LABEL))?;
-    Jacobi::from_diagonal(norms)
+    Ok(norms)
+}
+
+/// Scales the columns to one norm.
+pub(super) fn column_scaling<S: Space, T: Scalar, I: Index>(
+    a: CrsRef<'_, S, T, I>,
+) -> Result<Jacobi<S, T>> {
+    Jacobi::from_diagonal(column_norms(a)?)
+}
+
+/// Whether the columns' norms are so alike that scaling them would save less than it costs.
+pub(super) fn has_even_columns<S: Space, T: Scalar, I: Index>(
+    a: CrsRef<'_, S, T, I>,
+) -> Result<bool> {
+    const MOST_SPREAD: f64 = 4.0;
+    let norms = column_norms(a)?;
+    let mut reciprocals = norms.zeros_like()?;
+    blas1::reciprocal(&norms, &mut reciprocals)?;
+    Ok((blas1::norm_inf(&norms)? * blas1::norm_inf(&reciprocals)?).to_f64() <= MOST_SPREAD)
+}
+
+/// Fails unless LSMR recovers a random `x` from `A·x`. With dependent columns it misses the part of `x` in the null space, whose size is near 1.
+pub(super) fn ensure_independent_columns<S: Space, T: Scalar, I: Index>(
+    a: CrsRef<'_, S, T, I>,
+    scaling: &Jacobi<S, T>,
+) -> Result<()> {
+    const MOST_MISSED: f64 = 3e-3;
+    const MOST_ITERATIONS: usize = 2000;
+    let like_x = || Vector::zeros(a.space(), a.cols());
+    let (mut random, mut x, mut missed) = (like_x()?, like_x()?, like_x()?);
+    let mut b = Vector::zeros(a.space(), a.rows())?;
+    randomise(Stream::new(1), &mut random)?;
+    scaling.apply(random.view(), missed.view_mut())?;
+    a.apply(missed.view(), b.view_mut())?;
+    let (mut driver, norms) = (Driver::new(Method::Lsmr), column_norms(a)?);
+    driver.rules.max_iterations = Some(MOST_ITERATIONS);
+    let mut has_converged = true;
+    for exponent in [0.4, 0.75] {
+        driver.rules.rtol = Some(T::Real::EPSILON.to_f64().powf(exponent));
+        let outcome = driver.solve(Role::Outer, &a, Some(scaling), b.view(), x.view_mut());
+        has_converged = outcome.or_else(Error::into_report)?.reason.is_success();
+        blas1::multiply(&norms, &x, &mut missed)?;
+        blas1::axpy(-T::ONE, &random, &mut missed)?;
+        if blas1::norm2(&missed)?.to_f64() <= MOST_MISSED {
+            return Ok(());
+        }
+        if !has_converged {
+            break;
+        }
+    }
+    ensure!(
+        has_converged,
+        NotConverged,
+        "lsmr is too slow to tell whether the columns are independent"
+    );
+    bail!(Singular, "the columns may be dependent, and scaling them would then change the solution")
+}
+
+/// Fails unless these factors of `A·Aᴴ` give correct digits. Otherwise their rounding would leave a part of `x` in the null space.
+pub(super) fn ensure_independent_rows<S: Space, T: Scalar, I: Index>(
+    factors: &Direct<S, T, I>,
+) -> Result<()> {
+    ensure!(
+        factors.condition() * T::Real::EPSILON.to_f64() <= 0.01,
+        Singular,
+        "cholesky: the rows are too nearly dependent for the factors of A·Aᴴ"
+    );
+    Ok(())
+}
+
+/// Whether `Aᴴ·A` and its factors might take at most `budget` multiplications. Each row makes a dense block of its length, so one dense row
+/// rules that out, and would make even the ordering slow.
+pub(super) fn may_be_cheap<S: Space, T: Scalar, I: Index>(
+    a: CrsRef<'_, S, T, I>,
+    budget: f64,
+) -> Result<bool> {
+    let offsets = a.graph().offsets().to_vec()?;
+    let lengths = offsets.windows(2).map(|pair| (pair[1] - pair[0]).to_usize() as f64);
+    let (terms, longest) = lengths.fold((0.0f64, 0.0f64), |(terms, longest), length| {
+        (terms + length * length, longest.max(length))
+    });
+    Ok(terms.max(longest.powi(3) / 6.0) <= budget)
 }
 
 /// `A·Aᴴ`, through which a wide matrix gets its solution of least norm, unless that or its factors would take more multiplications than the `budget`.
@@ -46,13 +128,7 @@ pub(super) fn outer_square<S: Space, T: Scalar, I: Index>(
     budget: f64,
 ) -> Result<Option<CrsMatrix<S, T, I>>> {
     let adjoint = sparse::adjoint(a)?;
-    // Each column makes a dense block of its length.
-    let offsets = adjoint.graph().offsets().to_vec()?;
-    let lengths = offsets.windows(2).map(|pair| (pair[1] - pair[0]).to_usize() as f64);
-    let (terms, longest) = lengths.fold((0.0f64, 0.0f64), |(terms, longest), length| {
-        (terms + length * length, longest.max(length))
-    });
-    (terms.max(longest.powi(3) / 6.0) <= budget)
+    may_be_cheap(adjoint.view(), budget)?
         .then(|| spgemm(Op::Plain, a, Op::Plain, &adjoint))
         .transpose()
 }

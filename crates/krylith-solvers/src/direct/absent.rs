@@ -27,6 +27,10 @@ impl<T: Scalar> HostFactors<T> {
         match self.0 {}
     }
 
+    pub(super) fn solve_adjoint(&mut self, _: &mut [T]) {
+        match self.0 {}
+    }
+
     pub(super) fn solve(&mut self, _: &mut [T]) {
         match self.0 {}
     }

@@ -41,6 +41,8 @@ impl<T: Scalar> HostFactors<T> {
         let ((n, m), offsets, mut rows) =
             (transpose.shape(), transpose.offsets(), alloc::with_capacity(transpose.nnz())?);
         rows.extend((0..n).flat_map(|j| transpose.row(j).iter().map(|entry| entry.0)));
+        // Some of the ordering's arrays abort if they cannot be had.
+        alloc::ensure_room(8 * size_of::<usize>() * (transpose.nnz() + m + n))?;
         let analysis = Analysis::new(
             kind,
             (m, n),
@@ -64,6 +66,10 @@ impl<T: Scalar> HostFactors<T> {
         self.factors
             .factorise(&self.analysis, values, threads)
             .map_err(|failure| explained(self.factorisation, failure))
+    }
+
+    pub(super) fn solve_adjoint(&mut self, x: &mut [T]) {
+        self.factors.solve_adjoint(&self.analysis, x);
     }
 
     pub(super) fn solve(&mut self, x: &mut [T]) {

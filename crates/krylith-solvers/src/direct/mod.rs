@@ -1,5 +1,6 @@
 //! Sparse LU, Cholesky and QR, on the host.
 
+mod equilibrated;
 #[cfg_attr(feature = "faer", path = "faer.rs")]
 #[cfg_attr(not(feature = "faer"), path = "absent.rs")]
 mod host;
@@ -8,23 +9,23 @@ mod matching;
 use std::fmt;
 use std::sync::Mutex;
 
-use krylith_core::backend::{alloc, ensure_square};
-use krylith_core::random::Stream;
+use krylith_core::backend::{asymmetry, ensure_square};
 use krylith_core::{
-    AsVector, AsVectorMut, CrsGraph, CrsRef, Index, Operator, Report, Result, Scalar, Space,
+    AsVector, AsVectorMut, CrsGraph, CrsRef, Index, Operator, Real, Report, Result, Scalar, Space,
     VectorMut, VectorRef, bail, blas1, ensure, sparse,
 };
 
-use self::host::HostFactors;
-use crate::Solver;
+use self::equilibrated::EquilibratedFactors;
+use crate::Method;
+use crate::driver::{Driver, Factors, Role};
 use crate::preconditioner::{lock, refreshed_by_its_method};
-use crate::snapshot::{ensure_same_pattern, is_nearly_hermitian};
+use crate::snapshot::ensure_same_pattern;
 
 /// A kind of [`Direct`] factorisation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Factorisation {
-    /// For a square matrix, with partial pivoting.
+    /// For a square matrix, with partial pivoting on equilibrated rows.
     Lu,
     /// For a Hermitian positive definite matrix that stores both of its triangles.
     Cholesky,
@@ -68,13 +69,13 @@ impl Factorisation {
 pub struct Direct<S, T, I = i32> {
     factorisation: Factorisation,
     graph: CrsGraph<S, I>,
-    /// The factors, unless the matrix is empty, and room for a vector.
-    host: Mutex<(Option<HostFactors<T>>, Vec<T>)>,
+    /// The factors, unless the matrix is empty.
+    host: Mutex<Option<EquilibratedFactors<T>>>,
     is_factorised: bool,
 }
 
 impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
-    /// Orders and factorises. A matrix that turns out singular is an error, but one that rounding has made regular is not: [`solve`](Self::solve) finds that out.
+    /// Orders and factorises. A pivot of zero is an error, and so are dependent columns in QR. Where rounding has hidden such a pivot, [`solve`](Self::solve) fails.
     pub fn new<'a>(
         factorisation: Factorisation,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -101,22 +102,37 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
             }
             _ => ensure_square(name, (m, n))?,
         }
-        let factors = (n > 0)
-            .then(|| {
-let transpose = sparse::transpose(a)?;
-let transpose = transpose.view().to_host()?;
-// faer's QR cannot take such a pattern.
-if factorisation == Factorisation::Qr && let Some(column) = matching::unmatched_column(team, &transpose)? {
-bail!(Singular, "{name}: the matrix is singular, since column {column} and some before it have entries in too few rows; columns start at 0");
-}
-HostFactors::analyse(factorisation, team, &transpose) })
-            .transpose()?;
-        let host = Mutex::new((factors, alloc::filled(team, m, T::ZERO)?));
+        let mut factors = None;
+        if n > 0 {
+            let transpose = sparse::transpose(a)?;
+            let transpose = transpose.view().to_host()?;
+            // faer's QR cannot take such a pattern.
+            if factorisation == Factorisation::Qr
+                && let Some(column) = matching::unmatched_column(team, &transpose)?
+            {
+                bail!(
+                    Singular,
+                    "{name}: the matrix is singular, since column {column} and some before it have entries in too few rows; columns start at 0"
+                );
+            }
+            factors = Some(EquilibratedFactors::analyse(factorisation, team, &transpose)?);
+        }
+        let host = Mutex::new(factors);
         Ok(Self { factorisation, graph: a.graph().to_shared()?, host, is_factorised: false })
     }
 
     fn cost(&self) -> [f64; 2] {
-        lock(&self.host).0.as_ref().map_or([0.0; 2], HostFactors::cost)
+        lock(&self.host).as_ref().map_or([0.0; 2], EquilibratedFactors::cost)
+    }
+
+    /// The factors as a means to estimate errors. That takes solves with the adjoint, which QR does not have.
+    pub(crate) fn as_factors(&self) -> Option<&dyn Factors<S, T>> {
+        (self.factorisation != Factorisation::Qr).then_some(self)
+    }
+
+    /// An estimate of the condition number of a square matrix with equilibrated rows.
+    pub(crate) fn condition(&self) -> f64 {
+        lock(&self.host).as_mut().map_or(1.0, EquilibratedFactors::condition)
     }
 
     /// The most entries that the factors have. LU's are often far fewer, as its bound allows for any pivots.
@@ -141,36 +157,23 @@ HostFactors::analyse(factorisation, team, &transpose) })
             InvalidArgument,
             "{name}: the matrix has an entry that is not finite"
         );
-        let is_refused = self.factorisation == Factorisation::Cholesky && !is_nearly_hermitian(a)?;
+        let is_refused = self.factorisation == Factorisation::Cholesky
+            && asymmetry(a)? > T::Real::EPSILON.sqrt().to_f64();
         ensure!(
             !is_refused,
             InvalidArgument,
             "{name}: the matrix is not Hermitian, or stores only one triangle; use lu"
         );
-        // Each entry may have an index, and growing arrays and frontal matrices take about as much again.
-        let bytes = self.nnz().saturating_mul(2 * size_of::<T>() + size_of::<usize>());
-        alloc::ensure_available(bytes).map_err(|error| error.within(name))?;
-
         self.is_factorised = false;
-        if let (Some(factors), probe) = &mut *lock(&self.host) {
-            factors.factorise(
-                &sparse::transpose(a)?.into_parts().1.into_vec()?,
-                backend.team().width(),
-            )?;
-            // A pivot of zero leaves an infinity or a NaN in any solution.
-            probe.iter_mut().zip(0..).for_each(|(element, i)| *element = Stream::new(1).scalar(i));
-            factors.solve(probe);
-            ensure!(
-                probe[..n].iter().all(|element| element.is_finite()),
-                Singular,
-                "{name}: the matrix is singular, since a pivot is zero"
-            );
+        if let Some(factors) = &mut *lock(&self.host) {
+            factors.factorise(backend.team(), &sparse::transpose(a)?.view().to_host()?)?;
         }
         self.is_factorised = true;
         Ok(())
     }
 
-    /// Overwrites `x` with the solution for `a`, which is the matrix that was factorised or one near it. The answer is refined and checked, as a [`Solver`]'s is.
+    /// Overwrites `x` with the solution for `a`, which is the matrix that was factorised or one near it. The answer is refined, and judged as a [`Solver`](crate::Solver)'s is.
+    /// For a square matrix the report has an error estimate, and an `x` with no correct digit is a failure.
     pub fn solve(
         &self,
         a: &(impl Operator<S, T> + ?Sized),
@@ -181,12 +184,11 @@ HostFactors::analyse(factorisation, team, &transpose) })
         let (name, (m, n), (p, q)) = (self.factorisation.name(), self.graph.shape(), a.shape());
         ensure!((m, n) == (p, q), Shape, "{name} is of a {m}×{n} matrix, but this one is {p}×{q}");
         self.apply(b.view(), x.view_mut())?;
-        match m == n {
-            true => {
-                Solver::gmres().max_iterations(MOST_REFINEMENTS).preconditioner(self).solve(a, b, x)
-            }
-            false => Solver::lsmr().max_iterations(MOST_REFINEMENTS).solve(a, b, x),
-        }
+        let mut driver = Driver::new(if m == n { Method::Gmres } else { Method::Lsmr });
+        driver.rules.max_iterations = Some(MOST_REFINEMENTS);
+        driver.factors = self.as_factors();
+        let preconditioner = (m == n).then_some(self as &dyn Operator<S, T>);
+        driver.solve(Role::Outer, &a, preconditioner, b.view(), x.view_mut())
     }
 }
 
@@ -209,10 +211,17 @@ impl<S: Space, T: Scalar, I: Index> Operator<S, T> for Direct<S, T, I> {
             StalePlan,
             "{name}: there are no factors yet, or the last refresh failed; call `refresh`"
         );
-        let (factors, room) = &mut *lock(&self.host);
-        x.copy_to_slice(room)?;
-        factors.iter_mut().for_each(|factors| factors.solve(room));
-        y.copy_from_slice(&room[..n])
+        let Some(factors) = &mut *lock(&self.host) else { return Ok(()) };
+        x.copy_to_slice(&mut factors.vector)?;
+        factors.solve();
+        y.copy_from_slice(&factors.vector[..n])
+    }
+}
+
+impl<S: Space, T: Scalar, I: Index> Factors<S, T> for Direct<S, T, I> {
+    fn amplify(&self, w: VectorRef<'_, S, T>, enough: f64) -> Result<f64> {
+        let w = w.to_vec()?;
+        Ok(lock(&self.host).as_mut().map_or(0.0, |factors| factors.amplify(&w, enough)))
     }
 }
 

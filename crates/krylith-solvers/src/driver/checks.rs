@@ -6,7 +6,7 @@ use krylith_core::{
     Communicator, Operator, Reduction, Result, Scalar, Side, Space, VectorRef, blas1, ensure,
 };
 
-use super::Driver;
+use super::{Algorithm, Driver};
 use crate::Method;
 use crate::spectrum::ensure_interval;
 
@@ -19,7 +19,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         x: VectorRef<'_, S, T>,
     ) -> Result<()> {
         self.validate_options(preconditioner.is_none_or(Operator::is_linear))?;
-        let (name, (rows, cols), (m, n)) = (self.method, a.shape(), (b.len(), x.len()));
+        let (name, (rows, cols), (m, n)) = (self.algorithm.method, a.shape(), (b.len(), x.len()));
         let here = if b.communicator().is_some() { " on this rank" } else { "" };
         ensure!(
             rows == cols || name == Method::Lsmr,
@@ -57,12 +57,13 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         preconditioner: Option<&dyn Operator<S, T>>,
     ) -> Result<Option<&'c dyn Communicator>> {
         let (rules, mut hasher) = (&self.rules, DefaultHasher::new());
-        let [least, greatest] = self.spectrum.map_or([None; 2], |ends| ends.map(Some));
+        let Algorithm { method, restart, reduces_once, relaxation, spectrum, side } =
+            self.algorithm;
+        let [least, greatest] = spectrum.map_or([None; 2], |ends| ends.map(Some));
         (
-            (self.method, self.restart, self.reduces_once, self.side == Side::Left),
+            (method, restart, reduces_once, side == Side::Left),
             (rules.max_iterations, rules.fixed_iterations, rules.has_test(), rules.reference as u8),
-            [rules.rtol, rules.atol, Some(self.relaxation), least, greatest]
-                .map(|x| x.map(f64::to_bits)),
+            [rules.rtol, rules.atol, relaxation, least, greatest].map(|x| x.map(f64::to_bits)),
             self.null_space
                 .map(|null_space| [null_space.basis().len(), null_space.left_basis().len()]),
             preconditioner.map(|m| (m.is_linear(), m.as_diagonal().is_some())),
@@ -80,16 +81,25 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
     }
 
     fn validate_options(&self, is_linear: bool) -> Result<()> {
-        let (name, omega) = (self.method, self.relaxation);
+        let Algorithm { method: name, restart, reduces_once, relaxation, spectrum, side } =
+            self.algorithm;
         self.rules.validate()?;
-        ensure!(self.restart > 0, InvalidArgument, "the restart length must be at least 1");
+        for (is_ignored, option, taker) in [
+            (restart.is_some() && !name.is_restarted(), "restart", "gmres and fgmres"),
+            (relaxation.is_some() && name != Method::Richardson, "relaxation", "richardson"),
+            (spectrum.is_some() && name != Method::Chebyshev, "spectrum", "chebyshev"),
+        ] {
+            ensure!(!is_ignored, InvalidArgument, "{name} takes no {option}, which is for {taker}");
+        }
+        let omega = relaxation.unwrap_or(1.0);
+        ensure!(restart != Some(0), InvalidArgument, "the restart length must be at least 1");
         ensure!(
             omega > 0.0 && omega.is_finite(),
             InvalidArgument,
             "the relaxation must be finite and above 0, not {omega}"
         );
-        self.spectrum.map_or(Ok(()), ensure_interval)?;
-        let is_left = self.side == Side::Left;
+        spectrum.map_or(Ok(()), ensure_interval)?;
+        let is_left = side == Side::Left;
         ensure!(
             !is_left || matches!(name, Method::BiCgStab | Method::Gmres),
             InvalidArgument,
@@ -103,7 +113,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             if is_left { " on the left" } else { "" }
         );
         ensure!(
-            !self.reduces_once || name == Method::Cg && is_linear,
+            !reduces_once || name == Method::Cg && is_linear,
             InvalidArgument,
             "a single reduction needs cg, and a preconditioner that is one fixed linear map"
         );

@@ -1,32 +1,35 @@
 //! What all methods share: the true residual, restarts, and the verdict.
 //!
-//! A solve alternates two steps. The driver computes `r = b − A·x` with the caller's own operator,
+//! A solve alternates two steps. The driver computes `r = b − A·x` from the caller's own matrix,
 //! and judges it. If the solve is not over, a method runs one *cycle* on `A·d = r` and adds `d` to
 //! `x`. A cycle ends when its estimate of the residual looks good enough, or when it cannot go on.
 //! So no method can claim success, and one whose recurrence has drifted simply restarts.
 
+mod accuracy;
 mod checks;
+mod cycles;
+mod elementwise;
+mod equilibrated;
 mod least_squares;
 mod left;
 mod verdict;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use krylith_core::backend::{Bank, nearest_power_of_two, sharing_failure};
+use krylith_core::backend::{Equilibration, sharing_failure};
 use krylith_core::{
-    AnyCrsRef, AsVector, AsVectorMut, Error, Op, Operator, Real, Reason, Report, Result, Scalar,
-    Side, Space, SpmvPlan, Vector, VectorMut, VectorRef, blas1,
+    AsVector, AsVectorMut, Communicator, Error, Operator, Real, Reason, Report, Result, Scalar,
+    Side, Space, Vector, VectorMut, VectorRef, blas1,
 };
 
-use self::least_squares::Columns;
-use self::left::OnTheLeft;
+use self::accuracy::Accuracy;
+pub(crate) use self::accuracy::Factors;
+use self::cycles::{Cycles, Kept};
+use self::least_squares::Optimality;
+pub(crate) use self::verdict::Quality;
 use self::verdict::{Judge, Standing};
-use crate::methods::{Cycle, Settings, Workspace};
-use crate::monitor::{Monitor, Rules};
-use crate::null_space::Projected;
+use crate::monitor::{Monitor, Reference, Rules};
 use crate::pool::Pool;
-use crate::scalars::Map;
-use crate::spectrum::{Lanczos, estimate_by_cg};
 use crate::{Method, NullSpace};
 
 /// Who wants the solution.
@@ -36,44 +39,83 @@ pub(crate) enum Role {
     Outer,
     /// Another solver, many times over. The first guess is zero, and nobody reads the report.
     Inner,
+    /// Another solve's error estimate. The first guess is zero, and the solve estimates no error of its own.
+    Estimate,
+}
+
+/// A method, and the options that only some methods take. Those that the user has not set are `None`.
+#[derive(Clone, Copy)]
+pub(crate) struct Algorithm {
+    pub(crate) method: Method,
+    pub(crate) restart: Option<usize>,
+    pub(crate) reduces_once: bool,
+    pub(crate) relaxation: Option<f64>,
+    pub(crate) spectrum: Option<[f64; 2]>,
+    pub(crate) side: Side,
 }
 
 pub(crate) struct Driver<'a, S, T> {
-    pub(crate) method: Method,
+    pub(crate) algorithm: Algorithm,
     pub(crate) rules: Rules<'a>,
-    pub(crate) restart: usize,
-    pub(crate) reduces_once: bool,
-    pub(crate) relaxation: f64,
-    pub(crate) spectrum: Option<[f64; 2]>,
-    pub(crate) side: Side,
     pub(crate) null_space: Option<&'a NullSpace<S, T>>,
     pub(crate) planning: Option<bool>,
-    /// The residual; then, where they are needed, what is left of `b` and room between two operators.
-    vectors: Pool<S, T>,
-    /// For least squares.
-    column_norms: Pool<S, T>,
-    workspace: Workspace<S, T>,
-    lanczos: Lanczos,
-    plan: Option<SpmvPlan<S, T>>,
+    /// Factors of the matrix, which estimate the error of each solution.
+    pub(crate) factors: Option<&'a dyn Factors<S, T>>,
+    /// That of the last matrix.
+    pub(crate) equilibration: Option<Equilibration<S, T>>,
+    /// That of the last solution.
+    pub(crate) quality: Quality,
+    /// The residual, and with a null space what is left of `b`.
+    residuals: Pool<S, T>,
+    best_iterate: Pool<S, T>,
+    least_squares: least_squares::Kept<S, T>,
+    cycles: Kept<S, T>,
+}
+
+/// What one solve is about.
+struct System<'s, S, T> {
+    a: &'s dyn Operator<S, T>,
+    preconditioner: Option<&'s dyn Operator<S, T>>,
+    b: VectorRef<'s, S, T>,
+    null_space: Option<&'s NullSpace<S, T>>,
+    /// Absent if the matrix is not stored.
+    rows: Option<&'s Equilibration<S, T>>,
+    /// The same, if the verdict needs the equilibrated residual.
+    uneven_rows: Option<&'s Equilibration<S, T>>,
+}
+
+impl<S: Space, T: Scalar> System<'_, S, T> {
+    fn ranks(&self) -> Option<&dyn Communicator> {
+        self.b.communicator().map(|ranks| &**ranks)
+    }
+
+    /// `‖D·v‖`, or zero if the verdict does not need it.
+    fn equilibrated_norm(&self, v: &impl AsVector<S, T>, room: &mut Vector<S, T>) -> Result<f64> {
+        self.uneven_rows.map_or(Ok(0.0), |rows| rows.norm(v, room))
+    }
 }
 
 impl<S: Space, T: Scalar> Driver<'_, S, T> {
     pub(crate) fn new(method: Method) -> Self {
         Self {
-            method,
+            algorithm: Algorithm {
+                method,
+                restart: None,
+                reduces_once: false,
+                relaxation: None,
+                spectrum: None,
+                side: Side::Right,
+            },
             rules: Rules::default(),
-            restart: 30,
-            reduces_once: false,
-            relaxation: 1.0,
-            spectrum: None,
-            side: Side::Right,
             null_space: None,
             planning: None,
-            vectors: Pool::new(),
-            column_norms: Pool::new(),
-            workspace: Workspace::default(),
-            lanczos: Lanczos::default(),
-            plan: None,
+            factors: None,
+            equilibration: None,
+            quality: Quality::default(),
+            residuals: Pool::new(),
+            best_iterate: Pool::new(),
+            least_squares: least_squares::Kept::default(),
+            cycles: Kept::default(),
         }
     }
 
@@ -89,6 +131,27 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         sharing_failure(ranks.as_deref(), || self.iterate(role, a, preconditioner, b, x))?
     }
 
+    /// Measures the rows of `a`, unless that has been done or nothing would use it.
+    fn equilibrate(
+        &mut self,
+        role: Role,
+        a: &dyn Operator<S, T>,
+        b: VectorRef<'_, S, T>,
+        x: VectorRef<'_, S, T>,
+    ) -> Result<()> {
+        if role != Role::Outer && !self.rules.is_relative() {
+            self.equilibration = None;
+        } else if !self.equilibration.as_ref().is_some_and(|rows| rows.is_current(a)) {
+            let ([norms], _) = self.residuals.split(0, &b)?;
+            let workspace = &mut self.cycles.workspace;
+            let is_square = self.algorithm.method != Method::Lsmr;
+            let like_x = if is_square { &mut workspace.vectors } else { &mut workspace.like_x };
+            let ([ones], _) = like_x.split(0, &x)?;
+            self.equilibration = Equilibration::new(a, [ones, norms], self.equilibration.take())?;
+        }
+        Ok(())
+    }
+
     /// The inner result is the verdict, which all ranks reach together. An outer error may be this rank's alone.
     fn iterate(
         &mut self,
@@ -101,173 +164,109 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         let (started, ranks) = (Instant::now(), b.communicator().map(|ranks| &**ranks));
         self.validate(a, preconditioner, b, x.view())?;
         let voters = ranks.map_or(Ok(None), |ranks| self.compare_with(ranks, preconditioner))?;
-        let (method, null_space, should_plan) =
-            (self.method, self.null_space, self.should_plan(role, a));
-        let projected = preconditioner
-            .zip(null_space)
-            .map(|(inner, null_space)| Projected { inner, null_space });
-        let preconditioner =
-            projected.as_ref().map(|m| m as &dyn Operator<S, T>).or(preconditioner);
-        let (on_the_left, preconditioner) = match self.side {
-            Side::Left => (preconditioner, None),
-            Side::Right => (None, preconditioner),
-        };
-        let runs_ahead = Bank::<S, T>::is_available(b.space())
-            && ranks.is_none()
-            && !self.rules.has_test()
-            && a.may_run_ahead()
-            && preconditioner.or(on_the_left).is_none_or(Operator::may_run_ahead);
+        self.equilibrate(role, a, b, x.view())?;
+        let (algorithm, null_space) = (self.algorithm, self.null_space);
+        let should_plan = self.should_plan(role, a);
 
-        let extras = usize::from(null_space.is_some()) + usize::from(on_the_left.is_some());
-        let ([r], mut extras) = self.vectors.split(extras, &b)?;
-        if let Some(null_space) = null_space.filter(|_| role == Role::Outer) {
-            let ([probe], _) = self.workspace.like_x.split(0, &x)?;
-            null_space.ensure_annihilated(a, probe, r)?;
+        let ([r], mut rest) = self.residuals.split(usize::from(null_space.is_some()), &b)?;
+        let mut report = Report::new(algorithm.method.name(), Reason::NotFinite);
+        let mut b = b;
+        if let Some((null_space, rest)) = null_space.zip(rest.next()) {
+            if role == Role::Outer {
+                let ([probe], _) = self.cycles.workspace.like_x.split(0, &x)?;
+                null_space.ensure_annihilated(a, probe, r)?;
+            }
+            report.removed = null_space.make_consistent(b, rest)?;
+            b = Vector::view(rest);
         }
-        let (b, removed) = match null_space.map(|null_space| (null_space, extras.next())) {
-            Some((null_space, Some(rest))) => {
-                let removed = null_space.make_consistent(b, rest)?;
-                (Vector::view(rest), removed)
-            }
-            _ => (b, 0.0),
-        };
-        let mut on_the_left = on_the_left.zip(extras.next());
+        let rows = self.equilibration.as_ref();
+        let uneven_rows = rows.filter(|rows| rows.is_needed() && self.rules.is_relative());
+        let system = System { a, preconditioner, b, null_space, rows, uneven_rows };
 
-        let rhs_norm = blas1::norm2(&b)?.to_f64();
-        let mut residual = match role {
-            Role::Outer => true_residual(a, b, x.view(), r)?,
-            Role::Inner => {
-                blas1::fill(T::ZERO, &mut x).and(blas1::copy(&b, r)).map(|()| rhs_norm)?
-            }
-        };
-        if rhs_norm == 0.0 && residual > 0.0 && self.rules.vanish_with_rhs() {
+        report.rhs_norm = blas1::norm2(&b)?.to_f64();
+        if role != Role::Outer || report.rhs_norm == 0.0 && self.rules.vanish_with_rhs() {
             blas1::fill(T::ZERO, &mut x)?;
-            residual = true_residual(a, b, x.view(), r)?;
         }
+        // A product with zero would only show entries that are not finite, which a stored matrix has shown already.
+        let is_finite = rows.is_some_and(|rows| rows.greatest_norm().is_finite());
+        let starts_at_zero =
+            role != Role::Outer || is_finite && blas1::norm_inf(&x)? == T::Real::ZERO;
+        report.residual = match starts_at_zero {
+            true => blas1::copy(&b, r).map(|()| report.rhs_norm)?,
+            false => true_residual(a, b, x.view(), r)?,
+        };
 
-        let mut settings = Settings {
-            restart: self.restart,
-            reduces_once: self.reduces_once,
-            relaxation: self.relaxation,
-            spectrum: self.spectrum.unwrap_or_default(),
-            reduction: 0.0,
-        };
-        let columns = match method {
-            Method::Lsmr => {
-                let ([norms], _) = self.column_norms.split(0, &x)?;
-                Some(Columns::measure(a, b, norms, &mut self.workspace)?)
+        let mut cycles = Cycles::new(&system, algorithm, &mut self.cycles, should_plan);
+        cycles.prepare(role, &self.rules);
+        let reference = if self.rules.reference == Reference::Rhs { b } else { Vector::view(r) };
+        let equilibrated_reference = system.equilibrated_norm(&reference, cycles.room()?)?;
+        let first = Standing::new(report.residual, equilibrated_reference);
+        let mut judge = Judge::new::<T::Real>(role, &self.rules, report.rhs_norm, first);
+        let mut optimality = (algorithm.method == Method::Lsmr)
+            .then(|| {
+                let rtol = self.rules.relative_tolerance::<T::Real>();
+                let scales = [report.rhs_norm, equilibrated_reference];
+                Optimality::new(&system, rtol, scales, x.view(), &mut self.least_squares)
+            })
+            .transpose()?;
+        let mut monitor =
+            Monitor::new::<T::Real>(&mut self.rules, report.rhs_norm, report.residual, voters);
+        let mut best = None;
+
+        report.reason = loop {
+            let mut standing =
+                Standing::new(report.residual, system.equilibrated_norm(r, cycles.room()?)?);
+            if let Some(optimality) = &mut optimality {
+                standing.least_squares = optimality.measure(r, standing)?;
             }
-            _ => None,
-        };
-        let rtol = self.rules.relative_tolerance::<T::Real>();
-        let estimates_spectrum = method == Method::Cg
-            && role == Role::Outer
-            && preconditioner.is_none_or(Operator::is_linear);
-        self.lanczos.reset(if estimates_spectrum { self.rules.limit() } else { 0 });
-        let mut monitor = Monitor::new::<T::Real>(&mut self.rules, rhs_norm, residual, voters);
-        let (mut judge, mut setup_time, mut inner_error) =
-            (Judge::new::<T::Real>(rhs_norm, residual), Duration::ZERO, None);
-        let reason = loop {
-            // With ‖r‖ near 1, no method's inner products overflow or underflow, whatever b's scale.
-            let mut scale =
-                if residual.is_finite() { nearest_power_of_two::<T::Real>(residual) } else { 1.0 };
-            let mut standing = Standing { residual, progress: residual, is_least: false };
-            if let Some(columns) = columns.as_ref().filter(|_| residual > 0.0) {
-                blas1::scal(T::from_f64(scale.recip()), r)?;
-                let [normal, terms] = columns.normal_residual(r, &mut self.workspace)?;
-                // Where the residual is all in rows of zeros, there are no terms to cancel.
-                let negligible = (1e-4 * rtol).max(rtol.min(4.0 * T::Real::EPSILON.to_f64()))
-                    * (rhs_norm / scale);
-                let bound = rtol * terms + negligible;
-                (standing.progress, standing.is_least) =
-                    (normal * (scale / rhs_norm.max(f64::MIN_POSITIVE)), normal <= bound);
-                settings.reduction = 0.5 * bound / normal;
-            }
-            if let Some(reason) = judge.verdict(standing, &mut monitor)? {
+            let is_zero = starts_at_zero && monitor.iterations() == 0;
+            let mut accuracy =
+                Accuracy::new(&system, [x.view(), r.view()], is_zero, cycles.room()?).estimating(
+                    self.factors,
+                    algorithm,
+                    monitor.limit(),
+                );
+            if let Some(reason) = judge.verdict(standing, &mut monitor, &mut accuracy)? {
+                report.error_estimate = accuracy.known_error();
+                if role == Role::Outer && reason != Reason::NotFinite {
+                    report.backward_error = accuracy.backward_error(reason, standing)?;
+                    self.quality = judge.quality(standing, &mut accuracy)?;
+                }
                 break reason;
             }
-            if method != Method::Lsmr {
-                blas1::scal(T::from_f64(scale.recip()), r)?;
+            if optimality.is_none() && judge.is_best_so_far() && monitor.iterations() > 0 {
+                let ([copy], _) = self.best_iterate.split(0, &x)?;
+                blas1::copy(&x, copy)?;
+                best = Some(standing);
             }
-            null_space.map_or(Ok(()), |null_space| null_space.project_residual(r))?;
 
-            let (before, matrix, planning_started) =
-                (monitor.iterations(), a.as_sparse().filter(|_| should_plan), Instant::now());
-            let planned = matrix
-                .as_ref()
-                .map(|a| current_plan(&mut self.plan, a)?.operator(a))
-                .transpose()?;
-            setup_time += planning_started.elapsed();
-            let map = planned.as_ref().map_or(Map::Other(a), Map::Planned);
-
-            let mut run = || {
-                if method == Method::Chebyshev && settings.spectrum[1] == 0.0 {
-                    match estimate_by_cg(map.operator(), preconditioner, null_space, b)? {
-                        Ok(spectrum) => settings.spectrum = spectrum,
-                        Err(reason) => return Ok(Some(reason)),
-                    }
-                }
-                let mut unit = scale;
-                let left = match &mut on_the_left {
-                    Some((m, room)) => {
-                        let left = OnTheLeft::new(map.operator(), *m, room);
-                        let norm = left.precondition(r)?;
-                        if !(norm > 0.0 && norm.is_finite()) {
-                            return Ok(Some(if norm == 0.0 {
-                                Reason::Breakdown
-                            } else {
-                                Reason::NotFinite
-                            }));
-                        }
-                        let power = nearest_power_of_two::<T::Real>(norm);
-                        blas1::scal(T::from_f64(power.recip()), r)?;
-                        (scale, unit) = (scale * power, residual / (norm / power));
-                        Some(left)
-                    }
-                    None => None,
-                };
-                self.lanczos.begin();
-                let cycle = Cycle {
-                    a: left.as_ref().map_or(map, |left| Map::Other(left)),
-                    preconditioner,
-                    x: x.view_mut(),
-                    scale,
-                    unit,
-                    settings,
-                    lanczos: estimates_spectrum.then_some(&mut self.lanczos),
-                    runs_ahead,
-                    monitor: &mut monitor,
-                };
-                method.run(cycle, r, &mut self.workspace)
-            };
-            // The solve goes on past an inner one that has failed, if it has on all ranks.
-            let failure = match run().or_else(|error| sharing_failure(ranks, || Err(error))) {
-                Err(error) if error.report().is_some() => {
-                    inner_error = Some(error);
-                    Some(Reason::InnerSolve)
-                }
-                // A projected preconditioner is definite only away from the null space, into which rounding leads a long cycle.
-                Ok(Some(Reason::IndefinitePreconditioner))
-                    if null_space.is_some() && monitor.iterations() > before =>
-                {
-                    Some(Reason::Breakdown)
-                }
-                outcome => outcome?,
-            };
+            let before = monitor.iterations();
+            let plan = judge.plan_cycle(&system, algorithm, standing, is_zero, &mut monitor);
+            let failure =
+                cycles.run(plan, standing, x.view_mut(), r, optimality.as_mut(), &mut monitor)?;
             judge.note_cycle(failure, monitor.iterations() == before);
             if role == Role::Inner && failure.is_none() && monitor.is_fixed() && monitor.at_limit()
             {
                 break Reason::FixedIterations;
             }
-            residual = true_residual(a, b, x.view(), r)?;
+            report.residual = cycles.true_residual(x.view(), r)?;
         };
 
-        let mut report = Report::new(method.name(), reason);
-        (report.residual, report.rhs_norm, report.removed) = (residual, rhs_norm, removed);
+        let has_worsened = report.reason == Reason::Stagnation && !judge.is_best_so_far();
+        if let Some(standing) = best.filter(|_| has_worsened) {
+            let ([copy], _) = self.best_iterate.split(0, &x)?;
+            blas1::copy(copy, &mut x)?;
+            report.residual = cycles.true_residual(x.view(), r)?;
+            let mut accuracy = Accuracy::new(&system, [x.view(), r.view()], false, cycles.room()?);
+            report.backward_error = accuracy.backward_error(report.reason, standing)?;
+            self.quality = judge.quality(standing, &mut accuracy)?;
+        }
+        if report.reason == Reason::Singular {
+            report.evidence.push("the matrix is singular to working precision".into());
+        }
         (report.iterations, report.history) = (monitor.iterations(), monitor.into_history());
-        report.spectrum = self.lanczos.extremes();
-        (report.setup_time, report.solve_time) =
-            (setup_time, started.elapsed().saturating_sub(setup_time));
+        let inner_error = cycles.finish(&mut report);
+        report.solve_time = started.elapsed().saturating_sub(report.setup_time);
         Ok(report
             .into_result()
             .map_err(|error| inner_error.into_iter().fold(error, Error::with_source)))
@@ -280,21 +279,9 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         /// A plan costs up to 30 products, and saves a part of each.
         const MIN_ITERATIONS: usize = 50;
         let repeats = role == Role::Inner || self.rules.limit() >= MIN_ITERATIONS;
-        self.planning.unwrap_or(repeats && a.as_sparse().is_some_and(|a| a.nnz() >= MIN_ENTRIES))
+        let is_large = a.as_sparse().is_some_and(|a| a.nnz() >= MIN_ENTRIES);
+        self.planning.unwrap_or(repeats && is_large && self.factors.is_none())
     }
-}
-
-/// The plan in `slot`, refreshed or replaced so that it serves `a`.
-fn current_plan<'p, S: Space, T: Scalar>(
-    slot: &'p mut Option<SpmvPlan<S, T>>,
-    a: &AnyCrsRef<'_, S, T>,
-) -> Result<&'p SpmvPlan<S, T>> {
-    let plan = match slot.take().filter(|plan| plan.fits(a)) {
-        Some(plan) => slot.insert(plan),
-        None => slot.insert(SpmvPlan::new(Op::Plain, a)?),
-    };
-    plan.refresh(a)?;
-    Ok(plan)
 }
 
 /// Sets `r = b − A·x`, and returns its norm.

@@ -1,39 +1,106 @@
-//! Whether a solve is over, and why.
+//! Whether a solve is over and why, and otherwise what its next cycle aims at.
+//!
+//! A relative tolerance must be met twice: by the residual, and by the residual of the equilibrated rows. Where rounding forbids that, or
+//! could have faked it, an estimate of the forward error decides.
 
-use krylith_core::{Real, Reason, Result};
+use krylith_core::backend::Rounding;
+use krylith_core::{Real, Reason, Result, Scalar, Side, Space};
 
+use super::accuracy::Accuracy;
+use super::cycles::Plan;
+use super::least_squares::LeastSquares;
+use super::{Algorithm, Role, System};
+use crate::Method;
 use crate::methods::Failure;
-use crate::monitor::Monitor;
+use crate::monitor::{Monitor, Reference, Rules};
+
+/// The greatest error estimate that shows a correct digit.
+const ONE_DIGIT: f64 = 0.1;
+/// A residual of at most so many `ε` of its terms is at the rounding floor.
+const FLOOR: f64 = 2.0;
+/// The same once nothing lowers it, which allows for long rows.
+const LAST_FLOOR: f64 = 64.0;
 
 /// What is known of `x` between two cycles, all of it computed from scratch.
 #[derive(Clone, Copy)]
 pub(super) struct Standing {
     pub(super) residual: f64,
-    /// What the method makes smaller: the residual, or for least squares `‖Aᴴr‖`.
-    pub(super) progress: f64,
-    /// Whether no `x` leaves a smaller residual.
-    pub(super) is_least: bool,
+    /// `‖D·r‖`, or zero if the verdict does not need it.
+    pub(super) equilibrated: f64,
+    pub(super) least_squares: Option<LeastSquares>,
+}
+
+impl Standing {
+    pub(super) fn new(residual: f64, equilibrated: f64) -> Self {
+        Self { residual, equilibrated, least_squares: None }
+    }
+}
+
+/// What the default solve needs to compare the results of its attempts.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Quality {
+    /// The relative residual, of the equilibrated rows if they differ much.
+    pub(crate) residual: f64,
+    /// Whether `x` is so large that its residual says nothing.
+    pub(crate) is_noise: bool,
 }
 
 pub(super) struct Judge {
+    role: Role,
+    epsilon: f64,
     rhs_norm: f64,
+    /// What the equilibrated residual is relative to, and what it must reach.
+    equilibrated_reference: f64,
+    equilibrated_goal: f64,
+    /// A residual of at most this needs no other test.
+    atol: f64,
+    is_relative: bool,
+    is_relative_to_rhs: bool,
+    has_default_tolerance: bool,
     /// A residual that has no digit of the first one left.
     hopeless: f64,
-    best: f64,
-    /// The cycles since the best was last improved on.
+    /// The least so far of each measure that a cycle may lower.
+    least: [f64; 4],
+    /// Whether the last cycle has halved any of them.
+    has_halved: bool,
+    /// The cycles since any of them was last improved on.
     stalls: usize,
+    /// The least [`Quality::residual`] so far, and whether the present iterate has it.
+    best: (f64, bool),
+    /// Whether the residual is at the rounding floor of the largest rows.
+    is_at_plain_floor: bool,
+    /// The equilibrated residual from which the last cycle began, if that cycle worked on the equilibrated rows.
+    equilibrated_start: Option<f64>,
     failure: Failure,
     cycle_was_empty: bool,
 }
 
 impl Judge {
-    pub(super) fn new<R: Real>(rhs_norm: f64, first_residual: f64) -> Self {
-        let hopeless = first_residual / R::EPSILON.to_f64();
+    /// `first` has the first residual, and the equilibrated norm of the tolerance's reference.
+    pub(super) fn new<R: Real>(
+        role: Role,
+        rules: &Rules<'_>,
+        rhs_norm: f64,
+        first: Standing,
+    ) -> Self {
+        let epsilon = R::EPSILON.to_f64();
         Self {
+            role,
+            epsilon,
             rhs_norm,
-            hopeless,
-            best: f64::INFINITY,
+            equilibrated_reference: first.equilibrated,
+            equilibrated_goal: rules.relative_tolerance::<R>() * first.equilibrated,
+            atol: rules.atol.unwrap_or(0.0),
+            is_relative: rules.is_relative(),
+            is_relative_to_rhs: rules.is_relative() && rules.reference == Reference::Rhs,
+            has_default_tolerance: rules.has_default_tolerance(),
+            hopeless: first.residual / epsilon,
+            least: [f64::INFINITY; 4],
+            has_halved: true,
             stalls: 0,
+            best: (f64::INFINITY, false),
+            is_at_plain_floor: false,
+            equilibrated_start: None,
             failure: None,
             cycle_was_empty: false,
         }
@@ -43,57 +110,214 @@ impl Judge {
         (self.failure, self.cycle_was_empty) = (failure, was_empty);
     }
 
-    fn has_stalled(&mut self, progress: f64) -> bool {
+    /// Whether the iterate that was last judged is worth keeping, in case the solve stagnates.
+    pub(super) fn is_best_so_far(&self) -> bool {
+        self.best.1
+    }
+
+    fn relative_residual(&self, standing: Standing) -> f64 {
+        match self.equilibrated_reference > 0.0 {
+            true => standing.equilibrated / self.equilibrated_reference,
+            false => standing.residual / self.rhs_norm.max(f64::MIN_POSITIVE),
+        }
+    }
+
+    pub(super) fn quality<S: Space, T: Scalar>(
+        &self,
+        standing: Standing,
+        accuracy: &mut Accuracy<'_, S, T>,
+    ) -> Result<Quality> {
+        let is_noise = accuracy.rounding()?.is_some_and(|found| found.swamps_rhs::<T::Real>());
+        Ok(Quality { residual: self.relative_residual(standing), is_noise })
+    }
+
+    /// A measure that has met its goal counts as making no more progress.
+    fn note_progress(&mut self, standing: Standing, monitor: &Monitor<'_, '_>) {
         const LEAST_PROGRESS: f64 = 1e-4;
-        const PATIENCE: usize = 3;
-        if progress < (1.0 - LEAST_PROGRESS) * self.best {
-            (self.best, self.stalls) = (progress, 0);
+        let gradients = standing.least_squares.map_or([0.0; 2], |found| found.gradients);
+        let measures = [
+            standing.residual.max(monitor.goal()),
+            standing.equilibrated.max(self.equilibrated_goal),
+            gradients[0],
+            gradients[1],
+        ];
+        let falls_by = |factor: f64| (0..4).any(|k| measures[k] < factor * self.least[k]);
+        self.has_halved = falls_by(0.5);
+        if falls_by(1.0 - LEAST_PROGRESS) {
+            self.least = std::array::from_fn(|k| measures[k].min(self.least[k]));
+            self.stalls = 0;
         } else {
             self.stalls += 1;
         }
-        self.stalls >= PATIENCE
+        let residual = self.relative_residual(standing);
+        self.best = (residual.min(self.best.0), residual < self.best.0 && !monitor.is_fixed());
     }
 
     /// `None` if another cycle is to run.
-    pub(super) fn verdict(
+    pub(super) fn verdict<S: Space, T: Scalar>(
         &mut self,
         standing: Standing,
         monitor: &mut Monitor<'_, '_>,
+        accuracy: &mut Accuracy<'_, S, T>,
     ) -> Result<Option<Reason>> {
         if !(standing.residual.is_finite() && self.rhs_norm.is_finite()) {
             return Ok(Some(Reason::NotFinite));
         }
-        if monitor.accepts(standing.residual)? {
+        let is_small = monitor.accepts(standing.residual)?;
+        let is_users_own = !self.is_relative || self.atol > 0.0 && standing.residual <= self.atol;
+        if is_small && is_users_own {
             return Ok(Some(Reason::Converged));
         }
-        Ok(self.reason_to_give_up(standing, monitor))
+        self.note_progress(standing, monitor);
+        let failure = self.reason_to_give_up(standing, monitor);
+        if is_small && standing.equilibrated <= self.equilibrated_goal {
+            return self.confirm(Reason::Converged, failure.is_some(), accuracy);
+        }
+        if standing.least_squares.is_some_and(|found| found.is_least) {
+            let is_noise = self.is_relative && self.quality(standing, accuracy)?.is_noise;
+            return Ok(Some(if is_noise { Reason::IllConditioned } else { Reason::LeastSquares }));
+        }
+        let may_be_at_floor = self.is_relative
+            && self.role != Role::Estimate
+            && !matches!(failure, Some(Reason::Stopped | Reason::InnerSolve | Reason::NotFinite))
+            && (failure.is_some() || !self.has_halved);
+        match may_be_at_floor.then(|| accuracy.rounding()).transpose()?.flatten() {
+            Some(rounding) => self.at_floor(standing, rounding, failure, accuracy),
+            None => Ok(failure),
+        }
     }
 
-    fn reason_to_give_up(
+    /// The residual shows `success`. That stands, unless factors or the size of `x` call for an error estimate and that shows no correct digit.
+    fn confirm<S: Space, T: Scalar>(
+        &self,
+        success: Reason,
+        is_last_chance: bool,
+        accuracy: &mut Accuracy<'_, S, T>,
+    ) -> Result<Option<Reason>> {
+        let is_checked = self.role == Role::Outer && self.is_relative_to_rhs && self.rhs_norm > 0.0;
+        let Some(rounding) = is_checked.then(|| accuracy.rounding()).transpose()?.flatten() else {
+            return Ok(Some(success));
+        };
+        if !(accuracy.has_factors() || rounding.swamps_rhs::<T::Real>()) {
+            return Ok(Some(success));
+        }
+        let is_at_floor = rounding.equilibrated <= LAST_FLOOR * self.epsilon;
+        Ok(match accuracy.estimate_error()? {
+            Some(error) if error <= ONE_DIGIT => Some(success),
+            error if is_at_floor => Some(without_digits(error)),
+            // More refinement may yet give digits.
+            _ => is_last_chance.then_some(Reason::IllConditioned),
+        })
+    }
+
+    /// The verdict on a residual that misses the tolerance and has stopped falling fast.
+    fn at_floor<S: Space, T: Scalar>(
         &mut self,
         standing: Standing,
-        monitor: &Monitor<'_, '_>,
-    ) -> Option<Reason> {
-        let Standing { residual, progress, is_least } = standing;
-        if is_least {
-            return Some(Reason::LeastSquares);
+        rounding: Rounding,
+        failure: Failure,
+        accuracy: &mut Accuracy<'_, S, T>,
+    ) -> Result<Option<Reason>> {
+        let floor = self.epsilon * if failure.is_some() { LAST_FLOOR } else { FLOOR };
+        self.is_at_plain_floor = rounding.plain <= floor;
+        // In other units the same `x` would have converged.
+        let is_matter_of_units = self.is_at_plain_floor
+            && self.equilibrated_goal > 0.0
+            && standing.equilibrated <= self.equilibrated_goal;
+        if is_matter_of_units && self.has_default_tolerance {
+            return self.confirm(Reason::RoundingFloor, failure.is_some(), accuracy);
         }
+        // A tolerance of the user's own gets every cycle that might meet it.
+        if rounding.equilibrated > floor || !self.has_default_tolerance && failure.is_none() {
+            return Ok(failure);
+        }
+        Ok(Some(match accuracy.estimate_error()? {
+            Some(error) if error > ONE_DIGIT || error.is_nan() => without_digits(Some(error)),
+            Some(_) if self.has_default_tolerance => Reason::RoundingFloor,
+            Some(_) => Reason::Stagnation,
+            None => failure.unwrap_or(Reason::Stagnation),
+        }))
+    }
+
+    fn reason_to_give_up(&self, standing: Standing, monitor: &Monitor<'_, '_>) -> Failure {
+        const PATIENCE: usize = 3;
         if monitor.was_stopped() {
             return Some(Reason::Stopped);
         }
-        let stalled = self.has_stalled(progress) && !monitor.is_fixed();
+        let stalled = self.stalls >= PATIENCE && !monitor.is_fixed();
         match self.failure {
             // A fresh start often cures a breakdown.
             Some(Reason::Breakdown) if !stalled && !self.cycle_was_empty => {}
             Some(reason) => return Some(reason),
             None => {}
         }
-        if residual > self.hopeless {
+        // Large rows may grow on the way to a solution that the equilibrated rows are nearing.
+        let is_lost = standing.equilibrated >= self.equilibrated_reference;
+        if standing.residual > self.hopeless && is_lost {
             Some(Reason::Divergence)
         } else if monitor.at_limit() {
             Some(if monitor.is_fixed() { Reason::FixedIterations } else { Reason::IterationLimit })
         } else {
             stalled.then_some(Reason::Stagnation)
         }
+    }
+
+    /// Chooses the form of the next cycle, and tells the monitor what its estimate must reach.
+    pub(super) fn plan_cycle<S: Space, T: Scalar>(
+        &mut self,
+        system: &System<'_, S, T>,
+        algorithm: Algorithm,
+        standing: Standing,
+        is_zero: bool,
+        monitor: &mut Monitor<'_, '_>,
+    ) -> Plan {
+        /// From this ratio of the rows' norms on, minimising the plain residual all but ignores the small rows.
+        const EXTREME_SPREAD: f64 = 1e6;
+        /// The two residuals do not fall in step, so a cycle that serves one of them aims a little lower.
+        const MARGIN: f64 = 0.5;
+        /// By so much a cycle refines an `x` that meets the tolerance and has no correct digit yet.
+        const REFINEMENT: f64 = 1e-4;
+        let Standing { residual, equilibrated, .. } = standing;
+        let plain_is_met = residual <= monitor.goal();
+        let equilibrated_is_met = equilibrated <= self.equilibrated_goal;
+        let for_equilibrated = residual * (self.equilibrated_goal / equilibrated);
+        monitor.aim_at(match (plain_is_met, equilibrated_is_met) {
+            (true, true) => REFINEMENT * residual,
+            (true, false) => MARGIN * for_equilibrated,
+            (false, false) => monitor.goal().min(for_equilibrated).max(self.atol),
+            (false, true) if self.equilibrated_start.is_some() => MARGIN * monitor.goal(),
+            (false, true) => monitor.goal(),
+        });
+
+        let is_extreme = system.uneven_rows.is_some_and(|rows| rows.spread() >= EXTREME_SPREAD);
+        let equilibrates = equilibrated > 0.0
+            && match (algorithm.method, system.preconditioner) {
+                // Weights change a least-squares solution. They serve only while the system behaves as a consistent one.
+                (Method::Lsmr, _) => match self.equilibrated_start {
+                    Some(start) => !equilibrated_is_met && equilibrated <= 1e-3 * start,
+                    None => is_extreme && is_zero,
+                },
+                // `M⁻¹·r` has no units of the equations.
+                (_, Some(_)) if algorithm.side == Side::Left => false,
+                (method, preconditioner) => {
+                    // Preconditioned, these two take the same steps in any units, and only their estimate changes.
+                    let is_invariant =
+                        preconditioner.is_some() && matches!(method, Method::Cg | Method::Minres);
+                    let is_needed =
+                        !equilibrated_is_met && (plain_is_met || self.is_at_plain_floor);
+                    // After a stall the other form gets a turn.
+                    (is_needed || is_extreme && !is_invariant) != (self.stalls % 2 == 1)
+                }
+            };
+        self.equilibrated_start = equilibrates.then_some(equilibrated);
+        if equilibrates { Plan::Equilibrated } else { Plan::Plain }
+    }
+}
+
+/// Why an `x` at the rounding floor is no success. An error as large as `x` shows that the matrix is singular to working precision.
+fn without_digits(error: Option<f64>) -> Reason {
+    match error {
+        Some(error) if error >= 1.0 || error.is_nan() => Reason::Singular,
+        _ => Reason::IllConditioned,
     }
 }

@@ -70,6 +70,11 @@ impl Method {
         }
     }
 
+    /// Whether it takes a [`restart`](crate::Solver::restart) length.
+    pub fn is_restarted(self) -> bool {
+        matches!(self, Self::Gmres | Self::Fgmres)
+    }
+
     /// Runs one cycle from the scaled residual `r`, which it may overwrite.
     pub(crate) fn run<S: Space, T: Scalar>(
         self,
@@ -146,7 +151,7 @@ pub(crate) struct Cycle<'c, 'r, 'a, S, T> {
     pub(crate) preconditioner: Option<&'c dyn Operator<S, T>>,
     pub(crate) x: VectorMut<'c, S, T>,
     pub(crate) scale: f64,
-    /// The true residual that an estimate of 1 stands for. It is `scale`, unless the system is preconditioned on the left.
+    /// The true residual that an estimate of 1 stands for. It is `scale`, unless the system is equilibrated or preconditioned on the left.
     pub(crate) unit: f64,
     pub(crate) settings: Settings,
     /// Where CG's coefficients go, if anybody wants them.

@@ -81,8 +81,10 @@ impl ChebyshevOptions {
             "{NAME}: the ratio must be finite and at least 1, not {ratio}"
         );
         self.spectrum.map_or(Ok(()), ensure_interval)?;
-        let (polynomial, work) =
-            (Polynomial::new(a.space(), a.rows())?, Mutex::new(work_vectors(a.space(), a.rows())?));
+        let (polynomial, work) = (
+            Polynomial::new(a.space(), a.rows(), ratio)?,
+            Mutex::new(work_vectors(a.space(), a.rows())?),
+        );
         let mut made = Chebyshev {
             guard,
             options: *self,

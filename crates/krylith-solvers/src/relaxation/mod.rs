@@ -11,5 +11,5 @@ pub use self::block_jacobi::BlockJacobi;
 pub use self::chebyshev::{Chebyshev, ChebyshevOptions};
 pub use self::gauss_seidel::{GaussSeidel, GaussSeidelOptions, Sweep};
 pub(crate) use self::polynomial::work_vectors;
-pub use self::polynomial::{Polynomial, Start, Work};
+pub use self::polynomial::{Polynomial, Start, Work, smoothing_ratio};
 pub use self::weights::{Weighing, weigh};

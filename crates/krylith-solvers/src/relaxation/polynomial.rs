@@ -21,7 +21,7 @@ fn draw_start<T: Scalar>(i: usize, z: &mut T, weight: &T, stream: Stream) -> T::
     drawn.abs_squared()
 }
 
-/// The three-term recurrence, over the vector before last. Returns the same.
+/// One Lanczos step. Overwrites the vector before last with the next one, and returns its part of the squared norm.
 #[kernel]
 fn lanczos_step<T: Scalar>(
     _: usize,
@@ -87,14 +87,38 @@ pub enum Start {
 pub struct Polynomial<S, T> {
     /// The reciprocals of the diagonal.
     pub weights: Vector<S, T>,
-    /// No eigenvalue of `D⁻¹·A` should be greater.
+    /// The upper end of the eigenvalues of `D⁻¹·A` that it damps.
     pub greatest: f64,
+    /// That over the lower end.
+    pub ratio: f64,
+}
+
+/// The [`Polynomial::ratio`] for so many steps of a multigrid smoother. The coarse levels take care of the eigenvalues below the interval, and
+/// more steps can afford to reach further down.
+pub fn smoothing_ratio(steps: usize) -> f64 {
+    4.0 * steps as f64
+}
+
+/// Whether the Lanczos process has ruled out eigenvalues from `limit` on. Each row of its tridiagonal matrix is the diagonal entry and the
+/// one to the left, and `beta` is the next of those.
+///
+/// The next Lanczos vector is `p(A)·z / ‖z‖` and has a norm of 1, where `p` rises beyond the Ritz values. So `z` has a component of at most
+/// `‖z‖ / p(limit)` along any eigenvector past the limit (van Dorsselaer, Hochstenbach and van der Vorst, 2000). A vector drawn from a cube has a
+/// component below `τ` with a probability of at most `√2·τ`, in any direction.
+fn rules_out(rows: &[[f64; 2]], beta: f64, start_norm: f64, limit: f64) -> bool {
+    const RISK: f64 = 1e-5;
+    let betas = rows.iter().skip(1).map(|row| row[1]).chain([beta]);
+    let (mut before, mut value) = (0.0, 1.0);
+    for (&[alpha, left], right) in rows.iter().zip(betas) {
+        (before, value) = (value, ((limit - alpha) * value - left * before) / right);
+    }
+    std::f64::consts::SQRT_2 * start_norm <= RISK * value
 }
 
 impl<S: Space, T: Scalar> Polynomial<S, T> {
     /// It is of no use before it is refreshed.
-    pub fn new(space: &S, len: usize) -> Result<Self> {
-        Ok(Self { weights: Vector::zeros(space, len)?, greatest: 1.0 })
+    pub fn new(space: &S, len: usize, ratio: f64) -> Result<Self> {
+        Ok(Self { weights: Vector::zeros(space, len)?, greatest: 1.0, ratio })
     }
 
     /// Finds the weights and the greatest eigenvalue.
@@ -109,8 +133,10 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         self.estimate(name, a, weighing, is_hermitian && !self.weights.is_empty(), work)
     }
 
-    /// Finds the greatest eigenvalue. That is Gershgorin's bound, unless the matrix is Hermitian and the Lanczos process finds a much lower one.
-    /// The work vectors may be distributed.
+    /// Finds the upper end of the interval. That is Gershgorin's bound, unless the matrix is Hermitian and the Lanczos process finds a much lower one.
+    ///
+    /// The polynomial amplifies any eigenvalue past the sum of the interval's ends, and an estimate lies below the greatest eigenvalue. So the
+    /// process goes on, and widens the interval, until such an eigenvalue is ruled out. The work vectors may be distributed.
     pub fn estimate(
         &mut self,
         name: &'static str,
@@ -119,7 +145,8 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         is_hermitian: bool,
         work: &mut Work<S, T>,
     ) -> Result<()> {
-        const STEPS: usize = 10;
+        const LEAST_STEPS: usize = 10;
+        const MOST_STEPS: usize = 60;
         self.greatest = weighing.bound;
         if !(is_hermitian && weighing.is_positive) {
             return Ok(());
@@ -136,17 +163,16 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         let start = draw_start(z.view_mut().local(), weights, stream).label(name);
         // The vectors are left with these norms, and scaled as they are read.
         let (mut norm, mut old_norm) = (root_of_sum(parallel_reduce(space, n, Sum, start)?)?, 1.0);
-        let (mut rows, mut beta) = ([[0.0; 2]; STEPS], 0.0);
-        for step in 0..STEPS {
+        let (mut rows, mut beta) = ([[0.0; 2]; MOST_STEPS], 0.0);
+        let start_norm = norm;
+        for step in 0..MOST_STEPS {
             a.apply(z.view(), product.view_mut())?;
             let alpha = blas1::dot(z, product)?.re().to_f64() / (norm * norm);
             rows[step] = [alpha, beta];
             let estimate = MARGIN * extreme_eigenvalues(&rows[..=step])[1];
             if !(alpha > 0.0 && estimate < 0.95 * weighing.bound) {
-                self.greatest = weighing.bound;
                 break;
             }
-            self.greatest = estimate;
             let factors = [1.0 / norm, -alpha / norm, -beta / old_norm].map(T::Real::from_f64);
             let each = lanczos_step(
                 old.view_mut().local(),
@@ -156,8 +182,15 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
                 factors,
             );
             beta = root_of_sum(parallel_reduce(space, n, Sum, each.label(name))?)?;
-            // The vectors so far span an invariant subspace.
-            if beta <= T::Real::EPSILON.to_f64().sqrt() {
+            let limit = estimate * (1.0 + self.ratio.recip());
+            let is_invariant = beta <= T::Real::EPSILON.to_f64().sqrt();
+            let is_safe =
+                weighing.bound < limit || rules_out(&rows[..=step], beta, start_norm, limit);
+            if is_safe && (is_invariant || step + 1 >= LEAST_STEPS) {
+                self.greatest = estimate;
+                break;
+            }
+            if beta == 0.0 {
                 break;
             }
             swap(&mut z, &mut old);
@@ -166,11 +199,10 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         Ok(())
     }
 
-    /// The eigenvalues that so many steps of a multigrid smoother should damp.
-    pub fn rough_end(&self, steps: usize, is_hermitian: bool) -> [f64; 2] {
+    /// The eigenvalues that a multigrid smoother damps.
+    pub fn smoothing_interval(&self, is_hermitian: bool) -> [f64; 2] {
         match is_hermitian {
-            // The coarse levels take care of the eigenvalues below these. More steps can afford to reach further down.
-            true => [self.greatest / (4.0 * steps as f64), self.greatest],
+            true => [self.greatest / self.ratio, self.greatest],
             // Chebyshev's polynomials grow off the real axis. These are steps of damped Jacobi, which damp the whole disc.
             false => [self.greatest / 1.7; 2],
         }

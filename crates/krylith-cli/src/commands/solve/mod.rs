@@ -12,6 +12,7 @@ use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser
 use indicatif::{ProgressBar, ProgressStyle};
 use krylith::io::{self, Reader};
 use krylith::prelude::*;
+use krylith::random::Stream;
 use krylith::{AutoSolver, Error, Index, Method, NullSpace, PreconditionerSpec, Progress};
 
 use self::verdict::Facts;
@@ -22,7 +23,7 @@ use crate::{Outcome, output};
 pub(crate) struct Solve {
     /// A file or a gallery name
     matrix: PathBuf,
-    /// The right-hand side, a file of one column [default: A·ones]
+    /// The right-hand side, a file of one column [default: A·ones, or A times a random vector if that is zero]
     #[arg(long, value_name = "FILE")]
     rhs: Option<PathBuf>,
     /// The Krylov method [default: one that suits the matrix]
@@ -40,9 +41,9 @@ pub(crate) struct Solve {
     /// Give multigrid the columns of this array, such as a solid's rigid-body modes
     #[arg(long, value_name = "FILE")]
     near_null_space: Option<PathBuf>,
-    /// Succeed when ‖b − A·x‖ ≤ R·‖b‖
-    #[arg(long, value_name = "R", default_value = "1e-8", value_parser = tolerance, allow_hyphen_values = true)]
-    rtol: f64,
+    /// Succeed when ‖b − A·x‖ ≤ R·‖b‖, also with the rows equilibrated [default: 1e-8, or what rounding allows]
+    #[arg(long, value_name = "R", value_parser = tolerance, allow_hyphen_values = true)]
+    rtol: Option<f64>,
     /// Give up after N iterations in all
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     max_iter: usize,
@@ -69,6 +70,9 @@ pub(crate) struct Solve {
     #[arg(long, requires = "mpi")]
     single_reduction: bool,
 }
+
+/// What plots and progress bars take as the tolerance if none is given.
+pub(super) const DEFAULT_RTOL: f64 = 1e-8;
 
 pub(super) fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse()
@@ -111,7 +115,9 @@ impl<S: Space> Job<S> for System<'_> {
         let (command, space, (rows, cols)) = (self.command, a.space(), a.shape());
         let b = match self.rhs {
             Some(reader) => reader.vector(space)?,
-            None => times_ones(&a)?,
+            None => default_rhs(&a, Vector::zeros(space, rows)?, |element| {
+                Vector::from_fn(space, cols, element)
+            })?,
         };
         if let Some(path) = command.rhs.as_ref().filter(|_| b.len() != rows) {
             return Err(shape_error(
@@ -177,22 +183,21 @@ impl<S: Space> Job<S> for System<'_> {
     }
 }
 
-fn times_ones<S: Space, T: Scalar>(a: &impl AsCrs<S, T>) -> Result<Vector<S, T>> {
-    let a = a.as_crs();
-    let ones = Vector::filled(a.space(), a.shape().1, T::ONE)?;
-    let mut b = Vector::zeros(a.space(), a.shape().0)?;
-    spmv(T::ONE, Op::Plain, a, &ones, T::ZERO, &mut b)?;
-    note_if_zero(&b).map(|()| b)
-}
-
-/// `b` is `A·ones`.
-fn note_if_zero<S: Space, T: Scalar>(b: &Vector<S, T>) -> Result<()> {
-    if blas1::norm_inf(b)? == Scalar::ZERO && !b.is_empty() {
-        output::note(
-            "A·ones is zero, so the matrix is singular and x = 0 solves the system; give --rhs for another",
-        );
+/// Sets `b` to `A·ones`, or to `A` times a random vector if every row sums to zero. `vector` makes one like `x` from its elements by number.
+fn default_rhs<S: Space, T: Scalar>(
+    a: &impl Operator<S, T>,
+    mut b: Vector<S, T>,
+    vector: impl Fn(&(dyn Fn(usize) -> T + Sync)) -> Result<Vector<S, T>>,
+) -> Result<Vector<S, T>> {
+    let ones = vector(&|_| T::ONE)?;
+    a.apply_moduli(ones.view(), b.view_mut())?;
+    let rounding = 64.0 * f64::EPSILON * blas1::norm_inf(&b)?.to_f64();
+    a.apply_to(&ones, &mut b)?;
+    if rounding > 0.0 && rounding.is_finite() && blas1::norm_inf(&b)?.to_f64() <= rounding {
+        output::note("A·ones is zero, so b is A times a random vector; give --rhs for another");
+        a.apply_to(&vector(&|i| Stream::new(1).scalar(i as u64))?, &mut b)?;
     }
-    Ok(())
+    Ok(b)
 }
 
 impl Solve {
@@ -239,9 +244,9 @@ impl Solve {
 
     fn solver<'a, S: Space, T: Scalar>(&self) -> AutoSolver<'a, S, T> {
         let solver = AutoSolver::new()
-            .rtol(self.rtol)
             .max_iterations(self.max_iter)
-            .observer(progress_bar(self.rtol, self.max_iter));
+            .observer(progress_bar(self.rtol.unwrap_or(DEFAULT_RTOL), self.max_iter));
+        let solver = self.rtol.into_iter().fold(solver, AutoSolver::rtol);
         let solver = self.method.into_iter().fold(solver, AutoSolver::method);
         let solver = self.precond.into_iter().fold(solver, AutoSolver::preconditioner);
         self.restart.into_iter().fold(solver, AutoSolver::restart)

@@ -10,7 +10,7 @@ use krylith::mpi::{
 use krylith::prelude::*;
 use krylith::{Attempt, CycleKind, Error, ErrorKind, Method, NullSpace, PreconditionerSpec};
 
-use super::{Facts, Solve, note_if_zero};
+use super::{Facts, Solve, default_rhs};
 use crate::Outcome;
 use crate::input::{Loader, gallery_name, is_complex};
 
@@ -108,11 +108,9 @@ impl Solve {
         let ones = a.col_distribution().vector_from_fn(space, |_| T::ONE)?;
         let b = match files.rhs {
             Some(reader) => reader.vector(space, a.row_distribution())?,
-            None => {
-                let mut b = a.row_distribution().zeros(space)?;
-                a.apply(ones.view(), b.view_mut())?;
-                note_if_zero(&b).map(|()| b)?
-            }
+            None => default_rhs(&a, a.row_distribution().zeros(space)?, |element| {
+                a.col_distribution().vector_from_fn(space, element)
+            })?,
         };
         let columns = |reader: Option<DistributedReader<'_>>| {
             reader.map(|reader| reader.dense::<S, T>(space, a.col_distribution())).transpose()
@@ -242,13 +240,14 @@ impl Solve {
                 Some(Box::new(Schwarz::new(a, overlap, |subdomain| spec.build(subdomain))?))
             }
         };
-        let solver = Solver::new(step.method)
-            .rtol(self.rtol)
-            .max_iterations(limit)
-            .single_reduction(self.single_reduction);
-        let mut solver = null_space
-            .iter()
-            .fold(self.restart.into_iter().fold(solver, Solver::restart), Solver::null_space);
+        let solver =
+            Solver::new(step.method).max_iterations(limit).single_reduction(self.single_reduction);
+        let solver = self.rtol.into_iter().fold(solver, Solver::rtol);
+        // It is left out for a method that the command has chosen, and refused for one that the user has.
+        let is_asked_for = self.method.is_some() || self.single_reduction;
+        let restart = self.restart.filter(|_| is_asked_for || step.method.is_restarted());
+        let solver = restart.into_iter().fold(solver, Solver::restart);
+        let mut solver = null_space.iter().fold(solver, Solver::null_space);
         let setup_time = started.elapsed();
         blas1::fill(T::ZERO, x)?;
         let outcome = match preconditioner {
@@ -298,10 +297,10 @@ impl Solve {
                     (attempt.outcome, iterations) =
                         (report.to_string(), iterations + report.iterations);
                     (report.iterations, report.setup_time) = (iterations, report.setup_time + lost);
-                    if last.insert(report).reason.is_success()
-                        || is_final
-                        || iterations == self.max_iter
-                    {
+                    // An error estimate comes only with an `x` at the rounding floor, on which no method improves.
+                    let is_settled = report.reason.is_success() || report.error_estimate.is_some();
+                    last = Some(report);
+                    if is_settled || is_final || iterations == self.max_iter {
                         break;
                     }
                 }
@@ -313,6 +312,7 @@ impl Solve {
         }
         let mut report =
             last.ok_or_else(|| Error::new(ErrorKind::Unsupported, "no method could start"))?;
+        attempts.last_mut().into_iter().for_each(|attempt| attempt.is_returned = true);
         report.attempts = attempts;
 
         let mut non_finite = [0.0];

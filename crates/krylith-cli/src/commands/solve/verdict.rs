@@ -2,7 +2,7 @@
 
 use krylith::{Report, Result, Space};
 
-use super::Solve;
+use super::{DEFAULT_RTOL, Solve};
 use crate::{Outcome, output, svg};
 
 /// What is known of a solve beside its report.
@@ -23,6 +23,8 @@ struct Verdict<'a> {
     reason: &'a str,
     iterations: usize,
     relative_residual: f64,
+    backward_error: Option<f64>,
+    error_estimate: Option<f64>,
     setup_seconds: f64,
     solve_seconds: f64,
     method: &'a str,
@@ -54,10 +56,9 @@ impl Solve {
     ) -> Result<Outcome> {
         // Whichever of these fails, the others are still delivered.
         let title = self.matrix.to_string_lossy();
-        let drawn = self
-            .plot
-            .as_ref()
-            .map_or(Ok(()), |path| svg::convergence(&title, report, self.rtol).save(path));
+        let drawn = self.plot.as_ref().map_or(Ok(()), |path| {
+            svg::convergence(&title, report, self.rtol.unwrap_or(DEFAULT_RTOL)).save(path)
+        });
         self.print(report, facts).and(written).and(drawn).map(|()| Outcome::of(report))
     }
 
@@ -68,10 +69,12 @@ impl Solve {
             reason: report.reason.name(),
             iterations: report.iterations,
             relative_residual: report.relative_residual(),
+            backward_error: report.backward_error,
+            error_estimate: report.error_estimate,
             setup_seconds: report.setup_time.as_secs_f64(),
             solve_seconds: report.solve_time.as_secs_f64(),
             method: report.method,
-            precond: report.attempts.last().map_or("none", |last| &last.preconditioner),
+            precond: report.returned_attempt().map_or("none", |own| &own.preconditioner),
             attempts: report
                 .attempts
                 .iter()
@@ -105,13 +108,11 @@ impl Solve {
         }
         let field = if is_complex { "complex" } else { "real" };
         let mut rows = vec![("matrix", format!("{m}×{n}, {entries} entries, {field}"))];
-        if let [earlier @ .., last] = &report.attempts[..] {
-            rows.extend(earlier.iter().map(|attempt| ("tried", attempt.to_string())));
-            rows.push((
-                "method",
-                format!("{} with {}, as {}", last.method, last.preconditioner, last.why),
-            ));
-        }
+        let others = report.attempts.iter().filter(|attempt| !attempt.is_returned);
+        rows.extend(others.map(|attempt| ("tried", attempt.to_string())));
+        rows.extend(report.returned_attempt().map(|own| {
+            ("method", format!("{} with {}, as {}", own.method, own.preconditioner, own.why))
+        }));
         rows.extend(
             self.null_space.as_ref().map(|_| ("removed from b", format!("{:.3e}", report.removed))),
         );
@@ -122,6 +123,16 @@ impl Solve {
             ("result", verdict.reason.replace('_', " ")),
             ("iterations", verdict.iterations.to_string()),
             ("relative residual", format!("{:.3e}", verdict.relative_residual)),
+        ]);
+        let errors =
+            [("backward error", report.backward_error), ("error estimate", report.error_estimate)];
+        rows.extend(
+            errors.into_iter().filter_map(|(name, error)| Some((name, format!("{:.1e}", error?)))),
+        );
+        if verdict.converged {
+            rows.extend(report.evidence.iter().map(|evidence| ("note", evidence.clone())));
+        }
+        rows.extend([
             ("set-up", format!("{:.3} s", verdict.setup_seconds)),
             ("solve", format!("{:.3} s", verdict.solve_seconds)),
         ]);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use krylith_core::backend::{DenseMut, Lapack, Outcome, Provider, Refusal, SpanMut, Team};
+use krylith_core::backend::{DenseMut, Lapack, Outcome, Provider, Refusal, SpanMut, Team, alloc};
 use krylith_core::{Diagonal, Error, ErrorKind, Scalar, Triangle};
 use krylith_faer::{Factorisable, OutOfMemory, Packed};
 
@@ -11,6 +11,15 @@ pub(in crate::kernels) struct Faer(pub(in crate::kernels) Arc<dyn Team>);
 impl Provider for Faer {
     fn name(&self) -> &'static str {
         "faer"
+    }
+}
+
+impl Faer {
+    /// The threads that there is room for, beside the workspaces and the copies that faer makes of `a`.
+    fn threads<T: Scalar>(&self, a: &DenseMut<'_, T>) -> Outcome<usize> {
+        const COPIES: usize = 2;
+        let (rows, cols) = a.shared().shape();
+        Ok(alloc::threads_with_room(&*self.0, COPIES * rows * cols * size_of::<T>())?)
     }
 }
 
@@ -27,24 +36,24 @@ fn failed(_: OutOfMemory) -> Refusal {
 
 impl<T: Scalar + Factorisable<Part = T::Real>> Lapack<T> for Faer {
     fn lu(&self, a: DenseMut<'_, T>, rows: &mut [i64]) -> Outcome<()> {
-        T::lu(packed(a)?, rows, self.0.width()).map_err(failed)
+        let threads = self.threads(&a)?;
+        T::lu(packed(a)?, rows, threads).map_err(failed)
     }
 
     fn cholesky(&self, a: DenseMut<'_, T>) -> Outcome<Option<usize>> {
-        T::cholesky(packed(a)?, self.0.width()).map_err(failed)
+        let threads = self.threads(&a)?;
+        T::cholesky(packed(a)?, threads).map_err(failed)
     }
 
     fn qr(&self, a: DenseMut<'_, T>, q: DenseMut<'_, T>) -> Outcome<()> {
-        T::qr(packed(a)?, packed(q)?, self.0.width()).map_err(failed)
+        let threads = self.threads(&a)?;
+        T::qr(packed(a)?, packed(q)?, threads).map_err(failed)
     }
 
     fn trtri(&self, triangle: Triangle, diagonal: Diagonal, a: DenseMut<'_, T>) -> Outcome<()> {
-        T::invert(
-            packed(a)?,
-            [triangle == Triangle::Lower, diagonal == Diagonal::Unit],
-            self.0.width(),
-        )
-        .map_err(failed)
+        let threads = self.threads(&a)?;
+        T::invert(packed(a)?, [triangle == Triangle::Lower, diagonal == Diagonal::Unit], threads)
+            .map_err(failed)
     }
 
     fn svd(
@@ -53,11 +62,12 @@ impl<T: Scalar + Factorisable<Part = T::Real>> Lapack<T> for Faer {
         values: SpanMut<'_, T::Real>,
         vectors: Option<[DenseMut<'_, T>; 2]>,
     ) -> Outcome<bool> {
+        let threads = self.threads(&a)?;
         let vectors = match vectors {
             Some([u, vh]) => Some([packed(u)?, packed(vh)?]),
             None => None,
         };
-        T::svd(packed(a)?, values.host()?, vectors, self.0.width()).map_err(failed)
+        T::svd(packed(a)?, values.host()?, vectors, threads).map_err(failed)
     }
 
     fn eigen(
@@ -66,6 +76,7 @@ impl<T: Scalar + Factorisable<Part = T::Real>> Lapack<T> for Faer {
         values: SpanMut<'_, T::Real>,
         wants_vectors: bool,
     ) -> Outcome<bool> {
-        T::eigen(packed(a)?, values.host()?, wants_vectors, self.0.width()).map_err(failed)
+        let threads = self.threads(&a)?;
+        T::eigen(packed(a)?, values.host()?, wants_vectors, threads).map_err(failed)
     }
 }

@@ -3,6 +3,10 @@
 //! A page lands on the NUMA node of the thread that first writes it, so large arrays are filled by
 //! the same blocks of the same team that later read them.
 
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
+mod system;
+
 use std::mem::MaybeUninit;
 
 use super::Team;
@@ -14,6 +18,7 @@ pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
     ensure_available(bytes)?;
     let mut array = Vec::<T>::new();
     array.try_reserve_exact(capacity).map_err(|_| out_of_memory(bytes))?;
+    ensure_headroom(bytes)?;
     system::prefer_huge_pages(array.as_mut_ptr().cast(), bytes);
     Ok(array)
 }
@@ -21,14 +26,19 @@ pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
 /// Makes room for `additional` more elements in a growing vector.
 #[inline]
 pub fn reserve<T>(array: &mut Vec<T>, additional: usize) -> Result<()> {
+    if additional <= array.capacity() - array.len() {
+        return Ok(());
+    }
     let bytes = array.len().saturating_add(additional).saturating_mul(size_of::<T>());
-    array.try_reserve(additional).map_err(|_| out_of_memory(bytes))
+    array.try_reserve(additional).map_err(|_| out_of_memory(bytes))?;
+    ensure_headroom(bytes)
 }
 
 /// The same for one that will grow no further.
 pub fn reserve_exact<T>(array: &mut Vec<T>, additional: usize) -> Result<()> {
     let bytes = array.len().saturating_add(additional).saturating_mul(size_of::<T>());
-    array.try_reserve_exact(additional).map_err(|_| out_of_memory(bytes))
+    array.try_reserve_exact(additional).map_err(|_| out_of_memory(bytes))?;
+    ensure_headroom(bytes)
 }
 
 /// `collect`, for an iterator that may fail or outgrow the memory.
@@ -94,80 +104,46 @@ pub fn ensure_available(bytes: usize) -> Result<()> {
     Ok(())
 }
 
+/// What is kept free under a limit on the process, for the small allocations and the stacks whose failure would abort it.
+const HEADROOM: usize = 8 << 20;
+
+/// Fails if an array of `bytes`, just allocated, has used up the headroom.
+fn ensure_headroom(bytes: usize) -> Result<()> {
+    const WORTH_ASKING: usize = 64 << 10;
+    if bytes >= WORTH_ASKING && system::is_limited() && !system::can_map(HEADROOM) {
+        return Err(out_of_memory(bytes));
+    }
+    Ok(())
+}
+
+/// Fails unless `bytes` can be allocated, by code that aborts where they cannot.
+pub fn ensure_room(bytes: usize) -> Result<()> {
+    if system::is_limited() && !system::can_map(bytes.saturating_add(HEADROOM)) {
+        return Err(out_of_memory(bytes));
+    }
+    ensure_available(bytes)
+}
+
+/// The threads on which faer can safely allocate `bytes`: the whole team, or else one.
+///
+/// On each thread, faer's matrix product reserves twice the last cache, and the C library may reserve an arena. Little of either is touched, so
+/// they matter only under a limit on the address space.
+pub fn threads_with_room(team: &dyn Team, bytes: usize) -> Result<usize> {
+    const ARENA: usize = 128 << 20;
+    ensure_available(bytes)?;
+    if !system::is_limited() {
+        return Ok(team.width());
+    }
+    let buffer = 2 * system::last_cache_bytes();
+    let for_all = bytes.saturating_add((team.width() + 1) * (buffer + ARENA));
+    match ensure_room(for_all) {
+        Ok(()) => Ok(team.width()),
+        Err(_) => ensure_room(bytes.saturating_add(buffer)).map(|()| 1),
+    }
+}
+
 #[cold]
 fn out_of_memory(bytes: usize) -> Error {
     let megabytes = bytes.div_ceil(1_000_000);
     Error::new(ErrorKind::OutOfMemory, format!("out of memory: cannot allocate {megabytes} MB"))
-}
-
-#[cfg(target_os = "linux")]
-mod system {
-    /// Huge pages make the first touch several times cheaper, and spare gathers their TLB misses.
-    pub(super) fn prefer_huge_pages(start: *mut u8, bytes: usize) {
-        const HUGE_PAGE: usize = 2 << 20;
-        let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
-        let len = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-        if len > 0 {
-            // SAFETY: the range lies inside the allocation, and this advice changes no contents.
-            // Where it is refused, ordinary pages serve.
-            unsafe { libc::madvise(start.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
-        }
-    }
-
-    /// The number after `key` at the start of a line.
-    fn field(text: &str, key: &str) -> Option<usize> {
-        text.lines()
-            .find_map(|line| line.strip_prefix(key))?
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
-    }
-
-    pub(super) fn available_bytes() -> Option<usize> {
-        available_by(|path| std::fs::read_to_string(path).ok())
-    }
-
-    /// The least of what the machine and a container's control group, of either version, have left.
-    fn available_by(read: impl Fn(&str) -> Option<String>) -> Option<usize> {
-        let machine = read("/proc/meminfo")?;
-        let swap = field(&machine, "SwapFree:")?.saturating_mul(1024);
-        let group = |limit: &str, statistics: &str, used: &str| {
-            Some(field(&read(limit)?, "")?.saturating_sub(field(&read(statistics)?, used)?))
-        };
-        let limits = [
-            field(&machine, "MemAvailable:").map(|kibibytes| kibibytes.saturating_mul(1024)),
-            group("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon "),
-            group(
-                "/sys/fs/cgroup/memory/memory.limit_in_bytes",
-                "/sys/fs/cgroup/memory/memory.stat",
-                "total_rss ",
-            ),
-        ];
-        Some(limits.into_iter().flatten().min()?.saturating_add(swap))
-    }
-
-    #[test]
-    fn a_container_has_less_than_its_machine() {
-        let with_limit = |limit: &str| {
-            available_by(|path| match path {
-                "/proc/meminfo" => {
-                    Some("MemFree: 1 kB\nMemAvailable:   90 kB\nSwapFree: 1 kB\n".into())
-                }
-                "/sys/fs/cgroup/memory.max" => Some(limit.into()),
-                "/sys/fs/cgroup/memory.stat" => Some("anon_thp 7\nanon 3000\n".into()),
-                _ => None,
-            })
-        };
-        assert_eq!([with_limit("max\n"), with_limit("5000\n")], [Some(91 * 1024), Some(3024)]);
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod system {
-    pub(super) fn prefer_huge_pages(_: *mut u8, _: usize) {}
-
-    pub(super) fn available_bytes() -> Option<usize> {
-        None
-    }
 }

@@ -1,13 +1,17 @@
 //! LOBPCG (Knyazev, 2001), on a basis that is kept orthonormal (Hetmaniuk and Lehoucq, 2006).
 
+mod acceptance;
+
 use std::fmt;
 
 use krylith_core::backend::ensure_square;
 use krylith_core::random::Stream;
 use krylith_core::{
-    AsVector, AsVectorMut, Operator, Real, Result, Scalar, Space, Vector, bail, blas1, ensure,
+    AsVector, AsVectorMut, Operator, Real, Result, Scalar, Space, Vector, VectorRef, bail, blas1,
+    ensure,
 };
 
+use self::acceptance::Rows;
 use crate::NullSpace;
 use crate::monitor::default_rtol;
 use crate::small::Small;
@@ -15,7 +19,8 @@ use crate::spectrum::randomise;
 
 /// A few of the least or the greatest eigenpairs of `A·x = λ·B·x`, where `A` is Hermitian and `B`, by default the identity, is positive definite too.
 ///
-/// It succeeds only once each `‖A·x − λ·B·x‖`, computed from scratch, is at most `rtol·|λ|·‖B·x‖`, or has fallen to the rounding of the products.
+/// It succeeds only once each `‖A·x − λ·B·x‖`, computed from scratch, is at most `rtol·|λ|·‖B·x‖`, or has fallen to the rounding of that pair's own product.
+/// A stored matrix that is not Hermitian is refused.
 ///
 /// ```
 /// use krylith::Lobpcg;
@@ -139,7 +144,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         Self { mass: Some(b), ..self }
     }
 
-    /// Preconditions with a positive definite operator. For the least eigenvalues it approximates `A⁻¹`.
+    /// Preconditions with a positive definite operator. For the least eigenvalues it approximates `A⁻¹`, and by default
+    /// the rows of a stored matrix are equilibrated if they differ much.
     pub fn preconditioner(self, preconditioner: &'a impl Operator<S, T>) -> Self {
         Self { preconditioner: Some(preconditioner), ..self }
     }
@@ -232,6 +238,18 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
             "rtol must be finite and not negative, but is {rtol}"
         );
 
+        let mut rows = Rows::of("the matrix", a, model)?;
+        self.mass.map(|mass| Rows::of("B", mass, model)).transpose()?;
+        let weights = rows.needed_weights().filter(|_| !self.wants_greatest);
+        let weights = weights.map(Vector::try_clone).transpose()?;
+        let scaling = weights.as_ref().map(|weights| {
+            krylith_core::from_fn(a.shape(), |x: VectorRef<'_, S, T>, mut y| {
+                blas1::multiply(weights, &x, &mut y)
+            })
+        });
+        let preconditioner =
+            self.preconditioner.or(scaling.as_ref().map(|m| m as &dyn Operator<S, T>));
+
         let (empty, mut spares) = (|| Basis::<S, T>(Default::default()), Vec::new());
         let (mut fixed, mut basis) = (empty(), empty());
         for known in self.null_space.map_or(&[][..], NullSpace::basis) {
@@ -244,7 +262,15 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         for seed in basis.len()..=count {
             let (before, mut random) = (basis.len(), model.zeros_like()?);
             randomise(Stream::new(seed as u64), &mut random)?;
-            self.extend(a, (&mut basis, &fixed), random, &mut spares)?;
+            // Where large rows hold some unknowns near zero, only a preconditioned vector is small enough there to leave any digit of the rest.
+            if let Some(preconditioner) = preconditioner.filter(|_| !self.wants_greatest) {
+                let mut smooth = model.zeros_like()?;
+                preconditioner.apply(random.view(), smooth.view_mut())?;
+                self.extend(a, (&mut basis, &fixed), smooth, &mut spares)?;
+            }
+            if basis.len() == before {
+                self.extend(a, (&mut basis, &fixed), random, &mut spares)?;
+            }
             if basis.len() == before {
                 break;
             }
@@ -256,11 +282,6 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
             "lobpcg: {count} eigenpairs were asked for, and there are {width}"
         );
 
-        // The greatest `‖A·v‖ / ‖v‖` of the first vectors, which the rounding of a product goes by.
-        let mut size = 0.0f64;
-        for (v, image) in basis.0[0].iter().zip(&basis.0[1]) {
-            size = size.max((blas1::norm2(image)? / blas1::norm2(v)?).to_f64());
-        }
         let (mut iterations, mut is_fresh) = (0, true);
         loop {
             let (mut values, ritz) = basis.project()?;
@@ -289,12 +310,10 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
                     T::ZERO,
                     &mut r,
                 )?;
-                let rounding = 32.0
-                    * T::Real::EPSILON.to_f64()
-                    * size
-                    * blas1::norm2(&basis.0[0][k])?.to_f64();
                 let norm = *residuals.push_mut(blas1::norm2(&r)?.to_f64());
-                match norm <= rounding.max(rtol * value.abs() * blas1::norm2(weighted)?.to_f64()) {
+                let is_settled = norm <= rtol * value.abs() * blas1::norm2(weighted)?.to_f64()
+                    || rows.is_rounding(&basis.0[0][k], &r, norm)?;
+                match is_settled {
                     true => spares.push(r),
                     false => unsettled.push((k, r)),
                 }
@@ -337,7 +356,7 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
                 );
             }
             for (_, mut r) in unsettled.into_iter().filter(|_| !is_fresh) {
-                if let Some(preconditioner) = self.preconditioner {
+                if let Some(preconditioner) = preconditioner {
                     let mut w = spares.pop().map_or_else(|| model.zeros_like(), Ok)?;
                     preconditioner.apply(r.view(), w.view_mut())?;
                     spares.push(std::mem::replace(&mut r, w));

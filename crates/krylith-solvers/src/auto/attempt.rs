@@ -1,0 +1,159 @@
+//! Running one rung.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use krylith_core::{
+    AsVectorMut, Attempt, Error, ErrorKind, Index, Reason, Report, Result, Scalar, Space, Vector,
+};
+
+use super::build::Built;
+use super::climb::Climb;
+use super::ladder::Rung;
+use super::pace::Pace;
+use super::rectangular;
+use crate::driver::{Driver, Quality, Role};
+use crate::{Factorisation, Method, PreconditionerSpec, Progress};
+
+/// What a rung has made of its first guess.
+pub(super) struct Outcome<S, T> {
+    pub(super) x: Vector<S, T>,
+    pub(super) report: Report,
+    pub(super) quality: Quality,
+    /// If it was given up as too slow, the iterations that it seemed to need.
+    pub(super) forecast: Option<f64>,
+}
+
+/// Whether another preconditioner might do without that error.
+fn is_particular(error: &Error) -> bool {
+    use ErrorKind::*;
+    matches!(
+        error.kind(),
+        Singular | OutOfMemory | IndexOverflow | Unsupported | InvalidArgument | NotConverged
+    )
+}
+
+impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
+    /// A driver with the user's options.
+    pub(super) fn driver<'d>(&mut self, method: Method, limit: usize) -> Driver<'d, S, T>
+    where
+        'a: 'd,
+    {
+        let mut driver = Driver::new(method);
+        (driver.rules.rtol, driver.rules.max_iterations) = (self.options.rtol, Some(limit));
+        (driver.algorithm.restart, driver.null_space) =
+            (self.options.restart, self.options.null_space);
+        // An option is left out for a method that the solver has chosen, and refused for one that the user has.
+        if self.options.method.is_none() {
+            driver.algorithm.restart.take_if(|_| !method.is_restarted());
+            driver.null_space.take_if(|_| method == Method::Lsmr && self.survey.is_some());
+        }
+        driver.equilibration = self.equilibration.take();
+        driver
+    }
+
+    /// Runs a rung from `x`, and records that in the report. `None` if its preconditioner could not be had.
+    pub(super) fn attempt(
+        &mut self,
+        rung: &Rung,
+        mut x: Vector<S, T>,
+    ) -> Result<Option<Outcome<S, T>>> {
+        let started = Instant::now();
+        let mut attempt =
+            Attempt::new(rung.method.name(), rung.preconditioner.to_string(), &rung.why);
+        let mut built = match self.builder.build(rung, self.survey.as_ref(), &mut attempt.why) {
+            Ok(None) => return Ok(None),
+            Ok(Some(built)) => built,
+            Err(error) if self.builder.is_choosing && is_particular(&error) => {
+                attempt.outcome = error.to_string();
+                self.report.attempts.push(attempt);
+                let is_lu = rung.preconditioner == PreconditionerSpec::Direct(Factorisation::Lu);
+                match error.kind() {
+                    ErrorKind::Singular if is_lu => {
+                        self.report.evidence.push("LU found a column with no pivot".into());
+                    }
+                    ErrorKind::OutOfMemory => self.lack_of_memory = Some(error),
+                    _ => {}
+                }
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
+        };
+        self.report.setup_time += started.elapsed();
+        if let (Built::Factors(factors), None) = (&built, &self.survey) {
+            rectangular::refine(self.builder.a, &**factors, self.builder.b, &mut x)?;
+            built = Built::Identity;
+        }
+
+        let outcome = self.iterate(rung, &built, x)?;
+        let own = &outcome.report;
+        let (count, reached) = (own.iterations, own.relative_residual());
+        attempt.outcome = format!(
+            "{} after {count} iteration{}, at {reached:.1e}",
+            if outcome.forecast.is_some() {
+                "too slow".into()
+            } else {
+                own.reason.name().replace('_', " ")
+            },
+            if count == 1 { "" } else { "s" }
+        );
+        self.report.attempts.push(attempt);
+        self.report.iterations += own.iterations;
+        self.report.history.extend(&own.history[1..]);
+        self.report.setup_time += own.setup_time;
+        Ok(Some(outcome))
+    }
+
+    /// Runs a rung's method, and gives it up if it stalls.
+    fn iterate(
+        &mut self,
+        rung: &Rung,
+        built: &Built<S, T, I>,
+        mut x: Vector<S, T>,
+    ) -> Result<Outcome<S, T>> {
+        let rtol = rung.rtol.unwrap_or(self.rtol());
+        let left = self.options.max_iterations - self.report.iterations;
+        let (mut pace, mut forecast, mut was_stopped) = (Pace::new(), None, false);
+        let mut driver = self.driver(rung.method, left);
+        driver.rules.rtol = rung.rtol.or(driver.rules.rtol);
+        if let Built::Factors(factors) = built {
+            driver.factors = factors.as_factors();
+        }
+        if self.builder.is_choosing
+            && matches!(rung.preconditioner, PreconditionerSpec::Ilut { .. })
+        {
+            driver.algorithm.restart.get_or_insert(100);
+            // Only a hard matrix comes this far, and its error is far larger than its residual. Beside the set-up, two more digits cost little.
+            driver.rules.overshoot = driver.rules.has_default_tolerance().then_some(0.01);
+        }
+
+        // The residual of least squares need not fall, so only the count can tell.
+        let is_judged = self.survey.is_some();
+        let observer = &mut self.options.observer;
+        driver.rules.observer = Some(Box::new(|progress: &Progress<'_>| {
+            was_stopped = observer.as_mut().is_some_and(|observer| observer(progress).is_break());
+            let needed = if is_judged {
+                pace.forecast(progress.history, rtol * progress.rhs_norm)
+            } else {
+                progress.iterations as f64
+            };
+            // The first iterations say little about the rest.
+            forecast = (progress.iterations >= rung.patience / 6 && needed > rung.patience as f64)
+                .then_some(needed);
+            if was_stopped || forecast.is_some() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        }));
+        let (a, b) = (self.builder.a, self.builder.b);
+        let outcome = driver.solve(Role::Outer, &a, built.operator(), b, x.view_mut());
+        let quality = driver.quality;
+        self.equilibration = driver.equilibration.take();
+        drop(driver);
+        self.was_stopped = was_stopped;
+        let report = outcome.or_else(Error::into_report)?;
+        let forecast = forecast.filter(|_| !was_stopped && report.reason == Reason::Stopped);
+        Ok(Outcome { x, report, quality, forecast })
+    }
+}

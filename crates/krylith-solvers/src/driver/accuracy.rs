@@ -1,0 +1,132 @@
+//! The backward and the forward error of an iterate, as LAPACK's expert drivers find them (Arioli, Demmel and Duff, 1989).
+//!
+//! The residual is known only to within the rounding of its terms, so the error of `x` is at most about `|A⁻¹|·w`, where `w` combines `|r|` and
+//! `ε·(|A|·|x| + |b|)`. Each measure is computed when it is first asked for.
+
+use krylith_core::backend::Rounding;
+use krylith_core::{
+    AsVector, AsVectorMut, Error, Real, Reason, Result, Scalar, Space, Vector, VectorRef, blas1,
+};
+
+use super::elementwise::{add_in_quadrature, divide};
+use super::verdict::Standing;
+use super::{Algorithm, Driver, Role, System};
+use crate::Method;
+
+/// A factorisation of a square matrix `A`.
+pub(crate) trait Factors<S, T>: Sync {
+    /// An estimate of `‖ |A⁻¹|·w ‖∞`. A cheaper and higher one will do if it is at most `enough`.
+    fn amplify(&self, w: VectorRef<'_, S, T>, enough: f64) -> Result<f64>;
+}
+
+pub(super) struct Accuracy<'c, S, T> {
+    system: &'c System<'c, S, T>,
+    x: VectorRef<'c, S, T>,
+    r: VectorRef<'c, S, T>,
+    /// Whether `x` is known to be zero.
+    is_zero: bool,
+    /// `|A|·|x| + |b|`, once the rounding has been measured.
+    terms: &'c mut Vector<S, T>,
+    factors: Option<&'c dyn Factors<S, T>>,
+    /// How to solve for the error where there are no factors, and in how many iterations.
+    solver: Option<(Algorithm, usize)>,
+    rounding: Option<Rounding>,
+    error: Option<f64>,
+}
+
+impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
+    pub(super) fn new(
+        system: &'c System<'c, S, T>,
+        [x, r]: [VectorRef<'c, S, T>; 2],
+        is_zero: bool,
+        terms: &'c mut Vector<S, T>,
+    ) -> Self {
+        let (factors, solver, rounding, error) = (None, None, None, None);
+        Self { system, x, r, is_zero, terms, factors, solver, rounding, error }
+    }
+
+    /// Gives the means to estimate the forward error. Factors say nothing of a matrix that is declared singular.
+    pub(super) fn estimating(
+        self,
+        factors: Option<&'c dyn Factors<S, T>>,
+        algorithm: Algorithm,
+        limit: usize,
+    ) -> Self {
+        let factors = factors.filter(|_| self.system.null_space.is_none());
+        Self { factors, solver: Some((algorithm, limit)), ..self }
+    }
+
+    pub(super) fn has_factors(&self) -> bool {
+        self.factors.is_some()
+    }
+
+    /// `None` if the matrix is not stored, or if `x` is zero and nothing has been rounded.
+    pub(super) fn rounding(&mut self) -> Result<Option<Rounding>> {
+        let System { a, b, rows, .. } = *self.system;
+        if let Some(rows) = rows.filter(|_| self.rounding.is_none() && !self.is_zero) {
+            self.rounding = Some(rows.rounding(a, [b, self.x, self.r], self.terms)?);
+        }
+        Ok(self.rounding)
+    }
+
+    /// What a report gives as its backward error.
+    pub(super) fn backward_error(
+        &mut self,
+        reason: Reason,
+        standing: Standing,
+    ) -> Result<Option<f64>> {
+        Ok(match standing.least_squares {
+            _ if self.system.rows.is_none() => None,
+            Some(least_squares) if reason == Reason::LeastSquares => {
+                Some(least_squares.uncancelled)
+            }
+            _ if self.is_zero => Some(f64::from(standing.residual > 0.0)),
+            _ => self.rounding()?.map(|rounding| rounding.backward_error),
+        })
+    }
+
+    /// The result of [`Self::estimate_error`], if that has been called.
+    pub(super) fn known_error(&self) -> Option<f64> {
+        self.error
+    }
+
+    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, if one can be had. It may be called once.
+    pub(super) fn estimate_error(&mut self) -> Result<Option<f64>> {
+        let Some(Rounding { solution_norm, .. }) = self.rounding()? else { return Ok(None) };
+        let epsilon = T::Real::EPSILON.to_f64();
+        blas1::scal(T::from_f64(epsilon), self.terms)?;
+        add_in_quadrature(&self.r, self.terms)?;
+        let error = match (self.factors, self.solver) {
+            (Some(factors), _) => {
+                Some(factors.amplify(Vector::view(self.terms), epsilon.sqrt() * solution_norm)?)
+            }
+            (None, Some((algorithm, limit))) => self.solve_for_error(algorithm, limit)?,
+            (None, None) => None,
+        };
+        self.error = error.map(|error| if error == 0.0 { 0.0 } else { error / solution_norm });
+        Ok(self.error)
+    }
+
+    /// Solves `A·e = w` to one digit, and returns `‖e‖∞`. Rounding matters only where `x` lies along the directions that `A⁻¹` amplifies
+    /// most, so `w` gets the signs of `x`. For an M-matrix and a positive `x`, that gives the bound itself.
+    fn solve_for_error(&mut self, algorithm: Algorithm, limit: usize) -> Result<Option<f64>> {
+        let System { a, preconditioner, b, null_space, .. } = *self.system;
+        let (mut w, mut error) = (b.zeros_like()?, self.x.zeros_like()?);
+        if algorithm.method == Method::Lsmr {
+            blas1::copy(self.terms, &mut w)?;
+        } else {
+            let (mut signs, moduli) = (self.x.try_clone()?, &mut error);
+            add_in_quadrature(&self.x, moduli)?;
+            divide(moduli, &mut signs)?;
+            blas1::multiply(&signs, self.terms, &mut w)?;
+        }
+        let mut driver = Driver::new(algorithm.method);
+        (driver.algorithm, driver.null_space) = (algorithm, null_space);
+        (driver.rules.rtol, driver.rules.max_iterations) = (Some(0.1), Some(limit));
+        let outcome = driver.solve(Role::Estimate, a, preconditioner, w.view(), error.view_mut());
+        match outcome.or_else(Error::into_report)?.reason.is_success() {
+            true => Ok(Some(blas1::norm_inf(&error)?.to_f64())),
+            false => Ok(None),
+        }
+    }
+}
