@@ -13,6 +13,22 @@ use crate::zoo;
 pub const KRYLOV: &[Method] =
     &[Method::Cg, Method::BiCgStab, Method::Gmres, Method::Fgmres, Method::Minres];
 
+/// A solver for `method`, with this restart length if the method takes one.
+fn restarting<'a, S: Space, T: Scalar>(method: Method, length: usize) -> Solver<'a, S, T> {
+    let solver = Solver::new(method);
+    if method.is_restarted() { solver.restart(length) } else { solver }
+}
+
+/// The same, and for Chebyshev's iteration with these ends of the spectrum.
+pub fn with_its_options<'a, S: Space, T: Scalar>(
+    method: Method,
+    length: usize,
+    [least, greatest]: [f64; 2],
+) -> Solver<'a, S, T> {
+    let solver = restarting(method, length);
+    if method == Method::Chebyshev { solver.spectrum(least, greatest) } else { solver }
+}
+
 fn is_for_hermitian(method: Method) -> bool {
     matches!(method, Method::Cg | Method::Minres)
 }
@@ -76,7 +92,7 @@ pub fn methods_reach_the_true_residual<S: Space, T: Scalar>(space: &S) -> Result
         let a = matrix_for::<T>(method)?;
         let (b, jacobi) = (random::<T>(1, a.shape.0), Jacobi::new(&a.on::<S, i64>(space)?)?);
         let opaque = krylith::from_fn(a.shape, |x, y| jacobi.apply(x, y));
-        let solver = || Solver::new(method).rtol(tolerance::<T>()).restart(7);
+        let solver = || restarting(method, 7).rtol(tolerance::<T>());
         let plain = attempt(space, solver(), &a, &b)?;
         let fused = attempt(space, solver().preconditioner(&jacobi), &a, &b)?;
         let general = attempt(space, solver().planning(false).preconditioner(&opaque), &a, &b)?;
@@ -278,7 +294,7 @@ pub fn stopping_rules_are_obeyed<S: Space>(space: &S) -> Result<()> {
             );
         }
 
-        let report = run(solver().restart(4).fixed_iterations(150))?;
+        let report = run(restarting(method, 4).fixed_iterations(150))?;
         assert_eq!((report.reason, report.iterations), (Reason::FixedIterations, 150));
         let mut seen = Vec::new();
         let report = run(solver().observer(|progress| {
@@ -309,7 +325,7 @@ pub fn drift_cannot_fake_success<S: Space>(space: &S) -> Result<()> {
             spmv(if calls.get() == 3 { 1.001 } else { 1.0 }, Op::Plain, &a, &x, 0.0, &mut y)
         });
         let mut x = b.zeros_like()?;
-        let report = Solver::new(method).restart(200).solve(&unsteady, &b, &mut x)?;
+        let report = restarting(method, 200).solve(&unsteady, &b, &mut x)?;
         assert!(
             report.history[..report.iterations]
                 .iter()

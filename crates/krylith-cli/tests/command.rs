@@ -598,3 +598,58 @@ fn a_cap_on_memory_is_an_error_and_no_crash() {
         "{text}"
     );
 }
+
+#[test]
+fn solve_reports_its_errors_and_accepts_the_rounding_floor() {
+    let folder = Folder::with(&[
+        ("units.mtx", REAL, "2 2 3; 1 1 1; 2 1 -3e15; 2 2 7e15"),
+        ("b.mtx", "array real general", "2 1; 1; 0.3"),
+    ]);
+    let report = folder.json("solve units.mtx --rhs b.mtx --precond lu --out x.mtx", 0);
+    assert_has(&report, json!({"converged": true, "reason": "rounding_floor"}));
+    assert!(
+        ["backward_error", "error_estimate"]
+            .iter()
+            .all(|key| report[key].as_f64().unwrap() < 1e-14)
+    );
+    assert!((folder.dense("x.mtx")[1] - 3.0 / 7.0).norm() < 1e-15);
+    let strict = folder.json("solve units.mtx --rhs b.mtx --precond lu --rtol 1e-8", 3);
+    assert_has(&strict, json!({"reason": "stagnation", "method": "gmres", "precond": "lu"}));
+}
+
+#[test]
+fn a_matrix_whose_rows_sum_to_zero_gets_another_right_hand_side() {
+    let folder = Folder::with(&[]);
+    let run = folder.run("solve neumann3d:6 --out x.mtx");
+    assert!(run.status == 0 && run.err.contains("random vector"), "{}", run.err);
+    // The solution is that vector, but for a constant.
+    let (x, drawn) =
+        (folder.dense("x.mtx"), |i| krylith::random::Stream::new(1).scalar::<f64>(i as u64));
+    assert!((0..216).all(|i| (x[i].re - x[0].re - drawn(i) + drawn(0)).abs() < 1e-5));
+}
+
+/// faer's products reserve address space on each thread, and abort if there is none.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_cap_on_memory_gives_an_answer_or_an_error() {
+    let run = |megabytes: usize, threads: &str, arguments: &str| {
+        let script = format!("ulimit -v {}; exec \"$0\" {arguments}", megabytes << 10);
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &script, env!("CARGO_BIN_EXE_krylith")])
+            .env("RAYON_NUM_THREADS", threads);
+        shell.output().unwrap()
+    };
+    let least = (1..).map(|k| 16 * k).find(|&cap| run(cap, "1", "--version").status.success());
+    for (threads, step) in [("2", 12), ("64", 60)] {
+        let mut statuses = Vec::new();
+        for cap in (0..12).map(|k| least.unwrap() + step * k).chain([5000]) {
+            let output = run(cap, threads, "solve stencil27:8 --precond lu");
+            let said = String::from_utf8_lossy(&output.stderr);
+            let is_refusal = output.status.code() == Some(1) && said.contains("out of memory");
+            assert!(output.status.success() || is_refusal, "{cap} MB, {}: {said}", output.status);
+            statuses.push(output.status.success());
+        }
+        assert!(!statuses[0] && statuses[12], "{statuses:?}");
+    }
+}

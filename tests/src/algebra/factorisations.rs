@@ -262,3 +262,42 @@ fn least_squares<S: Space, T: Scalar>(
     let mut x = Vector::zeros(qr.r().space(), qr.r().cols())?;
     qr.solve(b, &mut x).map(|()| x)
 }
+
+/// Rounding leaves most of these singular matrices a tiny pivot in place of zero. Rows in tiny units have such pivots too, and are solved.
+pub(crate) fn singular_dense_matrices_are_not_solved<T: Scalar>(space: &Subject) -> Result<()> {
+    if !factorises::<T>(space)? {
+        return Ok(());
+    }
+    let turn = |i: usize| if T::IS_COMPLEX && i % 2 == 1 { scalar::<T>(0.0, 1.0) } else { T::ONE };
+    let seeds = if space.backend().queue().is_none() { 150 } else { 4 };
+    for seed in 0..seeds {
+        let n = 3 + seed as usize % 9;
+        let drawn = |i: usize, j: usize| {
+            krylith::random::Stream::new(seed).below((i * n + j) as u64, 19) as f64 - 9.0
+        };
+        let matrix = |element: &(dyn Fn(usize, usize) -> f64 + Sync)| {
+            Matrix::from_fn(space, (n, n), Layout::RowMajor, |i, j| {
+                turn(i) * turn(j).conj() * T::from_f64(element(i, j))
+            })
+        };
+        let product = matrix(&|i, j| (1..n).map(|k| drawn(i, k) * drawn(j, k)).sum())?;
+        let dependent =
+            matrix(&|i, j| if j == 1 { 3.0 * drawn(i, 0) - drawn(i, 2) } else { drawn(i, j) })?;
+        let (b, mut x) = (Vector::filled(space, n, T::ONE)?, Vector::filled(space, n, T::ONE)?);
+        for outcome in [
+            Lu::new(&product).and_then(|lu| lu.solve_in_place(Op::Plain, &mut x)),
+            Lu::new(&dependent).and_then(|lu| lu.solve_in_place(Op::Adjoint, &mut x)),
+            Cholesky::new(&product).and_then(|cholesky| cholesky.solve_in_place(&mut x)),
+            Qr::new(&dependent)?.solve(&b, &mut x),
+        ] {
+            assert_refused(outcome, ErrorKind::Singular, &[]);
+        }
+
+        let unit = |i: usize| epsilon::<T>().powi(-((i % 2) as i32));
+        let regular = matrix(&|i, j| unit(i) * if i == j { 100.0 } else { drawn(i, j) })?;
+        let mut x = (&regular * &b)?;
+        Lu::new(&regular)?.solve_in_place(Op::Plain, &mut x)?;
+        assert!(x.to_vec()?.iter().all(|&x| (wide(x) - 1.0).norm() < 0.01), "{seed}: {x:?}");
+    }
+    Ok(())
+}

@@ -5,6 +5,7 @@ pub(crate) mod krylov;
 pub(crate) mod multigrid;
 pub(crate) mod relaxations;
 pub(crate) mod splits;
+pub(crate) mod verdicts;
 
 use krylith::prelude::*;
 

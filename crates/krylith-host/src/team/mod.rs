@@ -4,10 +4,11 @@ mod crew;
 
 use std::error::Error as _;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::{io, thread};
 
-use krylith_core::backend::{Team, Work};
+use krylith_core::backend::{Team, Work, alloc};
 use krylith_core::{Error, ErrorKind, Result, ensure};
-use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
 use self::crew::Crew;
 
@@ -40,7 +41,22 @@ pub(crate) struct RayonTeam {
 }
 
 fn cannot_start(error: ThreadPoolBuildError) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot start threads: {error}")).with_source(error)
+    let cause = error.source().and_then(|source| source.downcast_ref::<io::Error>());
+    let kind = match cause.map(io::Error::kind) {
+        Some(io::ErrorKind::OutOfMemory) => ErrorKind::OutOfMemory,
+        _ => ErrorKind::Io,
+    };
+    Error::new(kind, format!("cannot start threads: {error}")).with_source(error)
+}
+
+/// Starts one of rayon's threads, unless memory is so short that the thread would abort the process as it begins.
+fn start(worker: ThreadBuilder) -> io::Result<()> {
+    const DEFAULT_STACK: usize = 2 << 20;
+    alloc::ensure_room_for_thread(DEFAULT_STACK)
+        .map_err(|error| io::Error::new(io::ErrorKind::OutOfMemory, error))?;
+    let name = worker.name().map(String::from);
+    let builder = name.into_iter().fold(thread::Builder::new(), thread::Builder::name);
+    builder.spawn(|| worker.run()).map(drop)
 }
 
 impl RayonTeam {
@@ -48,7 +64,7 @@ impl RayonTeam {
         // Left to start on first use, the global pool would panic if the system refused a thread.
         // An error with no source only says that the pool is already there.
         if rayon::current_thread_index().is_none()
-            && let Err(error) = ThreadPoolBuilder::new().build_global()
+            && let Err(error) = ThreadPoolBuilder::new().spawn_handler(start).build_global()
             && error.source().is_some()
         {
             return Err(cannot_start(error));
@@ -70,6 +86,7 @@ impl RayonTeam {
         let pool = ThreadPoolBuilder::new()
             .num_threads((count - 1).max(1))
             .thread_name(|number| format!("krylith-{number}"))
+            .spawn_handler(start)
             .build()
             .map_err(cannot_start)?;
         Ok(Self { pool: Some((Arc::new(pool), count)), spare: Mutex::default() })

@@ -13,7 +13,7 @@ use super::build::Builder;
 use super::ladder::{self, Rung};
 use super::survey::Survey;
 use super::{AutoSolver, rectangular};
-use crate::driver::{Quality, Role};
+use crate::driver::{ONE_DIGIT, Quality, Role, has_extreme_spread};
 use crate::monitor::default_rtol;
 use crate::{Method, PreconditionerSpec};
 
@@ -116,7 +116,6 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
     /// Solves a system whose matrix is singular to working precision. If its rank is clear, its solution of least norm is well defined. If not,
     /// that solution changes with the tolerance, and has no correct digit.
     fn seek_least_norm(&mut self) -> Result<()> {
-        const ONE_DIGIT: f64 = 0.1;
         let is_hermitian = self.survey.as_ref().is_some_and(|survey| survey.is_hermitian);
         let tight = self.rtol().min(T::Real::EPSILON.to_f64().powf(0.75));
         let reason = self.report.reason;
@@ -179,9 +178,10 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             return Ok(rungs);
         }
         let is_inconsistent = self.is_inconsistent()?;
+        let has_mixed_units = self.equilibration.as_ref().is_some_and(has_extreme_spread);
         Ok(match &self.survey {
             _ if is_inconsistent => ladder::for_inconsistent(a.nnz()),
-            Some(survey) => ladder::for_square(survey, a.nnz()),
+            Some(survey) => ladder::for_square(survey, a.nnz(), has_mixed_units),
             None if a.rows() < a.cols() => ladder::for_wide(a.nnz()),
             None => ladder::for_tall(a.nnz(), rectangular::has_even_columns(a)?),
         })

@@ -90,8 +90,8 @@ impl Rung {
     }
 }
 
-/// The rungs for a square matrix with so many entries.
-pub(super) fn for_square(survey: &Survey, entries: usize) -> Vec<Rung> {
+/// The rungs for a square matrix with so many entries, whose rows may be in very different units.
+pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool) -> Vec<Rung> {
     let may_be_definite = survey.is_hermitian && survey.has_positive_diagonal;
     let factorisations =
         &[Factorisation::Cholesky, Factorisation::Lu][usize::from(!may_be_definite)..];
@@ -120,7 +120,10 @@ pub(super) fn for_square(survey: &Survey, entries: usize) -> Vec<Rung> {
     } else if survey.zero_diagonals == 0 {
         rungs.push(Rung::new(method, ILU0, "the diagonal has no zero", 300));
         if survey.is_nearly_dominant {
-            rungs.push(Rung::new(Method::Gmres, AMG, "the diagonal nearly dominates", 300));
+            // Such units mostly come from boundary rows that replace those of a diffusion, which ILU leaves with a large error.
+            let place = rungs.len() - usize::from(has_mixed_units);
+            rungs
+                .insert(place, Rung::new(Method::Gmres, AMG, "the diagonal nearly dominates", 300));
         }
     }
     rungs.extend(direct(CHEAP));

@@ -9,7 +9,7 @@ use krylith_core::{
 };
 
 use super::elementwise::{add_in_quadrature, divide};
-use super::verdict::Standing;
+use super::verdict::{ONE_DIGIT, Standing};
 use super::{Algorithm, Driver, Role, System};
 use crate::Method;
 
@@ -92,24 +92,35 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
 
     /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, if one can be had. It may be called once.
     pub(super) fn estimate_error(&mut self) -> Result<Option<f64>> {
-        let Some(Rounding { solution_norm, .. }) = self.rounding()? else { return Ok(None) };
+        let Some(Rounding { solution_norm, growth, .. }) = self.rounding()? else {
+            return Ok(None);
+        };
         let epsilon = T::Real::EPSILON.to_f64();
         blas1::scal(T::from_f64(epsilon), self.terms)?;
         add_in_quadrature(&self.r, self.terms)?;
-        let error = match (self.factors, self.solver) {
+        let relative = |error: f64| if error == 0.0 { 0.0 } else { error / solution_norm };
+        self.error = match (self.factors, self.solver) {
             (Some(factors), _) => {
-                Some(factors.amplify(Vector::view(self.terms), epsilon.sqrt() * solution_norm)?)
+                let enough = epsilon.sqrt() * solution_norm;
+                Some(relative(factors.amplify(Vector::view(self.terms), enough)?))
             }
-            (None, Some((algorithm, limit))) => self.solve_for_error(algorithm, limit)?,
+            // The condition number is at least the growth, and no iteration could show that it does not matter.
+            _ if growth.is_finite() && epsilon * growth > ONE_DIGIT => Some(epsilon * growth),
+            (None, Some((algorithm, limit))) => {
+                self.solve_for_error(algorithm, limit)?.map(relative)
+            }
             (None, None) => None,
         };
-        self.error = error.map(|error| if error == 0.0 { 0.0 } else { error / solution_norm });
         Ok(self.error)
     }
 
-    /// Solves `A·e = w` to one digit, and returns `‖e‖∞`. Rounding matters only where `x` lies along the directions that `A⁻¹` amplifies
-    /// most, so `w` gets the signs of `x`. For an M-matrix and a positive `x`, that gives the bound itself.
+    /// Solves `A·e = w`, and returns `‖e‖∞`.
+    ///
+    /// Rounding matters only where `x` lies along the directions that `A⁻¹` amplifies most, so `w` gets the signs of `x`. With a Hermitian
+    /// matrix, much of `w` is then amplified too, and one digit is enough. With another, the part that is amplified may be as small as that of a
+    /// random vector, and the solve must go on until it shows.
     fn solve_for_error(&mut self, algorithm: Algorithm, limit: usize) -> Result<Option<f64>> {
+        let rtol = if algorithm.method.needs_hermitian() { ONE_DIGIT } else { 1e-5 };
         let System { a, preconditioner, b, null_space, .. } = *self.system;
         let (mut w, mut error) = (b.zeros_like()?, self.x.zeros_like()?);
         if algorithm.method == Method::Lsmr {
@@ -122,7 +133,7 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
         }
         let mut driver = Driver::new(algorithm.method);
         (driver.algorithm, driver.null_space) = (algorithm, null_space);
-        (driver.rules.rtol, driver.rules.max_iterations) = (Some(0.1), Some(limit));
+        (driver.rules.rtol, driver.rules.max_iterations) = (Some(rtol), Some(limit));
         let outcome = driver.solve(Role::Estimate, a, preconditioner, w.view(), error.view_mut());
         match outcome.or_else(Error::into_report)?.reason.is_success() {
             true => Ok(Some(blas1::norm_inf(&error)?.to_f64())),

@@ -10,11 +10,10 @@ use krylith_core::{
 };
 
 use super::elementwise::pseudo_invert;
-use super::equilibrated::{self, scales_both_sides};
 use super::least_squares::Optimality;
 use super::left::OnTheLeft;
 use super::verdict::Standing;
-use super::{Algorithm, Role, System, true_residual};
+use super::{Algorithm, Role, System, equilibrated, true_residual};
 use crate::Method;
 use crate::methods::{Cycle, Failure, Settings, Workspace};
 use crate::monitor::{Monitor, Rules};
@@ -186,7 +185,7 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
         blas1::fill(T::ZERO, correction)?;
         let weights = rows.map(|rows| rows.weights());
         let outcome = self.cycle(weights, standing, correction.view_mut(), r, monitor);
-        if let Some(weights) = weights.filter(|_| scales_both_sides(self.algorithm.method)) {
+        if let Some(weights) = weights.filter(|_| self.algorithm.method.needs_hermitian()) {
             blas1::multiply(weights, correction, r)?;
             blas1::copy(r, correction)?;
         }

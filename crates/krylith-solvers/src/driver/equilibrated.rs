@@ -26,16 +26,12 @@ pub(super) struct Scaled<'a, S, T> {
     between: &'a RefCell<&'a mut Vector<S, T>>,
 }
 
-/// Whether a method needs a Hermitian matrix, and so solves `D·A·D·y = D·r` for the correction `D·y`.
-pub(super) fn scales_both_sides(method: Method) -> bool {
-    matches!(method, Method::Cg | Method::Minres)
-}
-
 /// The matrix and the preconditioner of the equilibrated system, from the diagonals of `D` and of `D⁻¹`. The second is `None` where the
 /// preconditioner stays as it is.
 ///
 /// A given preconditioner is scaled back, so the preconditioned matrix keeps its eigenvalues. Without one, `D` itself takes that place, except
-/// in the stationary methods, whose coefficients are meant for `A`.
+/// in the stationary methods, whose coefficients are meant for `A`. A method for Hermitian matrices solves `D·A·D·y = D·r`, and its
+/// correction is `D·y`.
 pub(super) fn operators<'a, S: Space, T: Scalar>(
     method: Method,
     a: &'a dyn Operator<S, T>,
@@ -46,7 +42,7 @@ pub(super) fn operators<'a, S: Space, T: Scalar>(
     let matrix = |sides| Scaled { inner: Some(a), diagonal: weights, sides, between };
     let inverse = |sides| Some(Scaled { inner: preconditioner, diagonal: norms, sides, between });
     match method {
-        _ if scales_both_sides(method) => (matrix(Sides::Both), inverse(Sides::Both)),
+        _ if method.needs_hermitian() => (matrix(Sides::Both), inverse(Sides::Both)),
         Method::Chebyshev | Method::Richardson => (matrix(Sides::Left), inverse(Sides::Right)),
         Method::Lsmr => (matrix(Sides::Left), None),
         _ => (matrix(Sides::Left), preconditioner.and(inverse(Sides::Right))),

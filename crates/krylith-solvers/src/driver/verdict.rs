@@ -3,7 +3,7 @@
 //! A relative tolerance must be met twice: by the residual, and by the residual of the equilibrated rows. Where rounding forbids that, or
 //! could have faked it, an estimate of the forward error decides.
 
-use krylith_core::backend::Rounding;
+use krylith_core::backend::{Equilibration, Rounding};
 use krylith_core::{Real, Reason, Result, Scalar, Side, Space};
 
 use super::accuracy::Accuracy;
@@ -15,7 +15,7 @@ use crate::methods::Failure;
 use crate::monitor::{Monitor, Reference, Rules};
 
 /// The greatest error estimate that shows a correct digit.
-const ONE_DIGIT: f64 = 0.1;
+pub(crate) const ONE_DIGIT: f64 = 0.1;
 /// A residual of at most so many `ε` of its terms is at the rounding floor.
 const FLOOR: f64 = 2.0;
 /// The same once nothing lowers it, which allows for long rows.
@@ -56,7 +56,8 @@ pub(super) struct Judge {
     atol: f64,
     is_relative: bool,
     is_relative_to_rhs: bool,
-    has_default_tolerance: bool,
+    /// Whether an `x` at the rounding floor may be a success.
+    accepts_floor: bool,
     /// A residual that has no digit of the first one left.
     hopeless: f64,
     /// The least so far of each measure that a cycle may lower.
@@ -93,7 +94,7 @@ impl Judge {
             atol: rules.atol.unwrap_or(0.0),
             is_relative: rules.is_relative(),
             is_relative_to_rhs: rules.is_relative() && rules.reference == Reference::Rhs,
-            has_default_tolerance: rules.has_default_tolerance(),
+            accepts_floor: rules.has_default_tolerance() || role == Role::Estimate,
             hopeless: first.residual / epsilon,
             least: [f64::INFINITY; 4],
             has_halved: true,
@@ -131,13 +132,13 @@ impl Judge {
         Ok(Quality { residual: self.relative_residual(standing), is_noise })
     }
 
-    /// A measure that has met its goal counts as making no more progress.
+    /// A measure that has met its goal counts as making no more progress. The equilibrated residual always counts, since the plain one follows it.
     fn note_progress(&mut self, standing: Standing, monitor: &Monitor<'_, '_>) {
         const LEAST_PROGRESS: f64 = 1e-4;
         let gradients = standing.least_squares.map_or([0.0; 2], |found| found.gradients);
         let measures = [
             standing.residual.max(monitor.goal()),
-            standing.equilibrated.max(self.equilibrated_goal),
+            standing.equilibrated,
             gradients[0],
             gradients[1],
         ];
@@ -178,11 +179,10 @@ impl Judge {
             return Ok(Some(if is_noise { Reason::IllConditioned } else { Reason::LeastSquares }));
         }
         let may_be_at_floor = self.is_relative
-            && self.role != Role::Estimate
             && !matches!(failure, Some(Reason::Stopped | Reason::InnerSolve | Reason::NotFinite))
             && (failure.is_some() || !self.has_halved);
         match may_be_at_floor.then(|| accuracy.rounding()).transpose()?.flatten() {
-            Some(rounding) => self.at_floor(standing, rounding, failure, accuracy),
+            Some(rounding) => self.at_floor(standing, rounding, monitor.goal(), failure, accuracy),
             None => Ok(failure),
         }
     }
@@ -215,25 +215,31 @@ impl Judge {
         &mut self,
         standing: Standing,
         rounding: Rounding,
+        goal: f64,
         failure: Failure,
         accuracy: &mut Accuracy<'_, S, T>,
     ) -> Result<Option<Reason>> {
         let floor = self.epsilon * if failure.is_some() { LAST_FLOOR } else { FLOOR };
         self.is_at_plain_floor = rounding.plain <= floor;
-        // In other units the same `x` would have converged.
-        let is_matter_of_units = self.is_at_plain_floor
+        // In other units the same `x` would have converged. It is refined for as long as the method can go on.
+        let is_out_of_reach = rounding.plain * (goal / standing.residual) <= FLOOR * self.epsilon;
+        let is_matter_of_units = (self.is_at_plain_floor || is_out_of_reach && failure.is_some())
             && self.equilibrated_goal > 0.0
             && standing.equilibrated <= self.equilibrated_goal;
-        if is_matter_of_units && self.has_default_tolerance {
+        if is_matter_of_units && self.accepts_floor {
             return self.confirm(Reason::RoundingFloor, failure.is_some(), accuracy);
         }
         // A tolerance of the user's own gets every cycle that might meet it.
-        if rounding.equilibrated > floor || !self.has_default_tolerance && failure.is_none() {
+        if rounding.equilibrated > floor || !self.accepts_floor && failure.is_none() {
             return Ok(failure);
+        }
+        if self.role == Role::Estimate {
+            let has_a_digit = self.relative_residual(standing) <= ONE_DIGIT;
+            return Ok(Some(if has_a_digit { Reason::RoundingFloor } else { Reason::Stagnation }));
         }
         Ok(Some(match accuracy.estimate_error()? {
             Some(error) if error > ONE_DIGIT || error.is_nan() => without_digits(Some(error)),
-            Some(_) if self.has_default_tolerance => Reason::RoundingFloor,
+            Some(_) if self.accepts_floor => Reason::RoundingFloor,
             Some(_) => Reason::Stagnation,
             None => failure.unwrap_or(Reason::Stagnation),
         }))
@@ -271,8 +277,6 @@ impl Judge {
         is_zero: bool,
         monitor: &mut Monitor<'_, '_>,
     ) -> Plan {
-        /// From this ratio of the rows' norms on, minimising the plain residual all but ignores the small rows.
-        const EXTREME_SPREAD: f64 = 1e6;
         /// The two residuals do not fall in step, so a cycle that serves one of them aims a little lower.
         const MARGIN: f64 = 0.5;
         /// By so much a cycle refines an `x` that meets the tolerance and has no correct digit yet.
@@ -289,7 +293,7 @@ impl Judge {
             (false, true) => monitor.goal(),
         });
 
-        let is_extreme = system.uneven_rows.is_some_and(|rows| rows.spread() >= EXTREME_SPREAD);
+        let is_extreme = system.uneven_rows.is_some_and(has_extreme_spread);
         let equilibrates = equilibrated > 0.0
             && match (algorithm.method, system.preconditioner) {
                 // Weights change a least-squares solution. They serve only while the system behaves as a consistent one.
@@ -301,8 +305,7 @@ impl Judge {
                 (_, Some(_)) if algorithm.side == Side::Left => false,
                 (method, preconditioner) => {
                     // Preconditioned, these two take the same steps in any units, and only their estimate changes.
-                    let is_invariant =
-                        preconditioner.is_some() && matches!(method, Method::Cg | Method::Minres);
+                    let is_invariant = preconditioner.is_some() && method.needs_hermitian();
                     let is_needed =
                         !equilibrated_is_met && (plain_is_met || self.is_at_plain_floor);
                     // After a stall the other form gets a turn.
@@ -312,6 +315,11 @@ impl Judge {
         self.equilibrated_start = equilibrates.then_some(equilibrated);
         if equilibrates { Plan::Equilibrated } else { Plan::Plain }
     }
+}
+
+/// Whether the rows' norms differ so much that minimising the plain residual all but ignores the small rows.
+pub(crate) fn has_extreme_spread<S: Space, T: Scalar>(rows: &Equilibration<S, T>) -> bool {
+    rows.spread() >= 1e6
 }
 
 /// Why an `x` at the rounding floor is no success. An error as large as `x` shows that the matrix is singular to working precision.

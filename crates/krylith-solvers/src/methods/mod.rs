@@ -75,6 +75,11 @@ impl Method {
         matches!(self, Self::Gmres | Self::Fgmres)
     }
 
+    /// Whether it is only for Hermitian matrices.
+    pub(crate) fn needs_hermitian(self) -> bool {
+        matches!(self, Self::Cg | Self::Minres)
+    }
+
     /// Runs one cycle from the scaled residual `r`, which it may overwrite.
     pub(crate) fn run<S: Space, T: Scalar>(
         self,

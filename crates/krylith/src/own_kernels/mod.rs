@@ -92,6 +92,7 @@ fn sparse<T: Scalar, I: Index>(space: &Serial) -> Result<()> {
     IluOptions::fixed_point(0.5, 1).build(&triangle)?;
     let blocks = BsrMatrix::from_crs(&a, 1)?;
     blocks.spmv(T::ONE, Op::Transpose, &ones, T::ZERO, &mut b)?;
+    blocks.apply_moduli(ones.view(), b.view_mut())?;
     blocks.spgemm_into(&blocks, &mut blocks.spgemm(&blocks.adjoint()?)?)?;
     blocks.to_crs().map(drop)
 }

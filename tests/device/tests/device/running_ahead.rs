@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use krylith::prelude::*;
 use krylith::{AnySpace, Error, Method};
 use krylith_conformance::reference::random;
+use krylith_conformance::solvers::with_its_options;
 
 pub(crate) struct System {
     pub(crate) a: CrsMatrix<AnySpace, f64>,
@@ -46,7 +47,7 @@ fn the_count_is_exact_and_later_iterations_leave_x_alone() -> Result<()> {
     let system = System::new("poisson2d:30")?;
     let methods = Method::ALL.iter().filter(|&&method| method != Method::Lsmr);
     for (&method, is_fused) in methods.flat_map(|method| [(method, true), (method, false)]) {
-        let solver = || Solver::new(method).restart(50).spectrum(0.1, 2.0);
+        let solver = || with_its_options(method, 50, [0.1, 2.0]);
         let history = system.solve(solver().fixed_iterations(19), is_fused)?.0.history;
         let is_record = |&count: &usize| {
             history[..count].iter().all(|&earlier| earlier > 1.001 * history[count])

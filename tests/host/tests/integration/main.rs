@@ -18,8 +18,10 @@ mod scaling;
 mod scatters;
 mod scipy;
 mod serialising;
+mod spectra;
 mod strain;
 mod threads;
+mod verdicts;
 mod writing;
 
 use krylith::{Isa, Result, Serial, Threads};

@@ -213,3 +213,18 @@ fn links_and_permissions_survive_a_write() -> Result<()> {
     assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o640);
     Ok(())
 }
+
+/// A signal that ends the process during the write would leave the folder as it is then.
+#[test]
+#[cfg(target_os = "linux")]
+fn an_unfinished_file_has_no_name() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("x.mtx");
+    io::replace_file(&path, |file| {
+        file.write_all(&[b'%'; 100_000])?;
+        assert_eq!(fs::read_dir(&folder)?.count(), 0);
+        Ok(())
+    })?;
+    assert_eq!((fs::metadata(&path)?.len(), fs::read_dir(&folder)?.count()), (100_000, 1));
+    Ok(())
+}

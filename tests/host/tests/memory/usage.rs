@@ -5,6 +5,7 @@ use std::io::Write;
 use krylith::gnn::{self, FeatureStore, Groups, Reduce};
 use krylith::prelude::*;
 use krylith::{IluOptions, Method, Reordering, Symmetry, io};
+use krylith_conformance::solvers::with_its_options;
 use krylith_heap as heap;
 
 fn iterations_allocate_nothing() -> Result<()> {
@@ -16,8 +17,7 @@ fn iterations_allocate_nothing() -> Result<()> {
         for iterations in [60, 150] {
             let (mut x, mut solver) = (
                 b.zeros_like()?,
-                Solver::new(method)
-                    .spectrum(1e-3, 2.0)
+                with_its_options(method, 30, [1e-3, 2.0])
                     .fixed_iterations(iterations)
                     .preconditioner(&jacobi),
             );

@@ -10,12 +10,13 @@ use krylith::prelude::*;
 use krylith::{
     AmgOptions, AnySpace, Direct, Factorisation, Method, NullSpace, PreconditionerSpec, io,
 };
-use krylith_conformance::reference::random;
+use krylith_conformance::reference::{Entries, random};
 
 use crate::{ONE_TO_FOUR, assert_near, assert_piece, distributions, piece_of, spread};
 
 crate::rank_tests! {
-    ONE_TO_FOUR => methods_match_one_process, schwarz_matches_its_definition, multigrid_keeps_up_with_one_process;
+    ONE_TO_FOUR => methods_match_one_process, schwarz_matches_its_definition, multigrid_keeps_up_with_one_process,
+        a_penalty_on_one_rank_hides_no_equation, the_rounding_floor_is_recognised;
     [3] => reductions_are_counted, any_local_preconditioner_serves, one_observer_stops_all;
     [8] => multigrid_scales;
 }
@@ -46,9 +47,10 @@ fn methods_match_one_process(ranks: &Ranks, space: &AnySpace) -> Result<()> {
                     let (constants, mut x) = (NullSpace::constants(b)?, b.zeros_like()?);
                     let solver = Solver::new(method)
                         .rtol(1e-11)
-                        .relaxation(0.5)
                         .max_iterations(100_000)
                         .single_reduction(reduces_once);
+                    let solver =
+                        if method == Method::Richardson { solver.relaxation(0.5) } else { solver };
                     let mut solver =
                         if is_singular { solver.null_space(&constants) } else { solver }
                             .preconditioner(m);
@@ -69,6 +71,55 @@ fn methods_match_one_process(ranks: &Ranks, space: &AnySpace) -> Result<()> {
             }
         }
     }
+    Ok(())
+}
+
+/// A rod whose first point is held at 1 by a penalty. The solution falls in a straight line.
+fn a_penalty_on_one_rank_hides_no_equation(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let (n, penalty) = (30, 1e30);
+    let mut whole = rod(n);
+    whole.list.push((0, 0, penalty));
+    let whole = whole.on(&Serial::new()?)?;
+    let expected: Vec<_> = (0..n).map(|i| 1.0 - i as f64 / n as f64).collect();
+    for rows in distributions(ranks, n)? {
+        let a = spread(space, [&rows; 2], &whole)?;
+        let b = rows.vector_from_fn(space, |i| if i == 0 { penalty } else { 0.0 })?;
+        let (diagonal, amg) = (jacobi(&a)?, DistributedAmg::new(&a)?);
+        for method in [Method::Cg, Method::Gmres, Method::BiCgStab, Method::Lsmr] {
+            let preconditioners = [None, Some(&diagonal as &dyn Operator<_, _>), Some(&amg)];
+            for m in &preconditioners[..if method == Method::Lsmr { 1 } else { 3 }] {
+                let (mut solver, mut x) = (Solver::new(method), b.zeros_like()?);
+                let report = match m {
+                    Some(m) => solver.preconditioner(m).solve(&a, &b, &mut x)?,
+                    None => solver.solve(&a, &b, &mut x)?,
+                };
+                assert!(report.backward_error.unwrap() < 1e-6, "{report:?}");
+                assert_piece(&rows, &x, &expected, 1e-6);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The second difference on `n` points.
+fn rod(n: usize) -> Entries<f64> {
+    let band = |i: usize| i.saturating_sub(1)..n.min(i + 2);
+    let row = |i| band(i).map(move |j| (i, j, if i == j { 2.0 } else { -1.0 }));
+    Entries { shape: (n, n), list: (0..n).flat_map(row).collect() }
+}
+
+/// In single precision, rounding leaves this rod a residual above the default tolerance.
+fn the_rounding_floor_is_recognised(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let n = 500;
+    let list = rod(n).list.into_iter().map(|(i, j, value)| (i, j, value as f32)).collect();
+    let rows = Distribution::even(ranks, n)?;
+    let a = spread(space, [&rows; 2], &Entries { shape: (n, n), list }.on(&Serial::new()?)?)?;
+    let b = rows.vector_from_fn(space, |_| 0.3f32)?;
+    let mut x = b.zeros_like()?;
+    let report = Solver::cg().solve(&a, &b, &mut x)?;
+    assert!(report.reason == Reason::RoundingFloor && report.error_estimate.is_some(), "{report}");
+    let expected: Vec<_> = (0..n).map(|i| 0.15 * ((i + 1) * (n - i)) as f32).collect();
+    assert_piece(&rows, &x, &expected, 1e-3);
     Ok(())
 }
 

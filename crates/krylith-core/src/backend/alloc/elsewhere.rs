@@ -2,9 +2,11 @@
 
 pub(super) fn prefer_huge_pages(_: *mut u8, _: usize) {}
 
-pub(super) fn is_limited() -> bool {
-    false
+pub(super) fn limit() -> Option<usize> {
+    None
 }
+
+pub(super) fn limit_arenas(_: usize) {}
 
 pub(super) fn can_map(_: usize) -> bool {
     true

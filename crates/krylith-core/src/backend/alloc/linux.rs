@@ -12,15 +12,24 @@ pub(super) fn prefer_huge_pages(start: *mut u8, bytes: usize) {
     }
 }
 
-/// Whether `ulimit -v` or `ulimit -d` caps the process.
-pub(super) fn is_limited() -> bool {
-    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().any(|resource| {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+/// The lower of the caps that `ulimit -v` and `ulimit -d` put on the process, if there is one.
+pub(super) fn limit() -> Option<usize> {
+    let cap = |resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
         // SAFETY: the call only writes to `limit`.
-        unsafe {
-            libc::getrlimit(resource, &mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY
-        }
-    })
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
+    };
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().filter_map(cap).min()
+}
+
+/// Lets glibc's allocator make at most so many arenas, unless the user has said how many.
+pub(super) fn limit_arenas(_count: usize) {
+    #[cfg(target_env = "gnu")]
+    if std::env::var_os("MALLOC_ARENA_MAX").is_none() {
+        // SAFETY: the setting may change at any time, and arenas that exist stay in use.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, _count.try_into().unwrap_or(i32::MAX)) };
+    }
 }
 
 /// Whether the process's limits leave room for so many more bytes. No page is touched.

@@ -110,7 +110,7 @@ const HEADROOM: usize = 8 << 20;
 /// Fails if an array of `bytes`, just allocated, has used up the headroom.
 fn ensure_headroom(bytes: usize) -> Result<()> {
     const WORTH_ASKING: usize = 64 << 10;
-    if bytes >= WORTH_ASKING && system::is_limited() && !system::can_map(HEADROOM) {
+    if bytes >= WORTH_ASKING && system::limit().is_some() && !system::can_map(HEADROOM) {
         return Err(out_of_memory(bytes));
     }
     Ok(())
@@ -118,10 +118,21 @@ fn ensure_headroom(bytes: usize) -> Result<()> {
 
 /// Fails unless `bytes` can be allocated, by code that aborts where they cannot.
 pub fn ensure_room(bytes: usize) -> Result<()> {
-    if system::is_limited() && !system::can_map(bytes.saturating_add(HEADROOM)) {
+    if system::limit().is_some() && !system::can_map(bytes.saturating_add(HEADROOM)) {
         return Err(out_of_memory(bytes));
     }
     ensure_available(bytes)
+}
+
+/// The address space that glibc's allocator reserves for a thread.
+const ARENA: usize = 64 << 20;
+
+/// Fails unless there is room for one more thread with a stack of `bytes`. Under a cap, it keeps the threads' arenas to an eighth of that cap.
+pub fn ensure_room_for_thread(bytes: usize) -> Result<()> {
+    if let Some(limit) = system::limit() {
+        system::limit_arenas((limit / 8 / ARENA).max(1));
+    }
+    ensure_room(bytes)
 }
 
 /// The threads on which faer can safely allocate `bytes`: the whole team, or else one.
@@ -129,9 +140,8 @@ pub fn ensure_room(bytes: usize) -> Result<()> {
 /// On each thread, faer's matrix product reserves twice the last cache, and the C library may reserve an arena. Little of either is touched, so
 /// they matter only under a limit on the address space.
 pub fn threads_with_room(team: &dyn Team, bytes: usize) -> Result<usize> {
-    const ARENA: usize = 128 << 20;
     ensure_available(bytes)?;
-    if !system::is_limited() {
+    if system::limit().is_none() {
         return Ok(team.width());
     }
     let buffer = 2 * system::last_cache_bytes();

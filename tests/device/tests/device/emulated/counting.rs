@@ -2,6 +2,7 @@
 
 use krylith::prelude::*;
 use krylith::{Gpu, Method};
+use krylith_conformance::solvers::with_its_options;
 use krylith_gpu::Platform;
 
 use super::{alone, count, counting};
@@ -34,9 +35,7 @@ fn further_iterations_wait_once_in_eight_and_allocate_nothing() -> Result<()> {
     let methods = Method::ALL.iter().filter(|&&method| method != Method::Lsmr);
     for (&method, planning) in methods.flat_map(|method| [(method, true), (method, false)]) {
         let cost = |iterations| -> Result<[u64; 3]> {
-            let mut solver = Solver::new(method)
-                .restart(40)
-                .spectrum(0.1, 2.0)
+            let mut solver = with_its_options(method, 40, [0.1, 2.0])
                 .planning(planning)
                 .fixed_iterations(iterations)
                 .preconditioner(&jacobi);
@@ -51,7 +50,7 @@ fn further_iterations_wait_once_in_eight_and_allocate_nothing() -> Result<()> {
             (cost(8)?, cost(32)?);
         assert_eq!(
             (waits, more_waits, allocations),
-            (4 + u64::from(matches!(method, Method::Gmres | Method::Fgmres)), waits + 3, 0),
+            (6 + u64::from(method.is_restarted()), waits + 3, 0),
             "{method}"
         );
         if method == Method::Cg {

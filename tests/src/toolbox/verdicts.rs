@@ -1,0 +1,49 @@
+//! A success means a right answer, whatever the units of the equations and however the matrix is stored.
+
+use krylith::prelude::*;
+use krylith::{AutoSolver, Error};
+
+use super::phase;
+use crate::Subject;
+use crate::reference::{Entries, epsilon};
+
+/// The first unknown is held at 1 by a penalty, which leaves a tiny relative residual whatever the others are.
+pub(crate) fn a_penalty_hides_no_equation<T: Scalar, I: Index>(space: &Subject) -> Result<()> {
+    let penalty = epsilon::<T>().powi(-2);
+    let entries = Entries::<T>::dense(&[[penalty, -1.0, 0.0], [-1.0, 4.0, -1.0], [0.0, -1.0, 4.0]]);
+    let vector =
+        |values: [f64; 3]| Vector::from_fn(space, 3, |i| phase::<T>(1) * T::from_f64(values[i]));
+    let (a, b, right) =
+        (entries.on::<_, I>(space)?, vector([penalty, 1.0, 1.0])?, vector([1.0, 0.6, 0.4])?);
+    let check = |solve: &mut dyn FnMut(&mut Vector<Subject, T>) -> Result<Report>| -> Result<()> {
+        let mut x = b.zeros_like()?;
+        let report = solve(&mut x)?;
+        blas1::axpy(-T::ONE, &right, &mut x)?;
+        let errors = [blas1::norm_inf(&x)?.to_f64(), report.backward_error.unwrap()];
+        assert!(
+            errors.iter().all(|&error| error < 8.0 * epsilon::<T>().sqrt()),
+            "{errors:?}: {report}"
+        );
+        Ok(())
+    };
+    let jacobi = Jacobi::new(&a)?;
+    for &method in crate::solvers::KRYLOV {
+        check(&mut |x| Solver::new(method).solve(&a, &b, x))?;
+        check(&mut |x| Solver::new(method).preconditioner(&jacobi).solve(&a, &b, x))?;
+    }
+    check(&mut |x| Solver::lsmr().solve(&a, &b, x))?;
+    check(&mut |x| AutoSolver::new().solve(&a, &b, x))?;
+    let (blocks, plan) = (BsrMatrix::from_crs(&a, 3)?, SpmvPlan::new(Op::Transpose, &a)?);
+    for stored in [&blocks as &dyn Operator<_, _>, &plan.operator(&a)?] {
+        check(&mut |x| Solver::gmres().solve(stored, &b, x))?;
+    }
+
+    let claim = |x| Report::new("own", Reason::Converged).verify(1e-3, &a, &b, x);
+    claim(&right)?;
+    let refuted = claim(&vector([1.0, 0.25, 0.25])?).or_else(Error::into_report)?;
+    assert_eq!(refuted.reason, Reason::Stagnation);
+    // The second row's residual is 1.25, of terms that add up to 3.25.
+    let backward_error = refuted.backward_error.unwrap();
+    assert!((backward_error - 1.25 / 3.25).abs() < 0.01, "{backward_error}");
+    Ok(())
+}
