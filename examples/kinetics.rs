@@ -40,7 +40,9 @@ fn simulate<S: Space>(space: &S, side: usize, steps: usize) -> Result<Matrix<S, 
     let temperatures = Matrix::from_fn(space, (cells, 1), Layout::RowMajor, temperature)?;
     let mut y =
         Matrix::from_fn(space, (cells, SPECIES), Layout::RowMajor, |_, k| f64::from(k == 0))?;
-    let (mut mixed, method) = (y.try_clone()?, Bdf::new().atols(&[1e-8, 1e-12, 1e-8]));
+    // These equations are unstable below zero, where an error within the tolerance could take a scarce species.
+    let method = Bdf::new().atols(&[1e-8, 1e-12, 1e-8]).nonnegative();
+    let mut mixed = y.try_clone()?;
     for step in 0..steps {
         let times = [step, step + 1].map(|k| k as f64 * STEP);
         method

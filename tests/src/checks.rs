@@ -146,7 +146,9 @@ macro_rules! with_checks {
                 one_failure_changes_no_other_problem;
             fields decompositions: batched_qr_rebuilds_its_matrix, batched_least_squares_are_shortest, batched_svd_rebuilds_its_matrix,
                 degenerate_matrices_are_handled;
-            opposites iterations: batched_methods_reach_the_true_residual, each_sparse_system_ends_on_its_own;
+            opposites iterations: batched_methods_reach_the_true_residual, each_sparse_system_ends_on_its_own,
+                units_of_rows_hide_no_error;
+            fields singularity: singular_dense_problems_fail, singular_bands_fail, badly_scaled_problems_pass;
         }
     };
     (kernels $each:ident! $($first:tt)*) => {
@@ -166,9 +168,10 @@ macro_rules! with_checks {
             plain faults: every_fault_is_an_error_that_names_its_kernel, faults_arrive_by_any_read_back;
             plain assembly: elements_are_summed_in_order, negative_indices_are_left_out, constraints_fix_their_unknowns,
                 bad_plans_are_refused;
-            once small: small_problems_are_solved_inside_kernels;
+            once small: small_problems_are_solved_inside_kernels, small_singular_problems_fail;
             once integrators: integrators_show_their_order, stiff_problems_match_another_solver, each_integration_ends_on_its_own,
-                newton_finds_roots_or_says_why_not, integrators_keep_up_with_stiffness_and_time;
+                newton_finds_roots_or_says_why_not, integrators_keep_up_with_stiffness_and_time,
+                default_tolerances_follow_the_scale, constraints_keep_components_nonnegative;
         }
     };
 }

@@ -27,12 +27,15 @@
 
 use krylith_core::{Element, Scalar, kernel};
 
+use crate::algorithms::condition::{
+    are_suspect, factors_of, require_pivots, require_regular, require_regular_by_trace,
+};
 use crate::algorithms::products::Modes;
 pub use crate::algorithms::triangular::Triangular;
 use crate::algorithms::{self, elements, products, triangular};
 use crate::engine::address::{address_of, address_of_mut, address_of_slice};
 use crate::engine::crew::ALONE;
-use crate::engine::panel::{self, ALL, Band, DENSE, Panel, plain, unbanded};
+use crate::engine::panel::{self, ALL, Band, DENSE, Panel, no_pivots, plain, unbanded};
 use crate::status::{DONE, LONGEST};
 
 #[kernel::function]
@@ -53,11 +56,6 @@ fn vector<T: Element, const N: usize>(x: &[T; N]) -> Panel<T, 1> {
 #[kernel::function]
 fn vector_mut<T: Element, const N: usize>(x: &mut [T; N]) -> Panel<T, 1> {
     plain(address_of_mut::<T, [T; N]>(x), N, 1)
-}
-
-#[kernel::function]
-fn no_pivots() -> Panel<i32, 1> {
-    plain(address_of::<i32, i32>(&0), 0, 1)
 }
 
 #[kernel::function]
@@ -223,18 +221,39 @@ pub fn trtri<T: Scalar, const N: usize>(form: Triangular, a: &mut [[T; N]; N]) -
     }
 }
 
+/// LU of a matrix of `N` rows, which fails if it is singular to working precision.
+#[kernel::function]
+unsafe fn checked_lu<T: Scalar, const N: usize>(
+    band: Band,
+    a: Panel<T, 1>,
+    pivots: Panel<i32, 1>,
+) -> [u32; 1] {
+    let (factors, mut work) = (factors_of(false, band, a, pivots), [[T::ZERO; 2]; N]);
+    unsafe {
+        let finite = algorithms::lu::factorise(ALONE, band, a, pivots);
+        let suspects = are_suspect(factors);
+        let codes = require_pivots(finite, suspects, factors);
+        require_regular(codes, [suspects[0] && is_done(codes)], factors, matrix_mut(&mut work))
+    }
+}
+
 /// Overwrites `a` with its factors, as in [`Lu`](crate::Lu).
 #[kernel::function]
 pub fn lu<T: Scalar, const N: usize>(a: &mut [[T; N]; N], pivots: &mut [i32; N]) -> bool {
-    lu_code(a, pivots) == DONE
+    unsafe { is_done(checked_lu::<T, N>(DENSE, matrix_mut(a), vector_mut(pivots))) }
 }
 
+/// LU for Newton's method, which tests its corrections itself and so needs no estimate of the condition. It fails only at a pivot that is lost in rounding.
 #[kernel::function]
 pub(crate) fn lu_code<T: Scalar, const N: usize>(
     a: &mut [[T; N]; N],
     pivots: &mut [i32; N],
 ) -> u32 {
-    unsafe { algorithms::lu::factorise(ALONE, DENSE, matrix_mut(a), vector_mut(pivots))[0] }
+    let (a, pivots) = (matrix_mut(a), vector_mut(pivots));
+    unsafe {
+        let finite = algorithms::lu::factorise(ALONE, DENSE, a, pivots);
+        require_pivots(finite, [true], factors_of(false, DENSE, a, pivots))[0]
+    }
 }
 
 /// `x = A⁻¹·x`, from the factors of [`lu`].
@@ -254,7 +273,7 @@ pub fn lu_solve<T: Scalar, const N: usize>(
 /// [`lu`] with no exchanges.
 #[kernel::function]
 pub fn lu_unpivoted<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
-    unsafe { is_done(algorithms::lu::factorise(ALONE, DENSE, matrix_mut(a), no_pivots())) }
+    unsafe { is_done(checked_lu::<T, N>(DENSE, matrix_mut(a), no_pivots())) }
 }
 
 /// `x = A⁻¹·x`, from the factors of [`lu_unpivoted`].
@@ -271,14 +290,14 @@ pub fn lu_unpivoted_solve<T: Scalar, const N: usize>(
 }
 
 #[kernel::function]
-unsafe fn eliminate<T: Scalar>(
+unsafe fn eliminate<T: Scalar, const N: usize>(
     band: Band,
     a: Panel<T, 1>,
     pivots: Panel<i32, 1>,
     x: Panel<T, 1>,
 ) -> bool {
     unsafe {
-        let codes = algorithms::lu::factorise(ALONE, band, a, pivots);
+        let codes = checked_lu::<T, N>(band, a, pivots);
         algorithms::lu::solve(ALONE, band, a, pivots, x);
         is_result(codes, x)
     }
@@ -288,27 +307,19 @@ unsafe fn eliminate<T: Scalar>(
 #[kernel::function]
 pub fn solve<T: Scalar, const N: usize>(a: &mut [[T; N]; N], x: &mut [T; N]) -> bool {
     let mut pivots = [0i32; N];
-    unsafe { eliminate(DENSE, matrix_mut(a), vector_mut(&mut pivots), vector_mut(x)) }
-}
-
-#[kernel::function]
-unsafe fn invert_panel<T: Scalar>(
-    a: Panel<T, 1>,
-    pivots: Panel<i32, 1>,
-    work: Panel<T, 1>,
-) -> bool {
-    unsafe {
-        let codes = algorithms::lu::factorise(ALONE, DENSE, a, pivots);
-        algorithms::lu::invert(ALONE, a, pivots, work);
-        is_result(codes, a)
-    }
+    unsafe { eliminate::<T, N>(DENSE, matrix_mut(a), vector_mut(&mut pivots), vector_mut(x)) }
 }
 
 /// Overwrites `a` with its inverse.
 #[kernel::function]
 pub fn invert<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
     let (mut pivots, mut work) = ([0i32; N], [T::ZERO; N]);
-    unsafe { invert_panel(matrix_mut(a), vector_mut(&mut pivots), vector_mut(&mut work)) }
+    let (a, pivots) = (matrix_mut(a), vector_mut(&mut pivots));
+    unsafe {
+        let codes = checked_lu::<T, N>(DENSE, a, pivots);
+        algorithms::lu::invert(ALONE, a, pivots, vector_mut(&mut work));
+        is_result(codes, a)
+    }
 }
 
 /// The same for a size that is known only at run time: `a` is row-major, and `pivots` and `work` are overwritten. It is a fault unless they are as long as a row.
@@ -318,7 +329,16 @@ pub fn invert_slice<T: Scalar>(a: &mut [T], pivots: &mut [i32], work: &mut [T]) 
     assert!(n <= LONGEST && work.len() == n && a.len() == n * n);
     let (pivots, work) =
         (plain(address_of_slice(pivots), n, 1), plain(address_of_slice(work), n, 1));
-    unsafe { invert_panel(plain(address_of_slice(a), n, n), pivots, work) }
+    let a = plain(address_of_slice(a), n, n);
+    let factors = factors_of(false, DENSE, a, pivots);
+    unsafe {
+        let mut codes = algorithms::lu::factorise(ALONE, DENSE, a, pivots);
+        if is_done(codes) {
+            codes = require_regular_by_trace(codes, are_suspect(factors), factors, work);
+        }
+        algorithms::lu::invert(ALONE, a, pivots, work);
+        is_result(codes, a)
+    }
 }
 
 /// `x = A⁻¹·x` with no pivoting, for a band as in [`Lu::banded`](crate::Lu::banded), which it overwrites.
@@ -330,7 +350,7 @@ pub fn solve_banded_unpivoted<T: Scalar, const N: usize, const D: usize>(
 ) -> bool {
     assert!(lower < D);
     let (band, a) = (Band { lower, upper: D - lower - 1 }, unbanded(matrix_mut(diagonals), lower));
-    unsafe { eliminate(band, a, no_pivots(), vector_mut(x)) }
+    unsafe { eliminate::<T, N>(band, a, no_pivots(), vector_mut(x)) }
 }
 
 /// The same with pivoting. The last `lower` diagonals are room for fill, and must be zero.
@@ -348,13 +368,25 @@ pub fn solve_banded<T: Scalar, const N: usize, const D: usize>(
     }
     let (band, a) = (Band { lower, upper: D - lower - 1 }, unbanded(matrix_mut(diagonals), lower));
     let mut pivots = [0i32; N];
-    unsafe { eliminate(band, a, vector_mut(&mut pivots), vector_mut(x)) }
+    unsafe { eliminate::<T, N>(band, a, vector_mut(&mut pivots), vector_mut(x)) }
+}
+
+/// Cholesky's factorisation of a matrix of `N` rows, which fails if it is singular to working precision.
+#[kernel::function]
+unsafe fn checked_cholesky<T: Scalar, const N: usize>(width: usize, a: Panel<T, 1>) -> [u32; 1] {
+    let factors = factors_of(true, Band { lower: width, upper: width }, a, no_pivots());
+    let mut work = [[T::ZERO; 2]; N];
+    unsafe {
+        let codes = algorithms::cholesky::factorise(ALONE, width, a);
+        let is_suspect = is_done(codes) && are_suspect(factors)[0];
+        require_regular(codes, [is_suspect], factors, matrix_mut(&mut work))
+    }
 }
 
 /// Overwrites the lower triangle with its factor, as in [`Cholesky`](crate::Cholesky).
 #[kernel::function]
 pub fn cholesky<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
-    unsafe { is_done(algorithms::cholesky::factorise(ALONE, ALL, matrix_mut(a))) }
+    unsafe { is_done(checked_cholesky::<T, N>(ALL, matrix_mut(a))) }
 }
 
 /// `x = A⁻¹·x`, from the factor of [`cholesky`].
@@ -376,7 +408,7 @@ pub fn solve_banded_definite<T: Scalar, const N: usize, const D: usize>(
     assert!(D > 0);
     let (a, x) = (unbanded(matrix_mut(diagonals), D - 1), vector_mut(x));
     unsafe {
-        let codes = algorithms::cholesky::factorise(ALONE, D - 1, a);
+        let codes = checked_cholesky::<T, N>(D - 1, a);
         algorithms::cholesky::solve(ALONE, D - 1, a, x);
         is_result(codes, x)
     }

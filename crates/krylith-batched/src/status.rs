@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use krylith_core::backend::span;
 use krylith_core::{Error, ErrorKind, Result, Space, kernel};
 
 use crate::Batch;
 use crate::engine::PACK;
 use crate::engine::crew::Crew;
-use crate::engine::pack::{lane, lanes, set_lane};
+use crate::engine::pack::{lane, lanes, select, set_lane};
 use crate::engine::panel::{get, set};
 use crate::engine::stack::{Stack, panel_of};
 
@@ -17,14 +18,14 @@ use crate::engine::stack::{Stack, panel_of};
 pub enum Status {
     /// It has its result.
     Done,
-    /// The pivot in this column is zero, or seems to be nothing but rounding. Rounding can also let a singular matrix pass.
+    /// The matrix is singular to working precision.
     Singular {
-        /// The first such column, from 0.
+        /// The first column whose pivot is lost in rounding, or else the one with the weakest pivot. It counts from 0.
         column: usize,
     },
-    /// The leading block that ends with this column is not positive definite, beyond rounding errors.
+    /// The matrix is not positive definite, or is singular to working precision.
     NotPositiveDefinite {
-        /// The first such column, from 0.
+        /// The first column whose pivot is not positive beyond rounding, or else the one with the weakest pivot. It counts from 0.
         column: usize,
     },
     /// It holds a NaN or an infinity, or its result overflows.
@@ -35,6 +36,11 @@ pub enum Status {
     Breakdown,
     /// The step that it needs is too small for the precision.
     StepTooSmall,
+    /// A component that is constrained to be non-negative starts below zero.
+    Negative {
+        /// The first such component, from 0.
+        component: usize,
+    },
 }
 
 /// In a kernel a status is one of these, below its column.
@@ -45,7 +51,10 @@ pub(crate) const NOT_FINITE: u32 = 3;
 pub(crate) const NOT_CONVERGED: u32 = 4;
 pub(crate) const BREAKDOWN: u32 = 5;
 pub(crate) const STEP_TOO_SMALL: u32 = 6;
+pub(crate) const NEGATIVE: u32 = 7;
 const KIND_BITS: u32 = 3;
+/// A problem whose condition the next launch must estimate. No caller sees this code.
+const SUSPECT: u32 = NOT_CONVERGED | 1 << KIND_BITS;
 
 /// No batch has a matrix with more rows or columns, so a status can name any.
 pub(crate) const LONGEST: usize = 1 << (u32::BITS - KIND_BITS);
@@ -60,6 +69,7 @@ impl Status {
             NOT_CONVERGED => Self::NotConverged,
             BREAKDOWN => Self::Breakdown,
             STEP_TOO_SMALL => Self::StepTooSmall,
+            NEGATIVE => Self::Negative { component: column },
             _ => Self::NotFinite,
         }
     }
@@ -77,6 +87,7 @@ impl fmt::Display for Status {
             Self::NotConverged => write!(f, "has not finished within its limit"),
             Self::Breakdown => write!(f, "has made its method break down"),
             Self::StepTooSmall => write!(f, "needs too small a step"),
+            Self::Negative { component } => write!(f, "starts below zero in component {component}"),
         }
     }
 }
@@ -99,6 +110,12 @@ impl<S: Space> Statuses<S> {
         Ok(Self { operation, codes: self.codes.try_clone()? })
     }
 
+    /// Whether some problem may be marked as suspect. A device is not asked, since that would wait for it.
+    pub(crate) fn may_have_suspects(&self) -> bool {
+        span(self.codes.elements()).host().map_or(true, |codes| codes.contains(&SUSPECT))
+            || self.codes.space().backend().is_recording()
+    }
+
     /// That of each problem, in order.
     pub fn to_vec(&self) -> Result<Vec<Status>> {
         Ok(self.codes.to_vec()?.into_iter().map(Status::from_code).collect())
@@ -116,7 +133,7 @@ impl<S: Space> Statuses<S> {
         let Some(&(problem, status)) = failures.first() else { return Ok(()) };
         let kind = match status {
             Status::Singular { .. } | Status::NotPositiveDefinite { .. } => ErrorKind::Singular,
-            Status::NotFinite => ErrorKind::InvalidArgument,
+            Status::NotFinite | Status::Negative { .. } => ErrorKind::InvalidArgument,
             _ => ErrorKind::NotConverged,
         };
         let failed = failures.len();
@@ -148,6 +165,21 @@ pub(crate) fn have_failed<const W: usize>(codes: [u32; W]) -> [bool; W] {
     let mut mask = [false; W];
     for k in 0..lanes::<W>() {
         set_lane(&mut mask, k, lane(&codes, k) != DONE);
+    }
+    mask
+}
+
+/// Marks each of the `suspects` that has not failed.
+#[kernel::function]
+pub(crate) fn mark_suspects<const W: usize>(codes: [u32; W], suspects: [bool; W]) -> [u32; W] {
+    require(codes, select(suspects, [false; W], [true; W]), SUSPECT)
+}
+
+#[kernel::function]
+pub(crate) fn are_marked_suspect<const W: usize>(codes: [u32; W]) -> [bool; W] {
+    let mut mask = [false; W];
+    for k in 0..lanes::<W>() {
+        set_lane(&mut mask, k, lane(&codes, k) == SUSPECT);
     }
     mask
 }

@@ -146,7 +146,38 @@ pub(crate) fn each_sparse_system_ends_on_its_own<T: Scalar, I: Index>(
         Batch::from_slice(space, 1, (2, 1), &[T::ONE; 2])?,
     );
     assert_eq!(solved(SparseSolver::cg(), &a, &b)?.1.statuses.to_vec()?, [Status::Breakdown]);
+    for solver in [SparseSolver::cg(), SparseSolver::bicgstab()] {
+        assert_refused(solved(solver.restart(5), &a, &b), ErrorKind::InvalidArgument, &["restart"]);
+    }
     *a.values_mut() = b.try_clone()?;
     assert_refused(solved(SparseSolver::cg(), &a, &b), ErrorKind::Shape, &["4 entries"]);
+    Ok(())
+}
+
+pub(crate) fn units_of_rows_hide_no_error<T: Scalar, I: Index>(space: &Subject) -> Result<()> {
+    let of_rows = |rows: [[f64; 3]; 3]| Dense::from_fn((3, 3), |i, j| rows[i][j].into());
+    let column = |values: [f64; 3]| Dense::from_fn((3, 1), |i, _| values[i].into());
+    // A penalty, a well-scaled problem in the same pack, and unit rows beside a tiny coefficient. Each has the solution (1, 0.6, 0.4).
+    let matrices = [
+        of_rows([[1e30, -1.0, 0.0], [-1.0, 4.0, -1.0], [0.0, -1.0, 4.0]]),
+        of_rows([[4.0, -1.0, 0.0], [-1.0, 4.0, -1.0], [0.0, -1.0, 4.0]]),
+        of_rows([[1.0, 0.0, 0.0], [0.0, 4e-12, -1e-12], [0.0, -1e-12, 4e-12]]),
+    ];
+    let sides = [[1e30, 1.0, 1.0], [3.4, 1.0, 1.0], [1.0, 2e-12, 1e-12]].map(column);
+    let (a, b) = (sparse_of::<T, I>(space, &matrices)?, batch_of::<T>(space, &sides)?);
+    let (plain, plain_side) =
+        (sparse_of::<T, I>(space, &matrices[1..2])?, batch_of::<T>(space, &sides[1..2])?);
+    let tolerance = if epsilon::<T>() < 1e-10 { 1e-7 } else { 1e-4 };
+    for solver in methods().into_iter().flat_map(|(one, _)| [one, one.jacobi(true)]) {
+        let (x, reports) = solved(solver, &a, &b)?;
+        reports.statuses.check()?;
+        for x in &x {
+            let error = x.plus((-1.0).into(), &column([1.0, 0.6, 0.4])).size();
+            assert!(error < tolerance, "{solver:?}: {x:?}");
+        }
+        assert_eq!(x[1], solved(solver, &plain, &plain_side)?.0[0]);
+        let cut = solved(solver.max_iterations(1), &a, &b)?.1.statuses.to_vec()?;
+        assert_eq!(cut[0], Status::NotConverged, "{solver:?}");
+    }
     Ok(())
 }

@@ -4,6 +4,7 @@ pub(crate) mod decompositions;
 pub(crate) mod eliminations;
 pub(crate) mod iterations;
 pub(crate) mod multiplications;
+pub(crate) mod singularity;
 
 use krylith::batched::Batch;
 use krylith::prelude::*;

@@ -16,6 +16,10 @@ const EQUATIONS: f64 = 4.0;
 const BURN_OUT: f64 = 5.0;
 const RELAXATION: f64 = 6.0;
 const FAR_ROOTS: f64 = 7.0;
+const MIXED_UNITS: f64 = 8.0;
+const SWITCHED_ON: f64 = 9.0;
+const DRAINED: f64 = 10.0;
+const ROUNDED_ZERO: f64 = 11.0;
 
 /// One function for all the problems, so that each integrator is compiled once. `p` has the problem and a number of its own.
 #[kernel::function]
@@ -36,6 +40,18 @@ fn model<R: Real>(t: R, [a, b, c]: [R; 3], p: &[R]) -> [R; 3] {
         [-p[1] * (a - R::ONE), R::ONE, -c]
     } else if p[0] == R::from_f64(FAR_ROOTS) {
         [a + b - p[1], a - b, c.exp() - R::from_f64(2.0)]
+    } else if p[0] == R::from_f64(MIXED_UNITS) {
+        // A decay and a growth in any units, and what the decay produces in units of its own.
+        [-a, b, p[1] * a - c]
+    } else if p[0] == R::from_f64(SWITCHED_ON) {
+        let since = t - R::ONE;
+        if since > R::ZERO { [p[1] - a, p[1] * since, a] } else { [-a, R::ZERO, a] }
+    } else if p[0] == R::from_f64(DRAINED) {
+        // The first component is empty at time 2, and has no root below zero.
+        [-a.max(R::ZERO).sqrt(), -R::ONE, R::ZERO]
+    } else if p[0] == R::from_f64(ROUNDED_ZERO) {
+        // The root's first component is zero but for rounding.
+        [(a + b) * R::from_f64(3.0) - R::from_f64(0.3), b - R::from_f64(0.1), c * c - p[1]]
     } else if p[0] == R::from_f64(BLOW_UP) {
         [p[1] * a * a, R::ZERO * (R::ONE - t + p[1]).sqrt(), R::ONE]
     } else {
@@ -321,6 +337,96 @@ pub(crate) fn integrators_keep_up_with_stiffness_and_time(space: &Subject) -> Re
             (root[0] - sum / 2.0).abs() < 1e-3 && (root[2] - 2f64.ln()).abs() < 1e-3,
             "{root:?}"
         );
+    }
+    Ok(())
+}
+
+/// Both integrators, with their default tolerances and some flags of non-negativity.
+fn with_both_integrators(
+    flags: &[bool],
+    end: f64,
+    check: impl Fn(Run<'_>) -> Result<()>,
+) -> Result<()> {
+    let bdf = Bdf::new().nonnegative_where(flags);
+    let explicit = RungeKutta::new(Tableau::dormand_prince()).nonnegative_where(flags);
+    check(&|p, y| bdf.integrate(model::<f64>, p, [0.0, end], y))?;
+    check(&|p, y| explicit.integrate(model::<f64>, p, [0.0, end], y))
+}
+
+#[track_caller]
+fn assert_relative(found: &[f64], expected: [f64; 3], rtol: f64) {
+    let is_near =
+        |(found, expected): (&f64, f64)| (found - expected).abs() <= rtol * expected.abs();
+    assert!(found.iter().zip(expected).all(is_near), "{found:?}, not {expected:?}");
+}
+
+pub(crate) fn default_tolerances_follow_the_scale(space: &Subject) -> Result<()> {
+    let (decayed, grown) = ((-3f64).exp(), 3f64.exp());
+    with_both_integrators(&[false], 3.0, |run| {
+        for (a, b, share) in [(1e-12, 1e-12, 1.0), (1e20, 1e-30, 1.0), (1.0, 1.0, 1e-9)] {
+            let (found, steps) = reached(space, [MIXED_UNITS, share], [a, b, 0.0], run)?;
+            assert_relative(&found, [a * decayed, b * grown, 3.0 * share * a * decayed], 1e-4);
+            assert!(steps < 400, "{steps} steps");
+        }
+        // From rest, with a source that jumps at time 1 and one that starts to grow there.
+        for size in [1e-15, 1.0, 1e15] {
+            let (found, steps) = reached(space, [SWITCHED_ON, size], [0.0; 3], run)?;
+            let left = (-2f64).exp();
+            assert_relative(&found, [1.0 - left, 2.0, 1.0 + left].map(|y| size * y), 1e-4);
+            assert!(steps < 1500, "{steps} steps");
+        }
+        Ok(())
+    })?;
+
+    let searched = |p: [f64; 2], guess: [f64; 3]| -> Result<_> {
+        let (p, mut y) = (rows(space, &[p])?, rows::<f64, 3>(space, &[guess])?);
+        let roots = Newton::new().solve(model::<f64>, Parameters::each(&p), 0.0, &mut y)?;
+        Ok((roots.statuses.to_vec()?[0], y.to_vec(Layout::RowMajor)?))
+    };
+    for root in [1e-4, 1e-10, 1e-20] {
+        for guess in [1.0, 3.0 * root] {
+            let (status, y) = searched([EQUATIONS, root * root], [0.5, guess, 0.0])?;
+            assert!(
+                status == Status::Done && (y[1] / root - 1.0).abs() < 1e-6,
+                "{status:?}, {y:?}"
+            );
+            let (status, y) = searched([EQUATIONS, -root * root], [0.5, guess, 0.0])?;
+            assert_ne!(status, Status::Done, "{y:?}");
+        }
+        for guess in [[1.0; 3], [1e-17, 0.1, root]] {
+            let (status, y) = searched([ROUNDED_ZERO, root * root], guess)?;
+            let is_root = y[0].abs() < 1e-15 && (y[2] / root - 1.0).abs() < 1e-6;
+            assert!(status == Status::Done && is_root, "{status:?}, {y:?} from {guess:?}");
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn constraints_keep_components_nonnegative(space: &Subject) -> Result<()> {
+    // With no constraint, the first of these ends near −4.6e7.
+    for (method, error) in [(Bdf::new().rtol(1e-3).atol(1e-6), 1e-7), (Bdf::new(), 2e-9)] {
+        let method = method.nonnegative();
+        let run: Run<'_> = &|p, y| method.integrate(model::<f64>, p, [0.0, 1e11], y);
+        let (y, steps) = reached(space, [ROBERTSON, 0.0], [1.0, 0.0, 0.0], run)?;
+        assert!(y.iter().all(|&y| y >= 0.0) && steps < 2000, "{y:?} in {steps} steps");
+        assert!((y[0] - 2.083e-8).abs() < error && (y[2] - 1.0).abs() < 1e-6, "{y:?}");
+    }
+    with_both_integrators(&[true, false, true], 3.0, |run| {
+        let (y, _) = reached(space, [DRAINED, 0.0], [1.0, 1.0, 0.0], run)?;
+        assert!((0.0..1e-9).contains(&y[0]) && (y[1] + 2.0).abs() < 1e-6, "{y:?}");
+        let p = rows(space, &[[DRAINED, 0.0]])?;
+        let ends = run(Parameters::each(&p), &mut rows(space, &[[1.0, -1.0, -1.0]])?)?;
+        assert_eq!(ends.statuses.to_vec()?, [Status::Negative { component: 2 }]);
+        Ok(())
+    })?;
+    with_both_integrators(&[true; 2], 1.0, |run| {
+        assert_refused(circled(space, run), ErrorKind::Shape, &["2 flags"]);
+        Ok(())
+    })?;
+    let fixed = || RungeKutta::new(Tableau::rk4()).fixed_steps(10);
+    for method in [fixed().nonnegative(), fixed().rtol(1e-3), fixed().max_steps(5)] {
+        let outcome = circled(space, &|p, y| method.integrate(model::<f64>, p, [0.0, 1.0], y));
+        assert_refused(outcome, ErrorKind::InvalidArgument, &["fixed_steps"]);
     }
     Ok(())
 }

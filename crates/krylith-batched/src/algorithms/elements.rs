@@ -186,3 +186,11 @@ pub(crate) fn rounding<R: Real>(terms: usize) -> R {
 pub(crate) fn inherited_rounding<R: Real>(steps: usize) -> R {
     rounding::<R>(8 * steps.min(32))
 }
+
+/// Element `k` of a fixed vector between ½ and 1, which has no pattern that a null vector could be orthogonal to.
+#[kernel::function]
+pub(crate) fn uneven<R: Real>(k: usize) -> R {
+    let mixed = (k as u32 + 1).wrapping_mul(0x9e37_79b9);
+    let drawn = (mixed ^ (mixed >> 15)).wrapping_mul(0x85eb_ca6b) >> 12;
+    R::ONE - counted::<R>(drawn as usize) * R::from_f64(0.5 / 1_048_576.0)
+}

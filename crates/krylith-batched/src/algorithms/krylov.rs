@@ -2,6 +2,9 @@
 //!
 //! A *cycle* starts from the true residual, scaled to length 1, and runs until each problem has met its goal by the method's own estimate, or cannot go on.
 //! Only the next true residual declares one converged. A problem that waits for the others in its pack is masked, and so has the bits that it has alone.
+//!
+//! The *equilibrated* residual has each row divided by that row's largest entry, so it does not depend on the units of the equations. Where those differ much,
+//! BiCGStab and GMRES solve the equilibrated system, and CG, which must keep its symmetry, takes the scaling as its preconditioner.
 
 use krylith_core::kernel::Value;
 use krylith_core::{Index, Real, Scalar, kernel};
@@ -9,7 +12,7 @@ use krylith_core::{Index, Real, Scalar, kernel};
 use super::elements::*;
 use super::triangular::{UPPER, substitute};
 use crate::engine::address::{Address, advanced, read};
-use crate::engine::crew::{ALONE, Crew, sync};
+use crate::engine::crew::{ALONE, Crew, greatest, sync};
 use crate::engine::pack::*;
 use crate::engine::panel::*;
 use crate::status::*;
@@ -91,6 +94,7 @@ pub(crate) struct Settings<R> {
     pub(crate) restart: usize,
     pub(crate) max_iterations: u32,
     pub(crate) uses_jacobi: bool,
+    pub(crate) keeps_symmetry: bool,
 }
 
 /// One pack's matrices, solutions and workspace.
@@ -104,11 +108,14 @@ pub(crate) struct System<T, I, const W: usize> {
     pub(crate) work: Panel<T, W>,
 }
 
-/// The first work vectors: the preconditioner's diagonal, the residual, and a preconditioned vector.
+/// The first work vectors: the preconditioner's diagonal, the residual, a preconditioned vector, the reciprocal of each row's largest entry, and the
+/// factors by which a cycle scales the rows. Those are all 1 unless the problem is badly scaled.
 const WEIGHTS: usize = 0;
 const RESIDUAL: usize = 1;
 const WEIGHTED: usize = 2;
-const OTHERS: usize = 3;
+const EQUILIBRATION: usize = 3;
+const ROW_SCALES: usize = 4;
+const OTHERS: usize = 5;
 
 /// The elements that each problem of `n` unknowns needs.
 pub(crate) fn workspace(method: Method, n: usize, restart: usize) -> usize {
@@ -131,13 +138,18 @@ fn work_vector<T: Scalar, I: Index, const W: usize>(
 #[derive(Clone, Copy, Value)]
 #[repr(C)]
 pub(crate) struct Progress<R, const W: usize> {
-    /// The lengths of the true residual at its start and of one that is small enough, and their ratio.
+    /// The length of the scaled true residual at its start, and after the last cycle that of the residual itself.
     pub(crate) length: [R; W],
+    /// The lengths of a residual and of an equilibrated residual that are small enough.
     target: [R; W],
+    equilibrated_target: [R; W],
+    /// The factor by which the cycle must shrink its residual.
     goal: [R; W],
     pub(crate) iterations: [u32; W],
     pub(crate) codes: [u32; W],
     is_active: [bool; W],
+    /// Whether any problem of the pack is badly scaled.
+    scales_rows: bool,
 }
 
 /// Counts an iteration for each active problem, and stops those that it is not `sound` for. They have broken down if a new cycle would not help.
@@ -184,14 +196,33 @@ unsafe fn precondition<T: Scalar, I: Index, const W: usize>(
     z
 }
 
+/// Sets `y` to `x` with each row multiplied by a real work vector. `y` may be `x` itself.
+#[kernel::function]
+unsafe fn scale_rows<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+    factors: usize,
+    [x, y]: [Panel<T, W>; 2],
+) {
+    for i in (crew.rank..x.rows).step_by(crew.size) {
+        set(y, i, 0, scaled(get(x, i, 0), real_parts(get(work_vector(system, factors), i, 0))));
+    }
+    sync(crew);
+}
+
+/// `y = A·x`, perhaps with the cycle's scaling of the rows.
 #[kernel::function]
 unsafe fn apply<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
     system: System<T, I, W>,
+    scales_rows: bool,
     x: Panel<T, W>,
     y: Panel<T, W>,
 ) {
     spmv(crew, [T::ONE, T::ZERO], false, system.pattern, [system.values, x, y]);
+    if scales_rows {
+        scale_rows(crew, system, ROW_SCALES, [y, y]);
+    }
 }
 
 /// Adds `step·direction`, in the cycle's units, to the solutions that `mask` names.
@@ -234,13 +265,16 @@ pub(crate) unsafe fn cg<T: Scalar, I: Index, const W: usize>(
     copy(crew, false, z, p);
     let mut rho = dot(crew, r, z);
     while any(progress.is_active) {
-        apply(crew, system, p, z);
+        apply(crew, system, false, p, z);
         let alpha = over(rho, dot(crew, p, z));
         let is_positive = exceeds(real_parts(alpha), [T::ZERO.re(); W]);
         begin(progress, select(is_positive, are_finite(alpha), is_positive), true);
         advance(crew, (progress.is_active, progress.length), alpha, p, system.x);
         axpy(crew, negated(alpha), z, r);
-        end(progress, length_of(crew, r), most);
+        if progress.scales_rows {
+            scale_rows(crew, system, ROW_SCALES, [r, z]);
+        }
+        end(progress, length_of(crew, if progress.scales_rows { z } else { r }), most);
         let next = dot(crew, r, precondition(crew, system, r));
         scale(crew, over(next, rho), p);
         axpy(crew, [T::ONE; W], z, p);
@@ -267,14 +301,14 @@ pub(crate) unsafe fn bicgstab<T: Scalar, I: Index, const W: usize>(
     let (mut rho, mut is_first) = (dot(crew, shadow, r), true);
     while any(progress.is_active) {
         let z = precondition(crew, system, p);
-        apply(crew, system, z, v);
+        apply(crew, system, progress.scales_rows, z, v);
         let alpha = over(rho, dot(crew, shadow, v));
         begin(progress, are_usable(alpha), is_first);
         advance(crew, (progress.is_active, progress.length), alpha, z, system.x);
         axpy(crew, negated(alpha), v, r);
         end(progress, length_of(crew, r), u32::MAX);
 
-        apply(crew, system, precondition(crew, system, r), t);
+        apply(crew, system, progress.scales_rows, precondition(crew, system, r), t);
         let omega = over(dot(crew, t, r), dot(crew, t, t));
         progress.is_active = select(are_usable(omega), progress.is_active, [false; W]);
         advance(crew, (progress.is_active, progress.length), omega, z, system.x);
@@ -335,7 +369,7 @@ pub(crate) unsafe fn gmres<T: Scalar, I: Index, const W: usize>(
     let mut j = 0;
     while j < m && any(progress.is_active) {
         let (v, w) = (work_vector(system, OTHERS + j), work_vector(system, OTHERS + j + 1));
-        apply(crew, system, precondition(crew, system, v), w);
+        apply(crew, system, progress.scales_rows, precondition(crew, system, v), w);
         for i in 0..j + 2 {
             let basis = work_vector(system, OTHERS + i);
             let along =
@@ -390,20 +424,55 @@ pub(crate) unsafe fn gmres<T: Scalar, I: Index, const W: usize>(
     );
 }
 
-/// Sets the preconditioner's diagonal. Without Jacobi that is the reciprocal of the largest entry, which keeps products in range.
+/// Sets the equilibration and the cycles' scaling of the rows. Returns about the largest entry of the scaled matrix, and which problems are badly scaled.
+#[kernel::function]
+unsafe fn find_row_scales<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+) -> ([T::Real; W], [bool; W]) {
+    /// Rows whose largest entries are within this factor are left as they are.
+    const SPREAD: f64 = 16.0;
+    let (equilibration, scales) =
+        (work_vector(system, EQUILIBRATION), work_vector(system, ROW_SCALES));
+    let (pattern, ones, largest) = (system.pattern, [T::ONE.re(); W], unit_of(crew, system.values));
+    let mut most = over(ones, largest);
+    for i in (crew.rank..scales.rows).step_by(crew.size) {
+        let mut size = [T::ZERO.re(); W];
+        for k in index_at(pattern.offsets, i)..index_at(pattern.offsets, i + 1) {
+            size = greater(size, sizes(get(system.values, k, 0)));
+        }
+        let reciprocal = over(ones, select(are_zero(size), largest, within_range(size)));
+        set(equilibration, i, 0, from_reals::<T, W>(reciprocal));
+        most = greater(most, reciprocal);
+    }
+    most = greatest(crew, most);
+    let is_bad = exceeds(times(largest, most), [<T::Real as Scalar>::from_f64(SPREAD); W]);
+    // The geometric mean of the extremes keeps the scales in range.
+    let unit = select(is_bad, over(roots(largest), roots(most)), largest);
+    for i in (crew.rank..scales.rows).step_by(crew.size) {
+        set(scales, i, 0, select(is_bad, scaled(get(equilibration, i, 0), unit), [T::ONE; W]));
+    }
+    sync(crew);
+    (unit, is_bad)
+}
+
+/// Sets the preconditioner's diagonal. Without Jacobi it divides by `unit`, which keeps products in range.
 #[kernel::function]
 unsafe fn find_weights<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
     system: System<T, I, W>,
-    uses_jacobi: bool,
+    Settings { uses_jacobi, keeps_symmetry, .. }: Settings<T::Real>,
+    unit: [T::Real; W],
 ) -> [u32; W] {
-    let (weights, pattern) = (work_vector(system, WEIGHTS), system.pattern);
-    let unit = from_reals::<T, W>(unit_of(crew, system.values));
+    let (weights, pattern, ones) = (work_vector(system, WEIGHTS), system.pattern, [T::ONE.re(); W]);
     for i in (crew.rank..weights.rows).step_by(crew.size) {
-        let mut divisor = if uses_jacobi { [T::ZERO; W] } else { unit };
+        let scale = real_parts(get(work_vector(system, ROW_SCALES), i, 0));
+        let plain = from_reals::<T, W>(over(unit, if keeps_symmetry { scale } else { ones }));
+        let mut divisor = if uses_jacobi { [T::ZERO; W] } else { plain };
         for k in index_at(pattern.offsets, i)..index_at(pattern.offsets, i + 1) {
             if uses_jacobi && index_at(pattern.columns, k) == i {
-                divisor = get(system.values, k, 0);
+                divisor =
+                    scaled(get(system.values, k, 0), if keeps_symmetry { ones } else { scale });
             }
         }
         set(weights, i, 0, over([T::ONE; W], divisor));
@@ -418,7 +487,20 @@ unsafe fn find_weights<T: Scalar, I: Index, const W: usize>(
     codes
 }
 
-/// Sets out to make each `‖b − A·x‖ ≤ max(rtol·‖b‖, atol)`.
+/// The length of `x` with each row multiplied by a real work vector. It overwrites the weighted vector.
+#[kernel::function]
+unsafe fn scaled_norm<T: Scalar, I: Index, const W: usize>(
+    crew: Crew,
+    system: System<T, I, W>,
+    factors: usize,
+    x: Panel<T, W>,
+) -> [T::Real; W] {
+    let z = work_vector(system, WEIGHTED);
+    scale_rows(crew, system, factors, [x, z]);
+    norm(crew, z)
+}
+
+/// Sets out to make each residual at most `atol`, or at most `rtol` times `b` both as it is and equilibrated.
 #[kernel::function]
 pub(crate) unsafe fn start<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
@@ -426,14 +508,24 @@ pub(crate) unsafe fn start<T: Scalar, I: Index, const W: usize>(
     settings: Settings<T::Real>,
     b: Panel<T, W>,
 ) -> Progress<T::Real, W> {
-    let length = norm(crew, b);
-    let target = greater(times([settings.rtol; W], length), [settings.atol; W]);
-    let codes =
-        require(find_weights(crew, system, settings.uses_jacobi), are_finite(length), NOT_FINITE);
+    let (length, rtol) = (norm(crew, b), [settings.rtol; W]);
+    let (unit, is_badly_scaled) = find_row_scales(crew, system);
+    let target = times(rtol, length);
+    let equilibrated_target = times(rtol, scaled_norm(crew, system, EQUILIBRATION, b));
+    let codes = require(find_weights(crew, system, settings, unit), are_finite(length), NOT_FINITE);
     for i in (crew.rank..b.rows).step_by(crew.size) {
         set(system.x, i, 0, select(are_zero(length), [T::ZERO; W], get(system.x, i, 0)));
     }
-    Progress { length, target, goal: target, iterations: [0u32; W], codes, is_active: [false; W] }
+    Progress {
+        length,
+        target,
+        equilibrated_target,
+        goal: target,
+        iterations: [0u32; W],
+        codes,
+        is_active: [false; W],
+        scales_rows: any(is_badly_scaled),
+    }
 }
 
 /// Judges each problem by its true residual, and prepares a cycle if any needs one.
@@ -450,8 +542,13 @@ pub(crate) unsafe fn needs_cycle<T: Scalar, I: Index, const W: usize>(
     spmv(crew, [-T::ONE, T::ONE], false, system.pattern, [system.values, system.x, r]);
     progress.length = norm(crew, r);
     progress.codes = require(progress.codes, are_finite(progress.length), NOT_FINITE);
+    let equilibrated = scaled_norm(crew, system, EQUILIBRATION, r);
+    progress.codes = require(progress.codes, are_finite(equilibrated), NOT_FINITE);
     for k in 0..lanes::<W>() {
-        let is_short = progress.codes[k] == DONE && progress.length[k] > progress.target[k];
+        let is_short = progress.codes[k] == DONE
+            && progress.length[k] > settings.atol
+            && (progress.length[k] > progress.target[k]
+                || equilibrated[k] > progress.equilibrated_target[k]);
         progress.is_active[k] = is_short && progress.iterations[k] < settings.max_iterations;
         if is_short && !progress.is_active[k] {
             progress.codes[k] = NOT_CONVERGED;
@@ -460,8 +557,19 @@ pub(crate) unsafe fn needs_cycle<T: Scalar, I: Index, const W: usize>(
     if !any(progress.is_active) {
         return false;
     }
-    progress.length = within_range(progress.length);
-    progress.goal = over(progress.target, progress.length);
+    let length = within_range(progress.length);
+    let relative = lesser(
+        over(progress.target, length),
+        over(progress.equilibrated_target, within_range(equilibrated)),
+    );
+    (progress.goal, progress.length) =
+        (greater(relative, over([settings.atol; W], length)), length);
+    if progress.scales_rows {
+        progress.length = within_range(scaled_norm(crew, system, ROW_SCALES, r));
+        if !settings.keeps_symmetry {
+            copy(crew, false, work_vector(system, WEIGHTED), r);
+        }
+    }
     scale(crew, from_reals::<T, W>(over([T::ONE.re(); W], progress.length)), r);
     true
 }

@@ -2,12 +2,12 @@
 
 use krylith_core::{Scalar, kernel};
 
-use super::elements::{copy, inherited_rounding, set_diagonal, swap_rows};
+use super::elements::{copy, set_diagonal, swap_rows};
 use super::triangular::{UNIT_LOWER, UPPER, invert_triangle, substitute};
 use crate::engine::crew::{Crew, sync};
 use crate::engine::pack::*;
 use crate::engine::panel::*;
-use crate::status::{DONE, NOT_FINITE, SINGULAR, at_column, require};
+use crate::status::{DONE, NOT_FINITE, require};
 
 /// The first of the rows `k..end` whose element in column `k` is the largest.
 #[kernel::function]
@@ -21,20 +21,10 @@ unsafe fn best_row<T: Scalar, const W: usize>(a: Panel<T, W>, k: usize, end: usi
     best
 }
 
-/// How far rounding may have moved pivot `k`, from the last `terms` products that were taken from it. Scaling rows or columns scales both alike.
-#[kernel::function]
-unsafe fn noise<T: Scalar, const W: usize>(a: Panel<T, W>, k: usize, terms: usize) -> [T::Real; W] {
-    let (unit, mut sum) = ([inherited_rounding::<T::Real>(k); W], [T::ZERO.re(); W]);
-    for m in k - terms..k {
-        sum = plus(sum, times(times(unit, sizes(get(a, k, m))), sizes(get(a, m, k))));
-    }
-    sum
-}
-
 /// Overwrites `a` with `L` and `U`. Step `k` exchanges row `k` with row `pivots[k]`, and so `band` must have room for the fill.
 /// Within a band the earlier multipliers stay where they are, since they would leave it.
 ///
-/// Whatever is not finite reaches a pivot, unless the band has no lower part.
+/// Whatever is not finite reaches a pivot, unless the band has no lower part. Whether the factors are singular is for [`condition`](super::condition) to say.
 #[kernel::function]
 pub(crate) unsafe fn factorise<T: Scalar, const W: usize>(
     crew: Crew,
@@ -57,12 +47,9 @@ pub(crate) unsafe fn factorise<T: Scalar, const W: usize>(
             swap_rows(crew, block(a, [0, first], [n, end_col - first]), k, rows);
         }
         let pivot = get(a, k, k);
-        let terms =
-            if is_dense || pivots.rows == 0 { k.min(band.lower).min(band.upper) } else { 0 };
         for j in k..if band.lower == 0 { end_col } else { k + 1 } {
             codes = require(codes, are_finite(get(a, k, j)), NOT_FINITE);
         }
-        codes = require(codes, exceeds(sizes(pivot), noise(a, k, terms)), at_column(SINGULAR, k));
         let divisor = as_divisors(pivot);
         for i in (k + 1 + crew.rank..end_row).step_by(crew.size) {
             set(a, i, k, over(get(a, i, k), divisor));

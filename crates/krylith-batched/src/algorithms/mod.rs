@@ -12,6 +12,7 @@
 )]
 
 pub(crate) mod cholesky;
+pub(crate) mod condition;
 pub(crate) mod elements;
 pub(crate) mod krylov;
 pub(crate) mod lu;

@@ -4,12 +4,14 @@
 
 use krylith_core::{Real, Scalar, kernel};
 
-use super::elements::{conclude, copy, norm, require_finite, rounding, set_diagonal, swap_rows};
-use super::triangular::{LOWER, UPPER, substitute};
-use crate::engine::crew::{Crew, sync};
+use super::elements::{
+    conclude, copy, norm, require_finite, rounding, scale, set_diagonal, swap_rows, uneven,
+};
+use super::triangular::{LOWER, UPPER, UPPER_ADJOINT, substitute};
+use crate::engine::crew::{ALONE, Crew, sync};
 use crate::engine::pack::*;
 use crate::engine::panel::*;
-use crate::status::{DONE, SINGULAR, at_column, require};
+use crate::status::{DONE, SINGULAR, at_column, have_failed, require};
 
 /// `b −= τ·v·vᴴ·b`, perhaps with `v` conjugated. A crew shares out the columns.
 #[kernel::function]
@@ -173,21 +175,70 @@ pub(crate) unsafe fn solve_shortest<T: Scalar, const W: usize>(
     ranks
 }
 
-/// Overwrites the first rows of `b` with the least-squares solution, for a matrix that is not wide. A column that rounding alone keeps from
-/// depending on those before it makes the matrix singular.
+/// Multiplies each element of the column `x` by the length of that column of the triangle `r`.
+#[kernel::function]
+unsafe fn scale_by_lengths<T: Scalar, const W: usize>(crew: Crew, r: Panel<T, W>, x: Panel<T, W>) {
+    for k in (crew.rank..r.cols).step_by(crew.size) {
+        set(x, k, 0, scaled(get(x, k, 0), norm(ALONE, block(r, [0, k], [k + 1, 1]))));
+    }
+    sync(crew);
+}
+
+/// Fails each problem whose columns, scaled to length 1, have a singular value within the rounding errors of the factorisation. `work` is a column.
+///
+/// The determinant of the scaled `R` is at most `√e` times its least singular value. Where that bound leaves a doubt, inverse iteration estimates the value.
+#[kernel::function]
+pub(crate) unsafe fn require_independent<T: Scalar, const W: usize>(
+    crew: Crew,
+    so_far: [u32; W],
+    a: Panel<T, W>,
+    work: Panel<T, W>,
+) -> [u32; W] {
+    const SOLVES: usize = 4;
+    let (n, ones, mut codes) = (a.cols, [T::ONE.re(); W], so_far);
+    let (r, noise) = (block(a, [0, 0], [n, n]), [rounding::<T::Real>(a.rows + 2); W]);
+    let margin = [rounding::<T::Real>(4 * (a.rows + 2)); W];
+    let (mut determinant, mut least, mut weakest) = (ones, ones, [SINGULAR; W]);
+    for k in 0..n {
+        let sine = over(sizes(get(r, k, k)), norm(crew, block(r, [0, k], [k + 1, 1])));
+        codes = require(codes, exceeds(sine, margin), at_column(SINGULAR, k));
+        weakest = select(exceeds(least, sine), [at_column(SINGULAR, k); W], weakest);
+        (determinant, least) = (times(determinant, sine), lesser(least, sine));
+    }
+    let suspects = select(have_failed(codes), [false; W], exceeds(margin, determinant));
+    if !any(suspects) {
+        return codes;
+    }
+    for k in (crew.rank..n).step_by(crew.size) {
+        set(work, k, 0, [T::from_real(uneven::<T::Real>(k)); W]);
+    }
+    sync(crew);
+    let mut length = norm(crew, work);
+    for step in 0..SOLVES {
+        let is_adjoint = step % 2 == 0;
+        scale(crew, from_reals::<T, W>(over(ones, length)), work);
+        if is_adjoint {
+            scale_by_lengths(crew, r, work);
+        }
+        substitute(crew, if is_adjoint { UPPER_ADJOINT } else { UPPER }, ALL, r, work);
+        if !is_adjoint {
+            scale_by_lengths(crew, r, work);
+        }
+        length = norm(crew, work);
+    }
+    sync(crew);
+    select(select(exceeds(ones, times(noise, length)), [false; W], suspects), weakest, codes)
+}
+
+/// Overwrites the first rows of `b` with the least-squares solution, for a matrix that is not wide.
 #[kernel::function]
 pub(crate) unsafe fn solve<T: Scalar, const W: usize>(
     crew: Crew,
-    so_far: [u32; W],
+    codes: [u32; W],
     [a, taus, b]: [Panel<T, W>; 3],
     pivots: Panel<i32, W>,
 ) -> [u32; W] {
-    let (n, mut codes) = (a.cols, so_far);
-    for k in 0..n {
-        let noise =
-            times([rounding::<T::Real>(4 * (a.rows + 2)); W], norm(crew, block(a, [0, k], [k, 1])));
-        codes = require(codes, exceeds(sizes(get(a, k, k)), noise), at_column(SINGULAR, k));
-    }
+    let n = a.cols;
     let x = block(b, [0, 0], [n, b.cols]);
     apply_q(crew, [true, true], a, taus, b);
     substitute(crew, UPPER, ALL, block(a, [0, 0], [n, n]), x);

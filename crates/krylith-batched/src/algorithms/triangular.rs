@@ -43,6 +43,8 @@ pub(crate) const LOWER: Triangular = Triangular::new(Op::Plain, Triangle::Lower,
 pub(crate) const UNIT_LOWER: Triangular =
     Triangular::new(Op::Plain, Triangle::Lower, Diagonal::Unit);
 pub(crate) const UPPER: Triangular = Triangular::new(Op::Plain, Triangle::Upper, Diagonal::Stored);
+pub(crate) const UPPER_ADJOINT: Triangular =
+    Triangular::new(Op::Adjoint, Triangle::Upper, Diagonal::Stored);
 pub(crate) const LOWER_ADJOINT: Triangular =
     Triangular::new(Op::Adjoint, Triangle::Lower, Diagonal::Stored);
 

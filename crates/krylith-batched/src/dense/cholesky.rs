@@ -2,13 +2,15 @@
 
 use krylith_core::{Result, Scalar, Space, ensure, kernel};
 
+use super::condition::{ConditionEstimator, Factorisation};
 use super::{copy, ensure_square};
 use crate::algorithms::cholesky;
+use crate::algorithms::condition::{are_suspect, factors_of};
 use crate::algorithms::elements::conclude;
 use crate::engine::crew::{Crews, crew_of};
-use crate::engine::panel::{ALL, unbanded};
+use crate::engine::panel::{ALL, Band, no_pivots, unbanded};
 use crate::engine::stack::{Stack, panel_of};
-use crate::status::{report, reported};
+use crate::status::{mark_suspects, report, reported};
 use crate::{Batch, Statuses};
 
 const FACTORISE: u32 = 0;
@@ -30,7 +32,9 @@ fn batched_cholesky<T: Scalar>(
     // SAFETY: see the parent module.
     unsafe {
         if task == FACTORISE {
-            report(crew, statuses, problem, cholesky::factorise(crew, width, a));
+            let codes = cholesky::factorise(crew, width, a);
+            let factors = factors_of(true, Band { lower: width, upper: width }, a, no_pivots());
+            report(crew, statuses, problem, mark_suspects(codes, are_suspect(factors)));
         } else {
             let codes = reported(statuses, problem);
             cholesky::solve(crew, width, a, b);
@@ -54,6 +58,7 @@ fn batched_cholesky<T: Scalar>(
 pub struct Cholesky<S: Space, T: Scalar> {
     factors: Batch<S, T>,
     statuses: Statuses<S>,
+    estimator: ConditionEstimator<S, T>,
     width: usize,
 }
 
@@ -73,13 +78,14 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
 
     fn with_width(a: &Batch<S, T>, width: usize) -> Result<Self> {
         let statuses = Statuses::new("cholesky", a.space(), a.count())?;
-        let mut cholesky = Self { factors: a.companion(a.shape())?, statuses, width };
+        let (factors, estimator) = (a.companion(a.shape())?, ConditionEstimator::new(a)?);
+        let mut cholesky = Self { factors, statuses, estimator, width };
         cholesky.refresh(a).map(|()| cholesky)
     }
 
     /// Factorises other matrices of the same form, and allocates nothing.
     pub fn refresh(&mut self, a: &Batch<S, T>) -> Result<()> {
-        let Self { factors, statuses, width } = self;
+        let Self { factors, statuses, estimator, width } = self;
         factors.ensure_partner("cholesky", ("A", a), factors.shape())?;
         copy(a, factors)?;
         let codes = statuses.codes.stack_mut();
@@ -90,7 +96,8 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
             factors.stack_mut(),
             a.absent(),
             codes,
-        ))
+        ))?;
+        estimator.judge(Factorisation::Cholesky { width: *width }, factors, None, statuses)
     }
 
     /// How each factorisation has ended. A solve repeats any failure.

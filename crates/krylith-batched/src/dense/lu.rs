@@ -2,19 +2,22 @@
 
 use krylith_core::{Result, Scalar, Space, ensure, kernel};
 
+use super::condition::{ConditionEstimator, Factorisation};
 use super::{Pivoting, ensure_square};
+use crate::algorithms::condition::{are_suspect, factors_of, require_pivots};
 use crate::algorithms::elements::{conclude, copy, set_diagonal};
 use crate::algorithms::lu;
+use crate::engine::PACK;
 use crate::engine::crew::{Crews, crew_of};
 use crate::engine::panel::{ALL, Band, DENSE, block, look_ahead, rest, unbanded};
 use crate::engine::stack::{Stack, panel_of};
-use crate::status::{report, reported};
+use crate::status::{mark_suspects, report, reported};
 use crate::{Batch, Statuses};
 
 const FACTORISE: u32 = 1;
 const SOLVE: u32 = 2;
 
-/// It first copies `source`, if there is one.
+/// It first copies `source`, if there is one. A factorisation leaves its suspect problems marked, for a [`ConditionEstimator`].
 #[kernel]
 fn batched_lu<T: Scalar>(
     item: usize,
@@ -40,10 +43,13 @@ fn batched_lu<T: Scalar>(
             );
             set_diagonal(crew, T::ZERO, rest(stored, 0, source.cols));
         }
-        let mut codes = if tasks & FACTORISE != 0 {
-            lu::factorise(crew, band, a, pivots)
+        let (mut codes, suspects) = if tasks & FACTORISE != 0 {
+            let finite = lu::factorise(crew, band, a, pivots);
+            let factors = factors_of(false, band, a, pivots);
+            let suspects = are_suspect(factors);
+            (require_pivots(finite, suspects, factors), suspects)
         } else {
-            reported(statuses, problem)
+            (reported(statuses, problem), [false; PACK])
         };
         if tasks & SOLVE != 0 {
             for i in 0..b.rows {
@@ -52,7 +58,7 @@ fn batched_lu<T: Scalar>(
             lu::solve(crew, band, a, pivots, b);
             codes = conclude(crew, codes, b);
         }
-        report(crew, statuses, problem, codes);
+        report(crew, statuses, problem, mark_suspects(codes, suspects));
     }
 }
 
@@ -100,6 +106,10 @@ pub fn solve_in_place<S: Space, T: Scalar>(
     let (operands, codes) =
         ([a.absent(), a.stack_mut(), b.stack_mut()], statuses.codes.stack_mut());
     a.launch(batched_lu(a.crews(), FACTORISE | SOLVE, DENSE, operands, pivots.stack_mut(), codes))?;
+    if statuses.may_have_suspects() {
+        let factorisation = Factorisation::Lu { band: DENSE, pivots: &pivots };
+        ConditionEstimator::new(a)?.judge(factorisation, a, Some(b), &mut statuses)?;
+    }
     Ok(statuses)
 }
 
@@ -123,6 +133,7 @@ pub struct Lu<S: Space, T: Scalar> {
     factors: Batch<S, T>,
     pivots: Batch<S, i32>,
     statuses: Statuses<S>,
+    estimator: ConditionEstimator<S, T>,
     band: Band,
     /// Those of the matrices, as they are given.
     cols: usize,
@@ -137,8 +148,6 @@ impl<S: Space, T: Scalar> Lu<S, T> {
 
     /// Factorises band matrices with `lower` diagonals below the main one, such as tridiagonal ones. Element `(i, k)` of `diagonals` is
     /// `A[i, i + k − lower]`, and is ignored if that is outside the matrix.
-    ///
-    /// With pivoting, a matrix counts as singular only if a pivot is exactly zero.
     pub fn banded(pivoting: Pivoting, diagonals: &Batch<S, T>, lower: usize) -> Result<Self> {
         let given = diagonals.cols();
         ensure!(
@@ -153,13 +162,14 @@ impl<S: Space, T: Scalar> Lu<S, T> {
     fn with_room(pivoting: Pivoting, a: &Batch<S, T>, band: Band, stored: usize) -> Result<Self> {
         let (factors, pivots) = (a.companion((a.rows(), stored))?, pivoting.pivots(a, a.rows())?);
         let statuses = Statuses::new("lu", a.space(), a.count())?;
-        let mut lu = Self { factors, pivots, statuses, band, cols: a.cols() };
+        let estimator = ConditionEstimator::new(a)?;
+        let mut lu = Self { factors, pivots, statuses, estimator, band, cols: a.cols() };
         lu.refresh(a).map(|()| lu)
     }
 
     /// Factorises other matrices of the same form, and allocates nothing.
     pub fn refresh(&mut self, a: &Batch<S, T>) -> Result<()> {
-        let Self { factors, pivots, statuses, band, cols } = self;
+        let Self { factors, pivots, statuses, estimator, band, cols } = self;
         factors.ensure_partner("lu", ("A", a), (factors.rows(), *cols))?;
         let (operands, codes) =
             ([a.stack(), factors.stack_mut(), a.absent()], statuses.codes.stack_mut());
@@ -170,7 +180,8 @@ impl<S: Space, T: Scalar> Lu<S, T> {
             operands,
             pivots.stack_mut(),
             codes,
-        ))
+        ))?;
+        estimator.judge(Factorisation::Lu { band: *band, pivots }, factors, None, statuses)
     }
 
     /// How each factorisation has ended. A solve repeats any failure.

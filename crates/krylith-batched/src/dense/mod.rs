@@ -4,6 +4,7 @@
 //! written apart from all else, and on each problem having one crew.
 
 mod cholesky;
+mod condition;
 mod lu;
 mod products;
 mod qr;

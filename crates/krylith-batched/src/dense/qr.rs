@@ -5,7 +5,7 @@ use krylith_core::{Op, Real, Result, Scalar, Space, ensure, kernel};
 use super::{Pivoting, copy};
 use crate::algorithms::elements::{self, conclude, require_finite};
 use crate::algorithms::qr;
-use crate::engine::crew::{Crews, crew_of};
+use crate::engine::crew::{Crews, crew_of, sync};
 use crate::engine::panel::{block, set};
 use crate::engine::stack::{Stack, panel_of};
 use crate::status::{report, reported};
@@ -40,6 +40,24 @@ fn batched_qr<T: Scalar>(
             elements::copy(crew, false, block(b, [0, 0], [x.rows, x.cols]), x);
             report(crew, statuses, problem, codes);
         }
+    }
+}
+
+/// It is a kernel of its own so that the factorisation keeps its registers.
+#[kernel]
+fn batched_qr_condition<T: Scalar>(
+    item: usize,
+    crews: Crews,
+    [a, work]: [Stack<T>; 2],
+    statuses: Stack<u32>,
+) {
+    let (problem, crew) = crew_of(item, crews);
+    let (a, work) = (panel_of(a, problem), panel_of(work, problem));
+    // SAFETY: see the parent module.
+    unsafe {
+        let codes = qr::require_independent(crew, reported(statuses, problem), a, work);
+        sync(crew);
+        report(crew, statuses, problem, codes);
     }
 }
 
@@ -121,7 +139,7 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         self.apply_q(Op::Plain, &mut q).map(|()| q)
     }
 
-    /// The `x` for which each `‖A·x − b‖` is least. A problem whose columns are found dependent fails, and gets NaN; [`least_squares`] solves those too.
+    /// The `x` for which each `‖A·x − b‖` is least. A problem whose columns are dependent to working precision fails, and gets NaN; [`least_squares`] solves those too.
     pub fn solve(&self, b: &Batch<S, T>, x: &mut Batch<S, T>) -> Result<Statuses<S>> {
         let a = &self.factors;
         ensure!(
@@ -133,6 +151,9 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         a.ensure_partner("qr solve", ("x", x), (a.cols(), b.cols()))?;
         let mut b = b.try_clone()?;
         let mut statuses = self.statuses.continued("qr solve")?;
+        let mut work = a.companion((a.cols(), 1))?;
+        let (operands, codes) = ([a.stack(), work.stack_mut()], statuses.codes.stack_mut());
+        a.launch(batched_qr_condition(a.crews(), operands, codes))?;
         let operands = [a.stack(), self.taus.stack(), b.stack_mut(), x.stack_mut()];
         let (pivots, codes) = (self.pivots.stack(), statuses.codes.stack_mut());
         a.launch(batched_qr(a.crews(), SOLVE, [false; 2], operands, pivots, codes))?;

@@ -55,6 +55,10 @@ lanewise! {
     fn sizes<T: Scalar>(a: T) -> [T::Real = T::ZERO.re()] {
         if T::IS_COMPLEX { a.re().abs() + a.im().abs() } else { a.re().abs() }
     }
+    /// `a / |a|`, with 1 for what is zero or not finite.
+    fn signs<T: Scalar>(a: T) -> [T = T::ONE] {
+        if a == T::ZERO || !a.is_finite() { T::ONE } else { T::from_parts(a.re() / a.abs(), a.im() / a.abs()) }
+    }
     fn roots<R: Real>(a: R) -> [R = R::ZERO] { a.sqrt() }
     fn exceeds<R: Real>(a: R, b: R) -> [bool = false] { a > b }
     fn are_zero<T: Scalar>(a: T) -> [bool = false] { a == T::ZERO }

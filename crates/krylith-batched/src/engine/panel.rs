@@ -6,7 +6,7 @@
 use krylith_core::kernel::Value;
 use krylith_core::{Element, kernel};
 
-use super::address::{Address, advanced, prefetch, read, write};
+use super::address::{Address, address_of, advanced, prefetch, read, write};
 
 #[derive(Clone, Copy, Debug, Value)]
 #[repr(C)]
@@ -74,6 +74,12 @@ pub(crate) unsafe fn set<T: Element, const W: usize>(
 #[kernel::function]
 pub(crate) fn plain<T: Element>(start: Address<T>, rows: usize, cols: usize) -> Panel<T, 1> {
     Panel { start, rows, cols, row_step: cols, col_step: 1 }
+}
+
+/// The pivots of a factorisation that exchanges nothing.
+#[kernel::function]
+pub(crate) fn no_pivots<const W: usize>() -> Panel<i32, W> {
+    Panel { start: address_of::<i32, i32>(&0), rows: 0, cols: 1, row_step: 1, col_step: 1 }
 }
 
 /// `rows × cols` elements, from `(i, j)` on.

@@ -6,9 +6,11 @@
 use krylith_core::kernel::{Value, parallel_for};
 use krylith_core::{AsMatrixMut, Real, Result, Space, Vector, ensure, kernel};
 
+use super::constraints::{check_start, violation, violation_error};
 use super::control::*;
 use super::jacobian::{differences, no_jacobian};
 use super::problems::{Rows, range_of};
+use super::scales::{allow_for_jumps, first_sizes, follow_sizes};
 use super::{Integration, Jacobian, Parameters, Rhs};
 use crate::algorithms::elements::counted;
 use crate::small;
@@ -71,7 +73,8 @@ fn refactorise<R: Real, const N: usize>(factors: &mut Factors<R, N>, jacobian: &
         factors.lu[i] = along([R::ZERO; N], -c, jacobian[i]);
         factors.lu[i][i] += R::ONE;
     }
-    factors.c = if small::lu(&mut factors.lu, &mut factors.pivots) { c } else { R::ZERO };
+    factors.c =
+        if small::lu_code(&mut factors.lu, &mut factors.pivots) == DONE { c } else { R::ZERO };
 }
 
 /// Whether these factors still take away nine tenths of an error of about the tolerance, in a direction that changes from step to step.
@@ -165,18 +168,21 @@ fn backward_differences<R: Real, const N: usize>(
     parameters: &[R],
     rows: Rows,
     scheme: Scheme,
-    control: Control<R, N>,
+    mut control: Control<R, N>,
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
     derivatives: impl Fn(R, [R; N], &[R]) -> [[R; N]; N],
 ) {
     let ((from, to), span) = (range_of(rows, problem), control.end - control.start);
     let (p, safety) = (&parameters[from..to], R::from_f64(0.8));
     let slope = f(control.start, *y, p);
-    (*t, *code) =
-        (control.start, if is_finite(*y) && is_finite(slope) { DONE } else { NOT_FINITE });
+    (*t, *code) = (
+        control.start,
+        if is_finite(*y) && is_finite(slope) { check_start(control, *y) } else { NOT_FINITE },
+    );
     if *code != DONE || span == R::ZERO {
         return;
     }
+    let mut sizes = first_sizes(&mut control, *y, p, f);
     let (mut h, mut table) =
         (first_step(control, 2, [*y, slope], p, f).copysign(span), [[R::ZERO; N]; DEPTH]);
     (table[0], table[1]) = (*y, along([R::ZERO; N], h, slope));
@@ -250,25 +256,33 @@ fn backward_differences<R: Real, const N: usize>(
             (wants_jacobian, is_fresh) = (false, true);
             refactorise(&mut factors, &jacobian, c);
         }
-        let (d, iterations) =
+        let (mut d, iterations) =
             correct(next, [predicted, slope, history, weights], &factors, control.rtol, p, f);
         if iterations == 0 {
             was_finite = is_finite(slope);
             (wants_jacobian, factor) = (true, if is_fresh { R::from_f64(0.25) } else { R::ONE });
             continue;
         }
-        let error = weighted_norm(d, weights) / counted::<R>(order + 1);
-        was_finite = is_finite(along(predicted, R::ONE, d));
+        let result = along(predicted, R::ONE, d);
+        let below = violation(control, result);
+        let error =
+            weighted_norm(d, weights) / counted::<R>(order + 1) + violation_error(below, weights);
+        was_finite = is_finite(result);
         if !(error <= R::ONE && was_finite) {
+            allow_for_jumps(&mut control, [along(result, -R::ONE, *y), table[1]], [h, elapsed]);
             factor = (safety * growth(error, order + 1)).max(R::from_f64(0.2)).min(safety);
             continue;
         }
 
+        d = along(d, -R::ONE, below);
         (table[order + 2], table[order + 1]) = (along(d, -R::ONE, table[order + 1]), d);
         for j in (0..order + 1).rev() {
             table[j] = along(table[j], R::ONE, table[j + 1]);
         }
+        // The differences add up in another order than the prediction, so rounding may leave a trace below zero.
+        table[0] = along(table[0], -R::ONE, violation(control, table[0]));
         (*t, *y, is_fresh, equal_steps) = (next, table[0], false, equal_steps + 1);
+        follow_sizes(&mut control, &mut sizes, *y, [h, elapsed]);
         let gained = lost + h.abs();
         (elapsed, lost) = if size >= left {
             (span.abs(), R::ZERO)

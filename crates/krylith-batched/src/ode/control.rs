@@ -6,26 +6,16 @@ use krylith_core::{Real, Result, bail, ensure, kernel};
 use crate::algorithms::elements::counted;
 
 /// What the user has asked for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Options {
     pub(super) rtol: Option<f64>,
     /// One for all components, or one for each.
-    pub(super) atol: Vec<f64>,
+    pub(super) atol: Option<Vec<f64>>,
     pub(super) first_step: Option<f64>,
-    pub(super) max_step: f64,
-    pub(super) max_steps: usize,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            rtol: None,
-            atol: vec![1e-9],
-            first_step: None,
-            max_step: f64::INFINITY,
-            max_steps: 100_000,
-        }
-    }
+    pub(super) max_step: Option<f64>,
+    pub(super) max_steps: Option<usize>,
+    /// One for all components, or one for each.
+    pub(super) is_nonnegative: Option<Vec<bool>>,
 }
 
 /// Gives a type with a field `options` the setters of its tolerances.
@@ -37,20 +27,20 @@ macro_rules! tolerances {
             self
         }
 
-        /// The absolute tolerance, which must be positive. The default is 1e-9. A component that matters while it is smaller needs less.
+        /// The absolute tolerance, which must be positive. By default each component has a thousandth of `rtol` times its own size, whatever its units.
         pub fn atol(self, atol: f64) -> Self {
             self.atols(&[atol])
         }
 
         /// An absolute tolerance for each component.
         pub fn atols(mut self, atols: &[f64]) -> Self {
-            self.options.atol = atols.into();
+            self.options.atol = Some(atols.into());
             self
         }
     };
 }
 
-/// The same for its steps.
+/// The same for its steps and its constraints.
 macro_rules! step_limits {
     () => {
         /// The size of the first step. By default each problem estimates it.
@@ -61,13 +51,25 @@ macro_rules! step_limits {
 
         /// The greatest size of a step, so that no short event is stepped over.
         pub fn max_step(mut self, size: f64) -> Self {
-            self.options.max_step = size;
+            self.options.max_step = Some(size);
             self
         }
 
         /// The most steps that one problem may try. The default is 100,000.
         pub fn max_steps(mut self, count: usize) -> Self {
-            self.options.max_steps = count;
+            self.options.max_steps = Some(count);
+            self
+        }
+
+        /// Keeps every component from becoming negative, as a concentration must not. An error within `atol` can otherwise take a component
+        /// below zero, where the equations may be unstable.
+        pub fn nonnegative(self) -> Self {
+            self.nonnegative_where(&[true])
+        }
+
+        /// The same for each component whose flag is true.
+        pub fn nonnegative_where(mut self, flags: &[bool]) -> Self {
+            self.options.is_nonnegative = Some(flags.into());
             self
         }
     };
@@ -86,6 +88,9 @@ pub(super) struct Control<R, const N: usize> {
     first_step: R,
     pub(super) max_step: R,
     pub(super) max_steps: u32,
+    pub(super) is_nonnegative: [bool; N],
+    /// If true, the user has given no `atol`, and each problem sets its own.
+    pub(super) follows_scale: bool,
 }
 
 impl Options {
@@ -104,13 +109,23 @@ impl Options {
             "{operation}: rtol is {rtol:e}, and in {} must be from {least:.1e} to below 1",
             R::NAME
         );
-        let given = self.atol.len();
+        let (atol, flags) = (
+            self.atol.as_deref().unwrap_or(&[1.0]),
+            self.is_nonnegative.as_deref().unwrap_or(&[false]),
+        );
+        let (given, max_step) = (atol.len(), self.max_step.unwrap_or(f64::INFINITY));
+        ensure!(
+            flags.len() == 1 || flags.len() == N,
+            Shape,
+            "{operation}: there are {} flags of non-negativity for {N} components",
+            flags.len()
+        );
         ensure!(
             given == 1 || given == N,
             Shape,
             "{operation}: there are {given} absolute tolerances for {N} components"
         );
-        let named = self.atol.iter().map(|&atol| ("atol", atol));
+        let named = atol.iter().map(|&atol| ("atol", atol));
         for (name, value) in named.chain(self.first_step.map(|size| ("the first step", size))) {
             if !(R::MIN_POSITIVE.to_f64()..=R::MAX.to_f64()).contains(&value) {
                 bail!(
@@ -120,25 +135,22 @@ impl Options {
                 );
             }
         }
-        ensure!(
-            self.max_step > 0.0,
-            InvalidArgument,
-            "{operation}: the greatest step is {}",
-            self.max_step
-        );
+        ensure!(max_step > 0.0, InvalidArgument, "{operation}: the greatest step is {max_step}");
         ensure!(
             (end - start).is_finite(),
             InvalidArgument,
             "{operation}: the time from {start} to {end} is not finite"
         );
         Ok(Control {
-            atol: std::array::from_fn(|k| R::from_f64(self.atol[k % given])),
+            atol: std::array::from_fn(|k| R::from_f64(atol[k % given])),
             rtol: R::from_f64(rtol),
             start,
             end,
             first_step: R::from_f64(self.first_step.unwrap_or(0.0)),
-            max_step: R::from_f64(self.max_step),
-            max_steps: self.max_steps.try_into().unwrap_or(u32::MAX),
+            max_step: R::from_f64(max_step),
+            max_steps: self.max_steps.unwrap_or(100_000).try_into().unwrap_or(u32::MAX),
+            is_nonnegative: std::array::from_fn(|k| flags[k % flags.len()]),
+            follows_scale: self.atol.is_none(),
         })
     }
 }
@@ -158,6 +170,15 @@ pub(super) fn is_finite<R: Real, const N: usize>(y: [R; N]) -> bool {
     let mut all = true;
     for k in 0..N {
         all &= y[k].is_finite();
+    }
+    all
+}
+
+#[kernel::function]
+pub(super) fn is_zero<R: Real, const N: usize>(y: [R; N]) -> bool {
+    let mut all = true;
+    for k in 0..N {
+        all &= y[k] == R::ZERO;
     }
     all
 }

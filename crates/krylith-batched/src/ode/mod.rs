@@ -21,11 +21,13 @@
 //! ```
 
 mod bdf;
+mod constraints;
 mod control;
 mod jacobian;
 mod newton;
 mod problems;
 mod runge_kutta;
+mod scales;
 mod tableau;
 
 pub use self::bdf::Bdf;

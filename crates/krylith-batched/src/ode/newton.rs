@@ -6,11 +6,15 @@ use krylith_core::{AsMatrixMut, Real, Result, Space, Vector, kernel};
 use super::control::*;
 use super::jacobian::{no_jacobian, visible_differences};
 use super::problems::{Rows, range_of};
+use super::scales::tolerance_for;
 use super::{Jacobian, Parameters, Rhs};
 use crate::status::{DONE, NOT_CONVERGED, NOT_FINITE, STEP_TOO_SMALL};
 use crate::{Statuses, small};
 
 /// Solves `f(t, y, p) = 0` for `y`, such as for a steady state. A problem has converged when its whole correction is within the tolerances.
+///
+/// With no `atol`, a component's size is at first that of its guess. A component that ends far below its size counts as converged only if `f` is
+/// linear around it, which shows that there is a root. Otherwise the search goes on at the smaller size. So a multiple root at zero needs an `atol`.
 ///
 /// ```
 /// use krylith::batched::ode::{Newton, Parameters};
@@ -50,6 +54,41 @@ struct Scheme {
     has_jacobian: bool,
 }
 
+/// Lowers the default tolerance of each component that has met it only by being small, unless `f` is linear far beyond the component and its
+/// correction. Returns whether it has lowered any.
+#[kernel::function]
+fn lower_tolerances<R: Real, const N: usize>(
+    control: &mut Control<R, N>,
+    [y, residual, step, floors]: [[R; N]; 4],
+    factors: &[[R; N]; N],
+    pivots: &[i32; N],
+    p: &[R],
+    f: impl Fn(R, [R; N], &[R]) -> [R; N],
+) -> bool {
+    let (reach, mut probe) = (R::from_f64(1024.0), [R::ZERO; N]);
+    for k in 0..N {
+        // A difference that is longer than the component says nothing about the slope there.
+        let is_resolved = y[k].abs() >= R::from_f64(64.0) * R::EPSILON.sqrt() * floors[k];
+        if !(is_resolved && step[k].abs() <= control.rtol.sqrt() * y[k].abs()) {
+            probe[k] = (reach * y[k].abs().max(step[k].abs())).copysign(y[k]);
+        }
+    }
+    if is_zero(probe) {
+        return false;
+    }
+    let mut found = along(f(control.start, along(y, R::ONE, probe), p), -R::ONE, residual);
+    let (is_solved, mut has_lowered) = (small::lu_solve(factors, pivots, &mut found), false);
+    for k in 0..N {
+        let is_linear =
+            is_solved && (found[k] - probe[k]).abs() <= probe[k].abs() / R::from_f64(256.0);
+        let tolerance = tolerance_for(control.rtol, probe[k].abs() / reach);
+        if probe[k] != R::ZERO && !is_linear && tolerance < control.atol[k] {
+            (control.atol[k], has_lowered) = (tolerance, true);
+        }
+    }
+    has_lowered
+}
+
 #[kernel]
 fn newton<R: Real, const N: usize>(
     problem: usize,
@@ -59,24 +98,42 @@ fn newton<R: Real, const N: usize>(
     parameters: &[R],
     rows: Rows,
     scheme: Scheme,
-    control: Control<R, N>,
+    mut control: Control<R, N>,
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
     derivatives: impl Fn(R, [R; N], &[R]) -> [[R; N]; N],
 ) {
     const MOST_HALVINGS: usize = 30;
     let ((from, to), t, half) = (range_of(rows, problem), control.start, R::from_f64(0.5));
-    let (p, floors) = (
-        &parameters[from..to],
-        along([R::ZERO; N], R::ONE / control.rtol.max(R::EPSILON.sqrt()), control.atol),
-    );
+    let p = &parameters[from..to];
     let (mut residual, mut pivots) = (f(t, *y, p), [0i32; N]);
-    *code = if is_finite(*y) && is_finite(residual) { NOT_CONVERGED } else { NOT_FINITE };
-    while *code == NOT_CONVERGED && *iterations < control.max_steps {
+    if !(is_finite(*y) && is_finite(residual)) {
+        *code = NOT_FINITE;
+        return;
+    }
+    // The default tolerances get three attempts. The first and the last take each component's own size. The second takes at least 1, or the largest
+    // component, since one that is only the rounding error of a zero is too small for a difference to show.
+    let mut attempts = if control.follows_scale { 3usize } else { 0 };
+    *code = if control.follows_scale { STEP_TOO_SMALL } else { NOT_CONVERGED };
+    while *code == NOT_CONVERGED || attempts > 0 {
+        if *code != NOT_CONVERGED {
+            let largest = small::norm2(&*y).max(R::ONE);
+            for k in 0..N {
+                let own = if y[k] == R::ZERO { R::ONE } else { y[k].abs() };
+                control.atol[k] =
+                    tolerance_for(control.rtol, if attempts == 2 { largest } else { own });
+            }
+            (*code, attempts) = (NOT_CONVERGED, attempts - 1);
+        }
         if small::norm2(&residual) == R::ZERO {
             *code = DONE;
             return;
         }
+        if *iterations == control.max_steps {
+            return;
+        }
         *iterations += 1;
+        let floors =
+            along([R::ZERO; N], R::ONE / control.rtol.max(R::EPSILON.sqrt()), control.atol);
         let mut is_local = true;
         let mut jacobian = if scheme.has_jacobian {
             derivatives(t, *y, p)
@@ -86,23 +143,29 @@ fn newton<R: Real, const N: usize>(
         let (outcome, mut step) = (small::lu_code(&mut jacobian, &mut pivots), residual);
         if outcome != DONE || !small::lu_solve(&jacobian, &pivots, &mut step) {
             *code = if outcome != DONE { outcome } else { NOT_FINITE };
-            return;
+            continue;
         }
         let weights = weights_of(control, *y, along(*y, -R::ONE, step));
         let (size, mut damping) = (weighted_norm(step, weights), R::ONE);
         if size <= R::ONE && is_local {
+            let state = [*y, residual, step, floors];
+            if control.follows_scale
+                && lower_tolerances(&mut control, state, &jacobian, &pivots, p, f)
+            {
+                continue;
+            }
             (*y, *code) = (along(*y, -R::ONE, step), DONE);
             return;
         }
         *code = STEP_TOO_SMALL;
         for _ in 0..MOST_HALVINGS {
             let trial = along(*y, -damping, step);
-            residual = f(t, trial, p);
-            let mut next = residual;
+            let value = f(t, trial, p);
+            let mut next = value;
             if small::lu_solve(&jacobian, &pivots, &mut next)
                 && weighted_norm(next, weights) < (R::ONE - half * half * damping) * size
             {
-                (*y, *code) = (trial, NOT_CONVERGED);
+                (*y, residual, *code) = (trial, value, NOT_CONVERGED);
                 break;
             }
             damping *= half;
@@ -119,14 +182,14 @@ impl Default for Newton {
 impl Newton {
     /// With the default tolerances.
     pub fn new() -> Self {
-        Self { options: Options { max_steps: 100, ..Options::default() } }
+        Self { options: Options { max_steps: Some(100), ..Options::default() } }
     }
 
     tolerances!();
 
     /// The most iterations for one problem. The default is 100.
     pub fn max_iterations(mut self, count: usize) -> Self {
-        self.options.max_steps = count;
+        self.options.max_steps = Some(count);
         self
     }
 

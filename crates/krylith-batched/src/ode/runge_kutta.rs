@@ -3,8 +3,10 @@
 use krylith_core::kernel::{Value, parallel_for};
 use krylith_core::{AsMatrixMut, Real, Result, Space, Vector, bail, ensure, kernel};
 
+use super::constraints::{check_start, violation, violation_error};
 use super::control::*;
 use super::problems::{Rows, range_of};
+use super::scales::{allow_for_jumps, first_sizes, follow_sizes};
 use super::tableau::MOST_STAGES;
 use super::{Integration, Parameters, Rhs, Tableau};
 use crate::algorithms::elements::counted;
@@ -72,7 +74,7 @@ fn runge_kutta<R: Real, const N: usize>(
     rows: Rows,
     table: &[R],
     scheme: Scheme,
-    control: Control<R, N>,
+    mut control: Control<R, N>,
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
 ) {
     let ((from, to), s, span) =
@@ -80,10 +82,12 @@ fn runge_kutta<R: Real, const N: usize>(
     let (p, is_fixed, mut slopes) =
         (&parameters[from..to], scheme.fixed_steps > 0, [[R::ZERO; N]; MOST_STAGES]);
     (*t, slopes[0]) = (control.start, f(control.start, *y, p));
-    if !is_finite(*y) || !is_finite(slopes[0]) {
-        *code = NOT_FINITE;
+    *code =
+        if is_finite(*y) && is_finite(slopes[0]) { check_start(control, *y) } else { NOT_FINITE };
+    if *code != DONE {
         return;
     }
+    let mut sizes = if is_fixed { *y } else { first_sizes(&mut control, *y, p, f) };
     let mut size = if is_fixed || span == R::ZERO {
         span
     } else {
@@ -112,27 +116,41 @@ fn runge_kutta<R: Real, const N: usize>(
             );
         }
         let result = combined(*y, h, &table[s * s..s * s + s], &slopes);
+        let below = violation(control, result);
         let mut error = if is_finite(result) { R::ZERO } else { R::MAX };
         if !is_fixed {
             let estimate = combined([R::ZERO; N], h, &table[s * s + s..], &slopes);
-            error = (error + weighted_norm(estimate, weights_of(control, *y, result))).min(R::MAX);
+            let weights = weights_of(control, *y, result);
+            error = (error + weighted_norm(estimate, weights) + violation_error(below, weights))
+                .min(R::MAX);
             let most = if was_rejected { R::ONE } else { R::from_f64(5.0) };
             let factor =
                 (R::from_f64(0.9) * growth(error, scheme.power)).clamp(R::from_f64(0.2), most);
             size = (h.abs() * factor).min(control.max_step);
         }
         was_rejected = error > R::ONE;
-        if !was_rejected {
-            (elapsed, *t, *y) =
-                (next, if next == span { control.end } else { control.start + next }, result);
-            slopes[0] = if scheme.ends_at_its_result { slopes[s - 1] } else { f(*t, result, p) };
+        if was_rejected {
+            // A jump late in the step shows only in some of the stages.
+            let mut change = [R::ZERO; N];
+            for i in 1..s {
+                for k in 0..N {
+                    change[k] = change[k].max((h * slopes[i][k]).abs());
+                }
+            }
+            let expected = along([R::ZERO; N], h, slopes[0]);
+            allow_for_jumps(&mut control, [change, expected], [h, elapsed]);
+        } else {
+            (elapsed, *t) = (next, if next == span { control.end } else { control.start + next });
+            *y = along(result, -R::ONE, below);
+            let is_known = scheme.ends_at_its_result && is_zero(below);
+            slopes[0] = if is_known { slopes[s - 1] } else { f(*t, *y, p) };
+            follow_sizes(&mut control, &mut sizes, *y, [h, elapsed]);
         }
         if if is_fixed { was_rejected } else { size < least_step(elapsed) && elapsed != span } {
             *code = if is_finite(result) { STEP_TOO_SMALL } else { NOT_FINITE };
             return;
         }
     }
-    *code = DONE;
 }
 
 impl RungeKutta {
@@ -141,7 +159,7 @@ impl RungeKutta {
         Self { tableau, fixed_steps: None, options: Options::default() }
     }
 
-    /// Takes this many equal steps instead. Their error is not estimated, so tolerances and limits have no effect.
+    /// Takes this many equal steps instead. Their error is not estimated, so giving a tolerance, a limit or a constraint as well is an error.
     pub fn fixed_steps(self, count: usize) -> Self {
         Self { fixed_steps: Some(count), ..self }
     }
@@ -165,6 +183,11 @@ impl RungeKutta {
                     (1..=u32::MAX as usize).contains(&count),
                     InvalidArgument,
                     "{operation}: it cannot take {count} steps"
+                );
+                ensure!(
+                    self.options == Options::default(),
+                    InvalidArgument,
+                    "{operation}: `fixed_steps` estimates no error, so it takes no tolerances, step limits or constraints"
                 );
                 (count as u32, 0)
             }

@@ -11,7 +11,8 @@ use crate::engine::stack::{Stack, panel_of};
 use crate::status::report;
 use crate::{Batch, SparseBatch, Statuses};
 
-/// A Krylov method for a [`SparseBatch`]. Each system stops when its true residual has `‖b − A·x‖ ≤ max(rtol·‖b‖, atol)`.
+/// A Krylov method for a [`SparseBatch`]. Each system stops when its true residual `r = b − A·x` has `‖r‖ ≤ atol`, or both `‖r‖ ≤ rtol·‖b‖` and
+/// `‖D·r‖ ≤ rtol·‖D·b‖`. `D` divides each row by its largest entry, so that rows in large units cannot hide the others.
 ///
 /// ```
 /// use krylith::batched::{Batch, SparseSolver, SparseBatch};
@@ -31,7 +32,7 @@ use crate::{Batch, SparseBatch, Statuses};
 #[must_use]
 pub struct SparseSolver {
     method: Method,
-    restart: usize,
+    restart: Option<usize>,
     rtol: Option<f64>,
     atol: f64,
     max_iterations: usize,
@@ -91,7 +92,7 @@ impl SparseSolver {
     fn new(method: Method) -> Self {
         Self {
             method,
-            restart: 30,
+            restart: None,
             rtol: None,
             atol: 0.0,
             max_iterations: 1000,
@@ -114,9 +115,9 @@ impl SparseSolver {
         Self::new(Method::Gmres)
     }
 
-    /// The iterations after which GMRES starts again. The default is 30.
+    /// The iterations after which GMRES starts again. The default is 30. With another method it is an error.
     pub fn restart(self, restart: usize) -> Self {
-        Self { restart, ..self }
+        Self { restart: Some(restart), ..self }
     }
 
     /// The relative tolerance. The default is 1e-8, or in single precision 1e-5.
@@ -145,16 +146,19 @@ impl SparseSolver {
             ensure!(value >= 0.0 && value.is_finite(), InvalidArgument, "solve: {name} is {value}");
         }
         ensure!(
-            self.restart > 0,
+            self.restart.is_none() || matches!(self.method, Method::Gmres),
             InvalidArgument,
-            "solve: GMRES cannot restart after 0 iterations"
+            "solve: `restart` is an option of GMRES, and the chosen method does not restart"
         );
+        let restart = self.restart.unwrap_or(30);
+        ensure!(restart > 0, InvalidArgument, "solve: GMRES cannot restart after 0 iterations");
         Ok(Settings {
             rtol: T::Real::from_f64(rtol),
             atol: T::Real::from_f64(self.atol),
-            restart: self.restart.min(n),
+            restart: restart.min(n),
             max_iterations: self.max_iterations.try_into().unwrap_or(u32::MAX),
             uses_jacobi: self.uses_jacobi,
+            keeps_symmetry: matches!(self.method, Method::Cg),
         })
     }
 

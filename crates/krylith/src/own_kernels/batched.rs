@@ -1,7 +1,7 @@
 //! Running each kernel for batches once. The integrators are compiled with the user's functions.
 
 use krylith_batched::{
-    self as batched, Batch, Cholesky, Lu, Pivoting, SparseBatch, SparseSolver, Svd,
+    self as batched, Batch, Cholesky, Lu, Pivoting, Qr, SparseBatch, SparseSolver, Svd,
 };
 use krylith_core::{CrsGraph, Diagonal, Index, Op, Result, Scalar, Triangle};
 use krylith_host::Serial;
@@ -22,6 +22,7 @@ pub(super) fn all<T: Scalar>(space: &Serial) -> Result<()> {
     batched::trtri(Triangle::Lower, Diagonal::Unit, &mut x)?.check()?;
     let lu = Lu::new(Pivoting::Largest, &one)?;
     lu.pivots().to_tensor().and(lu.inverse()).map(drop)?;
+    Qr::new(Pivoting::None, &one)?.solve(&one, &mut x)?.check()?;
     Cholesky::new(&one).and(Svd::new(&one)).and(batched::least_squares(&one, &one, None))?;
     sparse::<T, i32>(&one).and(sparse::<T, i64>(&one))
 }

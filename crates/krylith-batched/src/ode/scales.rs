@@ -1,0 +1,86 @@
+//! The integrators' default absolute tolerances, which follow the size of each component of each problem.
+
+use krylith_core::{Real, kernel};
+
+use super::control::{Control, least_step};
+
+/// The default absolute tolerance of a component of this size.
+#[kernel::function]
+pub(super) fn tolerance_for<R: Real>(rtol: R, size: R) -> R {
+    (R::from_f64(1e-3) * rtol * size).max(R::MIN_POSITIVE / R::EPSILON)
+}
+
+/// Sets the first tolerances, and returns the size of each component.
+///
+/// A component that starts at zero has no size yet, and borrows a millionth of the least of the others. If all start at zero, the
+/// changes over a millionth of the time stand in for them.
+#[kernel::function]
+pub(super) fn first_sizes<R: Real, const N: usize>(
+    control: &mut Control<R, N>,
+    y: [R; N],
+    p: &[R],
+    f: impl Fn(R, [R; N], &[R]) -> [R; N],
+) -> [R; N] {
+    let (millionth, mut sizes) = (R::from_f64(1e-6), y);
+    if !control.follows_scale {
+        return sizes;
+    }
+    let mut least = least_modulus(y);
+    if least == R::ZERO {
+        let moment = millionth * (control.end - control.start);
+        least = moment.abs() * least_modulus(f(control.start + moment, y, p));
+    }
+    for k in 0..N {
+        sizes[k] = if y[k] == R::ZERO { millionth * least } else { y[k].abs() };
+        control.atol[k] = tolerance_for(control.rtol, sizes[k]);
+    }
+    sizes
+}
+
+/// The least finite modulus that is not zero, or zero if there is none.
+#[kernel::function]
+fn least_modulus<R: Real, const N: usize>(x: [R; N]) -> R {
+    let mut least = R::ZERO;
+    for k in 0..N {
+        if x[k] != R::ZERO && x[k].is_finite() && (least == R::ZERO || x[k].abs() < least) {
+            least = x[k].abs();
+        }
+    }
+    least
+}
+
+/// After an accepted step of size `h`: each size becomes the greatest so far. What [`allow_for_jumps`] has added ends once the steps are long again.
+#[kernel::function]
+pub(super) fn follow_sizes<R: Real, const N: usize>(
+    control: &mut Control<R, N>,
+    sizes: &mut [R; N],
+    y: [R; N],
+    [h, elapsed]: [R; 2],
+) {
+    if control.follows_scale {
+        let is_long = h.abs() > R::from_f64(1024.0) * least_step(elapsed);
+        for k in 0..N {
+            sizes[k] = sizes[k].max(y[k].abs());
+            let tolerance = tolerance_for(control.rtol, sizes[k]);
+            control.atol[k] = if is_long { tolerance } else { control.atol[k].max(tolerance) };
+        }
+    }
+}
+
+/// After a rejected step that can hardly be shorter: a component whose slope jumps within the step may err by its whole `change`.
+///
+/// No step could meet a tolerance near zero where a source is switched on. `expected` is the change at the old slope; at a pole the two are alike.
+#[kernel::function]
+pub(super) fn allow_for_jumps<R: Real, const N: usize>(
+    control: &mut Control<R, N>,
+    [change, expected]: [[R; N]; 2],
+    [h, elapsed]: [R; 2],
+) {
+    if control.follows_scale && h.abs() < R::from_f64(64.0) * least_step(elapsed) {
+        for k in 0..N {
+            if change[k].is_finite() && change[k].abs() > R::from_f64(4.0) * expected[k].abs() {
+                control.atol[k] = control.atol[k].max(change[k].abs());
+            }
+        }
+    }
+}
