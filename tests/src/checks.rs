@@ -88,6 +88,8 @@ macro_rules! with_checks {
             plain sparse_products: every_accumulator_is_exact, products_that_overflow_are_refused, sparse_products_repeat;
             indexed triangular: every_form_of_triangle_is_solved, bad_triangles_are_refused;
             plain triangular: every_schedule_is_exact;
+            singles long_sums: long_vectors_do_not_drift, long_dense_products_do_not_drift, long_rows_and_columns_do_not_drift,
+                repeated_triplets_do_not_drift;
         }
     };
     (graphs $each:ident! $($first:tt)*) => {
@@ -135,6 +137,7 @@ macro_rules! with_checks {
             reals hops: blocks_chain_and_multiply, samples_are_the_same_everywhere;
             ids hops: ids_are_compacted_and_lists_selected, typed_edges_keep_to_their_types;
             reals stores: device_caches_read_as_their_store;
+            once hubs: hubs_do_not_drift, spline_hubs_do_not_drift, long_groups_have_the_same_bits_everywhere;
             once published: published_cases_hold;
         }
     };
@@ -168,6 +171,7 @@ macro_rules! with_checks {
             plain faults: every_fault_is_an_error_that_names_its_kernel, faults_arrive_by_any_read_back;
             plain assembly: elements_are_summed_in_order, negative_indices_are_left_out, constraints_fix_their_unknowns,
                 bad_plans_are_refused;
+            once long_sums: long_reductions_do_not_drift;
             once small: small_problems_are_solved_inside_kernels, small_singular_problems_fail;
             once integrators: integrators_show_their_order, stiff_problems_match_another_solver, each_integration_ends_on_its_own,
                 newton_finds_roots_or_says_why_not, integrators_keep_up_with_stiffness_and_time,
@@ -219,6 +223,9 @@ macro_rules! suite {
     // For what is written once for all types: two that have nothing in common.
     (@opposites $space:ident, $check:ident, $first:tt) => {
         $crate::suite!(@each $space, $check, $first, [f64, i32] [Complex32, i64])
+    };
+    (@singles $space:ident, $check:ident, $first:tt) => {
+        $crate::suite!(@each $space, $check, $first, [f32] [Complex32])
     };
     (@fields $space:ident, $check:ident, $first:tt) => {
         $crate::suite!(@each $space, $check, $first, [f64] [Complex32])

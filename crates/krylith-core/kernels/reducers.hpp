@@ -122,4 +122,30 @@ template <class... Rs> struct Reducing<Tuple<Rs...>> {
   }
 };
 
+// Combines `value` into a total that one thread keeps over many values. `rest` starts as the identity. For a sum in single precision it keeps
+// what rounding has left out (Kahan, 1965), and otherwise it is not used.
+template <class R, class Total> DEVICE void add_to_total(Context& context, R reducer, Total& total, Total&, Total value) {
+  total = combine(context, reducer, total, value);
+}
+
+template <class V> DEVICE void add_to_total(Context&, Sum, V& total, V& rest, V value) {
+  if constexpr (IS_INTEGER<V> || sizeof(RealOf<V>) != sizeof(f32)) {
+    (void)rest, total = Sum::of(total, value);
+  } else {
+    const V partial = rest + value, sum = total + partial, left_out = partial - (sum - total);
+    total = sum, rest = is_finite(left_out) ? left_out : V{};
+  }
+}
+
+template <class V, int N> DEVICE void add_to_total(Context& context, Sum sum, Array<V, N>& total, Array<V, N>& rest, Array<V, N> value) {
+  UNROLL for (int k = 0; k < N; ++k) add_to_total(context, sum, total[k], rest[k], value[k]);
+}
+
+template <class... Rs, class Total> DEVICE void add_to_total(Context& context, Tuple<Rs...> reducers, Total& total, Total& rest, Total value) {
+#define AT(k) \
+  if constexpr (sizeof...(Rs) >= k + 1) add_to_total(context, reducers.m_##k, total.m_##k, rest.m_##k, value.m_##k)
+  AT(0); AT(1); AT(2); AT(3); AT(4); AT(5);
+#undef AT
+}
+
 }  // namespace rust

@@ -97,10 +97,10 @@ struct Team {
 
   template <class R, class Body> DEVICE auto call_reduce(Context& context, UpTo<u64> range, R reducer, Body body) const {
     return apart(context, [&] {
-      auto total = identity(reducer, decltype(body(u64())){});
+      auto total = identity(reducer, decltype(body(u64())){}), rest = total;
       share_out(context, range, [&](u64 k) {
         const auto value = body(k);
-        total = combine(context, reducer, total, lift(reducer, value, k));
+        add_to_total(context, reducer, total, rest, lift(reducer, value, k));
       });
       return team_reduce(context, reducer, total);
     });

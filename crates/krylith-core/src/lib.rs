@@ -33,6 +33,8 @@ mod selection;
 mod serde;
 mod space;
 pub mod sparse;
+#[doc(hidden)]
+pub mod summation;
 mod vendor;
 
 pub use algebra::{

@@ -5,6 +5,7 @@ use std::fmt;
 use crate::backend::alloc;
 use crate::index::ensure_fits;
 use crate::kernel::{Unsynced, parallel_for};
+use crate::summation::{RUN, carry};
 use crate::{Result, Scalar, Space, Vector, VectorMut, VectorRef, ensure, kernel};
 
 #[kernel]
@@ -27,9 +28,14 @@ fn add_selected<T: Scalar>(
     }
     // SAFETY: no other item gets here with this place.
     unsafe {
-        let mut sum = whole[place as usize].read();
+        let (mut sum, mut rest) = (whole[place as usize].read(), T::ZERO);
         while next < order.len() && places[order[next] as usize] == place {
-            sum += values[order[next] as usize];
+            let value = values[order[next] as usize];
+            (sum, rest) = if T::IS_SINGLE && next - k >= RUN {
+                carry(sum, rest + value)
+            } else {
+                (sum + value, rest)
+            };
             next += 1;
         }
         whole[place as usize].write(sum);

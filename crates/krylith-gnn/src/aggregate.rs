@@ -7,7 +7,7 @@ use krylith_core::{AsVector, AsVectorMut, GraphRef, Index, Result, Space, Vector
 use crate::array::{Flat, Held, ensure_extents, volume};
 use crate::extremes::located;
 use crate::gradients::shares;
-use crate::groups::{Frame, Lists, over_groups, part_of};
+use crate::groups::{Frame, Lists, carry_lanes, is_long, over_groups, part_of};
 use crate::reduce::{Prior, reduce_lists};
 use crate::{Array, Extreme, Float, Reduce, Reducible};
 
@@ -76,6 +76,7 @@ fn collect_from_receivers<R: Float, I: Index>(
     winners: &[I],
     dx: &[Unsynced<R>],
     totals: &mut [R],
+    carried: &mut [R],
 ) {
     let part = part_of(item, frame, bounds);
     for k in part.start..part.end {
@@ -93,6 +94,9 @@ fn collect_from_receivers<R: Float, I: Index>(
                 share = R::ZERO;
             }
             totals[lane] += share;
+        }
+        if is_long::<R>(part) {
+            carry_lanes(totals, carried, part.lanes, k, [part.start, part.end]);
         }
     }
     for lane in 0..part.lanes {
@@ -126,12 +130,20 @@ pub fn aggregate_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
         None => Vector::zeros(x.space(), 0)?,
     };
     let walk = senders.walk(&x.extents)?;
-    let scratch = walk.frame.tiling.scratch();
+    let (scratch, carried) = (walk.frame.tiling.scratch(), walk.carried());
     over_groups!(
         x.space(),
         walk,
         operation,
-        collect_from_receivers(graph, x.view(), g.view(), winners.view(), &mut dx, scratch)
+        collect_from_receivers(
+            graph,
+            x.view(),
+            g.view(),
+            winners.view(),
+            &mut dx,
+            scratch,
+            carried
+        )
     )?;
     X::shaped(dx, &x.extents)
 }

@@ -4,7 +4,9 @@ use krylith_core::kernel::Unsynced;
 use krylith_core::{Index, Result, Space, Vector, VectorRef, kernel};
 
 use crate::array::{Flat, volume};
-use crate::groups::{Frame, Lists, lanes_at, look_ahead, over_groups, part_of};
+use crate::groups::{
+    Frame, Lists, carry_lanes, is_long, lanes_at, look_ahead, over_groups, part_of,
+};
 use crate::numbers::from_word;
 use crate::{Array, Float, Groups};
 
@@ -33,6 +35,7 @@ fn deviate<R: Float, I: Index>(
     means: &mut [R],
     units: &mut [R],
     squares: &mut [R],
+    carried: &mut [R],
     lost_freedom: u64,
 ) {
     let part = part_of(item, frame, bounds);
@@ -51,6 +54,9 @@ fn deviate<R: Float, I: Index>(
             means[lane] += distance;
             units[lane] = units[lane].max(distance.abs());
         }
+        if is_long::<R>(part) {
+            carry_lanes(means, carried, part.lanes, k, [part.start, part.end]);
+        }
     }
     for lane in 0..part.lanes {
         (means[lane], units[lane]) =
@@ -62,6 +68,9 @@ fn deviate<R: Float, I: Index>(
             let deviation =
                 (x[at + lane] * scale - first[lane] * scale - means[lane]) / units[lane];
             squares[lane] += deviation * deviation;
+        }
+        if is_long::<R>(part) {
+            carry_lanes(squares, carried, part.lanes, k, [part.start, part.end]);
         }
     }
     for lane in 0..part.lanes {
@@ -100,11 +109,12 @@ fn deviations<S: Space, R: Float, I: Index>(
     let (walk, mut output) = (lists.walk(&x.extents)?, Vector::zeros(x.space(), len)?);
     let (scratch, lost_freedom) =
         (walk.frame.tiling.scratch(), u64::from(variance == Variance::Sample));
+    let carried = walk.carried();
     over_groups!(
         x.space(),
         walk,
         "std",
-        deviate(x.view(), g, &mut output, scratch, scratch, scratch, lost_freedom)
+        deviate(x.view(), g, &mut output, scratch, scratch, scratch, carried, lost_freedom)
     )?;
     Ok(output)
 }

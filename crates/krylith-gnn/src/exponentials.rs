@@ -5,7 +5,9 @@ use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, kernel}
 
 use crate::array::{Flat, ensure_extents, volume};
 use crate::elementary::{exp, ln};
-use crate::groups::{Frame, Lists, lanes_at, look_ahead, over_groups, part_of};
+use crate::groups::{
+    Frame, Lists, carry_lanes, is_long, lanes_at, look_ahead, over_groups, part_of,
+};
 use crate::{Array, ArrayMut, Float, Groups};
 
 const SOFTMAX: u8 = 0;
@@ -30,6 +32,7 @@ fn normalise_groups<R: Float, I: Index>(
     y: &[Unsynced<R>],
     greatest_values: &mut [R],
     sums_of_weights: &mut [R],
+    carried: &mut [R],
     function: u8,
 ) {
     let part = part_of(item, frame, bounds);
@@ -71,6 +74,9 @@ fn normalise_groups<R: Float, I: Index>(
                 sums[lane] += relative_weight(row[lane], greatest[lane]);
             }
         }
+        if is_long::<R>(part) {
+            carry_lanes(sums, carried, part.lanes, k, [part.start, part.end]);
+        }
     }
 
     if function >= LOG_SUM_EXP {
@@ -109,8 +115,13 @@ fn normalise<S: Space, R: Float, I: Index>(
     y: VectorMut<'_, S, R>,
 ) -> Result<()> {
     let walk = lists.walk(&x.extents)?;
-    let scratch = walk.frame.tiling.scratch();
-    over_groups!(x.space(), walk, label, normalise_groups(x.view(), y, scratch, scratch, function))
+    let (scratch, carried) = (walk.frame.tiling.scratch(), walk.carried());
+    over_groups!(
+        x.space(),
+        walk,
+        label,
+        normalise_groups(x.view(), y, scratch, scratch, carried, function)
+    )
 }
 
 /// `exp(x) / Σ exp(x)` within each group, with the extents of `x`.
@@ -187,6 +198,7 @@ fn softmax_gradients<R: Float, I: Index>(
     g: &[R],
     dx: &[Unsynced<R>],
     scratch: &mut [R],
+    carried: &mut [R],
     function: u8,
 ) {
     let (part, is_logarithm) = (part_of(item, frame, bounds), function == LOG_SOFTMAX);
@@ -198,6 +210,9 @@ fn softmax_gradients<R: Float, I: Index>(
         let (y, g) = (&y[at..at + part.lanes], &g[at..at + part.lanes]);
         for lane in 0..part.lanes {
             sums[lane] += if is_logarithm { g[lane] } else { g[lane] * y[lane] };
+        }
+        if is_long::<R>(part) {
+            carry_lanes(sums, carried, part.lanes, k, [part.start, part.end]);
         }
     }
     for k in part.start..part.end {
@@ -225,12 +240,12 @@ fn either_softmax_gradient<S: Space, R: Float, I: Index>(
     ensure_extents(operation, ("the gradient", &g.extents), &y.extents)?;
     let lists = groups.of_members(operation, &y.extents, None)?.into_lists()?;
     let (walk, mut dx) = (lists.walk(&y.extents)?, y.view().zeros_like()?);
-    let scratch = walk.frame.tiling.scratch();
+    let (scratch, carried) = (walk.frame.tiling.scratch(), walk.carried());
     over_groups!(
         y.space(),
         walk,
         operation,
-        softmax_gradients(y.view(), g.view(), &mut dx, scratch, function)
+        softmax_gradients(y.view(), g.view(), &mut dx, scratch, carried, function)
     )?;
     Ok(dx)
 }

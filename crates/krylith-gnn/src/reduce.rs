@@ -2,16 +2,21 @@
 
 use krylith_core::backend::{span, span_mut};
 use krylith_core::kernel::{Unsynced, Value};
-use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, VectorRef, kernel};
+use krylith_core::{
+    AsVector, AsVectorMut, Index, Result, Space, Vector, VectorMut, VectorRef, kernel,
+};
 
 use crate::array::{Flat, volume};
 use crate::extremes::{Extreme, find_extremes};
-use crate::groups::{Frame, Lists, Part, Resolved, lanes_at, lanes_of, over_groups, part_of};
+use crate::groups::{
+    Frame, Lists, Part, RUN, Resolved, Walk, add_runs, is_long, lanes_at, lanes_of, over_groups,
+    part_of, run_of,
+};
 use crate::numbers::{from_word, to_word};
 use crate::streaming::add_by_key;
 use crate::{Array, ArrayMut, Groups, Reducible};
 
-/// What becomes of a group. Its members are taken in the order of their positions, so the result has the same bits on every space.
+/// What becomes of a group. Its members are combined in an order that depends on their positions alone, so the result has the same bits on every space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduce {
@@ -52,6 +57,9 @@ struct Folding {
     multiplies: bool,
     averages: bool,
     accumulates: bool,
+    /// If true, the items are the later runs of the long groups. A second launch then takes the groups, and adds those sums.
+    takes_runs: bool,
+    run_slots: usize,
 }
 
 /// `⌊(total + Σx) / n⌋` for one lane, by summing quotients and remainders, of which none overflows.
@@ -84,11 +92,16 @@ fn fold_groups<T: Reducible, I: Index>(
     bounds: &[I],
     members: &[I],
     x: &[T],
+    runs: &[T],
     y: &[Unsynced<T>],
     scratch: &mut [T],
     how: Folding,
 ) {
-    let part = part_of(item, frame, bounds);
+    let part = if T::IS_SINGLE && how.takes_runs {
+        run_of(item, frame, bounds, how.run_slots)
+    } else {
+        part_of(item, frame, bounds)
+    };
     let (totals, y) = (&mut scratch[..part.lanes], &y[part.result..part.result + part.lanes]);
     if how.accumulates || how.multiplies {
         for lane in 0..part.lanes {
@@ -102,8 +115,10 @@ fn fold_groups<T: Reducible, I: Index>(
             totals[lane] = integer_mean(totals[lane], x, members, part, lane);
         }
     } else {
+        let is_split = is_long::<T>(part) && !how.multiplies;
+        let end = if is_split { part.start + RUN } else { part.end };
         // Four at a time spares loads and stores of the totals, and keeps more reads in flight.
-        let fours = if how.multiplies { 0 } else { (part.end - part.start) / 4 };
+        let fours = if how.multiplies { 0 } else { (end - part.start) / 4 };
         for four in 0..fours {
             let k = part.start + 4 * four;
             let (a, b) = (lanes_of(k, members, part, x), lanes_of(k + 1, members, part, x));
@@ -114,7 +129,7 @@ fn fold_groups<T: Reducible, I: Index>(
                 totals[lane] = totals[lane] + a[lane] + b[lane] + c[lane] + d[lane];
             }
         }
-        for k in part.start + 4 * fours..part.end {
+        for k in part.start + 4 * fours..end {
             let at = lanes_of(k, members, part, x);
             let row = &x[at..at + part.lanes];
             if how.multiplies {
@@ -126,6 +141,9 @@ fn fold_groups<T: Reducible, I: Index>(
                     totals[lane] += row[lane];
                 }
             }
+        }
+        if is_split {
+            add_runs(totals, part, frame, runs, how.run_slots);
         }
         if how.averages && part.end > part.start {
             let n = from_word::<T>((part.end - part.start) as u64);
@@ -150,11 +168,25 @@ pub(crate) fn reduce_lists<S: Space, T: Reducible, I: Index>(
     if let Some(extreme) = how.extreme() {
         return find_extremes(extreme, x, lists, prior, y, &mut Vector::zeros(x.space(), 0)?);
     }
-    let (walk, accumulates) = (lists.walk(&x.extents)?, prior == Prior::Operand);
+    let (space, walk, multiplies) = (x.space(), lists.walk(&x.extents)?, how == Reduce::Product);
+    let (frame, run_slots) = (walk.frame, if multiplies { 0 } else { walk.run_slots::<T>() });
+    let (scratch, none) = (frame.tiling.scratch(), x.view().slice(..0)?);
+    let plain =
+        Folding { multiplies, averages: false, accumulates: false, takes_runs: false, run_slots };
+    let mut runs = None;
+    if run_slots > 0 {
+        let rows = lists.placement.batches_and_width(&x.extents).0.saturating_mul(run_slots);
+        let sums = runs.insert(Vector::zeros(space, volume(&[rows, frame.tiling.width]))?);
+        let (walk, how) = (
+            Walk { items: frame.tiling.items(rows), ..walk },
+            Folding { takes_runs: true, ..plain },
+        );
+        over_groups!(space, walk, "reduce runs", fold_groups(x.view(), none, sums, scratch, how))?;
+    }
     let how =
-        Folding { multiplies: how == Reduce::Product, averages: how == Reduce::Mean, accumulates };
-    let scratch = walk.frame.tiling.scratch();
-    over_groups!(x.space(), walk, "reduce groups", fold_groups(x.view(), y, scratch, how))
+        Folding { averages: how == Reduce::Mean, accumulates: prior == Prior::Operand, ..plain };
+    let runs = runs.as_ref().map_or(none, AsVector::view);
+    over_groups!(space, walk, "reduce groups", fold_groups(x.view(), runs, y, scratch, how))
 }
 
 /// Sums without lists, if these are single numbers on the host.
@@ -163,19 +195,18 @@ fn stream_sums<S: Space, T: Reducible, I: Index>(
     keys: VectorRef<'_, S, I>,
     prior: Prior,
     y: VectorMut<'_, S, T>,
-) -> bool {
+) -> Result<bool> {
     let backend = x.space().backend();
     let is_suited = x.len() == keys.len() && !x.is_empty() && !backend.is_recording();
     let (true, Ok(x), Ok(keys), Ok(y)) =
         (is_suited, span(x).host(), span(keys).host(), span_mut(y).host())
     else {
-        return false;
+        return Ok(false);
     };
     if prior == Prior::Anything {
         y.fill(T::default());
     }
-    add_by_key(backend, keys, x, y);
-    true
+    add_by_key(backend, keys, x, y).map(|()| true)
 }
 
 fn reduce_resolved<S: Space, T: Reducible, I: Index>(
@@ -186,7 +217,7 @@ fn reduce_resolved<S: Space, T: Reducible, I: Index>(
     mut y: VectorMut<'_, S, T>,
 ) -> Result<()> {
     if let (Reduce::Sum, Resolved::Keys { keys, are_sorted: false, .. }) = (how, &groups)
-        && stream_sums(x.view(), keys.view(), prior, y.view_mut())
+        && stream_sums(x.view(), keys.view(), prior, y.view_mut())?
     {
         return Ok(());
     }

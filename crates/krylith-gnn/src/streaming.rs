@@ -2,10 +2,12 @@
 //!
 //! Each of a few threads owns a range of the groups, and sieves all keys for its own.
 
-use krylith_core::Index;
-use krylith_core::backend::{Backend, Work};
+use krylith_core::backend::{Backend, Work, alloc};
+use krylith_core::summation::compensated;
+use krylith_core::{Index, Result};
 
 use crate::Reducible;
+use crate::groups::RUN;
 
 /// Adds each of `x` to the element of `y` that its key names.
 pub(crate) fn add_by_key<T: Reducible, I: Index>(
@@ -13,7 +15,7 @@ pub(crate) fn add_by_key<T: Reducible, I: Index>(
     keys: &[I],
     x: &[T],
     y: &mut [T],
-) {
+) -> Result<()> {
     #[cfg(target_arch = "x86_64")]
     {
         /// Every owner reads all keys, so more would gain nothing.
@@ -23,23 +25,80 @@ pub(crate) fn add_by_key<T: Reducible, I: Index>(
         let (team, work) = (backend.team(), Work(keys.len()));
         if backend.uses_avx2() && team.width() > 1 && size_of_val(y).min(keys.len()) > FEW_BYTES {
             let size = y.len().div_ceil(team.width().min(OWNERS));
-            team.map(y.chunks_mut(size).zip((0..).step_by(size)), work, |(y, first)| {
+            let owners = y.chunks_mut(size).zip((0..).step_by(size));
+            let outcomes = team.map(owners, work, |(y, first)| {
                 // SAFETY: the backend has found AVX2.
                 unsafe { sieve::add_own(keys, x, first, y) }
             });
-            return;
+            return outcomes.into_iter().collect();
         }
     }
     let _ = backend;
-    keys.iter().zip(x).for_each(|(key, &value)| add(&mut y[key.to_usize()], value));
+    let (mut counts, mut long) = (counts_for(y)?, LongSums::default());
+    let counts = &mut counts[..if T::IS_SINGLE { y.len() } else { 0 }];
+    for (key, &value) in keys.iter().zip(x) {
+        add(y, counts, &mut long, key.to_usize(), value)?;
+    }
+    long.finish(y, counts);
+    Ok(())
+}
+
+/// In single precision, the members of each group's current run so far. A byte wraps around at the end of a run.
+fn counts_for<T: Reducible>(y: &[T]) -> Result<Vec<u8>> {
+    const { assert!(RUN == 1 << u8::BITS) };
+    let len = if T::IS_SINGLE { y.len() } else { 0 };
+    let mut counts = alloc::with_capacity(len)?;
+    counts.resize(len, 0);
+    Ok(counts)
+}
+
+/// For each group that has ended a run, the sum of its runs and what rounding has left out of that. It is empty until the first does.
+#[derive(Default)]
+struct LongSums<T>(Vec<Option<(T, T)>>);
+
+impl<T: Reducible> LongSums<T> {
+    /// Takes the group's current run out of `y`.
+    #[cold]
+    fn end_run(&mut self, y: &mut [T], group: usize) -> Result<()> {
+        if self.0.is_empty() {
+            self.0 = alloc::with_capacity(y.len())?;
+            self.0.resize(y.len(), None);
+        }
+        let run = std::mem::take(&mut y[group]);
+        let add_run = |(sum, rest)| compensated(sum, rest + run);
+        self.0[group] = Some(self.0[group].map_or((run, T::default()), add_run));
+        Ok(())
+    }
+
+    fn finish(self, y: &mut [T], counts: &[u8]) {
+        for ((y, &count), long) in y.iter_mut().zip(counts).zip(self.0) {
+            if let Some((sum, rest)) = long {
+                *y = if count == 0 { sum } else { sum + (rest + *y) };
+            }
+        }
+    }
 }
 
 #[inline(always)]
-fn add<T: Reducible>(total: &mut T, value: T) {
+fn add<T: Reducible>(
+    y: &mut [T],
+    counts: &mut [u8],
+    long: &mut LongSums<T>,
+    group: usize,
+    value: T,
+) -> Result<()> {
+    let total = &mut y[group];
     *total = match T::IS_INTEGER {
         true => T::cast_from_word(T::cast_to_word(*total).wrapping_add(T::cast_to_word(value))),
         false => *total + value,
     };
+    if T::IS_SINGLE {
+        counts[group] = counts[group].wrapping_add(1);
+        if counts[group] == 0 {
+            return long.end_run(y, group);
+        }
+    }
+    Ok(())
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -86,8 +145,15 @@ mod sieve {
 
     /// `y` has the groups from `first` on.
     #[target_feature(enable = "avx2,popcnt")]
-    pub(super) fn add_own<T: Reducible, I: Index>(keys: &[I], x: &[T], first: usize, y: &mut [T]) {
+    pub(super) fn add_own<T: Reducible, I: Index>(
+        keys: &[I],
+        x: &[T],
+        first: usize,
+        y: &mut [T],
+    ) -> Result<()> {
         const AHEAD: usize = 4 * BLOCK;
+        let (mut counts, mut long) = (counts_for(y)?, LongSums::default());
+        let counts = &mut counts[..if T::IS_SINGLE { y.len() } else { 0 }];
         let ((blocks, last_keys), (values, last_values)) =
             (keys.as_chunks::<BLOCK>(), x.as_chunks::<BLOCK>());
         let (own, mut places) = (first..first + y.len(), [0; BLOCK + 8]);
@@ -102,13 +168,15 @@ mod sieve {
                 count += mask.count_ones() as usize;
             }
             for place in places[..count].iter().map(|&place| usize::from(place)) {
-                add(&mut y[keys[place].to_usize() - first], x[place]);
+                add(y, counts, &mut long, keys[place].to_usize() - first, x[place])?;
             }
         }
         for (key, &value) in last_keys.iter().zip(last_values) {
             if own.contains(&key.to_usize()) {
-                add(&mut y[key.to_usize() - first], value);
+                add(y, counts, &mut long, key.to_usize() - first, value)?;
             }
         }
+        long.finish(y, counts);
+        Ok(())
     }
 }

@@ -68,31 +68,37 @@ template <int N>
 DEVICE void dots(Span<const T> bank, Scratch scratch, const Array<Span<const T>, N>& xs, Span<const T> y,
                  bool conjugates, Span<T> results) {
   if (is_halted(bank)) return;
-  Array<T, N> sums{};
+  Array<LongSum<T>, N> sums{};
   sweep(y.size, y.is_aligned() && are_aligned(xs), [&](auto piece) {
     Array<Elements, N> lefts;
     UNROLL for (int k = 0; k < N; ++k) lefts[k] = xs[k].empty() ? Elements{} : piece.load(xs[k]);
     const Elements right = piece.load(y);
     piece.each([&](int i) {
       UNROLL for (int k = 0; k < N; ++k) {
-        sums[k] = multiply_add(conjugates ? conjugate(lefts[k][i]) : lefts[k][i], right[i], sums[k]);
+        sums[k].partial = multiply_add(conjugates ? conjugate(lefts[k][i]) : lefts[k][i], right[i], sums[k].partial);
       }
     });
+    carry_all(sums);
   });
-  grid_reduce(scratch, sums, Sum{}, [&](Array<T, N> totals) {
+  grid_reduce(scratch, values_of(sums), Sum{}, [&](Array<T, N> totals) {
     UNROLL for (int k = 0; k < N; ++k) {
       if (k < results.size) results.store(k, totals[k]);
     }
   });
 }
 
+// Only a sum has anything to carry.
+DEVICE void end_piece(Sum, LongSum<Real>& folded) { folded.carry(); }
+DEVICE void end_piece(Largest, LongSum<Real>&) {}
+
 template <class Op> DEVICE void fold_moduli(Scratch scratch, Span<const T> x, Span<T> result) {
-  Real folded = 0;
+  LongSum<Real> folded{};
   sweep(x.size, x.is_aligned(), [&](auto piece) {
     const Elements elements = piece.load(x);
-    piece.each([&](int i) { folded = Op{}(folded, modulus(elements[i])); });
+    piece.each([&](int i) { folded.partial = Op{}(folded.partial, modulus(elements[i])); });
+    end_piece(Op{}, folded);
   });
-  grid_reduce(scratch, folded, Op{}, [&](Real total) { result.store(0, T{total}); });
+  grid_reduce(scratch, folded.value(), Op{}, [&](Real total) { result.store(0, T{total}); });
 }
 
 // The Euclidean norm in one pass, after Blue (1978): tiny and huge parts are scaled by powers of two and
@@ -102,7 +108,8 @@ DEVICE void norm2(Span<const T> bank, Scratch scratch, Span<const T> x, Span<T> 
   constexpr bool SINGLE = sizeof(Real) == 4;
   constexpr Real TINY = SINGLE ? 0x1p-50 : 0x1p-400, UP = SINGLE ? 0x1p90 : 0x1p600;
   constexpr Real VAST = SINGLE ? 0x1p40 : 0x1p400, DOWN = SINGLE ? 0x1p-85 : 0x1p-600;
-  Real tiny = 0, ordinary = 0, vast = 0;
+  Array<LongSum<Real>, 3> squares{};
+  Real &tiny = squares[0].partial, &ordinary = squares[1].partial, &vast = squares[2].partial;
   const auto add = [&](Real part) {
     const bool is_tiny = modulus(part) < TINY, is_vast = modulus(part) > VAST;
     const Real square = modulus_squared(part * (is_tiny ? UP : is_vast ? DOWN : 1));
@@ -116,8 +123,9 @@ DEVICE void norm2(Span<const T> bank, Scratch scratch, Span<const T> x, Span<T> 
       add(real(elements[i]));
       if (sizeof(T) > sizeof(Real)) add(imaginary(elements[i]));
     });
+    carry_all(squares);
   });
-  grid_reduce(scratch, Array<Real, 3>{{tiny, ordinary, vast}}, Sum{}, [&](Array<Real, 3> sums) {
+  grid_reduce(scratch, values_of(squares), Sum{}, [&](Array<Real, 3> sums) {
     const Real lower = hypotenuse(square_root(sums[0]) / UP, square_root(sums[1]));
     result.store(0, T{hypotenuse(lower, square_root(sums[2]) / DOWN)});
   });
@@ -128,19 +136,20 @@ DEVICE void axpy_norms(Span<const T> bank, Scratch scratch, Coefficient alpha, S
                        Span<const T> weights, Span<T> results) {
   if (is_halted(bank)) return;
   const T of_x = value_of(alpha, bank);
-  Array<T, 2> sums{};
+  Array<LongSum<T>, 2> sums{};
   sweep(y.size, x.is_aligned() && y.is_aligned() && weights.is_aligned(), [&](auto piece) {
     const Elements steps = piece.load(x), factors = weights.empty() ? Elements{} : piece.load(weights);
     Elements elements = piece.load(y);
     piece.each([&](int i) {
       elements[i] = scaled_plus(of_x, steps[i], elements[i]);
       const Real square = modulus_squared(elements[i]);
-      sums[0] = sums[0] + T{square};
-      sums[1] = multiply_add(factors[i], square, sums[1]);
+      sums[0].partial = sums[0].partial + T{square};
+      sums[1].partial = multiply_add(factors[i], square, sums[1].partial);
     });
+    carry_all(sums);
     piece.store(y, elements);
   });
-  grid_reduce(scratch, sums, Sum{}, [&](Array<T, 2> totals) {
+  grid_reduce(scratch, values_of(sums), Sum{}, [&](Array<T, 2> totals) {
     results.store(0, totals[0]);
     results.store(1, weights.empty() ? totals[0] : totals[1]);
   });

@@ -9,9 +9,9 @@ DEVICE void deliver(const DenseProduct& p, i64 slice, i64 i, i64 j, T sum) {
 DEVICE void add_slices(const DenseProduct& p) {
   const i64 area = p.c.rows * p.c.cols;
   for (i64 place = block() * WARPS + warp(); place < area; place += blocks() * WARPS) {
-    T sum{};
-    for (i64 k = place + lane() * area; k < p.partials.size; k += WARP * area) sum = sum + p.partials[k];
-    sum = warp_reduce(sum, Sum{});
+    LongSum<T> own{};
+    for (i64 k = place + lane() * area; k < p.partials.size; k += WARP * area) own.add(p.partials[k]);
+    const T sum = warp_reduce(own.value(), Sum{});
     if (lane() == 0) blend(p.c.elements, place_in(p.c, place % p.c.rows, place / p.c.rows), p.factors, sum);
   }
 }
@@ -26,8 +26,12 @@ DEVICE void multiply_column(const DenseProduct& p, i32 ways) {
   const i64 tiles = (p.c.rows + height - 1) / height, slices = (p.a.cols + p.depth - 1) / p.depth;
   for (i64 item = block(); item < tiles * slices; item += blocks()) {
     const i64 slice = item / tiles, i = item % tiles * height + within, end = i < p.c.rows ? lesser(p.a.cols, (slice + 1) * p.depth) : 0;
-    T sum{};
-    for (i64 k = slice * p.depth + way; k < end; k += ways) sum = multiply_add(element(p.a, i, k), element(p.bt, 0, k), sum);
+    LongSum<T> own{};
+    for (i64 k = slice * p.depth + way; k < end; own.carry()) {
+      const i64 stop = end_of_run<T>(k, ways, end);
+      for (; k < stop; k += ways) own.partial = multiply_add(element(p.a, i, k), element(p.bt, 0, k), own.partial);
+    }
+    T sum = own.value();
     for (int left = ways / 2; left > 0; left /= 2) {
       barrier();
       sums[way * height + within] = sum;
@@ -63,19 +67,25 @@ template <int DOWN, int ACROSS, int DEPTH> DEVICE void multiply_tiles(const Dens
   for (i64 item = block(); item < tiles * ((p.a.cols + p.depth - 1) / p.depth); item += blocks()) {
     const i64 slice = item / tiles, i = item % tiles % high * OWN * DOWN, j = item % tiles / high * OWN * ACROSS;
     const i64 end = lesser(p.a.cols, (slice + 1) * p.depth);
-    Array<Array<T, OWN>, OWN> sums{};
+    Array<Array<LongSum<T>, OWN>, OWN> sums{};
+    RunCounter<T> counter{};
     ROLLED for (i64 first = slice * p.depth; first < end; first += DEPTH) {
       barrier();
       left.load(p.a, i, first, end), right.load(p.bt, j, first, end);
       barrier();
       ROLLED for (int k = layer; k < DEPTH; k += LAYERS) {
         UNROLL for (int r = 0; r < OWN; ++r) {
-          UNROLL for (int c = 0; c < OWN; ++c) sums[r][c] = multiply_add(left.elements[k][down + r * DOWN], right.elements[k][across + c * ACROSS], sums[r][c]);
+          UNROLL for (int c = 0; c < OWN; ++c) {
+            sums[r][c].partial = multiply_add(left.elements[k][down + r * DOWN], right.elements[k][across + c * ACROSS], sums[r][c].partial);
+          }
         }
+      }
+      if (counter.ends_run(DEPTH / LAYERS)) {
+        UNROLL for (int r = 0; r < OWN; ++r) carry_all(sums[r]);
       }
     }
     UNROLL for (int r = 0; r < OWN; ++r) {
-      UNROLL for (int c = 0; c < OWN; ++c) deliver(p, slice * LAYERS + layer, i + down + r * DOWN, j + across + c * ACROSS, sums[r][c]);
+      UNROLL for (int c = 0; c < OWN; ++c) deliver(p, slice * LAYERS + layer, i + down + r * DOWN, j + across + c * ACROSS, sums[r][c].value());
     }
   }
 }

@@ -78,8 +78,8 @@ DEVICE void add_carries(Span<const I> offsets, const Product& product, Span<cons
   const i64 row = tile_rows[tile + 1];
   if (tile > 0 && tile_rows[tile] == row) return;
   const i64 ending_tile = (offsets[row + 1] + row) / TILE;
-  T sum{};
-  for (i64 other = tile + lane(); other < ending_tile; other += WARP) sum = sum + carries[other];
-  sum = warp_reduce(sum, Sum{});
+  LongSum<T> own{};
+  for (i64 other = tile + lane(); other < ending_tile; other += WARP) own.add(carries[other]);
+  const T sum = warp_reduce(own.value(), Sum{});
   if (lane() == 0) product.y.store(row, scaled_plus(product.alpha, sum, product.y[row]));
 }

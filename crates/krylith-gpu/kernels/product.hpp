@@ -10,14 +10,15 @@ DEVICE T finish_row(const Product& product, i64 row, T sum) {
 
 // Finishes rows and, if it is wanted, adds up xᴴy on the way.
 struct RowWriter {
-  T sum;
+  LongSum<T> sum;
 
   DEVICE void write(const Product& product, const Dot& dot, i64 row, T row_sum) {
     const T factor = dot.result.empty() ? T{} : product.x[row];
-    sum = multiply_add(conjugate(factor), finish_row(product, row, row_sum), sum);
+    sum.partial = multiply_add(conjugate(factor), finish_row(product, row, row_sum), sum.partial);
+    if (!dot.result.empty()) sum.carry();
   }
 
   DEVICE void close(const Dot& dot) const {
-    if (!dot.result.empty()) grid_reduce(dot.scratch, sum, Sum{}, [&](T total) { dot.result.store(0, total); });
+    if (!dot.result.empty()) grid_reduce(dot.scratch, sum.value(), Sum{}, [&](T total) { dot.result.store(0, total); });
   }
 };

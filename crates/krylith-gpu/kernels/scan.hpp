@@ -3,21 +3,23 @@
 
 DEVICE void sum_parts(Span<const T> x, i64 part, Span<T> totals) {
   const i64 end = lesser(x.size, (block() + 1) * part);
-  T sum{};
+  LongSum<T> own{};
   for (i64 start = block() * part + thread() * PIECE; start < end; start += BLOCK * PIECE) {
     with_piece(start, end, x.is_aligned(), [&](auto piece) {
       const Elements elements = piece.load(x);
-      piece.each([&](int i) { sum = sum + elements[i]; });
+      piece.each([&](int i) { own.partial = own.partial + elements[i]; });
     });
+    own.carry();
   }
-  sum = block_reduce(sum, Sum{});
+  const T sum = block_reduce(own.value(), Sum{});
   if (thread() == 0) totals.store(block(), sum);
 }
 
 DEVICE void scan_parts(Span<T> x, i64 part, Span<const T> totals, bool inclusive) {
-  T carried{};
-  for (i64 earlier = thread(); earlier < block(); earlier += BLOCK) carried = carried + totals[earlier];
-  carried = block_scan(carried, Sum{}).total;
+  LongSum<T> carried{};
+  for (i64 earlier = thread(); earlier < block(); earlier += BLOCK) carried.partial = carried.partial + totals[earlier];
+  carried.partial = block_scan(carried.partial, Sum{}).total;
+  carried.carry();
 
   const i64 end = lesser(x.size, (block() + 1) * part);
   for (i64 round = block() * part; round < end; round += BLOCK * PIECE) {
@@ -28,13 +30,13 @@ DEVICE void scan_parts(Span<T> x, i64 part, Span<const T> totals, bool inclusive
     UNROLL for (int i = 0; i < PIECE; ++i) sum = sum + elements[i];
     barrier();
     const Prefix<T> prefix = block_scan(sum, Sum{});
-    sum = carried + prefix.before;
+    sum = carried.value() + prefix.before;
     UNROLL for (int i = 0; i < PIECE; ++i) {
       const T before = sum;
       sum = sum + elements[i];
       elements[i] = inclusive ? sum : before;
     }
     with_piece(start, end, x.is_aligned(), [&](auto piece) { piece.store(x, elements); });
-    carried = carried + prefix.total;
+    carried.add(prefix.total);
   }
 }

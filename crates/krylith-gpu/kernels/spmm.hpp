@@ -6,7 +6,8 @@
 using Sums = Array<T, COLUMNS_IN_FLIGHT>;
 
 DEVICE Sums sum_entries(const Crs& a, const Grid& x, Extent extent, int way, int ways, i64 first_column, int width) {
-  Sums sums{};
+  Array<LongSum<T>, COLUMNS_IN_FLIGHT> sums{};
+  RunCounter<T> counter{};
   // Counting down from the end cannot overflow the index type.
   for (I left = extent.end - extent.start - way; left > 0; left -= ways) {
     const I k = extent.end - left;
@@ -14,10 +15,11 @@ DEVICE Sums sum_entries(const Crs& a, const Grid& x, Extent extent, int way, int
     const T value = in_form(a, a.values[position_of(a, k)]);
     UNROLL for (int c = 0; c < COLUMNS_IN_FLIGHT; ++c) {
       const i64 j = first_column + c * width;
-      if (j < x.cols) sums[c] = multiply_add(value, x.elements[place_in(x, row_of_x, j)], sums[c]);
+      if (j < x.cols) sums[c].partial = multiply_add(value, x.elements[place_in(x, row_of_x, j)], sums[c].partial);
     }
+    if (counter.ends_run()) carry_all(sums);
   }
-  return sums;
+  return values_of(sums);
 }
 
 // Adds up the lines within aligned groups of `lanes` lanes.
@@ -74,12 +76,15 @@ DEVICE void sample(Span<const I> offsets, Span<const I> columns, Span<T> values,
   const int member = thread() & (lanes - 1), per_block = BLOCK / lanes;
   for (i64 first = block() * per_block; first < values.size; first += blocks() * per_block) {
     const i64 k = first + thread() / lanes;
-    T sum{};
+    LongSum<T> own{};
     if (k < values.size) {
       const i64 i = partition_point(a.rows, [&](i64 row) { return offsets[row + 1] <= k; }), j = columns[k];
-      for (i64 l = member; l < a.cols; l += lanes) sum = multiply_add(element(a, i, l), element(b, l, j), sum);
+      for (i64 l = member; l < a.cols; own.carry()) {
+        const i64 stop = end_of_run<T>(l, lanes, a.cols);
+        for (; l < stop; l += lanes) own.partial = multiply_add(element(a, i, l), element(b, l, j), own.partial);
+      }
     }
-    sum = warp_reduce(sum, Sum{}, lanes);
+    const T sum = warp_reduce(own.value(), Sum{}, lanes);
     if (member == 0 && k < values.size) blend(values, k, factors, sum);
   }
 }

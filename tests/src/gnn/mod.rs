@@ -4,6 +4,7 @@ pub(crate) mod derivatives;
 pub(crate) mod draws;
 pub(crate) mod grouping;
 pub(crate) mod hops;
+pub(crate) mod hubs;
 pub(crate) mod published;
 pub(crate) mod splines;
 pub(crate) mod stores;

@@ -7,6 +7,7 @@ pub mod faults;
 pub mod integers;
 pub mod integrators;
 pub mod language;
+pub mod long_sums;
 pub mod meaning;
 pub mod parameters;
 pub mod patterns;

@@ -12,6 +12,7 @@ pub use self::dirichlet::Dirichlet;
 pub use self::elements::{ElementAssembly, VectorAssembly};
 use self::rows::LooseRows;
 use crate::backend::{Buffer, CrsValues, alloc};
+use crate::summation::sum_in_order;
 use crate::{
     AsVector, Base, CrsGraph, CrsMatrix, Index, Result, Scalar, SourceIndex, Space, Vector, ensure,
 };
@@ -53,8 +54,9 @@ fn sum_rows<S: Space, T: Scalar, I: Index>(
     space: &S,
     rows: LooseRows<I, T>,
 ) -> Result<CrsMatrix<S, T, I>> {
-    let (graph, values) =
-        rows.sort(space.backend().team())?.merge(space, |sum, value| *sum += value)?;
+    let (graph, values) = rows
+        .sort(space.backend().team())?
+        .merge(space, |values| sum_in_order(values.iter().copied()))?;
     CrsMatrix::new(graph, Vector::from_vec(space, values)?)
 }
 
@@ -161,7 +163,7 @@ impl<S: Space, I: Index> Assembly<S, I> {
         let count = sorted.len();
         // Merging the numbers 0, 1, … and keeping the first of each run leaves the runs' starts.
         let sources = sorted.replace_payload(alloc::from_fn(team, count, I::from_usize)?);
-        let (graph, mut offsets) = sorted.merge(space, |_, _| {})?;
+        let (graph, mut offsets) = sorted.merge(space, |numbers| numbers[0])?;
         if offsets.len() == count {
             offsets = Vec::new();
         } else {

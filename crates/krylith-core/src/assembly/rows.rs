@@ -120,8 +120,8 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
         Ok(SortedRows { rows: self, has_repeats })
     }
 
-    /// Folds each run of equal columns into its first entry, in place.
-    fn merge_repeats(&mut self, team: &(dyn Team + 'static), merge: impl Fn(&mut P, P) + Sync) {
+    /// Replaces each run of equal columns by one entry, in place.
+    fn merge_repeats(&mut self, team: &(dyn Team + 'static), merge: impl Fn(&[P]) -> P + Sync) {
         let (parts, work) = (self.parts(), Work(self.columns.len()));
         let ends = Disjoint::new(&mut self.offsets[1..]);
         let (columns, payload) =
@@ -137,17 +137,16 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
             };
             let (mut read, mut kept) = (0, 0);
             for end in ends {
-                let (row_start, row_end) = (kept, end.to_usize() - entries.start);
-                for k in read..row_end {
-                    if kept > row_start && columns[kept - 1] == columns[k] {
-                        let repeat = payload[k];
-                        merge(&mut payload[kept - 1], repeat);
-                    } else {
-                        (columns[kept], payload[kept]) = (columns[k], payload[k]);
-                        kept += 1;
+                let row_end = end.to_usize() - entries.start;
+                while read < row_end {
+                    let (column, mut next) = (columns[read], read + 1);
+                    while next < row_end && columns[next] == column {
+                        next += 1;
                     }
+                    (columns[kept], payload[kept]) = (column, merge(&payload[read..next]));
+                    (read, kept) = (next, kept + 1);
                 }
-                (read, *end) = (row_end, I::from_usize(kept));
+                *end = I::from_usize(kept);
             }
             kept
         });
@@ -178,11 +177,11 @@ impl<I: Index, P: Copy + Send + Sync> SortedRows<I, P> {
         std::mem::replace(&mut self.rows.payload, payload)
     }
 
-    /// The graph, and for each of its entries the payloads at that position folded by `merge`.
+    /// The graph, and for each of its entries what `merge` makes of the payloads at that position.
     pub(super) fn merge<S: Space>(
         mut self,
         space: &S,
-        merge: impl Fn(&mut P, P) + Sync,
+        merge: impl Fn(&[P]) -> P + Sync,
     ) -> Result<(CrsGraph<S, I>, Vec<P>)> {
         if self.has_repeats {
             self.rows.merge_repeats(space.backend().team(), merge);

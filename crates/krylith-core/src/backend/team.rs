@@ -70,7 +70,7 @@ impl dyn Team {
         });
     }
 
-    /// Combines `task(0)`, `task(1)`, … in that order, without allocating.
+    /// Combines `task(0)`, `task(1)`, … in that order, without allocating. It takes them in groups of 32, so that a sum loses few digits.
     ///
     /// # Panics
     ///
@@ -92,7 +92,8 @@ impl dyn Team {
         // SAFETY: each task writes its own slot.
         self.run(tasks, work, &|i| unsafe { slots.write(i, MaybeUninit::new(task(i))) });
         // SAFETY: `run` returned, so every slot was written.
-        partials.iter().map(|partial| unsafe { partial.assume_init() }).reduce(combine)
+        let groups = unsafe { partials.assume_init_ref() }.chunks(32);
+        groups.filter_map(|group| group.iter().copied().reduce(&combine)).reduce(&combine)
     }
 
     /// Maps `items` in parallel, one task each, and keeps their order.

@@ -7,6 +7,7 @@ use crate::blas1::columns::scaled;
 use crate::blas3::scale;
 use crate::kernel::{Any, Graph, Team, Unsynced, View, parallel_for, parallel_reduce};
 use crate::sparse::build::find;
+use crate::summation::{RUN, carry};
 use crate::{
     AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Index, MatrixMut, MatrixRef, Op, Operator,
     Result, Scalar, Space, VectorMut, VectorRef, blas1, ensure, kernel,
@@ -26,7 +27,8 @@ fn block_row<T: Scalar, I: Index>(
 ) {
     let (columns, first) = (blocks.columns(i / order), blocks.start(i / order));
     let (across, along) = if positions.is_empty() { (order, 1) } else { (1, order) };
-    let (within, mut sum) = (i % order * across, T::ZERO);
+    let (within, mut sum, mut carried) = (i % order * across, T::ZERO, T::ZERO);
+    let is_long = T::IS_SINGLE && columns.len() * order > RUN;
     for k in 0..columns.len() {
         let block = if positions.is_empty() { first + k } else { positions[first + k].to_usize() };
         for c in 0..order {
@@ -34,6 +36,12 @@ fn block_row<T: Scalar, I: Index>(
             sum += (if conjugates { value.conj() } else { value })
                 * x[[columns[k].to_usize() * order + c, j]];
         }
+        if is_long {
+            (carried, sum) = carry(carried, sum);
+        }
+    }
+    if is_long {
+        sum += carried;
     }
     *y = if beta == T::ZERO { scaled(alpha, sum) } else { scaled(alpha, sum) + scaled(beta, *y) };
 }

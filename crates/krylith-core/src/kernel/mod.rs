@@ -31,6 +31,7 @@ pub(crate) mod language;
 pub(crate) mod launch;
 mod parameters;
 mod reducer;
+mod running;
 
 /// Lets kernels use a `#[repr(C)]` struct whose fields are numbers, `bool`, arrays or such structs.
 pub use krylith_macros::Value;

@@ -27,6 +27,10 @@ pub unsafe trait Reducer<V>: Value {
     /// The result, where `P` is an index of the range.
     type Output<P>;
 
+    /// Whether combining many values one after another may lose too many digits, so that they must be combined in runs.
+    #[doc(hidden)]
+    const DRIFTS: bool = false;
+
     #[doc(hidden)]
     fn identity(self) -> Self::Total;
 
@@ -41,7 +45,7 @@ pub unsafe trait Reducer<V>: Value {
     fn finish<P>(total: Self::Total, locate: &impl Fn(usize) -> P) -> Self::Output<P>;
 }
 
-/// The sum. Integers wrap.
+/// The sum. Integers wrap. In single precision its rounding error does not grow with the number of values.
 #[derive(Clone, Copy, Debug)]
 pub struct Sum;
 
@@ -108,11 +112,12 @@ macro_rules! of_values {
 }
 
 macro_rules! elementary {
-    ($($reducer:ident $(<$parameter:ident: $bound:ident>)? for $value:ty: $identity:expr, $combine:expr;)*) => {$(
+    ($($reducer:ident $(<$parameter:ident: $bound:ident>)? for $value:ty: $identity:expr, $combine:expr, $drifts:expr;)*) => {$(
         // SAFETY: `reducers.hpp` does the same.
         #[diagnostic::do_not_recommend]
         unsafe impl $(<$parameter: $bound>)? Reducer<$value> for $reducer {
             of_values!($value);
+            const DRIFTS: bool = $drifts;
 
             #[inline(always)]
             fn identity(self) -> $value {
@@ -129,6 +134,7 @@ macro_rules! elementary {
             // SAFETY: as above.
             unsafe impl<$parameter: $bound, const N: usize> Reducer<[$parameter; N]> for $reducer {
                 of_values!([$parameter; N]);
+                const DRIFTS: bool = $drifts;
 
                 #[inline(always)]
                 fn identity(self) -> Self::Total {
@@ -145,12 +151,12 @@ macro_rules! elementary {
 }
 
 elementary! {
-    Sum<T: Number> for T: T::default(), sum;
-    Product<T: Number> for T: T::MULTIPLICATIVE_IDENTITY, product;
-    Min<T: Ordered> for T: T::EXTREMES[1], least;
-    Max<T: Ordered> for T: T::EXTREMES[0], greatest;
-    All for bool: true, std::ops::BitAnd::bitand;
-    Any for bool: false, std::ops::BitOr::bitor;
+    Sum<T: Number> for T: T::default(), sum, T::IS_SINGLE;
+    Product<T: Number> for T: T::MULTIPLICATIVE_IDENTITY, product, false;
+    Min<T: Ordered> for T: T::EXTREMES[1], least, false;
+    Max<T: Ordered> for T: T::EXTREMES[0], greatest, false;
+    All for bool: true, std::ops::BitAnd::bitand, false;
+    Any for bool: false, std::ops::BitOr::bitor, false;
 }
 
 macro_rules! locating {
@@ -195,6 +201,7 @@ macro_rules! tuples {
         unsafe impl<$($value, $reducer: Reducer<$value>),*> Reducer<($($value,)*)> for ($($reducer,)*) {
             type Total = ($($reducer::Total,)*);
             type Output<P> = ($($reducer::Output<P>,)*);
+            const DRIFTS: bool = $($reducer::DRIFTS)||*;
 
             #[inline(always)]
             fn identity(self) -> Self::Total {
@@ -308,6 +315,7 @@ unsafe impl<V: Value, F: Function<fn(V, V) -> Checked<V>>> Value for Fold<V, F> 
 // SAFETY: `reducers.hpp` does the same.
 unsafe impl<V: Value, F: Function<fn(V, V) -> Checked<V>>> Reducer<V> for Fold<V, F> {
     of_values!(V);
+    const DRIFTS: bool = true;
 
     #[inline(always)]
     fn identity(self) -> V {

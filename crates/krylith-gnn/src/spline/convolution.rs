@@ -11,19 +11,21 @@ use std::sync::OnceLock;
 use krylith_core::blas2::{gemv, ger};
 use krylith_core::blas3::gemm;
 use krylith_core::kernel::{Unsynced, Value, parallel_for};
+use krylith_core::summation::carry;
 use krylith_core::{
-    AsMatrix, AsVector, AsVectorMut, Index, IntoTensor, Layout, Matrix, MatrixMut, MatrixRef, Op,
-    Result, Space, Tensor, TensorRef, Vector, VectorRef, kernel,
+    AsMatrix, AsVector, AsVectorMut, Index, IntoTensor, Layout, Matrix, MatrixMut, MatrixRef,
+    Mirror, Op, Result, Space, Tensor, TensorRef, Vector, VectorRef, kernel,
 };
 
 use super::Spline;
 use super::basis::{VALUE, function_at};
+use super::chunk_sum::ChunkSum;
 use super::weighting::transposes;
 use crate::Float;
 use crate::array::{Flat, ensure_extents, volume};
 use crate::checks::ensure_edges;
 use crate::gather::taken_elements;
-use crate::groups::sorted_by_key;
+use crate::groups::{RUN, sorted_by_key};
 use crate::numbers::from_word;
 use crate::tiles::{Tiling, prefetch, tile_at};
 
@@ -84,12 +86,18 @@ struct Incidence<S, I> {
     edges: Vector<S, I>,
     /// The node at the other end of each.
     others: Vector<S, I>,
+    /// Whether some node has too many edges for a plain sum in single precision.
+    has_hub: bool,
 }
 
 impl<S: Space, I: Index> Incidence<S, I> {
     fn new([ends, others]: [&Vector<S, I>; 2], nodes: usize) -> Result<Self> {
         let (bounds, edges) = sorted_by_key(ends.view(), nodes)?;
-        Ok(Self { others: taken_elements(others.view(), edges.view())?, bounds, edges })
+        let has_hub = Mirror::new(&bounds)?
+            .as_slice()
+            .windows(2)
+            .any(|ends| (ends[1] - ends[0]).to_usize() > RUN);
+        Ok(Self { others: taken_elements(others.view(), edges.view())?, bounds, edges, has_hub })
     }
 }
 
@@ -146,11 +154,12 @@ fn divisor<R: Float, I: Index>(incoming: &[I], receiver: usize, averages: bool) 
     })
 }
 
-/// `sums` has a row of features for each control point of each of the chunk's nodes.
+/// `sums` has a row of features for each control point of each of the chunk's nodes. If there are hubs, `carried` has as many zeros, and is left so.
 #[kernel]
 fn sum_for_each_point<R: Float, I: Index>(
     item: usize,
     sums: &[Unsynced<R>],
+    carried: &[Unsynced<R>],
     bounds: &[I],
     edges: &[I],
     others: &[I],
@@ -173,7 +182,8 @@ fn sum_for_each_point<R: Float, I: Index>(
             unsafe { sum[lane].write(R::ZERO) };
         }
     }
-    for k in bounds[node].to_usize()..bounds[node + 1].to_usize() {
+    let (start, end) = (bounds[node].to_usize(), bounds[node + 1].to_usize());
+    for k in start..end {
         if k + AHEAD < edges.len() {
             prefetch(features, others[k + AHEAD].to_usize() * width + tile.first, tile.lanes);
             prefetch(pseudo, edges[k + AHEAD].to_usize() * dimensions, dimensions);
@@ -193,6 +203,19 @@ fn sum_for_each_point<R: Float, I: Index>(
             for lane in 0..tile.lanes {
                 // SAFETY: as above.
                 unsafe { sum[lane].write(sum[lane].read() + factor * row[lane]) };
+            }
+        }
+        if R::IS_SINGLE && end - start > RUN && ((k - start) % RUN == RUN - 1 || k + 1 == end) {
+            for point in 0..chunk.points {
+                let first = (tile.row * chunk.points + point) * width + tile.first;
+                for at in first..first + tile.lanes {
+                    // SAFETY: as above.
+                    unsafe {
+                        let (total, rest) = carry(carried[at].read(), sums[at].read());
+                        carried[at].write(if k + 1 == end { R::ZERO } else { total });
+                        sums[at].write(if k + 1 == end { total } else { rest });
+                    }
+                }
             }
         }
     }
@@ -321,16 +344,30 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
         let (points, tiling) = (self.spline.points(), Tiling::new(space, width));
         let most = if space.backend().queue().is_some() { usize::MAX } else { HOST_BYTES };
         let bytes = (16 * (nodes + self.senders.len())).clamp(1 << 20, most);
-        let size = (bytes / volume(&[points, width, size_of::<R>()]).max(1)).min(nodes).max(1);
+        let carries = usize::from(R::IS_SINGLE && lists.has_hub);
+        let size = (bytes / volume(&[1 + carries, points, width, size_of::<R>()]).max(1))
+            .min(nodes)
+            .max(1);
+        let mut carried = Vector::zeros(space, volume(&[carries, size, points, width]))?;
         let mut sums = Vector::zeros(space, volume(&[size, points, width]))?;
         for first in (0..nodes).step_by(size) {
             let (range, slots) = (first..nodes.min(first + size), self.spline.slots());
             let chunk =
                 Chunk { first, points, slots, tiling, averages: self.averages, is_by_sender };
-            let (Incidence { bounds, edges, others }, incoming) = (lists, &self.incoming.bounds);
+            let (Incidence { bounds, edges, others, .. }, incoming) =
+                (lists, &self.incoming.bounds);
             let (table, pseudo, features) = (&self.table, pseudo.view(), features.view());
             let kernel = sum_for_each_point(
-                &mut sums, bounds, edges, others, incoming, table, pseudo, features, chunk,
+                &mut sums,
+                &mut carried,
+                bounds,
+                edges,
+                others,
+                incoming,
+                table,
+                pseudo,
+                features,
+                chunk,
             );
             parallel_for(space, tiling.items(range.len()), kernel.label("spline sums"))?;
             work(range, chunk, &mut sums)?;
@@ -394,7 +431,7 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
         let transposed = transposes(Flat::of(weights.points)?.view(), (inputs, outputs))?;
         let stacked = as_matrix(transposed.view(), (points * outputs, inputs))?;
         let mut dx = Matrix::zeros(space, x.shape(), Layout::RowMajor)?;
-        let mut dw = Matrix::zeros(space, stacked.shape(), Layout::RowMajor)?;
+        let mut dw = ChunkSum::new(space, stacked.shape())?;
         let mut du = coordinates.view().zeros_like()?;
         self.for_chunks((outgoing, true), (&g, &coordinates), |range, chunk, room| {
             let (shape, x) = ((range.len(), points * outputs), x.submatrix(range.clone(), ..)?);
@@ -408,12 +445,13 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
                 R::ZERO,
                 &mut dx.submatrix_mut(range, ..)?,
             )?;
-            gemm(R::ONE, Op::Transpose, &sums, Op::Plain, &x, R::ONE, &mut dw)?;
+            gemm(R::ONE, Op::Transpose, &sums, Op::Plain, &x, R::ONE, &mut dw.next_chunk()?)?;
 
             let mut messages =
                 MatrixMut::from_vector(room.view_mut(), shape, Layout::RowMajor, shape.1)?;
             gemm(R::ONE, Op::Plain, &x, Op::Transpose, &stacked, R::ZERO, &mut messages)?;
-            let (Incidence { bounds, edges, others }, incoming) = (outgoing, &self.incoming.bounds);
+            let (Incidence { bounds, edges, others, .. }, incoming) =
+                (outgoing, &self.incoming.bounds);
             let (table, u, messages) = (&self.table, coordinates.view(), room.view());
             let kernel = differentiate_coordinates(
                 &mut du,
@@ -447,7 +485,7 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
             x: dx,
             pseudo: Matrix::from_vector(du, pseudo.view().shape(), Layout::RowMajor)?,
             weights: Tensor::from_vector(
-                transposes(dw.into_vector().view(), (outputs, inputs))?,
+                transposes(dw.into_total()?.view(), (outputs, inputs))?,
                 extents,
                 Layout::RowMajor,
             )?,

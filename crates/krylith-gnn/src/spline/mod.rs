@@ -2,6 +2,7 @@
 //! function of the edge's pseudo-coordinates.
 
 mod basis;
+mod chunk_sum;
 mod convolution;
 mod weighting;
 

@@ -10,7 +10,7 @@ use super::Basis;
 use crate::Float;
 use crate::array::{Flat, ensure_extents, volume};
 use crate::checks::{Rule, ensure_countable};
-use crate::groups::sorted_by_key;
+use crate::groups::{RUN, carry_lanes, sorted_by_key};
 use crate::tiles::{Tiling, tile_at};
 
 /// The gradients of the operands of [`Basis::apply`].
@@ -100,15 +100,20 @@ fn sum_outer_products<R: Float, I: Index>(
     bounds: &[I],
     members: &[I],
     scratch: &mut [R],
+    carried: &mut [R],
     sizes: Sizes,
 ) {
     let (tile, width) = (tile_at(item, sizes.outputs), sizes.outputs.width);
     let (totals, point, i) =
         (&mut scratch[..tile.lanes], tile.row / sizes.inputs, tile.row % sizes.inputs);
-    for place in bounds[point].to_usize()..bounds[point + 1].to_usize() {
+    let (start, end) = (bounds[point].to_usize(), bounds[point + 1].to_usize());
+    for place in start..end {
         let k = members[place].to_usize();
         let edge = k / sizes.slots;
         add_multiple(totals, basis[k] * x[edge * sizes.inputs + i], g, edge * width + tile.first);
+        if R::IS_SINGLE && end - start > RUN {
+            carry_lanes(totals, carried, tile.lanes, place, [start, end]);
+        }
     }
     for lane in 0..tile.lanes {
         // SAFETY: this item alone has this tile.
@@ -238,6 +243,7 @@ impl<S: Space, R: Float, I: Index> Basis<S, R, I> {
             basis.view(),
             &bounds,
             &members,
+            scratch,
             scratch,
             sizes,
         );

@@ -14,7 +14,7 @@ type Group<'a, T, const N: usize> = [Span<'a, T>; N];
 device_module! {
     pub(super) struct VectorKernels<T: Scalar>;
     family = "blas1";
-    files = ["reduce.hpp", "pieces.hpp", "blas1.hpp"];
+    files = ["sums.hpp", "reduce.hpp", "pieces.hpp", "blas1.hpp"];
     constants = [];
     fn combine_1(bank: Span<'_, T>, cs: [Coefficient<T>; 1], xs: Group<'_, T, 1>, gamma: Coefficient<T>, y: SpanMut<'_, T>) = "combine";
     fn combine_2(bank: Span<'_, T>, cs: [Coefficient<T>; 2], xs: Group<'_, T, 2>, gamma: Coefficient<T>, y: SpanMut<'_, T>) = "combine";

@@ -36,7 +36,7 @@ impl<'a, T: Scalar, I: Index> Crs<'a, T, I> {
 device_module! {
     pub(super) struct CrsKernels<T: Scalar, I: Index>;
     family = "crs";
-    files = ["reduce.hpp", "crs.hpp", "values.hpp", "product.hpp", "rows.hpp", "merge.hpp"];
+    files = ["sums.hpp", "reduce.hpp", "crs.hpp", "values.hpp", "product.hpp", "rows.hpp", "merge.hpp"];
     constants = [ENTRIES_IN_FLIGHT, ITEMS_PER_THREAD];
     fn diagonal(a: Crs<'_, T, I>, entries: SpanMut<'_, T>);
     fn gather_sums(offsets: Span<'_, I>, sources: Span<'_, I>, input: Span<'_, T>, output: SpanMut<'_, T>);

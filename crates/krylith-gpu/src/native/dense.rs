@@ -44,7 +44,7 @@ device_struct! {
 device_module! {
     pub(super) struct DenseKernels<T: Scalar>;
     family = "dense";
-    files = ["grid.hpp", "dense.hpp"];
+    files = ["sums.hpp", "grid.hpp", "dense.hpp"];
     constants = [];
     fn multiply_column(product: DenseProduct<'_, T>, ways: i32);
     fn multiply_square(product: DenseProduct<'_, T>);

@@ -9,7 +9,7 @@ use super::Native;
 device_module! {
     pub(super) struct ScanKernels<T: Summand>;
     family = "scan";
-    files = ["pieces.hpp", "scan.hpp"];
+    files = ["sums.hpp", "pieces.hpp", "scan.hpp"];
     constants = [];
     fn sum_parts(x: Span<'_, T>, part: usize, totals: SpanMut<'_, T>);
     fn scan_parts(x: SpanMut<'_, T>, part: usize, totals: Span<'_, T>, inclusive: bool);

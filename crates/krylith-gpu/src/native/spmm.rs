@@ -20,7 +20,7 @@ const LONG_ROW: usize = 1024;
 device_module! {
     pub(super) struct SpmmKernels<T: Scalar, I: Index>;
     family = "spmm";
-    files = ["crs.hpp", "grid.hpp", "spmm.hpp"];
+    files = ["sums.hpp", "crs.hpp", "grid.hpp", "spmm.hpp"];
     constants = [COLUMNS_IN_FLIGHT, MAX_WIDTH, LONG_ROW];
     fn multiply_short_rows(a: Crs<'_, T, I>, x: Grid<'_, T>, y: Grid<'_, T>, factors: [T; 2], width: i32, lanes: i32);
     fn multiply_long_rows(a: Crs<'_, T, I>, x: Grid<'_, T>, y: Grid<'_, T>, factors: [T; 2], width: i32);

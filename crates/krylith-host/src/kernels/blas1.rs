@@ -2,34 +2,38 @@
 
 use std::ops::Range;
 
-use krylith_core::Scalar;
 use krylith_core::backend::{Blas1, Blocks, Disjoint, Outcome, Span, SpanMut, SquaredNorms, Work};
 use krylith_core::blas1::MAX_GROUP;
+use krylith_core::summation::{RUN, fold_runs};
 use pulp::Simd;
 
 use super::Native;
 use crate::simd::{Lanes, Pack, vector_sweep};
 
-impl<A> Native<A> {
+impl<A: Simd> Native<A> {
     /// Calls `block` on each of the [`Blocks`] of `0..len`, with that part of every output, and adds
     /// up its results in order. `streams` is the number of arrays that a block goes through.
     #[inline(always)]
-    pub(super) fn sum_blocks<T: Scalar, const OUT: usize, const SUMS: usize>(
+    pub(super) fn sum_blocks<T: Lanes, const OUT: usize, const SUMS: usize>(
         &self,
         (len, streams): (usize, usize),
         outputs: [&mut [T]; OUT],
         block: impl Fn(Range<usize>, [&mut [T]; OUT]) -> [T; SUMS] + Sync,
     ) -> [T; SUMS] {
         let (blocks, outputs) = (Blocks::new(len), outputs.map(Disjoint::new));
-        let task = |number| {
-            let range = blocks.range(number);
-            // SAFETY: blocks do not overlap, and each is visited once.
+        let total_of = |range: Range<usize>| {
+            // SAFETY: blocks do not overlap, nor do their runs, and each is visited once.
             block(
                 range.clone(),
                 outputs.each_ref().map(|output| unsafe { output.slice(range.clone()) }),
             )
         };
         let add = |a: [T; SUMS], b: [T; SUMS]| std::array::from_fn(|k| a[k] + b[k]);
+        let task = |number| match T::IS_SINGLE && SUMS > 0 {
+            // A sweep keeps four registers of sums.
+            true => fold_runs(blocks.range(number), 4 * Pack::<A, T>::LANES * RUN, total_of, add),
+            false => total_of(blocks.range(number)),
+        };
         // A stream of SIMD loads costs a fraction of what a sparse entry does.
         let work = Work(len * streams * size_of::<T>() / 32);
         self.team.reduce(blocks.count(), work, task, add).unwrap_or([T::ZERO; SUMS])

@@ -1,6 +1,10 @@
 //! A matrix of small blocks times a vector, with the order known to the compiler.
 
+use std::array::from_fn;
+use std::ops::Range;
+
 use krylith_core::backend::{BlockArgs, BlockProducts, Disjoint, Outcome, Refusal, Span, SpanMut};
+use krylith_core::summation::{fold_runs, longest_run};
 use krylith_core::{Index, Op, Scalar};
 
 use super::Native;
@@ -22,17 +26,22 @@ impl Native<()> {
         graph.share_rows(&*self.team, N * N, &|rows| {
             // SAFETY: the ranges do not overlap.
             for (y, row) in unsafe { y.slice(rows.clone()) }.iter_mut().zip(rows) {
-                // A sum for each element of the block keeps the additions independent, and in the order of memory.
-                let mut sums = [[T::ZERO; N]; N];
-                for (block, column) in
-                    blocks[graph.entries(row..row + 1)].iter().zip(graph.columns_of(row))
-                {
-                    prefetch_stream(block.as_ptr(), N);
-                    let x = &x[column.to_usize()];
-                    for (sums, line) in sums.iter_mut().zip(block) {
-                        (0..N).for_each(|j| sums[j] += line[j] * x[j]);
+                let total_of = |run: Range<usize>| {
+                    // A sum for each element of the block keeps the additions independent, and in the order of memory.
+                    let mut sums = [[T::ZERO; N]; N];
+                    for (block, column) in blocks[run.clone()].iter().zip(&graph.columns[run]) {
+                        prefetch_stream(block.as_ptr(), N);
+                        let x = &x[column.to_usize()];
+                        for (sums, line) in sums.iter_mut().zip(block) {
+                            (0..N).for_each(|j| sums[j] += line[j] * x[j]);
+                        }
                     }
-                }
+                    sums
+                };
+                let add =
+                    |a: [[T; N]; N], b: [[T; N]; N]| from_fn(|i| from_fn(|j| a[i][j] + b[i][j]));
+                let sums =
+                    fold_runs(graph.entries(row..row + 1), longest_run::<T>(), total_of, add);
                 for (y, sums) in y.iter_mut().zip(sums) {
                     *y = blended(factors, sums.into_iter().sum(), || *y);
                 }

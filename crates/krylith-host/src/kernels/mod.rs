@@ -5,6 +5,7 @@ mod blocks;
 mod by_columns;
 mod crs;
 mod dense;
+mod long_columns;
 mod movement;
 mod new_rows;
 mod norms;

@@ -1,6 +1,9 @@
 //! Norms that neither overflow nor underflow, nor lose a NaN.
 
+use std::ops::Range;
+
 use krylith_core::backend::{Blocks, Work, nearest_power_of_two};
+use krylith_core::summation::{RUN, fold_runs};
 use krylith_core::{Real, Scalar};
 use pulp::Simd;
 
@@ -30,9 +33,9 @@ impl<A: Simd> Native<A> {
     ) -> T::Real {
         const LANES: usize = 32;
         let (blocks, zero) = (Blocks::new(x.len()), <T::Real as Scalar>::ZERO);
-        let task = |number| {
+        let total_of = |run: Range<usize>| {
             vectorized!(self.simd, {
-                let (groups, rest) = x[blocks.range(number)].as_chunks::<LANES>();
+                let (groups, rest) = x[run].as_chunks::<LANES>();
                 let mut lanes = [zero; LANES];
                 for group in groups {
                     for (lane, &x) in lanes.iter_mut().zip(group) {
@@ -42,6 +45,8 @@ impl<A: Simd> Native<A> {
                 lanes.into_iter().chain(rest.iter().copied().map(modulus)).fold(zero, combine)
             })
         };
+        let run = if T::IS_SINGLE { LANES * RUN } else { usize::MAX };
+        let task = |number| fold_runs(blocks.range(number), run, total_of, combine);
         self.team.reduce(blocks.count(), Work(x.len() / 4), task, combine).unwrap_or(zero)
     }
 

@@ -5,8 +5,9 @@
 use std::ops::Range;
 
 use krylith_core::backend::{
-    CrsArgs, CrsArgsMut, Dense, DenseMut, Disjoint, Indices, Outcome, Spmm, Team, Work,
+    CrsArgs, CrsArgsMut, Dense, DenseMut, Disjoint, Indices, Outcome, Spmm, Team, Work, alloc,
 };
+use krylith_core::summation::{compensated, fold_runs, longest_run};
 use krylith_core::{Index, Op};
 use pulp::Simd;
 
@@ -14,6 +15,7 @@ use super::Native;
 use super::by_columns::{Owners, for_owned};
 use super::crs::{Crs, with_crs};
 use super::dense::dot;
+use super::long_columns::LongColumns;
 use super::streaming::{Buffer, MAX_PIECE_BYTES, Stream};
 use super::strided::{Grid, blended, scaled};
 use super::strips::Strips;
@@ -33,6 +35,17 @@ struct Product<'a, T, I> {
 
 /// More than this is assumed to fall out of the caches near a core.
 const CACHED_BYTES: usize = 8 << 20;
+
+#[inline(always)]
+fn add_packs<A: Simd, T: Lanes, const N: usize>(
+    mut sums: [Pack<A, T>; N],
+    others: [Pack<A, T>; N],
+) -> [Pack<A, T>; N] {
+    for p in 0..N {
+        sums[p] = sums[p] + others[p];
+    }
+    sums
+}
 
 impl<T: Lanes, I: Index> Product<'_, T, I> {
     /// Columns `first..first + PACKS·LANES` of the row of `Y` that is written at `to`. Unless the panel `IS_WHOLE`, it may be strided or short.
@@ -54,7 +67,6 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
             (32 * CACHE_LINE / size_of::<[Pack<A, T>; PACKS]>()).clamp(8, 16),
             x.address(0, first),
         );
-        let (mut sums, mut others) = ([Pack::zero(simd); PACKS], [Pack::zero(simd); PACKS]);
         // A macro, because a closure called from three places might not be inlined.
         macro_rules! add {
             ($sums:ident, $k:expr) => {{
@@ -85,23 +97,31 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
         }
         // SAFETY: entries exist, their columns are rows of `X`, and only the panel's first `width` columns are reached.
         unsafe {
-            let mut k = entries.start;
-            // A narrow panel has too few sums to cover the latency of an addition.
-            if PACKS <= 4 {
-                while k + 4 <= entries.end {
-                    add!(sums, k);
-                    add!(others, k + 1);
-                    add!(sums, k + 2);
-                    add!(others, k + 3);
-                    k += 4;
-                }
-            }
-            for k in k..entries.end {
-                add!(sums, k);
-            }
-            if PACKS <= 4 {
-                (0..PACKS).for_each(|p| sums[p] = sums[p] + others[p]);
-            }
+            let sums = fold_runs(
+                entries,
+                longest_run::<T>(),
+                #[inline(always)]
+                |run| {
+                    let (mut sums, mut others) =
+                        ([Pack::zero(simd); PACKS], [Pack::zero(simd); PACKS]);
+                    let mut k = run.start;
+                    // A narrow panel has too few sums to cover the latency of an addition.
+                    if PACKS <= 4 {
+                        while k + 4 <= run.end {
+                            add!(sums, k);
+                            add!(others, k + 1);
+                            add!(sums, k + 2);
+                            add!(others, k + 3);
+                            k += 4;
+                        }
+                    }
+                    for k in k..run.end {
+                        add!(sums, k);
+                    }
+                    if PACKS <= 4 { add_packs(sums, others) } else { sums }
+                },
+                add_packs,
+            );
             let to = to.add(first * y.strides.col);
             for (p, sum) in sums.into_iter().enumerate() {
                 if IS_WHOLE {
@@ -178,8 +198,9 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
         }
     }
 
-    /// The transposed product, in which each thread owns some rows of `Y`.
-    fn scatter(&self, team: &dyn Team) {
+    /// The transposed product, in which each thread owns some rows of `Y`. If it `COMPENSATES`, `rests` has a zero for each element of `Y`.
+    fn scatter<const COMPENSATES: bool>(&self, team: &dyn Team, rests: &mut [T]) {
+        let rests = Disjoint::new(rests);
         let Self { a, x, y, factors: [alpha, beta], .. } = self;
         let (width, has_whole_rows) = (x.cols, x.has_whole_rows() && y.has_whole_rows());
         // SAFETY: the columns of the entries that an owner visits are its own rows of `Y`, and `A`'s rows are those of `X`.
@@ -195,7 +216,14 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                 for (column, &value) in a.columns[entries.clone()].iter().zip(&a.values[entries]) {
                     let value = scaled(*alpha, if self.conjugates { value.conj() } else { value });
                     let (from, to) = (x.address(row, 0), y.address(column.to_usize(), 0));
-                    if has_whole_rows {
+                    if COMPENSATES {
+                        let first = column.to_usize() * width;
+                        for (j, rest) in rests.slice(first..first + width).iter_mut().enumerate() {
+                            let (to, term) =
+                                (to.add(j * y.strides.col), value * *from.add(j * x.strides.col));
+                            (*to, *rest) = compensated(*to, *rest + term);
+                        }
+                    } else if has_whole_rows {
                         let pairs = std::slice::from_raw_parts_mut(to, width)
                             .iter_mut()
                             .zip(std::slice::from_raw_parts(from, width));
@@ -268,12 +296,15 @@ impl<A: Simd, T: Lanes> Spmm<T> for Native<A> {
             && y.strides.row == y.cols
             && y.strides.col == 1
             && row_bytes <= MAX_PIECE_BYTES;
+        let has_long_columns = op.transposes() && LongColumns::of(&*self.team, a)?.is_some();
         with_crs!(a => {
             let strips = Strips::of(a.pattern(), row_bytes).filter(|_| x.has_whole_rows());
             let prefetches = strips.is_none() && x.rows * row_bytes > CACHED_BYTES && is_scattered(&a, row_bytes);
             let product = Product { a, conjugates, x, y, factors: [alpha, beta], streams };
-            if op.transposes() {
-                product.scatter(&*self.team);
+            if T::IS_SINGLE && has_long_columns {
+                product.scatter::<true>(&*self.team, &mut alloc::filled(&*self.team, y.rows * y.cols, T::ZERO)?);
+            } else if op.transposes() {
+                product.scatter::<false>(&*self.team, &mut []);
             } else {
                 // SAFETY: the ranges do not overlap.
                 let body = |rows: Range<usize>| unsafe {

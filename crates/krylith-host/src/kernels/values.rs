@@ -1,6 +1,7 @@
 //! Moving values into and out of a sparse matrix.
 
 use krylith_core::backend::{CrsArgs, CrsValues, Indices, Outcome, Span, SpanMut};
+use krylith_core::summation::sum_in_order;
 use krylith_core::{Index, Scalar, SourceIndex};
 
 use super::Native;
@@ -55,7 +56,7 @@ impl Native<()> {
             }
             for (slot, list) in output.iter_mut().zip(offsets[start..].windows(2)) {
                 let terms = sources[list[0].to_usize()..list[1].to_usize()].iter().map(value);
-                *slot = terms.reduce(|sum, term| sum + term).unwrap_or(T::ZERO);
+                *slot = sum_in_order(terms);
             }
         });
     }

@@ -1,8 +1,20 @@
 //! The host's own ways with scatters that are too large for the conformance suite.
 
+use std::collections::BTreeMap;
+
 use krylith::gnn::{self, GroupPlan, Groups, Reduce};
 use krylith::prelude::*;
 use krylith::random::Stream;
+
+/// Runs of 256 terms in order, whose sums are combined by compensated addition.
+fn in_runs(terms: &[f32]) -> f32 {
+    let runs = terms.chunks(256).map(|run| run.iter().fold(0.0, |sum, term| sum + term));
+    let add = |(sum, rest): (f32, f32), run: f32| {
+        let total = sum + (rest + run);
+        (total, (rest + run) - (total - sum))
+    };
+    runs.fold((0.0, 0.0), add).0
+}
 
 /// Sums in `f32` show the order of their terms.
 fn sums_keep_their_order<I: Index>(space: &Threads, groups: usize) -> Result<()> {
@@ -13,8 +25,12 @@ fn sums_keep_their_order<I: Index>(space: &Threads, groups: usize) -> Result<()>
     };
     let index = Vector::from_fn(space, LEN, |k| I::from_usize(key(k)))?;
     let x = Vector::from_fn(space, LEN, |k| Stream::new(2).scalar::<f32>(k as u64))?;
-    let mut expected = vec![0.0; groups];
-    x.as_slice().iter().enumerate().for_each(|(k, term)| expected[key(k)] += term);
+    let (mut members, mut expected) = (BTreeMap::<_, Vec<_>>::new(), vec![0.0; groups]);
+    x.as_slice()
+        .iter()
+        .enumerate()
+        .for_each(|(k, &term)| members.entry(key(k)).or_default().push(term));
+    members.into_iter().for_each(|(group, terms)| expected[group] = in_runs(&terms));
 
     let plan = GroupPlan::new(Groups::by_index(&index), &[LEN])?;
     for by in [Groups::by_index(&index), (&plan).into()] {

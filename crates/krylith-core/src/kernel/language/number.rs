@@ -55,6 +55,10 @@ pub trait Number:
     #[doc(hidden)]
     const MULTIPLICATIVE_IDENTITY: Self;
 
+    /// True for `f32` and `Complex32`, whose long sums drift unless they are split.
+    #[doc(hidden)]
+    const IS_SINGLE: bool = false;
+
     #[doc(hidden)]
     fn magnitude_of(value: Self) -> Self::Magnitude;
 }
@@ -186,6 +190,7 @@ macro_rules! floats {
         impl Number for $real {
             type Magnitude = Self;
             const MULTIPLICATIVE_IDENTITY: Self = 1.0;
+            const IS_SINGLE: bool = size_of::<$real>() == 4;
 
             #[inline(always)] fn magnitude_of(value: Self) -> Self { value.abs() }
         }
@@ -193,6 +198,7 @@ macro_rules! floats {
         impl Number for Complex<$real> {
             type Magnitude = $real;
             const MULTIPLICATIVE_IDENTITY: Self = Self::new(1.0, 0.0);
+            const IS_SINGLE: bool = size_of::<$real>() == 4;
 
             #[inline(always)] fn magnitude_of(value: Self) -> $real { value.re.hypot(value.im) }
         }

@@ -12,7 +12,9 @@ use super::domain::Grid;
 use super::{Body, Item, Launch, Prefix};
 use crate::backend::{Backend, Blocks, Disjoint, Work, alloc};
 use crate::kernel::fault::stopped;
+use crate::kernel::running::RunningTotal;
 use crate::kernel::{Checked, Reducer};
+use crate::summation::{RUN, try_fold_runs};
 use crate::{Element, Error, Result};
 
 /// A split of the items that depends on their number and the body alone.
@@ -244,11 +246,16 @@ impl<V, R: Reducer<V>, const N: usize> Sink<V, N> for Lanes<'_, R, R::Total, N> 
 struct LaneMemory([MaybeUninit<u8>; 4096]);
 
 impl LaneMemory {
-    /// Lanes for a part of `items` items: a power of two, and few enough that folding them costs little.
+    /// The lanes for a part of `items` items: a power of two, and few enough that folding them costs little.
     #[inline(always)]
-    fn filled<T: Copy>(&mut self, items: usize, identity: T) -> &mut [T] {
-        let count = 1 << (items / 16).clamp(1, self.0.len() / size_of::<T>().max(8)).ilog2();
-        // SAFETY: they fit, since a total has at most `MAX_TOTAL_BYTES`, and are written before they are lent.
+    fn lanes_for<T>(items: usize) -> usize {
+        1 << (items / 16).clamp(1, size_of::<Self>() / size_of::<T>().max(8)).ilog2()
+    }
+
+    #[inline(always)]
+    fn filled<T: Copy>(&mut self, count: usize, identity: T) -> &mut [T] {
+        assert!(count * size_of::<T>() <= self.0.len());
+        // SAFETY: they fit, and are written before they are lent.
         unsafe {
             let lanes =
                 std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast::<MaybeUninit<T>>(), count);
@@ -272,20 +279,38 @@ pub(super) fn reduce<B: Body<N>, R: Reducer<B::Output>, const N: usize>(
             #[inline(always)]
             || {
                 let mut memory = LaneMemory([MaybeUninit::uninit(); _]);
-                let totals = memory.filled(items.len(), reducer.identity());
-                let mut lanes = Lanes { reducer, grid: launch.frame.grid, totals };
-                // SAFETY: parts do not overlap.
-                unsafe { launch.visit(items, &mut lanes)? };
-                let mut totals = lanes.totals;
-                while totals.len() > 1 {
-                    let (front, back) = totals.split_at_mut(totals.len() / 2);
-                    for (one, other) in front.iter_mut().zip(back) {
-                        *one = reducer.combine(*one, *other).map_err(launch.frame.blamed())?;
-                    }
-                    totals = front;
+                let (grid, mut count) =
+                    (launch.frame.grid, LaneMemory::lanes_for::<R::Total>(items.len()));
+                // A lane takes one item of each run along the fastest axis, or two if the lanes do not divide it.
+                let mut piece = usize::MAX;
+                if R::DRIFTS {
+                    count = count.min(grid.extents[grid.axes()[0]].next_power_of_two());
+                    piece = count * RUN / 2;
                 }
+                let combine = |a, b| reducer.combine(a, b).map_err(launch.frame.blamed());
+                let total = try_fold_runs(
+                    items,
+                    piece,
+                    #[inline(always)]
+                    |items| {
+                        let totals = memory.filled(count, reducer.identity());
+                        let mut lanes = Lanes { reducer, grid, totals };
+                        // SAFETY: parts do not overlap, and nor do their pieces.
+                        unsafe { launch.visit(items, &mut lanes)? };
+                        let mut totals = lanes.totals;
+                        while totals.len() > 1 {
+                            let (front, back) = totals.split_at_mut(totals.len() / 2);
+                            for (one, other) in front.iter_mut().zip(back) {
+                                *one = combine(*one, *other)?;
+                            }
+                            totals = front;
+                        }
+                        Ok(totals[0])
+                    },
+                    combine,
+                )?;
                 // SAFETY: each part has its own slot.
-                unsafe { slots.write(part, totals[0]) };
+                unsafe { slots.write(part, total) };
                 Ok(())
             },
         )
@@ -295,8 +320,7 @@ pub(super) fn reduce<B: Body<N>, R: Reducer<B::Output>, const N: usize>(
 
 /// Scans a part as its values arrive, which they do in order.
 struct Running<'a, R, T> {
-    reducer: R,
-    total: T,
+    total: RunningTotal<R, T>,
     is_inclusive: bool,
     output: std::slice::IterMut<'a, T>,
 }
@@ -304,11 +328,10 @@ struct Running<'a, R, T> {
 impl<T: Element, R: Reducer<T, Total = T>, const N: usize> Sink<T, N> for Running<'_, R, T> {
     #[inline(always)]
     unsafe fn take(&mut self, _: usize, _: [usize; N], value: T) -> Checked<()> {
-        let before = self.total;
-        self.total = self.reducer.combine(before, value)?;
+        let before = self.total.push(value)?;
         // SAFETY: the output has an element for each item of the part.
         *unsafe { self.output.next().unwrap_unchecked() } =
-            if self.is_inclusive { self.total } else { before };
+            if self.is_inclusive { self.total.total() } else { before };
         Ok(())
     }
 }
@@ -326,13 +349,13 @@ pub(super) fn scan<T: Element, R: Reducer<T, Total = T>, B: Body<N, Output = T>,
     // SAFETY: parts share no items, and so no elements of the output, which has one for each.
     parts.run(launch.frame.backend, &|part, items| unsafe {
         let output = output.slice(items.clone()).iter_mut();
-        let mut running = Running { reducer, total: reducer.identity(), is_inclusive, output };
+        let mut running = Running { total: RunningTotal::new(reducer), is_inclusive, output };
         vectorised(
             launch.frame.backend,
             #[inline(always)]
             || launch.visit(items, &mut running),
         )?;
-        slots.write(part, running.total);
+        slots.write(part, running.total.total());
         Ok(())
     })?;
     let whole = launch.frame.carries(reducer, &mut totals)?;

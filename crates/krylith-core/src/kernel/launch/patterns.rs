@@ -1,8 +1,12 @@
 //! The three parallel patterns.
 
+use std::ops::Range;
+
 use super::{Body, Domain, Frame, Kernel, Launch, MAX_TOTAL_BYTES, code, device, host};
 use crate::backend::Refusal;
 use crate::kernel::Reducer;
+use crate::kernel::running::RunningTotal;
+use crate::summation::{RUN, try_fold_runs};
 use crate::{AsVectorMut, Element, Error, Result, Space, ensure};
 
 /// Whether a scan's result for an item takes in that item's own value.
@@ -123,11 +127,13 @@ pub fn parallel_reduce<
             Some(device) => device.reduce(&launch, reducer)?,
             None => host::reduce(&launch, reducer)?,
         };
-        let mut partials = partials.into_iter();
-        let first = partials.next().unwrap_or(reducer.identity());
-        partials
-            .try_fold(first, |total, next| reducer.combine(total, next))
-            .map_err(launch.frame.blamed())
+        let combine = |earlier, later| reducer.combine(earlier, later);
+        let total_of = |run: Range<usize>| match partials[run].split_first() {
+            Some((&first, rest)) => rest.iter().copied().try_fold(first, combine),
+            None => Ok(reducer.identity()),
+        };
+        let run = if R::DRIFTS { RUN / 4 } else { usize::MAX };
+        try_fold_runs(0..partials.len(), run, total_of, combine).map_err(launch.frame.blamed())
     })?;
     Ok(R::finish(total, &|position| D::index(launch.frame.grid.point_at_position(position))))
 }
@@ -197,8 +203,10 @@ impl<const N: usize> Frame<'_, N> {
         reducer: R,
         totals: &mut [T],
     ) -> Result<T> {
-        let carry =
-            |before, total: &mut T| reducer.combine(before, std::mem::replace(total, before));
-        totals.iter_mut().try_fold(reducer.identity(), carry).map_err(self.blamed())
+        let mut running = RunningTotal::new(reducer);
+        for total in totals {
+            *total = running.push(*total).map_err(self.blamed())?;
+        }
+        Ok(running.total())
     }
 }

@@ -12,6 +12,8 @@ use crate::kernel::language::indexing::{Indexed, Sliced};
 use crate::kernel::language::source::Source;
 use crate::kernel::language::value::Referent;
 use crate::kernel::launch::MAX_TOTAL_BYTES;
+use crate::kernel::running::RunningTotal;
+use crate::summation::{RUN, try_fold_runs};
 
 /// The threads that work on one item: a warp or a block of a GPU, or one thread of the host.
 ///
@@ -88,12 +90,20 @@ impl Team {
     #[inline(always)]
     pub fn reduce<V, R: Reducer<V>>(
         &mut self,
-        mut range: Range<usize>,
+        range: Range<usize>,
         reducer: R,
         body: impl Fn(usize) -> Checked<V>,
     ) -> Checked<R::Total> {
         const { assert!(size_of::<R::Total>() <= MAX_TOTAL_BYTES, "reduce at most 1 KiB at a time") };
-        range.try_fold(reducer.identity(), |total, k| reducer.combine(total, R::lift(body(k)?, k)))
+        let total_of = |mut run: Range<usize>| {
+            run.try_fold(reducer.identity(), |total, k| {
+                reducer.combine(total, R::lift(body(k)?, k))
+            })
+        };
+        match R::DRIFTS && range.len() > RUN {
+            true => try_fold_runs(range, RUN, total_of, |a, b| reducer.combine(a, b)),
+            false => total_of(range),
+        }
     }
 
     /// Replaces each element by the combination of those before it, and returns that of all.
@@ -103,10 +113,11 @@ impl Team {
         segment: &mut Segment<T>,
         reducer: R,
     ) -> Checked<T> {
-        let mut elements = segment.0.iter_mut();
-        elements.try_fold(reducer.identity(), |total, element| {
-            reducer.combine(total, std::mem::replace(element, total))
-        })
+        let mut running = RunningTotal::new(reducer);
+        for element in &mut segment.0 {
+            *element = running.push(*element)?;
+        }
+        Ok(running.total())
     }
 
     /// Waits for the team's other threads. No result depends on it, since the loops have their own.

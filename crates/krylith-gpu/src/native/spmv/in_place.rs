@@ -3,6 +3,7 @@
 use std::fmt;
 
 use krylith_core::backend::{BLOCK, DeviceArray, SpanMut};
+use krylith_core::summation::longest_run;
 use krylith_core::{Index, Result, Scalar};
 
 use super::Product;
@@ -35,7 +36,9 @@ impl<I: Index> Split<I> {
         let is_skewed = steps(longest_row) > 8 * steps(mean);
         // A multiprocessor takes a step of 2048 threads at once.
         let steps_of_all = a.entries() / (geometry.multiprocessors * 2048 * ENTRIES_IN_FLIGHT);
-        if !is_skewed && steps(longest_row) <= steps_of_all.max(8) {
+        // A lane adds its share of a row one entry after another, where tiles add in a tree.
+        let most_steps = steps_of_all.clamp(8, longest_run::<T>() / ENTRIES_IN_FLIGHT);
+        if !is_skewed && steps(longest_row) <= most_steps {
             return Ok(Self::Rows { shift: lanes.ilog2() });
         }
         let bounds = (a.rows() + a.entries()).div_ceil(BLOCK * ITEMS_PER_THREAD) + 1;

@@ -5,6 +5,7 @@ use std::mem;
 use std::fmt;
 
 use krylith_core::backend::{DeviceArray, Span, SpanMut};
+use krylith_core::summation::longest_run;
 use krylith_core::{Index, Result, Scalar, device_module, device_struct};
 
 use super::{Dot, Product};
@@ -49,7 +50,7 @@ device_module! {
 device_module! {
     pub(in crate::native) struct StripKernels<T: Scalar>;
     family = "strips";
-    files = ["reduce.hpp", "product.hpp", "strips.hpp", "strips_product.hpp"];
+    files = ["sums.hpp", "reduce.hpp", "product.hpp", "strips.hpp", "strips_product.hpp"];
     constants = [STRIPS_IN_FLIGHT];
     fn multiply_strips(pattern: Pattern<'_>, values: Values<'_, T>, product: Product<'_, T>, dot: Dot<'_, T>);
 }
@@ -82,8 +83,9 @@ impl<T: Scalar> Strips<T> {
         longest_row: usize,
     ) -> Result<Option<Self>> {
         let (warp, entries) = (native.geometry.warp, a.entries());
-        // One lane takes a whole row, which must not outlast the rest of the product.
-        let bearable_row = (entries / (native.geometry.multiprocessors * 384)).max(32);
+        // One lane takes a whole row, which must not outlast the rest of the product, nor be too long for a plain sum.
+        let bearable_row =
+            (entries / (native.geometry.multiprocessors * 384)).clamp(32, longest_run::<T>());
         if entries == 0 || cols > i32::MAX as usize || longest_row > bearable_row {
             return Ok(None);
         }

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use krylith_core::Result;
 use krylith_core::backend::{Blas3, Dense, DenseMut, Outcome, Work};
+use krylith_core::summation::{compensated, longest_run};
 use pulp::Simd;
 
 use super::with_scratch;
@@ -157,7 +158,77 @@ struct Part<T> {
     depth: Range<usize>,
 }
 
+/// The most terms that are added straight into `C`.
+const fn slab_depth<T: Lanes>() -> usize {
+    longest_run::<T>().saturating_mul(32)
+}
+
 impl<T: Lanes> Part<T> {
+    /// For a long sum in single precision: the products of slabs of the terms are combined by compensated addition, a block of `C` at a time.
+    ///
+    /// # Safety
+    ///
+    /// No other task may have this block of `C`.
+    unsafe fn multiply_in_slabs<A: Simd>(&self, simd: A) -> Result<()> {
+        const SIDE: usize = 384;
+        let corners = self
+            .rows
+            .clone()
+            .step_by(SIDE)
+            .flat_map(|i| self.cols.clone().step_by(SIDE).map(move |j| (i, j)));
+        for (i, j) in corners {
+            let (rows, cols) = (SIDE.min(self.rows.end - i), SIDE.min(self.cols.end - j));
+            with_scratch(2 * rows * cols, |scratch: &mut [T]| {
+                scratch.fill(T::ZERO);
+                let (sums, partials) = scratch.split_at_mut(rows * cols);
+                for start in self.depth.clone().step_by(slab_depth::<T>()) {
+                    let slab = Part {
+                        a: self.a.below(i),
+                        bt: self.bt.below(j),
+                        c: Grid::packed(partials, (rows, cols)),
+                        factors: [T::ONE; 2],
+                        rows: 0..rows,
+                        cols: 0..cols,
+                        depth: start..self.depth.end.min(start + slab_depth::<T>()),
+                    };
+                    // SAFETY: the scratch memory is this task's own.
+                    unsafe { slab.multiply_in_tiles(simd)? };
+                    for (sum, partial) in sums.iter_mut().zip(&mut *partials) {
+                        (*sum, *partial) = compensated(*sum, *partial);
+                    }
+                }
+                for (k, &sum) in sums.iter().enumerate() {
+                    let to = self.c.address(i + k / cols, j + k % cols);
+                    // SAFETY: the caller's promise.
+                    unsafe { *to = blended(self.factors, sum, || *to) };
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// No other task may have this block of `C`.
+    #[inline(never)]
+    unsafe fn multiply_in_tiles<A: Simd>(&self, simd: A) -> Result<()> {
+        // As many rows as leave registers for the factors: complex products need more, and AVX-512 has 32. The squarer tile loads less.
+        // SAFETY: the caller's promise.
+        unsafe {
+            if const { size_of::<Pack<A, T>>() == 64 && !T::IS_COMPLEX } {
+                match self.c.cols > 2 * Pack::<A, T>::LANES {
+                    true => self.multiply::<A, 6, 4>(simd),
+                    false => self.multiply::<A, 12, 2>(simd),
+                }
+            } else if const { T::IS_COMPLEX } {
+                self.multiply::<A, 4, 2>(simd)
+            } else {
+                self.multiply::<A, 6, 2>(simd)
+            }
+        }
+    }
+
     /// # Safety
     ///
     /// No other task may have this block of `C`.
@@ -167,7 +238,8 @@ impl<T: Lanes> Part<T> {
     ) -> Result<()> {
         // So deep that a tile's rows of `A` stay in the first cache. Processors with the widest tiles have the largest caches.
         let depth_bytes = if PACKS > 2 { 3072 } else { 2048 };
-        let (width, step) = (PACKS * Pack::<A, T>::LANES, depth_bytes / size_of::<T>());
+        let (width, step) =
+            (PACKS * Pack::<A, T>::LANES, (depth_bytes / size_of::<T>()).min(longest_run::<T>()));
         let blocks = |range: &Range<usize>, size: usize| {
             let end = range.end;
             range.clone().step_by(size).map(move |start| start..end.min(start + size))
@@ -227,19 +299,13 @@ impl<A: Simd> Native<A> {
     ) -> Result<()> {
         let failure = Mutex::new(Ok(()));
         self.team.run(count, work, &|task| {
-            // As many rows as leave registers for the factors: complex products need more, and AVX-512 has 32. The squarer tile loads less.
             // SAFETY: the caller's promise.
             let outcome = unsafe {
-                let part = part(task);
-                if const { size_of::<Pack<A, T>>() == 64 && !T::IS_COMPLEX } {
-                    match part.c.cols > 2 * Pack::<A, T>::LANES {
-                        true => part.multiply::<A, 6, 4>(self.simd),
-                        false => part.multiply::<A, 12, 2>(self.simd),
+                match part(task) {
+                    part if part.depth.len() > slab_depth::<T>() => {
+                        part.multiply_in_slabs(self.simd)
                     }
-                } else if const { T::IS_COMPLEX } {
-                    part.multiply::<A, 4, 2>(self.simd)
-                } else {
-                    part.multiply::<A, 6, 2>(self.simd)
+                    part => part.multiply_in_tiles(self.simd),
                 }
             };
             if outcome.is_err() {

@@ -1,6 +1,9 @@
 //! `y = α·A·x + β·y`: by dot products where rows are contiguous, and else by adding columns to a piece of `y` that stays in the first cache.
 
+use std::ops::Range;
+
 use krylith_core::backend::{Blas2, Blocks, Dense, DenseMut, Outcome, Span, SpanMut, Work};
+use krylith_core::summation::{compensated, longest_run};
 use pulp::Simd;
 
 use super::dot;
@@ -13,7 +16,7 @@ const PIECE: usize = 512;
 /// Up to this many rows, threads share the columns instead.
 const FEW_ROWS: usize = 8;
 
-/// `sums = A[first.., :]·x`, where the columns of `A` are contiguous.
+/// `sums += A[first.., columns]·x[columns]`, where the columns of `A` are contiguous.
 ///
 /// # Safety
 ///
@@ -23,7 +26,7 @@ unsafe fn add_columns<A: Simd, T: Lanes>(
     simd: A,
     a: Grid<T>,
     x: Grid<T>,
-    first: usize,
+    (first, columns): (usize, Range<usize>),
     sums: &mut [T],
 ) {
     const GROUP: usize = 4;
@@ -31,7 +34,7 @@ unsafe fn add_columns<A: Simd, T: Lanes>(
     let whole = len / lanes * lanes;
     // SAFETY: the caller's promise.
     unsafe {
-        for group in (0..a.cols).step_by(GROUP).map(|j| j..a.cols.min(j + GROUP)) {
+        for group in columns.clone().step_by(GROUP).map(|j| j..columns.end.min(j + GROUP)) {
             for i in (0..whole).step_by(lanes) {
                 let mut sum = Pack::read(simd, sums.add(i));
                 for j in group.clone() {
@@ -99,8 +102,23 @@ impl<A: Simd> Native<A> {
                         for (sum, i) in sums.iter_mut().zip(first..) {
                             *sum = dot(simd, (a, i), (x, 0), 0..a.cols);
                         }
+                    } else if a.cols <= longest_run::<T>() {
+                        add_columns(simd, a, x, (first, 0..a.cols), sums);
                     } else {
-                        add_columns(simd, a, x, first, sums);
+                        let (run, mut partials) = (longest_run::<T>(), [T::ZERO; PIECE]);
+                        let partials = &mut partials[..sums.len()];
+                        for start in (0..a.cols).step_by(run) {
+                            add_columns(
+                                simd,
+                                a,
+                                x,
+                                (first, start..a.cols.min(start + run)),
+                                partials,
+                            );
+                            for (sum, partial) in sums.iter_mut().zip(&mut *partials) {
+                                (*sum, *partial) = compensated(*sum, *partial);
+                            }
+                        }
                     }
                 );
                 sums.iter().zip(first..).for_each(|(&sum, i)| store(i, sum));

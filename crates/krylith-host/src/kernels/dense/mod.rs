@@ -9,6 +9,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use krylith_core::backend::alloc;
+use krylith_core::summation::{RUN, fold_runs};
 use krylith_core::{Result, Scalar};
 use pulp::Simd;
 
@@ -27,7 +28,29 @@ pub(super) unsafe fn dot<A: Simd, T: Lanes>(
     (b, j): (Grid<T>, usize),
     range: Range<usize>,
 ) -> T {
-    const UNROLL: usize = 4;
+    fold_runs(
+        range,
+        if T::IS_SINGLE { UNROLL * Pack::<A, T>::LANES * RUN } else { usize::MAX },
+        // SAFETY: the caller's promise.
+        #[inline(always)]
+        |run| unsafe { dot_of_run(simd, (a, i), (b, j), run) },
+        |earlier, later| earlier + later,
+    )
+}
+
+/// The registers of sums in a dot product.
+const UNROLL: usize = 4;
+
+/// # Safety
+///
+/// As for [`dot`].
+#[inline(always)]
+unsafe fn dot_of_run<A: Simd, T: Lanes>(
+    simd: A,
+    (a, i): (Grid<T>, usize),
+    (b, j): (Grid<T>, usize),
+    range: Range<usize>,
+) -> T {
     let (lanes, mut sums, mut k) = (Pack::<A, T>::LANES, [Pack::zero(simd); UNROLL], range.start);
     // A macro, because a closure called from several places might not be inlined.
     macro_rules! load {

@@ -4,6 +4,7 @@
 
 use krylith_core::Index;
 use krylith_core::backend::Disjoint;
+use krylith_core::summation::{compensated, longest_run};
 use pulp::Simd;
 
 use super::output::{Coefficients, MAX_ROWS};
@@ -69,19 +70,32 @@ unsafe fn row_sums<A: Simd, T: Lanes, I: Index, const CONJUGATE: bool>(
             prefetch_stream(values.add(k), 1);
             prefetch_stream(columns.add(k), 1);
             if end - k >= vector_from {
-                let mut packs = [Pack::zero(simd); 2];
-                while k + 2 * lanes <= end {
-                    prefetch_stream(values.add(k + 2 * lanes), 2 * lanes);
-                    prefetch_stream(columns.add(k + 2 * lanes), 2 * lanes);
-                    for pack in &mut packs {
-                        let (a, x) =
-                            (Pack::read(simd, values.add(k)), Pack::from_fn(simd, |i| x_at(k + i)));
-                        *pack =
-                            if CONJUGATE { a.conj_mul_add(x, *pack) } else { a.mul_add(x, *pack) };
-                        k += lanes;
+                let (run, mut rest) = (longest_run::<T>().saturating_mul(2 * lanes), T::ZERO);
+                loop {
+                    let (mut packs, stop) = ([Pack::zero(simd); 2], end.min(k.saturating_add(run)));
+                    while k + 2 * lanes <= stop {
+                        prefetch_stream(values.add(k + 2 * lanes), 2 * lanes);
+                        prefetch_stream(columns.add(k + 2 * lanes), 2 * lanes);
+                        for pack in &mut packs {
+                            let (a, x) = (
+                                Pack::read(simd, values.add(k)),
+                                Pack::from_fn(simd, |i| x_at(k + i)),
+                            );
+                            *pack = if CONJUGATE {
+                                a.conj_mul_add(x, *pack)
+                            } else {
+                                a.mul_add(x, *pack)
+                            };
+                            k += lanes;
+                        }
                     }
+                    let partial = (packs[0] + packs[1]).sum();
+                    if stop == end {
+                        odd = if T::IS_SINGLE { odd + partial } else { partial };
+                        break;
+                    }
+                    (odd, rest) = compensated(odd, rest + partial);
                 }
-                odd = (packs[0] + packs[1]).sum();
             }
             while k + 2 <= end {
                 even += term(k);

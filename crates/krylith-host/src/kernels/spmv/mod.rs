@@ -12,6 +12,7 @@ use pulp::Simd;
 use self::output::Coefficients;
 use super::Native;
 use super::crs::with_crs;
+use super::long_columns::LongColumns;
 use crate::simd::Lanes;
 
 impl<A: Simd, T: Lanes> Spmv<T> for Native<A> {
@@ -25,8 +26,14 @@ impl<A: Simd, T: Lanes> Spmv<T> for Native<A> {
     ) -> Outcome<()> {
         let (x, y, coefficients) = (x.host()?, y.host()?, Coefficients { alpha, beta });
         let conjugate = T::IS_COMPLEX && op.conjugates();
-        with_crs!(a => if op.transposes() {
-            transposed::multiply(&*self.team, a, conjugate, x, coefficients, y);
+        let team = &*self.team;
+        let long = if op.transposes() { LongColumns::of(team, a)? } else { None };
+        with_crs!(a => if let Some(long) = long.filter(|_| T::IS_SINGLE) {
+            long.with_rests(y.len(), |rests| {
+                transposed::multiply::<T, _, true>(team, a, conjugate, x, coefficients, [y, rests])
+            })?;
+        } else if op.transposes() {
+            transposed::multiply::<T, _, false>(team, a, conjugate, x, coefficients, [y, &mut []]);
         } else {
             self.multiply_in_place(a, conjugate, x, coefficients, y);
         });

@@ -1,6 +1,7 @@
 //! `Aᵀ·x` straight from CRS.
 
-use krylith_core::backend::{Team, Work};
+use krylith_core::backend::{Disjoint, Team, Work};
+use krylith_core::summation::compensated;
 use krylith_core::{Index, Scalar};
 
 use super::output::Coefficients;
@@ -8,16 +9,20 @@ use crate::kernels::by_columns::{Owners, for_owned};
 use crate::kernels::crs::Crs;
 use crate::simd::prefetch_stream;
 
-/// `y = α·Aᵀ·x + β·y`, or the same with `Aᴴ`.
-pub(super) fn multiply<T: Scalar, I: Index>(
+/// `y = α·Aᵀ·x + β·y`, or the same with `Aᴴ`. If it `COMPENSATES`, `rests` is as long as `y`, and is overwritten.
+pub(super) fn multiply<T: Scalar, I: Index, const COMPENSATES: bool>(
     team: &dyn Team,
     a: Crs<'_, T, I>,
     conjugate: bool,
     x: &[T],
     Coefficients { alpha, beta }: Coefficients<T>,
-    y: &mut [T],
+    [y, rests]: [&mut [T]; 2],
 ) {
+    let rests = Disjoint::new(rests);
     Owners::new(team, &a).run(team, Work(a.nnz()), y, |owned, y| {
+        // SAFETY: the owners' columns do not overlap.
+        let rests = if COMPENSATES { unsafe { rests.slice(owned.clone()) } } else { &mut [] };
+        rests.fill(T::ZERO);
         if beta == T::ZERO {
             y.fill(T::ZERO);
         } else if beta != T::ONE {
@@ -28,8 +33,14 @@ pub(super) fn multiply<T: Scalar, I: Index>(
             prefetch_stream(values.as_ptr(), 24);
             for (column, &value) in a.columns[entries].iter().zip(values) {
                 let value = if T::IS_COMPLEX && conjugate { value.conj() } else { value };
+                let place = column.to_usize() - owned.start;
                 // SAFETY: the row is sorted, so these entries' columns lie in `owned`, as `y` does.
-                unsafe { *y.get_unchecked_mut(column.to_usize() - owned.start) += value * x };
+                let y = unsafe { y.get_unchecked_mut(place) };
+                if COMPENSATES {
+                    (*y, rests[place]) = compensated(*y, rests[place] + value * x);
+                } else {
+                    *y += value * x;
+                }
             }
         });
     });

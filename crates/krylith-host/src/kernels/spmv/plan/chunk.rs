@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use krylith_core::summation::compensated;
 use krylith_core::{Index, Scalar};
 use pulp::Simd;
 
@@ -164,12 +165,14 @@ impl Chunk {
     /// See [`padding`](super::padding).
     #[cold]
     fn sum_nan_rows_again<T: Scalar>(&self, slots: &SlotsRef<'_, T>, x: &[T], sums: &mut [T]) {
-        let mut again = [false; MAX_ROWS];
+        let (mut again, mut rests) = ([false; MAX_ROWS], [T::ZERO; MAX_ROWS]);
         for (again, sum) in again.iter_mut().zip(&mut *sums).filter(|(_, sum)| sum.is_nan()) {
             (*again, *sum) = (true, T::ZERO);
         }
         let mut add = |row: usize, column: usize, value: T| {
-            if again[row] {
+            if again[row] && T::IS_SINGLE {
+                (sums[row], rests[row]) = compensated(sums[row], rests[row] + value * x[column]);
+            } else if again[row] {
                 sums[row] += value * x[column];
             }
         };

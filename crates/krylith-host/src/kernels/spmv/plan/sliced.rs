@@ -13,6 +13,7 @@
 
 use std::ops::Range;
 
+use krylith_core::summation::{compensated, longest_run};
 use krylith_core::{Index, Scalar};
 use pulp::Simd;
 
@@ -38,11 +39,13 @@ pub(super) struct Sliced {
     steps: Box<[u8]>,
     /// Each lane's first row, in the chunk. Spare lanes repeat the last.
     lane_rows: Box<[u16]>,
+    /// The leading slices, whose lanes are added to their rows by compensated addition. A long row's lanes are consecutive there.
+    compensated_slices: usize,
 }
 
 impl Sliced {
     /// Arranges the groups of `block` rows that start at `first_row + groups[k]`.
-    pub(super) fn arrange<T, I: Index>(
+    pub(super) fn arrange<T: Scalar, I: Index>(
         a: &Crs<'_, T, I>,
         first_row: usize,
         groups: impl Iterator<Item = u16>,
@@ -50,6 +53,8 @@ impl Sliced {
         lanes: usize,
     ) -> Self {
         const MAX_STEPS: usize = 128;
+        /// In single precision, a row of more lanes than this is long.
+        const PLAIN_LANES: usize = 64;
         let (height, mut low, mut high) = (REGISTERS * lanes, usize::MAX, 0);
         let measure = |group: u16| {
             let row = first_row + usize::from(group);
@@ -70,7 +75,8 @@ impl Sliced {
 
         // Sorted lanes are padded by less than `height·longest` in all: a 16th of the steps.
         let total: usize = lengths.iter().map(|(_, steps)| steps).sum();
-        let longest = (total / (16 * height)).clamp(8, MAX_STEPS);
+        let longest =
+            (total / (16 * height)).clamp(8, MAX_STEPS).min(longest_run::<T>() / (2 * block));
         let pieces =
             |steps: usize| (0..steps).step_by(longest).map(move |done| longest.min(steps - done));
 
@@ -82,16 +88,27 @@ impl Sliced {
             count += std::mem::replace(place, count);
             steps.resize(count.div_ceil(height), length as u8);
         }
-        let mut lane_rows = vec![0; count];
+        let (mut lane_rows, mut compensated_slices) = (vec![0; count], 0);
         for &(group, steps) in &lengths {
             for steps in pieces(steps) {
                 lane_rows[places[steps]] = group;
                 places[steps] += 1;
             }
+            if T::IS_SINGLE && steps > PLAIN_LANES * longest {
+                compensated_slices = places[longest].div_ceil(height);
+            }
         }
         lane_rows.resize(steps.len() * height, lane_rows.last().copied().unwrap_or(0));
         let span = if count == 0 { 0..0 } else { low.min(a.cols - block)..high };
-        Self { first_row, block, height, span, steps: steps.into(), lane_rows: lane_rows.into() }
+        Self {
+            first_row,
+            block,
+            height,
+            span,
+            steps: steps.into(),
+            lane_rows: lane_rows.into(),
+            compensated_slices,
+        }
     }
 
     pub(super) fn block(&self) -> usize {
@@ -282,7 +299,8 @@ impl Sliced {
         let last_step = columns[columns.len().saturating_sub(height)..].as_ptr();
         let (mut columns, mut values, x) =
             (columns.as_ptr(), values.as_ptr(), x[self.span.start..].as_ptr());
-        let mut watch = Pack::zero(simd);
+        let (mut watch, mut rests) = (Pack::zero(simd), [(u16::MAX, T::ZERO); B]);
+        let mut compensated_slices = self.compensated_slices;
         for (&steps, rows) in self.steps.iter().zip(self.lane_rows.chunks_exact(height)) {
             let mut packs = [[Pack::zero(simd); B]; REGISTERS];
             // SAFETY: the arrays hold exactly the steps counted here. A stored column, or the zero of
@@ -316,6 +334,24 @@ impl Sliced {
                         }
                     }
                     (columns, values) = (columns.add(height), values.add(B * lanes));
+                }
+                if T::IS_SINGLE && compensated_slices > 0 {
+                    compensated_slices -= 1;
+                    // A copy, so that indexing it does not keep the sums in memory during the loop.
+                    let packs = std::hint::black_box(packs);
+                    for (lane, &row) in rows.iter().enumerate() {
+                        for (r, (last_row, rest)) in rests.iter_mut().enumerate() {
+                            let (pack, sum) =
+                                (packs[lane / lanes][r], &mut sums[usize::from(row) + r]);
+                            let earlier = if *last_row == row { *rest } else { T::ZERO };
+                            (*sum, *rest) = compensated(*sum, earlier + pack.lane(lane % lanes));
+                            *last_row = row;
+                        }
+                    }
+                    for pack in packs.as_flattened() {
+                        watch = watch + *pack;
+                    }
+                    continue;
                 }
                 for (packs, rows) in packs.iter().zip(rows.chunks_exact(lanes)) {
                     for (r, pack) in packs.iter().enumerate() {

@@ -10,6 +10,7 @@
 
 use std::ops::Range;
 
+use krylith_core::summation::longest_run;
 use krylith_core::{Index, Scalar};
 use pulp::Simd;
 
@@ -72,6 +73,10 @@ impl Stencil {
         let tile = REGISTERS * lanes;
         let model = (rows.len() >= tile.max(16)).then(|| model_row(a, &rows))??;
         let columns = a.columns_of(model);
+        // A lane adds up a whole row of a stencil, where slices split it.
+        if columns.len() > longest_run::<T>() {
+            return None;
+        }
         let offsets: Box<[usize]> =
             columns.iter().map(|j| j.to_usize().wrapping_sub(model)).collect();
         let start = rows.start.max(model.saturating_sub(columns.first()?.to_usize()));

@@ -1,0 +1,115 @@
+//! Groups of very many members in `f32`, whose sums must not drift and must have the same bits everywhere.
+
+use krylith::gnn::{
+    self, ControlPoints, GroupPlan, Groups, Reduce, Spline, SplineConvolution, SplineWeights,
+    Variance,
+};
+use krylith::prelude::*;
+use krylith::random::Stream;
+
+use crate::Subject;
+use crate::algebra::long_sums::{assert_no_drift, terms_on};
+
+const TERM: f32 = 0.1;
+
+fn times_term(factor: f64) -> Complex64 {
+    (f64::from(TERM) * factor).into()
+}
+
+pub(crate) fn hubs_do_not_drift(space: &Subject) -> Result<()> {
+    let n = terms_on(space);
+    let (x, index) = (Vector::filled(space, n, TERM)?, Vector::<_, i32>::zeros(space, n)?);
+    let (hub, count) = (&GroupPlan::new(Groups::by_index(&index), &[n])?, n as f64);
+    for groups in [Groups::by_index(&index), hub.into()] {
+        assert_no_drift("sum", &gnn::reduce(Reduce::Sum, &x, groups)?.to_vec()?, times_term(count));
+    }
+    assert_no_drift("mean", &gnn::reduce(Reduce::Mean, &x, hub)?.to_vec()?, times_term(1.0));
+    let weights = gnn::softmax(&x, hub)?;
+    assert_no_drift("softmax", &weights.to_vec()?, count.recip().into());
+    assert_no_drift("logsumexp", &gnn::logsumexp(&x, hub)?.to_vec()?, times_term(1.0) + count.ln());
+    // With `y` twice a softmax, `y·(g − Σ g·y)` is `−y·g`.
+    let slopes = gnn::softmax_gradient(&Vector::filled(space, n, 2.0 / n as f32)?, hub, &x)?;
+    assert_no_drift("softmax gradient", &slopes.to_vec()?, times_term(-2.0 / count));
+    let alternating = Vector::from_fn(space, n, |k| [0.0, 3.0 * TERM, 3.0 * TERM][k % 3])?;
+    let share = (n - n.div_ceil(3)) as f64 / count;
+    let deviation = gnn::std(Variance::Population, &alternating, hub)?.to_vec()?;
+    assert_no_drift("std", &deviation, times_term(3.0 * (share * (1.0 - share)).sqrt()));
+
+    // One sender has every receiver.
+    let star = CrsGraph::<_, i32>::from_parts(space, (n, 1), (0..=n as i32).collect(), vec![0; n])?;
+    for how in [Reduce::Sum, Reduce::Max] {
+        let slope = gnn::aggregate_gradient(how, &Vector::filled(space, 1, 1f32)?, &star, &x)?;
+        assert_no_drift("aggregate gradient", &slope.to_vec()?, times_term(count));
+    }
+    Ok(())
+}
+
+pub(crate) fn spline_hubs_do_not_drift(space: &Subject) -> Result<()> {
+    let n = terms_on(space) / 4;
+    let filled =
+        |rows, value: f32| Matrix::from_fn(space, (rows, 1), Layout::RowMajor, |_, _| value);
+    let (x, pseudo, ones) = (filled(n, TERM)?, filled(n, 0.5)?, filled(n, 1.0)?);
+    let spline = Spline::new(1, &[ControlPoints::Open(2)])?;
+    let weights = Tensor::from_fn(space, [2, 1, 1], Layout::RowMajor, |_| 1f32)?;
+    let of_weights =
+        spline.basis::<_, _, i32>(&pseudo)?.apply_gradients(&x, &weights, &ones)?.weights;
+    assert_no_drift("weighting", &of_weights.to_vec(Layout::RowMajor)?, times_term(0.5 * n as f64));
+
+    let (all, first) = (Vector::from_fn(space, n, |k| k as i32)?, Vector::zeros(space, n)?);
+    let layer = SplineConvolution::new(&spline, n, &all, &first)?;
+    let y = layer.forward(&x, &pseudo, SplineWeights::new(&weights))?.to_vec(Layout::RowMajor)?;
+    assert_no_drift("convolution", &y[..1], times_term(1.0));
+
+    // With so many control points the nodes go in about seventy chunks on the host, each of which adds to the weights' gradient.
+    let (points, n) = (8192, if space.backend().queue().is_some() { 8 } else { 2200 });
+    let (all, spline) = (all.slice(..n)?, Spline::new(1, &[ControlPoints::Open(points)])?);
+    let weights = Tensor::from_fn(space, [points, 1, 1], Layout::RowMajor, |_| 1f32)?;
+    let layer = SplineConvolution::new(&spline, n, &all, &all)?;
+    let found = layer.backward(
+        &filled(n, TERM)?,
+        &filled(n, 0.0)?,
+        SplineWeights::new(&weights),
+        &filled(n, 1.0)?,
+    )?;
+    assert_no_drift("weights", &found.weights.to_vec(Layout::RowMajor)?[..1], times_term(n as f64));
+    Ok(())
+}
+
+/// The bits of sums, of sums onto earlier values, and of a softmax, for groups whose sizes lie around whole runs.
+fn bits_of_long_groups(space: &Subject, extents: [usize; 3], is_planned: bool) -> Result<Vec<u32>> {
+    const SIZES: [usize; 8] = [255, 256, 0, 257, 512, 3, 513, 1100];
+    let mut keys: Vec<_> = (0..).zip(SIZES).flat_map(|(key, size)| vec![key; size]).collect();
+    assert_eq!(keys.len(), extents[1]);
+    (1..keys.len()).for_each(|k| keys.swap(k, Stream::new(1).below(k as u64, k + 1)));
+    let index = Vector::<_, i32>::from_vec(space, keys)?;
+    let drawn =
+        |[i, j, k]: [usize; 3]| Stream::new(2).fork((8 * i + k) as u64).scalar::<f32>(j as u64);
+    let x = Tensor::from_fn(space, extents, Layout::RowMajor, drawn)?;
+    let by_index = Groups::by_index(&index).axis(1);
+    let plan = GroupPlan::new(by_index, &extents)?;
+    let groups = if is_planned { (&plan).into() } else { by_index };
+    let mut onto = Tensor::from_fn(space, [extents[0], 8, extents[2]], Layout::RowMajor, drawn)?;
+    gnn::accumulate(Reduce::Sum, &x, groups, &mut onto)?;
+    let sums = gnn::reduce(Reduce::Sum, &x, groups)?;
+
+    let (keys, found) = (index.to_vec()?, sums.to_vec(Layout::RowMajor)?);
+    for (at, &sum) in found.iter().enumerate() {
+        let (i, group, k) = (at / (8 * extents[2]), at / extents[2] % 8, at % extents[2]);
+        let members = (0..keys.len()).filter(|&j| keys[j] as usize == group);
+        let exact: f64 = members.map(|j| f64::from(drawn([i, j, k]))).sum();
+        assert!((f64::from(sum) - exact).abs() < 1e-4, "{sum}, not {exact}, at {at}");
+    }
+    let results = [sums, onto, gnn::softmax(&x, groups)?];
+    Ok(results.iter().flat_map(|y| y.to_vec(Layout::RowMajor).unwrap()).map(f32::to_bits).collect())
+}
+
+pub(crate) fn long_groups_have_the_same_bits_everywhere(space: &Subject) -> Result<()> {
+    let serial = Subject::new(Serial::new()?);
+    for extents in [[1, 2896, 1], [2, 2896, 3]] {
+        let expected = bits_of_long_groups(&serial, extents, true)?;
+        for is_planned in [false, true] {
+            assert!(bits_of_long_groups(space, extents, is_planned)? == expected, "{extents:?}");
+        }
+    }
+    Ok(())
+}
