@@ -20,6 +20,7 @@ const MIXED_UNITS: f64 = 8.0;
 const SWITCHED_ON: f64 = 9.0;
 const DRAINED: f64 = 10.0;
 const ROUNDED_ZERO: f64 = 11.0;
+const NOISY_TOTAL: f64 = 12.0;
 
 /// One function for all the problems, so that each integrator is compiled once. `p` has the problem and a number of its own.
 #[kernel::function]
@@ -52,6 +53,9 @@ fn model<R: Real>(t: R, [a, b, c]: [R; 3], p: &[R]) -> [R; 3] {
     } else if p[0] == R::from_f64(ROUNDED_ZERO) {
         // The root's first component is zero but for rounding.
         [(a + b) * R::from_f64(3.0) - R::from_f64(0.3), b - R::from_f64(0.1), c * c - p[1]]
+    } else if p[0] == R::from_f64(NOISY_TOTAL) {
+        // The last slope is zero but for rounding.
+        [b, -a, (a + b) * p[1] - a * p[1] - b * p[1]]
     } else if p[0] == R::from_f64(BLOW_UP) {
         [p[1] * a * a, R::ZERO * (R::ONE - t + p[1]).sqrt(), R::ONE]
     } else {
@@ -367,6 +371,13 @@ pub(crate) fn default_tolerances_follow_the_scale(space: &Subject) -> Result<()>
             let (found, steps) = reached(space, [MIXED_UNITS, share], [a, b, 0.0], run)?;
             assert_relative(&found, [a * decayed, b * grown, 3.0 * share * a * decayed], 1e-4);
             assert!(steps < 400, "{steps} steps");
+        }
+        // Each call starts from the noise that the one before has left.
+        let mut state = [1.0, 0.5, 0.0];
+        for _ in 0..8 {
+            let (found, steps) = reached(space, [NOISY_TOTAL, 0.3], state, run)?;
+            assert!(found[2].abs() < 1e-13 && steps < 200, "{found:?} in {steps} steps");
+            state.copy_from_slice(&found);
         }
         // From rest, with a source that jumps at time 1 and one that starts to grow there.
         for size in [1e-15, 1.0, 1e15] {

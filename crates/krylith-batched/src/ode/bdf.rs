@@ -182,7 +182,7 @@ fn backward_differences<R: Real, const N: usize>(
     if *code != DONE || span == R::ZERO {
         return;
     }
-    let mut sizes = first_sizes(&mut control, *y, p, f);
+    let mut sizes = first_sizes(&mut control, [*y, slope], p, f);
     let (mut h, mut table) =
         (first_step(control, 2, [*y, slope], p, f).copysign(span), [[R::ZERO; N]; DEPTH]);
     (table[0], table[1]) = (*y, along([R::ZERO; N], h, slope));

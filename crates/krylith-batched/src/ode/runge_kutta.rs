@@ -87,7 +87,7 @@ fn runge_kutta<R: Real, const N: usize>(
     if *code != DONE {
         return;
     }
-    let mut sizes = if is_fixed { *y } else { first_sizes(&mut control, *y, p, f) };
+    let mut sizes = if is_fixed { *y } else { first_sizes(&mut control, [*y, slopes[0]], p, f) };
     let mut size = if is_fixed || span == R::ZERO {
         span
     } else {

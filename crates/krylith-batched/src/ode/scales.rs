@@ -2,22 +2,26 @@
 
 use krylith_core::{Real, kernel};
 
-use super::control::{Control, least_step};
+use super::control::{Control, along, least_step};
+use crate::algorithms::elements::uneven;
+
+/// A default absolute tolerance, over `rtol` times the component's size.
+const SHARE: f64 = 1e-3;
 
 /// The default absolute tolerance of a component of this size.
 #[kernel::function]
 pub(super) fn tolerance_for<R: Real>(rtol: R, size: R) -> R {
-    (R::from_f64(1e-3) * rtol * size).max(R::MIN_POSITIVE / R::EPSILON)
+    (R::from_f64(SHARE) * rtol * size).max(R::MIN_POSITIVE / R::EPSILON)
 }
 
 /// Sets the first tolerances, and returns the size of each component.
 ///
 /// A component that starts at zero has no size yet, and borrows a millionth of the least of the others. If all start at zero, the
-/// changes over a millionth of the time stand in for them.
+/// changes over a millionth of the time stand in for them. No tolerance is below the component's rounding noise.
 #[kernel::function]
 pub(super) fn first_sizes<R: Real, const N: usize>(
     control: &mut Control<R, N>,
-    y: [R; N],
+    [y, slope]: [[R; N]; 2],
     p: &[R],
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
 ) -> [R; N] {
@@ -30,11 +34,54 @@ pub(super) fn first_sizes<R: Real, const N: usize>(
         let moment = millionth * (control.end - control.start);
         least = moment.abs() * least_modulus(f(control.start + moment, y, p));
     }
+    let noise = rounding_noise([control.start, control.end], [y, slope], p, f);
     for k in 0..N {
-        sizes[k] = if y[k] == R::ZERO { millionth * least } else { y[k].abs() };
+        let size = if y[k] == R::ZERO { millionth * least } else { y[k].abs() };
+        sizes[k] = size.max(noise[k] / (R::from_f64(SHARE) * control.rtol));
         control.atol[k] = tolerance_for(control.rtol, sizes[k]);
     }
     sizes
+}
+
+/// How far rounding alone may move each component whose slope is nothing but rounding, such as a total that should stay zero. For the others it is zero.
+///
+/// That is the change of the slope when the state changes in its last digits, times the time for which it acts: the whole time, or less if the component
+/// relaxes. It is at most a few roundings of the largest component.
+#[kernel::function]
+fn rounding_noise<R: Real, const N: usize>(
+    [start, end]: [R; 2],
+    [y, slope]: [[R; N]; 2],
+    p: &[R],
+    f: impl Fn(R, [R; N], &[R]) -> [R; N],
+) -> [R; N] {
+    const PROBES: usize = 6;
+    let (few, span) = (R::from_f64(16.0), (end - start).abs());
+    let (mut noise, mut largest) = ([R::ZERO; N], R::ZERO);
+    for probe in 0..PROBES {
+        let mut moved = y;
+        for k in 0..N {
+            moved[k] += few * R::EPSILON * uneven::<R>(probe * N + k) * y[k];
+            largest = largest.max(y[k].abs());
+        }
+        let other = f(start, moved, p);
+        for k in 0..N {
+            noise[k] = noise[k].max((other[k] - slope[k]).abs());
+        }
+    }
+    let mut reach = noise;
+    for k in 0..N {
+        let is_noise = slope[k].abs() <= few * noise[k];
+        reach[k] =
+            if is_noise { (noise[k] * span).min(few * R::EPSILON * largest) } else { R::ZERO };
+    }
+    let pushed = f(start, along(y, R::ONE, reach), p);
+    for k in 0..N {
+        let response = (pushed[k] - slope[k]).abs();
+        if response > few * noise[k] {
+            reach[k] *= noise[k] / response;
+        }
+    }
+    reach
 }
 
 /// The least finite modulus that is not zero, or zero if there is none.
