@@ -171,6 +171,7 @@ inline int __reduce_min_sync(unsigned mask, int value) {
   return value;
 }
 template <class Word> Word __ldcs(const Word* word) { return *word; }
+inline void __prof_trigger(int) { asm volatile(""); }
 inline void __syncwarp() { emulator::exchange(emulator::BARRIER, 0); }
 
 #endif

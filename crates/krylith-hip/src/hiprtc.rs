@@ -19,6 +19,9 @@ pub(crate) const OPTIONS: &[&str] = &[
     "-std=c++17",
     "-O3",
     "-ffp-contract=off",
+    // As in Rust, memory has no type and a loop need not end.
+    "-fno-strict-aliasing",
+    "-fno-finite-loops",
     "-Rpass-analysis=kernel-resource-usage",
     "-fno-caret-diagnostics",
 ];

@@ -8,6 +8,15 @@
 // The first statement of each kernel, and the last line of a module.
 #define START_OF_KERNEL ((void)0)
 #define END_OF_MODULE
+// Belongs in the body of a loop that might never end. C++ may delete such a loop unless it has a side effect.
+#ifdef __HIPCC_RTC__
+// hipRTC is given -fno-finite-loops, which does not hinder its optimiser as a side effect would.
+#define MAY_LOOP_FOREVER ((void)0)
+#else
+// NVIDIA's assembler deletes such loops too, and never sees an empty `asm volatile`. Counting a profiler's event takes
+// one instruction and no register.
+#define MAY_LOOP_FOREVER __prof_trigger(7)
+#endif
 
 // A checking runtime defines these for itself.
 #ifndef SHARED

@@ -13,6 +13,7 @@
 // The CPU device drops the items that return before they have any effect, and then runs what is left of their sub-group one by one, in
 // code that reorders a loop's sums. This fence orders nothing, and counts as an effect.
 #define START_OF_KERNEL __spirv_MemoryBarrier(spirv::WORK_ITEM, 0)
+#define MAY_LOOP_FOREVER __spirv_MemoryBarrier(spirv::WORK_ITEM, 0)
 
 #define SHARED(type, name)                               \
   static __attribute__((opencl_local)) type local_##name; \

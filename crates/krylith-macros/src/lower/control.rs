@@ -67,19 +67,17 @@ impl Lowering<'_> {
                 Ok(quote!(#label #block))
             }
             Expr::Loop(syn::ExprLoop { label, loop_token, body, .. }) => {
-                let body = self.repeat(label, "for (;;) ", to, |this| {
-                    this.block(body, &Destination::Nowhere)
-                })?;
+                let body = self
+                    .open_ended_loop(label, to, |this| this.block(body, &Destination::Nowhere))?;
                 Ok(quote!(#label #loop_token #body))
             }
-            Expr::While(syn::ExprWhile { label, while_token, cond, body, .. }) => {
-                self.repeat(label, "for (;;) ", to, |this| {
+            Expr::While(syn::ExprWhile { label, while_token, cond, body, .. }) => self
+                .open_ended_loop(label, to, |this| {
                     let Both { rust: condition, device } = this.value(cond)?;
                     this.emit(format!("if (!{device}) break;"));
                     let body = this.block(body, &Destination::Nowhere)?;
                     Ok(quote!(#label #while_token #condition #body))
-                })
-            }
+                }),
             Expr::ForLoop(each) => self.for_loop(each, to),
             Expr::Break(jump) => self.leave(jump),
             Expr::Continue(jump) => {
@@ -232,6 +230,20 @@ impl Lowering<'_> {
             self.emit(format!("{done}:;"));
         }
         Ok(rust)
+    }
+
+    /// A `loop` or a `while`. C++ may delete a loop that has no side effect, and still assume its exit
+    /// condition afterwards. That would remove bounds checks which Rust never gets as far as failing.
+    fn open_ended_loop(
+        &mut self,
+        label: &Option<Label>,
+        to: &Destination,
+        body: impl FnOnce(&mut Self) -> Result<TokenStream>,
+    ) -> Result<TokenStream> {
+        self.repeat(label, "for (;;) ", to, |this| {
+            this.emit("MAY_LOOP_FOREVER;");
+            body(this)
+        })
     }
 
     fn repeat(
