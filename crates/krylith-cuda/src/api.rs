@@ -138,6 +138,21 @@ impl Api {
         }
     }
 
+    /// A device's compute capability, such as 90. The devices must have been counted.
+    pub(crate) fn capability(&self, number: usize) -> Result<c_int> {
+        // SAFETY: each output is an integer.
+        unsafe {
+            let device = output(|device| self.cuDeviceGet(device, number as c_int))?;
+            let attribute =
+                |attribute| output(|value| self.cuDeviceGetAttribute(value, attribute, device));
+            let major =
+                attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+            let minor =
+                attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+            Ok(10 * major + minor)
+        }
+    }
+
     #[cold]
     fn error(&self, call: &str, status: c_int) -> Error {
         let kind = match status {

@@ -1,7 +1,6 @@
 //! cuBLAS 12 and 13, from `cublas_api.h`.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::OnceLock;
 
 use krylith_core::backend::vendor::Codes;
 use krylith_core::{Error, ErrorKind, Result, Vendor};
@@ -10,7 +9,7 @@ use krylith_discovery::{Found, function_table, output, text_at};
 use krylith_gpu::Handle;
 use krylith_gpu::vendor::{BlasLibrary, BlasRoutines, HandleLibrary};
 
-use crate::toolkit;
+use crate::toolkit::{self, Generation, PerGeneration};
 
 const POINTER_MODE_HOST: c_int = 0;
 const ALLOC_FAILED: c_int = 3;
@@ -41,13 +40,13 @@ pub(crate) struct Cublas {
 }
 
 impl Cublas {
-    pub(crate) fn load() -> Result<&'static (Self, Found)> {
-        static LOADED: OnceLock<(Cublas, Found)> = OnceLock::new();
-        krylith_discovery::once(&LOADED, || {
+    pub(crate) fn load(generation: Generation) -> Result<&'static (Self, Found)> {
+        static LOADED: PerGeneration<Cublas> = PerGeneration::new();
+        LOADED.get_or_load(generation, || {
             CUBLAS.load(
                 |library| toolkit::version(library, "cublasGetProperty"),
                 |library, version| {
-                    toolkit::ensure_runs(CUBLAS, &library, version, version.0)?;
+                    toolkit::ensure_runs(CUBLAS, &library, version, version.0, generation)?;
                     let symbol = |routine: &str| {
                         format!("cublas{}{}_v2", routine[..1].to_uppercase(), &routine[1..])
                     };
@@ -88,7 +87,8 @@ unsafe impl HandleLibrary for Cublas {
 
 // SAFETY: the names are those of the library's header.
 unsafe impl BlasLibrary for Cublas {
-    const SCALES_NORMS: bool = true;
+    // It does scale, but gets subnormal elements wrong: 6.8e-318 for a norm of 1.09e-310 in version 13.1.
+    const SCALES_NORMS: bool = false;
     const CODES: Codes = toolkit::CODES;
 
     fn routines(&self) -> &BlasRoutines {

@@ -2,7 +2,6 @@
 
 use std::ffi::{c_int, c_schar, c_void};
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 
 use krylith_core::{Error, ErrorKind, Result, Triangle, Vendor};
 use krylith_discovery::components::CUSOLVER;
@@ -12,7 +11,7 @@ use krylith_gpu::vendor::{
     Factorisation, HandleLibrary, PerScalar, SolverCall, SolverLibrary, Workspace,
 };
 
-use crate::toolkit::{self, CODES, data_type};
+use crate::toolkit::{self, CODES, Generation, PerGeneration, data_type};
 
 const ALLOC_FAILED: c_int = 2;
 
@@ -113,15 +112,16 @@ pub(crate) struct Cusolver {
 }
 
 impl Cusolver {
-    pub(crate) fn load() -> Result<&'static (Self, Found)> {
-        static LOADED: OnceLock<(Cusolver, Found)> = OnceLock::new();
+    pub(crate) fn load(generation: Generation) -> Result<&'static (Self, Found)> {
+        static LOADED: PerGeneration<Cusolver> = PerGeneration::new();
         let version = |library: &Library| toolkit::version(library, "cusolverGetProperty");
-        krylith_discovery::once(&LOADED, || CUSOLVER.load(version, Self::bind))
+        let bind = |library, version| Self::bind(library, version, generation);
+        LOADED.get_or_load(generation, || CUSOLVER.load(version, bind))
     }
 
-    fn bind(library: Library, version: Version) -> Result<Self> {
+    fn bind(library: Library, version: Version, generation: Generation) -> Result<Self> {
         // Version 11 came with CUDA 12, and 12 with 13.
-        toolkit::ensure_runs(CUSOLVER, &library, version, version.0 + 1)?;
+        toolkit::ensure_runs(CUSOLVER, &library, version, version.0 + 1, generation)?;
         // SAFETY: these are the header's signatures.
         unsafe {
             Ok(Self {

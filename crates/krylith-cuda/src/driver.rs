@@ -34,13 +34,9 @@ impl Context {
             let attribute =
                 |attribute| output(|value| api.cuDeviceGetAttribute(value, attribute, device));
             api.cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int - 1, device)?;
-            let major =
-                attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-            let minor =
-                attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
             let info = DeviceInfo::new(
                 CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
-                format!("sm_{major}{minor}"),
+                format!("sm_{}", api.capability(number)?),
                 crate::WARP,
                 attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
                 output(|bytes| api.cuDeviceTotalMem_v2(bytes, device))?,

@@ -19,6 +19,8 @@ use krylith_discovery::{Finding, components};
 use krylith_gpu::vendor::{self, RangeLibrary};
 use krylith_gpu::{Compiler, Dialect, Driver, Gpu, Platform, Target};
 
+use crate::toolkit::Generation;
+
 const WARP: usize = 32;
 
 /// One stream of an NVIDIA GPU. Its methods are those of [`Gpu`].
@@ -35,18 +37,20 @@ unsafe impl Platform for CudaPlatform {
     const NAME: &'static str = "cuda";
     const LIBRARIES: &'static [(Vendor, vendor::VendorOpener)] = &[
         #[cfg(feature = "cublas")]
-        (Vendor::Cublas, |stream, _| vendor::blas_providers(&cublas::Cublas::load()?.0, stream)),
+        (Vendor::Cublas, |stream, _| {
+            vendor::blas_providers(&cublas::Cublas::load(Generation::of(&stream))?.0, stream)
+        }),
         #[cfg(feature = "cusparse")]
         (Vendor::Cusparse, |stream, vendors| {
             vendor::sparse_and_format_providers(
-                &cusparse::Cusparse::load()?.0,
+                &cusparse::Cusparse::load(Generation::of(&stream))?.0,
                 stream,
                 vendors.may_vary(),
             )
         }),
         #[cfg(feature = "cusolver")]
         (Vendor::Cusolver, |stream, _| {
-            vendor::solver_providers(&cusolver::Cusolver::load()?.0, stream)
+            vendor::solver_providers(&cusolver::Cusolver::load(Generation::of(&stream))?.0, stream)
         }),
     ];
     const RANGES: Option<RangeLibrary> = Some(RANGES);
@@ -71,22 +75,30 @@ unsafe impl Platform for CudaPlatform {
     }
 
     fn compiler() -> Result<&'static dyn Compiler> {
-        Ok(&nvrtc::Nvrtc::load()?.0)
+        // It passes an architecture that it has dropped on to an older NVRTC.
+        Ok(&nvrtc::Nvrtc::load(Generation::TuringOrLater)?.0)
     }
 }
 
-/// Looks for every library that this build can use.
+/// Looks for every library that this build can use on the first device.
 #[doc(hidden)]
 pub fn survey() -> Vec<Finding> {
+    let generation = Generation::of_first_device();
     vec![
         (components::NVIDIA_DRIVER, api::Api::load().map(|(_, found)| found.clone())),
-        (components::NVRTC, nvrtc::Nvrtc::load().map(|(_, found)| found.clone())),
+        (components::NVRTC, nvrtc::Nvrtc::load(generation).map(|(_, found)| found.clone())),
         #[cfg(feature = "cublas")]
-        (components::CUBLAS, cublas::Cublas::load().map(|(_, found)| found.clone())),
+        (components::CUBLAS, cublas::Cublas::load(generation).map(|(_, found)| found.clone())),
         #[cfg(feature = "cusparse")]
-        (components::CUSPARSE, cusparse::Cusparse::load().map(|(_, found)| found.clone())),
+        (
+            components::CUSPARSE,
+            cusparse::Cusparse::load(generation).map(|(_, found)| found.clone()),
+        ),
         #[cfg(feature = "cusolver")]
-        (components::CUSOLVER, cusolver::Cusolver::load().map(|(_, found)| found.clone())),
+        (
+            components::CUSOLVER,
+            cusolver::Cusolver::load(generation).map(|(_, found)| found.clone()),
+        ),
         RANGES.survey(),
     ]
 }

@@ -1,15 +1,15 @@
 //! NVIDIA's run-time compiler.
 
 use std::ffi::c_int;
-use std::sync::OnceLock;
 
-use krylith_core::{Result, bail};
+use krylith_core::{Error, ErrorKind, Result, bail};
 use krylith_discovery::components::NVRTC;
-use krylith_discovery::{Found, Library, Version, once};
+use krylith_discovery::{Found, Library, Version};
 use krylith_gpu::{Compiled, Compiler, Resources, Rtc, Target};
 
-use crate::toolkit;
+use crate::toolkit::{self, Generation, PerGeneration};
 
+/// NVRTC has no option for strict aliasing. It does no type-based alias analysis, which the tests check.
 pub(crate) const OPTIONS: &[&str] =
     &["-std=c++17", "-default-device", "--fmad=false", "--ptxas-options=-v"];
 
@@ -32,14 +32,15 @@ fn version(library: &Library) -> Result<Version> {
 }
 
 impl Nvrtc {
-    pub(crate) fn load() -> Result<&'static (Self, Found)> {
-        static LOADED: OnceLock<(Nvrtc, Found)> = OnceLock::new();
-        once(&LOADED, || NVRTC.load(version, Self::new))
+    pub(crate) fn load(generation: Generation) -> Result<&'static (Self, Found)> {
+        static LOADED: PerGeneration<Nvrtc> = PerGeneration::new();
+        let bind = |library, version| Self::new(library, version, generation);
+        LOADED.get_or_load(generation, || NVRTC.load(version, bind))
     }
 
-    fn new(library: Library, version: Version) -> Result<Self> {
+    fn new(library: Library, version: Version, generation: Generation) -> Result<Self> {
         type Query = unsafe extern "C" fn(*mut c_int) -> c_int;
-        toolkit::ensure_runs(NVRTC, &library, version, version.0)?;
+        toolkit::ensure_runs(NVRTC, &library, version, version.0, generation)?;
         // NVRTC seeks this by name, which fails unless its folder is on the system's path.
         library.neighbour(&format!("libnvrtc-builtins.so.{version}"));
         // SAFETY: this is NVRTC, nvrtc.h declares these signatures, and the list has room for the count.
@@ -65,11 +66,15 @@ unsafe impl Compiler for Nvrtc {
     fn compile(&self, name: &str, source: &str, target: &Target) -> Result<Compiled> {
         /// Before Volta, the lanes of a warp cannot wait for each other.
         const OLDEST: c_int = 70;
-        let wanted = target
-            .architecture
-            .strip_prefix("sm_")
-            .and_then(|digits| digits.parse().ok())
-            .unwrap_or(0);
+        let wanted = toolkit::capability(&target.architecture).unwrap_or(0);
+        let generation = Generation::of_capability(wanted);
+        if wanted >= OLDEST && generation == Generation::BeforeTuring && self.version.0 >= 13 {
+            let (older, _) = Self::load(generation).map_err(|error| {
+                let message = format!("cannot compile for {}: {error}", target.architecture);
+                Error::new(ErrorKind::UnsupportedArchitecture, message)
+            })?;
+            return older.compile(name, source, target);
+        }
         let supported =
             || self.capabilities.iter().copied().filter(|&capability| capability >= OLDEST);
         let (architecture, output) = match supported().rfind(|&capability| capability <= wanted) {

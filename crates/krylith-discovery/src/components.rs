@@ -88,6 +88,7 @@ components! {
         absence: OPTIONAL,
         remedy: "install the CUDA toolkit or pip's nvidia-nvtx, if you want KRYLITH_RANGES",
     }
+    // ROCm 10 has the file names of ROCm 7.
     HIP_RUNTIME {
         title: "the HIP runtime",
         space: "hip",
@@ -96,7 +97,7 @@ components! {
         minimum: Version(6, 0),
         places: &ROCM,
         absence: MissingDriver,
-        remedy: "install ROCm 6 or 7",
+        remedy: "install ROCm 6 or later",
     }
     HIPRTC {
         title: "hipRTC",
@@ -106,7 +107,7 @@ components! {
         minimum: Version(6, 0),
         places: &ROCM,
         absence: MissingCompiler,
-        remedy: "install ROCm 6 or 7, of the runtime's version",
+        remedy: "install ROCm 6 or later, of the runtime's version",
     }
     COMGR {
         title: "the code object manager",
@@ -139,7 +140,7 @@ components! {
         minimum: Version(1, 0),
         places: &ROCM,
         absence: OPTIONAL,
-        remedy: "install the rocsparse of ROCm 6 or 7",
+        remedy: "install the rocsparse of ROCm 6 or later",
     }
     // Its file has had one name since ROCm 4, so only the runtime that it is linked to tells its age.
     ROCSOLVER {

@@ -135,6 +135,27 @@ impl Library {
         candidates.iter().find_map(|path| Self::open(path, self.kind).ok()?)
     }
 
+    /// The file that defines a symbol: this library's own, or that of one which it is linked to.
+    #[cfg(target_os = "linux")]
+    pub fn file_of(&self, symbol: &str) -> Option<PathBuf> {
+        use std::os::unix::ffi::OsStrExt;
+
+        // SAFETY: the address is only looked up, and the name of a loaded file is a C string.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            let is_known = libc::dladdr(self.function(symbol).ok()?, &mut info) != 0;
+            is_known.then(|| {
+                std::ffi::OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into()
+            })
+        }
+    }
+
+    /// `None`, since only Linux tells.
+    #[cfg(not(target_os = "linux"))]
+    pub fn file_of(&self, _: &str) -> Option<PathBuf> {
+        None
+    }
+
     /// The function of the given name.
     ///
     /// # Safety

@@ -1,6 +1,7 @@
-//! The part of `hip_runtime_api.h` that krylith uses. It is the same in ROCm 6 and 7.
+//! The part of `hip_runtime_api.h` that krylith uses. It is the same from ROCm 6 on.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use krylith_core::{Error, ErrorKind, Result};
@@ -28,7 +29,10 @@ pub(crate) struct Properties {
     pub(crate) total_memory: usize,
     _block_limits: [u8; 12],
     pub(crate) warp_size: c_int,
-    _grid_limits: [u8; 76],
+    _thread_limits: [u8; 24],
+    /// The most blocks in a grid, along each axis.
+    pub(crate) most_blocks: [c_int; 3],
+    _clocks_and_textures: [u8; 40],
     pub(crate) multiprocessors: c_int,
     _features: [u8; 768],
     /// With its features, such as `gfx90a:sramecc+:xnack-`.
@@ -39,10 +43,16 @@ pub(crate) struct Properties {
 const _: () = {
     use std::mem::offset_of;
     assert!(size_of::<Properties>() == 1472 && offset_of!(Properties, architecture) == 1160);
+    assert!(offset_of!(Properties, most_blocks) == 336);
     assert!(
         offset_of!(Properties, warp_size) == 308 && offset_of!(Properties, multiprocessors) == 388
     );
 };
+
+/// One of the texts in [`Properties`].
+pub(crate) fn text_in(field: &[u8]) -> String {
+    CStr::from_bytes_until_nul(field).unwrap_or_default().to_string_lossy().into()
+}
 
 /// Any stream, event, module, function or address.
 type Pointer = *mut c_void;
@@ -95,7 +105,9 @@ pub(crate) fn ensure_same_rocm(
     let Ok((_, runtime)) = Runtime::load() else { return Ok(()) };
     let versions =
         format!("the HIP runtime: it is from ROCm {rocm}, and the runtime is {}", runtime.version);
-    component.ensure_matches(library, version, rocm == runtime.version.0, &versions)
+    // ROCm 10 has the binary interface of ROCm 7.
+    let interface = if runtime.version.0 == 10 { 7 } else { runtime.version.0 };
+    component.ensure_matches(library, version, rocm == interface, &versions)
 }
 
 /// Refuses a library that is linked to another HIP runtime than ours, for one whose name does not tell.
@@ -115,6 +127,12 @@ pub(crate) fn ensure_same_runtime(
         std::ptr::fn_addr_eq(ours.hipGetLastError, theirs),
         &versions,
     )
+}
+
+/// The version of the runtime, or without one the oldest. rocSPARSE's and rocSOLVER's own files do not tell theirs.
+#[cfg(any(feature = "rocsparse", feature = "rocsolver"))]
+pub(crate) fn rocm_version() -> Version {
+    Runtime::load().map_or(HIP_RUNTIME.minimum, |(_, runtime)| runtime.version)
 }
 
 fn version(library: &Library) -> Result<Version> {
@@ -149,6 +167,15 @@ impl Runtime {
                 ErrorKind::MissingDriver,
                 format!("the HIP runtime cannot start: {error}"),
             )),
+        }
+    }
+
+    pub(crate) fn properties(&self, number: c_int) -> Result<Properties> {
+        let mut properties = MaybeUninit::<Properties>::zeroed();
+        // SAFETY: the struct has the header's size, and any bytes are valid in it.
+        unsafe {
+            self.hipGetDevicePropertiesR0600(properties.as_mut_ptr(), number)?;
+            Ok(properties.assume_init())
         }
     }
 

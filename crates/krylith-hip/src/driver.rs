@@ -1,14 +1,13 @@
 //! [`Driver`] on the HIP runtime.
 
 use std::ffi::{CStr, c_int, c_void};
-use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
 use krylith_core::{Result, ensure};
 use krylith_discovery::output;
 use krylith_gpu::{DeviceInfo, Direction, Driver, Handle};
 
-use crate::api::{CopyKind, EVENT_DISABLE_TIMING, Properties, Runtime, STREAM_NON_BLOCKING};
+use crate::api::{CopyKind, EVENT_DISABLE_TIMING, Runtime, STREAM_NON_BLOCKING, text_in};
 
 pub(crate) struct Device {
     runtime: &'static Runtime,
@@ -19,16 +18,10 @@ pub(crate) struct Device {
 impl Device {
     pub(crate) fn open(number: usize) -> Result<Self> {
         let ((runtime, found), number) = (Runtime::load()?, number as c_int);
-        let mut properties = MaybeUninit::<Properties>::zeroed();
-        // SAFETY: the struct has the header's size, and any bytes are valid in it.
-        let properties = unsafe {
-            runtime.hipGetDevicePropertiesR0600(properties.as_mut_ptr(), number)?;
-            properties.assume_init()
-        };
-        let text = |field| CStr::from_bytes_until_nul(field).unwrap_or_default().to_string_lossy();
+        let properties = runtime.properties(number)?;
         // Code that names no features runs with any.
         let architecture =
-            text(&properties.architecture).split(':').next().unwrap_or_default().to_owned();
+            text_in(&properties.architecture).split(':').next().unwrap_or_default().to_owned();
         let warp = properties.warp_size as usize;
         ensure!(
             matches!(warp, 32 | 64),
@@ -36,7 +29,7 @@ impl Device {
             "{architecture} has wavefronts of {warp} lanes, not 32 or 64"
         );
         let info = DeviceInfo::new(
-            text(&properties.name).into(),
+            text_in(&properties.name),
             architecture,
             warp,
             properties.multiprocessors as usize,

@@ -1,4 +1,4 @@
-//! The [`Hip`] space of krylith, for AMD GPUs with ROCm 6 or 7.
+//! The [`Hip`] space of krylith, for AMD GPUs with ROCm 6 or later.
 //!
 //! It builds with no ROCm installed. The HIP runtime is loaded when a space is first opened, and hipRTC
 //! when a kernel is first missing from the cache.
@@ -12,6 +12,8 @@ mod rocblas;
 mod rocsolver;
 #[cfg(feature = "rocsparse")]
 mod rocsparse;
+#[cfg(feature = "rocblas")]
+mod tensile;
 
 use krylith_core::{Result, Vendor};
 use krylith_discovery::{Finding, components};

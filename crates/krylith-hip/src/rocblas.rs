@@ -11,6 +11,7 @@ use krylith_gpu::Handle;
 use krylith_gpu::vendor::{BlasLibrary, BlasRoutines, HandleLibrary};
 
 use crate::api::ensure_same_rocm;
+use crate::tensile::TensileFolder;
 
 const POINTER_MODE_HOST: c_int = 0;
 const ATOMICS_NOT_ALLOWED: c_int = 0;
@@ -32,7 +33,8 @@ function_table! {
 
 impl Api {
     /// [`HandleLibrary::create`].
-    pub(crate) unsafe fn create(&self, stream: Handle) -> Result<Handle> {
+    pub(crate) unsafe fn create(&self, stream: Handle, tensile: &TensileFolder) -> Result<Handle> {
+        tensile.ensure_supports_current_device()?;
         // SAFETY: the handle is new, and the caller vouches for the stream.
         unsafe {
             let handle = output(|handle| self.rocblas_create_handle(handle))?;
@@ -64,6 +66,7 @@ impl Api {
 
 pub(crate) struct Rocblas {
     api: Api,
+    tensile: TensileFolder,
     routines: BlasRoutines,
 }
 
@@ -72,12 +75,13 @@ impl Rocblas {
         static LOADED: OnceLock<(Rocblas, Found)> = OnceLock::new();
         krylith_discovery::once(&LOADED, || {
             ROCBLAS.load(Library::file_version, |library, version| {
-                // Version 4 came with ROCm 6, and 5 with 7.
+                // Version 4 came with ROCm 6, and 5 with 7 and 10.
                 ensure_same_rocm(ROCBLAS, &library, version, version.0 + 2)?;
                 // SAFETY: these are the headers' names and signatures.
                 unsafe {
                     Ok(Self {
                         api: Api::new(&library)?,
+                        tensile: TensileFolder::of(&library),
                         routines: BlasRoutines::new(&library, |routine| {
                             format!("rocblas_{routine}")
                         })?,
@@ -94,7 +98,7 @@ unsafe impl HandleLibrary for Rocblas {
 
     unsafe fn create(&self, stream: Handle) -> Result<Handle> {
         // SAFETY: the caller's promise.
-        unsafe { self.api.create(stream) }
+        unsafe { self.api.create(stream, &self.tensile) }
     }
 
     unsafe fn destroy(&self, handle: Handle) {

@@ -6,7 +6,6 @@ mod graphs;
 mod staged;
 
 use std::ffi::c_int;
-use std::sync::OnceLock;
 
 use krylith_core::{Result, Vendor};
 use krylith_discovery::components::CUSPARSE;
@@ -15,7 +14,7 @@ use krylith_gpu::Handle;
 use krylith_gpu::vendor::{BlockRoutines, HandleLibrary, PerScalar, TripletRoutines};
 
 use self::api::{Any, Api, Bsrmv, Geam, Reuse, SpmvPreprocess};
-use crate::toolkit;
+use crate::toolkit::{self, Generation, PerGeneration};
 
 const POINTER_MODE_HOST: c_int = 0;
 const INDEX_BASE_ZERO: c_int = 0;
@@ -43,18 +42,20 @@ pub(crate) struct Cusparse {
 }
 
 impl Cusparse {
-    pub(crate) fn load() -> Result<&'static (Self, Found)> {
-        static LOADED: OnceLock<(Cusparse, Found)> = OnceLock::new();
+    pub(crate) fn load(generation: Generation) -> Result<&'static (Self, Found)> {
+        static LOADED: PerGeneration<Cusparse> = PerGeneration::new();
         let version = |library: &Library| toolkit::version(library, "cusparseGetProperty");
-        krylith_discovery::once(&LOADED, || CUSPARSE.load(version, Self::bind))
+        let bind = |library, version| Self::bind(library, version, generation);
+        LOADED.get_or_load(generation, || CUSPARSE.load(version, bind))
     }
 
-    fn bind(library: Library, version: Version) -> Result<Self> {
+    fn bind(library: Library, version: Version, generation: Generation) -> Result<Self> {
         toolkit::ensure_runs(
             CUSPARSE,
             &library,
             version,
             if version >= FIRST_OF_CUDA_13 { 13 } else { 12 },
+            generation,
         )?;
         let name = |letter: char, routine: &str| {
             format!("cusparse{}{routine}", letter.to_ascii_uppercase())

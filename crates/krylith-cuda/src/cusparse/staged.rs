@@ -70,6 +70,7 @@ unsafe impl SparseLibrary for Cusparse {
             | Task::Sum { .. }
             | Task::Transpose
             | Task::Conversion
+            | Task::TripletSort
             | Task::DenseConversion => return None,
             // NVIDIA's own cuOpt avoids the repeatable algorithm on these, in several versions.
             _ if rows.min(cols) == 1 || matches!(task, Task::Spmm { columns: 1, .. }) => {

@@ -1,7 +1,9 @@
-//! rocSPARSE of ROCm 6 and 7, from `rocsparse-auxiliary.h`, `rocsparse-types.h` and each routine's own header.
+//! rocSPARSE from ROCm 6 on, from `rocsparse-auxiliary.h`, `rocsparse-types.h` and each routine's own header.
 
 mod formats;
 mod graphs;
+mod known_faults;
+mod spmv;
 mod staged;
 
 use std::ffi::{c_int, c_void};
@@ -13,7 +15,8 @@ use krylith_discovery::{Found, Library, Version, function_table, output};
 use krylith_gpu::Handle;
 use krylith_gpu::vendor::{BlockRoutines, HandleLibrary, PerScalar, ScalarKind, TripletRoutines};
 
-use crate::api::{Runtime, ensure_same_runtime};
+use self::spmv::Spmv;
+use crate::api::{ensure_same_runtime, rocm_version};
 
 const POINTER_MODE_HOST: c_int = 0;
 const INDEX_BASE_ZERO: c_int = 0;
@@ -67,10 +70,6 @@ function_table! {
         rocsparse_create_mat_descr(description: *mut Any);
         rocsparse_create_mat_info(info: *mut Any);
 
-        rocsparse_spmv(
-            handle: Any, op: Code, alpha: In, a: Any, x: Any, beta: In, y: Any, scalar: Code, algorithm: Code,
-            stage: Code, bytes: *mut usize, buffer: Any,
-        );
         rocsparse_spmm(
             handle: Any, op: Code, op_x: Code, alpha: In, a: Any, x: Any, beta: In, y: Any, scalar: Code, algorithm: Code,
             stage: Code, bytes: *mut usize, buffer: Any,
@@ -104,9 +103,13 @@ impl Api {
     }
 
     fn error(&self, call: &str, status: c_int) -> Error {
-        let kind = if status == MEMORY_ERROR { ErrorKind::OutOfMemory } else { ErrorKind::Vendor };
-        Error::new(kind, format!("{call} failed with rocSPARSE status {status}"))
+        error(call, status)
     }
+}
+
+fn error(call: &str, status: c_int) -> Error {
+    let kind = if status == MEMORY_ERROR { ErrorKind::OutOfMemory } else { ErrorKind::Vendor };
+    Error::new(kind, format!("{call} failed with rocSPARSE status {status}"))
 }
 
 /// The handle, the shape, then for each term its coefficient, description, entries, values, offsets and columns, and then the
@@ -171,6 +174,7 @@ type Bsrmv = unsafe extern "C" fn(
 
 pub(crate) struct Rocsparse {
     api: Api,
+    spmv: Spmv,
     geam: PerScalar<Geam>,
     csr2csc: PerScalar<Csr2csc>,
     bsrmv: PerScalar<Bsrmv>,
@@ -178,6 +182,8 @@ pub(crate) struct Rocsparse {
     triplets: TripletRoutines,
     /// That of the runtime which it is linked to. Its own file does not tell.
     rocm: Version,
+    /// The threads that one launch may have.
+    most_threads: usize,
 }
 
 impl Rocsparse {
@@ -197,12 +203,14 @@ impl Rocsparse {
             unsafe {
                 Ok(Self {
                     api: Api::new(&library)?,
+                    spmv: Spmv::new(&library, rocm_version())?,
                     geam: PerScalar::new(&library, typed("csrgeam"))?,
                     csr2csc: PerScalar::new(&library, typed("csr2csc"))?,
                     bsrmv: PerScalar::new(&library, typed("bsrmv"))?,
                     blocks: BlockRoutines::new(&library, name, "rocsparse_csr2bsr_nnz")?,
                     triplets: TripletRoutines::new(&library, triplets)?,
-                    rocm: Runtime::load().map_or(Version(6, 0), |(_, runtime)| runtime.version),
+                    rocm: rocm_version(),
+                    most_threads: known_faults::most_threads(),
                 })
             }
         };

@@ -4,24 +4,23 @@ use std::ffi::c_int;
 use std::ptr::null_mut;
 
 use krylith_core::{Layout, Result};
-use krylith_discovery::{Version, output};
+use krylith_discovery::output;
 use krylith_gpu::vendor::{
     CsrArrays, DIRECTION_ROW, DenseShape, Descriptor, Routine, ScalarKind, SparseLibrary,
     StagedCall, Task, Workspace,
 };
 
+use super::spmv::{self, Spmv};
 use super::{Any, DEFAULT_ALGORITHM, INDEX_BASE_ZERO, PLAIN, Rocsparse, data_type};
 
 const INDEX_I32: c_int = 2;
 const INDEX_I64: c_int = 3;
 const ORDER_ROW: c_int = 0;
 const ORDER_COLUMN: c_int = 1;
-/// The faster one, which adds the parts of long rows with atomics.
-const SPMV_CSR_ADAPTIVE: c_int = 2;
-/// The one whose results repeat. ROCm 7 calls it `csr_rowsplit`.
-const SPMV_CSR_STREAM: c_int = 3;
-/// It splits by rows, so its results repeat unless it transposes.
+/// From rocSPARSE 5 on it splits a skewed matrix by entries, and its results then do not repeat.
 const SPMM_CSR: c_int = 1;
+/// Its results repeat unless it transposes.
+const SPMM_CSR_ROW_SPLIT: c_int = 4;
 
 #[derive(Clone, Copy)]
 enum Stage {
@@ -49,17 +48,15 @@ impl Rocsparse {
         unsafe {
             match (call.routine, stage) {
                 (Routine::Spmv, _) => {
-                    let alg = if call.may_vary && op == PLAIN {
-                        SPMV_CSR_ADAPTIVE
-                    } else {
-                        SPMV_CSR_STREAM
-                    };
-                    api.rocsparse_spmv(h, op, alpha, a, x, beta, y, ty, alg, number, bytes, buffer)
+                    let Spmv::V1(v1) = &self.spmv else { unreachable!("V2 has stages of its own") };
+                    let alg = spmv::algorithm(call);
+                    v1.rocsparse_spmv(h, op, alpha, a, x, beta, y, ty, alg, number, bytes, buffer)
                 }
                 (Routine::Spmm { transposes_x }, _) => {
                     let op_x = PLAIN + c_int::from(transposes_x);
+                    let alg = if call.may_vary { SPMM_CSR } else { SPMM_CSR_ROW_SPLIT };
                     api.rocsparse_spmm(
-                        h, op, op_x, alpha, a, x, beta, y, ty, SPMM_CSR, number, bytes, buffer,
+                        h, op, op_x, alpha, a, x, beta, y, ty, alg, number, bytes, buffer,
                     )
                 }
                 (Routine::Spsv, _) => {
@@ -88,38 +85,7 @@ unsafe impl SparseLibrary for Rocsparse {
     const ALIGNMENT: usize = 1;
 
     fn distrusts(&self, task: Task, a: CsrArrays) -> Option<&'static str> {
-        let entry_bytes = a.scalar.size() + if a.is_wide { 8 } else { 4 };
-        let threads_for_a_row = match task {
-            Task::Solve { conjugates: true, .. } => return Some("it cannot solve with an adjoint"),
-            // Its symbolic stage leaves such rows to a kernel that its numeric stage skips for these types.
-            Task::Product { is_planned: true, row_bound: 2049.. } if entry_bytes >= 16 => {
-                return Some("its plans are known to leave out rows of over 2,048 entries");
-            }
-            Task::Solve { columns, .. } => columns.next_power_of_two().max(64),
-            Task::BlockProduct if self.rocm < Version(6, 3) => {
-                return Some("its product of blocks has a race before ROCm 6.3");
-            }
-            Task::BlockProduct if a.block_order > Some(32) => {
-                return Some("it multiplies blocks of at most 32 rows");
-            }
-            Task::Conversion if a.block_order > Some(256) => {
-                return Some("it expands blocks of at most 256 rows");
-            }
-            Task::Conversion if a.block_order.is_some() => 1024,
-            // It zeroes the dense matrix with a thread for each element, which it numbers in the index type.
-            Task::DenseConversion
-                if a.sizes[0].saturating_mul(a.sizes[1])
-                    > (1 << if a.is_wide { 32 } else { 31 }) - 1024 =>
-            {
-                return Some("so many elements would overflow its grid");
-            }
-            Task::BlockSpmv | Task::BlockSpmm { .. } | Task::BlockProduct => 1024,
-            Task::Spmm { .. } | Task::Sddmm | Task::Conversion | Task::DenseConversion => 64,
-            Task::Spmv | Task::Product { .. } | Task::Sum { .. } | Task::Transpose => 0,
-        };
-        u32::try_from((a.sizes[0] as usize).saturating_mul(threads_for_a_row))
-            .is_err()
-            .then_some("so many rows would overflow its grid")
+        self.known_fault(task, a)
     }
 
     /// Transposed products scale `y` by multiplying up to ROCm 6.2, and the adaptive algorithm adds
@@ -191,6 +157,9 @@ unsafe impl SparseLibrary for Rocsparse {
     }
 
     unsafe fn prepare(&self, call: StagedCall, workspace: &mut Workspace) -> Result<()> {
+        if let (Routine::Spmv, Spmv::V2(v2)) = (call.routine, &self.spmv) {
+            return unsafe { v2.prepare(call, workspace) };
+        }
         let mut bytes =
             output(|bytes| unsafe { self.stage(call, Stage::Measure, bytes, null_mut()) })?;
         let buffer = workspace.buffer(bytes)?;
@@ -198,6 +167,9 @@ unsafe impl SparseLibrary for Rocsparse {
     }
 
     unsafe fn compute(&self, call: StagedCall, workspace: &Workspace) -> Result<()> {
+        if let (Routine::Spmv, Spmv::V2(v2)) = (call.routine, &self.spmv) {
+            return unsafe { v2.compute(call, workspace) };
+        }
         unsafe { self.stage(call, Stage::Compute, &mut workspace.bytes(), workspace.last_buffer()) }
     }
 }

@@ -163,7 +163,7 @@ fn versions_that_do_not_fit_are_refused_with_both() -> Result<()> {
             [
                 &["version 7.0", "runtime is 6.0"],
                 &["ROCm 7", "runtime is 6.0"],
-                &["librocsparse.so.0 is version 0.1", "ROCm 6 or 7"],
+                &["librocsparse.so.0 is version 0.1", "ROCm 6 or later"],
             ],
         ),
     };

@@ -1,4 +1,6 @@
-//! rocSOLVER of ROCm 6 and 7, from `rocsolver-functions.h` and `rocsolver-extra-types.h`. Its handles and statuses are those of rocBLAS.
+//! rocSOLVER from ROCm 6 on, from `rocsolver-functions.h` and `rocsolver-extra-types.h`. Its handles and statuses are those of rocBLAS.
+
+mod halving;
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
@@ -13,8 +15,9 @@ use krylith_gpu::vendor::{
     Factorisation, HandleLibrary, PerScalar, SolverCall, SolverLibrary, Workspace,
 };
 
-use crate::api::ensure_same_runtime;
+use crate::api::{ensure_same_runtime, rocm_version};
 use crate::rocblas::Api;
+use crate::tensile::TensileFolder;
 
 const SVECT_SINGULAR: c_int = 192;
 const SVECT_NONE: c_int = 194;
@@ -23,6 +26,7 @@ const EVECT_ORIGINAL: c_int = 211;
 const EVECT_NONE: c_int = 213;
 
 type Any = *mut c_void;
+type In = *const c_void;
 /// A size, a leading dimension or an option.
 type N = c_int;
 /// LAPACK's `info`, or pivots.
@@ -32,6 +36,12 @@ type Out = *mut c_int;
 pub(crate) struct Rocsolver {
     /// Those of the rocBLAS that it is linked to.
     api: Api,
+    tensile: TensileFolder,
+    trsm: PerScalar<unsafe extern "C" fn(Any, N, N, N, N, N, N, In, In, N, Any, N) -> c_int>,
+    gemm:
+        PerScalar<unsafe extern "C" fn(Any, N, N, N, N, N, In, In, N, In, N, In, Any, N) -> c_int>,
+    /// Whether some of its kernels race between wavefronts: see [`halving`].
+    has_races: bool,
     getrf: PerScalar<unsafe extern "C" fn(Any, N, N, Any, N, Out, Out) -> c_int>,
     potrf: PerScalar<unsafe extern "C" fn(Any, N, N, Any, N, Out) -> c_int>,
     geqrf: PerScalar<unsafe extern "C" fn(Any, N, N, Any, N, Any) -> c_int>,
@@ -63,6 +73,10 @@ impl Rocsolver {
         unsafe {
             Ok(Self {
                 api: Api::new(&library)?,
+                tensile: TensileFolder::of(&library),
+                trsm: PerScalar::new(&library, |letter| format!("rocblas_{letter}trsm"))?,
+                gemm: PerScalar::new(&library, |letter| format!("rocblas_{letter}gemm"))?,
+                has_races: rocm_version() < Version(7, 14),
                 getrf: PerScalar::new(&library, typed("getrf", "getrf"))?,
                 potrf: PerScalar::new(&library, typed("potrf", "potrf"))?,
                 geqrf: PerScalar::new(&library, typed("geqrf", "geqrf"))?,
@@ -81,7 +95,7 @@ unsafe impl HandleLibrary for Rocsolver {
 
     unsafe fn create(&self, stream: Handle) -> Result<Handle> {
         // SAFETY: the caller's promise.
-        unsafe { self.api.create(stream) }
+        unsafe { self.api.create(stream, &self.tensile) }
     }
 
     unsafe fn destroy(&self, handle: Handle) {
@@ -104,6 +118,16 @@ unsafe impl SolverLibrary for Rocsolver {
         // SAFETY: the caller's promise.
         let (name, status) = unsafe {
             match routine {
+                Factorisation::Cholesky if self.has_races && n > halving::RACE_FREE_ORDER => {
+                    return self.cholesky_by_halves(call, workspace);
+                }
+                Factorisation::Inverse { triangle, diagonal }
+                    if self.has_races && halving::RACY_INVERSES.contains(&n) =>
+                {
+                    return self.invert_by_halves(call, triangle, diagonal);
+                }
+                // Before ROCm 7.12 the small kernel of `getrf` races if its rows span several wavefronts.
+                // That takes a wide matrix or a batch: a square one reaches it with at most 32 rows.
                 Factorisation::Lu { pivots } => {
                     ("getrf", self.getrf[scalar](h, m, n, a, m, pivots, info))
                 }
