@@ -1,5 +1,7 @@
 //! The list of all device modules, for the tests and for the `kernels` tool.
 
+pub mod assumptions;
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 

@@ -7,7 +7,9 @@ use krylith::{Error, ErrorKind, Gpu, Policy, Result, Vendors};
 use krylith_core::backend::Module;
 use krylith_core::ensure;
 use krylith_cuda::CudaPlatform;
-use krylith_device_tests::{covering_modules, modules, sample_modules, widest_modules};
+use krylith_device_tests::{
+    assumptions, covering_modules, modules, sample_modules, widest_modules,
+};
 use krylith_gpu::{Cache, Compiler, Platform, Resources, Target};
 use krylith_hip::HipPlatform;
 use krylith_onemkl::sycl::SyclPlatform;
@@ -55,7 +57,7 @@ enum Task {
         #[arg(long)]
         tests: bool,
     },
-    /// Compiles the `#[kernel]`s of the tests, and fails on a warning.
+    /// Compiles the `#[kernel]`s of the tests, and fails on a warning, or on an assumption that Rust does not allow.
     CompileTests { architecture: String },
     /// Compiles the kernels, and fails on a warning or a spill.
     Compile {
@@ -140,9 +142,29 @@ fn precompile<P: Platform>(architecture: &str, tests: bool) -> Result<String> {
     ))
 }
 
+/// Fails if the compiler assumes strict aliasing, or that loops end.
+fn check_assumptions(compiler: &dyn Compiler, target: &Target) -> Result<()> {
+    let check = |module: &Module| {
+        let resources = compiler.resources(&without_warnings(compiler, module, target)?);
+        ensure!(
+            resources.iter().any(|used| used.spilled > 0),
+            Device,
+            "{} has optimised away the {}",
+            compiler.description(),
+            module.family()
+        );
+        Ok(())
+    };
+    all_or_problems(assumptions::kernels()?.modules().iter().map(check).collect()).map(drop)
+}
+
 /// These may keep arrays in memory, so spills are no failure.
 fn compile_tests<P: Platform>(architecture: &str) -> Result<String> {
     let (compiler, target) = (P::compiler()?, P::target(architecture));
+    // SYCL's compiler reports nothing of a thread's memory.
+    if P::NAME != "sycl" {
+        check_assumptions(compiler, &target)?;
+    }
     let all = krylith_conformance::kernels::all()?.modules();
     all_or_problems(
         all.par_iter().map(|module| without_warnings(compiler, module, &target)).collect(),

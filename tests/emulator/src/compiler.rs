@@ -14,8 +14,19 @@ pub(crate) fn entry_symbol(kernel: &str) -> String {
     format!("emulated_{kernel}")
 }
 
+/// What the host's compiler may assume, which is as much as the real one may under these options.
+fn assumptions(is_nvrtc: bool, options: &[&str]) -> [&'static str; 2] {
+    // NVRTC has no type-based alias analysis, which `kernels cuda compile-tests` checks of the real one.
+    let allows_punning = is_nvrtc || options.contains(&"-fno-strict-aliasing");
+    let keeps_loops = !is_nvrtc && options.contains(&"-fno-finite-loops");
+    [
+        if allows_punning { "-fno-strict-aliasing" } else { "-fstrict-aliasing" },
+        if keeps_loops { "-fno-finite-loops" } else { "-ffinite-loops" },
+    ]
+}
+
 /// Returns what a stand-in driver can load, or else the compiler's complaints.
-pub(crate) fn compile(source: &str, architecture: &str) -> io::Result<Vec<u8>> {
+pub(crate) fn compile(source: &str, architecture: &str, options: &[&str]) -> io::Result<Vec<u8>> {
     count(Counter::Compilations);
     let kernels =
         source.lines().filter_map(|line| Some(line.strip_prefix("KERNEL ")?.split_once('(')?.0));
@@ -38,7 +49,6 @@ pub(crate) fn compile(source: &str, architecture: &str) -> io::Result<Vec<u8>> {
         "-fPIC",
         "-fno-exceptions",
         "-fno-math-errno",
-        "-fno-strict-aliasing",
         "-nostdlib",
         "-s",
     ]);
@@ -46,7 +56,7 @@ pub(crate) fn compile(source: &str, architecture: &str) -> io::Result<Vec<u8>> {
         "-fsanitize=signed-integer-overflow,shift,float-cast-overflow",
         "-fsanitize-undefined-trap-on-error",
     ]);
-    command.arg("-ffp-contract=off");
+    command.arg("-ffp-contract=off").args(assumptions(architecture.contains('_'), options));
     #[cfg(target_arch = "x86_64")]
     command.args(
         is_x86_feature_detected!("fma").then_some(["-mfma", "-mpopcnt"]).into_iter().flatten(),

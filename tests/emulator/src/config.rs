@@ -15,6 +15,10 @@ pub(crate) struct Config {
     pub(crate) memory: usize,
     /// `version`: the major version of CUDA or ROCm, if not the newest.
     pub(crate) version: Option<i32>,
+    /// `minor`: the minor version of ROCm.
+    minor: i32,
+    /// `blocks`: the most blocks in a grid on an AMD device, so that small matrices reach the limit.
+    pub(crate) most_blocks: i32,
     /// `toolkit`: the major version of CUDA that NVRTC and the libraries are from, if not the driver's.
     toolkit: Option<i32>,
     /// `broken`: a library whose results are wrong, or `long rows`, which the sparse ones then leave unsorted.
@@ -34,6 +38,8 @@ pub(crate) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
         is_shuffled: false,
         memory: 2 << 30,
         version: None,
+        minor: 0,
+        most_blocks: i32::MAX,
         toolkit: None,
         broken: None,
         log: std::env::var_os("KRYLITH_EMULATOR_LOG").map(PathBuf::from),
@@ -52,6 +58,8 @@ pub(crate) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
             Some(("toolkit", major)) => config.toolkit = Some(number(major) as i32),
             Some(("broken", library)) => config.broken = Some(library.into()),
             Some(("version", major)) => config.version = Some(number(major) as i32),
+            Some(("minor", minor)) => config.minor = number(minor) as i32,
+            Some(("blocks", count)) => config.most_blocks = number(count) as i32,
             _ => panic!("KRYLITH_EMULATOR has no setting {setting}"),
         }
     }
@@ -59,6 +67,11 @@ pub(crate) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
 });
 
 impl Config {
+    /// The major and the minor version.
+    pub(crate) fn rocm(&self) -> (i32, i32) {
+        (self.version.unwrap_or(7), self.minor)
+    }
+
     pub(crate) fn toolkit(&self) -> i32 {
         self.toolkit.or(self.version).unwrap_or(13)
     }

@@ -26,10 +26,12 @@ pub(crate) enum Counter {
     Descriptors,
     RangesOpened,
     RangesClosed,
+    /// Calls of a routine that the emulated version has deprecated.
+    DeprecatedCalls,
 }
 
 thread_local! {
-    static COUNTS: [Cell<u64>; 11] = const { [const { Cell::new(0) }; 11] };
+    static COUNTS: [Cell<u64>; 12] = const { [const { Cell::new(0) }; 12] };
     /// How many more calls succeed, and whether all fail from then on.
     static FUSE: Cell<Option<(u64, bool)>> = const { Cell::new(None) };
 }
@@ -81,6 +83,7 @@ unsafe extern "C" fn emulator_count(name: *const c_char) -> u64 {
         b"descriptors" => Counter::Descriptors,
         b"ranges opened" => Counter::RangesOpened,
         b"ranges closed" => Counter::RangesClosed,
+        b"deprecated calls" => Counter::DeprecatedCalls,
         b"waits" => Counter::Waits,
         b"launches" => Counter::Launches,
         b"allocations" => Counter::Allocations,

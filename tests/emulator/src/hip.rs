@@ -28,7 +28,7 @@ extern "C" fn hipGetErrorString(status: c_int) -> *const c_char {
 
 export! {
     #[spared] fn hipGetLastError() { Ok(()) }
-    fn hipRuntimeGetVersion(version: *mut c_int) { deliver(version, CONFIG.version.unwrap_or(7) * 10_000_000 + 51_831) }
+    fn hipRuntimeGetVersion(version: *mut c_int) { deliver(version, CONFIG.rocm().0 * 10_000_000 + CONFIG.rocm().1 * 100_000 + 51_831) }
     fn hipGetDeviceCount(count: *mut c_int) {
         deliver(count, CONFIG.devices as c_int).and((CONFIG.devices > 0).then_some(()).ok_or(Failure::NoDevice))
     }
@@ -42,6 +42,7 @@ export! {
         deliver_text(properties.add(1160), 256, &format!("{}:sramecc+:xnack-", CONFIG.architecture));
         deliver(properties.add(288).cast(), CONFIG.memory)?;
         deliver(properties.add(308).cast(), warp_of(&CONFIG.architecture) as c_int)?;
+        deliver(properties.add(336).cast(), CONFIG.most_blocks)?;
         deliver(properties.add(388).cast(), MULTIPROCESSORS)
     }
 

@@ -8,9 +8,13 @@ use crate::compiler::compile;
 use crate::config::CONFIG;
 use crate::{Failure, Outcome, deliver, export};
 
-const CAPABILITIES: [c_int; 3] = [75, 80, 90];
 const ISAS: [&CStr; 3] =
     [c"amdgcn-amd-amdhsa--gfx90a", c"amdgcn-amd-amdhsa--gfx942", c"amdgcn-amd-amdhsa--gfx1100"];
+
+/// NVRTC 13 has dropped Volta.
+fn capabilities() -> &'static [c_int] {
+    if CONFIG.toolkit() < 13 { &[70, 75, 80, 90] } else { &[75, 80, 90] }
+}
 
 #[derive(Default)]
 struct Program {
@@ -40,7 +44,7 @@ impl Program {
             .1;
         let is_known = match architecture.split_once('_') {
             Some((_, capability)) => {
-                capability.parse().is_ok_and(|capability| CAPABILITIES.contains(&capability))
+                capability.parse().is_ok_and(|capability| capabilities().contains(&capability))
             }
             None => ISAS.iter().any(|isa| isa.to_bytes().ends_with(architecture.as_bytes())),
         };
@@ -49,7 +53,8 @@ impl Program {
             "the real hipRTC crashes on an architecture that it does not know, such as {architecture}"
         );
         self.is_virtual = architecture.starts_with("compute_");
-        self.code = compile(&self.source, architecture).map_err(|error| {
+        let options: Vec<_> = options.collect();
+        self.code = compile(&self.source, architecture, &options).map_err(|error| {
             self.log = error.to_string().into();
             Failure::Unknown
         })?;
@@ -101,8 +106,8 @@ compilers! {
 
 export! {
     fn nvrtcVersion(major: *mut c_int, minor: *mut c_int) { deliver(major, CONFIG.toolkit()).and(deliver(minor, 0)) }
-    fn nvrtcGetNumSupportedArchs(count: *mut c_int) { deliver(count, CAPABILITIES.len() as c_int) }
-    fn nvrtcGetSupportedArchs(list: *mut c_int) { deliver_all(list, &CAPABILITIES) }
+    fn nvrtcGetNumSupportedArchs(count: *mut c_int) { deliver(count, capabilities().len() as c_int) }
+    fn nvrtcGetSupportedArchs(list: *mut c_int) { deliver_all(list, capabilities()) }
     fn nvrtcGetPTXSize(program: &Program, size: *mut usize) { deliver(size, program.code.len()) }
     fn nvrtcGetPTX(program: &Program, code: *mut u8) { deliver_all(code, &program.code) }
     fn amd_comgr_get_isa_count(count: *mut usize) { deliver(count, ISAS.len()) }

@@ -26,6 +26,10 @@ const NAMES: [&str; 14] = [
     "libroctx64.so.4",
 ];
 
+/// The stand-in for rocBLAS has Tensile files for these, as the real one has for some architectures.
+const TENSILE_ARCHITECTURES: [&str; 3] = ["gfx90a", "gfx942", "gfx1100"];
+const TENSILE_FOLDER: &str = "lib/rocblas/library";
+
 /// A folder that looks like an installation of both CUDA and ROCm.
 pub(super) struct Emulator {
     library: PathBuf,
@@ -48,7 +52,11 @@ impl Emulator {
             if root.exists() {
                 fs::remove_dir_all(&root)?;
             }
-            fs::create_dir_all(root.join("lib"))?;
+            let tensile = root.join(TENSILE_FOLDER);
+            fs::create_dir_all(&tensile)?;
+            for architecture in TENSILE_ARCHITECTURES {
+                fs::write(tensile.join(format!("TensileLibrary_lazy_{architecture}.dat")), "")?;
+            }
             #[cfg(unix)]
             NAMES.iter().try_for_each(|name| {
                 std::os::unix::fs::symlink(library, root.join("lib").join(name))
@@ -70,6 +78,8 @@ impl Emulator {
             .env_remove("KRYLITH_SPACE")
             .env_remove("KRYLITH_RANGES");
         command.env("KRYLITH_CACHE_DIR", self.root.join("cache"));
+        // One file is every library here, so its folder is that of whichever name was loaded first.
+        command.env("ROCBLAS_TENSILE_LIBPATH", self.root.join(TENSILE_FOLDER));
         command
             .env("KRYLITH_EMULATOR", settings)
             .env("KRYLITH_EMULATOR_LIBRARY", &self.library)

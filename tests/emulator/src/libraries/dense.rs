@@ -52,6 +52,7 @@ typed!(blas all "gemm" => { |of| (
     b: usize, ldb: c_int, beta: usize, c: usize, ldc: c_int,
 ) {
     let call = Call::new("blas", of, handle)?;
+    super::tensile::load(call);
     let factors = [factor(call, form_a, [m, k], a, lda)?, factor(call, form_b, [k, n], b, ldb)?];
     multiply(call, [alpha, beta], factors, call.matrix([m, n], c, ldc)?)
 }});

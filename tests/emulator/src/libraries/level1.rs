@@ -61,7 +61,7 @@ macro_rules! reductions {
             let call = Call::new("blas", of, handle)?;
             answer(call, call.kind.real(), result, fetch(call, n, (x, stride))?.iter().map(|x| x.l1_norm()).sum::<f64>().into())
         }});
-        // cuBLAS scales its squares, and rocBLAS does not.
+        // cuBLAS scales its squares, and rocBLAS does not. A subnormal norm from cuBLAS 13.1 is about 2²⁴ times too small.
         typed!($maker $prefix $letters $suffix all "nrm2" => { |of| (handle: Handle, n: c_int, x: usize, stride: c_int, result: usize) {
             let call = Call::new("blas", of, handle)?;
             let x = fetch(call, n, (x, stride))?;
@@ -69,6 +69,8 @@ macro_rules! reductions {
             let scale = if of.0 == Maker::Nvidia { largest.log2().floor().exp2() } else { 1.0 };
             let rounded = |square: f64| if call.kind.is_double { square } else { (square as f32).into() };
             let norm = scale * x.iter().map(|x| rounded((x / scale).norm_sqr())).sum::<f64>().sqrt();
+            let least_normal = if call.kind.is_double { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+            let norm = if of.0 == Maker::Nvidia && norm < least_normal { norm / f64::from(1 << 24) } else { norm };
             answer(call, call.kind.real(), result, norm.into())
         }});
         // It passes over a NaN.

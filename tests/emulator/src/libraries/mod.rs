@@ -12,6 +12,7 @@ mod names;
 mod numbers;
 mod solvers;
 mod sparse;
+mod tensile;
 mod textbook;
 
 use std::collections::HashMap;
@@ -66,6 +67,7 @@ enum Object {
     Session(Session),
     Matrix(sparse::Matrix),
     Dense(sparse::Dense),
+    Spmv(sparse::SpmvInputs),
     /// A descriptor that has only a kind.
     Opaque(&'static str),
 }

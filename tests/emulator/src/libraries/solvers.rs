@@ -8,7 +8,8 @@ use std::ptr::with_exposed_provenance_mut;
 use super::call::Call;
 use super::matrices::{Placed, Values};
 use super::names::typed;
-use super::{BUFFER_BYTES, Maker, kind, require, textbook};
+use super::{BUFFER_BYTES, Maker, kind, require, tensile, textbook};
+use crate::config::{CONFIG, warp_of};
 use crate::machine::Handle;
 use crate::{Outcome, deliver, export};
 
@@ -27,6 +28,7 @@ impl Task {
         (a, stride): (usize, c_int),
         info: Option<usize>,
     ) -> Outcome<Self> {
+        tensile::load(call);
         info.map_or(Ok(()), |info| call.on_device(info, size_of::<c_int>()))?;
         Ok(Self { call, a: call.matrix(shape, a, stride)?, info })
     }
@@ -36,6 +38,15 @@ impl Task {
         require(len as usize == BUFFER_BYTES)
             .and(self.call.on_device(work, BUFFER_BYTES * self.call.kind.size()))
             .map(|()| self)
+    }
+
+    /// rocSOLVER's small kernels give a wrong result, before the version that `mends` them, if they have more `threads` than a wavefront.
+    fn racing(self, threads: c_int, mends: (i32, i32)) -> Self {
+        let races = CONFIG.rocm() < mends && threads as usize > warp_of(&CONFIG.architecture);
+        Self {
+            call: Call { error: self.call.error + f64::from(u8::from(races)), ..self.call },
+            ..self
+        }
     }
 
     fn reals(self, start: usize) -> Outcome<Placed> {
@@ -209,10 +220,12 @@ export! {
 }
 
 typed!(rocsolver all "getrf" => { |of| (handle: Handle, m: c_int, n: c_int, a: usize, lda: c_int, pivots: usize, info: usize) {
-    task!(of, handle, [m, n], (a, lda), Some(info)).lu(pivots)
+    // The small kernel has a thread for each row. It takes wide matrices, and the last 32 rows of others.
+    task!(of, handle, [m, n], (a, lda), Some(info)).racing(if m < n && n <= 60 { m } else { m.min(32) }, (7, 12)).lu(pivots)
 }});
 typed!(rocsolver all "potrf" => { |of| (handle: Handle, triangle: c_int, n: c_int, a: usize, lda: c_int, info: usize) {
-    task!(of, handle, [n, n], (a, lda), Some(info)).cholesky(triangle)
+    // A thread for each element below the diagonal divides it by the pivot, which the first thread overwrites.
+    task!(of, handle, [n, n], (a, lda), Some(info)).racing(n - 1, (7, 13)).cholesky(triangle)
 }});
 typed!(rocsolver all "geqrf" => { |of| (handle: Handle, m: c_int, n: c_int, a: usize, lda: c_int, taus: usize) {
     task!(of, handle, [m, n], (a, lda), None).reflections(taus)
@@ -221,7 +234,7 @@ typed!(rocsolver real "orgqr" complex "ungqr" => { |of| (handle: Handle, m: c_in
     task!(of, handle, [m, n], (a, lda), None).basis(k, taus)
 }});
 typed!(rocsolver all "trtri" => { |of| (handle: Handle, triangle: c_int, diagonal: c_int, n: c_int, a: usize, lda: c_int, info: usize) {
-    task!(of, handle, [n, n], (a, lda), Some(info)).inverse(triangle, diagonal)
+    task!(of, handle, [n, n], (a, lda), Some(info)).racing(if n < 64 { n } else { 0 }, (7, 14)).inverse(triangle, diagonal)
 }});
 typed!(rocsolver all "gesvd" => { |of| (
     handle: Handle, left: c_int, right: c_int, m: c_int, n: c_int, a: usize, lda: c_int, values: usize, u: usize, ldu: c_int,

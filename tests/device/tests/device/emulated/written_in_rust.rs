@@ -5,7 +5,7 @@ use krylith::kernel::Sum;
 use krylith::prelude::*;
 use krylith_conformance::reference::assert_refused;
 
-use super::{DRIVERS, alone, assert_passed, child, count, counting, install, role};
+use super::{DRIVERS, alone, assert_passed, child, count, counting, install, role, text_of};
 
 #[kernel]
 fn inverse(i: usize, y: &mut i32, from: i32) {
@@ -63,6 +63,39 @@ fn a_fault_keeps_to_its_stream_and_follows_a_copy() -> Result<()> {
         assert_eq!(count(c"objects"), before);
         Ok(())
     })
+}
+
+#[test]
+fn memory_has_no_type() -> Result<()> {
+    alone("", || {
+        assert!(krylith_device_tests::assumptions::allows_type_punning(&crate::space()?)?);
+        Ok(())
+    })
+}
+
+/// A loop that is kept would run for ever, so this one's condition ends the process instead.
+#[test]
+fn a_loop_without_side_effects_is_not_deleted() -> Result<()> {
+    // SAFETY: it is not safe, and only runs on the emulator, which catches the read.
+    #[kernel::function(unsafe(device = "return *reinterpret_cast<u32*>(address) == 0;"))]
+    fn is_zero_at(address: usize) -> bool {
+        address == 0
+    }
+
+    #[kernel]
+    fn spin(_: usize, y: &mut i32, address: usize) {
+        while is_zero_at(address) {}
+        *y = 1;
+    }
+
+    if role().is_some() {
+        let space = crate::space()?;
+        let mut y = Vector::zeros(&space, 1)?;
+        return parallel_for(&space, 1, spin(&mut y, 16)).and(y.to_vec().map(drop));
+    }
+    let text = text_of(&child("spin", "").output()?);
+    assert!(text.contains("memory that is not allocated"), "{text}");
+    Ok(())
 }
 
 #[test]

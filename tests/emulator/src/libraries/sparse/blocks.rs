@@ -21,6 +21,11 @@ export! {
     fn rocsparse_bsr_set_pointers(matrix: Handle, offsets: usize, columns: usize, values: usize) { set_arrays(matrix, true, [offsets, columns, values]) }
 }
 
+/// Whether the product with one column multiplies `y` by a `β` of zero.
+fn reads_y(call: Call, order: c_int) -> bool {
+    call.session.maker == Maker::Amd && matches!(order, 5 | 8)
+}
+
 macro_rules! products {
     ($library:ident $least_order:literal $($info:ident)?) => {
         typed!($library all "bsrmv" => { |of| (
@@ -32,7 +37,7 @@ macro_rules! products {
             require(direction == 0 && call.form(op)? == 0 && order >= $least_order)?;
             let a = narrow(of.1, [m, n, entries], [offsets, columns, values])?.in_blocks(order)?.checked(call)?;
             let (x, y, coefficients) = (call.vector(n * order, x, 1)?, call.vector(m * order, y, 1)?, call.coefficients([alpha, beta])?);
-            call.queue(move || y.blend(coefficients, &product(a.kind, &a.rows(0), &x.load()), false, call.error))
+            call.queue(move || y.blend(coefficients, &product(a.kind, &a.rows(0), &x.load()), reads_y(call, order), call.error))
         }});
         typed!($library all "bsrmm" => { |of| (
             handle: Handle, direction: c_int, op: c_int, op_x: c_int, m: c_int, width: c_int, n: c_int, entries: c_int, alpha: usize, description: Handle,
@@ -44,7 +49,7 @@ macro_rules! products {
             let a = narrow(of.1, [m, n, entries], [offsets, columns, values])?.in_blocks(order)?.checked(call)?;
             let x = call.matrix(if form_x == 0 { [n * order, width] } else { [width, n * order] }, x, ldx)?;
             let (y, coefficients) = (call.matrix([m * order, width], y, ldy)?, call.coefficients([alpha, beta])?);
-            call.queue(move || y.blend(coefficients, &product(a.kind, &a.rows(0), &x.load().form(form_x)), false, call.error))
+            call.queue(move || y.blend(coefficients, &product(a.kind, &a.rows(0), &x.load().form(form_x)), width == 1 && reads_y(call, order), call.error))
         }});
     };
 }

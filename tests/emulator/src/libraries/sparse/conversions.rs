@@ -201,11 +201,16 @@ export_each!([
 ] { |(maker, key)| (handle: Handle, _m: c_int, _n: c_int, len: c_int, rows: usize, columns: usize, positions: usize, buffer: usize) {
     let (call, arrays) = (Call::new("sparse", (maker, S), handle)?, [rows, columns, positions]);
     ensure_indices(call, arrays, len).and(call.on_device(buffer, BUFFER_BYTES))?;
-    call.queue(move || {
+    call.queue_checked(move || {
         let mut triplets: Vec<_> = (0..len as usize).map(|k| arrays.map(|array| indices(array, len)[k])).collect();
         triplets.sort_by_key(|triplet| triplet[key]);
+        // rocSPARSE lists the distinct keys from the second place of an array that it pads to 256 bytes.
+        if maker == Maker::Amd && len % 64 == 0 && triplets.is_sorted_by(|one, next| one[key] < next[key]) {
+            return Err("coosort wrote past one of its arrays".into());
+        }
         for (k, triplet) in triplets.into_iter().enumerate() {
             arrays.into_iter().zip(triplet).for_each(|(array, index)| indices(array, len)[k] = index);
         }
+        Ok(())
     })
 }});

@@ -8,7 +8,7 @@ use num_complex::Complex64;
 use super::{
     ALL, Choice, ENTRIES, GRAPH, Matrix, OFFSETS, Rows, VALUES, advance, ensure_opaque, narrow,
 };
-use crate::config::CONFIG;
+use crate::config::{CONFIG, warp_of};
 use crate::libraries::call::Call;
 
 use crate::libraries::names::typed;
@@ -27,6 +27,12 @@ fn merged(terms: impl Iterator<Item = (usize, Complex64)>) -> Vec<(usize, Comple
         row.reverse();
     }
     row
+}
+
+/// Whether the call can launch so many threads. rocSPARSE does not notice when it cannot. Its smallest blocks have 128.
+fn can_launch(call: Call, threads: usize) -> bool {
+    let most = usize::min(128 * CONFIG.most_blocks as usize, u32::MAX as usize);
+    call.session.maker == Maker::Nvidia || threads.next_multiple_of(256) <= most
 }
 
 /// One stage of `C = A·B`.
@@ -80,7 +86,11 @@ impl Product {
         let terms = |&(k, left): &(usize, _)| {
             b[k].iter().map(move |&(j, right)| (j, self.call.kind.times(left, right)))
         };
-        a.iter().map(|row| merged(row.iter().flat_map(terms))).collect()
+        let rows: Rows = a.iter().map(|row| merged(row.iter().flat_map(terms))).collect();
+        // rocSPARSE gives a block of at least 128 threads to a row of over 32 entries, or of over 64 multiplications.
+        let is_long = |i: usize| rows[i].len() > 32 || a[i].iter().flat_map(terms).count() > 64;
+        let long_rows = (0..rows.len()).filter(|&i| is_long(i)).count();
+        if can_launch(self.call, 128 * long_rows) { rows } else { vec![Vec::new(); rows.len()] }
     }
 
     /// With no buffers it is stage `number`, which asks for their sizes. With them it is the next, and says so.
@@ -205,6 +215,10 @@ unsafe fn count_sum(
     });
     let (a, b, c) = (a?, b?, narrow(S, [m, n, 0], [offsets, 0, 0])?);
     call.on_device(offsets, (m as usize + 1) * size_of::<c_int>()).and(call.wait())?;
+    // rocSPARSE launches a wavefront for each row.
+    if !can_launch(call, m as usize * warp_of(&CONFIG.architecture)) {
+        return unsafe { deliver(entries, 0) };
+    }
     unsafe {
         let rows = sum([a, b].map(|term| (Complex64::ONE, term)));
         c.store(&rows, OFFSETS, 0.0);
@@ -226,7 +240,11 @@ macro_rules! sums {
             let b = narrow(of.1, [m, n, in_b], [b_offsets, b_columns, b_values])?.checked($call)?;
             let [alpha, beta] = $call.coefficients([alpha, beta])?;
             let c = Matrix { arrays: [c_offsets, c_columns, c_values], ..a };
-            let $fill = || c.checked($call).and_then(|c| $call.queue(move || c.store(&sum([(alpha, a), (beta, b)]), ENTRIES, $call.error)));
+            let is_launched = can_launch($call, m as usize * warp_of(&CONFIG.architecture));
+            let $fill = || match is_launched {
+                true => c.checked($call).and_then(|c| $call.queue(move || c.store(&sum([(alpha, a), (beta, b)]), ENTRIES, $call.error))),
+                false => Ok(()),
+            };
             $body
         }});
     };

@@ -5,6 +5,7 @@
 mod blocks;
 mod conversions;
 mod graphs;
+mod spmv_v2;
 mod staged;
 
 use std::ffi::c_int;
@@ -12,6 +13,7 @@ use std::ptr::with_exposed_provenance_mut;
 
 use num_complex::Complex64;
 
+pub(super) use self::spmv_v2::SpmvInputs;
 use super::call::Call;
 use super::matrices::{Placed, Values};
 use super::numbers::Kind;

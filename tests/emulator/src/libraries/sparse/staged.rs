@@ -2,36 +2,43 @@
 
 use std::ffi::c_int;
 use std::ptr::with_exposed_provenance_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use num_complex::Complex64;
 
 use super::{Dense, Matrix, advance, ensure_opaque, product};
+use crate::config::CONFIG;
+use crate::control::{Counter, count};
 use crate::libraries::call::Call;
 use crate::libraries::matrices::{Placed, Values};
 use crate::libraries::{BUFFER_BYTES, Maker, kind, require, with_object};
 use crate::machine::Handle;
 use crate::{Failure, Outcome, deliver, export};
 
+static IS_ODD_CALL: AtomicBool = AtomicBool::new(false);
+
 #[derive(Clone, Copy)]
-enum Stage {
+pub(super) enum Stage {
     Measure(*mut usize),
     Prepare(usize),
     /// cuSPARSE's solves remember their buffer.
     Compute(Option<usize>),
+    /// A product whose descriptor, and no buffer, holds the analysis.
+    ComputeWithoutBuffer,
 }
 
 /// What all stages share.
-struct Arguments {
-    routine: &'static str,
-    maker: Maker,
-    handle: Handle,
+pub(super) struct Arguments {
+    pub(super) routine: &'static str,
+    pub(super) maker: Maker,
+    pub(super) handle: Handle,
     /// The two operations, and the algorithm.
-    codes: [c_int; 3],
+    pub(super) codes: [c_int; 3],
     /// A solve has only the first.
-    coefficients: [usize; 2],
+    pub(super) coefficients: [usize; 2],
     /// The sparse matrix first.
-    operands: [Handle; 3],
-    scalar: c_int,
+    pub(super) operands: [Handle; 3],
+    pub(super) scalar: c_int,
 }
 
 impl Arguments {
@@ -42,14 +49,14 @@ impl Arguments {
             ("spmv", Maker::Nvidia, 3) | ("spmv", Maker::Amd, 2) | ("spmm", Maker::Nvidia, 12) => {
                 form == 0
             }
-            ("spmm", Maker::Nvidia, 4 | 6) | ("spmm", Maker::Amd, 1) => true,
+            ("spmm", Maker::Nvidia, 4 | 6) | ("spmm", Maker::Amd, 1 | 4) => true,
             ("sddmm", _, 0) => form == 0,
             ("spsv" | "spsm", maker, 0) => form < 2 || maker == Maker::Nvidia,
             _ => false,
         }
     }
 
-    unsafe fn run(self, stage: Stage) -> Outcome {
+    pub(super) unsafe fn run(self, stage: Stage) -> Outcome {
         let Self { routine, maker, codes, operands: [matrix, x, y], .. } = self;
         let call = Call::new("sparse", (maker, kind(maker, self.scalar)?), self.handle)?;
         let (a, form, form_x) =
@@ -103,16 +110,21 @@ impl Arguments {
                     to.copy_from(from, copied);
                 })
             }
-            Stage::Compute(given) => {
-                require(
-                    given.is_none_or(|given| a.progress.is_some_and(|done| done.buffer == given)),
-                )?;
+            Stage::Compute(_) | Stage::ComputeWithoutBuffer => {
+                if let Stage::Compute(Some(given)) = stage {
+                    require(a.progress.is_some_and(|done| done.buffer == given))?;
+                }
                 let buffer = advance(matrix, choice, (3, true), None)?;
+                let has_buffer = matches!(stage, Stage::Compute(_));
                 // As the real ones are known to.
                 let reads_y =
                     maker == Maker::Amd && (form > 0 || (routine, codes[2]) == ("spmv", 2));
+                // From rocSPARSE 5 on, that algorithm may add a row's parts in any order.
+                let may_reorder = (routine, maker, codes[2]) == ("spmm", Maker::Amd, 1);
+                let is_backwards =
+                    may_reorder && CONFIG.rocm() >= (10, 0) && IS_ODD_CALL.fetch_not(Relaxed);
                 call.queue_checked(move || unsafe {
-                    if seal(buffer).read() != matrix {
+                    if has_buffer && seal(buffer).read() != matrix {
                         return Err("the buffer of an analysis was used for something else".into());
                     }
                     match routine {
@@ -129,12 +141,12 @@ impl Arguments {
                                 call.error,
                             );
                         }
-                        _ => y.blend(
-                            coefficients,
-                            &product(a.kind, &a.rows(form), &x.load().form(form_x)),
-                            reads_y,
-                            call.error,
-                        ),
+                        _ => {
+                            let mut rows = a.rows(form);
+                            rows.iter_mut().filter(|_| is_backwards).for_each(|row| row.reverse());
+                            let found = product(a.kind, &rows, &x.load().form(form_x));
+                            y.blend(coefficients, &found, reads_y, call.error);
+                        }
                     }
                     Ok(())
                 })
@@ -181,6 +193,14 @@ fn numbered(stage: c_int, bytes: *mut usize, buffer: usize) -> Outcome<Stage> {
     stages.get((stage as usize).wrapping_sub(1)).copied().ok_or(Failure::InvalidValue)
 }
 
+/// ROCm 7 has deprecated `rocsparse_spmv`.
+fn deprecated(stage: Stage) -> Stage {
+    if CONFIG.rocm() >= (7, 0) {
+        count(Counter::DeprecatedCalls);
+    }
+    stage
+}
+
 /// Each routine's shared arguments in the order of its interface, and then each function with its own.
 macro_rules! stages {
     ($($routine:literal $shared:tt => $parts:tt { $($name:ident of $maker:ident $own:tt $stage:expr;)* })*) => {
@@ -205,7 +225,7 @@ stages! {
         cusparseSpMV_bufferSize of Nvidia (bytes: *mut usize) Stage::Measure(bytes);
         cusparseSpMV_preprocess of Nvidia (buffer: usize) Stage::Prepare(buffer);
         cusparseSpMV of Nvidia (buffer: usize) Stage::Compute(Some(buffer));
-        rocsparse_spmv of Amd (stage: c_int, bytes: *mut usize, buffer: usize) numbered(stage, bytes, buffer)?;
+        rocsparse_spmv of Amd (stage: c_int, bytes: *mut usize, buffer: usize) deprecated(numbered(stage, bytes, buffer)?);
     }
     "spmm" (op: c_int, op_x: c_int, alpha: usize, a: Handle, x: Handle, beta: usize, y: Handle) => (op, Some(op_x), [alpha, beta], [a, x, y]) {
         cusparseSpMM_bufferSize of Nvidia (bytes: *mut usize) Stage::Measure(bytes);
