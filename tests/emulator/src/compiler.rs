@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::{env, fs, io};
 
-use crate::config::warp_of;
+use crate::config::{CONFIG, warp_of};
 use crate::control::{Counter, count};
 use crate::module::Image;
 
@@ -44,7 +44,7 @@ pub(crate) fn compile(source: &str, architecture: &str, options: &[&str]) -> io:
     let mut command = Command::new(env::var_os("CXX").unwrap_or_else(|| "c++".into()));
     command.args([
         "-std=c++17",
-        "-O1",
+        &format!("-O{}", CONFIG.optimisation),
         "-shared",
         "-fPIC",
         "-fno-exceptions",

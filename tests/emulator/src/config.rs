@@ -21,6 +21,8 @@ pub(crate) struct Config {
     pub(crate) most_blocks: i32,
     /// `toolkit`: the major version of CUDA that NVRTC and the libraries are from, if not the driver's.
     toolkit: Option<i32>,
+    /// `optimisation`: the host compiler's level. It compiles faster at 1, and deletes endless loops only from 2.
+    pub(crate) optimisation: usize,
     /// `broken`: a library whose results are wrong, or `long rows`, which the sparse ones then leave unsorted.
     pub(crate) broken: Option<String>,
     /// From `KRYLITH_EMULATOR_LOG`: a file that gains each kernel's name when it first runs.
@@ -41,6 +43,7 @@ pub(crate) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
         minor: 0,
         most_blocks: i32::MAX,
         toolkit: None,
+        optimisation: 1,
         broken: None,
         log: std::env::var_os("KRYLITH_EMULATOR_LOG").map(PathBuf::from),
     };
@@ -58,6 +61,7 @@ pub(crate) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
             Some(("toolkit", major)) => config.toolkit = Some(number(major) as i32),
             Some(("broken", library)) => config.broken = Some(library.into()),
             Some(("version", major)) => config.version = Some(number(major) as i32),
+            Some(("optimisation", level)) => config.optimisation = number(level),
             Some(("minor", minor)) => config.minor = number(minor) as i32,
             Some(("blocks", count)) => config.most_blocks = number(count) as i32,
             _ => panic!("KRYLITH_EMULATOR has no setting {setting}"),

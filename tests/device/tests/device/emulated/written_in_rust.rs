@@ -93,7 +93,7 @@ fn a_loop_without_side_effects_is_not_deleted() -> Result<()> {
         let mut y = Vector::zeros(&space, 1)?;
         return parallel_for(&space, 1, spin(&mut y, 16)).and(y.to_vec().map(drop));
     }
-    let text = text_of(&child("spin", "").output()?);
+    let text = text_of(&child("spin", "optimisation=2").output()?);
     assert!(text.contains("memory that is not allocated"), "{text}");
     Ok(())
 }
