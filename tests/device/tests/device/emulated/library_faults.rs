@@ -5,7 +5,7 @@ use krylith::{AnySpace, CooMatrix, ErrorKind, lapack};
 use krylith_conformance::reference::assert_refused;
 
 use super::policies::open;
-use super::{alone, assert_passed, child, counting, role};
+use super::{alone, assert_passed, child, counting, install, role};
 
 /// The call's result, and whether the sparse library ran `operation` in it.
 fn by_library<R>(
@@ -22,13 +22,21 @@ fn is_amd() -> bool {
     crate::backend() == "hip"
 }
 
+/// Its runtime, its compiler and its sparse library.
+const ROCM_6: &[&str] =
+    &["libamdhip64.so.6", "libhiprtc.so.6", "libamd_comgr.so.2", "librocsparse.so.1"];
+
 /// Runs `body` in a process of its own for each of the machines.
 fn on_each(machines: &[&str], body: impl FnOnce() -> Result<()>) -> Result<()> {
     if role().is_some() {
         return body();
     }
     for settings in machines {
-        assert_passed(&child(settings, settings).output()?);
+        let (root, mut command) = (tempfile::tempdir()?, child(settings, settings));
+        if *settings == "version=6" {
+            install(&mut command, root.path(), ROCM_6);
+        }
+        assert_passed(&command.output()?);
     }
     Ok(())
 }
@@ -198,7 +206,6 @@ fn products_repeat_and_need_nothing_deprecated_in_any_version() -> Result<()> {
         &["toolkit=12", "toolkit=13"]
     };
     on_each(machines, || {
-        // ROCm 6 has no rocBLAS under the emulator's names.
         let space = open("off,rocsparse=require,cusparse=require")?;
         // Its sum is 1 from the left, and 0 from the right.
         let row = [1e20, -1e20, 1.0];
