@@ -79,7 +79,8 @@ macro_rules! with_checks {
                 selections_gather_and_add;
             scalars dense_products: gemm_and_gemv_match_plain_loops, rank_updates_keep_to_their_triangle,
                 dense_triangles_multiply_and_solve, bad_dense_operands_are_refused;
-            scalars factorisations: factors_rebuild_their_matrix, no_column_is_lost, bad_factorisations_are_refused;
+            scalars factorisations: factors_rebuild_their_matrix, no_column_is_lost, bad_factorisations_are_refused,
+                singular_dense_matrices_are_not_solved;
             indexed structure: parts_and_transposes_match_a_list, stacks_and_kronecker_products_match_a_list,
                 measures_match_plain_loops, bad_selections_are_refused;
             indexed formats: formats_convert_both_ways, block_products_match_scalar_ones;
@@ -121,6 +122,7 @@ macro_rules! with_checks {
             plain multigrid: every_part_of_a_hierarchy_can_be_replaced;
             opposites splits: splits_with_exact_parts_are_exact;
             opposites choosing: sparse_factors_invert_their_matrix, the_default_chooses_steps_up_and_owns_up;
+            opposites verdicts: a_penalty_hides_no_equation;
             plain choosing: comparisons_record_every_outcome;
         }
     };

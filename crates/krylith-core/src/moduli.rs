@@ -77,5 +77,5 @@ fn multiply<S: Space, T: Scalar, I: Index>(
     }
     let values = magnitudes(a.values())?;
     let moduli = CrsRef::new(a.graph(), values.view())?;
-    spmv(T::ONE, Op::Transpose, &moduli, &magnitudes(x)?, T::ZERO, &mut y)
+    spmv(T::ONE, Op::Transpose, moduli, &magnitudes(x)?, T::ZERO, &mut y)
 }

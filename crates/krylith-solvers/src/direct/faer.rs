@@ -42,7 +42,7 @@ impl<T: Scalar> HostFactors<T> {
             (transpose.shape(), transpose.offsets(), alloc::with_capacity(transpose.nnz())?);
         rows.extend((0..n).flat_map(|j| transpose.row(j).iter().map(|entry| entry.0)));
         // Some of the ordering's arrays abort if they cannot be had.
-        alloc::ensure_room(8 * size_of::<usize>() * (transpose.nnz() + m + n))?;
+        alloc::ensure_room(size_of::<[usize; 8]>() * (transpose.nnz() + m + n))?;
         let analysis = Analysis::new(
             kind,
             (m, n),
