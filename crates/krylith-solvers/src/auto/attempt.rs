@@ -72,6 +72,7 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
                     ErrorKind::Singular if is_lu => {
                         self.report.evidence.push("LU found a column with no pivot".into());
                     }
+                    ErrorKind::Singular => self.may_lack_rank = self.survey.is_none(),
                     ErrorKind::OutOfMemory => self.lack_of_memory = Some(error),
                     _ => {}
                 }

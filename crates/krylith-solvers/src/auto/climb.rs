@@ -13,7 +13,7 @@ use super::build::Builder;
 use super::ladder::{self, Rung};
 use super::survey::Survey;
 use super::{AutoSolver, rectangular};
-use crate::driver::{ONE_DIGIT, Quality, Role, has_extreme_spread};
+use crate::driver::{Quality, Role, has_extreme_spread};
 use crate::monitor::default_rtol;
 use crate::{Method, PreconditionerSpec};
 
@@ -33,6 +33,8 @@ pub(super) struct Climb<'c, 'a, S, T, I> {
     most_promising: Option<(f64, Rung)>,
     /// Why a preconditioner did not fit.
     pub(super) lack_of_memory: Option<Error>,
+    /// Whether the rows or the columns of a matrix that is not square have seemed dependent.
+    pub(super) may_lack_rank: bool,
     pub(super) was_stopped: bool,
 }
 
@@ -42,12 +44,12 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
     }
 
     /// Whether no further attempt may run.
-    fn is_over(&self) -> bool {
+    pub(super) fn is_over(&self) -> bool {
         self.was_stopped || self.report.iterations >= self.options.max_iterations
     }
 
     /// Makes the last attempt's result the solve's.
-    fn adopt(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
+    pub(super) fn adopt(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
         let (own, report) = (&outcome.report, &mut self.report);
         (report.method, report.spectrum) = (own.method, own.spectrum);
         report.reason = if outcome.forecast.is_some() { Reason::Stagnation } else { own.reason };
@@ -62,7 +64,7 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
     }
 
     /// Keeps a result that is no success, if it is the best so far. One method that the user chose leaves its own iterate, as a `Solver` does.
-    fn keep_if_best(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
+    pub(super) fn keep_if_best(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
         let (own, quality) = (&outcome.report, outcome.quality);
         let has_digits = own.error_estimate.is_some_and(|error| error < 1.0);
         let is_better = own.reason != Reason::NotFinite
@@ -91,7 +93,11 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             own.reason == Reason::LeastSquares && self.survey.is_some() && is_choosing;
         if own.reason.is_success() && !has_no_solution {
             self.report.evidence.clear();
-            return self.adopt(&outcome).map(|()| true);
+            self.adopt(&outcome)?;
+            if self.may_lack_rank && rung.preconditioner == PreconditionerSpec::None {
+                self.confirm_least_norm(&outcome)?;
+            }
+            return Ok(true);
         }
         self.keep_if_best(&outcome)?;
         let least = self.most_promising.as_ref().map_or(f64::INFINITY, |best| best.0);
@@ -111,43 +117,6 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             self.seek_least_norm()?;
         }
         Ok(true)
-    }
-
-    /// Solves a system whose matrix is singular to working precision. If its rank is clear, its solution of least norm is well defined. If not,
-    /// that solution changes with the tolerance, and has no correct digit.
-    fn seek_least_norm(&mut self) -> Result<()> {
-        let is_hermitian = self.survey.as_ref().is_some_and(|survey| survey.is_hermitian);
-        let tight = self.rtol().min(T::Real::EPSILON.to_f64().powf(0.75));
-        let reason = self.report.reason;
-        for [first, second] in
-            ladder::for_least_norm(is_hermitian, [default_rtol::<T::Real>(), tight])
-        {
-            if self.is_over() {
-                break;
-            }
-            let Some(rough) = self.attempt(&first, self.x.zeros_like()?)? else { continue };
-            if rough.report.reason != Reason::Converged || self.is_over() {
-                self.keep_if_best(&rough)?;
-                continue;
-            }
-            let Some(mut fine) = self.attempt(&second, rough.x.try_clone()?)? else { continue };
-            if !fine.report.reason.is_success() || fine.report.relative_residual() > self.rtol() {
-                continue;
-            }
-            let mut change = rough.x;
-            blas1::axpy(-T::ONE, &fine.x, &mut change)?;
-            if blas1::norm2(&change)?.to_f64() > ONE_DIGIT * blas1::norm2(&fine.x)?.to_f64() {
-                break;
-            }
-            fine.report.reason = Reason::Converged;
-            self.report.evidence = vec![
-                "the matrix is singular to working precision, so x is the solution of least norm"
-                    .into(),
-            ];
-            return self.adopt(&fine);
-        }
-        self.report.reason = reason;
-        Ok(())
     }
 
     /// Whether the constants are a null space of the adjoint, and `b` has more of them than the tolerance allows.
@@ -280,6 +249,7 @@ pub(super) fn solve<S: Space, T: Scalar, I: Index>(
         report: Report::new("auto", Reason::NotFinite),
         most_promising: None,
         lack_of_memory: None,
+        may_lack_rank: false,
         was_stopped: false,
     };
     if climb.begin()? {

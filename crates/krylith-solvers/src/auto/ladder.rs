@@ -161,17 +161,6 @@ pub(super) fn for_inconsistent(entries: usize) -> Vec<Rung> {
     is_small(entries).then(|| Rung::direct(Factorisation::Lu, TRIVIAL)).into_iter().collect()
 }
 
-/// Pairs of rungs that find a singular system's solution of least norm, to each of two tolerances in turn.
-pub(super) fn for_least_norm(is_hermitian: bool, tolerances: [f64; 2]) -> Vec<[Rung; 2]> {
-    let whys = ["it finds the solution of least norm", "x must not depend on the tolerance"];
-    let rung = |method, k: usize| Rung {
-        rtol: Some(tolerances[k]),
-        ..Rung::new(method, PreconditionerSpec::None, whys[k], 5000)
-    };
-    let methods = &[Method::Minres, Method::Lsmr][usize::from(!is_hermitian)..];
-    methods.iter().map(|&method| [rung(method, 0), rung(method, 1)]).collect()
-}
-
 /// The rungs for a tall matrix. Jacobi stands for scaling the columns. That changes which solution has the least norm, so it is refused
 /// unless the columns are independent, and is not worth that test where their norms are even.
 pub(super) fn for_tall(entries: usize, has_even_columns: bool) -> Vec<Rung> {

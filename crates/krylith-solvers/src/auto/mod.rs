@@ -4,6 +4,7 @@ mod attempt;
 mod build;
 mod climb;
 mod ladder;
+mod least_norm;
 mod pace;
 mod rectangular;
 mod survey;

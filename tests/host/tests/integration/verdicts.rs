@@ -211,6 +211,19 @@ fn hilbert_matrices_succeed_only_with_correct_digits() -> Result<()> {
 }
 
 #[test]
+fn polynomial_fits_succeed_only_with_correct_digits() -> Result<()> {
+    for terms in [4, 8, 12, 16, 22, 30] {
+        let power = |i: usize, j: usize| (i, j, (i as f64 / 199.0).powi(j as i32));
+        let list = (0..200 * terms).map(|k| power(k / terms, k % terms)).collect();
+        let (a, expected) = (Entries { shape: (200, terms), list }, random::<f64>(1, terms));
+        let (report, x) = by_default(&a, &times(&a, &expected), None)?;
+        let is_right = error(&x, &expected) < 1e-4;
+        assert_eq!([report.reason.is_success(), is_right], [terms <= 16; 2], "{terms}: {report:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_singular_system_with_solutions_gets_that_of_least_norm() -> Result<()> {
     let a = Entries::dense(&[[0.1, 0.2, 0.3], [0.4, 0.5, 0.6], [0.7, 0.8, 0.9]]);
     let outcome = by_default(&a, &times(&a, &[1.0, 2.0, 3.0]), None)?;

@@ -1,0 +1,83 @@
+//! Matrices whose rank is short to working precision.
+//!
+//! If the rank is clear, the solution of least norm is well defined. If the singular values fade away gradually, that solution changes with the
+//! tolerance, and has no correct digit. Solving to two tolerances tells which.
+
+use krylith_core::{Index, Real, Reason, Result, Scalar, Space, Vector, blas1};
+
+use super::attempt::Outcome;
+use super::climb::Climb;
+use super::ladder::Rung;
+use crate::driver::ONE_DIGIT;
+use crate::monitor::default_rtol;
+use crate::{Method, PreconditionerSpec};
+
+/// Without a preconditioner, MINRES and LSMR add nothing of the null space to `x`.
+fn rung(method: Method, rtol: f64, why: &str) -> Rung {
+    Rung { rtol: Some(rtol), ..Rung::new(method, PreconditionerSpec::None, why, 5000) }
+}
+
+impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
+    /// Goes on from `rough` to a far tighter tolerance. If that succeeds, returns the result and whether it agrees with `rough` in a digit.
+    fn tighten(
+        &mut self,
+        method: Method,
+        rough: &Vector<S, T>,
+    ) -> Result<Option<(Outcome<S, T>, bool)>> {
+        if self.is_over() {
+            return Ok(None);
+        }
+        let rtol = self.rtol().min(T::Real::EPSILON.to_f64().powf(0.75));
+        let tight = rung(method, rtol, "x must not depend on the tolerance");
+        let fine = self.attempt(&tight, rough.try_clone()?)?;
+        let Some(fine) = fine.filter(|fine| fine.report.reason.is_success()) else {
+            return Ok(None);
+        };
+        let mut change = rough.try_clone()?;
+        blas1::axpy(-T::ONE, &fine.x, &mut change)?;
+        let agrees = blas1::norm2(&change)?.to_f64() <= ONE_DIGIT * blas1::norm2(&fine.x)?.to_f64();
+        Ok(Some((fine, agrees)))
+    }
+
+    /// Takes back LSMR's success on a matrix that is not square, if a tighter tolerance gives another `x`. A tolerance of the user's own may be
+    /// meant to regularise, and stands.
+    pub(super) fn confirm_least_norm(&mut self, found: &Outcome<S, T>) -> Result<()> {
+        if self.options.rtol.is_none()
+            && let Some((_, false)) = self.tighten(Method::Lsmr, &found.x)?
+        {
+            self.report.reason = Reason::IllConditioned;
+        }
+        Ok(())
+    }
+
+    /// Seeks the solution of least norm of a square system, after its error estimate has shown no correct digit.
+    pub(super) fn seek_least_norm(&mut self) -> Result<()> {
+        let is_hermitian = self.survey.as_ref().is_some_and(|survey| survey.is_hermitian);
+        let failure = self.report.reason;
+        for &method in &[Method::Minres, Method::Lsmr][usize::from(!is_hermitian)..] {
+            if self.is_over() {
+                break;
+            }
+            let first =
+                rung(method, default_rtol::<T::Real>(), "it finds the solution of least norm");
+            let Some(rough) = self.attempt(&first, self.builder.b.zeros_like()?)? else { continue };
+            if rough.report.reason != Reason::Converged {
+                self.keep_if_best(&rough)?;
+                continue;
+            }
+            match self.tighten(method, &rough.x)? {
+                Some((mut fine, true)) if fine.report.relative_residual() <= self.rtol() => {
+                    fine.report.reason = Reason::Converged;
+                    self.report.evidence = vec![
+                        "the matrix is singular to working precision, so x is the solution of least norm".into(),
+                    ];
+                    return self.adopt(&fine);
+                }
+                Some(_) => break,
+                None => {}
+            }
+        }
+        self.report.reason = failure;
+        Ok(())
+    }
+}
