@@ -27,7 +27,6 @@ fn type_punning(i: usize, y: &mut u32, zero: usize) {
 }
 
 #[kernel]
-#[expect(clippy::while_immutable_condition, reason = "the loop ends at once or never")]
 fn endless_loop(i: usize, mark: u32, place: usize) {
     let mut table = [0u32; TABLE];
     table[i % TABLE] = mark;
