@@ -34,71 +34,77 @@ pub(crate) fn add_by_key<T: Reducible, I: Index>(
         }
     }
     let _ = backend;
-    let (mut counts, mut long) = (counts_for(y)?, LongSums::default());
-    let counts = &mut counts[..if T::IS_SINGLE { y.len() } else { 0 }];
-    for (key, &value) in keys.iter().zip(x) {
-        add(y, counts, &mut long, key.to_usize(), value)?;
-    }
-    long.finish(y, counts);
+    let mut sums = Sums::new(y)?;
+    sums.add(keys.iter().zip(x).map(|(key, &value)| (key.to_usize(), value)))?;
+    sums.finish();
     Ok(())
 }
 
-/// In single precision, the members of each group's current run so far. A byte wraps around at the end of a run.
-fn counts_for<T: Reducible>(y: &[T]) -> Result<Vec<u8>> {
-    const { assert!(RUN == 1 << u8::BITS) };
-    let len = if T::IS_SINGLE { y.len() } else { 0 };
-    let mut counts = alloc::with_capacity(len)?;
-    counts.resize(len, 0);
-    Ok(counts)
+/// The sums of some groups. In single precision they are added in the same runs as lists are.
+struct Sums<'a, T> {
+    /// The sum of each group's current run.
+    y: &'a mut [T],
+    /// In single precision, the members of that run so far. A byte wraps around at the end of a run.
+    counts: Vec<u8>,
+    /// For each group that has ended a run, the sum of its runs and what rounding has left out of that. It is empty until the first does.
+    earlier: Vec<Option<(T, T)>>,
 }
 
-/// For each group that has ended a run, the sum of its runs and what rounding has left out of that. It is empty until the first does.
-#[derive(Default)]
-struct LongSums<T>(Vec<Option<(T, T)>>);
+impl<'a, T: Reducible> Sums<'a, T> {
+    fn new(y: &'a mut [T]) -> Result<Self> {
+        const { assert!(RUN == 1 << u8::BITS) };
+        let len = if T::IS_SINGLE { y.len() } else { 0 };
+        let mut counts = alloc::with_capacity(len)?;
+        counts.resize(len, 0);
+        Ok(Self { y, counts, earlier: Vec::new() })
+    }
 
-impl<T: Reducible> LongSums<T> {
-    /// Takes the group's current run out of `y`.
-    #[cold]
-    fn end_run(&mut self, y: &mut [T], group: usize) -> Result<()> {
-        if self.0.is_empty() {
-            self.0 = alloc::with_capacity(y.len())?;
-            self.0.resize(y.len(), None);
+    /// Adds each value to its group.
+    #[inline(always)]
+    fn add(&mut self, mut members: impl Iterator<Item = (usize, T)>) -> Result<()> {
+        // The inner loop calls nothing, so that it keeps everything in registers.
+        loop {
+            let y = &mut *self.y;
+            let counts = &mut self.counts[..if T::IS_SINGLE { y.len() } else { 0 }];
+            let ends_run = |&(group, value): &(usize, T)| {
+                y[group] = match T::IS_INTEGER {
+                    true => T::cast_from_word(
+                        T::cast_to_word(y[group]).wrapping_add(T::cast_to_word(value)),
+                    ),
+                    false => y[group] + value,
+                };
+                T::IS_SINGLE && {
+                    let count = &mut counts[group];
+                    *count = count.wrapping_add(1);
+                    *count == 0
+                }
+            };
+            match members.find(ends_run) {
+                Some((group, _)) => self.end_run(group)?,
+                None => return Ok(()),
+            }
         }
-        let run = std::mem::take(&mut y[group]);
+    }
+
+    #[cold]
+    fn end_run(&mut self, group: usize) -> Result<()> {
+        if self.earlier.is_empty() {
+            self.earlier = alloc::with_capacity(self.y.len())?;
+            self.earlier.resize(self.y.len(), None);
+        }
+        let run = std::mem::take(&mut self.y[group]);
         let add_run = |(sum, rest)| compensated(sum, rest + run);
-        self.0[group] = Some(self.0[group].map_or((run, T::default()), add_run));
+        self.earlier[group] = Some(self.earlier[group].map_or((run, T::default()), add_run));
         Ok(())
     }
 
-    fn finish(self, y: &mut [T], counts: &[u8]) {
-        for ((y, &count), long) in y.iter_mut().zip(counts).zip(self.0) {
-            if let Some((sum, rest)) = long {
+    fn finish(self) {
+        for ((y, count), earlier) in self.y.iter_mut().zip(self.counts).zip(self.earlier) {
+            if let Some((sum, rest)) = earlier {
                 *y = if count == 0 { sum } else { sum + (rest + *y) };
             }
         }
     }
-}
-
-#[inline(always)]
-fn add<T: Reducible>(
-    y: &mut [T],
-    counts: &mut [u8],
-    long: &mut LongSums<T>,
-    group: usize,
-    value: T,
-) -> Result<()> {
-    let total = &mut y[group];
-    *total = match T::IS_INTEGER {
-        true => T::cast_from_word(T::cast_to_word(*total).wrapping_add(T::cast_to_word(value))),
-        false => *total + value,
-    };
-    if T::IS_SINGLE {
-        counts[group] = counts[group].wrapping_add(1);
-        if counts[group] == 0 {
-            return long.end_run(y, group);
-        }
-    }
-    Ok(())
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -152,11 +158,10 @@ mod sieve {
         y: &mut [T],
     ) -> Result<()> {
         const AHEAD: usize = 4 * BLOCK;
-        let (mut counts, mut long) = (counts_for(y)?, LongSums::default());
-        let counts = &mut counts[..if T::IS_SINGLE { y.len() } else { 0 }];
         let ((blocks, last_keys), (values, last_values)) =
             (keys.as_chunks::<BLOCK>(), x.as_chunks::<BLOCK>());
         let (own, mut places) = (first..first + y.len(), [0; BLOCK + 8]);
+        let mut sums = Sums::new(y)?;
         for (keys, x) in blocks.iter().zip(values) {
             let mut count = 0;
             for (k, eight) in keys.as_chunks().0.iter().enumerate() {
@@ -167,16 +172,14 @@ mod sieve {
                 places[count..count + 8].copy_from_slice(&found.to_le_bytes());
                 count += mask.count_ones() as usize;
             }
-            for place in places[..count].iter().map(|&place| usize::from(place)) {
-                add(y, counts, &mut long, keys[place].to_usize() - first, x[place])?;
-            }
+            let places = places[..count].iter().map(|&place| usize::from(place));
+            sums.add(places.map(|place| (keys[place].to_usize() - first, x[place])))?;
         }
-        for (key, &value) in last_keys.iter().zip(last_values) {
-            if own.contains(&key.to_usize()) {
-                add(y, counts, &mut long, key.to_usize() - first, value)?;
-            }
-        }
-        long.finish(y, counts);
+        let last = last_keys.iter().map(|key| key.to_usize()).zip(last_values);
+        sums.add(
+            last.filter(|(key, _)| own.contains(key)).map(|(key, &value)| (key - first, value)),
+        )?;
+        sums.finish();
         Ok(())
     }
 }

@@ -143,7 +143,9 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
                     while next < row_end && columns[next] == column {
                         next += 1;
                     }
-                    (columns[kept], payload[kept]) = (column, merge(&payload[read..next]));
+                    let merged =
+                        if next == read + 1 { payload[read] } else { merge(&payload[read..next]) };
+                    (columns[kept], payload[kept]) = (column, merged);
                     (read, kept) = (next, kept + 1);
                 }
                 *end = I::from_usize(kept);

@@ -13,7 +13,8 @@ use super::strided::blended;
 use crate::simd::prefetch_stream;
 
 impl Native<()> {
-    fn multiply_blocks<T: Scalar, I: Index, const N: usize>(
+    /// If it `SPLITS`, long rows are added in runs.
+    fn multiply_blocks<T: Scalar, I: Index, const N: usize, const SPLITS: bool>(
         &self,
         graph: Crs<'_, (), I>,
         values: &[T],
@@ -40,8 +41,12 @@ impl Native<()> {
                 };
                 let add =
                     |a: [[T; N]; N], b: [[T; N]; N]| from_fn(|i| from_fn(|j| a[i][j] + b[i][j]));
-                let sums =
-                    fold_runs(graph.entries(row..row + 1), longest_run::<T>(), total_of, add);
+                let sums = fold_runs(
+                    graph.entries(row..row + 1),
+                    if SPLITS { longest_run::<T>() } else { usize::MAX },
+                    total_of,
+                    add,
+                );
                 for (y, sums) in y.iter_mut().zip(sums) {
                     *y = blended(factors, sums.into_iter().sum(), || *y);
                 }
@@ -62,11 +67,21 @@ impl<T: Scalar, I: Index> BlockProducts<T, I> for Native<()> {
         if op.transposes() || (op.conjugates() && T::IS_COMPLEX) {
             return Err(Refusal::Absent("it has only the plain form"));
         }
+        let splits = graph.longest_row > longest_run::<T>();
+        macro_rules! of_order {
+            ($order:literal) => {
+                if T::IS_SINGLE && splits {
+                    Self::multiply_blocks::<T, I, $order, true>
+                } else {
+                    Self::multiply_blocks::<T, I, $order, false>
+                }
+            };
+        }
         let multiply = match order {
-            2 => Self::multiply_blocks::<T, I, 2>,
-            3 => Self::multiply_blocks::<T, I, 3>,
-            4 => Self::multiply_blocks::<T, I, 4>,
-            5 => Self::multiply_blocks::<T, I, 5>,
+            2 => of_order!(2),
+            3 => of_order!(3),
+            4 => of_order!(4),
+            5 => of_order!(5),
             _ => return Err(Refusal::Absent("it has orders 2 to 5")),
         };
         multiply(self, Crs::of_graph(graph)?, values.host()?, x.host()?, [alpha, beta], y.host()?);

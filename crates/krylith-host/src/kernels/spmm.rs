@@ -54,7 +54,13 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
     ///
     /// No other task may have this row.
     #[inline(always)]
-    unsafe fn panel<A: Simd, const PACKS: usize, const IS_WHOLE: bool, const PREFETCHES: bool>(
+    unsafe fn panel<
+        A: Simd,
+        const PACKS: usize,
+        const IS_WHOLE: bool,
+        const PREFETCHES: bool,
+        const SPLITS: bool,
+    >(
         &self,
         simd: A,
         row: usize,
@@ -99,7 +105,7 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
         unsafe {
             let sums = fold_runs(
                 entries,
-                longest_run::<T>(),
+                if SPLITS { longest_run::<T>() } else { usize::MAX },
                 #[inline(always)]
                 |run| {
                     let (mut sums, mut others) =
@@ -144,13 +150,17 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
         width
     }
 
-    /// With `PREFETCHES`, the rows of `X` are fetched ahead.
+    /// With `PREFETCHES`, the rows of `X` are fetched ahead. If it `SPLITS`, long rows are added in runs.
     ///
     /// # Safety
     ///
     /// No other task may have these rows.
     #[inline(always)]
-    unsafe fn rows<A: Simd, const PREFETCHES: bool>(self, simd: A, rows: Range<usize>) {
+    unsafe fn rows<A: Simd, const PREFETCHES: bool, const SPLITS: bool>(
+        self,
+        simd: A,
+        rows: Range<usize>,
+    ) {
         /// Few enough rows for their entries to stay in the cache between panels, and many enough to fill the lines of a column.
         const ROWS_OF_COLUMNS: usize = 256;
         let (lanes, cols) = (Pack::<A, T>::LANES, self.x.cols);
@@ -160,7 +170,7 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                 for start in rows.clone().step_by(ROWS_OF_COLUMNS) {
                     for first in (0..cols).step_by(lanes) {
                         for row in start..rows.end.min(start + ROWS_OF_COLUMNS) {
-                            self.panel::<A, 1, false, false>(
+                            self.panel::<A, 1, false, false, SPLITS>(
                                 simd,
                                 row,
                                 first,
@@ -184,11 +194,11 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                 prefetch_stream(self.a.columns.as_ptr().add(start), 32);
                 while first < cols {
                     first += match (cols - first) / lanes {
-                        0 => self.panel::<A, 1, false, false>(simd, row, first, to),
-                        1 => self.panel::<A, 1, true, PREFETCHES>(simd, row, first, to),
-                        2 | 3 => self.panel::<A, 2, true, PREFETCHES>(simd, row, first, to),
-                        4..8 => self.panel::<A, 4, true, PREFETCHES>(simd, row, first, to),
-                        _ => self.panel::<A, 8, true, PREFETCHES>(simd, row, first, to),
+                        0 => self.panel::<A, 1, false, false, SPLITS>(simd, row, first, to),
+                        1 => self.panel::<A, 1, true, PREFETCHES, SPLITS>(simd, row, first, to),
+                        2 | 3 => self.panel::<A, 2, true, PREFETCHES, SPLITS>(simd, row, first, to),
+                        4..8 => self.panel::<A, 4, true, PREFETCHES, SPLITS>(simd, row, first, to),
+                        _ => self.panel::<A, 8, true, PREFETCHES, SPLITS>(simd, row, first, to),
                     };
                 }
             }
@@ -296,6 +306,7 @@ impl<A: Simd, T: Lanes> Spmm<T> for Native<A> {
             && y.strides.row == y.cols
             && y.strides.col == 1
             && row_bytes <= MAX_PIECE_BYTES;
+        let has_long_rows = a.longest_row() > longest_run::<T>();
         let has_long_columns = op.transposes() && LongColumns::of(&*self.team, a)?.is_some();
         with_crs!(a => {
             let strips = Strips::of(a.pattern(), row_bytes).filter(|_| x.has_whole_rows());
@@ -308,10 +319,15 @@ impl<A: Simd, T: Lanes> Spmm<T> for Native<A> {
             } else {
                 // SAFETY: the ranges do not overlap.
                 let body = |rows: Range<usize>| unsafe {
-                    match prefetches {
-                        true => vectorized!(simd, product.rows::<A, true>(simd, rows)),
-                        false => vectorized!(simd, product.rows::<A, false>(simd, rows)),
+                    macro_rules! multiply {
+                        ($splits:literal) => {
+                            match prefetches {
+                                true => vectorized!(simd, product.rows::<A, true, $splits>(simd, rows)),
+                                false => vectorized!(simd, product.rows::<A, false, $splits>(simd, rows)),
+                            }
+                        };
                     }
+                    if T::IS_SINGLE && has_long_rows { multiply!(true) } else { multiply!(false) }
                 };
                 match strips {
                     Some(strips) => strips.share_rows(&*self.team, &body),

@@ -100,10 +100,11 @@ impl Team {
                 reducer.combine(total, R::lift(body(k)?, k))
             })
         };
-        match R::DRIFTS && range.len() > RUN {
-            true => try_fold_runs(range, RUN, total_of, |a, b| reducer.combine(a, b)),
-            false => total_of(range),
+        if R::DRIFTS && range.len() > RUN {
+            std::hint::cold_path();
+            return try_fold_runs(range, RUN, total_of, |a, b| reducer.combine(a, b));
         }
+        total_of(range)
     }
 
     /// Replaces each element by the combination of those before it, and returns that of all.

@@ -14,7 +14,7 @@ use krylith_core::{Result, Scalar};
 use pulp::Simd;
 
 use super::strided::Grid;
-use crate::simd::{CACHE_LINE, Lanes, Pack};
+use crate::simd::{CACHE_LINE, Lanes, Pack, vectorized};
 
 /// The sum over `range` of the products of two matrices' elements, each in one row. The layouts change no bits.
 ///
@@ -28,14 +28,34 @@ pub(super) unsafe fn dot<A: Simd, T: Lanes>(
     (b, j): (Grid<T>, usize),
     range: Range<usize>,
 ) -> T {
-    fold_runs(
-        range,
-        if T::IS_SINGLE { UNROLL * Pack::<A, T>::LANES * RUN } else { usize::MAX },
-        // SAFETY: the caller's promise.
-        #[inline(always)]
-        |run| unsafe { dot_of_run(simd, (a, i), (b, j), run) },
-        |earlier, later| earlier + later,
-    )
+    // SAFETY: the caller's promise.
+    unsafe {
+        if T::IS_SINGLE && range.len() > run_of::<A, T>() {
+            return dot_in_runs(simd, (a, i), (b, j), range);
+        }
+        dot_of_run(simd, (a, i), (b, j), range)
+    }
+}
+
+/// The terms that give each lane of each register one run.
+const fn run_of<A: Simd, T: Lanes>() -> usize {
+    UNROLL * Pack::<A, T>::LANES * RUN
+}
+
+/// # Safety
+///
+/// As for [`dot`].
+#[cold]
+#[inline(never)]
+unsafe fn dot_in_runs<A: Simd, T: Lanes>(
+    simd: A,
+    a: (Grid<T>, usize),
+    b: (Grid<T>, usize),
+    range: Range<usize>,
+) -> T {
+    // SAFETY: the caller's promise.
+    let total_of = |run| vectorized!(simd, unsafe { dot_of_run(simd, a, b, run) });
+    fold_runs(range, run_of::<A, T>(), total_of, |earlier, later| earlier + later)
 }
 
 /// The registers of sums in a dot product.

@@ -13,7 +13,8 @@ use crate::kernels::crs::Crs;
 use crate::simd::{Lanes, Pack, prefetch_stream, vectorized};
 
 impl<A: Simd> Native<A> {
-    pub(super) fn multiply_in_place<T: Lanes, I: Index>(
+    /// If it `SPLITS`, long rows are added in runs. That changes no bits of the other rows.
+    pub(super) fn multiply_in_place<T: Lanes, I: Index, const SPLITS: bool>(
         &self,
         a: Crs<'_, T, I>,
         conjugate: bool,
@@ -30,9 +31,15 @@ impl<A: Simd> Native<A> {
                 // SAFETY: `x` has `a.cols` elements.
                 coefficients.store(simd, y, |sums| unsafe {
                     if T::IS_COMPLEX && conjugate {
-                        vectorized!(simd, row_sums::<A, T, I, true>(simd, a, first, x, sums));
+                        vectorized!(
+                            simd,
+                            row_sums::<A, T, I, true, SPLITS>(simd, a, first, x, sums)
+                        );
                     } else {
-                        vectorized!(simd, row_sums::<A, T, I, false>(simd, a, first, x, sums));
+                        vectorized!(
+                            simd,
+                            row_sums::<A, T, I, false, SPLITS>(simd, a, first, x, sums)
+                        );
                     }
                 });
             }
@@ -46,7 +53,7 @@ impl<A: Simd> Native<A> {
 ///
 /// `x` must have `a.cols` elements.
 #[inline(always)]
-unsafe fn row_sums<A: Simd, T: Lanes, I: Index, const CONJUGATE: bool>(
+unsafe fn row_sums<A: Simd, T: Lanes, I: Index, const CONJUGATE: bool, const SPLITS: bool>(
     simd: A,
     a: Crs<'_, T, I>,
     first: usize,
@@ -72,7 +79,10 @@ unsafe fn row_sums<A: Simd, T: Lanes, I: Index, const CONJUGATE: bool>(
             if end - k >= vector_from {
                 let (run, mut rest) = (longest_run::<T>().saturating_mul(2 * lanes), T::ZERO);
                 loop {
-                    let (mut packs, stop) = ([Pack::zero(simd); 2], end.min(k.saturating_add(run)));
+                    let (mut packs, stop) = (
+                        [Pack::zero(simd); 2],
+                        if SPLITS { end.min(k.saturating_add(run)) } else { end },
+                    );
                     while k + 2 * lanes <= stop {
                         prefetch_stream(values.add(k + 2 * lanes), 2 * lanes);
                         prefetch_stream(columns.add(k + 2 * lanes), 2 * lanes);
@@ -91,7 +101,7 @@ unsafe fn row_sums<A: Simd, T: Lanes, I: Index, const CONJUGATE: bool>(
                     }
                     let partial = (packs[0] + packs[1]).sum();
                     if stop == end {
-                        odd = if T::IS_SINGLE { odd + partial } else { partial };
+                        odd = if SPLITS { odd + partial } else { partial };
                         break;
                     }
                     (odd, rest) = compensated(odd, rest + partial);

@@ -7,6 +7,7 @@ mod transposed;
 
 use krylith_core::Op;
 use krylith_core::backend::{CrsArgs, Outcome, PlannedSpmv, Span, SpanMut, Spmv};
+use krylith_core::summation::longest_run;
 use pulp::Simd;
 
 use self::output::Coefficients;
@@ -26,7 +27,7 @@ impl<A: Simd, T: Lanes> Spmv<T> for Native<A> {
     ) -> Outcome<()> {
         let (x, y, coefficients) = (x.host()?, y.host()?, Coefficients { alpha, beta });
         let conjugate = T::IS_COMPLEX && op.conjugates();
-        let team = &*self.team;
+        let (team, has_long_rows) = (&*self.team, a.longest_row() > longest_run::<T>());
         let long = if op.transposes() { LongColumns::of(team, a)? } else { None };
         with_crs!(a => if let Some(long) = long.filter(|_| T::IS_SINGLE) {
             long.with_rests(y.len(), |rests| {
@@ -34,8 +35,10 @@ impl<A: Simd, T: Lanes> Spmv<T> for Native<A> {
             })?;
         } else if op.transposes() {
             transposed::multiply::<T, _, false>(team, a, conjugate, x, coefficients, [y, &mut []]);
+        } else if T::IS_SINGLE && has_long_rows {
+            self.multiply_in_place::<T, _, true>(a, conjugate, x, coefficients, y);
         } else {
-            self.multiply_in_place(a, conjugate, x, coefficients, y);
+            self.multiply_in_place::<T, _, false>(a, conjugate, x, coefficients, y);
         });
         Ok(())
     }
