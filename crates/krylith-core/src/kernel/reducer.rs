@@ -111,13 +111,23 @@ macro_rules! of_values {
     };
 }
 
+/// Of the elementary reducers, only a sum in single precision does.
+macro_rules! drifts {
+    (Sum $value:ty) => {
+        <$value>::IS_SINGLE
+    };
+    ($other:ident $value:ty) => {
+        false
+    };
+}
+
 macro_rules! elementary {
-    ($($reducer:ident $(<$parameter:ident: $bound:ident>)? for $value:ty: $identity:expr, $combine:expr, $drifts:expr;)*) => {$(
+    ($($reducer:ident $(<$parameter:ident: $bound:ident>)? for $value:ty: $identity:expr, $combine:expr;)*) => {$(
         // SAFETY: `reducers.hpp` does the same.
         #[diagnostic::do_not_recommend]
         unsafe impl $(<$parameter: $bound>)? Reducer<$value> for $reducer {
             of_values!($value);
-            const DRIFTS: bool = $drifts;
+            const DRIFTS: bool = drifts!($reducer $value);
 
             #[inline(always)]
             fn identity(self) -> $value {
@@ -134,7 +144,7 @@ macro_rules! elementary {
             // SAFETY: as above.
             unsafe impl<$parameter: $bound, const N: usize> Reducer<[$parameter; N]> for $reducer {
                 of_values!([$parameter; N]);
-                const DRIFTS: bool = $drifts;
+                const DRIFTS: bool = drifts!($reducer $value);
 
                 #[inline(always)]
                 fn identity(self) -> Self::Total {
@@ -151,12 +161,12 @@ macro_rules! elementary {
 }
 
 elementary! {
-    Sum<T: Number> for T: T::default(), sum, T::IS_SINGLE;
-    Product<T: Number> for T: T::MULTIPLICATIVE_IDENTITY, product, false;
-    Min<T: Ordered> for T: T::EXTREMES[1], least, false;
-    Max<T: Ordered> for T: T::EXTREMES[0], greatest, false;
-    All for bool: true, std::ops::BitAnd::bitand, false;
-    Any for bool: false, std::ops::BitOr::bitor, false;
+    Sum<T: Number> for T: T::default(), sum;
+    Product<T: Number> for T: T::MULTIPLICATIVE_IDENTITY, product;
+    Min<T: Ordered> for T: T::EXTREMES[1], least;
+    Max<T: Ordered> for T: T::EXTREMES[0], greatest;
+    All for bool: true, std::ops::BitAnd::bitand;
+    Any for bool: false, std::ops::BitOr::bitor;
 }
 
 macro_rules! locating {
