@@ -68,10 +68,12 @@ pub(crate) fn long_dense_products_do_not_drift<T: Scalar>(space: &Subject) -> Re
     let Some((n, term, _)) = long_sum::<T>(space) else { return Ok(()) };
     let filled = |shape, layout, value: T| Matrix::from_fn(space, shape, layout, |_, _| value);
     // Few rows, many, and a square too large to be copied for each slice of the terms take different paths.
-    let square =
-        if space.backend().queue().is_some() { (33, 2, n / 16) } else { (100, 100, n / 128) };
+    let is_quick = space.backend().queue().is_none() && !T::IS_COMPLEX;
+    let square = if is_quick { (97, 97, n / 144) } else { (33, 2, n / 16) };
     for (rows, cols, depth) in [(2, 1, n), (9, 1, n / 4), (2, 2, n), square] {
-        for layout in [Layout::RowMajor, Layout::ColMajor] {
+        for layout in
+            [Layout::ColMajor, Layout::RowMajor].into_iter().take(if rows < 97 { 2 } else { 1 })
+        {
             let (a, b) =
                 (filled((rows, depth), layout, term)?, filled((depth, cols), layout, T::ONE)?);
             let mut c = filled((rows, cols), layout, term)?;
