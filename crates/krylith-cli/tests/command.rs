@@ -571,14 +571,14 @@ fn bench_times_what_is_there_and_names_what_is_not() {
 fn profiles_and_traces_go_beside_the_result() {
     let folder = Folder::with(&[]);
     let run = folder.run("solve poisson2d:40 --precond jacobi --json --profile");
-    let iterations = serde_json::from_str::<Value>(&run.out).unwrap()["iterations"].to_string();
+    let iterations = serde_json::from_str::<Value>(&run.out).unwrap()["iterations"].as_u64();
+    // One more gives the true residual.
+    let products = (iterations.unwrap() + 1).to_string();
     assert!(
-        run.err.lines().any(|line| line.split_whitespace().take(4).eq([
-            "planned",
-            "spmv",
-            "native",
-            &iterations
-        ])),
+        run.err.lines().any(|line| line
+            .split_whitespace()
+            .take(4)
+            .eq(["planned", "spmv", "native", &products])),
         "{}",
         run.err
     );

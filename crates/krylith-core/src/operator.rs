@@ -63,7 +63,8 @@ pub trait Operator<S: Space, T: Scalar> {
     /// `y = |A|·|x|`, where the bars take each element's modulus, or its `|re| + |im|`. Solvers equilibrate the rows with it, and find the backward
     /// error. Returns false, and writes nothing, if the operator does not know its entries. By default it uses [`as_sparse`](Self::as_sparse).
     fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
-        match self.as_sparse().filter(|_| x.communicator().is_none()) {
+        let is_reachable = x.communicator().is_none() && x.space().backend().runs_kernels();
+        match self.as_sparse().filter(|_| is_reachable) {
             Some(a) => multiply_moduli(Op::Plain, a, x, y).map(|()| true),
             None => Ok(false),
         }

@@ -203,6 +203,11 @@ impl Backend {
         self.queue()?.launcher()
     }
 
+    /// Whether a `#[kernel]` runs here, as it does on the host and on every device that can run device source.
+    pub(crate) fn runs_kernels(&self) -> bool {
+        self.queue().is_none() || self.launcher().is_some()
+    }
+
     /// The native providers, in the order in which they are asked.
     ///
     /// # Safety

@@ -17,6 +17,8 @@ pub(super) const OPTIONS: &[&str] = &[
     "-ffp-model=precise",
     "-ffp-contract=off",
     "-Wno-overriding-option",
+    // As in Rust, memory has no type.
+    "-fno-strict-aliasing",
     // Each launch passes every argument.
     "-fno-sycl-dead-args-optimization",
     "-fno-sycl-instrument-device-code",

@@ -234,8 +234,9 @@ impl Judge {
             return Ok(failure);
         }
         if self.role == Role::Estimate {
-            let has_a_digit = self.relative_residual(standing) <= ONE_DIGIT;
-            return Ok(Some(if has_a_digit { Reason::RoundingFloor } else { Reason::Stagnation }));
+            // A singular system reaches the floor too, once `x` has grown until its rounding covers the part of `b` that is out of reach.
+            let is_solved = self.relative_residual(standing) <= self.epsilon.powf(0.25);
+            return Ok(Some(if is_solved { Reason::RoundingFloor } else { Reason::Stagnation }));
         }
         Ok(Some(match accuracy.estimate_error()? {
             Some(error) if error > ONE_DIGIT || error.is_nan() => without_digits(Some(error)),

@@ -181,6 +181,12 @@ fn onemkl_serves_the_host_and_the_device_in_one_process() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn memory_has_no_type() -> Result<()> {
+    assert!(krylith_device_tests::assumptions::allows_type_punning(&open(Policy::Off)?)?);
+    Ok(())
+}
+
 /// Each of these throws within the runtime.
 #[test]
 fn exceptions_become_errors() -> Result<()> {

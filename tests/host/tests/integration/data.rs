@@ -82,7 +82,9 @@ fn check_matrix<T: Scalar>(space: &Threads, path: &Path, row: &Row) -> Result<()
             Vector::zeros(space, a.rows())?,
         );
         spmv(T::ONE, Op::Plain, &a, &ones, T::ZERO, &mut b)?;
+        // The reference counts stop on the plain residual alone.
         let report = Solver::cg()
+            .atol(1e-8 * blas1::norm2(&b)?.to_f64())
             .max_iterations(20_000)
             .preconditioner(Jacobi::new(&a)?)
             .solve(&a, &b, &mut x)?;

@@ -23,7 +23,11 @@ fn iterations_allocate_nothing() -> Result<()> {
             );
             solver.solve(&a, &b, &mut x.zeros_like()?)?;
             let (report, usage) = heap::measure(|| solver.solve(&a, &b, &mut x));
-            assert!(report?.iterations == iterations && usage.peak < 4096, "{method}: {usage:?}");
+            // The history, and the partial results of the backward error's reduction. One vector takes 80 kB.
+            assert!(
+                report?.iterations == iterations && usage.peak < 12 << 10,
+                "{method}: {usage:?}"
+            );
             counts.push(usage.allocations);
         }
         assert_eq!(counts[0], counts[1], "{method}");
