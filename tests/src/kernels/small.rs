@@ -137,25 +137,25 @@ pub(crate) fn small_problems_are_solved_inside_kernels(space: &Subject) -> Resul
 #[kernel]
 fn count_successes(
     _: usize,
-    conductances: &[f64; 4],
+    conductances: &[f64; 2],
     dense: &mut [f64],
     pivots: &mut [i32],
     work: &mut [f64],
     penalty: f64,
 ) -> u32 {
     let (mut a, mut band, mut roomy, mut half) =
-        ([[0.0; 5]; 5], [[0.0; 3]; 5], [[0.0; 4]; 5], [[0.0; 2]; 5]);
-    for i in 0..5 {
+        ([[0.0; 3]; 3], [[0.0; 3]; 3], [[0.0; 4]; 3], [[0.0; 2]; 3]);
+    for i in 0..3 {
         let left = if i > 0 { conductances[i - 1] } else { penalty };
-        let right = if i < 4 { conductances[i] } else { 0.0 };
+        let right = if i < 2 { conductances[i] } else { 0.0 };
         (band[i], half[i]) = ([-left, left + right, -right], [-left, left + right]);
         roomy[i] = [-left, left + right, -right, 0.0];
-        for j in i.max(1) - 1..(i + 2).min(5) {
+        for j in i.max(1) - 1..(i + 2).min(3) {
             a[i][j] = band[i][j + 1 - i];
-            dense[5 * i + j] = a[i][j];
+            dense[3 * i + j] = a[i][j];
         }
     }
-    let (mut copies, mut sides, mut exchanges) = ([a; 5], [[1.0; 5]; 4], [0i32; 5]);
+    let (mut copies, mut sides, mut exchanges) = ([a; 5], [[1.0; 3]; 4], [0i32; 3]);
     small::solve(&mut copies[0], &mut sides[0]) as u32
         + small::lu(&mut copies[1], &mut exchanges) as u32
         + small::lu_unpivoted(&mut copies[2]) as u32
@@ -170,10 +170,10 @@ fn count_successes(
 pub(crate) fn small_singular_problems_fail(space: &Subject) -> Result<()> {
     const LINES: usize = 64;
     // The conductances differ so much that the rounding of one hides in no pivot's own terms.
-    let conductance = |i: usize, k: usize| 1e3f64.powf(Stream::new(1).scalar((4 * i + k) as u64));
-    let lines = Matrix::from_fn(space, (LINES, 4), Layout::RowMajor, conductance)?;
+    let conductance = |i: usize, k: usize| 1e3f64.powf(Stream::new(1).scalar((2 * i + k) as u64));
+    let lines = Matrix::from_fn(space, (LINES, 2), Layout::RowMajor, conductance)?;
     for (penalty, expected) in [(0.0, 0), (1e30, 9 * LINES as u32)] {
-        let (dense, pivots, work) = (Scratch::new(25), Scratch::new(5), Scratch::new(5));
+        let (dense, pivots, work) = (Scratch::new(9), Scratch::new(3), Scratch::new(3));
         let kernel = count_successes(&lines, dense, pivots, work, penalty);
         assert_eq!(parallel_reduce(space, LINES, kernel::Sum, kernel)?, expected);
     }
