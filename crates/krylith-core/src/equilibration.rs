@@ -3,24 +3,46 @@
 use std::fmt;
 
 use crate::crs::Stamp;
-use crate::kernel::{Max, parallel_reduce};
-use crate::moduli::magnitude;
+use crate::kernel::{Crs, Max, parallel_reduce};
+use crate::moduli::{can_multiply_moduli, magnitude};
 use crate::{
-    AsVector, AsVectorMut, Operator, Real, Reduction, Result, Scalar, Space, Vector, VectorRef,
-    blas1, kernel,
+    AsVector, AsVectorMut, Index, Operator, Real, Reduction, Result, Scalar, Space, Vector,
+    VectorRef, blas1, kernel,
 };
 
-/// Returns a row's 1-norm and its weight, the reciprocal. A row of zeros gets a weight of zero.
-#[kernel]
-fn invert_row_norm<T: Scalar>(_: usize, weight: &mut T, norm: &T, least: T::Real) -> [T::Real; 2] {
-    let norm = norm.re();
-    let reciprocal = if norm > T::ZERO.re() { norm.max(least).recip() } else { T::ZERO.re() };
-    *weight = T::from_real(reciprocal);
-    [norm, reciprocal]
+const LABEL: &str = "equilibrate";
+
+/// A row's 1-norm and its weight, which is the reciprocal. A row of zeros gets a weight of zero.
+#[kernel::function]
+fn norm_and_weight<T: Scalar>(norm: T::Real, least: T::Real) -> [T::Real; 2] {
+    [norm, if norm > T::ZERO.re() { norm.max(least).recip() } else { T::ZERO.re() }]
 }
 
-/// Adds `|b|` to the row's `terms`. Returns the row's backward error; its residual, terms and right-hand side once equilibrated; and its
-/// residual and terms as they are.
+#[kernel]
+fn weigh_by_norm<T: Scalar>(_: usize, weight: &mut T, norm: &T, least: T::Real) -> [T::Real; 2] {
+    let found = norm_and_weight::<T>(norm.re(), least);
+    *weight = T::from_real(found[1]);
+    found
+}
+
+/// The same straight from the values, which reads half as much memory as a product does.
+#[kernel]
+fn weigh_by_entries<T: Scalar, I: Index>(
+    i: usize,
+    weight: &mut T,
+    a: &Crs<T, I>,
+    least: T::Real,
+) -> [T::Real; 2] {
+    let (values, mut norm) = (a.values(i), T::ZERO.re());
+    for k in 0..values.len() {
+        norm += magnitude(values[k]);
+    }
+    let found = norm_and_weight::<T>(norm, least);
+    *weight = T::from_real(found[1]);
+    found
+}
+
+/// Adds `|b|` to the row's `terms`. Returns the row's backward error, and its residual, terms and right-hand side once equilibrated.
 ///
 /// Where all terms are tiny, as for an unknown that is fixed at zero, no rounded `x` has a small componentwise error. Such a row is measured
 /// against its norm times the largest unknown (Arioli, Demmel and Duff, 1989).
@@ -32,18 +54,16 @@ fn measure_row<T: Scalar>(
     b: &T,
     weight: &T,
     [largest_unknown, tiny]: [T::Real; 2],
-) -> [T::Real; 6] {
+) -> [T::Real; 4] {
     let (residual, rhs, weight) = (magnitude(*r), magnitude(*b), weight.re());
-    let size = terms.re() + rhs;
+    let (size, zero) = (terms.re() + rhs, T::ZERO.re());
     *terms = T::from_real(size);
-    let error = if residual == T::ZERO.re() {
-        residual
-    } else if weight > T::ZERO.re() && weight * size <= tiny * largest_unknown {
-        weight * residual / (weight * size + largest_unknown)
-    } else {
-        residual / size
-    };
-    [error, weight * residual, weight * size, weight * rhs, residual, size]
+    let (scaled_residual, scaled_size) = (weight * residual, weight * size);
+    let is_tiny = (weight > zero) & (scaled_size <= tiny * largest_unknown);
+    let part = if is_tiny { scaled_residual } else { residual };
+    let whole = if is_tiny { scaled_size + largest_unknown } else { size };
+    let error = part / whole;
+    [if part == zero { zero } else { error }, scaled_residual, scaled_size, weight * rhs]
 }
 
 /// The diagonal matrix `D` that scales each row of a stored matrix to a 1-norm of 1.
@@ -60,9 +80,7 @@ pub struct Equilibration<S, T> {
 pub struct Rounding {
     /// The componentwise backward error.
     pub backward_error: f64,
-    /// `‖r‖` over the norm of the terms.
-    pub plain: f64,
-    /// The same for the equilibrated rows.
+    /// The norm of the equilibrated residual over that of the equilibrated terms.
     pub equilibrated: f64,
     /// The norm of the equilibrated terms over `‖D·b‖`. No condition number of the equilibrated matrix is much smaller.
     pub growth: f64,
@@ -90,17 +108,28 @@ impl<S: Space, T: Scalar> Equilibration<S, T> {
         [ones, norms]: [&mut Vector<S, T>; 2],
         old: Option<Self>,
     ) -> Result<Option<Self>> {
-        blas1::fill(T::ONE, ones)?;
-        if !a.apply_moduli(Vector::view(ones), norms.view_mut())? {
-            return Ok(None);
+        let sparse = a.as_sparse().filter(|_| can_multiply_moduli(Vector::view(ones)));
+        if sparse.is_none() {
+            blas1::fill(T::ONE, ones)?;
+            if !a.apply_moduli(Vector::view(ones), norms.view_mut())? {
+                return Ok(None);
+            }
         }
         let mut weights = match old {
             Some(old) if blas1::ensure_compatible("", &old.weights, norms).is_ok() => old.weights,
             _ => norms.zeros_like()?,
         };
-        let (space, rows, norms) = (ones.space(), norms.len(), Vector::view(norms).local());
-        let each = invert_row_norm(weights.view_mut().local(), norms, T::Real::MIN_POSITIVE);
-        let extremes = parallel_reduce(space, rows, Max, each.label("equilibrate"))?;
+        let (space, rows, least) = (ones.space(), norms.len(), T::Real::MIN_POSITIVE);
+        let (own, norms) = (weights.view_mut().local(), Vector::view(norms).local());
+        let extremes = match sparse.map(|a| (a.typed::<i32>(), a.typed::<i64>())) {
+            Some((Some(a), _)) => {
+                parallel_reduce(space, rows, Max, weigh_by_entries(own, a, least).label(LABEL))
+            }
+            Some((_, Some(a))) => {
+                parallel_reduce(space, rows, Max, weigh_by_entries(own, a, least).label(LABEL))
+            }
+            _ => parallel_reduce(space, rows, Max, weigh_by_norm(own, norms, least).label(LABEL)),
+        }?;
         let [greatest_norm, greatest_weight] = greatest_on_all_ranks(weights.view(), extremes)?;
         let values = a.as_sparse().map(|a| a.values_stamp);
         Ok(Some(Self { weights, greatest_norm, spread: greatest_norm * greatest_weight, values }))
@@ -150,12 +179,11 @@ impl<S: Space, T: Scalar> Equilibration<S, T> {
         let (terms, weights) = (terms.view_mut().local(), self.weights.view().local());
         let each = measure_row(terms, r.local(), b.local(), weights, [largest_unknown, tiny]);
         let local = parallel_reduce(b.space(), b.len(), Max, each.label("backward error"))?;
-        let [backward_error, scaled_residual, scaled_terms, scaled_rhs, residual, terms] =
+        let [backward_error, scaled_residual, scaled_terms, scaled_rhs] =
             greatest_on_all_ranks(b, local)?;
         let ratio = |part: f64, whole: f64| if part == 0.0 { 0.0 } else { part / whole };
         Ok(Rounding {
             backward_error,
-            plain: ratio(residual, terms),
             equilibrated: ratio(scaled_residual, scaled_terms),
             growth: ratio(scaled_terms, scaled_rhs),
             solution_norm: largest_unknown.to_f64(),

@@ -37,6 +37,11 @@ fn magnitudes<S: Space, T: Scalar>(x: VectorRef<'_, S, T>) -> Result<Vector<S, T
     Ok(y)
 }
 
+/// Whether a local matrix can multiply `x` by [`multiply_moduli`].
+pub(crate) fn can_multiply_moduli<S: Space, T: Scalar>(x: VectorRef<'_, S, T>) -> bool {
+    x.communicator().is_none() && x.space().backend().runs_kernels()
+}
+
 /// `y = |op(A)|·|x|` for this rank's pieces. A transposed product copies the values.
 pub fn multiply_moduli<S: Space, T: Scalar>(
     op: Op,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::moduli::multiply_moduli;
+use crate::moduli::{can_multiply_moduli, multiply_moduli};
 use crate::{
     AnyCrsRef, AsCrs, AsVector, AsVectorMut, CrsMatrix, CrsRef, Index, Op, Result, Scalar, Space,
     VectorMut, VectorRef, bail, blas1, ensure, spmv,
@@ -63,8 +63,7 @@ pub trait Operator<S: Space, T: Scalar> {
     /// `y = |A|·|x|`, where the bars take each element's modulus, or its `|re| + |im|`. Solvers equilibrate the rows with it, and find the backward
     /// error. Returns false, and writes nothing, if the operator does not know its entries. By default it uses [`as_sparse`](Self::as_sparse).
     fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
-        let is_reachable = x.communicator().is_none() && x.space().backend().runs_kernels();
-        match self.as_sparse().filter(|_| is_reachable) {
+        match self.as_sparse().filter(|_| can_multiply_moduli(x)) {
             Some(a) => multiply_moduli(Op::Plain, a, x, y).map(|()| true),
             None => Ok(false),
         }

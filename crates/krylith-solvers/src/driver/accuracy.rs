@@ -69,6 +69,11 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
         Ok(self.rounding)
     }
 
+    /// `‖r‖∞` over the same norm of the terms, with the rows as they are. The rounding must have been measured.
+    pub(super) fn plain_rounding(&self) -> Result<f64> {
+        Ok(blas1::norm_inf(&self.r)?.to_f64() / blas1::norm_inf(self.terms)?.to_f64())
+    }
+
     /// What a report gives as its backward error.
     pub(super) fn backward_error(
         &mut self,

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use krylith_core::backend::{Bank, nearest_power_of_two, sharing_failure};
 use krylith_core::{
-    AnyCrsRef, AsVectorMut, Error, Op, Operator, Real, Reason, Report, Result, Scalar, Side, Space,
-    SpmvPlan, Vector, VectorMut, VectorRef, blas1,
+    AnyCrsRef, AsVectorMut, Error, Op, Operator, PlannedOperator, Real, Reason, Report, Result,
+    Scalar, Side, Space, SpmvPlan, Vector, VectorMut, VectorRef, blas1,
 };
 
 use super::elementwise::pseudo_invert;
 use super::least_squares::Optimality;
 use super::left::OnTheLeft;
 use super::verdict::Standing;
-use super::{Algorithm, Role, System, equilibrated, true_residual};
+use super::{Algorithm, Role, System, equilibrated};
 use crate::Method;
 use crate::methods::{Cycle, Failure, Settings, Workspace};
 use crate::monitor::{Monitor, Rules};
@@ -119,16 +119,20 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
         Ok(room)
     }
 
-    /// Sets `r = b − A·x` after a cycle, and returns its norm.
+    /// Sets `r = b − A·x`, and returns its norm.
     pub(super) fn true_residual(
-        &self,
+        &mut self,
         x: VectorRef<'_, S, T>,
         r: &mut Vector<S, T>,
     ) -> Result<f64> {
-        match self.kept.spmv_plan.as_ref().zip(self.planned.as_ref()) {
-            Some((plan, a)) => true_residual(&plan.operator(a)?, self.system.b, x, r),
-            None => true_residual(self.system.a, self.system.b, x, r),
-        }
+        let System { a, b, .. } = *self.system;
+        let planned = planned(&mut self.kept.spmv_plan, &self.planned, &mut self.planning_time)?;
+        // An inner solve's report must not pass for this one's.
+        planned.as_ref().map_or(a, |planned| planned).apply(x, r.view_mut()).map_err(|error| {
+            if error.report().is_some() { Error::external(error) } else { error }
+        })?;
+        blas1::axpby(T::ONE, &b, -T::ONE, r)?;
+        Ok(blas1::norm2(r)?.to_f64())
     }
 
     /// Runs a cycle from the residual `r`, which it overwrites.
@@ -212,10 +216,7 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
         let Kept { workspace, like_b, lanczos, spmv_plan, .. } = &mut *self.kept;
         let Algorithm { method, side, .. } = self.algorithm;
 
-        let started = Instant::now();
-        let planned = self.planned.as_ref().map(|a| current_plan(spmv_plan, a)?.operator(a));
-        let planned = planned.transpose()?;
-        self.planning_time += started.elapsed();
+        let planned = planned(spmv_plan, &self.planned, &mut self.planning_time)?;
         let mut map = planned.as_ref().map_or(Map::Other(a), Map::Planned);
         let projected = preconditioner
             .zip(null_space)
@@ -287,15 +288,19 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
     }
 }
 
-/// The plan in `slot`, refreshed or replaced so that it serves `a`.
-fn current_plan<'p, S: Space, T: Scalar>(
+/// `a`, if it is given, with the plan in `slot`, which is refreshed or replaced to serve it. That adds to `time`.
+fn planned<'p, S: Space, T: Scalar>(
     slot: &'p mut Option<SpmvPlan<S, T>>,
-    a: &AnyCrsRef<'_, S, T>,
-) -> Result<&'p SpmvPlan<S, T>> {
+    a: &'p Option<AnyCrsRef<'_, S, T>>,
+    time: &mut Duration,
+) -> Result<Option<PlannedOperator<'p, S, T>>> {
+    let Some(a) = a else { return Ok(None) };
+    let started = Instant::now();
     let plan = match slot.take().filter(|plan| plan.fits(a)) {
         Some(plan) => slot.insert(plan),
         None => slot.insert(SpmvPlan::new(Op::Plain, a)?),
     };
     plan.refresh(a)?;
-    Ok(plan)
+    *time += started.elapsed();
+    plan.operator(a).map(Some)
 }

@@ -191,13 +191,13 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         let is_finite = rows.is_some_and(|rows| rows.greatest_norm().is_finite());
         let starts_at_zero =
             role != Role::Outer || is_finite && blas1::norm_inf(&x)? == T::Real::ZERO;
-        report.residual = match starts_at_zero {
-            true => blas1::copy(&b, r).map(|()| report.rhs_norm)?,
-            false => true_residual(a, b, x.view(), r)?,
-        };
-
         let mut cycles = Cycles::new(&system, algorithm, &mut self.cycles, should_plan);
         cycles.prepare(role, &self.rules);
+        report.residual = match starts_at_zero {
+            true => blas1::copy(&b, r).map(|()| report.rhs_norm)?,
+            false => cycles.true_residual(x.view(), r)?,
+        };
+
         let reference = if self.rules.reference == Reference::Rhs { b } else { Vector::view(r) };
         let equilibrated_reference = system.equilibrated_norm(&reference, cycles.room()?)?;
         let first = Standing::new(report.residual, equilibrated_reference);
@@ -282,18 +282,4 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         let is_large = a.as_sparse().is_some_and(|a| a.nnz() >= MIN_ENTRIES);
         self.planning.unwrap_or(repeats && is_large && self.factors.is_none())
     }
-}
-
-/// Sets `r = b − A·x`, and returns its norm.
-fn true_residual<S: Space, T: Scalar>(
-    a: &dyn Operator<S, T>,
-    b: VectorRef<'_, S, T>,
-    x: VectorRef<'_, S, T>,
-    r: &mut Vector<S, T>,
-) -> Result<f64> {
-    // An inner solve's report must not pass for this one's.
-    a.apply(x, r.view_mut())
-        .map_err(|error| if error.report().is_some() { Error::external(error) } else { error })?;
-    blas1::axpby(T::ONE, &b, -T::ONE, r)?;
-    Ok(blas1::norm2(r)?.to_f64())
 }

@@ -220,9 +220,10 @@ impl Judge {
         accuracy: &mut Accuracy<'_, S, T>,
     ) -> Result<Option<Reason>> {
         let floor = self.epsilon * if failure.is_some() { LAST_FLOOR } else { FLOOR };
-        self.is_at_plain_floor = rounding.plain <= floor;
+        let plain = accuracy.plain_rounding()?;
+        self.is_at_plain_floor = plain <= floor;
         // In other units the same `x` would have converged. It is refined for as long as the method can go on.
-        let is_out_of_reach = rounding.plain * (goal / standing.residual) <= FLOOR * self.epsilon;
+        let is_out_of_reach = plain * (goal / standing.residual) <= FLOOR * self.epsilon;
         let is_matter_of_units = (self.is_at_plain_floor || is_out_of_reach && failure.is_some())
             && self.equilibrated_goal > 0.0
             && standing.equilibrated <= self.equilibrated_goal;

@@ -17,7 +17,7 @@ use krylith_graph as graph;
 use krylith_host::Serial;
 use krylith_solvers::{
     AmgOptions, AutoSolver, CycleKind, FieldSplitOptions, GaussSeidelOptions, IluOptions,
-    IncompleteCholesky, Jacobi, Method, PreconditionerSpec, SchurForm, SinglePrecision,
+    IncompleteCholesky, Jacobi, Method, PreconditionerSpec, SchurForm, SinglePrecision, Solver,
 };
 
 fn dense<T: Scalar>(space: &Serial) -> Result<()> {
@@ -92,7 +92,7 @@ fn sparse<T: Scalar, I: Index>(space: &Serial) -> Result<()> {
     IluOptions::fixed_point(0.5, 1).build(&triangle)?;
     let blocks = BsrMatrix::from_crs(&a, 1)?;
     blocks.spmv(T::ONE, Op::Transpose, &ones, T::ZERO, &mut b)?;
-    blocks.apply_moduli(ones.view(), b.view_mut())?;
+    Solver::cg().solve(&blocks, &ones, &mut b)?;
     blocks.spgemm_into(&blocks, &mut blocks.spgemm(&blocks.adjoint()?)?)?;
     blocks.to_crs().map(drop)
 }
