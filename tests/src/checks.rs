@@ -90,6 +90,7 @@ macro_rules! with_checks {
             indexed triangular: every_form_of_triangle_is_solved, bad_triangles_are_refused;
             plain triangular: every_schedule_is_exact;
             singles long_sums: long_vectors_do_not_drift, long_dense_products_do_not_drift, long_rows_and_columns_do_not_drift,
+                long_sparse_products_do_not_drift, long_substitutions_do_not_drift,
                 repeated_triplets_do_not_drift;
         }
     };

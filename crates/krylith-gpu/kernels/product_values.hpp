@@ -3,6 +3,8 @@
 
 struct Piece {
   Array<T, PIECE> sums;
+  // What rounding has left out of the sums of a long row, in single precision.
+  Array<T, Single<T>::VALUE ? PIECE : 1> rests;
   Array<I, PIECE> columns;
 };
 
@@ -11,9 +13,14 @@ DEVICE void sum_piece(const Crs& a, const Crs& b, const Pattern& c, Span<T> valu
   SHARED(Pieces, pieces);
   Piece& piece = pieces[warp()];
   warp_barrier();
-  for (int e = lane(); e < len; e += WARP) piece.sums[e] = T{}, piece.columns[e] = c.columns[start + e];
-  warp_barrier();
   const Extent inner = extent_of(a, row);
+  // The host's `longest_run`.
+  const bool is_long = Single<T>::VALUE && inner.end - inner.start > 2 * RUN * int(sizeof(f32)) / int(sizeof(T));
+  for (int e = lane(); e < len; e += WARP) {
+    piece.sums[e] = T{}, piece.columns[e] = c.columns[start + e];
+    if constexpr (Single<T>::VALUE) piece.rests[e] = T{};
+  }
+  warp_barrier();
   for (i64 round = inner.start; round < inner.end; round += WARP) {
     // Each lane finds the terms of one entry of A, and then the warp takes those that have any in turn.
     Array<I, 2> own{};
@@ -31,8 +38,15 @@ DEVICE void sum_piece(const Crs& a, const Crs& b, const Pattern& c, Span<T> valu
       const T factor = shuffle(own_factor, first_lane(pending));
       for (i64 e = i64(terms[0]) + lane(); e < terms[1]; e += WARP) {
         const I column = b.columns[e];
-        T& sum = piece.sums[partition_point(len, [&](int place) { return piece.columns[place] < column; })];
-        sum = sum + factor * b.values[e];
+        const int slot = partition_point(len, [&](int place) { return piece.columns[place] < column; });
+        const T term = factor * b.values[e];
+        if (is_long) {
+          LongSum<T> total{piece.rests[slot], piece.sums[slot]};
+          total.add(term);
+          piece.sums[slot] = total.sum, piece.rests[slot] = total.partial;
+        } else {
+          piece.sums[slot] = piece.sums[slot] + term;
+        }
       }
       warp_barrier();
     }

@@ -12,14 +12,16 @@ DEVICE void solve_levels(const Steps& steps, Span<const I> levels, const Grid& b
     const i64 first_step = levels[level], items = (levels[level + 1] - first_step) * x.cols;
     for (i64 first = block() * per_block; first < items; first += blocks() * per_block) {
       const i64 item = first + thread() / lanes, step = first_step + item / x.cols, j = item % x.cols;
-      T sum{};
+      LongSum<T> own{};
+      RunCounter<T> counter{};
       if (item < items) {
         const i64 end = steps.offsets[step + 1];
         for (i64 k = i64(steps.offsets[step]) + member; k < end; k += lanes) {
-          sum = multiply_add(steps.values[k], x.elements[place_in(x, steps.columns[k], j)], sum);
+          own.partial = multiply_add(steps.values[k], x.elements[place_in(x, steps.columns[k], j)], own.partial);
+          if (counter.ends_run()) own.carry();
         }
       }
-      sum = warp_reduce(sum, Sum{}, lanes);
+      const T sum = warp_reduce(own.value(), Sum{}, lanes);
       if (member == 0 && item < items) {
         const i64 unknown = steps.unknowns[step];
         const T rest = b.elements[place_in(b, unknown, j)] - sum;

@@ -137,6 +137,39 @@ pub(crate) fn long_rows_and_columns_do_not_drift<T: Scalar>(space: &Subject) -> 
     Ok(())
 }
 
+pub(crate) fn long_sparse_products_do_not_drift<T: Scalar>(space: &Subject) -> Result<()> {
+    let Some((n, term, _)) = long_sum::<T>(space) else { return Ok(()) };
+    let n = n / 8;
+    let sum = wide(term) * n as f64;
+    let row = CrsMatrix::new(full(space, (1, n))?, Vector::filled(space, n, term)?)?;
+    // Columns that lie far apart take another accumulator.
+    for last in [1, 4_000_000] {
+        let (offsets, columns) = ((0..=n).map(|k| 2 * k).collect(), [0, last].repeat(n));
+        let b = CrsMatrix::from_parts(space, (n, last + 1), offsets, columns, vec![T::ONE; 2 * n])?;
+        assert_no_drift("spgemm", &(&row * &b)?.values().to_vec()?, sum);
+        let coarse = krylith::galerkin(Op::Plain, &row, &sparse::identity(space, n)?, &b)?;
+        assert_no_drift("galerkin", &coarse.values().to_vec()?, sum);
+    }
+    Ok(())
+}
+
+/// The last unknown is minus the sum of the others, which are ones.
+pub(crate) fn long_substitutions_do_not_drift<T: Scalar>(space: &Subject) -> Result<()> {
+    let Some((n, term, _)) = long_sum::<T>(space) else { return Ok(()) };
+    let offsets = (0..n + 2).map(|i| if i > n { n } else { 0 }).collect();
+    let lower: CrsMatrix<_, T> =
+        CrsMatrix::from_parts(space, (n + 1, n + 1), offsets, (0..n).collect(), vec![term; n])?;
+    let b = Vector::from_fn(space, n + 1, |i| if i < n { T::ONE } else { T::ZERO })?;
+    let (upper, mut x) = (sparse::transpose(&lower)?, b.zeros_like()?);
+    for (op, triangle, a) in
+        [(Op::Plain, Triangle::Lower, &lower), (Op::Transpose, Triangle::Upper, &upper)]
+    {
+        trisolve(op, triangle, krylith::Diagonal::Unit, a, &b, &mut x)?;
+        assert_no_drift(&format!("{op:?}"), &x.slice(n..)?.to_vec()?, -wide(term) * n as f64);
+    }
+    Ok(())
+}
+
 pub(crate) fn repeated_triplets_do_not_drift<T: Scalar>(space: &Subject) -> Result<()> {
     let Some((n, term, sum)) = long_sum::<T>(space) else { return Ok(()) };
     let (zeros, terms) = (vec![0i32; n], Vector::filled(space, n, term)?);

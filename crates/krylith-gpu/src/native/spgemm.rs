@@ -38,7 +38,7 @@ device_module! {
 device_module! {
     pub(super) struct ProductValueKernels<T: Scalar, I: Index>;
     family = "product_values";
-    files = ["crs.hpp", "product_values.hpp"];
+    files = ["sums.hpp", "crs.hpp", "product_values.hpp"];
     constants = [PIECE];
     fn sum_rows(a: Crs<'_, T, I>, b: Crs<'_, T, I>, c: Pattern<'_, I>, values: SpanMut<'_, T>, stretches: usize);
 }

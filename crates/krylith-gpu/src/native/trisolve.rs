@@ -27,7 +27,7 @@ device_struct! {
 device_module! {
     pub(super) struct TrisolveKernels<T: Scalar, I: Index>;
     family = "trisolve";
-    files = ["grid.hpp", "trisolve.hpp"];
+    files = ["sums.hpp", "grid.hpp", "trisolve.hpp"];
     constants = [];
     fn take_values(positions: Span<'_, I>, given: Span<'_, T>, conjugates: bool, kept: SpanMut<'_, T>);
     fn solve_levels(steps: Steps<'_, T, I>, levels: Span<'_, I>, b: Grid<'_, T>, x: Grid<'_, T>, lanes: i32);

@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use krylith_core::backend::{Made, NewGraph, Outcome, Refusal, Team, Work, alloc};
+use krylith_core::summation::{compensated, longest_run};
 use krylith_core::{Index, Result, Scalar};
 
 use super::table::{Table, grow};
@@ -30,20 +31,22 @@ struct Lanes<T> {
 #[derive(Default)]
 struct Accumulator<T> {
     sums: Vec<T>,
+    /// What rounding has left out of each sum, for rows that are too long for plain ones.
+    rests: Vec<T>,
     is_marked: Vec<bool>,
     table: Table,
 }
 
-/// Adds up the terms of `from·B`, lists the slots that they reach in `touched`, and returns their number.
+/// Adds up the terms of `from·B`, lists the slots that they reach in `touched`, and returns their number. The sums are compensated if there are `rests`.
 ///
 /// # Safety
 ///
-/// `slot` must give each column of those terms its own index into `sums` and `is_marked`, and `touched` must have room for one more than all of them.
+/// `slot` must give each column of those terms its own index into `sums`, `is_marked` and any `rests`, and `touched` must have room for one more than all of them.
 #[inline(always)]
 unsafe fn scatter<T: Scalar, I: Index, const L: usize>(
     from: &Lanes<T>,
     b: Crs<'_, T, I>,
-    (sums, is_marked): (&mut [[T; L]], &mut [bool]),
+    (sums, rests, is_marked): (&mut [[T; L]], &mut [[T; L]], &mut [bool]),
     touched: &mut [usize],
     mut slot: impl FnMut(usize) -> usize,
 ) -> usize {
@@ -56,7 +59,15 @@ unsafe fn scatter<T: Scalar, I: Index, const L: usize>(
                 *touched.get_unchecked_mut(len) = slot;
                 len += usize::from(!std::mem::replace(is_marked.get_unchecked_mut(slot), true));
                 let sums = sums.get_unchecked_mut(slot);
-                *sums = std::array::from_fn(|lane| sums[lane] + factors[lane] * value);
+                if T::IS_SINGLE && !rests.is_empty() {
+                    let rests = rests.get_unchecked_mut(slot);
+                    for lane in 0..L {
+                        (sums[lane], rests[lane]) =
+                            compensated(sums[lane], rests[lane] + factors[lane] * value);
+                    }
+                } else {
+                    *sums = std::array::from_fn(|lane| sums[lane] + factors[lane] * value);
+                }
             }
         }
     }
@@ -90,21 +101,24 @@ impl<T: Scalar> Accumulator<T> {
             (low, span) = (first, (last + 1).saturating_sub(first));
             most = terms.min(span);
         }
-        let (Self { sums, is_marked, table }, hashes) = (self, span > window / L);
+        let (Self { sums, rests, is_marked, table }, hashes) = (self, span > window / L);
         let slots = if hashes { table.reset(most)? } else { span };
         grow(sums, slots * L, T::ZERO)?;
         grow(is_marked, slots, false)?;
         grow(&mut to.columns, most + 1, 0)?;
+        let compensated_len = if from.len > longest_run::<T>() { slots * L } else { 0 };
+        grow(rests, compensated_len, T::ZERO)?;
         let sums = sums.as_chunks_mut::<L>().0;
+        let rests = rests[..compensated_len].as_chunks_mut::<L>().0;
         // SAFETY: there is a slot for each column in the span, or else for each of at most `most`.
         to.len = unsafe {
             match hashes {
-                true => scatter(from, b, (sums, is_marked), &mut to.columns, |column| {
+                true => scatter(from, b, (sums, rests, is_marked), &mut to.columns, |column| {
                     table.slot(column)
                 }),
-                false => {
-                    scatter(from, b, (sums, is_marked), &mut to.columns, |column| column - low)
-                }
+                false => scatter(from, b, (sums, rests, is_marked), &mut to.columns, |column| {
+                    column - low
+                }),
             }
         };
         let (touched, column) =
@@ -113,6 +127,9 @@ impl<T: Scalar> Accumulator<T> {
             (true, true) => touched.sort_unstable_by_key(|&slot| table.key(slot)),
             (true, false) => touched.sort_unstable(),
             (false, _) => {}
+        }
+        if !rests.is_empty() {
+            touched.iter().for_each(|&slot| rests[slot] = [T::ZERO; L]);
         }
         grow(&mut to.values, touched.len() * L, T::ZERO)?;
         for (slot, values) in touched.iter_mut().zip(to.values.as_chunks_mut::<L>().0) {

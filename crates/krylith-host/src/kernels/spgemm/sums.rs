@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 
+use krylith_core::summation::{compensated, longest_run};
 use krylith_core::{Index, Result, Scalar};
 
 use super::table::{Table, grow};
@@ -75,6 +76,25 @@ fn search_row<T: Scalar, I: Index>(
     }
 }
 
+/// [`sum_row`] for a row of `A` that is too long for plain sums. Each slot holds a sum, and what rounding has left out of it.
+fn sum_long_row<T: Scalar, I: Index>(
+    [a, b]: [Crs<'_, T, I>; 2],
+    row: usize,
+    (columns, values): (&[I], &mut [MaybeUninit<T>]),
+    sums: &mut [[T; 2]],
+    slot: impl Fn(I) -> usize,
+) {
+    for (k, &factor) in a.columns_of(row).iter().zip(a.values_of(row)) {
+        for (&column, &value) in b.columns_of(k.to_usize()).iter().zip(b.values_of(k.to_usize())) {
+            let [sum, rest] = &mut sums[slot(column)];
+            (*sum, *rest) = compensated(*sum, *rest + factor * value);
+        }
+    }
+    for (value, &column) in values.iter_mut().zip(columns) {
+        value.write(std::mem::replace(&mut sums[slot(column)], [T::ZERO; 2])[0]);
+    }
+}
+
 impl<T: Scalar> Sums<T> {
     /// Writes all the `values` of the rows from `first` on.
     ///
@@ -100,6 +120,14 @@ impl<T: Scalar> Sums<T> {
                     .iter_mut()
                     .zip(b.values_of(k.to_usize()))
                     .for_each(|(to, &from)| _ = to.write(T::ZERO + factor * from));
+            } else if T::IS_SINGLE && a.columns_of(row).len() > longest_run::<T>() {
+                let has_window = span <= window;
+                grow(&mut self.sums, 2 * if has_window { span } else { columns.len() }, T::ZERO)?;
+                let slot = |column: I| match has_window {
+                    true => column.to_usize() - low,
+                    false => columns.partition_point(|&passed| passed < column),
+                };
+                sum_long_row(factors, row, (columns, values), self.sums.as_chunks_mut().0, slot);
             } else if span <= window {
                 grow(&mut self.sums, span, T::ZERO)?;
                 // SAFETY: the row's columns lie in the span.

@@ -9,14 +9,21 @@ use krylith_core::backend::{
     CrsArgs, Dense, DenseMut, Outcome, PlannedTrisolve, StrictTriangle, Team, TriangleOf, Trisolve,
     alloc,
 };
+use krylith_core::summation::{compensated, longest_run};
 use krylith_core::{Diagonal, Index, Result, Scalar, bail};
 
 use self::schedule::Schedule;
 use super::Native;
 use super::crs::{Crs, with_crs};
+use super::long_columns::LongColumns;
 use super::strided::Grid;
 
-/// Plain substitution in place: by rows, or for a transpose by columns.
+/// `first` less each of `terms` in turn, for a row that is too long for a plain sum.
+fn subtract_long<T: Scalar>(first: T, terms: impl Iterator<Item = T>) -> T {
+    terms.fold((first, T::ZERO), |(sum, rest), term| compensated(sum, rest - term)).0
+}
+
+/// Plain substitution in place: by rows, or for a transpose with no long column by columns.
 fn substitute<T: Scalar, I: Index>(form: TriangleOf, a: Crs<'_, T, I>, x: Grid<T>) {
     let in_form = |value: T| if form.op.conjugates() { value.conj() } else { value };
     let nth = |range: &Range<usize>, k: usize| {
@@ -42,6 +49,8 @@ fn substitute<T: Scalar, I: Index>(form: TriangleOf, a: Crs<'_, T, I>, x: Grid<T
                 if form.op.transposes() {
                     *own = divided(*own);
                     terms.for_each(|(value, other)| *other -= value * *own);
+                } else if T::IS_SINGLE && strict.len() > longest_run::<T>() {
+                    *own = divided(subtract_long(*own, terms.map(|(value, other)| value * *other)));
                 } else {
                     *own = divided(terms.fold(*own, |sum, (value, other)| sum - value * *other));
                 }
@@ -111,6 +120,16 @@ impl<T: Scalar, I: Index> Plan<T, I> {
             unsafe {
                 let mut sums: [T; WIDTH] =
                     std::array::from_fn(|j| *b.address(unknown.to_usize(), first + j));
+                if T::IS_SINGLE && end.to_usize() - term > longest_run::<T>() {
+                    for (j, sum) in sums.iter_mut().enumerate() {
+                        let known = |k: usize| *x.address(columns[k].to_usize(), first + j);
+                        *sum = subtract_long(
+                            *sum,
+                            (term..end.to_usize()).map(|k| values[k] * known(k)),
+                        );
+                    }
+                    term = end.to_usize();
+                }
                 while term < end.to_usize() {
                     let (column, value) =
                         (columns.get_unchecked(term).to_usize(), *values.get_unchecked(term));
@@ -167,6 +186,10 @@ impl<T: Scalar, I: Index> PlannedTrisolve<T> for Plan<T, I> {
 
 impl<T: Scalar> Trisolve<T> for Native<()> {
     fn trisolve(&self, form: TriangleOf, a: CrsArgs<'_, T>, x: DenseMut<'_, T>) -> Outcome<()> {
+        // By columns, a long sum is spread over the whole solve. A plan has its terms together.
+        if form.op.transposes() && LongColumns::of(&*self.team, a)?.is_some() {
+            return Ok(self.plan(form, a)?.solve(a, None, x)?);
+        }
         with_crs!(a => substitute(form, a, Grid::of_mut(x)?));
         Ok(())
     }
