@@ -37,7 +37,8 @@ fn check_operands<S: Space, T: Scalar>(
 ///
 /// With `β = 0`, `y` is overwritten and not read. With `α = 0`, `A` and `x` are not read.
 ///
-/// A host space allocates nothing. On a GPU the first transposed product sorts the pattern by column,
+/// A host space allocates nothing, except that the first transposed product in single precision counts the
+/// columns, and keeps a vector if one is long. On a GPU the first transposed product sorts the pattern by column,
 /// which the graph then keeps: two indices an entry.
 ///
 /// ```
