@@ -78,18 +78,25 @@ impl Faults {
     }
 
     /// Calls `wait`, which must wait for all that the stream has been given, and then reports any fault.
-    pub(crate) fn around(&self, route: Route<'_>, wait: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub(crate) fn around(
+        &self,
+        route: Route<'_>,
+        device: &str,
+        wait: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         if !self.are_possible() {
             return wait();
         }
         let mut copy = locked(&self.copy);
         self.are_possible.store(false, SeqCst);
-        let fetched = self.fetch(route, &mut copy, wait).inspect_err(|_| self.become_possible())?;
+        let fetched =
+            self.fetch(route, device, &mut copy, wait).inspect_err(|_| self.become_possible())?;
         let mut log = locked(&self.log);
         let position = (fetched.culprit as usize).checked_sub(1);
         if let (Some(_), Some(record)) = (position, log.record) {
             // SAFETY: the record is live.
-            unsafe { route.driver.zero(route.stream, record.0.cast(), BYTES)? };
+            unsafe { route.driver.zero(route.stream, record.0.cast(), BYTES) }
+                .map_err(|error| error.within(device))?;
         }
         log.postponed.take().map_or(Ok(()), Err)?;
         let Some(position) = position else { return Ok(()) };
@@ -102,19 +109,23 @@ impl Faults {
     fn fetch(
         &self,
         Route { driver, stream, .. }: Route<'_>,
+        device: &str,
         copy: &mut Option<Handle>,
         wait: impl FnOnce() -> Result<()>,
     ) -> Result<FaultRecord> {
         let Some(record) = locked(&self.log).record else {
             return wait().map(|()| FaultRecord::default());
         };
+        let here = |error: Error| error.within(device);
         let copy = match copy {
             Some(copy) => copy.0,
-            None => copy.insert(Handle(driver.allocate_pinned(BYTES)?.cast())).0,
+            None => copy.insert(Handle(driver.allocate_pinned(BYTES).map_err(here)?.cast())).0,
         };
         // SAFETY: both places hold a record, any bytes are one, and the copy is over once `wait` has succeeded.
         unsafe {
-            driver.copy(stream, Direction::Download, record.0.cast(), copy.cast(), BYTES)?;
+            driver
+                .copy(stream, Direction::Download, record.0.cast(), copy.cast(), BYTES)
+                .map_err(here)?;
             wait().map(|()| copy.cast::<FaultRecord>().read())
         }
     }

@@ -175,7 +175,7 @@ unsafe impl Queue for Stream {
         if bytes == 0 {
             return self.report_faults();
         }
-        self.faults.around(self.route(), || {
+        self.faults.around(self.route(), &self.device.name, || {
             let (mut staging, route) = self.staging();
             // SAFETY: the caller's promise.
             unsafe { staging.download(route, device, host, bytes) }.map_err(self.here())
@@ -202,7 +202,7 @@ unsafe impl Queue for Stream {
     }
 
     fn fence(&self) -> Result<()> {
-        self.faults.around(self.route(), || self.synchronize())
+        self.faults.around(self.route(), &self.device.name, || self.synchronize())
     }
 
     fn postpone(&self, fault: Error) {

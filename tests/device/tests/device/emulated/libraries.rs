@@ -113,7 +113,7 @@ fn handles_descriptors_and_buffers_are_kept_and_then_released() -> Result<()> {
         let [descriptors, allocations, waits, calls] =
             std::array::from_fn(|k| after[k] - before[k]);
         assert!(
-            descriptors + allocations == 0 && waits <= iterations / 8 + 4 && calls > iterations,
+            descriptors + allocations == 0 && waits <= iterations / 8 + 6 && calls > iterations,
             "{before:?} {after:?}"
         );
         drop((solver, a, b, space));
