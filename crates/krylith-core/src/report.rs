@@ -128,10 +128,10 @@ pub struct Report {
     /// `‖b‖`.
     pub rhs_norm: f64,
     /// The least relative change to each entry of `A` and `b` that makes `x` exact (Oettli and Prager, 1964). A row whose terms are all tiny is
-    /// measured against its norm times `‖x‖∞`. For a least-squares solution, it is the share of the terms of `Aᴴr` that has not cancelled. It
+    /// measured against its norm times `‖x‖∞`. For least squares, it is the norm of `Aᴴr` relative to the terms of `r` and of `A·x`. It
     /// is `None` for an operator that does not store its entries.
     pub backward_error: Option<f64>,
-    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, which is usually too high. Factors give one, and so does any solve that reaches the rounding floor.
+    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, which is usually too high. LU and Cholesky give one, and so does an iteration that rounding stops.
     pub error_estimate: Option<f64>,
     /// The first residual, then the method's own estimate after each iteration.
     pub history: Vec<f64>,

@@ -48,7 +48,6 @@ pub use crate::index::ensure_fits;
 use crate::kernel::Recorders;
 pub use crate::kernel::launch::device::{FaultLog, FaultRecord};
 use crate::kernel::launch::totals::Totals;
-pub use crate::lapack::condition::rank_tolerance;
 pub use crate::moduli::multiply_moduli;
 pub use crate::scalar::nearest_power_of_two;
 pub use crate::selection::Selection;

@@ -142,7 +142,8 @@ pub(super) fn columns_are_dependent<S: Space, T: Scalar>(factors: &Matrix<S, T>)
     Ok(least.is_nan() || least <= rank_tolerance::<T::Real>(m))
 }
 
-/// Columns of norm 1 and of so many rows count as dependent if they have a singular value up to this.
-pub fn rank_tolerance<R: Real>(rows: usize) -> f64 {
-    ((rows + 8) as f64 * R::EPSILON.to_f64()).min(suspect::<R>())
+/// Columns of norm 1 and of so many rows count as dependent if they have a singular value up to this. It stops growing with the rows, since
+/// long sums are added in blocks.
+fn rank_tolerance<R: Real>(rows: usize) -> f64 {
+    (4.0 + 4.0 * (rows as f64).sqrt()).min(256.0) * R::EPSILON.to_f64()
 }

@@ -15,7 +15,7 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 
-pub(crate) mod condition;
+mod condition;
 mod scaling;
 mod solvers;
 mod spectra;

@@ -3,8 +3,10 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
+use krylith_core::random::Stream;
 use krylith_core::{
-    AsVectorMut, Attempt, Error, ErrorKind, Index, Reason, Report, Result, Scalar, Space, Vector,
+    AsVectorMut, Attempt, Error, ErrorKind, Index, Operator, Real, Reason, Report, Result, Scalar,
+    Space, Vector,
 };
 
 use super::build::Built;
@@ -12,14 +14,16 @@ use super::climb::Climb;
 use super::ladder::Rung;
 use super::pace::Pace;
 use super::rectangular;
-use crate::driver::{Driver, Quality, Role};
-use crate::{Factorisation, Method, PreconditionerSpec, Progress};
+use crate::driver::{Driver, Quality, Role, has_extreme_spread};
+use crate::spectrum::randomise;
+use crate::{Direct, Factorisation, Method, PreconditionerSpec, Progress};
 
 /// What a rung has made of its first guess.
 pub(super) struct Outcome<S, T> {
     pub(super) x: Vector<S, T>,
     pub(super) report: Report,
     pub(super) quality: Quality,
+    pub(super) has_factors: bool,
     /// If it was given up as too slow, the iterations that it seemed to need.
     pub(super) forecast: Option<f64>,
 }
@@ -81,12 +85,29 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
             Err(error) => return Err(error),
         };
         self.report.setup_time += started.elapsed();
-        if let (Built::Factors(factors), None) = (&built, &self.survey) {
-            rectangular::refine(self.builder.a, &**factors, self.builder.b, &mut x)?;
-            built = Built::Identity;
+        let (a, b) = (self.builder.a, self.builder.b);
+        let is_plain = self.options.method.is_none() && self.options.null_space.is_none();
+        match (&built, &self.survey) {
+            (Built::Factors(factors), None) => {
+                rectangular::refine(a, &**factors, b, &mut x)?;
+                built = match a.rows() > a.cols() {
+                    true => Built::Approximate(Box::new(rectangular::column_scaling(a)?)),
+                    false => Built::Identity,
+                };
+            }
+            // The iterate of a weaker method would only add its rounding errors.
+            (Built::Factors(factors), Some(_)) if is_plain => {
+                factors.apply(b, x.view_mut())?;
+            }
+            _ => {}
         }
 
-        let outcome = self.iterate(rung, &built, x)?;
+        let mut outcome = self.iterate(rung, &built, x)?;
+        if let (Built::Factors(factors), Reason::Singular) = (&built, outcome.report.reason)
+            && self.solves_random_system(factors)?
+        {
+            outcome.report.reason = Reason::IllConditioned;
+        }
         let own = &outcome.report;
         let (count, reached) = (own.iterations, own.relative_residual());
         attempt.outcome = format!(
@@ -105,6 +126,14 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         Ok(Some(outcome))
     }
 
+    /// If so, the matrix is not singular, and only the user's `b` has a solution that is sensitive to rounding.
+    fn solves_random_system(&self, factors: &Direct<S, T, I>) -> Result<bool> {
+        let (mut b, mut x) = (self.builder.b.zeros_like()?, self.builder.b.zeros_like()?);
+        randomise(Stream::new(1), &mut b)?;
+        let outcome = factors.solve(&self.builder.a, &b, &mut x);
+        Ok(outcome.or_else(Error::into_report)?.reason.is_success())
+    }
+
     /// Runs a rung's method, and gives it up if it stalls.
     fn iterate(
         &mut self,
@@ -115,8 +144,14 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         let rtol = rung.rtol.unwrap_or(self.rtol());
         let left = self.options.max_iterations - self.report.iterations;
         let (mut pace, mut forecast, mut was_stopped) = (Pace::new(), None, false);
+        // The residual of a Hermitian matrix with like rows weighs each unknown as it does each equation.
+        let is_even = T::Real::EPSILON.to_f64() <= f64::EPSILON
+            && !self.equilibration.as_ref().is_some_and(has_extreme_spread);
+        let is_doubtful =
+            self.survey.as_ref().is_some_and(|survey| !(survey.is_hermitian && is_even));
         let mut driver = self.driver(rung.method, left);
         driver.rules.rtol = rung.rtol.or(driver.rules.rtol);
+        driver.doubts_residual = is_doubtful && driver.rules.has_default_tolerance();
         if let Built::Factors(factors) = built {
             driver.factors = factors.as_factors();
         }
@@ -149,12 +184,12 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         }));
         let (a, b) = (self.builder.a, self.builder.b);
         let outcome = driver.solve(Role::Outer, &a, built.operator(), b, x.view_mut());
-        let quality = driver.quality;
+        let (quality, has_factors) = (driver.quality, driver.factors.is_some());
         self.equilibration = driver.equilibration.take();
         drop(driver);
         self.was_stopped = was_stopped;
         let report = outcome.or_else(Error::into_report)?;
         let forecast = forecast.filter(|_| !was_stopped && report.reason == Reason::Stopped);
-        Ok(Outcome { x, report, quality, forecast })
+        Ok(Outcome { x, report, quality, has_factors, forecast })
     }
 }

@@ -13,7 +13,7 @@ use super::build::Builder;
 use super::ladder::{self, Rung};
 use super::survey::Survey;
 use super::{AutoSolver, rectangular};
-use crate::driver::{Quality, Role, has_extreme_spread};
+use crate::driver::{ONE_DIGIT, Quality, Role, has_extreme_spread};
 use crate::monitor::default_rtol;
 use crate::{Method, PreconditionerSpec};
 
@@ -70,13 +70,15 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
         let is_better = own.reason != Reason::NotFinite
             && !quality.is_noise
             && (self.quality.is_noise || quality.residual <= self.quality.residual);
-        if has_digits || is_better || self.options.method.is_some() {
+        let keeps_digits = self.report.error_estimate.is_some_and(|error| error < 1.0);
+        let is_likely = is_better || own.reason == Reason::IllConditioned && outcome.has_factors;
+        if has_digits || is_likely && !keeps_digits || self.options.method.is_some() {
             self.adopt(outcome)?;
         } else if self.report.attempts.iter().all(|attempt| !attempt.is_returned) {
             self.report.reason =
                 if outcome.forecast.is_some() { Reason::Stagnation } else { own.reason };
         }
-        if own.reason == Reason::LeastSquares {
+        if self.shows_no_solution(own) {
             let residual = own.relative_residual();
             self.report.evidence.push(format!(
                 "the least-squares solution leaves a relative residual of {residual:.1e}"
@@ -85,13 +87,29 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
         Ok(())
     }
 
+    /// LSMR also ends at a least-squares solution where the matrix is only ill-conditioned, so that alone is evidence only if the gradient is
+    /// near its rounding.
+    fn shows_no_solution(&self, own: &Report) -> bool {
+        let is_tight = |error| error <= T::Real::EPSILON.to_f64().powf(0.75);
+        own.reason == Reason::LeastSquares
+            && (!self.report.evidence.is_empty() || own.backward_error.is_some_and(is_tight))
+    }
+
     /// Runs a rung from the best iterate. Returns whether the solve is over.
     fn step(&mut self, rung: &Rung) -> Result<bool> {
-        let Some(outcome) = self.attempt(rung, self.x.try_clone()?)? else { return Ok(false) };
-        let (own, is_choosing) = (&outcome.report, self.builder.is_choosing);
-        let has_no_solution =
-            own.reason == Reason::LeastSquares && self.survey.is_some() && is_choosing;
-        if own.reason.is_success() && !has_no_solution {
+        let Some(mut outcome) = self.attempt(rung, self.x.try_clone()?)? else { return Ok(false) };
+        let is_choosing = self.builder.is_choosing;
+        let must_be_exact = is_choosing && self.survey.is_some();
+        let is_only_fit = |own: &Report| own.reason == Reason::LeastSquares && must_be_exact;
+        if is_only_fit(&outcome.report)
+            && !self.shows_no_solution(&outcome.report)
+            && let Some((fine, _)) = self.tighten(Method::Lsmr, &outcome.x)?
+        {
+            outcome = fine;
+        }
+        let own = &outcome.report;
+        let has_no_solution = must_be_exact && self.shows_no_solution(own);
+        if own.reason.is_success() && !is_only_fit(own) {
             self.report.evidence.clear();
             self.adopt(&outcome)?;
             if self.may_lack_rank && rung.preconditioner == PreconditionerSpec::None {
@@ -104,16 +122,19 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
         if let Some(needed) = outcome.forecast.filter(|&needed| needed < least) {
             self.most_promising = Some((needed, rung.clone()));
         }
-        // An error estimate comes only with an `x` at the rounding floor, on which no method improves.
-        let Some(error) = own.error_estimate else { return Ok(has_no_solution || self.is_over()) };
+        // No method improves on an `x` at the rounding floor that has digits, or that factors have found.
+        let is_final = |error: &f64| outcome.has_factors || *error <= ONE_DIGIT;
+        let Some(error) = own.error_estimate.filter(is_final) else {
+            return Ok(has_no_solution || self.is_over());
+        };
         if own.reason == Reason::Singular {
             self.report.evidence.push(format!(
                 "the matrix is singular to working precision, since rounding may change x by {error:.0e} times its size"
             ));
         }
-        let may_have_solutions = own.reason != Reason::Stagnation
+        let may_have_solutions = own.reason == Reason::Singular
             && (own.relative_residual() <= self.rtol() || ladder::is_small(self.builder.a.nnz()));
-        if may_have_solutions && is_choosing && self.survey.is_some() {
+        if may_have_solutions && must_be_exact {
             self.seek_least_norm()?;
         }
         Ok(true)
@@ -203,8 +224,20 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
     fn finish(self) -> Result<Report> {
         let (is_over, mut report) = (self.is_over(), self.report);
         let is_unsolved_square = self.survey.is_some() && self.builder.is_choosing;
+        if report.reason == Reason::LeastSquares && is_unsolved_square {
+            (report.reason, report.backward_error) = (Reason::Stagnation, None);
+        }
+        let has_constants = self.survey.is_some_and(|survey| survey.annihilates_constants);
+        let is_unexplained = !report.reason.is_success() && report.evidence.is_empty();
+        if is_unexplained
+            && is_unsolved_square
+            && has_constants
+            && !is_over
+            && self.options.null_space.is_none()
+        {
+            report.evidence.push("every row sums to zero".into());
+        }
         match report.reason {
-            Reason::LeastSquares if is_unsolved_square => report.reason = Reason::Singular,
             reason if reason.is_success() => {}
             _ if self.was_stopped => report.reason = Reason::Stopped,
             _ if !report.evidence.is_empty() => report.reason = Reason::Singular,

@@ -19,7 +19,7 @@ fn rung(method: Method, rtol: f64, why: &str) -> Rung {
 
 impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
     /// Goes on from `rough` to a far tighter tolerance. If that succeeds, returns the result and whether it agrees with `rough` in a digit.
-    fn tighten(
+    pub(super) fn tighten(
         &mut self,
         method: Method,
         rough: &Vector<S, T>,
@@ -46,6 +46,10 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             && let Some((_, false)) = self.tighten(Method::Lsmr, &found.x)?
         {
             self.report.reason = Reason::IllConditioned;
+        } else {
+            self.report
+                .evidence
+                .push("the rank may be short, so x is the solution of least norm".into());
         }
         Ok(())
     }

@@ -1,11 +1,12 @@
 //! Factors of a matrix whose rows are equilibrated first, and what solves with them tell of its condition.
 
-use krylith_core::backend::{HostCrs, Team, alloc, nearest_power_of_two, rank_tolerance};
+use krylith_core::backend::{HostCrs, Team, alloc, nearest_power_of_two};
 use krylith_core::random::Stream;
 use krylith_core::{Index, Real, Result, Scalar, ensure};
 
 use super::Factorisation;
 use super::host::HostFactors;
+use crate::driver::ONE_DIGIT;
 
 pub(super) struct EquilibratedFactors<T> {
     factorisation: Factorisation,
@@ -92,7 +93,10 @@ impl<T: Scalar> EquilibratedFactors<T> {
             (least, greatest) = (least.min(*size), greatest.max(*size));
             *size = nearest_power_of_two::<T::Real>(*size);
         }
-        self.is_scaled = self.factorisation == Factorisation::Lu && greatest > 10.0 * least;
+        // The reciprocal of a tiny pivot would overflow.
+        let is_tiny = greatest < T::Real::MIN_POSITIVE.sqrt().to_f64();
+        self.is_scaled =
+            self.factorisation == Factorisation::Lu && (greatest > 10.0 * least || is_tiny);
     }
 
     /// Sets the vector to seeded random numbers times `weight`.
@@ -116,24 +120,45 @@ impl<T: Scalar> EquilibratedFactors<T> {
         Ok(())
     }
 
-    /// The solution for a random right-hand side is about as large as the reciprocal of the least singular value, unless chance makes it smaller.
+    /// The solution `y` for a random right-hand side lies along the least singular vector, and is about as large as the reciprocal of that
+    /// singular value. The columns are dependent if that value is near `ε`, or if the factors cannot recover `y` from `A·y`.
     fn ensure_independent_columns<I: Index>(
         &mut self,
         transpose: &HostCrs<'_, T, I>,
     ) -> Result<()> {
         const SAMPLES: u64 = 3;
-        const MARGIN: f64 = 10.0;
+        let epsilon = T::Real::EPSILON.to_f64();
         let column_norm = |j: usize| {
             transpose.row(j).iter().map(|(_, value)| value.abs().to_f64()).fold(0.0, f64::hypot)
         };
         let norms = alloc::collected((0..transpose.shape().0).map(column_norm))?;
+        let scaled_norm = |x: &[T]| {
+            x.iter()
+                .zip(&norms)
+                .map(|(x, norm)| (x.abs().to_f64() * norm).powi(2))
+                .sum::<f64>()
+                .sqrt()
+        };
         for seed in 0..SAMPLES {
             self.draw(seed, |_, _| 1.0);
             self.solve();
-            let scaled = self.vector.iter().zip(&norms).map(|(x, norm)| x.abs().to_f64() * norm);
-            let growth = scaled.map(|x| x * x).sum::<f64>().sqrt();
+            let size = scaled_norm(&self.vector);
+            let mut is_independent = size * epsilon < 0.25;
+            if is_independent && size * epsilon.cbrt() > 1.0 {
+                let y = alloc::collected(self.vector[..norms.len()].iter().copied())?;
+                self.vector.fill(T::ZERO);
+                for (j, &element) in y.iter().enumerate() {
+                    transpose
+                        .row(j)
+                        .iter()
+                        .for_each(|(i, value)| self.vector[i] += value * element);
+                }
+                self.solve();
+                self.vector.iter_mut().zip(y).for_each(|(found, given)| *found -= given);
+                is_independent = scaled_norm(&self.vector) <= ONE_DIGIT * size;
+            }
             ensure!(
-                MARGIN * growth * rank_tolerance::<T::Real>(self.vector.len()) < 1.0,
+                is_independent,
                 Singular,
                 "qr: the matrix is singular, since its columns are dependent to working precision"
             );

@@ -12,6 +12,7 @@ use super::elementwise::{add_in_quadrature, divide};
 use super::verdict::{ONE_DIGIT, Standing};
 use super::{Algorithm, Driver, Role, System};
 use crate::Method;
+use crate::monitor::default_rtol;
 
 /// A factorisation of a square matrix `A`.
 pub(crate) trait Factors<S, T>: Sync {
@@ -30,6 +31,7 @@ pub(super) struct Accuracy<'c, S, T> {
     factors: Option<&'c dyn Factors<S, T>>,
     /// How to solve for the error where there are no factors, and in how many iterations.
     solver: Option<(Algorithm, usize)>,
+    doubts_residual: bool,
     rounding: Option<Rounding>,
     error: Option<f64>,
 }
@@ -42,7 +44,18 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
         terms: &'c mut Vector<S, T>,
     ) -> Self {
         let (factors, solver, rounding, error) = (None, None, None, None);
-        Self { system, x, r, is_zero, terms, factors, solver, rounding, error }
+        Self {
+            system,
+            x,
+            r,
+            is_zero,
+            terms,
+            factors,
+            solver,
+            doubts_residual: false,
+            rounding,
+            error,
+        }
     }
 
     /// Gives the means to estimate the forward error. Factors say nothing of a matrix that is declared singular.
@@ -54,6 +67,41 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
     ) -> Self {
         let factors = factors.filter(|_| self.system.null_space.is_none());
         Self { factors, solver: Some((algorithm, limit)), ..self }
+    }
+
+    pub(super) fn doubting(self, doubts_residual: bool) -> Self {
+        Self { doubts_residual, ..self }
+    }
+
+    /// Whether `M⁻¹·r`, which is about as large as the error, is far more of `x` than the default tolerance suggests.
+    pub(super) fn is_in_doubt(&self, rounding: Rounding) -> Result<bool> {
+        const MARGIN: f64 = 100.0;
+        let is_asked = self.doubts_residual && self.system.null_space.is_none();
+        let Some(preconditioner) = self.system.preconditioner.filter(|_| is_asked) else {
+            return Ok(false);
+        };
+        let mut correction = self.x.zeros_like()?;
+        preconditioner.apply(self.r, correction.view_mut())?;
+        let most = MARGIN * default_rtol::<T::Real>() * rounding.solution_norm;
+        Ok(blas1::norm_inf(&correction)?.to_f64() > most)
+    }
+
+    /// Whether a row of zeros has a right-hand side that is not zero. In any units, no `x` solves that.
+    pub(super) fn has_impossible_row(&self, rounding: Rounding) -> Result<bool> {
+        let System { b, rows, null_space, .. } = *self.system;
+        let Some(rows) = rows.filter(|_| rounding.backward_error >= 1.0 && null_space.is_none())
+        else {
+            return Ok(false);
+        };
+        let (mut is_filled, mut in_empty_rows) = (rows.weights().try_clone()?, b.zeros_like()?);
+        divide(rows.weights(), &mut is_filled)?;
+        blas1::multiply(&is_filled, &b, &mut in_empty_rows)?;
+        blas1::axpy(-T::ONE, &b, &mut in_empty_rows)?;
+        Ok(blas1::norm_inf(&in_empty_rows)?.to_f64() > 0.0)
+    }
+
+    pub(super) fn is_least_squares(&self) -> bool {
+        self.solver.is_some_and(|(algorithm, _)| algorithm.method == Method::Lsmr)
     }
 
     pub(super) fn has_factors(&self) -> bool {
@@ -80,14 +128,13 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
         reason: Reason,
         standing: Standing,
     ) -> Result<Option<f64>> {
-        Ok(match standing.least_squares {
-            _ if self.system.rows.is_none() => None,
-            Some(least_squares) if reason == Reason::LeastSquares => {
-                Some(least_squares.uncancelled)
-            }
-            _ if self.is_zero => Some(f64::from(standing.residual > 0.0)),
-            _ => self.rounding()?.map(|rounding| rounding.backward_error),
-        })
+        let as_equations = match self.system.rows {
+            None => return Ok(None),
+            Some(_) if self.is_zero => Some(f64::from(standing.residual > 0.0)),
+            Some(_) => self.rounding()?.map(|rounding| rounding.backward_error),
+        };
+        let as_fit = standing.least_squares.filter(|_| reason != Reason::Converged);
+        Ok(as_equations.map(|error| as_fit.map_or(error, |fit| error.min(fit.backward_error))))
     }
 
     /// The result of [`Self::estimate_error`], if that has been called.
@@ -100,6 +147,9 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
         let Some(Rounding { solution_norm, growth, .. }) = self.rounding()? else {
             return Ok(None);
         };
+        if solution_norm == 0.0 || self.is_least_squares() && !self.has_factors() {
+            return Ok(None);
+        }
         let epsilon = T::Real::EPSILON.to_f64();
         blas1::scal(T::from_f64(epsilon), self.terms)?;
         add_in_quadrature(&self.r, self.terms)?;
@@ -128,14 +178,10 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
         let rtol = if algorithm.method.needs_hermitian() { ONE_DIGIT } else { 1e-5 };
         let System { a, preconditioner, b, null_space, .. } = *self.system;
         let (mut w, mut error) = (b.zeros_like()?, self.x.zeros_like()?);
-        if algorithm.method == Method::Lsmr {
-            blas1::copy(self.terms, &mut w)?;
-        } else {
-            let (mut signs, moduli) = (self.x.try_clone()?, &mut error);
-            add_in_quadrature(&self.x, moduli)?;
-            divide(moduli, &mut signs)?;
-            blas1::multiply(&signs, self.terms, &mut w)?;
-        }
+        let (mut signs, moduli) = (self.x.try_clone()?, &mut error);
+        add_in_quadrature(&self.x, moduli)?;
+        divide(moduli, &mut signs)?;
+        blas1::multiply(&signs, self.terms, &mut w)?;
         let mut driver = Driver::new(algorithm.method);
         (driver.algorithm, driver.null_space) = (algorithm, null_space);
         (driver.rules.rtol, driver.rules.max_iterations) = (Some(rtol), Some(limit));

@@ -18,6 +18,7 @@ use krylith_core::{
 use super::System;
 use super::elementwise::{add_in_quadrature, divide};
 use super::verdict::Standing;
+use crate::monitor::Rules;
 use crate::pool::Pool;
 use crate::spectrum::randomise;
 
@@ -27,8 +28,8 @@ pub(super) struct LeastSquares {
     pub(super) is_least: bool,
     /// The scaled norm of the gradient in each test, or its goal if that is greater.
     pub(super) gradients: [f64; 2],
-    /// The greatest ratio of a gradient to its terms.
-    pub(super) uncancelled: f64,
+    /// The scaled gradient over the terms of `r` and of `A·x`.
+    pub(super) backward_error: f64,
     /// The factor by which the next cycle must lower the gradient.
     pub(super) reduction: f64,
 }
@@ -48,6 +49,8 @@ impl<S: Space, T: Scalar> Default for Kept<S, T> {
 pub(super) struct Optimality<'c, S, T> {
     system: &'c System<'c, S, T>,
     rtol: f64,
+    /// Whether a gradient that is only the rounding of `x` passes, whatever the tolerance.
+    accepts_floor: bool,
     rhs_norm: f64,
     /// What an equilibrated residual must reach to count as zero.
     equilibrated_goal: f64,
@@ -64,12 +67,13 @@ impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
     /// The tolerance is relative to `‖b‖`, and for equilibrated rows to the second norm.
     pub(super) fn new(
         system: &'c System<'c, S, T>,
-        rtol: f64,
+        rules: &Rules<'_>,
         [rhs_norm, equilibrated_reference]: [f64; 2],
         x: VectorRef<'_, S, T>,
         kept: &'c mut Kept<S, T>,
     ) -> Result<Self> {
         const SAMPLES: u64 = 4;
+        let rtol = rules.relative_tolerance::<T::Real>();
         let is_uneven = usize::from(system.uneven_rows.is_some());
         let ([sample, copy], column_norms) = kept.like_x.split(1 + is_uneven, &x)?;
         let ([random, weighted], mut rest) = kept.like_b.split(is_uneven, &system.b)?;
@@ -88,6 +92,7 @@ impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
         Ok(Self {
             system,
             rtol,
+            accepts_floor: rules.has_default_tolerance(),
             rhs_norm,
             equilibrated_goal: rtol * equilibrated_reference,
             column_norms,
@@ -132,9 +137,10 @@ impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
         blas1::copy(r, *carried)
     }
 
-    /// Tests the true residual `r`, unless it is zero or not finite.
+    /// Tests the true residual `r` of `x`, unless it is zero or not finite.
     pub(super) fn measure(
         &mut self,
+        x: VectorRef<'_, S, T>,
         r: &Vector<S, T>,
         standing: Standing,
     ) -> Result<Option<LeastSquares>> {
@@ -163,18 +169,24 @@ impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
         blas1::axpby(T::from_f64(scale.recip()), r, T::ZERO, *unit)?;
         let mut gradients = scaled_norms(unit)?;
 
+        // Where the terms of `A·x` cancel, as in a fit to dates, no rounded `x` has a gradient far below their rounding.
+        blas1::multiply(&self.column_norms[0], &x, *copy)?;
+        let fitted_terms = blas1::norm2(&**copy)?.to_f64();
+        let floor =
+            if self.accepts_floor { 4.0 * T::Real::EPSILON.to_f64() * fitted_terms } else { 0.0 };
         // Where the residual is all in rows of zeros, there are no terms to cancel.
         let negligible = (1e-4 * self.rtol).max(self.rtol.min(4.0 * T::Real::EPSILON.to_f64()));
         if standing.equilibrated <= self.equilibrated_goal {
             gradients[1] = 0.0;
         }
-        let goals = [self.rtol * terms[0] + negligible * self.rhs_norm, self.rtol * terms[1]];
+        let goals =
+            [self.rtol * terms[0] + negligible * self.rhs_norm + floor, self.rtol * terms[1]];
         let ratio = |part: f64, whole: f64| if part == 0.0 { 0.0 } else { part / whole };
         let shortfall = ratio(gradients[0], goals[0]).max(ratio(gradients[1], goals[1]));
         Ok(Some(LeastSquares {
             is_least: gradients[0] <= goals[0] && gradients[1] <= goals[1],
             gradients: [0, 1].map(|test| gradients[test].max(goals[test])),
-            uncancelled: shortfall * self.rtol,
+            backward_error: ratio(gradients[0], terms[0] + fitted_terms),
             reduction: 0.5 / shortfall,
         }))
     }

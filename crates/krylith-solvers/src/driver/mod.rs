@@ -61,6 +61,8 @@ pub(crate) struct Driver<'a, S, T> {
     pub(crate) planning: Option<bool>,
     /// Factors of the matrix, which estimate the error of each solution.
     pub(crate) factors: Option<&'a dyn Factors<S, T>>,
+    /// Whether a success must also have a preconditioned residual that is small beside `x`.
+    pub(crate) doubts_residual: bool,
     /// That of the last matrix.
     pub(crate) equilibration: Option<Equilibration<S, T>>,
     /// That of the last solution.
@@ -110,6 +112,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             null_space: None,
             planning: None,
             factors: None,
+            doubts_residual: false,
             equilibration: None,
             quality: Quality::default(),
             residuals: Pool::new(),
@@ -204,9 +207,8 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         let mut judge = Judge::new::<T::Real>(role, &self.rules, report.rhs_norm, first);
         let mut optimality = (algorithm.method == Method::Lsmr)
             .then(|| {
-                let rtol = self.rules.relative_tolerance::<T::Real>();
                 let scales = [report.rhs_norm, equilibrated_reference];
-                Optimality::new(&system, rtol, scales, x.view(), &mut self.least_squares)
+                Optimality::new(&system, &self.rules, scales, x.view(), &mut self.least_squares)
             })
             .transpose()?;
         let mut monitor =
@@ -217,15 +219,13 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             let mut standing =
                 Standing::new(report.residual, system.equilibrated_norm(r, cycles.room()?)?);
             if let Some(optimality) = &mut optimality {
-                standing.least_squares = optimality.measure(r, standing)?;
+                standing.least_squares = optimality.measure(x.view(), r, standing)?;
             }
             let is_zero = starts_at_zero && monitor.iterations() == 0;
             let mut accuracy =
-                Accuracy::new(&system, [x.view(), r.view()], is_zero, cycles.room()?).estimating(
-                    self.factors,
-                    algorithm,
-                    monitor.limit(),
-                );
+                Accuracy::new(&system, [x.view(), r.view()], is_zero, cycles.room()?)
+                    .estimating(self.factors, algorithm, monitor.limit())
+                    .doubting(self.doubts_residual);
             if let Some(reason) = judge.verdict(standing, &mut monitor, &mut accuracy)? {
                 report.error_estimate = accuracy.known_error();
                 if role == Role::Outer && reason != Reason::NotFinite {

@@ -179,15 +179,16 @@ impl Judge {
             return Ok(Some(if is_noise { Reason::IllConditioned } else { Reason::LeastSquares }));
         }
         let may_be_at_floor = self.is_relative
-            && !matches!(failure, Some(Reason::Stopped | Reason::InnerSolve | Reason::NotFinite))
-            && (failure.is_some() || !self.has_halved);
+            && !matches!(failure, Some(Reason::InnerSolve | Reason::NotFinite))
+            && (accuracy.has_factors()
+                || failure.map_or(!self.has_halved, |reason| reason != Reason::Stopped));
         match may_be_at_floor.then(|| accuracy.rounding()).transpose()?.flatten() {
             Some(rounding) => self.at_floor(standing, rounding, monitor.goal(), failure, accuracy),
             None => Ok(failure),
         }
     }
 
-    /// The residual shows `success`. That stands, unless factors or the size of `x` call for an error estimate and that shows no correct digit.
+    /// The residual shows `success`. That stands, unless factors, the size of `x` or its preconditioned residual call for an error estimate and that shows no correct digit.
     fn confirm<S: Space, T: Scalar>(
         &self,
         success: Reason,
@@ -198,13 +199,21 @@ impl Judge {
         let Some(rounding) = is_checked.then(|| accuracy.rounding()).transpose()?.flatten() else {
             return Ok(Some(success));
         };
-        if !(accuracy.has_factors() || rounding.swamps_rhs::<T::Real>()) {
-            return Ok(Some(success));
+        if accuracy.has_impossible_row(rounding)? {
+            let is_fit = accuracy.is_least_squares();
+            return Ok(Some(if is_fit { Reason::LeastSquares } else { Reason::Singular }));
         }
         let is_at_floor = rounding.equilibrated <= LAST_FLOOR * self.epsilon;
+        if !(accuracy.has_factors() || rounding.swamps_rhs::<T::Real>()) {
+            if !accuracy.is_in_doubt(rounding)? {
+                return Ok(Some(success));
+            } else if !is_at_floor {
+                return Ok(is_last_chance.then_some(Reason::IllConditioned));
+            }
+        }
         Ok(match accuracy.estimate_error()? {
             Some(error) if error <= ONE_DIGIT => Some(success),
-            error if is_at_floor => Some(without_digits(error)),
+            error if is_at_floor => Some(without_digits(error, accuracy.has_factors())),
             // More refinement may yet give digits.
             _ => is_last_chance.then_some(Reason::IllConditioned),
         })
@@ -240,7 +249,9 @@ impl Judge {
             return Ok(Some(if is_solved { Reason::RoundingFloor } else { Reason::Stagnation }));
         }
         Ok(Some(match accuracy.estimate_error()? {
-            Some(error) if error > ONE_DIGIT || error.is_nan() => without_digits(Some(error)),
+            Some(error) if error > ONE_DIGIT || error.is_nan() => {
+                without_digits(Some(error), accuracy.has_factors())
+            }
             Some(_) if self.accepts_floor => Reason::RoundingFloor,
             Some(_) => Reason::Stagnation,
             None => failure.unwrap_or(Reason::Stagnation),
@@ -324,10 +335,11 @@ pub(crate) fn has_extreme_spread<S: Space, T: Scalar>(rows: &Equilibration<S, T>
     rows.spread() >= 1e6
 }
 
-/// Why an `x` at the rounding floor is no success. An error as large as `x` shows that the matrix is singular to working precision.
-fn without_digits(error: Option<f64>) -> Reason {
+/// Why an `x` at the rounding floor is no success. An error as large as `x`, found by factors, shows that the matrix is singular to working
+/// precision.
+fn without_digits(error: Option<f64>, has_factors: bool) -> Reason {
     match error {
-        Some(error) if error >= 1.0 || error.is_nan() => Reason::Singular,
+        Some(error) if has_factors && (error >= 1.0 || error.is_nan()) => Reason::Singular,
         _ => Reason::IllConditioned,
     }
 }

@@ -352,3 +352,64 @@ fn an_option_that_the_method_would_ignore_is_refused() -> Result<()> {
         .solve(&a, &b, &mut x)?;
     Ok(())
 }
+
+/// `xᵢ = factor·xᵢ₋₁ + bᵢ`.
+fn recurrence(n: usize, factor: f64) -> Entries<f64> {
+    let diagonal = (0..n).map(|i| (i, i, 1.0));
+    Entries { shape: (n, n), list: diagonal.chain((1..n).map(|i| (i, i - 1, -factor))).collect() }
+}
+
+#[test]
+fn a_solution_that_grows_is_found() -> Result<()> {
+    for (n, factor) in [(1000, 1.05_f64), (30, 10.0)] {
+        let b: Vec<_> = (0..n).map(|i| f64::from(i == 0)).collect();
+        let expected: Vec<_> = (0..n).map(|i| factor.powi(i)).collect();
+        assert_right(&by_default(&recurrence(n as usize, factor), &b, None)?, &expected, 1e-8);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_sensitive_solution_does_not_make_its_matrix_singular() -> Result<()> {
+    for n in [50, 60] {
+        let (a, expected) = (recurrence(n, 2.0), vec![1.0; n]);
+        let (report, x) = by_default(&a, &times(&a, &expected), None)?;
+        assert!(report.reason == Reason::IllConditioned && x == expected, "{report:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn an_unknown_in_tiny_units_is_found() -> Result<()> {
+    let a: CrsMatrix<_, f64> = io::generate(&Threads::new()?, "convection3d:20")?;
+    let (mut a, mut expected) = (Entries::of(&a)?, vec![1.0; 8000]);
+    a.list.iter_mut().filter(|entry| entry.1 == 4321).for_each(|entry| entry.2 *= 1e-10);
+    expected[4321] = 3e5;
+    assert_right(&by_default(&a, &times(&a, &expected), None)?, &expected, 1e-4);
+    Ok(())
+}
+
+#[test]
+fn an_impossible_equation_fails_in_any_units() -> Result<()> {
+    let with_empty_row = Entries { shape: (3, 3), list: vec![(0, 0, 2.0), (1, 1, 3.0)] };
+    for size in [1.0, 1e-12, 1e-100] {
+        let (report, _) = by_default(&with_empty_row, &[1.0, 1.0, size], None)?;
+        assert_eq!(report.reason, Reason::Singular, "{size}");
+    }
+    let huge = Entries { shape: (1, 1), list: vec![(0, 0, 1e300)] };
+    assert!(!by_default(&huge, &[1e-300], None)?.0.reason.is_success());
+    Ok(())
+}
+
+#[test]
+fn a_line_is_fitted_to_unix_times() -> Result<()> {
+    let n = 500;
+    let time = |i: usize| 1.7e9 + 60.0 * i as f64;
+    let list = (0..n).flat_map(|i| [(i, 0, 1.0), (i, 1, time(i))]).collect();
+    let (a, expected) = (Entries { shape: (n, 2), list }, [-1.7e6, 1e-3]);
+    // The pattern +, −, −, + is orthogonal to both columns.
+    let noise = [0.5, -0.5, -0.5, 0.5].into_iter().cycle();
+    let b: Vec<_> = times(&a, &expected).iter().zip(noise).map(|(b, noise)| b + noise).collect();
+    assert_right(&by_default(&a, &b, None)?, &expected, 1e-6);
+    Ok(())
+}

@@ -108,10 +108,11 @@ impl Solve {
         }
         let field = if is_complex { "complex" } else { "real" };
         let mut rows = vec![("matrix", format!("{m}×{n}, {entries} entries, {field}"))];
-        let others = report.attempts.iter().filter(|attempt| !attempt.is_returned);
-        rows.extend(others.map(|attempt| ("tried", attempt.to_string())));
-        rows.extend(report.returned_attempt().map(|own| {
-            ("method", format!("{} with {}, as {}", own.method, own.preconditioner, own.why))
+        rows.extend(report.attempts.iter().map(|own| match own.is_returned {
+            true => {
+                ("method", format!("{} with {}, as {}", own.method, own.preconditioner, own.why))
+            }
+            false => ("tried", own.to_string()),
         }));
         rows.extend(
             self.null_space.as_ref().map(|_| ("removed from b", format!("{:.3e}", report.removed))),
