@@ -6,7 +6,7 @@ use std::time::Instant;
 use krylith_core::random::Stream;
 use krylith_core::{
     AsVectorMut, Attempt, Error, ErrorKind, Index, Operator, Real, Reason, Report, Result, Scalar,
-    Space, Vector,
+    Space, Vector, blas1,
 };
 
 use super::build::Built;
@@ -103,6 +103,13 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         }
 
         let mut outcome = self.iterate(rung, &built, x)?;
+        let is_unscaled_fit = matches!(built, Built::Identity) && a.rows() > a.cols();
+        if is_unscaled_fit
+            && self.builder.is_choosing
+            && outcome.report.reason == Reason::Stagnation
+        {
+            outcome = self.polish(rung, outcome)?;
+        }
         if let (Built::Factors(factors), Reason::Singular) = (&built, outcome.report.reason)
             && self.solves_random_system(factors)?
         {
@@ -124,6 +131,22 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         self.report.history.extend(&own.history[1..]);
         self.report.setup_time += own.setup_time;
         Ok(Some(outcome))
+    }
+
+    /// Goes on with scaled columns, where the rounding of the large ones has stopped LSMR. That may add some of the null space to `x`, so
+    /// only a small change is kept.
+    fn polish(&mut self, rung: &Rung, rough: Outcome<S, T>) -> Result<Outcome<S, T>> {
+        let scaling = Built::Approximate(Box::new(rectangular::column_scaling(self.builder.a)?));
+        let mut fine = self.iterate(rung, &scaling, rough.x.try_clone()?)?;
+        let mut change = rough.x.try_clone()?;
+        blas1::axpy(-T::ONE, &fine.x, &mut change)?;
+        let most = T::Real::EPSILON.to_f64().powf(0.25) * blas1::norm2(&fine.x)?.to_f64();
+        if !(fine.report.reason.is_success() && blas1::norm2(&change)?.to_f64() <= most) {
+            return Ok(rough);
+        }
+        fine.report.iterations += rough.report.iterations;
+        fine.report.history.splice(..1, rough.report.history);
+        Ok(fine)
     }
 
     /// If so, the matrix is not singular, and only the user's `b` has a solution that is sensitive to rounding.

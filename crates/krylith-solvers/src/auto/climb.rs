@@ -66,7 +66,9 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
     /// Keeps a result that is no success, if it is the best so far. One method that the user chose leaves its own iterate, as a `Solver` does.
     pub(super) fn keep_if_best(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
         let (own, quality) = (&outcome.report, outcome.quality);
-        let has_digits = own.error_estimate.is_some_and(|error| error < 1.0);
+        // An iteration's estimate is too rough to vouch for a fraction of a digit.
+        let most_error = if outcome.has_factors { 1.0 } else { ONE_DIGIT };
+        let has_digits = own.error_estimate.is_some_and(|error| error < most_error);
         let is_better = own.reason != Reason::NotFinite
             && !quality.is_noise
             && (self.quality.is_noise || quality.residual <= self.quality.residual);

@@ -177,7 +177,8 @@ fn a_system_with_no_solution_is_never_a_success() -> Result<()> {
         b[n - 1] = 1.0;
         let (report, x) = by_default(&entries, &b, None)?;
         assert!(report.reason == Reason::Singular && !report.evidence.is_empty(), "{report:?}");
-        assert!((entries.relative_residual(&b, &x) - report.relative_residual()).abs() < 1e-9);
+        let residual = entries.relative_residual(&b, &x);
+        assert!((residual - report.relative_residual()).abs() < 1e-9, "{x:?}: {report:?}");
         let producer = report.returned_attempt().map_or("auto", |attempt| attempt.method);
         assert!(report.to_string().starts_with(producer), "{report:?}");
 
@@ -217,8 +218,8 @@ fn polynomial_fits_succeed_only_with_correct_digits() -> Result<()> {
         let list = (0..200 * terms).map(|k| power(k / terms, k % terms)).collect();
         let (a, expected) = (Entries { shape: (200, terms), list }, random::<f64>(1, terms));
         let (report, x) = by_default(&a, &times(&a, &expected), None)?;
-        let is_right = error(&x, &expected) < 1e-4;
-        assert_eq!([report.reason.is_success(), is_right], [terms <= 16; 2], "{terms}: {report:?}");
+        let is_right = error(&x, &expected) < if terms <= 16 { 1e-4 } else { 0.1 };
+        assert_eq!([report.reason.is_success(), is_right], [terms <= 22; 2], "{terms}: {report:?}");
     }
     Ok(())
 }
@@ -411,5 +412,19 @@ fn a_line_is_fitted_to_unix_times() -> Result<()> {
     let noise = [0.5, -0.5, -0.5, 0.5].into_iter().cycle();
     let b: Vec<_> = times(&a, &expected).iter().zip(noise).map(|(b, noise)| b + noise).collect();
     assert_right(&by_default(&a, &b, None)?, &expected, 1e-6);
+    Ok(())
+}
+
+#[test]
+fn dummies_and_an_intercept_are_fitted_beside_large_numbers() -> Result<()> {
+    let (n, incomes) = (2000, random::<f64>(3, 100));
+    let row =
+        |i: usize| [(i, 0, 1.0), (i, 1 + i % 10, 1.0), (i, 11, 1.7e9 + 1e9 * incomes[i / 20])];
+    let a = Entries { shape: (n, 12), list: (0..n).flat_map(row).collect() };
+    // The intercept is the sum of the effects, as in the solution of least norm. The noise is orthogonal to every column.
+    let expected: Vec<_> = [45.0].into_iter().chain((0..10).map(f64::from)).chain([1e-8]).collect();
+    let noise = (0..n).map(|i| if i % 20 < 10 { 30.0 } else { -30.0 });
+    let b: Vec<_> = times(&a, &expected).iter().zip(noise).map(|(b, noise)| b + noise).collect();
+    assert_right(&by_default(&a, &b, None)?, &expected, 1e-5);
     Ok(())
 }
