@@ -33,8 +33,9 @@ pub(super) fn run(
     artifacts: &Artifacts,
     options: &Options,
 ) -> Result<Table> {
-    let (program, mut table) = (artifacts.get("kernels")?, Table::default());
+    let mut table = Table::default();
     for &platform in platforms {
+        let program = artifacts.get("kernels")?;
         for (position, toolchain) in platform.toolchains().iter().enumerate() {
             for (what, arguments) in tasks(platform, position == 0, options.full) {
                 // Only the main toolchain gives way to the machine's own.
