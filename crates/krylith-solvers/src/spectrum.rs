@@ -8,6 +8,7 @@ use krylith_core::{
 };
 
 use crate::driver::{Driver, Role};
+use crate::monitor::default_rtol;
 use crate::{Method, NullSpace};
 
 #[kernel]
@@ -92,6 +93,7 @@ pub(crate) fn estimate_by_cg<S: Space, T: Scalar>(
     let (mut cg, mut b, mut x) =
         (Driver::new(Method::Cg), model.zeros_like()?, model.zeros_like()?);
     (cg.rules.max_iterations, cg.null_space) = (Some(30), null_space);
+    cg.rules.rtol = Some(default_rtol::<T::Real>());
     randomise(Stream::new(1), &mut b)?;
     let report = match cg.solve(Role::Outer, a, preconditioner, b.view(), x.view_mut()) {
         Err(error) if error.report().is_some_and(|report| report.reason == Reason::InnerSolve) => {

@@ -59,10 +59,13 @@ impl<S: Space, T: Scalar, I: Index> Coarsest<S, T, I> {
 /// The inverse of a small matrix, made on the host.
 ///
 /// The matrix is scaled to a unit diagonal, and each declared null vector `z` adds `z·zᴴ`. That changes no solution but along `z`, and keeps rounding
-/// from being amplified there. A null space that is not declared shows as pivots that are negligible.
+/// from being amplified there. A null space that is not declared shows as pivots that are negligible. Where none is expected, only the least
+/// pivots are left out, since a small one may be all that grounds the problem.
 pub(super) struct DenseInverse<S, T> {
     elements: Vector<S, T>,
     null_vectors: Vec<Vec<T>>,
+    /// A pivot of at most this counts as zero.
+    negligible: f64,
     /// Room for a refresh.
     host: Small<T>,
     scales: Vec<T>,
@@ -70,7 +73,12 @@ pub(super) struct DenseInverse<S, T> {
 }
 
 impl<S: Space, T: Scalar> DenseInverse<S, T> {
-    pub(super) fn new<I: Index>(a: CrsRef<'_, S, T, I>, null_vectors: Vec<Vec<T>>) -> Result<Self> {
+    pub(super) fn new<I: Index>(
+        a: CrsRef<'_, S, T, I>,
+        null_vectors: Vec<Vec<T>>,
+        may_be_singular: bool,
+    ) -> Result<Self> {
+        let epsilon = T::Real::EPSILON.to_f64();
         let (space, order) = (a.space(), a.rows());
         let host = Small {
             order,
@@ -80,6 +88,7 @@ impl<S: Space, T: Scalar> DenseInverse<S, T> {
         let mut made = Self {
             elements,
             null_vectors,
+            negligible: if may_be_singular { epsilon.powf(0.7) } else { 64.0 * epsilon },
             host,
             scales: vec![T::ONE; order],
             exchanges: vec![[0; 2]; order],
@@ -88,7 +97,8 @@ impl<S: Space, T: Scalar> DenseInverse<S, T> {
     }
 
     fn refresh<I: Index>(&mut self, a: CrsRef<'_, S, T, I>) -> Result<()> {
-        let (Self { elements, null_vectors, host, scales, exchanges }, a) = (self, a.to_host()?);
+        let (Self { elements, null_vectors, negligible, host, scales, exchanges }, a) =
+            (self, a.to_host()?);
         let n = host.order;
         for (i, scale) in scales.iter_mut().enumerate() {
             let diagonal = a.row(i).get(i).map_or(0.0, |entry| entry.abs().to_f64());
@@ -111,7 +121,7 @@ impl<S: Space, T: Scalar> DenseInverse<S, T> {
             let unit = |i| scaled(i).quotient(norm);
             (0..n * n).for_each(|k| host.elements[k] += unit(k % n) * unit(k / n).conj());
         }
-        host.invert(T::Real::EPSILON.to_f64().powf(0.7), exchanges);
+        host.invert(*negligible, exchanges);
         (0..n * n).for_each(|k| host.elements[k] *= scales[k % n] * scales[k / n]);
         elements.copy_from_slice(&host.elements)
     }

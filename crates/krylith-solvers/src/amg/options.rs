@@ -56,6 +56,8 @@ pub struct AmgOptions<'a, S, T, I = i32> {
     pub(super) coarsest_rows: usize,
     pub(super) max_levels: usize,
     pub(super) is_hermitian: Option<bool>,
+    /// Whether the matrix may have a null space that is not declared.
+    pub(crate) may_be_singular: bool,
     pub(super) near_null_space: Option<MatrixRef<'a, S, T>>,
     pub(super) null_space: Option<&'a NullSpace<S, T>>,
     pub(super) smoother: Option<Builder<'a, S, T, I>>,
@@ -96,6 +98,7 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
             coarsest_rows: 128,
             max_levels: 25,
             is_hermitian: None,
+            may_be_singular: true,
             near_null_space: None,
             null_space: None,
             smoother: None,

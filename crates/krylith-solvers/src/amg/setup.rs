@@ -132,9 +132,14 @@ pub fn build<S: Space, T: Scalar, I: Index>(
                     Coarsest::Given(build(matrix).map_err(|error| on_level(depth, error))?),
                     Smoother::None,
                 ),
-                (None, Some(null_vectors)) => {
-                    (Coarsest::Inverse(DenseInverse::new(matrix, null_vectors)?), Smoother::None)
-                }
+                (None, Some(null_vectors)) => (
+                    Coarsest::Inverse(DenseInverse::new(
+                        matrix,
+                        null_vectors,
+                        options.may_be_singular,
+                    )?),
+                    Smoother::None,
+                ),
                 (None, None) => (Coarsest::Smoothed, smoother(polynomial)?),
             };
             levels.push(Level { a, smoother, transfer: None });

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use krylith_core::random::Stream;
 use krylith_core::{
-    AsVectorMut, Attempt, Error, ErrorKind, Index, Operator, Real, Reason, Report, Result, Scalar,
-    Space, Vector, blas1,
+    AsVector, AsVectorMut, Attempt, Error, ErrorKind, Index, Operator, Real, Reason, Report,
+    Result, Scalar, Space, Vector, blas1,
 };
 
 use super::build::Built;
@@ -14,7 +14,7 @@ use super::climb::Climb;
 use super::ladder::Rung;
 use super::pace::Pace;
 use super::rectangular;
-use crate::driver::{Driver, Quality, Role, has_extreme_spread};
+use crate::driver::{Driver, ONE_DIGIT, Quality, Role};
 use crate::spectrum::randomise;
 use crate::{Direct, Factorisation, Method, PreconditionerSpec, Progress};
 
@@ -26,6 +26,14 @@ pub(super) struct Outcome<S, T> {
     pub(super) has_factors: bool,
     /// If it was given up as too slow, the iterations that it seemed to need.
     pub(super) forecast: Option<f64>,
+}
+
+impl<S, T> Outcome<S, T> {
+    /// Whether the error estimate vouches for part of `x`. An iteration's estimate is too rough to vouch for a fraction of a digit.
+    pub(super) fn has_digits(&self) -> bool {
+        let most_error = if self.has_factors { 1.0 } else { ONE_DIGIT };
+        self.report.error_estimate.is_some_and(|error| error < most_error)
+    }
 }
 
 /// Whether another preconditioner might do without that error.
@@ -103,15 +111,9 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         }
 
         let mut outcome = self.iterate(rung, &built, x)?;
-        let is_unscaled_fit = matches!(built, Built::Identity) && a.rows() > a.cols();
-        if is_unscaled_fit
-            && self.builder.is_choosing
-            && outcome.report.reason == Reason::Stagnation
-        {
-            outcome = self.polish(rung, outcome)?;
-        }
         if let (Built::Factors(factors), Reason::Singular) = (&built, outcome.report.reason)
-            && self.solves_random_system(factors)?
+            && (self.solves_random_system(factors)?
+                || self.withstands_rounding(factors, &outcome.x)?)
         {
             outcome.report.reason = Reason::IllConditioned;
         }
@@ -133,28 +135,34 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         Ok(Some(outcome))
     }
 
-    /// Goes on with scaled columns, where the rounding of the large ones has stopped LSMR. That may add some of the null space to `x`, so
-    /// only a small change is kept.
-    fn polish(&mut self, rung: &Rung, rough: Outcome<S, T>) -> Result<Outcome<S, T>> {
-        let scaling = Built::Approximate(Box::new(rectangular::column_scaling(self.builder.a)?));
-        let mut fine = self.iterate(rung, &scaling, rough.x.try_clone()?)?;
-        let mut change = rough.x.try_clone()?;
-        blas1::axpy(-T::ONE, &fine.x, &mut change)?;
-        let most = T::Real::EPSILON.to_f64().powf(0.25) * blas1::norm2(&fine.x)?.to_f64();
-        if !(fine.report.reason.is_success() && blas1::norm2(&change)?.to_f64() <= most) {
-            return Ok(rough);
-        }
-        fine.report.iterations += rough.report.iterations;
-        fine.report.history.splice(..1, rough.report.history);
-        Ok(fine)
-    }
-
     /// If so, the matrix is not singular, and only the user's `b` has a solution that is sensitive to rounding.
     fn solves_random_system(&self, factors: &Direct<S, T, I>) -> Result<bool> {
         let (mut b, mut x) = (self.builder.b.zeros_like()?, self.builder.b.zeros_like()?);
         randomise(Stream::new(1), &mut b)?;
         let outcome = factors.solve(&self.builder.a, &b, &mut x);
         Ok(outcome.or_else(Error::into_report)?.reason.is_success())
+    }
+
+    /// Whether errors of the size of rounding, with random signs, leave `x` a digit. The error estimate takes the worst signs, and so also calls
+    /// some matrices singular whose solution is well defined.
+    fn withstands_rounding(&self, factors: &Direct<S, T, I>, x: &Vector<S, T>) -> Result<bool> {
+        const SAMPLES: u64 = 4;
+        let (mut terms, mut random, mut errors) =
+            (x.zeros_like()?, x.zeros_like()?, x.zeros_like()?);
+        self.builder.a.apply_moduli(x.view(), terms.view_mut())?;
+        blas1::scal(T::from_real(T::Real::EPSILON), &mut terms)?;
+        let most = ONE_DIGIT * blas1::norm_inf(x)?.to_f64();
+        for seed in 0..SAMPLES {
+            randomise(Stream::new(seed), &mut random)?;
+            blas1::multiply(&terms, &random, &mut errors)?;
+            let change = &mut random;
+            factors.apply(errors.view(), change.view_mut())?;
+            let is_small = blas1::norm_inf(change)?.to_f64() < most;
+            if !is_small {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Runs a rung's method, and gives it up if it stalls.
@@ -167,14 +175,10 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         let rtol = rung.rtol.unwrap_or(self.rtol());
         let left = self.options.max_iterations - self.report.iterations;
         let (mut pace, mut forecast, mut was_stopped) = (Pace::new(), None, false);
-        // The residual of a Hermitian matrix with like rows weighs each unknown as it does each equation.
-        let is_even = T::Real::EPSILON.to_f64() <= f64::EPSILON
-            && !self.equilibration.as_ref().is_some_and(has_extreme_spread);
-        let is_doubtful =
-            self.survey.as_ref().is_some_and(|survey| !(survey.is_hermitian && is_even));
+        let earlier_iterations = self.report.iterations;
         let mut driver = self.driver(rung.method, left);
         driver.rules.rtol = rung.rtol.or(driver.rules.rtol);
-        driver.doubts_residual = is_doubtful && driver.rules.has_default_tolerance();
+        driver.earlier_iterations = earlier_iterations;
         if let Built::Factors(factors) = built {
             driver.factors = factors.as_factors();
         }

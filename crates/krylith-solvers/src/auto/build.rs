@@ -57,7 +57,7 @@ impl<S: Space, T: Scalar, I: Index> Builder<'_, S, T, I> {
             }
             (PreconditionerSpec::Jacobi, _) if rung.method == Method::Lsmr => {
                 let scaling = rectangular::column_scaling(a)?;
-                if self.is_choosing {
+                if self.is_choosing && !rung.is_polishing {
                     rectangular::ensure_independent_columns(a, &scaling)?;
                 }
                 Box::new(scaling)
@@ -75,7 +75,10 @@ impl<S: Space, T: Scalar, I: Index> Builder<'_, S, T, I> {
                     let options = AmgOptions::new().cycle(cycle).hermitian(survey.is_hermitian);
                     let has_constants =
                         survey.annihilates_constants && survey.is_hermitian && size == 1;
-                    self.multigrid(options.unknowns_per_node(size), has_constants)?
+                    let mut options = options.unknowns_per_node(size);
+                    options.may_be_singular =
+                        survey.annihilates_constants || self.null_space.is_some();
+                    self.multigrid(options, has_constants)?
                 }
             }
             (spec, _) => spec.build(a)?,

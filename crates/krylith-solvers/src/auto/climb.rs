@@ -27,6 +27,8 @@ pub(super) struct Climb<'c, 'a, S, T, I> {
     /// The best iterate so far.
     x: VectorMut<'c, S, T>,
     quality: Quality,
+    /// Whether its error estimate vouches for part of it.
+    has_digits: bool,
     /// Its counts are of all attempts together, and the rest is of the best iterate.
     pub(super) report: Report,
     /// Of the rungs that were given up, the one that seemed to need the fewest iterations.
@@ -60,21 +62,19 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             attempt.is_returned = number == count;
         }
         self.quality = outcome.quality;
+        self.has_digits = outcome.has_digits();
         blas1::copy(&outcome.x, &mut self.x)
     }
 
     /// Keeps a result that is no success, if it is the best so far. One method that the user chose leaves its own iterate, as a `Solver` does.
     pub(super) fn keep_if_best(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
         let (own, quality) = (&outcome.report, outcome.quality);
-        // An iteration's estimate is too rough to vouch for a fraction of a digit.
-        let most_error = if outcome.has_factors { 1.0 } else { ONE_DIGIT };
-        let has_digits = own.error_estimate.is_some_and(|error| error < most_error);
+        let has_digits = outcome.has_digits();
         let is_better = own.reason != Reason::NotFinite
             && !quality.is_noise
             && (self.quality.is_noise || quality.residual <= self.quality.residual);
-        let keeps_digits = self.report.error_estimate.is_some_and(|error| error < 1.0);
         let is_likely = is_better || own.reason == Reason::IllConditioned && outcome.has_factors;
-        if has_digits || is_likely && !keeps_digits || self.options.method.is_some() {
+        if has_digits || is_likely && !self.has_digits || self.options.method.is_some() {
             self.adopt(outcome)?;
         } else if self.report.attempts.iter().all(|attempt| !attempt.is_returned) {
             self.report.reason =
@@ -107,6 +107,13 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             && !self.shows_no_solution(&outcome.report)
             && let Some((fine, _)) = self.tighten(Method::Lsmr, &outcome.x)?
         {
+            outcome = fine;
+        }
+        let is_unscaled_fit = rung.preconditioner == PreconditionerSpec::None
+            && self.builder.a.rows() > self.builder.a.cols();
+        if is_choosing && is_unscaled_fit && outcome.report.reason == Reason::Stagnation {
+            self.keep_if_best(&outcome)?;
+            let Some(fine) = self.polish(&outcome.x)? else { return Ok(self.is_over()) };
             outcome = fine;
         }
         let own = &outcome.report;
@@ -281,6 +288,7 @@ pub(super) fn solve<S: Space, T: Scalar, I: Index>(
         equilibration: None,
         x: x.view_mut(),
         quality: Quality::default(),
+        has_digits: false,
         report: Report::new("auto", Reason::NotFinite),
         most_promising: None,
         lack_of_memory: None,

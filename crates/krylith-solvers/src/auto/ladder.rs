@@ -17,6 +17,8 @@ pub(super) struct Rung {
     pub(super) patience: usize,
     /// Its tolerance, if that is not the user's.
     pub(super) rtol: Option<f64>,
+    /// Whether it may scale columns that are dependent, since its first guess already has the least norm.
+    pub(super) is_polishing: bool,
 }
 
 /// What a factorisation may cost to come before all iterations, and to come before the costlier ones: a few milliseconds, and a few seconds.
@@ -45,6 +47,7 @@ impl Rung {
             budget: f64::INFINITY,
             patience,
             rtol: None,
+            is_polishing: false,
         }
     }
 

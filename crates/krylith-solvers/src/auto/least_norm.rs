@@ -17,6 +17,13 @@ fn rung(method: Method, rtol: f64, why: &str) -> Rung {
     Rung { rtol: Some(rtol), ..Rung::new(method, PreconditionerSpec::None, why, 5000) }
 }
 
+/// `‖new − old‖ / ‖new‖`.
+fn relative_change<S: Space, T: Scalar>(old: &Vector<S, T>, new: &Vector<S, T>) -> Result<f64> {
+    let mut change = old.try_clone()?;
+    blas1::axpy(-T::ONE, new, &mut change)?;
+    Ok(blas1::norm2(&change)?.to_f64() / blas1::norm2(new)?.to_f64().max(f64::MIN_POSITIVE))
+}
+
 impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
     /// Goes on from `rough` to a far tighter tolerance. If that succeeds, returns the result and whether it agrees with `rough` in a digit.
     pub(super) fn tighten(
@@ -33,10 +40,24 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
         let Some(fine) = fine.filter(|fine| fine.report.reason.is_success()) else {
             return Ok(None);
         };
-        let mut change = rough.try_clone()?;
-        blas1::axpy(-T::ONE, &fine.x, &mut change)?;
-        let agrees = blas1::norm2(&change)?.to_f64() <= ONE_DIGIT * blas1::norm2(&fine.x)?.to_f64();
+        let agrees = relative_change(rough, &fine.x)? <= ONE_DIGIT;
         Ok(Some((fine, agrees)))
+    }
+
+    /// Goes on with scaled columns, where the rounding of the large ones has stopped LSMR on a tall matrix. That may add some of the null space
+    /// to `x`, so only a success with a small change is returned.
+    pub(super) fn polish(&mut self, rough: &Vector<S, T>) -> Result<Option<Outcome<S, T>>> {
+        if self.is_over() {
+            return Ok(None);
+        }
+        let why = "rounding stopped lsmr on the columns as they are";
+        let rung = Rung::new(Method::Lsmr, PreconditionerSpec::Jacobi, why, 5000);
+        let fine = self.attempt(&Rung { is_polishing: true, ..rung }, rough.try_clone()?)?;
+        let Some(fine) = fine.filter(|fine| fine.report.reason.is_success()) else {
+            return Ok(None);
+        };
+        let is_near = relative_change(rough, &fine.x)? <= T::Real::EPSILON.to_f64().powf(0.25);
+        Ok(is_near.then_some(fine))
     }
 
     /// Takes back LSMR's success on a matrix that is not square, if a tighter tolerance gives another `x`. A tolerance of the user's own may be

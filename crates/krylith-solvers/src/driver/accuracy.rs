@@ -8,11 +8,11 @@ use krylith_core::{
     AsVector, AsVectorMut, Error, Real, Reason, Result, Scalar, Space, Vector, VectorRef, blas1,
 };
 
+use super::doubt::{Candidate, Checkpoint, Doubt};
 use super::elementwise::{add_in_quadrature, divide};
 use super::verdict::{ONE_DIGIT, Standing};
 use super::{Algorithm, Driver, Role, System};
 use crate::Method;
-use crate::monitor::default_rtol;
 
 /// A factorisation of a square matrix `A`.
 pub(crate) trait Factors<S, T>: Sync {
@@ -31,7 +31,8 @@ pub(super) struct Accuracy<'c, S, T> {
     factors: Option<&'c dyn Factors<S, T>>,
     /// How to solve for the error where there are no factors, and in how many iterations.
     solver: Option<(Algorithm, usize)>,
-    doubts_residual: bool,
+    /// With the iterations so far.
+    checkpoint: Option<(&'c mut Checkpoint<S, T>, usize)>,
     rounding: Option<Rounding>,
     error: Option<f64>,
 }
@@ -44,18 +45,7 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
         terms: &'c mut Vector<S, T>,
     ) -> Self {
         let (factors, solver, rounding, error) = (None, None, None, None);
-        Self {
-            system,
-            x,
-            r,
-            is_zero,
-            terms,
-            factors,
-            solver,
-            doubts_residual: false,
-            rounding,
-            error,
-        }
+        Self { system, x, r, is_zero, terms, factors, solver, checkpoint: None, rounding, error }
     }
 
     /// Gives the means to estimate the forward error. Factors say nothing of a matrix that is declared singular.
@@ -69,21 +59,40 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
         Self { factors, solver: Some((algorithm, limit)), ..self }
     }
 
-    pub(super) fn doubting(self, doubts_residual: bool) -> Self {
-        Self { doubts_residual, ..self }
+    /// Has each success examined, by a solve that has taken so many iterations.
+    pub(super) fn doubting(
+        self,
+        checkpoint: Option<&'c mut Checkpoint<S, T>>,
+        iterations: usize,
+    ) -> Self {
+        Self { checkpoint: checkpoint.map(|checkpoint| (checkpoint, iterations)), ..self }
     }
 
-    /// Whether `M⁻¹·r`, which is about as large as the error, is far more of `x` than the default tolerance suggests.
-    pub(super) fn is_in_doubt(&self, rounding: Rounding) -> Result<bool> {
-        const MARGIN: f64 = 100.0;
-        let is_asked = self.doubts_residual && self.system.null_space.is_none();
-        let Some(preconditioner) = self.system.preconditioner.filter(|_| is_asked) else {
-            return Ok(false);
+    /// Why a residual that meets the tolerance is not enough, if it is not.
+    pub(super) fn doubt(
+        &mut self,
+        rounding: Rounding,
+        relative_residual: f64,
+        can_improve: bool,
+    ) -> Result<Option<Doubt>> {
+        let (Some((checkpoint, iterations)), Some((algorithm, _))) =
+            (&mut self.checkpoint, self.solver)
+        else {
+            return Ok(None);
         };
-        let mut correction = self.x.zeros_like()?;
-        preconditioner.apply(self.r, correction.view_mut())?;
-        let most = MARGIN * default_rtol::<T::Real>() * rounding.solution_norm;
-        Ok(blas1::norm_inf(&correction)?.to_f64() > most)
+        let candidate = Candidate {
+            x: self.x,
+            r: self.r,
+            rounding,
+            relative_residual,
+            can_improve,
+            method: algorithm.method,
+            iterations: *iterations,
+        };
+        let doubt = checkpoint.examine(self.system, &candidate, self.terms)?;
+        // The terms have been overwritten, and an error estimate will need them.
+        self.rounding.take_if(|_| doubt.is_some());
+        Ok(doubt)
     }
 
     /// Whether a row of zeros has a right-hand side that is not zero. In any units, no `x` solves that.

@@ -176,7 +176,11 @@ impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
             if self.accepts_floor { 4.0 * T::Real::EPSILON.to_f64() * fitted_terms } else { 0.0 };
         // Where the residual is all in rows of zeros, there are no terms to cancel.
         let negligible = (1e-4 * self.rtol).max(self.rtol.min(4.0 * T::Real::EPSILON.to_f64()));
-        if standing.equilibrated <= self.equilibrated_goal {
+        // A gradient that is only rounding leaves an error of `ε` times the square of the rows' spread.
+        let spread = self.system.uneven_rows.map_or(1.0, |rows| rows.spread());
+        let hides_nothing =
+            gradients[0] <= floor && T::Real::EPSILON.to_f64() * spread * spread <= 1e-3;
+        if hides_nothing || standing.equilibrated <= self.equilibrated_goal {
             gradients[1] = 0.0;
         }
         let goals =

@@ -8,6 +8,7 @@
 mod accuracy;
 mod checks;
 mod cycles;
+mod doubt;
 mod elementwise;
 mod equilibrated;
 mod least_squares;
@@ -25,6 +26,7 @@ use krylith_core::{
 use self::accuracy::Accuracy;
 pub(crate) use self::accuracy::Factors;
 use self::cycles::{Cycles, Kept};
+use self::doubt::Checkpoint;
 use self::least_squares::Optimality;
 use self::verdict::{Judge, Standing};
 pub(crate) use self::verdict::{ONE_DIGIT, Quality, has_extreme_spread};
@@ -61,8 +63,8 @@ pub(crate) struct Driver<'a, S, T> {
     pub(crate) planning: Option<bool>,
     /// Factors of the matrix, which estimate the error of each solution.
     pub(crate) factors: Option<&'a dyn Factors<S, T>>,
-    /// Whether a success must also have a preconditioned residual that is small beside `x`.
-    pub(crate) doubts_residual: bool,
+    /// The iterations that other methods have spent on the first guess.
+    pub(crate) earlier_iterations: usize,
     /// That of the last matrix.
     pub(crate) equilibration: Option<Equilibration<S, T>>,
     /// That of the last solution.
@@ -70,6 +72,7 @@ pub(crate) struct Driver<'a, S, T> {
     /// The residual, and with a null space what is left of `b`.
     residuals: Pool<S, T>,
     best_iterate: Pool<S, T>,
+    checkpoint: Checkpoint<S, T>,
     least_squares: least_squares::Kept<S, T>,
     cycles: Kept<S, T>,
 }
@@ -112,11 +115,12 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             null_space: None,
             planning: None,
             factors: None,
-            doubts_residual: false,
+            earlier_iterations: 0,
             equilibration: None,
             quality: Quality::default(),
             residuals: Pool::new(),
             best_iterate: Pool::new(),
+            checkpoint: Checkpoint::new(),
             least_squares: least_squares::Kept::default(),
             cycles: Kept::default(),
         }
@@ -211,6 +215,8 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
                 Optimality::new(&system, &self.rules, scales, x.view(), &mut self.least_squares)
             })
             .transpose()?;
+        let is_examined = self.rules.has_default_tolerance() && optimality.is_none();
+        self.checkpoint.clear();
         let mut monitor =
             Monitor::new::<T::Real>(&mut self.rules, report.rhs_norm, report.residual, voters);
         let mut best = None;
@@ -222,10 +228,11 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
                 standing.least_squares = optimality.measure(x.view(), r, standing)?;
             }
             let is_zero = starts_at_zero && monitor.iterations() == 0;
+            let checkpoint = is_examined.then_some(&mut self.checkpoint);
             let mut accuracy =
                 Accuracy::new(&system, [x.view(), r.view()], is_zero, cycles.room()?)
                     .estimating(self.factors, algorithm, monitor.limit())
-                    .doubting(self.doubts_residual);
+                    .doubting(checkpoint, self.earlier_iterations + monitor.iterations());
             if let Some(reason) = judge.verdict(standing, &mut monitor, &mut accuracy)? {
                 report.error_estimate = accuracy.known_error();
                 if role == Role::Outer && reason != Reason::NotFinite {

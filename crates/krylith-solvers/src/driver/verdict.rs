@@ -8,6 +8,7 @@ use krylith_core::{Real, Reason, Result, Scalar, Side, Space};
 
 use super::accuracy::Accuracy;
 use super::cycles::Plan;
+use super::doubt::Doubt;
 use super::least_squares::LeastSquares;
 use super::{Algorithm, Role, System};
 use crate::Method;
@@ -72,6 +73,8 @@ pub(super) struct Judge {
     is_at_plain_floor: bool,
     /// The equilibrated residual from which the last cycle began, if that cycle worked on the equilibrated rows.
     equilibrated_start: Option<f64>,
+    /// Why the last iterate was refined although it met the tolerance.
+    doubt: Option<Doubt>,
     failure: Failure,
     cycle_was_empty: bool,
 }
@@ -102,6 +105,7 @@ impl Judge {
             best: (f64::INFINITY, false),
             is_at_plain_floor: false,
             equilibrated_start: None,
+            doubt: None,
             failure: None,
             cycle_was_empty: false,
         }
@@ -172,7 +176,7 @@ impl Judge {
         self.note_progress(standing, monitor);
         let failure = self.reason_to_give_up(standing, monitor);
         if is_small && standing.equilibrated <= self.equilibrated_goal {
-            return self.confirm(Reason::Converged, failure.is_some(), accuracy);
+            return self.confirm(Reason::Converged, standing, failure, accuracy);
         }
         if standing.least_squares.is_some_and(|found| found.is_least) {
             let is_noise = self.is_relative && self.quality(standing, accuracy)?.is_noise;
@@ -188,11 +192,12 @@ impl Judge {
         }
     }
 
-    /// The residual shows `success`. That stands, unless factors, the size of `x` or its preconditioned residual call for an error estimate and that shows no correct digit.
+    /// The residual shows `success`. That stands, unless factors, the size of `x` or a [`Doubt`] call for an error estimate and that shows no correct digit.
     fn confirm<S: Space, T: Scalar>(
-        &self,
+        &mut self,
         success: Reason,
-        is_last_chance: bool,
+        standing: Standing,
+        failure: Failure,
         accuracy: &mut Accuracy<'_, S, T>,
     ) -> Result<Option<Reason>> {
         let is_checked = self.role == Role::Outer && self.is_relative_to_rhs && self.rhs_norm > 0.0;
@@ -203,19 +208,23 @@ impl Judge {
             let is_fit = accuracy.is_least_squares();
             return Ok(Some(if is_fit { Reason::LeastSquares } else { Reason::Singular }));
         }
+        let given_up = failure.map(|_| Reason::IllConditioned);
         let is_at_floor = rounding.equilibrated <= LAST_FLOOR * self.epsilon;
         if !(accuracy.has_factors() || rounding.swamps_rhs::<T::Real>()) {
-            if !accuracy.is_in_doubt(rounding)? {
+            let can_improve = rounding.equilibrated > 4.0 * FLOOR * self.epsilon
+                && !(is_at_floor && failure.is_some());
+            self.doubt = accuracy.doubt(rounding, self.relative_residual(standing), can_improve)?;
+            if self.doubt.is_none() {
                 return Ok(Some(success));
-            } else if !is_at_floor {
-                return Ok(is_last_chance.then_some(Reason::IllConditioned));
+            } else if can_improve {
+                return Ok(given_up);
             }
         }
         Ok(match accuracy.estimate_error()? {
             Some(error) if error <= ONE_DIGIT => Some(success),
             error if is_at_floor => Some(without_digits(error, accuracy.has_factors())),
             // More refinement may yet give digits.
-            _ => is_last_chance.then_some(Reason::IllConditioned),
+            _ => given_up,
         })
     }
 
@@ -237,7 +246,7 @@ impl Judge {
             && self.equilibrated_goal > 0.0
             && standing.equilibrated <= self.equilibrated_goal;
         if is_matter_of_units && self.accepts_floor {
-            return self.confirm(Reason::RoundingFloor, failure.is_some(), accuracy);
+            return self.confirm(Reason::RoundingFloor, standing, failure, accuracy);
         }
         // A tolerance of the user's own gets every cycle that might meet it.
         if rounding.equilibrated > floor || !self.accepts_floor && failure.is_none() {
@@ -292,14 +301,17 @@ impl Judge {
     ) -> Plan {
         /// The two residuals do not fall in step, so a cycle that serves one of them aims a little lower.
         const MARGIN: f64 = 0.5;
-        /// By so much a cycle refines an `x` that meets the tolerance and has no correct digit yet.
-        const REFINEMENT: f64 = 1e-4;
+        // By so much a cycle refines an `x` that meets the tolerance and may have no correct digit yet.
+        let refinement = match self.doubt {
+            Some(Doubt::Unsettled) => 0.05,
+            Some(Doubt::LargeCorrection) | None => 1e-4,
+        };
         let Standing { residual, equilibrated, .. } = standing;
         let plain_is_met = residual <= monitor.goal();
         let equilibrated_is_met = equilibrated <= self.equilibrated_goal;
         let for_equilibrated = residual * (self.equilibrated_goal / equilibrated);
         monitor.aim_at(match (plain_is_met, equilibrated_is_met) {
-            (true, true) => REFINEMENT * residual,
+            (true, true) => refinement * residual,
             (true, false) => MARGIN * for_equilibrated,
             (false, false) => monitor.goal().min(for_equilibrated).max(self.atol),
             (false, true) if self.equilibrated_start.is_some() => MARGIN * monitor.goal(),

@@ -4,6 +4,7 @@ mod batches;
 mod borrowing;
 mod data;
 mod distributed;
+mod doubts;
 mod features;
 mod foreign;
 mod formats;

@@ -6,7 +6,11 @@ use krylith::{AutoSolver, Direct, Error, ErrorKind, Factorisation, Preconditione
 use krylith_conformance::reference::{Entries, assert_refused, random};
 
 /// The report of the default solve, successful or not, and its `x`.
-fn by_default<T: Scalar>(a: &Entries<T>, b: &[T], rtol: Option<f64>) -> Result<(Report, Vec<T>)> {
+pub(crate) fn by_default<T: Scalar>(
+    a: &Entries<T>,
+    b: &[T],
+    rtol: Option<f64>,
+) -> Result<(Report, Vec<T>)> {
     let space = Threads::new()?;
     let (b, mut x) = (Vector::from_slice(&space, b)?, Vector::zeros(&space, a.shape.1)?);
     let mut solver = rtol.into_iter().fold(AutoSolver::new(), AutoSolver::rtol);
@@ -14,7 +18,7 @@ fn by_default<T: Scalar>(a: &Entries<T>, b: &[T], rtol: Option<f64>) -> Result<(
     Ok((report, x.into_vec()?))
 }
 
-fn error<T: Scalar>(x: &[T], expected: &[f64]) -> f64 {
+pub(crate) fn error<T: Scalar>(x: &[T], expected: &[f64]) -> f64 {
     let difference = x.iter().zip(expected).map(|(x, e)| x.re().to_f64() - e);
     difference.fold(0.0, f64::hypot) / expected.iter().copied().fold(0.0, f64::hypot)
 }
@@ -25,7 +29,7 @@ fn assert_right((report, x): &(Report, Vec<f64>), expected: &[f64], tolerance: f
     assert!(report.reason.is_success() && error <= tolerance, "off by {error:e}: {report:?}");
 }
 
-fn times(a: &Entries<f64>, x: &[f64]) -> Vec<f64> {
+pub(crate) fn times(a: &Entries<f64>, x: &[f64]) -> Vec<f64> {
     let mut y = vec![0.0; a.shape.0];
     a.list.iter().for_each(|&(i, j, value)| y[i] += value * x[j]);
     y

@@ -1,0 +1,118 @@
+//! When a residual that meets the default tolerance is not enough to vouch for `x`.
+//!
+//! Two cheap signs show that the error may be far larger than the residual. The preconditioned residual `M⁻¹·r` is about as large as the error
+//! if `M` is good. If `M` is not good the method is slow, and `k` products show a condition number of about `k²`. After the second sign, the
+//! solve goes on until a much lower residual leaves `x` as it was.
+
+use krylith_core::backend::Rounding;
+use krylith_core::{AsVectorMut, Real, Result, Scalar, Space, Vector, VectorRef, blas1};
+
+use super::System;
+use super::verdict::has_extreme_spread;
+use crate::Method;
+use crate::monitor::default_rtol;
+use crate::pool::Pool;
+
+/// Why the solve must go on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Doubt {
+    /// `M⁻¹·r` is large beside `x`.
+    LargeCorrection,
+    /// The method is slow, and `x` has not yet been seen to stop changing.
+    Unsettled,
+}
+
+/// The iterate that later ones are compared with.
+pub(super) struct Checkpoint<S, T> {
+    x: Pool<S, T>,
+    /// Its relative residual, if this solve has saved one.
+    residual: Option<f64>,
+}
+
+/// An iterate that meets the tolerance.
+pub(super) struct Candidate<'c, S, T> {
+    pub(super) x: VectorRef<'c, S, T>,
+    pub(super) r: VectorRef<'c, S, T>,
+    pub(super) rounding: Rounding,
+    pub(super) relative_residual: f64,
+    /// Whether another cycle might lower its residual.
+    pub(super) can_improve: bool,
+    pub(super) method: Method,
+    pub(super) iterations: usize,
+}
+
+impl<S: Space, T: Scalar> Checkpoint<S, T> {
+    pub(super) fn new() -> Self {
+        Self { x: Pool::new(), residual: None }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.residual = None;
+    }
+
+    /// `None` if the candidate can be trusted. It overwrites `room`.
+    pub(super) fn examine(
+        &mut self,
+        system: &System<'_, S, T>,
+        candidate: &Candidate<'_, S, T>,
+        room: &mut Vector<S, T>,
+    ) -> Result<Option<Doubt>> {
+        /// The greatest relative error that needs no closer look.
+        const HARMLESS: f64 = 0.01;
+        /// Of the default tolerance, for `M⁻¹·r`.
+        const MARGIN: f64 = 100.0;
+        let correction = relative_correction(system, candidate, room)?;
+        if correction > MARGIN * default_rtol::<T::Real>() {
+            return Ok(Some(Doubt::LargeCorrection));
+        }
+        let Candidate { x, rounding, relative_residual, can_improve, .. } = *candidate;
+        let Some(saved_residual) = self.residual else {
+            let error = rounding.equilibrated.max(correction) * candidate.products().powi(2);
+            let is_slow = can_improve && error > HARMLESS;
+            return is_slow.then(|| self.save(candidate).map(|()| Doubt::Unsettled)).transpose();
+        };
+        if relative_residual > 0.1 * saved_residual && can_improve {
+            return Ok(Some(Doubt::Unsettled));
+        }
+        let ([saved], _) = self.x.split(0, &x)?;
+        blas1::update(T::ONE, &x, -T::ONE, &*saved, T::ZERO, room)?;
+        if blas1::norm_inf(room)?.to_f64() <= 2.0 * HARMLESS * rounding.solution_norm {
+            return Ok(None);
+        }
+        self.save(candidate).map(|()| Some(Doubt::Unsettled))
+    }
+
+    fn save(&mut self, candidate: &Candidate<'_, S, T>) -> Result<()> {
+        self.residual = Some(candidate.relative_residual);
+        let ([saved], _) = self.x.split(0, &candidate.x)?;
+        blas1::copy(&candidate.x, saved)
+    }
+}
+
+impl<S, T> Candidate<'_, S, T> {
+    fn products(&self) -> f64 {
+        self.iterations as f64 * if self.method == Method::BiCgStab { 2.0 } else { 1.0 }
+    }
+}
+
+/// `‖M⁻¹·r‖∞ / ‖x‖∞`, or zero where that would cost more than it could show.
+///
+/// A method for Hermitian matrices with like rows weighs each unknown as it does each equation, so in double precision a fast one needs no test.
+fn relative_correction<S: Space, T: Scalar>(
+    system: &System<'_, S, T>,
+    candidate: &Candidate<'_, S, T>,
+    room: &mut Vector<S, T>,
+) -> Result<f64> {
+    const FEW_ITERATIONS: usize = 50;
+    let is_safe = candidate.method.needs_hermitian()
+        && candidate.iterations <= FEW_ITERATIONS
+        && T::Real::EPSILON.to_f64() <= f64::EPSILON
+        && !system.rows.is_some_and(has_extreme_spread);
+    match system.preconditioner {
+        Some(preconditioner) if !is_safe && system.null_space.is_none() => {
+            preconditioner.apply(candidate.r, room.view_mut())?;
+            Ok(blas1::norm_inf(room)?.to_f64() / candidate.rounding.solution_norm)
+        }
+        _ => Ok(0.0),
+    }
+}

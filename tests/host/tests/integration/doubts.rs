@@ -1,0 +1,111 @@
+//! Systems whose error is far larger than a residual that meets the default tolerance.
+
+use krylith::prelude::*;
+use krylith::{AutoSolver, Error, Ilu};
+use krylith_conformance::reference::{Entries, random};
+
+use crate::verdicts::{by_default, error, times};
+
+/// The pairs of neighbours on a square grid.
+fn links(side: usize) -> impl Iterator<Item = (usize, usize)> {
+    let across = (0..side * side).filter(move |i| i % side > 0).map(|i| (i, i - 1));
+    across.chain((side..side * side).map(move |i| (i, i - side)))
+}
+
+/// Diffusion with no flux through the boundary, with this conductivity for each link, and with more on the diagonal.
+fn network(
+    side: usize,
+    conductivity: impl Fn(usize, usize) -> f64,
+    grounds: impl Iterator<Item = (usize, f64)>,
+) -> Entries<f64> {
+    let entries = links(side).flat_map(|(i, j)| {
+        let k = conductivity(i, j);
+        [(i, i, k), (j, j, k), (i, j, -k), (j, i, -k)]
+    });
+    let list = entries.chain(grounds.map(|(i, value)| (i, i, value))).collect();
+    Entries { shape: (side * side, side * side), list }
+}
+
+fn single(a: &Entries<f64>) -> Entries<f32> {
+    let list = a.list.iter().map(|&(i, j, value)| (i, j, value as f32)).collect();
+    Entries { shape: a.shape, list }
+}
+
+/// The mean of `x` is all but invisible in `b`, and ILU(0) meets the tolerance long before it finds it.
+#[test]
+fn a_weak_preconditioner_goes_on_until_x_settles() -> Result<()> {
+    let (side, wind, space) = (200, 1.0 / 64.0, Threads::new()?);
+    let n = side * side;
+    let diagonal = (0..n).map(|i| (i, i, 4.0 + 2.0 * wind));
+    let others = links(side).flat_map(|(i, j)| [(i, j, -1.0 - wind), (j, i, -1.0)]);
+    let a = Entries { shape: (n, n), list: diagonal.chain(others).collect() };
+    let expected: Vec<_> = random::<f64>(1, n).iter().map(|noise| 0.5 + noise).collect();
+    let b: Vec<_> = times(&a, &expected).iter().map(|&b| b as f32).collect();
+    let (a, b) = (single(&a).on::<_, i32>(&space)?, Vector::from_vec(&space, b)?);
+    let error_of = |solve: &dyn Fn(&mut Vector<Threads, f32>) -> Result<Report>| {
+        let mut x = b.zeros_like()?;
+        solve(&mut x).map(|_| error(x.as_slice(), &expected))
+    };
+    let named = || Ilu::new(&a).map(|ilu| Solver::bicgstab().preconditioner(ilu));
+    assert!(error_of(&|x| named()?.rtol(3e-4).solve(&a, &b, x))? > 0.2);
+    assert!(error_of(&|x| named()?.solve(&a, &b, x))? < 0.02);
+    assert!(error_of(&|x| AutoSolver::new().solve(&a, &b, x))? < 0.02);
+    Ok(())
+}
+
+#[test]
+fn a_plate_in_single_precision_succeeds_only_with_correct_digits() -> Result<()> {
+    let space = Threads::new()?;
+    let laplacian: CrsMatrix<_, f32> = krylith::io::generate(&space, "poisson2d:70")?;
+    let a = (&laplacian * &laplacian)?;
+    let expected: Vec<_> = random::<f64>(2, a.rows()).iter().map(|noise| 0.5 + noise).collect();
+    let b = (&a * &Vector::from_fn(&space, a.rows(), |i| expected[i] as f32)?)?;
+    let mut x = b.zeros_like()?;
+    let report = AutoSolver::new().solve(&a, &b, &mut x).or_else(Error::into_report)?;
+    assert!(report.reason.is_success() || report.reason == Reason::IllConditioned, "{report:?}");
+    assert!(error(x.as_slice(), &expected) < 0.02, "{report:?}");
+    Ok(())
+}
+
+/// As in a circuit that only a leak ties to the ground.
+#[test]
+fn a_weak_ground_sets_the_level() -> Result<()> {
+    let side = 110;
+    for leak in [30, 33, 36, 40, 43].map(|exponent| 0.5f64.powi(exponent)) {
+        let a = network(side, |_, _| 1.0, [(0, leak)].into_iter());
+        let mut b = vec![0.0; side * side];
+        (b[0], b[5], b[side * side - 1]) = (100.0 * leak, 1.0, -1.0);
+        let (report, x) = by_default(&a, &b, None)?;
+        let is_right = report.reason.is_success() && (x[0] - 100.0).abs() < 1.0;
+        assert!(is_right || leak < 1e-11 && !report.reason.is_success(), "{}: {report:?}", x[0]);
+    }
+    Ok(())
+}
+
+/// The solution is 1 everywhere, and that of least norm is 0 beyond the first insulating layer.
+#[test]
+fn layers_that_barely_touch_are_not_taken_for_separate() -> Result<()> {
+    let side = 150;
+    let is_insulator = |i: usize| i / side / 21 % 2 == 1;
+    let conductivity = |i, j| if is_insulator(i) || is_insulator(j) { 1e-12 } else { 1.0 };
+    let a = network(side, conductivity, (0..side).map(|i| (i, 1.0)));
+    let b: Vec<_> = (0..side * side).map(|i| f64::from(i < side)).collect();
+    let (report, x) = by_default(&a, &b, None)?;
+    let error = error(&x, &vec![1.0; side * side]);
+    assert!(error < if report.reason.is_success() { 0.01 } else { 0.5 }, "{error}: {report:?}");
+    Ok(())
+}
+
+/// Each row comes twice, with right-hand sides on either side of its exact value.
+#[test]
+fn nearly_collinear_columns_are_fitted() -> Result<()> {
+    let (n, [t, wobble]) = (2000, [4, 5].map(|seed| random::<f64>(seed, 1000)));
+    let row = |i: usize| [(i, 0, t[i / 2]), (i, 1, t[i / 2] + 1e-10 * wobble[i / 2])];
+    let a = Entries { shape: (n, 2), list: (0..n).flat_map(row).collect() };
+    let expected = [1e10, 1.0 - 1e10];
+    let noise = (0..n).map(|i| if i % 2 == 0 { 0.5 } else { -0.5 });
+    let b: Vec<_> = times(&a, &expected).iter().zip(noise).map(|(b, noise)| b + noise).collect();
+    let (report, x) = by_default(&a, &b, None)?;
+    assert!(report.reason.is_success() && error(&x, &expected) < 1e-3, "{x:?}: {report:?}");
+    Ok(())
+}
