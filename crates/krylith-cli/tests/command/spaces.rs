@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::Folder;
+use crate::{Folder, Run};
 
 /// No library can be found, whatever the machine has.
 const BARE: (&str, &str) = ("KRYLITH_LIBRARY_PATH", "/nowhere");
