@@ -1,9 +1,12 @@
 //! From a MATRIX argument to a matrix whose scalar and index types suit it.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use krylith::io::{self, Field, Header, Reader};
 use krylith::{Complex64, CrsMatrix, Error, ErrorKind, Result, Scalar, Space};
+
+use crate::file_options::FileOptions;
 
 /// What a command does with its matrix, whatever its types turn out to be.
 pub(crate) trait Job<S: Space> {
@@ -19,6 +22,16 @@ pub(crate) enum Source {
 }
 
 impl Source {
+    fn open(
+        argument: &Path,
+        options: impl FnOnce(Reader<'static>) -> Reader<'static>,
+    ) -> Result<Self> {
+        Ok(match gallery_name(argument) {
+            Some(name) => Self::Gallery(name.into()),
+            None => Self::File(Box::new(options(open_file(argument)?))),
+        })
+    }
+
     pub(crate) fn header(&self) -> Option<&Header> {
         match self {
             Self::File(reader) => Some(reader.header()),
@@ -42,23 +55,40 @@ pub(crate) fn gallery_name(argument: &Path) -> Option<&str> {
 
 pub(crate) struct Loader<'a, S> {
     pub(crate) space: &'a S,
-    pub(crate) size_limit: Option<usize>,
+    pub(crate) files: &'a FileOptions,
+}
+
+/// Opens a file, or standard input for `-`.
+pub(crate) fn open_file(path: &Path) -> Result<Reader<'static>> {
+    static IS_INPUT_TAKEN: AtomicBool = AtomicBool::new(false);
+    if !is_standard_stream(path) {
+        return Reader::open(path);
+    }
+    if IS_INPUT_TAKEN.swap(true, Ordering::Relaxed) {
+        return Err(Error::new(
+            ErrorKind::InvalidArgument,
+            "only one file can come from standard input",
+        ));
+    }
+    Reader::new("standard input", std::io::stdin())
+}
+
+pub(crate) fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
 }
 
 impl<S: Space> Loader<'_, S> {
-    pub(crate) fn open_file(&self, path: &Path) -> Result<Reader<'static>> {
-        let reader = Reader::open(path)?;
-        Ok(match self.size_limit {
-            Some(limit) => reader.size_limit(limit),
-            None => reader,
-        })
+    /// Opens the command's only MATRIX.
+    pub(crate) fn open(&self, argument: &Path) -> Result<Source> {
+        if gallery_name(argument).is_some() && self.files.describes_a_table() {
+            let problem = "--format, --base and --undirected are for tables of text, and this is a gallery name";
+            return Err(Error::new(ErrorKind::InvalidArgument, problem).within(argument.display()));
+        }
+        Source::open(argument, |reader| self.files.for_matrix(reader))
     }
 
-    pub(crate) fn open(&self, argument: &Path) -> Result<Source> {
-        match gallery_name(argument) {
-            Some(name) => Ok(Source::Gallery(name.into())),
-            None => Ok(Source::File(Box::new(self.open_file(argument)?))),
-        }
+    pub(crate) fn open_one_of_several(&self, argument: &Path) -> Result<Source> {
+        Source::open(argument, |reader| self.files.for_one_of_several(reader))
     }
 
     /// Runs `job` in double precision: complex if the matrix is, or if `other_is_complex`.

@@ -1,6 +1,7 @@
 //! The `krylith` command.
 
 mod commands;
+mod file_options;
 mod input;
 mod output;
 mod svg;
@@ -11,12 +12,14 @@ use clap::{Parser, Subcommand};
 use krylith::{AnySpace, Policy, Report, Result, Space, SpaceSpec, Vendor, Vendors};
 
 use crate::commands::{Bench, Compare, Convert, Doctor, Info, Multiply, Solve};
+use crate::file_options::FileOptions;
 use crate::input::Loader;
 
 const AFTER_HELP: &str = "\
-A MATRIX is a file, plain or gzip: Matrix Market, .npz, .npy, PETSc, Harwell-Boeing, an edge list or
-the SuiteSparse collection's .tar.gz. Or it is a gallery name: poisson2d:N, poisson3d:N, stencil27:N,
-shuffled27:N, block27:N, rmat:S, anisotropic2d:N, neumann3d:N, convection3d:N or elasticity3d:N.
+A MATRIX is a file: Matrix Market, .npz, .npy, PETSc, Harwell-Boeing, a table such as CSV, or the
+SuiteSparse collection's .tar.gz. It may be packed with gzip, bzip2, xz, zstd or zip. Or it is a gallery
+name: poisson2d:N, poisson3d:N, stencil27:N, shuffled27:N, block27:N, rmat:S, anisotropic2d:N,
+neumann3d:N, convection3d:N or elasticity3d:N. The name - is standard input or output.
 
 Exit status: 0 success, 1 bad input or failure, 2 bad usage, 3 the solve did not converge.";
 
@@ -44,9 +47,8 @@ struct Arguments {
     #[arg(long, global = true, value_name = "N", display_order = 100)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
-    /// Accept files that declare up to N rows and columns [default: 10 million, or 16 for each entry]
-    #[arg(long, global = true, value_name = "N", display_order = 100)]
-    size_limit: Option<usize>,
+    #[command(flatten)]
+    files: FileOptions,
 }
 
 #[derive(Subcommand)]
@@ -88,7 +90,10 @@ impl Outcome {
     }
 
     fn or_print(outcome: Result<Self>) -> Self {
-        outcome.inspect_err(output::error).unwrap_or(Self::Failure)
+        match outcome {
+            Err(error) if output::is_broken_pipe(&error) => Self::Success,
+            outcome => outcome.inspect_err(output::error).unwrap_or(Self::Failure),
+        }
     }
 }
 
@@ -166,7 +171,7 @@ impl Arguments {
         space: &AnySpace,
         command: impl FnOnce(Loader<'_, AnySpace>) -> Result<Outcome>,
     ) -> Result<Outcome> {
-        let run = || command(Loader { space, size_limit: self.size_limit });
+        let run = || command(Loader { space, files: &self.files });
         if !self.profile {
             return run();
         }
@@ -191,11 +196,7 @@ impl Arguments {
                 let spaces = spaces.into_iter().map(|space| self.with_threads(space)).collect();
                 let host =
                     self.with_threads(SpaceSpec::Threads(None)).open_with(&Vendors::default())?;
-                command.run(
-                    Loader { space: &host, size_limit: self.size_limit },
-                    spaces,
-                    self.vendor,
-                )
+                command.run(Loader { space: &host, files: &self.files }, spaces, self.vendor)
             }
             Command::Doctor(command) => command.run(self.vendor),
         }

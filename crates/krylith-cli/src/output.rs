@@ -5,12 +5,16 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use krylith::io::{Storage, Writer};
+use krylith::io::{FileFormat, Storage, Writer};
 use krylith::{Error, ErrorKind, Result};
 use tracing::Level;
 use tracing_subscriber::fmt::format::FmtSpan;
 
+use crate::input::is_standard_stream;
+
 static IS_SILENT: AtomicBool = AtomicBool::new(false);
+/// Whether a file goes to standard output, so that results go to standard error.
+static IS_OUTPUT_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Leaves notes and errors to another process from now on.
 #[cfg(feature = "mpi")]
@@ -20,12 +24,23 @@ pub(crate) fn fall_silent() {
 
 /// Prints a line of the result. A reader that has gone away is not a failure.
 pub(crate) fn print(line: impl Display) -> Result<()> {
+    if IS_OUTPUT_TAKEN.load(Ordering::Relaxed) {
+        aside(line);
+        return Ok(());
+    }
     match writeln!(io::stdout(), "{line}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::new(ErrorKind::Io, format!("cannot write to standard output: {error}")))
         }
         _ => Ok(()),
     }
+}
+
+/// Whether a file could not be written only because its reader has gone away, as `head` does.
+pub(crate) fn is_broken_pipe(error: &Error) -> bool {
+    let cause =
+        std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<io::Error>());
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Prints one JSON object. A number that is not finite becomes `null`.
@@ -77,10 +92,19 @@ fn format_extension(path: &Path) -> String {
     name.rsplit_once('.').map(|(_, extension)| extension.into()).unwrap_or_default()
 }
 
-/// Refuses, before any work is done, a path that cannot become a file.
-pub(crate) fn ensure_writable(path: &Path) -> Result<()> {
+/// Where an output of this name is written.
+pub(crate) fn destination(path: &Path) -> &Path {
+    if is_standard_stream(path) { Path::new("/dev/stdout") } else { path }
+}
+
+/// Refuses, before any work is done, a path that cannot become a file. One output may be `-`, and then has standard output to itself.
+pub(crate) fn reserve(path: &Path) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     let problem = match folder {
+        _ if is_standard_stream(path) => match IS_OUTPUT_TAKEN.swap(true, Ordering::Relaxed) {
+            true => "only one file can go to standard output".into(),
+            false => return Ok(()),
+        },
         _ if path.is_dir() => "it is a folder".into(),
         Some(folder) if !folder.is_dir() => format!("there is no folder {}", folder.display()),
         _ => return Ok(()),
@@ -88,30 +112,34 @@ pub(crate) fn ensure_writable(path: &Path) -> Result<()> {
     Err(Error::new(ErrorKind::Io, format!("{}: cannot write: {problem}", path.display())))
 }
 
-/// [`ensure_writable`] for a sparse or a dense matrix, whose name must not promise a format that cannot be written.
-pub(crate) fn ensure_matrix_path(path: &Path, storage: Storage) -> Result<()> {
+/// [`reserve`] for a sparse or a dense matrix, whose name must not promise a format that cannot be written.
+pub(crate) fn ensure_matrix_path(writer: &Writer, path: &Path, storage: Storage) -> Result<()> {
     const OTHER_FORMATS: [&str; 12] =
-        ["rsa", "mat", "h5", "csv", "json", "svg", "tar", "tgz", "zip", "bz2", "xz", "zst"];
-    if OTHER_FORMATS.contains(&&*format_extension(path)) {
+        ["rsa", "mat", "h5", "xlsx", "json", "svg", "tar", "tgz", "zip", "bz2", "xz", "zst"];
+    if OTHER_FORMATS.contains(&&*format_extension(path))
+        && writer.file_format_for(path, storage)? == FileFormat::MatrixMarket
+    {
         return Err(unknown_format(path));
     }
-    Writer::new().file_format_for(path, storage).and(ensure_writable(path))
+    writer.file_format_for(path, storage).and(reserve(path))
 }
 
-/// [`ensure_writable`] for a picture, whose name must not promise another format.
+/// [`reserve`] for a picture, whose name must not promise another format.
 pub(crate) fn ensure_svg_path(path: &Path) -> Result<()> {
     if !matches!(&*format_extension(path), "svg" | "") {
         let problem = "pictures are SVG, so use a name that ends in .svg";
         return Err(Error::new(ErrorKind::InvalidArgument, problem).within(path.display()));
     }
-    ensure_writable(path)
+    reserve(path)
 }
 
 /// Refuses an output that would replace one of the command's `other` files.
 pub(crate) fn ensure_spares(output: Option<&Path>, others: &[Option<&Path>]) -> Result<()> {
     let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
     // A device or a pipe is not replaced.
-    let Some(output) = output.filter(|path| path.is_file() || !path.exists()) else {
+    let Some(output) =
+        output.filter(|path| !is_standard_stream(path) && (path.is_file() || !path.exists()))
+    else {
         return Ok(());
     };
     if others.iter().flatten().any(|other| place(other) == place(output)) {
@@ -122,6 +150,6 @@ pub(crate) fn ensure_spares(output: Option<&Path>, others: &[Option<&Path>]) -> 
 }
 
 pub(crate) fn unknown_format(path: &Path) -> Error {
-    let problem = "the extension names no format that can be written; use .mtx, .npz, .npy, .petsc or .rb, perhaps with .gz";
+    let problem = "the extension names no format that can be written; use .mtx, .npz, .npy, .csv, .tsv, .petsc or .rb, perhaps with .gz, or give --to";
     Error::new(ErrorKind::InvalidArgument, problem).within(path.display())
 }

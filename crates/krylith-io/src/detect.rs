@@ -2,17 +2,20 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::path::Path;
 
-use krylith_core::{Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use krylith_core::{Result, bail, ensure};
 
-use crate::file::{Input, gunzipped, read_all, read_error};
+use crate::compression::Compression;
+use crate::file::{Input, read_all, read_error};
 use crate::loaded::Loaded;
 use crate::stored::{Source, Stored};
-use crate::{Header, boeing, numpy, petsc, table, tarball};
+use crate::table::Table;
+use crate::{Header, boeing, numpy, petsc, table};
 
 /// How many bytes are looked at.
-pub(crate) const START: usize = 1024;
-const GZIP: &[u8] = &[0x1f, 0x8b];
+const START: usize = 1024;
 
 /// A file's entries.
 pub(crate) enum Content<'a> {
@@ -20,41 +23,66 @@ pub(crate) enum Content<'a> {
     Market {
         input: BufReader<Input<'a>>,
         size_line: usize,
+        /// Whether the file's own bytes are that text, so that a line can be sought in it.
+        is_plain: bool,
     },
     Stored(Stored),
     Loaded(Loaded),
 }
 
-/// The first bytes, and the whole again.
-fn peeked(mut input: Input<'_>) -> Result<(Vec<u8>, Input<'_>)> {
-    let mut start = Vec::new();
-    input.by_ref().take(START as u64).read_to_end(&mut start).map_err(read_error)?;
-    Ok((start.clone(), Box::new(io::Cursor::new(start).chain(input))))
+/// Finds the right-hand sides that come with a matrix, if there are any.
+pub(crate) type FindRhs = Box<dyn FnOnce() -> Result<Option<Detected<'static>>> + Send>;
+
+pub(crate) struct Detected<'a> {
+    pub(crate) header: Header,
+    pub(crate) content: Content<'a>,
+    /// A table's cells. The header and the content wait for its reading.
+    pub(crate) table: Option<Box<Table>>,
+    pub(crate) rhs: Option<FindRhs>,
 }
 
-pub(crate) fn is_packed(start: &[u8]) -> bool {
-    start.starts_with(GZIP) || tarball::recognises(start)
+impl<'a> Detected<'a> {
+    fn new(header: Header, content: Content<'a>) -> Self {
+        Self { header, content, table: None, rhs: None }
+    }
+
+    fn loaded((header, loaded): (Header, Loaded)) -> Self {
+        Self::new(header, Content::Loaded(loaded))
+    }
 }
 
-/// `file` is the one that `input` reads, if any. `most` is how many bytes may be held of a format that cannot be read in parts.
-pub(crate) fn detect(
-    input: Input<'_>,
-    file: Option<File>,
-    most: u64,
-) -> Result<(Header, Content<'_>)> {
-    let (mut start, mut input) = peeked(input)?;
-    let in_place = file.filter(|_| !is_packed(&start)).and_then(|file| {
-        let len = file.metadata().ok().filter(|found| found.is_file())?.len();
-        Some(Source::File(file, len.try_into().ok().filter(|&len| len >= start.len())?))
-    });
-    if start.starts_with(GZIP) {
-        (start, input) = peeked(gunzipped(input))?;
+/// A stream, and its first bytes.
+struct Peeked<'a> {
+    start: Vec<u8>,
+    input: Input<'a>,
+}
+
+impl<'a> Peeked<'a> {
+    fn new(mut input: Input<'a>) -> Result<Self> {
+        let mut start = Vec::new();
+        input.by_ref().take(START as u64).read_to_end(&mut start).map_err(read_error)?;
+        Ok(Self { input: Box::new(io::Cursor::new(start.clone()).chain(input)), start })
     }
-    if tarball::recognises(&start) {
-        (start, input) = peeked(tarball::matrix_in(input)?)?;
+
+    fn decompressed(self) -> Result<Self> {
+        match Compression::of(&self.start) {
+            Some(compression) => Self::new(compression.unpack(self.input)?),
+            None => Ok(self),
+        }
     }
-    let whole = |input: Input<'_>| -> Result<Vec<u8>> {
-        let bytes = read_all(input.take(most.saturating_add(1)))?;
+
+    fn is_tar(&self) -> bool {
+        matches!(self.start.get(257..263), Some(b"ustar\0" | b"ustar "))
+            && self.start[..257].contains(&0)
+    }
+
+    fn is_zip(&self) -> bool {
+        self.start.starts_with(b"PK\x03\x04")
+    }
+
+    /// All of it, if that is no more than `most` bytes.
+    fn whole(self, most: u64) -> Result<Vec<u8>> {
+        let bytes = read_all(self.input.take(most.saturating_add(1)))?;
         ensure!(
             bytes.len() as u64 <= most,
             Limit,
@@ -62,22 +90,139 @@ pub(crate) fn detect(
             most >> 20
         );
         Ok(bytes)
+    }
+}
+
+/// Text whose lines end in carriage returns alone, with line feeds in their place.
+struct LineFeeds<'a>(Input<'a>);
+
+impl Read for LineFeeds<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(buffer)?;
+        buffer[..len].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        Ok(len)
+    }
+}
+
+/// `path` and `file` are those that `input` reads, if any. `most` is how many bytes may be held of a format that cannot be read in parts.
+pub(crate) fn detect<'a>(
+    input: Input<'a>,
+    origin: Option<(&Path, File)>,
+    most: u64,
+) -> Result<Detected<'a>> {
+    let packed = Peeked::new(input)?;
+    let regular = origin.and_then(|(path, file)| {
+        let len = file.metadata().ok().filter(|found| found.is_file())?.len();
+        Some((
+            path,
+            Source::File(file, len.try_into().ok().filter(|&len| len >= packed.start.len())?),
+        ))
+    });
+    let (path, in_place) = regular.unzip();
+    let in_place = in_place.filter(|_| Compression::of(&packed.start).is_none());
+    let peeked = packed.decompressed()?;
+    if peeked.is_tar() || peeked.is_zip() {
+        in_archive(peeked, path, most)
+    } else {
+        unpacked(peeked, in_place, most)
+    }
+}
+
+#[cfg(not(feature = "archives"))]
+fn in_archive<'a>(archive: Peeked<'a>, _: Option<&Path>, _: u64) -> Result<Detected<'a>> {
+    Err(crate::needs_archives(if archive.is_zip() {
+        "a zip or .npz file"
+    } else {
+        "a tar archive"
+    }))
+}
+
+/// `path` is that of a regular file, which can be read again for the right-hand side. A stream is held in memory instead.
+#[cfg(feature = "archives")]
+fn in_archive<'a>(archive: Peeked<'a>, path: Option<&Path>, most: u64) -> Result<Detected<'a>> {
+    use crate::archive::{Role, Unzipped, find_in_tar, matrix_in_tar, unzip};
+
+    fn member(input: Input<'_>, most: u64) -> Result<Detected<'_>> {
+        unpacked(Peeked::new(input)?.decompressed()?, None, most)
+    }
+    let rhs_in_tar = move |tar| {
+        find_in_tar(tar, Role::RightHandSide)?.ok().map(|rhs| member(rhs, most)).transpose()
     };
-    let parse = match &start[..] {
-        [b'P', b'K', 3, 4, ..] => numpy::read_archive,
-        start if numpy::recognises(start) || petsc::recognises(start) => {
-            let locate = if numpy::recognises(start) { numpy::locate } else { petsc::locate };
-            let source = in_place.map_or_else(|| whole(input).map(Source::Bytes), Ok)?;
-            return locate(source).map(|(header, stored)| (header, Content::Stored(stored)));
+    let (matrix, rhs): (Input<'a>, FindRhs) = if archive.is_zip() {
+        match unzip(&archive.whole(most)?)? {
+            Unzipped::Arrays(arrays) => return numpy::read_archive(arrays).map(Detected::loaded),
+            Unzipped::Files { matrix, rhs } => (
+                Box::new(io::Cursor::new(matrix)),
+                Box::new(move || {
+                    rhs.map(|rhs| member(Box::new(io::Cursor::new(rhs)), most)).transpose()
+                }),
+            ),
         }
-        start if boeing::recognises(start) => boeing::read,
-        start if table::recognises(start) => table::read,
-        // Its errors say what else the file may be.
-        _ => {
-            let mut input = BufReader::new(input);
-            return Header::parse(&mut input)
-                .map(|(header, size_line)| (header, Content::Market { input, size_line }));
-        }
+    } else if let Some(path) = path.map(Path::to_owned) {
+        let again =
+            move || Peeked::new(Box::new(File::open(path).map_err(read_error)?))?.decompressed();
+        (matrix_in_tar(archive.input)?, Box::new(move || rhs_in_tar(again()?.input)))
+    } else {
+        let tar = io::Cursor::new(std::sync::Arc::<[u8]>::from(archive.whole(most)?));
+        (matrix_in_tar(Box::new(tar.clone()))?, Box::new(move || rhs_in_tar(Box::new(tar))))
     };
-    parse(&whole(input)?).map(|(header, loaded)| (header, Content::Loaded(loaded)))
+    let detected = member(matrix, most)?;
+    Ok(Detected { rhs: detected.rhs.or(Some(rhs)), ..detected })
+}
+
+/// `in_place` is the file, if these are its own bytes.
+fn unpacked(peeked: Peeked<'_>, in_place: Option<Source>, most: u64) -> Result<Detected<'_>> {
+    let start = &peeked.start[..];
+    if numpy::recognises(start) || petsc::recognises(start) {
+        let locate = if numpy::recognises(start) { numpy::locate } else { petsc::locate };
+        let source = in_place.map_or_else(|| peeked.whole(most).map(Source::Bytes), Ok)?;
+        return locate(source)
+            .map(|(header, stored)| Detected::new(header, Content::Stored(stored)));
+    }
+    if start.starts_with(b"MATLAB")
+        && start.get(126..128).is_some_and(|order| order == b"IM" || order == b"MI")
+        || start.starts_with(b"\x89HDF")
+        || start.starts_with(b"Octave-1-")
+    {
+        bail!(
+            Format,
+            "binary files of MATLAB, Octave and HDF5 cannot be read. In Python, scipy.io.mmwrite(\"A.mtx\", scipy.io.loadmat(\"A.mat\")[\"A\"]) exports one. \
+             In MATLAB, use [row, col, value] = find(A); writetable(table(row, col, value), \"A.csv\"), and read that with --base 1. In Octave, use save -text A.txt A. \
+             The SuiteSparse collection also has each matrix as Matrix Market"
+        );
+    }
+    text(peeked, in_place.is_some(), most)
+}
+
+fn text(bytes: Peeked<'_>, is_in_place: bool, most: u64) -> Result<Detected<'_>> {
+    let decoded =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes.input);
+    let mut text = Peeked::new(Box::new(decoded))?;
+    // A return at the very end may be half of a pair.
+    if text.start.split_last().is_some_and(|(_, rest)| rest.contains(&b'\r'))
+        && !text.start.contains(&b'\n')
+    {
+        text = Peeked::new(Box::new(LineFeeds(text.input)))?;
+    }
+    let is_plain = is_in_place
+        && text
+            .start
+            .starts_with(bytes.start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes.start));
+    if boeing::recognises(&text.start) {
+        let (matrix, rhs) = boeing::read(&text.whole(most)?)?;
+        let rhs = Box::new(move || rhs.map(|rhs| rhs.map(Detected::loaded)).transpose());
+        return Ok(Detected { rhs: Some(rhs), ..Detected::loaded(matrix) });
+    }
+    if table::recognises(&text.start) {
+        let table = Box::new(Table::parse(&text.whole(most)?)?);
+        let header = table.open_header();
+        return Ok(Detected {
+            table: Some(table),
+            ..Detected::loaded((header, Loaded::default()))
+        });
+    }
+    // Its errors say what else the file may be.
+    let mut input = BufReader::new(text.input);
+    let (header, size_line) = Header::parse(&mut input)?;
+    Ok(Detected::new(header, Content::Market { input, size_line, is_plain }))
 }

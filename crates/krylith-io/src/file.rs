@@ -1,13 +1,12 @@
-//! Files as streams of bytes: gzip on the way in and out, and replacement that is all or nothing.
+//! Files as streams of bytes: the errors of reading, and writing that is all or nothing.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
-use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use krylith_core::{Error, ErrorKind, Result, ensure};
+use krylith_core::{Error, ErrorKind, Result};
 
 pub(crate) type Input<'a> = Box<dyn Read + Send + 'a>;
 
@@ -19,9 +18,9 @@ pub(crate) fn read_error(error: io::Error) -> Error {
         Err(error) => error,
     };
     let (kind, message) = match error.kind() {
-        UnexpectedEof => (ErrorKind::Format, format!("the gzip or zip data is cut short: {error}")),
+        UnexpectedEof => (ErrorKind::Format, format!("the zip data is cut short: {error}")),
         InvalidData | InvalidInput => {
-            (ErrorKind::Format, format!("the gzip or zip data is damaged: {error}"))
+            (ErrorKind::Format, format!("the zip data is damaged: {error}"))
         }
         _ => (ErrorKind::Io, format!("cannot read: {error}")),
     };
@@ -38,39 +37,6 @@ pub(crate) fn read_all(mut input: impl Read) -> Result<Vec<u8>> {
         _ => read_error(error),
     })?;
     Ok(bytes)
-}
-
-/// Refuses to unpack more than 256 MiB, and 250 bytes for each one that was packed.
-pub(crate) fn ensure_modest_expansion(packed: u64, unpacked: u64) -> Result<()> {
-    ensure!(
-        unpacked <= packed.saturating_mul(250).saturating_add(256 << 20),
-        Format,
-        "{packed} compressed bytes unpack to {unpacked}, which is suspiciously many; if that is meant, unpack the file first"
-    );
-    Ok(())
-}
-
-/// A stream, and the bytes that have come from it.
-struct Counted<R>(R, u64);
-
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&len| self.1 += len as u64)
-    }
-}
-
-struct Gunzipped<'a>(Counted<MultiGzDecoder<Counted<Input<'a>>>>);
-
-impl Read for Gunzipped<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Counted(decoder, unpacked) = &self.0;
-        ensure_modest_expansion(decoder.get_ref().1, *unpacked).map_err(io::Error::other)?;
-        self.0.read(buffer)
-    }
-}
-
-pub(crate) fn gunzipped(input: Input<'_>) -> Input<'_> {
-    Box::new(Gunzipped(Counted(MultiGzDecoder::new(Counted(input, 0)), 0)))
 }
 
 /// Makes `path` hold what `write` writes, compressed if its name ends in `.gz`.

@@ -18,10 +18,20 @@ pub enum FileFormat {
     Petsc,
     /// Rutherford-Boeing and Harwell-Boeing: `.rb`, `.hb`, `.rua`.
     RutherfordBoeing,
-    /// Two vertices on each line, and perhaps a weight. It is only read.
+    /// A table with two vertices in each row, and perhaps a weight.
     EdgeList,
-    /// A number on each line. It is only read.
+    /// A table with one column of numbers.
     Column,
+    /// A table with a row index, a column index and a value in each row.
+    Triplets,
+    /// A table with several columns that is a dense matrix.
+    DenseTable,
+    /// A table that has no one reading with the [options](crate::Reader::format) so far. Reading it gives an error that says why.
+    Table,
+    /// Comma-separated values: `.csv`. It is written as a dense table or as triplets, and read back as such.
+    Csv,
+    /// The same with tabs: `.tsv`.
+    Tsv,
 }
 
 impl std::fmt::Display for FileFormat {
@@ -40,6 +50,8 @@ impl FileFormat {
             "npy" => Some(Self::Npy),
             "petsc" => Some(Self::Petsc),
             "rb" | "hb" | "rua" => Some(Self::RutherfordBoeing),
+            "csv" => Some(Self::Csv),
+            "tsv" => Some(Self::Tsv),
             _ => None,
         }
     }
@@ -54,17 +66,32 @@ impl FileFormat {
             Self::RutherfordBoeing => "rutherford-boeing",
             Self::EdgeList => "edge-list",
             Self::Column => "column",
+            Self::Triplets => "triplets",
+            Self::DenseTable => "dense-table",
+            Self::Table => "table",
+            Self::Csv => "csv",
+            Self::Tsv => "tsv",
         }
     }
 
     /// Whether a sparse matrix, or a dense one, can be written in it.
     pub fn can_write(self, storage: Storage) -> bool {
         match self {
-            Self::MatrixMarket | Self::Petsc => true,
+            Self::MatrixMarket | Self::Petsc | Self::Csv | Self::Tsv => true,
             Self::Npz | Self::RutherfordBoeing => storage == Storage::Sparse,
             Self::Npy => storage == Storage::Dense,
-            Self::EdgeList | Self::Column => false,
+            Self::EdgeList | Self::Column | Self::Triplets | Self::DenseTable | Self::Table => {
+                false
+            }
         }
+    }
+
+    /// Whether a file that is read as this is a table of text, to which [`Reader::format`](crate::Reader::format) and its like apply.
+    pub fn is_table(self) -> bool {
+        matches!(
+            self,
+            Self::EdgeList | Self::Column | Self::Triplets | Self::DenseTable | Self::Table
+        )
     }
 }
 
@@ -138,6 +165,8 @@ pub struct Header {
     pub entries: usize,
     /// The comment lines before the entries, without their first `%` or `#`; or the title.
     pub comments: Vec<String>,
+    /// How a table is read, in words: which columns mean what, and which are left out.
+    pub reading: Option<String>,
     /// Whether entries have a single index.
     pub(crate) is_vector: bool,
 }
@@ -152,7 +181,17 @@ impl Header {
         entries: usize,
     ) -> Self {
         let (symmetry, comments) = (Symmetry::General, Vec::new());
-        Self { file_format, storage, field, symmetry, shape, entries, comments, is_vector: false }
+        Self {
+            file_format,
+            storage,
+            field,
+            symmetry,
+            shape,
+            entries,
+            comments,
+            reading: None,
+            is_vector: false,
+        }
     }
 }
 

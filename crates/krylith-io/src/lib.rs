@@ -2,8 +2,11 @@
 //!
 //! Programs use `krylith::io`, which is all of this but [`plumbing`].
 
+#[cfg(feature = "archives")]
+mod archive;
 mod binary;
 mod boeing;
+mod compression;
 mod detect;
 mod file;
 mod foreign;
@@ -18,7 +21,6 @@ mod reader;
 mod share;
 mod stored;
 mod table;
-mod tarball;
 mod writer;
 
 use std::path::Path;
@@ -31,6 +33,7 @@ use krylith_core::{
     AsMatrix, AsVector, CrsMatrix, CrsRef, Index, Matrix, MatrixRef, Result, Scalar, Space, Vector,
 };
 pub use reader::Reader;
+pub use table::TableFormat;
 pub use writer::Writer;
 
 /// What krylith's other crates build on.
@@ -48,7 +51,7 @@ fn needs_archives(what: &str) -> krylith_core::Error {
     krylith_core::Error::new(krylith_core::ErrorKind::Unsupported, message)
 }
 
-/// Reads a sparse matrix from a file of any [format](FileFormat), plain or gzip. [`Reader`] has the options.
+/// Reads a sparse matrix from a file of any [format](FileFormat), compressed or not. [`Reader`] has the options.
 pub fn read<S: Space, T: Scalar, I: Index>(
     space: &S,
     path: impl AsRef<Path>,

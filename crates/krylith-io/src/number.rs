@@ -79,7 +79,7 @@ fn parse_nan<R: Real>(unsigned: &str, negative: bool) -> Option<R> {
 /// An unsigned, lower-case decimal as its significant digits and the zeros after them, if it is exactly
 /// a whole number.
 fn whole_decimal(text: &str) -> Option<(String, usize)> {
-    let (significand, exponent) = text.split_once(['e', 'd']).unwrap_or((text, "0"));
+    let (significand, exponent) = text.split_once('e').unwrap_or((text, "0"));
     let (whole, fraction) = significand.split_once('.').unwrap_or((significand, ""));
     let all = [whole, fraction].concat();
     let digits = all.trim_matches('0');
@@ -89,6 +89,19 @@ fn whole_decimal(text: &str) -> Option<(String, usize)> {
     let trailing = all.len() - all.trim_end_matches('0').len();
     let zeros = trailing.checked_add_signed(exponent.parse().ok()?)?.checked_sub(fraction.len())?;
     digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| (digits.into(), zeros))
+}
+
+/// Lower-case text with an `e` before its exponent. Fortran writes a `d` for double precision, and no letter before three digits: `1.0-100`.
+fn with_standard_exponent(text: &str) -> String {
+    match text.as_bytes() {
+        [digits @ .., b'0'..=b'9' | b'.', b'+' | b'-', b'1'..=b'9', b'0'..=b'9', b'0'..=b'9']
+            if text.contains('.') && !digits.contains(&b'e') =>
+        {
+            let (significand, exponent) = text.split_at(digits.len() + 1);
+            format!("{significand}e{exponent}")
+        }
+        _ => text.replacen('d', "e", 1),
+    }
 }
 
 /// One field of an entry as a value, in every accepted spelling; or what is wrong with it.
@@ -101,10 +114,10 @@ pub(crate) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, Stri
     } else if matches!(unsigned.trim_end_matches('0'), "inf" | "infinity" | "1.#inf") {
         R::from_f64(if negative { f64::NEG_INFINITY } else { f64::INFINITY })
     } else {
-        // Fortran writes double precision with a D.
-        match parse_prefix::<R>(text.replacen('d', "e", 1).as_bytes()) {
-            Some((value, len)) if len == text.len() && value.is_finite() => value,
-            Some((_, len)) if len == text.len() => {
+        let standard = with_standard_exponent(&text);
+        match parse_prefix::<R>(standard.as_bytes()) {
+            Some((value, len)) if len == standard.len() && value.is_finite() => value,
+            Some((_, len)) if len == standard.len() => {
                 return Err(format!("{} is too large for {}", shown(), R::NAME));
             }
             _ if text.contains(',') => {
@@ -117,7 +130,7 @@ pub(crate) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, Stri
         }
     };
     if field == Field::Integer {
-        let Some((digits, zeros)) = whole_decimal(unsigned) else {
+        let Some((digits, zeros)) = whole_decimal(&with_standard_exponent(unsigned)) else {
             return Err(format!(
                 "{} is not an integer, though the banner says that all values are",
                 shown()

@@ -17,6 +17,11 @@ const CLASSES: std::ops::Range<i128> = 1_211_200..1_211_300;
 /// In the place of the number of entries.
 const DENSE: i128 = -1;
 
+/// In the place of the number of entries, it says that there may be more.
+fn greatest_integer(width: usize) -> i128 {
+    (1 << (8 * width - 1)) - 1
+}
+
 /// The encoding of integers with which `bytes` start an object, and its class.
 fn class_of(bytes: &[u8]) -> Option<(Encoding, i128)> {
     let encodings = [4, 8].map(|width| Encoding { kind: Kind::Signed, width, is_big_endian: true });
@@ -60,8 +65,13 @@ pub(crate) fn locate(source: Source) -> Result<(Header, Stored)> {
         let entries = shape.0.saturating_mul(shape.1);
         (Storage::Dense, entries, Positions::Dense { is_row_major: true }, head.end)
     } else {
-        let entries = head.indices(&source, 3..4)?[0];
         let lengths = source.section(head.end, integers, shape.0)?;
+        let entries = match head.indices(&source, 3..4)?[0] {
+            count if count as i128 == greatest_integer(integers.width) => {
+                lengths.sum(&source, shape.0)?
+            }
+            count => count,
+        };
         let cols = source.section(lengths.end, integers, entries)?;
         (Storage::Sparse, entries, Positions::Rows { lengths, cols }, cols.end)
     };
@@ -71,13 +81,29 @@ pub(crate) fn locate(source: Source) -> Result<(Header, Stored)> {
     Ok((header, Stored { source, positions, values }))
 }
 
-/// Writes a header, whose numbers decide the width, and then more integers.
+/// The bytes of each integer: those of the `bits` that were asked for, or else at least `least`, and enough for the shape.
+pub(crate) fn integer_width(
+    bits: Option<u32>,
+    least: usize,
+    (m, n): (usize, usize),
+) -> Result<usize> {
+    let is_wide = i32::try_from(m.max(n)).is_err();
+    match bits {
+        None if !is_wide => Ok(least),
+        Some(32) if !is_wide => Ok(4),
+        None | Some(64) => Ok(8),
+        Some(32) => bail!(IndexOverflow, "a {m}×{n} matrix needs PETSc's 64-bit indices"),
+        Some(bits) => bail!(InvalidArgument, "PETSc's indices have 32 or 64 bits, not {bits}"),
+    }
+}
+
+/// Writes a header and then more integers, of so many bytes each.
 fn write_integers(
     file: &mut dyn Write,
+    width: usize,
     header: &[i128],
     more: impl Iterator<Item = usize>,
 ) -> io::Result<()> {
-    let width = if header.iter().all(|&number| i32::try_from(number).is_ok()) { 4 } else { 8 };
     header
         .iter()
         .copied()
@@ -87,19 +113,25 @@ fn write_integers(
 
 pub(crate) fn write_sparse<T: Scalar, I: Index>(
     file: &mut dyn Write,
+    width: usize,
     a: &HostCrs<'_, T, I>,
 ) -> io::Result<()> {
     let ((m, n), rows) = (a.shape(), || (0..a.shape().0).map(|i| a.row(i)));
     let indices = rows()
         .map(|row| row.columns().len())
         .chain(rows().flat_map(|row| row.iter().map(|entry| entry.0)));
-    write_integers(file, &[MATRIX, m as i128, n as i128, a.nnz() as i128], indices)?;
+    let entries = greatest_integer(width).min(a.nnz() as i128);
+    write_integers(file, width, &[MATRIX, m as i128, n as i128, entries], indices)?;
     rows().try_for_each(|row| write_big_endian(file, row.values()))
 }
 
 /// The values follow, row after row.
-pub(crate) fn start_dense(file: &mut dyn Write, (m, n): (usize, usize)) -> io::Result<()> {
+pub(crate) fn start_dense(
+    file: &mut dyn Write,
+    width: usize,
+    (m, n): (usize, usize),
+) -> io::Result<()> {
     let header: &[_] =
         if n == 1 { &[VECTOR, m as i128] } else { &[MATRIX, m as i128, n as i128, DENSE] };
-    write_integers(file, header, std::iter::empty())
+    write_integers(file, width, header, std::iter::empty())
 }

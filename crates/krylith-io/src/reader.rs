@@ -11,12 +11,14 @@ use krylith_core::{
     Symmetry, Vector, ensure,
 };
 
-use crate::detect::{Content, detect};
+use crate::detect::{Content, Detected, FindRhs, detect};
 use crate::file::read_error;
+use crate::loaded::Loaded;
 use crate::market::entries::Entries;
 use crate::market::{allowed_on_diagonal, body, first_listed_row, mirrored};
 use crate::stored::Stored;
-use crate::{Field, FileFormat, Header, Storage};
+use crate::table::{Options, Table, Wanted};
+use crate::{Field, FileFormat, Header, Storage, TableFormat};
 
 /// A file of any [format](FileFormat), which is told by its content, and whose header has been read.
 ///
@@ -34,15 +36,36 @@ use crate::{Field, FileFormat, Header, Storage};
 /// assert_eq!(a.get(0, 1), Some(Complex64::new(3.0, -4.0)));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// A table of text that can be read in two ways gives an error when it is read, unless [`format`](Self::format), [`base`](Self::base) or
+/// [`undirected`](Self::undirected) chooses. The error calls them `--format`, `--base` and `--undirected`, as the command does.
+///
+/// ```
+/// use krylith::io::{Reader, TableFormat};
+/// use krylith::prelude::*;
+///
+/// let (space, text) = (Serial::new()?, "1 1 4\n1 2 -1\n2 2 5\n".as_bytes());
+/// assert!(Reader::new("example", text)?.sparse::<_, f64, i32>(&space).is_err());
+/// let reader = Reader::new("example", text)?.format(TableFormat::Triplets).base(1);
+/// let a: CrsMatrix<_, f64> = reader.sparse(&space)?;
+/// assert_eq!((a.shape(), a.get(0, 1)), ((2, 2), Some(-1.0)));
+/// # Ok::<(), krylith::Error>(())
+/// ```
 pub struct Reader<'a> {
     name: String,
     content: Content<'a>,
     header: Header,
-    size_limit: usize,
+    size_limit: Option<usize>,
+    /// A table's cells, which are kept until it is read, since an option may change their meaning.
+    table: Option<Box<Table>>,
+    options: Options,
+    /// Why the file cannot be read with those options.
+    refusal: Option<Error>,
+    rhs: Option<FindRhs>,
 }
 
 impl Reader<'static> {
-    /// Opens a file. Gzip is recognised by its content, whatever the name.
+    /// Opens a file. Its compression and its format are recognised by its content, whatever the name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_holding(path.as_ref(), u64::MAX)
     }
@@ -51,8 +74,8 @@ impl Reader<'static> {
     pub(crate) fn open_holding(path: &Path, most: u64) -> Result<Self> {
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| read_error(error).within(&name))?;
-        let again = file.try_clone().ok();
-        Self::of(name, detect(Box::new(file), again, most))
+        let origin = file.try_clone().ok().map(|again| (path, again));
+        Self::of(name, detect(Box::new(file), origin, most))
     }
 }
 
@@ -62,10 +85,75 @@ impl<'a> Reader<'a> {
         Self::of(name.into(), detect(Box::new(input), None, u64::MAX))
     }
 
-    fn of(name: String, detected: Result<(Header, Content<'a>)>) -> Result<Self> {
-        let (header, content) = detected.map_err(|error| error.within(&name))?;
-        let size_limit = header.entries.saturating_mul(16).max(10_000_000);
-        Ok(Self { name, content, header, size_limit })
+    fn of(name: String, detected: Result<Detected<'a>>) -> Result<Self> {
+        let Detected { header, content, table, rhs } =
+            detected.map_err(|error| error.within(&name))?;
+        let options = Options::default();
+        let reader =
+            Self { name, content, header, size_limit: None, table, options, refusal: None, rhs };
+        Ok(reader.with(options))
+    }
+
+    /// Reads a table anew with these options, and refuses them for any other file.
+    fn with(mut self, options: Options) -> Self {
+        let Options { format, base, is_undirected, .. } = options;
+        let invalid = |problem: String| Some(Error::new(ErrorKind::InvalidArgument, problem));
+        self.options = options;
+        self.refusal = match (&self.table, base) {
+            (_, Some(base @ 2..)) => invalid(format!("indices count from 0 or 1, not from {base}")),
+            (Some(table), _) => {
+                (self.header, self.content) =
+                    (table.open_header(), Content::Loaded(Loaded::default()));
+                let reading = table.interpret(options);
+                reading
+                    .map(|(header, loaded)| {
+                        (self.header, self.content) = (header, Content::Loaded(loaded))
+                    })
+                    .err()
+            }
+            (None, None) if format.is_none() && !is_undirected => None,
+            (None, _) => invalid(format!(
+                "--format, --base and --undirected are for tables of text, and this file is {}",
+                self.header.file_format
+            )),
+        };
+        self
+    }
+
+    /// Says what the rows of a table mean, whatever its header or its numbers suggest.
+    #[must_use]
+    pub fn format(self, format: TableFormat) -> Self {
+        let options = Options { format: Some(format), ..self.options };
+        self.with(options)
+    }
+
+    /// Says whether the indices in a table count from 0 or from 1.
+    #[must_use]
+    pub fn base(self, base: usize) -> Self {
+        let options = Options { base: Some(base), ..self.options };
+        self.with(options)
+    }
+
+    /// Mirrors each entry of a table across the diagonal. An edge that is listed in both directions counts once, and must have one weight.
+    #[must_use]
+    pub fn undirected(self) -> Self {
+        let options = Options { is_undirected: true, ..self.options };
+        self.with(options)
+    }
+
+    /// Lets the container that is asked for count as evidence of what a table is.
+    pub(crate) fn wanting(self, wanted: Wanted) -> Self {
+        let options = Options { wanted, ..self.options };
+        if self.header.file_format == FileFormat::Column { self } else { self.with(options) }
+    }
+
+    /// Opens the right-hand sides that come with the matrix, if there are any: those in a Harwell-Boeing file, or `NAME_b` in an archive of the
+    /// SuiteSparse collection. A second call gives `None`.
+    pub fn take_rhs(&mut self) -> Result<Option<Reader<'static>>> {
+        let name = format!("the right-hand side in {}", self.name);
+        let found = self.rhs.take().and_then(|find| find().transpose());
+        let reader = found.map(|detected| Reader::of(name, detected)).transpose()?;
+        Ok(reader.map(|reader| Reader { size_limit: self.size_limit, ..reader }))
     }
 
     /// What the file says about itself.
@@ -79,7 +167,7 @@ impl<'a> Reader<'a> {
     /// cannot claim much memory.
     #[must_use]
     pub fn size_limit(self, limit: usize) -> Self {
-        Self { size_limit: limit, ..self }
+        Self { size_limit: Some(limit), ..self }
     }
 
     /// Reads a sparse matrix. Repeated positions are summed, and a listed zero stays stored, except
@@ -92,26 +180,38 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a column-major dense matrix.
-    pub fn dense<S: Space, T: Scalar>(mut self, space: &S) -> Result<Matrix<S, T>> {
-        let elements =
-            self.read_dense(space.backend().team()).map_err(|error| error.within(&self.name))?;
-        Matrix::from_vec(space, self.header.shape, Layout::ColMajor, elements)
+    pub fn dense<S: Space, T: Scalar>(self, space: &S) -> Result<Matrix<S, T>> {
+        self.wanting(Wanted::Dense).into_matrix(space)
     }
 
     /// Reads a vector. The file must have one column or one row.
     pub fn vector<S: Space, T: Scalar>(self, space: &S) -> Result<Vector<S, T>> {
-        self.ensure_is_no_edge_list().map_err(|error| error.within(&self.name))?;
-        let (name, (rows, cols)) = (&self.name, self.header.shape);
+        let reader = self.wanting(Wanted::Vector);
+        let (name, (rows, cols)) = (&reader.name, reader.header.shape);
+        reader.ensure_accepted().map_err(|error| error.within(name))?;
         ensure!(
             rows == 1 || cols == 1,
             Shape,
             "{name}: expected a vector, but found a {rows}×{cols} matrix"
         );
-        Ok(self.dense(space)?.into_vector())
+        Ok(reader.into_matrix(space)?.into_vector())
+    }
+
+    fn into_matrix<S: Space, T: Scalar>(mut self, space: &S) -> Result<Matrix<S, T>> {
+        let elements =
+            self.read_dense(space.backend().team()).map_err(|error| error.within(&self.name))?;
+        Matrix::from_vec(space, self.header.shape, Layout::ColMajor, elements)
+    }
+
+    pub(crate) fn ensure_accepted(&self) -> Result<()> {
+        self.refusal
+            .as_ref()
+            .map_or(Ok(()), |error| Err(Error::new(error.kind(), error.to_string())))
     }
 
     fn ensure_within_limit(&self, size: usize, what: &str) -> Result<()> {
-        let (limit, entries) = (self.size_limit, self.header.entries);
+        let entries = self.header.entries;
+        let limit = self.size_limit.unwrap_or(entries.saturating_mul(16).max(10_000_000));
         let line = self.size_line().map_or_else(String::new, |line| format!("line {line}: "));
         ensure!(
             size <= limit,
@@ -122,31 +222,27 @@ impl<'a> Reader<'a> {
     }
 
     /// That of a Matrix Market file.
-    pub(crate) fn size_line(&self) -> Option<usize> {
+    fn size_line(&self) -> Option<usize> {
         if let Content::Market { size_line, .. } = self.content { Some(size_line) } else { None }
+    }
+
+    /// The same, if the file's own bytes are its text.
+    pub(crate) fn plain_size_line(&self) -> Option<usize> {
+        self.size_line().filter(|_| matches!(self.content, Content::Market { is_plain: true, .. }))
     }
 
     pub(crate) fn stored(&self) -> Option<&Stored> {
         if let Content::Stored(stored) = &self.content { Some(stored) } else { None }
     }
 
-    /// A table of whole numbers looks like one, and so does a column with decimal commas.
-    fn ensure_is_no_edge_list(&self) -> Result<()> {
-        ensure!(
-            self.header.file_format != FileFormat::EdgeList,
-            Format,
-            "the lines have several numbers, as in an edge list; a vector needs one on each line, with a decimal point and not a comma"
-        );
-        Ok(())
-    }
-
     pub(crate) fn ensure_dense_fits(&self) -> Result<()> {
-        self.ensure_is_no_edge_list()?;
+        self.ensure_accepted()?;
         let (rows, cols) = self.header.shape;
         self.ensure_within_limit(rows.saturating_mul(cols), "dense elements")
     }
 
     pub(crate) fn ensure_readable<T: Scalar, I: Index>(&self) -> Result<()> {
+        self.ensure_accepted()?;
         let header = &self.header;
         ensure!(
             T::IS_COMPLEX || header.field != Field::Complex,
@@ -166,8 +262,9 @@ impl<'a> Reader<'a> {
         take: &mut dyn FnMut(Entries<T, I>) -> Result<()>,
     ) -> Result<()> {
         self.ensure_readable::<T, I>()?;
+        self.table = None;
         match &mut self.content {
-            Content::Market { input, size_line } => {
+            Content::Market { input, size_line, .. } => {
                 body::read(team, &self.header, input, *size_line, take)
             }
             Content::Stored(stored) if self.header.storage == Storage::Sparse => {

@@ -7,11 +7,11 @@ use std::path::Path;
 use krylith_core::backend::{Team, alloc};
 use krylith_core::{Complex64, Result, Scalar, Symmetry, ensure};
 
-use crate::detect::{START, is_packed};
 use crate::file::read_error;
 use crate::market::body;
 use crate::market::entries::Entries;
 use crate::reader::{array_positions, place_array_value};
+use crate::table::Wanted;
 use crate::{Header, Reader, Storage};
 
 /// Zero-based entries. In a symmetric file, each entry off the diagonal is followed by its mirror image.
@@ -69,10 +69,22 @@ impl<'a> SharedFile<'a> {
         Ok(Self { path, reader: Reader::open_holding(path, most)? })
     }
 
-    /// As [`Reader::size_limit`].
+    /// Sets options of the reader.
     #[must_use]
-    pub fn size_limit(self, limit: usize) -> Self {
-        Self { reader: self.reader.size_limit(limit), ..self }
+    pub fn with(self, options: impl FnOnce(Reader<'static>) -> Reader<'static>) -> Self {
+        Self { reader: options(self.reader), ..self }
+    }
+
+    /// Reads a table as [`Reader::vector`] would, or else as [`Reader::dense`] would.
+    pub fn for_dense(self, is_vector: bool) -> Result<Self> {
+        let reader = self.reader.wanting(if is_vector { Wanted::Vector } else { Wanted::Dense });
+        reader.ensure_accepted().map_err(|error| error.within(self.path.display()))?;
+        Ok(Self { reader, ..self })
+    }
+
+    /// As [`Reader::take_rhs`].
+    pub fn take_rhs(&mut self) -> Result<Option<Self>> {
+        Ok(self.reader.take_rhs()?.map(|reader| Self { path: self.path, reader }))
     }
 
     /// Refuses more rows or columns than that.
@@ -111,12 +123,8 @@ impl<'a> SharedFile<'a> {
     }
 
     fn lines_of(&self, part: usize, parts: usize) -> io::Result<Option<impl Read + Send + use<>>> {
+        let Some(size_line) = self.reader.plain_size_line() else { return Ok(None) };
         let mut file = BufReader::new(File::open(self.path)?);
-        let mut start = Vec::new();
-        file.by_ref().take(START as u64).read_to_end(&mut start).and(file.rewind())?;
-        let Some(size_line) = self.reader.size_line().filter(|_| !is_packed(&start)) else {
-            return Ok(None);
-        };
         (0..size_line).try_for_each(|_| file.skip_until(b'\n').map(drop))?;
         let (first, len) = (file.stream_position()?, file.get_ref().metadata()?.len());
         let mut start_of = |part: usize| {

@@ -73,6 +73,13 @@ impl Section {
     pub(crate) fn indices(self, source: &Source, run: Range<usize>) -> Result<Vec<usize>> {
         self.encoding.indices(&self.bytes(source, run)?)
     }
+
+    /// The sum of so many counts.
+    pub(crate) fn sum(self, source: &Source, len: usize) -> Result<usize> {
+        runs(0..len).try_fold(0, |sum, run| {
+            Ok(self.indices(source, run)?.into_iter().fold(sum, usize::saturating_add))
+        })
+    }
 }
 
 /// Where the values lie in their matrix.

@@ -9,7 +9,7 @@ use krylith_core::{
 };
 
 use crate::market::writer::{ColumnMajor, continue_column, start_column};
-use crate::{Field, FileFormat, Storage, binary, boeing, numpy, petsc, replace_file};
+use crate::{Field, FileFormat, Storage, binary, boeing, numpy, petsc, replace_file, table};
 
 /// The options for writing a file. Its format is that of the name's [extension](FileFormat::of_path), or else Matrix Market. The field, the symmetry and
 /// the comments are for Matrix Market: other formats get the whole matrix.
@@ -34,6 +34,7 @@ use crate::{Field, FileFormat, Storage, binary, boeing, numpy, petsc, replace_fi
 #[must_use]
 pub struct Writer {
     file_format: Option<FileFormat>,
+    petsc_index_bits: Option<u32>,
     pub(crate) field: Option<Field>,
     pub(crate) symmetry: Option<Symmetry>,
     pub(crate) comments: Vec<String>,
@@ -66,13 +67,20 @@ impl Writer {
         Self { file_format: Some(file_format), ..self }
     }
 
+    /// Writes PETSc's integers with 32 or 64 bits. PETSc loads only those of its own build.
+    ///
+    /// By default a sparse matrix gets those of its index type, and a dense one or a vector 32.
+    pub fn petsc_index_bits(self, bits: u32) -> Self {
+        Self { petsc_index_bits: Some(bits), ..self }
+    }
+
     /// The format that `path` would get, if that can hold a sparse or a dense matrix. So a program can refuse a name before it computes.
     pub fn file_format_for(&self, path: impl AsRef<Path>, storage: Storage) -> Result<FileFormat> {
         let chosen =
             self.file_format.or(FileFormat::of_path(&path)).unwrap_or(FileFormat::MatrixMarket);
         let (what, others) = match storage {
-            Storage::Dense => ("a dense matrix or a vector", ".mtx, .npy or .petsc"),
-            Storage::Sparse => ("a sparse matrix", ".mtx, .npz, .petsc or .rb"),
+            Storage::Dense => ("a dense matrix or a vector", ".mtx, .npy, .csv, .tsv or .petsc"),
+            Storage::Sparse => ("a sparse matrix", ".mtx, .npz, .csv, .tsv, .petsc or .rb"),
         };
         ensure!(
             chosen.can_write(storage),
@@ -94,7 +102,14 @@ impl Writer {
         match self.file_format_for(path, Storage::Sparse)? {
             FileFormat::Npz => numpy::write_sparse(path, &a.to_host()?),
             FileFormat::Petsc => {
-                a.to_host().and_then(|a| replace_file(path, |file| petsc::write_sparse(file, &a)))
+                let width = petsc::integer_width(self.petsc_index_bits, size_of::<I>(), a.shape())?;
+                let a = a.to_host()?;
+                replace_file(path, |file| petsc::write_sparse(file, width, &a))
+            }
+            format @ (FileFormat::Csv | FileFormat::Tsv) => {
+                ensure_not_empty(path, a.shape())?;
+                let a = a.to_host()?;
+                replace_file(path, |file| table::writer::write_triplets(file, format, &a))
             }
             FileFormat::RutherfordBoeing => {
                 let transpose = sparse::transpose(a)?;
@@ -122,21 +137,43 @@ impl Writer {
                 Storage::Dense,
                 &ColumnMajor { shape, elements: a.to_vec(Layout::ColMajor)? },
             ),
-            chosen => {
-                write_rows(path, chosen, team, shape, std::iter::once(a.to_vec(Layout::RowMajor)))
-            }
+            chosen => write_rows(
+                self,
+                path,
+                chosen,
+                team,
+                shape,
+                std::iter::once(a.to_vec(Layout::RowMajor)),
+            ),
         }
     }
 }
 
+fn ensure_not_empty(path: &Path, (m, n): (usize, usize)) -> Result<()> {
+    ensure!(
+        m > 0 && n > 0,
+        InvalidArgument,
+        "{}: a table cannot show the shape {m}×{n}; use .mtx",
+        path.display()
+    );
+    Ok(())
+}
+
 /// Writes a dense matrix whose rows come in pieces; in Matrix Market it must have one column.
 fn write_rows<T: Scalar>(
+    writer: &Writer,
     path: &Path,
     chosen: FileFormat,
     team: &(dyn Team + 'static),
     shape: (usize, usize),
     mut pieces: impl Iterator<Item = Result<Vec<T>>>,
 ) -> Result<()> {
+    let is_table = matches!(chosen, FileFormat::Csv | FileFormat::Tsv);
+    if is_table {
+        ensure_not_empty(path, shape)?;
+    }
+    let bits = writer.petsc_index_bits.filter(|_| chosen == FileFormat::Petsc);
+    let width = petsc::integer_width(bits, size_of::<i32>(), shape)?;
     let mut missing = None;
     let written = replace_file(path, |file| {
         match chosen {
@@ -145,7 +182,8 @@ fn write_rows<T: Scalar>(
                 &numpy::descriptor::<T>(),
                 &[shape.0, shape.1][..1 + usize::from(shape.1 != 1)],
             ),
-            FileFormat::Petsc => petsc::start_dense(file, shape),
+            FileFormat::Petsc => petsc::start_dense(file, width, shape),
+            _ if is_table => Ok(()),
             _ => start_column::<T>(file, shape.0),
         }?;
         pieces.try_for_each(|piece| {
@@ -154,6 +192,7 @@ fn write_rows<T: Scalar>(
             match chosen {
                 FileFormat::Npy => file.write_all(bytemuck::cast_slice(&elements)),
                 FileFormat::Petsc => binary::write_big_endian(file, &elements),
+                _ if is_table => table::writer::write_rows(file, chosen, shape.1, &elements),
                 _ => continue_column(file, team, elements),
             }
         })
@@ -163,10 +202,11 @@ fn write_rows<T: Scalar>(
 
 /// Writes a vector whose `len` elements come in pieces. An error among them leaves an existing file as it was.
 pub fn write_column<T: Scalar>(
+    writer: &Writer,
     path: &Path,
     team: &(dyn Team + 'static),
     len: usize,
     pieces: impl Iterator<Item = Result<Vec<T>>>,
 ) -> Result<()> {
-    write_rows(path, Writer::new().file_format_for(path, Storage::Dense)?, team, (len, 1), pieces)
+    write_rows(writer, path, writer.file_format_for(path, Storage::Dense)?, team, (len, 1), pieces)
 }

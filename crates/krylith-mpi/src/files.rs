@@ -6,7 +6,7 @@ use std::path::Path;
 use krylith_core::backend::alloc::collected;
 use krylith_core::{AsVector, Layout, Matrix, Result, Scalar, Space, Symmetry, Vector, ensure};
 use krylith_io::plumbing::{Share, SharedFile, both_triangles, write_column};
-use krylith_io::{Header, Storage};
+use krylith_io::{Header, Reader, Storage, Writer};
 
 use crate::link::{Message, Round};
 use crate::route::{Route, zeroed};
@@ -16,7 +16,7 @@ use crate::{DistributedMatrix, Distribution, Ranks};
 ///
 /// Of a Matrix Market, PETSc or `.npy` file, each rank reads one part, and sends the entries to their owners. A Matrix Market file that is compressed, or an array, is parsed whole
 /// by every rank, which keeps only its share. Every rank would have to hold any other file, so beyond 4 MiB that is refused.
-/// Errors are those of [`Reader`](krylith_io::Reader).
+/// Errors are those of [`Reader`].
 pub struct DistributedReader<'a> {
     ranks: Ranks,
     path: &'a Path,
@@ -41,10 +41,22 @@ impl<'a> DistributedReader<'a> {
         self.file.header()
     }
 
-    /// As [`Reader::size_limit`](krylith_io::Reader::size_limit).
+    /// As [`Reader::size_limit`].
     #[must_use]
     pub fn size_limit(self, limit: usize) -> Self {
-        Self { file: self.file.size_limit(limit), ..self }
+        self.with(|reader| reader.size_limit(limit))
+    }
+
+    /// Sets any of [`Reader`]'s options, as in `.with(|reader| reader.base(1))`. All ranks must set the same.
+    #[must_use]
+    pub fn with(self, options: impl FnOnce(Reader<'static>) -> Reader<'static>) -> Self {
+        Self { file: self.file.with(options), ..self }
+    }
+
+    /// As [`Reader::take_rhs`].
+    pub fn take_rhs(&mut self) -> Result<Option<Self>> {
+        let file = self.ranks.together(|| self.file.take_rhs())?;
+        Ok(file.map(|file| Self { ranks: self.ranks.clone(), path: self.path, file }))
     }
 
     /// The file's rows and columns, distributed evenly in nodes of so many unknowns, or one by one if they are not whole nodes. The size limit applies.
@@ -76,6 +88,7 @@ impl<'a> DistributedReader<'a> {
         cols: &Distribution,
     ) -> Result<DistributedMatrix<S, T>> {
         self.ranks.clone().together(|| {
+            self.file.ensure_within_limit()?;
             self.ensure_shape(rows, cols.global_len())?;
             let is_array = self.header().storage == Storage::Dense;
             let mut share = self.share::<S, T>(space)?;
@@ -99,11 +112,12 @@ impl<'a> DistributedReader<'a> {
 
     /// Reads this rank's rows of a column-major dense matrix.
     pub fn dense<S: Space, T: Scalar>(
-        self,
+        mut self,
         space: &S,
         rows: &Distribution,
     ) -> Result<Matrix<S, T>> {
         self.ranks.clone().together(|| {
+            self.file = self.file.for_dense(false)?;
             let width = self.header().shape.1;
             self.ensure_shape(rows, width)?;
             self.file.ensure_dense_fits()?;
@@ -119,11 +133,12 @@ impl<'a> DistributedReader<'a> {
 
     /// Reads a distributed vector. The file must have one column or one row.
     pub fn vector<S: Space, T: Scalar>(
-        self,
+        mut self,
         space: &S,
         rows: &Distribution,
     ) -> Result<Vector<S, T>> {
         self.ranks.clone().together(|| {
+            self.file = self.file.for_dense(true)?;
             let is_row = self.header().shape == (1, rows.global_len());
             if is_row { self.ranks.ensure_is(rows.ranks()) } else { self.ensure_shape(rows, 1) }?;
             self.file.ensure_dense_fits()?;
@@ -210,6 +225,16 @@ pub fn write_vector<S: Space, T: Scalar>(
     rows: &Distribution,
     x: &impl AsVector<S, T>,
 ) -> Result<()> {
+    write_vector_with(&Writer::new(), path, rows, x)
+}
+
+/// The same with the `writer`'s format and its width of PETSc's integers.
+pub fn write_vector_with<S: Space, T: Scalar>(
+    writer: &Writer,
+    path: impl AsRef<Path>,
+    rows: &Distribution,
+    x: &impl AsVector<S, T>,
+) -> Result<()> {
     let (ranks, x) = (rows.ranks(), x.view());
     ranks.together(|| {
         let piece = rows.by_global_number(x)?;
@@ -223,7 +248,7 @@ pub fn write_vector<S: Space, T: Scalar>(
             ranks.link.exchange(round, &[], &mut piece).map(|()| piece)
         };
         let pieces = std::iter::once(Ok(piece)).chain(route.forward().receives.iter().map(receive));
-        write_column(path.as_ref(), x.space().backend().team(), rows.global_len(), pieces)
+        write_column(writer, path.as_ref(), x.space().backend().team(), rows.global_len(), pieces)
     })
 }
 

@@ -20,7 +20,7 @@ mod snapshot;
 pub use amg::{DistributedAmg, DistributedAmgOptions};
 pub use assembly::DistributedAssembly;
 pub use distribution::Distribution;
-pub use files::{DistributedReader, read, read_vector, write_vector};
+pub use files::{DistributedReader, read, read_vector, write_vector, write_vector_with};
 pub use gallery::{generate, near_null_space};
 pub use ghosted::GhostedVector;
 pub use link::Traffic;

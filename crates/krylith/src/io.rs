@@ -15,7 +15,7 @@
 //! ```
 
 pub use krylith_io::{
-    Field, FileFormat, FromForeign, FromKrylith, Header, Reader, Storage, Writer, gallery_names,
-    generate, near_null_space, read, read_dense, read_vector, replace_file, write, write_dense,
-    write_vector,
+    Field, FileFormat, FromForeign, FromKrylith, Header, Reader, Storage, TableFormat, Writer,
+    gallery_names, generate, near_null_space, read, read_dense, read_vector, replace_file, write,
+    write_dense, write_vector,
 };

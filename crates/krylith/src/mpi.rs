@@ -27,5 +27,5 @@ pub use krylith_mpi::rsmpi;
 pub use krylith_mpi::{
     DistributedAmg, DistributedAmgOptions, DistributedAssembly, DistributedMatrix,
     DistributedReader, Distribution, GhostedVector, Overlap, Ranks, Schwarz, Traffic, galerkin,
-    generate, near_null_space, read, read_vector, spgemm, write_vector,
+    generate, near_null_space, read, read_vector, spgemm, write_vector, write_vector_with,
 };

@@ -144,7 +144,7 @@ fn print_table(matrix: &str, rows: &[ComparisonRow]) -> Result<()> {
 }
 
 fn write_csv(path: &Path, tried: &[Tried<'_>]) -> Result<()> {
-    krylith::io::replace_file(path, |file| {
+    krylith::io::replace_file(output::destination(path), |file| {
         let mut writer = csv::Writer::from_writer(file);
         for record in tried.iter().flat_map(Tried::records) {
             writer.serialize(Record {
@@ -178,7 +178,7 @@ impl<S: Space> Job<S> for &Compare {
 impl Compare {
     pub(crate) fn execute<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
         let inputs: Vec<_> = self.matrices.iter().map(|path| Some(&**path)).collect();
-        self.csv.as_deref().map(output::ensure_writable).transpose()?;
+        self.csv.as_deref().map(output::reserve).transpose()?;
         self.plot.as_deref().map(output::ensure_svg_path).transpose()?;
         output::ensure_spares(self.csv.as_deref(), &inputs)?;
         output::ensure_spares(
@@ -191,7 +191,9 @@ impl Compare {
         for path in &self.matrices {
             let (matrix, rows) = (
                 path.to_string_lossy(),
-                loader.open(path).and_then(|source| loader.load(source, false, self)),
+                loader
+                    .open_one_of_several(path)
+                    .and_then(|source| loader.load(source, false, self)),
             );
             match &rows {
                 Ok(_) if self.json => {}

@@ -14,7 +14,7 @@ pub(crate) struct Convert {
     /// A file or a gallery name. In Matrix Market, a file keeps its field, symmetry and comments
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// A name ending in .mtx, .npz, .npy, .petsc or .rb, and then in .gz to compress it
+    /// A name ending in .mtx, .npz, .npy, .csv, .tsv, .petsc or .rb, and then in .gz to compress it; or -
     #[arg(value_name = "OUT")]
     output: PathBuf,
 }
@@ -50,12 +50,16 @@ fn write_or_widen(
 
 impl Convert {
     pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
-        let path = &*self.output;
-        let file_format = FileFormat::of_path(path).ok_or_else(|| output::unknown_format(path))?;
-        output::ensure_writable(path)?;
+        let path = output::destination(&self.output);
+        let is_stream =
+            path.starts_with("/dev") || path.metadata().is_ok_and(|found| !found.is_file());
+        let file_format = (loader.files.format_for(path))
+            .or(is_stream.then_some(FileFormat::MatrixMarket))
+            .ok_or_else(|| output::unknown_format(path))?;
+        output::reserve(&self.output)?;
         let source = loader.open(&self.input)?;
-        let writer = source.header().map_or_else(Writer::new, |header| {
-            let writer = Writer::new().field(header.field).symmetry(header.symmetry);
+        let writer = source.header().map_or(loader.files.writer(), |header| {
+            let writer = loader.files.writer().field(header.field).symmetry(header.symmetry);
             header.comments.iter().fold(writer, |writer, comment| writer.comment(comment))
         });
         match source {

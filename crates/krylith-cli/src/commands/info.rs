@@ -29,6 +29,7 @@ struct Facts {
     nnz: usize,
     frobenius: f64,
     file_format: Option<&'static str>,
+    reading: Option<String>,
     field: &'static str,
     symmetry: &'static str,
     symmetric_pattern: bool,
@@ -68,6 +69,7 @@ impl<S: Space> Job<S> for Describe<'_> {
             nnz: a.nnz(),
             frobenius: blas1::norm2(&a.values())?.to_f64(),
             file_format: self.header.as_ref().map(|header| header.file_format.name()),
+            reading: self.header.as_ref().and_then(|header| header.reading.clone()),
             field: self.header.map_or("real", |header| header.field.name()),
             symmetry: summary.symmetry().name(),
             symmetric_pattern: summary.symmetric_pattern,
@@ -94,12 +96,17 @@ impl Facts {
         } else {
             ""
         };
+        let name = self.file_format.unwrap_or("none");
+        let file_format = self
+            .reading
+            .as_ref()
+            .map_or_else(|| name.into(), |reading| format!("{name}, read as {reading}"));
         output::print_table(&[
             ("rows", self.rows.to_string()),
             ("cols", self.cols.to_string()),
             ("nnz", self.nnz.to_string()),
             ("frobenius", format!("{:.15e}", self.frobenius)),
-            ("file format", self.file_format.unwrap_or("none").into()),
+            ("file format", file_format),
             ("field", self.field.into()),
             ("symmetry", format!("{}{pattern}", self.symmetry)),
             ("row lengths", format!("{min} to {max}, mean {mean:.2}, {empty} empty")),

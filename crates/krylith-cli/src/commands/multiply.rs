@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use krylith::Index;
-use krylith::io::{self, Storage};
+use krylith::io::{self, Storage, Writer};
 use krylith::prelude::*;
 
 use crate::input::{Job, Loader, Source, is_complex, shape_error};
@@ -38,6 +38,7 @@ enum Form {
 struct Product<'a> {
     command: &'a Multiply,
     b: Source,
+    writer: Writer,
 }
 
 /// The same matrix with other indices.
@@ -76,15 +77,17 @@ impl Multiply {
     /// Uses `A`'s index type, unless `B` or the product outgrows it.
     fn write_sparse<S: Space, T: Scalar, I: Index>(
         &self,
+        writer: &Writer,
         a: CrsMatrix<S, T, I>,
         b: CrsMatrix<S, T, i64>,
     ) -> Result<()> {
         self.checked_shape(a.shape(), b.shape())?;
+        let out = output::destination(&self.out);
         match reindexed(&b).and_then(|b| spgemm(self.op(), &a, Op::Plain, &b)) {
             Err(error) if error.kind() == krylith::ErrorKind::IndexOverflow => {
-                io::write(&self.out, &spgemm(self.op(), &reindexed(&a)?, Op::Plain, &b)?)
+                writer.sparse(out, &spgemm(self.op(), &reindexed(&a)?, Op::Plain, &b)?)
             }
-            product => io::write(&self.out, &product?),
+            product => writer.sparse(out, &product?),
         }
     }
 }
@@ -95,16 +98,18 @@ impl<S: Space> Job<S> for Product<'_> {
     fn run<T: Scalar, I: Index>(self, a: CrsMatrix<S, T, I>) -> Result<()> {
         let (command, space) = (self.command, a.space().clone());
         match self.b {
-            Source::Gallery(name) => command.write_sparse(a, io::generate(&space, &name)?),
+            Source::Gallery(name) => {
+                command.write_sparse(&self.writer, a, io::generate(&space, &name)?)
+            }
             Source::File(b) if b.header().storage == Storage::Sparse => {
-                command.write_sparse(a, b.sparse(&space)?)
+                command.write_sparse(&self.writer, a, b.sparse(&space)?)
             }
             Source::File(b) => {
                 let (shape, b) =
                     (command.checked_shape(a.shape(), b.header().shape)?, b.dense::<S, T>(&space)?);
                 let mut c = Matrix::zeros(&space, shape, b.layout())?;
                 spmm(T::ONE, command.op(), &a, &b, T::ZERO, &mut c)?;
-                io::write_dense(&command.out, &c)
+                self.writer.dense(output::destination(&command.out), &c)
             }
         }
     }
@@ -113,12 +118,14 @@ impl<S: Space> Job<S> for Product<'_> {
 impl Multiply {
     pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
         output::ensure_spares(Some(&self.out), &[Some(&self.a), Some(&self.b)])?;
-        let (a, b) = (loader.open(&self.a)?, loader.open(&self.b)?);
+        let (a, b) = (loader.open_one_of_several(&self.a)?, loader.open_one_of_several(&self.b)?);
+        let writer = loader.files.writer();
         output::ensure_matrix_path(
+            &writer,
             &self.out,
             b.header().map_or(Storage::Sparse, |header| header.storage),
         )?;
-        loader.load(a, b.header().is_some_and(is_complex), Product { command: self, b })?;
+        loader.load(a, b.header().is_some_and(is_complex), Product { command: self, b, writer })?;
         Ok(Outcome::Success)
     }
 }

@@ -86,6 +86,8 @@ impl Picture {
     }
 
     pub(crate) fn save(self, path: &Path) -> Result<()> {
-        krylith::io::replace_file(path, |file| writeln!(file, "{}</svg>", self.markup))
+        krylith::io::replace_file(crate::output::destination(path), |file| {
+            writeln!(file, "{}</svg>", self.markup)
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! The subcommands that describe, convert and multiply files.
 
+use std::fs;
 use std::process::Command;
 
 use krylith::prelude::*;
@@ -114,4 +115,51 @@ fn convert_keeps_the_banner_and_the_comments() {
     }
     assert!(folder.run("convert twice.mtx twice.mtx").err.contains("real"));
     assert_eq!(folder.dense("twice.mtx"), [2.0.into()]);
+}
+
+#[test]
+fn options_choose_how_a_table_is_read() {
+    let folder = Folder::with(&[]);
+    folder.save("a.dat", "1 1 4\n1 2 -1\n2 2 5\n");
+    let refusal = folder.run("solve a.dat");
+    assert!(refusal.status == 1 && refusal.err.contains("--format dense"), "{}", refusal.err);
+    assert_has(
+        &folder.json("info a.dat --format dense", 0),
+        json!({"rows": 3, "nnz": 9, "file_format": "dense-table"}),
+    );
+    let facts = folder.json("info a.dat --base 1 --undirected", 0);
+    assert_has(&facts, json!({"rows": 2, "nnz": 4, "symmetry": "symmetric"}));
+    assert!(facts["reading"].as_str().unwrap().contains("counting from 1"));
+    folder.save("b.csv", "\"\",\"x\"\n\"1\",2\n\"2\",10\n");
+    folder.json("solve a.dat --format triplets --base 1 --rhs b.csv --out x.csv", 0);
+    assert_eq!(folder.text("x.csv"), "1.0\n2.0\n");
+    assert_eq!(folder.run("multiply a.dat x.csv --base 1 --out - --to csv").out, "2.0\n10.0\n");
+    assert_eq!(folder.run("info poisson2d:2 --undirected").status, 1);
+}
+
+#[test]
+fn a_dash_is_standard_input_and_output() {
+    let folder = Folder::with(&[]);
+    let script = r#""$0" convert poisson2d:2 /dev/stdout | "$0" convert - - --to csv | gzip | "$0" solve - --out - --to csv 2> report
+        "$0" convert poisson2d:200 - | head -c 2"#;
+    let mut shell = Command::new("bash");
+    let run = shell.args(["-eo", "pipefail", "-c", script, env!("CARGO_BIN_EXE_krylith")]);
+    let run = run.current_dir(&folder.0).output().unwrap();
+    assert!(run.status.success() && run.stderr.is_empty(), "{run:?}");
+    let out = String::from_utf8(run.stdout).unwrap();
+    let x: Vec<f64> =
+        out.strip_suffix("%%").unwrap().lines().map(|line| line.parse().unwrap()).collect();
+    assert!(x.len() == 4 && x.iter().all(|x| (x - 1.0).abs() < 1e-12), "{out}");
+    assert!(folder.text("report").contains("converged"));
+    assert!(folder.run("solve poisson2d:2 --out - --plot -").err.contains("only one file"));
+}
+
+#[test]
+fn solve_takes_the_right_hand_side_that_comes_with_the_matrix() {
+    let folder = Folder::with(&[]);
+    folder.save("a.rua", "Title\n 4 1 1 1 1\nRUA 2 2 2 0\n(3I2) (2I2) (2F4.1) (4F4.1)\nFNN 2 0\n 1 2 3\n 1 2\n 2.0 4.0\n 6.0 8.0 0.0 1.0\n");
+    let run = folder.run("solve a.rua --out x.petsc --petsc-indices 64");
+    assert!(run.status == 0 && run.err.contains("first of the 2 right-hand sides"), "{}", run.err);
+    assert_eq!(folder.dense("x.petsc"), [3.0.into(), 2.0.into()]);
+    assert_eq!(fs::metadata(folder.0.path().join("x.petsc")).unwrap().len(), 32);
 }

@@ -57,6 +57,10 @@ impl Folder {
         serde_json::from_str(&run.out).unwrap()
     }
 
+    fn save(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
     fn text(&self, name: &str) -> String {
         fs::read_to_string(self.0.path().join(name)).unwrap()
     }

@@ -27,9 +27,6 @@ impl Lines<'_> {
             if line.read_until(b'\n', &mut self.text).map_err(read_error)? == 0 {
                 return Ok(false);
             }
-            if self.number == 1 && self.text.starts_with("\u{feff}".as_bytes()) {
-                self.text.drain(..'\u{feff}'.len_utf8());
-            }
             if !self.text.trim_ascii().is_empty() {
                 return Ok(true);
             }
@@ -55,22 +52,6 @@ impl Lines<'_> {
     }
 }
 
-/// What a file that is not Matrix Market seems to be instead.
-fn advice(start: &[u8]) -> &'static str {
-    match start {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'%', 0, ..] | [0, b'%', ..] => {
-            "the file is UTF-16; save it as UTF-8"
-        }
-        [b'B', b'Z', b'h', ..] | [0xfd, b'7', b'z', ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            "only gzip is unpacked, so unpack this file first"
-        }
-        _ if start.starts_with(b"MATLAB") || start.starts_with(b"\x89HDF") => {
-            "MATLAB's and HDF5 files cannot be read; save it as Matrix Market"
-        }
-        _ => "expected one such as \"%%MatrixMarket matrix coordinate real general\"",
-    }
-}
-
 fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Storage, Field, Symmetry)> {
     let text = String::from_utf8_lossy(&lines.text).to_ascii_lowercase();
     let rest =
@@ -79,8 +60,7 @@ fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Storage, Field, Symmetry)> {
         let (number, found) = (lines.number, quoted(&lines.text));
         bail!(
             Format,
-            "no %%MatrixMarket banner on line {number}, which is {found}; {}",
-            advice(&lines.text)
+            "no %%MatrixMarket banner on line {number}, which is {found}; expected one such as \"%%MatrixMarket matrix coordinate real general\""
         );
     };
     lines.ensure_whole()?;
@@ -130,12 +110,6 @@ fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Storage, Field, Symmetry)> {
     }
 }
 
-/// A comment's text. Old files are often Latin-1, in which any bytes are valid.
-pub(crate) fn decode(comment: &[u8]) -> String {
-    str::from_utf8(comment)
-        .map_or_else(|_| comment.iter().copied().map(char::from).collect(), str::to_owned)
-}
-
 impl Header {
     /// Reads through the size line, and returns that line's number too.
     pub(crate) fn parse(input: &mut dyn BufRead) -> Result<(Self, usize)> {
@@ -155,7 +129,7 @@ impl Header {
                 Format,
                 "the comments exceed {MAX_COMMENT_BYTES} bytes"
             );
-            comments.push(decode(comment));
+            comments.push(String::from_utf8_lossy(comment).into_owned());
         }
 
         let sizes: Result<Vec<_>, _> = fields(&lines.text).map(parse_count).collect();
@@ -180,7 +154,17 @@ impl Header {
         let entries = listed.or(cells).ok_or_else(|| lines.fault("the array is too large"))?;
         let file_format = FileFormat::MatrixMarket;
         Ok((
-            Self { file_format, storage, field, symmetry, shape, entries, comments, is_vector },
+            Self {
+                file_format,
+                storage,
+                field,
+                symmetry,
+                shape,
+                entries,
+                comments,
+                reading: None,
+                is_vector,
+            },
             lines.number,
         ))
     }

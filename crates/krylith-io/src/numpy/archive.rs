@@ -1,18 +1,17 @@
 //! What `scipy.sparse.save_npz` writes: a zip archive with an array for each part of a matrix.
 
 use std::collections::BTreeMap;
-use std::io::{self, Cursor, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use krylith_core::backend::HostCrs;
 use krylith_core::backend::alloc::collected;
-use krylith_core::{Error, ErrorKind, Index, Result, Scalar, Symmetry, bail, ensure};
+use krylith_core::{Index, Result, Scalar, Symmetry, bail, ensure};
+use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
-use zip::{ZipArchive, ZipWriter};
 
 use super::{checked_header, descriptor, header, locate, native, start_array};
 use crate::binary::Encoding;
-use crate::file::{ensure_modest_expansion, read_all};
 use crate::loaded::{Loaded, expand_offsets, numbers_per_value};
 use crate::stored::Source;
 use crate::{FileFormat, Header, replace_file};
@@ -37,8 +36,24 @@ impl<'a> Array<'a> {
         })
     }
 
+    /// `items`, of which each element has so many, in C's order: the last axis varies fastest.
+    fn in_row_major_order<N: Copy>(&self, items: Vec<N>, width: usize) -> Result<Vec<N>> {
+        if self.is_row_major {
+            return Ok(items);
+        }
+        let source = |mut element: usize| {
+            self.extents.iter().rev().fold(0, |place, &extent| {
+                let index = element % extent;
+                element /= extent;
+                place * extent + index
+            })
+        };
+        collected((0..items.len()).map(|k| items[source(k / width) * width + k % width]))
+    }
+
     fn numbers(&self) -> Result<Vec<f64>> {
-        self.encoding.numbers(self.elements)
+        let width = numbers_per_value(self.encoding.field());
+        self.in_row_major_order(self.encoding.numbers(self.elements)?, width)
     }
 }
 
@@ -46,36 +61,6 @@ impl<'a> Array<'a> {
 struct Members(BTreeMap<String, Vec<u8>>);
 
 impl Members {
-    fn unpack(bytes: &[u8]) -> Result<Self> {
-        let damaged = |error| {
-            Error::new(ErrorKind::Format, format!("the zip archive cannot be unpacked: {error}"))
-        };
-        let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-        let (mut members, mut unpacked) = (BTreeMap::new(), 0u64);
-        for k in 0..archive.len() {
-            let member = archive.by_index(k).map_err(damaged)?;
-            let (name, size) =
-                (String::from_utf8_lossy(member.name_raw()).into_owned(), member.size());
-            let Some(name) = name.strip_suffix(".npy") else {
-                bail!(
-                    Format,
-                    "this zip archive holds {name:?}, so it is no .npz file; unpack it first"
-                )
-            };
-            unpacked = unpacked.saturating_add(size);
-            ensure_modest_expansion(bytes.len() as u64, unpacked)?;
-            // Reading past the end checks the sum.
-            let content = read_all(member.take(size + 1))?;
-            ensure!(
-                content.len() as u64 == size,
-                Format,
-                "the zip archive is damaged: {name:?} does not have its size"
-            );
-            members.insert(name.into(), content);
-        }
-        Ok(Self(members))
-    }
-
     fn bytes(&self, name: &str) -> Result<&[u8]> {
         let Some(bytes) = self.0.get(name) else {
             bail!(
@@ -93,8 +78,8 @@ impl Members {
 
     fn indices(&self, name: &str) -> Result<Vec<usize>> {
         let array = self.array(name)?;
-        ensure!(array.is_row_major, Format, "{name}: indices must be in C's order");
-        array.encoding.indices(array.elements).map_err(|error| error.within(name))
+        let indices = array.encoding.indices(array.elements).map_err(|error| error.within(name))?;
+        array.in_row_major_order(indices, 1)
     }
 
     /// It is in bytes, or in UTF-32.
@@ -117,10 +102,8 @@ impl Members {
     }
 
     fn blocks(&self, data: &Array<'_>, rows: usize) -> Result<[Vec<usize>; 2]> {
-        let (&[count, height @ (1..), width @ (1..)], true) =
-            (&data.extents[..], data.is_row_major)
-        else {
-            bail!(Format, "data is no list of blocks in C's order")
+        let [count, height @ (1..), width @ (1..)] = data.extents[..] else {
+            bail!(Format, "data is no list of blocks")
         };
         let [outer, inner] = self.compressed(rows / height)?;
         ensure!(
@@ -159,8 +142,7 @@ impl Members {
         );
         let entries = || {
             numbers.chunks(width).enumerate().filter_map(|(k, value)| {
-                let (diagonal, col) =
-                    if data.is_row_major { (k / len, k % len) } else { (k % count, k / count) };
+                let (diagonal, col) = (k / len, k % len);
                 let row = usize::try_from(col as i128 - offsets[diagonal]).ok()?;
                 (row < rows && col < cols && value.iter().any(|&part| part != 0.0))
                     .then_some((row, col, value))
@@ -174,8 +156,8 @@ impl Members {
     }
 }
 
-pub(crate) fn read_archive(bytes: &[u8]) -> Result<(Header, Loaded)> {
-    let mut members = Members::unpack(bytes)?;
+pub(crate) fn read_archive(arrays: BTreeMap<String, Vec<u8>>) -> Result<(Header, Loaded)> {
+    let mut members = Members(arrays);
     if members.0.len() == 1
         && let Some((_, only)) = members.0.pop_first()
     {
@@ -186,13 +168,25 @@ pub(crate) fn read_archive(bytes: &[u8]) -> Result<(Header, Loaded)> {
         ));
     }
     let (format, data) = (members.format()?, members.array("data")?);
-    let [m, n] = members.indices("shape")?[..] else {
-        bail!(Format, "the sparse array does not have two axes")
+    let (m, n, is_vector) = match members.indices("shape")?[..] {
+        [m, n] => (m, n, false),
+        [len] => (len, 1, true),
+        ref extents => {
+            bail!(Format, "the sparse array has {} axes, and a matrix has two", extents.len())
+        }
     };
     let at = |[rows, cols]: [Vec<usize>; 2]| {
         data.numbers().map(|numbers| Loaded { rows, cols, numbers })
     };
     let loaded = match &*format {
+        // An array with one axis is stored as a row, and read as a column.
+        "csr" if is_vector => members.compressed(1).and_then(|[cols, rows]| at([rows, cols])),
+        "coo" if is_vector => {
+            let rows =
+                members.indices(if members.0.contains_key("coords") { "coords" } else { "col" })?;
+            let cols = collected(std::iter::repeat_n(0, rows.len()))?;
+            at([rows, cols])
+        }
         "csr" => at(members.compressed(m)?),
         "csc" => members.compressed(n).and_then(|[cols, rows]| at([rows, cols])),
         "coo" if members.0.contains_key("coords") => {

@@ -16,11 +16,6 @@ use crate::stored::{Positions, Source, Stored};
 use crate::{FileFormat, Header, Storage};
 
 #[cfg(not(feature = "archives"))]
-pub(crate) fn read_archive(_: &[u8]) -> Result<(Header, crate::loaded::Loaded)> {
-    Err(crate::needs_archives("a zip or .npz file"))
-}
-
-#[cfg(not(feature = "archives"))]
 pub(crate) fn write_sparse<A>(path: &std::path::Path, _: A) -> Result<()> {
     Err(crate::needs_archives(&path.display().to_string()))
 }

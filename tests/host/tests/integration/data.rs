@@ -156,7 +156,10 @@ fn the_default_solves_every_application_matrix_with_values() -> Result<()> {
 #[ignore = "needs --data DIR"]
 fn sample_files_give_their_matrix_or_name_their_fault() -> Result<()> {
     let space = Threads::new()?;
-    for (path, row) in table("formats", "expected.tsv") {
+    for (path, row) in
+        [table("formats", "expected.tsv"), table("formats/tables", "expected.tsv")].concat()
+    {
+        println!("{}", row["file"]);
         let (sparse, dense) = (
             io::read::<_, Complex64, i32>(&space, &path),
             io::read_dense::<_, Complex64>(&space, &path),
@@ -174,7 +177,17 @@ fn sample_files_give_their_matrix_or_name_their_fault() -> Result<()> {
             }
             continue;
         }
-        let (sparse, dense) = (sparse?, dense?);
+        if let (true, Err(first), Err(second)) = (head.starts_with("or-refused "), &sparse, &dense)
+        {
+            for message in [first, second].map(ToString::to_string) {
+                assert!(
+                    message.matches(" --").count() + message.matches("(--").count() >= 2,
+                    "{message}"
+                );
+            }
+            continue;
+        }
+        let (sparse, dense, head) = (sparse?, dense?, head.trim_start_matches("or-refused "));
         assert_eq!(
             [sparse.shape(), dense.shape()].map(|(rows, cols)| format!("{rows}x{cols}")),
             [head; 2]

@@ -2,6 +2,7 @@
 
 mod batches;
 mod borrowing;
+mod damage;
 mod data;
 mod distributed;
 mod doubts;
@@ -12,6 +13,7 @@ mod gallery;
 mod kernels;
 mod layouts;
 mod own_methods;
+mod packed;
 mod providers;
 mod reading;
 mod remote;
@@ -21,6 +23,7 @@ mod scipy;
 mod serialising;
 mod spectra;
 mod strain;
+mod tables;
 mod threads;
 mod verdicts;
 mod writing;

@@ -136,9 +136,8 @@ fn faults_are_named_with_their_line_and_text() {
     for (text, words) in [
         (&b""[..], "empty"),
         (b"2 2 1\n", "no %%MatrixMarket banner on line 1"),
-        (b"\xff\xfe%\0", "UTF-16"),
         (b"PK\x03\x04", "unpack"),
-        (b"BZh9\x01", "unpack"),
+        (b"BZh9\x01", "bzip2"),
     ] {
         assert_refused(read::<f64>(text), ErrorKind::Format, &[words]);
     }

@@ -73,6 +73,23 @@ fn files_are_solved_as_by_one_process() -> Result<()> {
 }
 
 #[test]
+fn tables_and_right_hand_sides_are_read_on_ranks() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let saved = |name: &str, text: &str| {
+        let path = folder.path().join(name);
+        std::fs::write(&path, text).map(|()| path.to_str().unwrap().to_owned())
+    };
+    let (table, rhs, out) =
+        (saved("a.dat", "1 1 2\n2 2 4\n")?, saved("b.txt", "6 8\n")?, saved("x.csv", "")?);
+    let boeing = "Title\n 4 1 1 1 1\nRUA 2 2 2 0\n(3I2) (2I2) (2F4.1) (4F4.1)\nF 1\n 1 2 3\n 1 2\n 2.0 4.0\n 6.0 8.0\n";
+    for arguments in [&[&*table, "--base", "1", "--rhs", &rhs][..], &[&saved("a.rua", boeing)?]] {
+        verdict(2, &[arguments, &["--out", &out]].concat(), 0);
+        assert_near(io::read_vector(&Serial::new()?, &out)?.as_slice(), &[3.0, 2.0], 1e-9);
+    }
+    Ok(())
+}
+
+#[test]
 fn options_and_failures_reach_all_ranks() {
     assert_eq!(
         verdict(3, &["convection3d:8", "--precond", "ilu", "--overlap", "1"], 0)["method"],

@@ -89,6 +89,18 @@ fn files_are_read_as_by_one_process(ranks: &Ranks, space: &AnySpace) -> Result<(
         })?;
         compare(ranks, space, &path)?;
     }
+    let utf16 = format!("\u{feff}%%MatrixMarket matrix {}", texts[1]);
+    let utf16: Vec<_> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (k, bytes) in [&utf16[..], b"# undirected\n0 1\n1 0\n2 1\n", b"1.5,2\n0,4\n", b"1 2\n3 4\n"]
+        .iter()
+        .enumerate()
+    {
+        compare(
+            ranks,
+            space,
+            &written(ranks, &format!("{k}.txt"), |path| Ok(std::fs::write(path, bytes)?))?,
+        )?;
+    }
     let large: CrsMatrix<_, f64> = io::generate(&Serial::new()?, "poisson2d:270")?;
     compare(ranks, space, &written(ranks, "large.petsc", |path| io::write(path, &large))?)?;
     let path = written(ranks, "large.rb", |path| io::write(path, &large))?;

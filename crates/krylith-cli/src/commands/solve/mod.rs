@@ -10,20 +10,20 @@ use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
-use krylith::io::{self, Reader};
+use krylith::io::{self, Reader, Writer};
 use krylith::prelude::*;
 use krylith::random::Stream;
 use krylith::{AutoSolver, Error, Index, Method, NullSpace, PreconditionerSpec, Progress};
 
 use self::verdict::Facts;
-use crate::input::{Job, Loader, is_complex, shape_error};
+use crate::input::{Job, Loader, Source, is_complex, open_file, shape_error};
 use crate::{Outcome, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Solve {
     /// A file or a gallery name
     matrix: PathBuf,
-    /// The right-hand side, a file of one column [default: A·ones, or A times a random vector if that is zero]
+    /// The right-hand side, a file of one column [default: the one that comes with MATRIX; or A·ones, or A times a random vector if that is zero]
     #[arg(long, value_name = "FILE")]
     rhs: Option<PathBuf>,
     /// The Krylov method [default: one that suits the matrix]
@@ -51,7 +51,7 @@ pub(crate) struct Solve {
     #[arg(long, value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     restart: Option<usize>,
-    /// Write x, converged or not, as .mtx, .npy or .petsc
+    /// Write x, converged or not, as .mtx, .csv, .npy or .petsc
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Draw the residual against the iterations
@@ -103,6 +103,7 @@ fn progress_bar(rtol: f64, limit: usize) -> impl FnMut(&Progress<'_>) -> Control
 
 struct System<'a> {
     command: &'a Solve,
+    writer: Writer,
     rhs: Option<Reader<'static>>,
     null_space: Option<Reader<'static>>,
     near_null_space: Option<Reader<'static>>,
@@ -114,7 +115,11 @@ impl<S: Space> Job<S> for System<'_> {
     fn run<T: Scalar, I: Index>(self, a: CrsMatrix<S, T, I>) -> Result<Outcome> {
         let (command, space, (rows, cols)) = (self.command, a.space(), a.shape());
         let b = match self.rhs {
-            Some(reader) => reader.vector(space)?,
+            Some(reader) if command.rhs.is_some() => reader.vector(space)?,
+            Some(reader) => {
+                command.announce_own_rhs(reader.header(), rows)?;
+                first_column(&reader.dense(space)?, Vector::zeros(space, rows)?)?
+            }
             None => default_rhs(&a, Vector::zeros(space, rows)?, |element| {
                 Vector::from_fn(space, cols, element)
             })?,
@@ -168,7 +173,9 @@ impl<S: Space> Job<S> for System<'_> {
         drop(solver);
         let report = outcome.map_err(|error| error.within(command.matrix.display()))?;
 
-        let written = command.out.as_ref().map_or(Ok(()), |path| io::write_vector(path, &x));
+        let written = command.out.as_ref().map_or(Ok(()), |path| {
+            self.writer.dense(output::destination(path), &MatrixRef::from_column(x.view()))
+        });
         let non_finite_values =
             if report.reason == Reason::NotFinite { a.summary()?.non_finite_values } else { 0 };
         let facts = Facts {
@@ -181,6 +188,15 @@ impl<S: Space> Job<S> for System<'_> {
         };
         command.deliver(&report, facts, written)
     }
+}
+
+/// Copies it into `b`, whose rows on this rank are those of `columns`.
+fn first_column<S: Space, T: Scalar>(
+    columns: &Matrix<S, T>,
+    mut b: Vector<S, T>,
+) -> Result<Vector<S, T>> {
+    MatrixMut::from_column(b.view_mut().local()).copy_from(&columns.submatrix(.., ..1)?)?;
+    Ok(b)
 }
 
 /// Sets `b` to `A·ones`, or to `A` times a random vector if every row sums to zero. `vector` makes one like `x` from its elements by number.
@@ -205,10 +221,31 @@ impl Solve {
         self.null_space.as_deref().filter(|path| *path != Path::new("constants"))
     }
 
-    fn ensure_outputs_are_writable(&self) -> Result<()> {
+    /// Says that the right-hand side comes from the matrix's file, or refuses one that does not have its `rows`.
+    fn announce_own_rhs(&self, header: &io::Header, rows: usize) -> Result<()> {
+        let (len, count) = header.shape;
+        if len != rows || count == 0 {
+            let problem = format!(
+                "its own right-hand side is {len}×{count}, but the matrix has {rows} rows; give --rhs"
+            );
+            return Err(shape_error(&self.matrix, problem));
+        }
+        let which = if count == 1 {
+            "the right-hand side".into()
+        } else {
+            format!("the first of the {count} right-hand sides")
+        };
+        output::note(format_args!(
+            "b is {which} in {}; give --rhs for another",
+            self.matrix.display()
+        ));
+        Ok(())
+    }
+
+    fn ensure_outputs_are_writable(&self, writer: &Writer) -> Result<()> {
         self.out
             .as_deref()
-            .map(|path| output::ensure_matrix_path(path, io::Storage::Dense))
+            .map(|path| output::ensure_matrix_path(writer, path, io::Storage::Dense))
             .transpose()?;
         self.plot.as_deref().map(output::ensure_svg_path).transpose()?;
         let inputs = [
@@ -222,15 +259,17 @@ impl Solve {
     }
 
     pub(crate) fn run<S: Space>(&self, loader: Loader<'_, S>) -> Result<Outcome> {
-        self.ensure_outputs_are_writable()?;
-        let (source, open) = (loader.open(&self.matrix)?, |path: Option<&Path>| {
-            path.map(|path| loader.open_file(path)).transpose()
-        });
-        let (rhs, null_space, near_null_space) = (
-            open(self.rhs.as_deref())?,
-            open(self.null_file())?,
-            open(self.near_null_space.as_deref())?,
-        );
+        let writer = loader.files.writer();
+        self.ensure_outputs_are_writable(&writer)?;
+        let mut source = loader.open(&self.matrix)?;
+        let rhs = match (&self.rhs, &mut source) {
+            (Some(path), _) => Some(loader.files.limited(open_file(path)?)),
+            (None, Source::File(matrix)) => matrix.take_rhs()?,
+            (None, Source::Gallery(_)) => None,
+        };
+        let open_array = |path| open_file(path).map(|reader| loader.files.for_array(reader));
+        let null_space = self.null_file().map(open_array).transpose()?;
+        let near_null_space = self.near_null_space.as_deref().map(open_array).transpose()?;
         let any_is_complex = [&rhs, &null_space, &near_null_space]
             .into_iter()
             .flatten()
@@ -238,7 +277,7 @@ impl Solve {
         loader.load(
             source,
             any_is_complex,
-            System { command: self, rhs, null_space, near_null_space },
+            System { command: self, writer, rhs, null_space, near_null_space },
         )
     }
 

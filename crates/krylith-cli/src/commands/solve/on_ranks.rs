@@ -1,8 +1,8 @@
 //! `krylith solve --mpi`.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
+use krylith::io::{Reader, Writer};
 use krylith::mpi::{
     self, DistributedAmgOptions, DistributedMatrix, DistributedReader, Distribution, Overlap,
     Ranks, Schwarz,
@@ -10,9 +10,10 @@ use krylith::mpi::{
 use krylith::prelude::*;
 use krylith::{Attempt, CycleKind, Error, ErrorKind, Method, NullSpace, PreconditionerSpec};
 
-use super::{Facts, Solve, default_rhs};
-use crate::Outcome;
-use crate::input::{Loader, gallery_name, is_complex};
+use super::{Facts, Solve, default_rhs, first_column};
+use crate::file_options::FileOptions;
+use crate::input::{Loader, gallery_name, is_complex, is_standard_stream};
+use crate::{Outcome, output};
 
 const AMG: PreconditionerSpec = PreconditionerSpec::Amg { cycle: CycleKind::V, single: false };
 
@@ -59,26 +60,37 @@ fn in_whole_nodes<S: Space, T: Scalar>(
 
 impl Solve {
     pub(crate) fn run_on<S: Space>(&self, ranks: &Ranks, loader: Loader<'_, S>) -> Result<Outcome> {
+        let (options, writer) = (loader.files, loader.files.writer());
         ranks.together(|| {
-            if ranks.rank() == 0 { self.ensure_outputs_are_writable() } else { Ok(()) }
+            if ranks.rank() == 0 { self.ensure_outputs_are_writable(&writer) } else { Ok(()) }
         })?;
-        let open = |path| {
-            let limited =
-                |reader| loader.size_limit.into_iter().fold(reader, DistributedReader::size_limit);
-            Option::map(path, |path: &Path| DistributedReader::open(ranks, path).map(limited))
-                .transpose()
+        let open = |path, with: fn(&FileOptions, Reader<'static>) -> Reader<'static>| {
+            if is_standard_stream(path) {
+                let problem =
+                    "only a regular file can be read by several ranks, not standard input";
+                return Err(Error::new(ErrorKind::InvalidArgument, problem));
+            }
+            Ok(DistributedReader::open(ranks, path)?.with(|reader| with(options, reader)))
         };
+        let is_file = gallery_name(&self.matrix).is_none();
+        let mut matrix =
+            is_file.then(|| open(&self.matrix, FileOptions::for_matrix)).transpose()?;
+        let open_array = |path| open(path, FileOptions::for_array);
         let files = Files {
-            matrix: open(Some(&*self.matrix).filter(|path| gallery_name(path).is_none()))?,
-            rhs: open(self.rhs.as_deref())?,
-            null_space: open(self.null_file())?,
-            near_null_space: open(self.near_null_space.as_deref())?,
+            rhs: match (&self.rhs, &mut matrix) {
+                (Some(path), _) => Some(open(path, FileOptions::limited)?),
+                (None, Some(matrix)) => matrix.take_rhs()?,
+                (None, None) => None,
+            },
+            matrix,
+            null_space: self.null_file().map(open_array).transpose()?,
+            near_null_space: self.near_null_space.as_deref().map(open_array).transpose()?,
         };
         let all = [&files.matrix, &files.rhs, &files.null_space, &files.near_null_space];
         if all.into_iter().flatten().any(|reader| is_complex(reader.header())) {
-            self.solve_on(ranks, &self.read::<S, Complex64>(ranks, loader.space, files)?)
+            self.solve_on(ranks, &writer, &self.read::<S, Complex64>(ranks, loader.space, files)?)
         } else {
-            self.solve_on(ranks, &self.read::<S, f64>(ranks, loader.space, files)?)
+            self.solve_on(ranks, &writer, &self.read::<S, f64>(ranks, loader.space, files)?)
         }
     }
 
@@ -107,7 +119,12 @@ impl Solve {
         };
         let ones = a.col_distribution().vector_from_fn(space, |_| T::ONE)?;
         let b = match files.rhs {
-            Some(reader) => reader.vector(space, a.row_distribution())?,
+            Some(reader) if self.rhs.is_some() => reader.vector(space, a.row_distribution())?,
+            Some(reader) => {
+                let rows = a.row_distribution();
+                self.announce_own_rhs(reader.header(), rows.global_len())?;
+                first_column(&reader.dense(space, rows)?, rows.zeros(space)?)?
+            }
             None => default_rhs(&a, a.row_distribution().zeros(space)?, |element| {
                 a.col_distribution().vector_from_fn(space, element)
             })?,
@@ -262,6 +279,7 @@ impl Solve {
     fn solve_on<S: Space, T: Scalar>(
         &self,
         ranks: &Ranks,
+        writer: &Writer,
         system: &System<S, T>,
     ) -> Result<Outcome> {
         /// What a step of the default solve may take, unless it is the last.
@@ -321,10 +339,9 @@ impl Solve {
                 a.to_triplets()?.2.iter().filter(|value| !value.is_finite()).count() as f64;
             ranks.communicator().sum(&mut non_finite)?;
         }
-        let written = self
-            .out
-            .as_ref()
-            .map_or(Ok(()), |path| mpi::write_vector(path, a.col_distribution(), &x));
+        let written = self.out.as_ref().map_or(Ok(()), |path| {
+            mpi::write_vector_with(writer, output::destination(path), a.col_distribution(), &x)
+        });
         let facts = Facts {
             space: a.space(),
             shape: (rows, cols),
