@@ -23,12 +23,13 @@ pub(crate) enum Source {
 
 impl Source {
     fn open(
+        space: &impl Space,
         argument: &Path,
         options: impl FnOnce(Reader<'static>) -> Reader<'static>,
     ) -> Result<Self> {
         Ok(match gallery_name(argument) {
             Some(name) => Self::Gallery(name.into()),
-            None => Self::File(Box::new(options(open_file(argument)?))),
+            None => Self::File(Box::new(options(open_file(space, argument)?))),
         })
     }
 
@@ -59,10 +60,10 @@ pub(crate) struct Loader<'a, S> {
 }
 
 /// Opens a file, or standard input for `-`.
-pub(crate) fn open_file(path: &Path) -> Result<Reader<'static>> {
+pub(crate) fn open_file(space: &impl Space, path: &Path) -> Result<Reader<'static>> {
     static IS_INPUT_TAKEN: AtomicBool = AtomicBool::new(false);
     if !is_standard_stream(path) {
-        return Reader::open(path);
+        return Reader::open_on(space, path);
     }
     if IS_INPUT_TAKEN.swap(true, Ordering::Relaxed) {
         return Err(Error::new(
@@ -71,6 +72,19 @@ pub(crate) fn open_file(path: &Path) -> Result<Reader<'static>> {
         ));
     }
     Reader::new("standard input", std::io::stdin())
+}
+
+/// The error for a file that is no MATRIX, which the options for tables do not reach.
+pub(crate) fn with_advice(error: Error) -> Error {
+    match error.to_string() {
+        message if message.contains("--format") || message.contains("--base") => Error::new(
+            error.kind(),
+            format!(
+                "{message}. Those options apply to MATRIX, so for this file give them to `krylith convert` first"
+            ),
+        ),
+        _ => error,
+    }
 }
 
 pub(crate) fn is_standard_stream(path: &Path) -> bool {
@@ -84,11 +98,11 @@ impl<S: Space> Loader<'_, S> {
             let problem = "--format, --base and --undirected are for tables of text, and this is a gallery name";
             return Err(Error::new(ErrorKind::InvalidArgument, problem).within(argument.display()));
         }
-        Source::open(argument, |reader| self.files.for_matrix(reader))
+        Source::open(self.space, argument, |reader| self.files.for_matrix(reader))
     }
 
     pub(crate) fn open_one_of_several(&self, argument: &Path) -> Result<Source> {
-        Source::open(argument, |reader| self.files.for_one_of_several(reader))
+        Source::open(self.space, argument, |reader| self.files.for_one_of_several(reader))
     }
 
     /// Runs `job` in double precision: complex if the matrix is, or if `other_is_complex`.

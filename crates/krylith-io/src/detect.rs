@@ -5,10 +5,11 @@ use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use krylith_core::backend::{Team, alloc};
 use krylith_core::{Result, bail, ensure};
 
 use crate::compression::Compression;
-use crate::file::{Input, read_all, read_error};
+use crate::file::{Input, read_error, read_into};
 use crate::loaded::Loaded;
 use crate::stored::{Source, Stored};
 use crate::table::Table;
@@ -51,17 +52,34 @@ impl<'a> Detected<'a> {
     }
 }
 
+/// What opening a file may use.
+#[derive(Clone, Copy)]
+pub(crate) struct Means<'t> {
+    /// How many bytes may be held of a format that cannot be read in parts.
+    pub(crate) most: u64,
+    /// The threads that parse a table.
+    pub(crate) team: Option<&'t (dyn Team + 'static)>,
+}
+
+impl Default for Means<'_> {
+    fn default() -> Self {
+        Self { most: u64::MAX, team: None }
+    }
+}
+
 /// A stream, and its first bytes.
 struct Peeked<'a> {
     start: Vec<u8>,
     input: Input<'a>,
+    /// About how long it is, if that is known.
+    len: Option<usize>,
 }
 
 impl<'a> Peeked<'a> {
     fn new(mut input: Input<'a>) -> Result<Self> {
         let mut start = Vec::new();
         input.by_ref().take(START as u64).read_to_end(&mut start).map_err(read_error)?;
-        Ok(Self { input: Box::new(io::Cursor::new(start.clone()).chain(input)), start })
+        Ok(Self { input: Box::new(io::Cursor::new(start.clone()).chain(input)), start, len: None })
     }
 
     fn decompressed(self) -> Result<Self> {
@@ -82,7 +100,9 @@ impl<'a> Peeked<'a> {
 
     /// All of it, if that is no more than `most` bytes.
     fn whole(self, most: u64) -> Result<Vec<u8>> {
-        let bytes = read_all(self.input.take(most.saturating_add(1)))?;
+        let mut bytes =
+            alloc::with_capacity(self.len.unwrap_or(0).min(most as usize).saturating_add(1))?;
+        read_into(&mut bytes, self.input.take(most.saturating_add(1)))?;
         ensure!(
             bytes.len() as u64 <= most,
             Limit,
@@ -104,11 +124,11 @@ impl Read for LineFeeds<'_> {
     }
 }
 
-/// `path` and `file` are those that `input` reads, if any. `most` is how many bytes may be held of a format that cannot be read in parts.
+/// `origin` is the file that `input` reads, if any.
 pub(crate) fn detect<'a>(
     input: Input<'a>,
     origin: Option<(&Path, File)>,
-    most: u64,
+    means: Means<'_>,
 ) -> Result<Detected<'a>> {
     let packed = Peeked::new(input)?;
     let regular = origin.and_then(|(path, file)| {
@@ -122,14 +142,14 @@ pub(crate) fn detect<'a>(
     let in_place = in_place.filter(|_| Compression::of(&packed.start).is_none());
     let peeked = packed.decompressed()?;
     if peeked.is_tar() || peeked.is_zip() {
-        in_archive(peeked, path, most)
+        in_archive(peeked, path, means)
     } else {
-        unpacked(peeked, in_place, most)
+        unpacked(peeked, in_place, means)
     }
 }
 
 #[cfg(not(feature = "archives"))]
-fn in_archive<'a>(archive: Peeked<'a>, _: Option<&Path>, _: u64) -> Result<Detected<'a>> {
+fn in_archive<'a>(archive: Peeked<'a>, _: Option<&Path>, _: Means<'_>) -> Result<Detected<'a>> {
     Err(crate::needs_archives(if archive.is_zip() {
         "a zip or .npz file"
     } else {
@@ -139,22 +159,27 @@ fn in_archive<'a>(archive: Peeked<'a>, _: Option<&Path>, _: u64) -> Result<Detec
 
 /// `path` is that of a regular file, which can be read again for the right-hand side. A stream is held in memory instead.
 #[cfg(feature = "archives")]
-fn in_archive<'a>(archive: Peeked<'a>, path: Option<&Path>, most: u64) -> Result<Detected<'a>> {
+fn in_archive<'a>(
+    archive: Peeked<'a>,
+    path: Option<&Path>,
+    means: Means<'_>,
+) -> Result<Detected<'a>> {
     use crate::archive::{Role, Unzipped, find_in_tar, matrix_in_tar, unzip};
 
-    fn member(input: Input<'_>, most: u64) -> Result<Detected<'_>> {
-        unpacked(Peeked::new(input)?.decompressed()?, None, most)
+    fn member<'a>(input: Input<'a>, means: Means<'_>) -> Result<Detected<'a>> {
+        unpacked(Peeked::new(input)?.decompressed()?, None, means)
     }
+    let later = Means { most: means.most, team: None };
     let rhs_in_tar = move |tar| {
-        find_in_tar(tar, Role::RightHandSide)?.ok().map(|rhs| member(rhs, most)).transpose()
+        find_in_tar(tar, Role::RightHandSide)?.ok().map(|rhs| member(rhs, later)).transpose()
     };
     let (matrix, rhs): (Input<'a>, FindRhs) = if archive.is_zip() {
-        match unzip(&archive.whole(most)?)? {
+        match unzip(&archive.whole(means.most)?)? {
             Unzipped::Arrays(arrays) => return numpy::read_archive(arrays).map(Detected::loaded),
             Unzipped::Files { matrix, rhs } => (
                 Box::new(io::Cursor::new(matrix)),
                 Box::new(move || {
-                    rhs.map(|rhs| member(Box::new(io::Cursor::new(rhs)), most)).transpose()
+                    rhs.map(|rhs| member(Box::new(io::Cursor::new(rhs)), later)).transpose()
                 }),
             ),
         }
@@ -163,19 +188,23 @@ fn in_archive<'a>(archive: Peeked<'a>, path: Option<&Path>, most: u64) -> Result
             move || Peeked::new(Box::new(File::open(path).map_err(read_error)?))?.decompressed();
         (matrix_in_tar(archive.input)?, Box::new(move || rhs_in_tar(again()?.input)))
     } else {
-        let tar = io::Cursor::new(std::sync::Arc::<[u8]>::from(archive.whole(most)?));
+        let tar = io::Cursor::new(std::sync::Arc::<[u8]>::from(archive.whole(means.most)?));
         (matrix_in_tar(Box::new(tar.clone()))?, Box::new(move || rhs_in_tar(Box::new(tar))))
     };
-    let detected = member(matrix, most)?;
+    let detected = member(matrix, means)?;
     Ok(Detected { rhs: detected.rhs.or(Some(rhs)), ..detected })
 }
 
 /// `in_place` is the file, if these are its own bytes.
-fn unpacked(peeked: Peeked<'_>, in_place: Option<Source>, most: u64) -> Result<Detected<'_>> {
+fn unpacked<'a>(
+    peeked: Peeked<'a>,
+    in_place: Option<Source>,
+    means: Means<'_>,
+) -> Result<Detected<'a>> {
     let start = &peeked.start[..];
     if numpy::recognises(start) || petsc::recognises(start) {
         let locate = if numpy::recognises(start) { numpy::locate } else { petsc::locate };
-        let source = in_place.map_or_else(|| peeked.whole(most).map(Source::Bytes), Ok)?;
+        let source = in_place.map_or_else(|| peeked.whole(means.most).map(Source::Bytes), Ok)?;
         return locate(source)
             .map(|(header, stored)| Detected::new(header, Content::Stored(stored)));
     }
@@ -186,15 +215,17 @@ fn unpacked(peeked: Peeked<'_>, in_place: Option<Source>, most: u64) -> Result<D
     {
         bail!(
             Format,
-            "binary files of MATLAB, Octave and HDF5 cannot be read. In Python, scipy.io.mmwrite(\"A.mtx\", scipy.io.loadmat(\"A.mat\")[\"A\"]) exports one. \
-             In MATLAB, use [row, col, value] = find(A); writetable(table(row, col, value), \"A.csv\"), and read that with --base 1. In Octave, use save -text A.txt A. \
+            "binary files of MATLAB, Octave and HDF5 cannot be read, so export the matrix A. \
+             In MATLAB, use [i, j, v] = find(A); writematrix([size(A), nnz(A); i(:), j(:), v(:)], \"A.csv\"), and read that with --format triplets --base 1. \
+             In Octave, use save -text A.txt A. For a .mat file before version 7.3, Python has scipy.io.mmwrite(\"A.mtx\", scipy.io.loadmat(\"A.mat\")[\"A\"]). \
              The SuiteSparse collection also has each matrix as Matrix Market"
         );
     }
-    text(peeked, in_place.is_some(), most)
+    text(peeked, in_place.map(|file| file.len()), means)
 }
 
-fn text(bytes: Peeked<'_>, is_in_place: bool, most: u64) -> Result<Detected<'_>> {
+/// `len` is that of the file, if these are its own bytes.
+fn text<'a>(bytes: Peeked<'a>, len: Option<usize>, means: Means<'_>) -> Result<Detected<'a>> {
     let decoded =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes.input);
     let mut text = Peeked::new(Box::new(decoded))?;
@@ -204,23 +235,29 @@ fn text(bytes: Peeked<'_>, is_in_place: bool, most: u64) -> Result<Detected<'_>>
     {
         text = Peeked::new(Box::new(LineFeeds(text.input)))?;
     }
-    let is_plain = is_in_place
+    text.len = len;
+    let is_plain = len.is_some()
         && text
             .start
             .starts_with(bytes.start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes.start));
     if boeing::recognises(&text.start) {
-        let (matrix, rhs) = boeing::read(&text.whole(most)?)?;
+        let (matrix, rhs) = boeing::read(&text.whole(means.most)?)?;
         let rhs = Box::new(move || rhs.map(|rhs| rhs.map(Detected::loaded)).transpose());
         return Ok(Detected { rhs: Some(rhs), ..Detected::loaded(matrix) });
     }
     if table::recognises(&text.start) {
-        let table = Box::new(Table::parse(&text.whole(most)?)?);
+        let table = Box::new(Table::parse(text.whole(means.most)?, means.team)?);
         let header = table.open_header();
         return Ok(Detected {
             table: Some(table),
             ..Detected::loaded((header, Loaded::default()))
         });
     }
+    ensure!(
+        text.start.starts_with(b"%") && text.start.get(1) != Some(&0) || !text.start.contains(&0),
+        Format,
+        "this file has no %%MatrixMarket banner, and has zero bytes, so it is a binary format that cannot be read, or UTF-16 with no byte order mark; save it as Matrix Market, or as CSV in UTF-8"
+    );
     // Its errors say what else the file may be.
     let mut input = BufReader::new(text.input);
     let (header, size_line) = Header::parse(&mut input)?;

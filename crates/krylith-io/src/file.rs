@@ -28,15 +28,19 @@ pub(crate) fn read_error(error: io::Error) -> Error {
 }
 
 /// All that is left of `input`, if there is memory for it.
-pub(crate) fn read_all(mut input: impl Read) -> Result<Vec<u8>> {
+pub(crate) fn read_all(input: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    input.read_to_end(&mut bytes).map_err(|error| match error.kind() {
+    read_into(&mut bytes, input).map(|()| bytes)
+}
+
+/// The same, after these `bytes`.
+pub(crate) fn read_into(bytes: &mut Vec<u8>, mut input: impl Read) -> Result<()> {
+    input.read_to_end(bytes).map(drop).map_err(|error| match error.kind() {
         io::ErrorKind::OutOfMemory => {
             Error::new(ErrorKind::OutOfMemory, "out of memory: the file does not fit")
         }
         _ => read_error(error),
-    })?;
-    Ok(bytes)
+    })
 }
 
 /// Makes `path` hold what `write` writes, compressed if its name ends in `.gz`.

@@ -56,17 +56,17 @@ pub fn read<S: Space, T: Scalar, I: Index>(
     space: &S,
     path: impl AsRef<Path>,
 ) -> Result<CrsMatrix<S, T, I>> {
-    Reader::open(path)?.sparse(space)
+    Reader::open_on(space, path)?.sparse(space)
 }
 
 /// Reads a column-major dense matrix from a file.
 pub fn read_dense<S: Space, T: Scalar>(space: &S, path: impl AsRef<Path>) -> Result<Matrix<S, T>> {
-    Reader::open(path)?.dense(space)
+    Reader::open_on(space, path)?.dense(space)
 }
 
 /// Reads a vector from a file that has one column or one row.
 pub fn read_vector<S: Space, T: Scalar>(space: &S, path: impl AsRef<Path>) -> Result<Vector<S, T>> {
-    Reader::open(path)?.vector(space)
+    Reader::open_on(space, path)?.vector(space)
 }
 
 /// Writes a sparse matrix in the format of the name's extension, or else as Matrix Market, and with gzip if it ends in `.gz`. [`Writer`] has

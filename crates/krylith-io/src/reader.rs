@@ -11,7 +11,7 @@ use krylith_core::{
     Symmetry, Vector, ensure,
 };
 
-use crate::detect::{Content, Detected, FindRhs, detect};
+use crate::detect::{Content, Detected, FindRhs, Means, detect};
 use crate::file::read_error;
 use crate::loaded::Loaded;
 use crate::market::entries::Entries;
@@ -67,22 +67,29 @@ pub struct Reader<'a> {
 impl Reader<'static> {
     /// Opens a file. Its compression and its format are recognised by its content, whatever the name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_holding(path.as_ref(), u64::MAX)
+        Self::open_with(path.as_ref(), Means::default())
     }
 
-    /// Refuses to hold more than so many of its bytes.
-    pub(crate) fn open_holding(path: &Path, most: u64) -> Result<Self> {
+    /// The same with the space's host threads. A table has no header that gives its shape, so all of it is parsed when it is opened.
+    pub fn open_on(space: &impl Space, path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(
+            path.as_ref(),
+            Means { team: Some(space.backend().team()), ..Means::default() },
+        )
+    }
+
+    pub(crate) fn open_with(path: &Path, means: Means<'_>) -> Result<Self> {
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| read_error(error).within(&name))?;
         let origin = file.try_clone().ok().map(|again| (path, again));
-        Self::of(name, detect(Box::new(file), origin, most))
+        Self::of(name, detect(Box::new(file), origin, means))
     }
 }
 
 impl<'a> Reader<'a> {
     /// Reads from any stream, which errors will call `name`.
     pub fn new(name: impl Into<String>, input: impl Read + Send + 'a) -> Result<Self> {
-        Self::of(name.into(), detect(Box::new(input), None, u64::MAX))
+        Self::of(name.into(), detect(Box::new(input), None, Means::default()))
     }
 
     fn of(name: String, detected: Result<Detected<'a>>) -> Result<Self> {
@@ -144,7 +151,9 @@ impl<'a> Reader<'a> {
     /// Lets the container that is asked for count as evidence of what a table is.
     pub(crate) fn wanting(self, wanted: Wanted) -> Self {
         let options = Options { wanted, ..self.options };
-        if self.header.file_format == FileFormat::Column { self } else { self.with(options) }
+        let is_settled = self.header.file_format == FileFormat::Column
+            || self.header.file_format == FileFormat::DenseTable && wanted == Wanted::Dense;
+        if is_settled { self } else { self.with(options) }
     }
 
     /// Opens the right-hand sides that come with the matrix, if there are any: those in a Harwell-Boeing file, or `NAME_b` in an archive of the
@@ -314,7 +323,12 @@ impl<'a> Reader<'a> {
     fn read_dense<T: Scalar>(&mut self, team: &(dyn Team + 'static)) -> Result<Vec<T>> {
         let (rows, cols) = self.header.shape;
         self.ensure_dense_fits()?;
-        let pieces = self.read_entries::<T, i64>(team)?;
+        let mut pieces = self.read_entries::<T, i64>(team)?;
+        if let ([whole], Storage::Dense, Symmetry::General) =
+            (&mut pieces[..], self.header.storage, self.header.symmetry)
+        {
+            return Ok(std::mem::take(&mut whole.values));
+        }
         let mut elements = alloc::filled(team, rows.saturating_mul(cols), T::ZERO)?;
         let mut add = |row: usize, col: usize, value: T| {
             let element = &mut elements[col * rows + row];

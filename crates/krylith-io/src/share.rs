@@ -7,6 +7,7 @@ use std::path::Path;
 use krylith_core::backend::{Team, alloc};
 use krylith_core::{Complex64, Result, Scalar, Symmetry, ensure};
 
+use crate::detect::Means;
 use crate::file::read_error;
 use crate::market::body;
 use crate::market::entries::Entries;
@@ -66,7 +67,7 @@ impl<'a> SharedFile<'a> {
             path.display()
         );
         let most = if processes > 1 { HELD_BY_ALL } else { u64::MAX };
-        Ok(Self { path, reader: Reader::open_holding(path, most)? })
+        Ok(Self { path, reader: Reader::open_with(path, Means { most, team: None })? })
     }
 
     /// Sets options of the reader.

@@ -14,6 +14,7 @@
 #[doc = include_str!("../../../docs/preconditioners.md")]
 #[doc = include_str!("../../../docs/scipy.md")]
 #[doc = include_str!("../../../docs/solvers.md")]
+#[doc = include_str!("../../../docs/tables.md")]
 #[doc = include_str!("../../../docs/vendors.md")]
 #[cfg_attr(feature = "mpi", doc = include_str!("../../../docs/mpi.md"))]
 mod manual {}

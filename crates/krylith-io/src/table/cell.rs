@@ -69,7 +69,8 @@ fn real(cell: &str, mark: DecimalMark) -> Result<f64, String> {
 fn complex_parts(cell: &str) -> Option<[&str; 2]> {
     let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     let Some(sum) = bracketed.unwrap_or(cell).strip_suffix(['i', 'j']) else {
-        return bracketed?.split_once(',').map(Into::into);
+        // With a blank, it is how SciPy prints a position.
+        return bracketed.filter(|pair| !pair.contains(", "))?.split_once(',').map(Into::into);
     };
     let is_between_parts = |&at: &usize| at > 0 && !sum[..at].ends_with(['e', 'E', '+']);
     let sign = sum.rmatch_indices(['+', '-']).map(|(at, _)| at).find(is_between_parts);
@@ -78,14 +79,45 @@ fn complex_parts(cell: &str) -> Option<[&str; 2]> {
     Some([re, im.strip_prefix('+').unwrap_or(im)])
 }
 
+/// A field without the quotes and the blanks around it.
+pub(super) fn text_of(field: &[u8]) -> &str {
+    let text = str::from_utf8(field).expect("text is cut into fields at ASCII characters");
+    text.trim_matches(|mark: char| mark == '"' || mark.is_whitespace())
+}
+
+/// The value of a cell that has nothing but digits, as an index or a count is written.
+#[inline(always)]
+pub(super) fn plain_count(cell: &[u8]) -> Option<i64> {
+    const MOST_EXACT_DIGITS: usize = 15;
+    let digit = |byte: &u8| Some(byte.wrapping_sub(b'0')).filter(|&digit| digit < 10);
+    let is_short = (1..=MOST_EXACT_DIGITS).contains(&cell.len());
+    is_short.then(|| {
+        cell.iter().try_fold(0, |count, byte| Some(10 * count + i64::from(digit(byte)?)))
+    })?
+}
+
+/// A finite real number in the form that nearly all have. [`parse`] defines what else is accepted.
+#[inline(always)]
+pub(super) fn simple_number(cell: &[u8], mark: DecimalMark) -> Option<f64> {
+    let whole = |text: &[u8]| {
+        parse_prefix::<f64>(text)
+            .filter(|&(number, len)| len == text.len() && number.is_finite())
+            .map(|(number, _)| number)
+    };
+    if mark == DecimalMark::Point {
+        return whole(cell);
+    }
+    let mut swapped = [0; 32];
+    let swapped = swapped.get_mut(..cell.len()).filter(|_| cell.last() != Some(&b','))?;
+    for (new, &byte) in swapped.iter_mut().zip(cell) {
+        *new = if byte == b',' || byte == b'.' { byte ^ b',' ^ b'.' } else { byte };
+    }
+    whole(swapped)
+}
+
 /// The real part of a cell's number, and its imaginary part if it has one; or what is wrong with it.
-#[inline]
 pub(super) fn parse(cell: &str, mark: DecimalMark) -> Result<(f64, Option<f64>), String> {
-    if let Some((number, len)) = parse_prefix::<f64>(cell.as_bytes())
-        && len == cell.len()
-        && number.is_finite()
-        && (mark == DecimalMark::Point || !cell.contains('.'))
-    {
+    if let Some(number) = simple_number(cell.as_bytes(), mark) {
         return Ok((number, None));
     }
     match complex_parts(cell).map(|parts| parts.map(|part| real(part.trim(), mark))) {
@@ -99,15 +131,12 @@ pub(super) fn is_number(cell: &str) -> bool {
     parse(cell, DecimalMark::Point).is_ok() || parse(cell, DecimalMark::Comma).is_ok()
 }
 
-/// Whether it has nothing but digits, as an index or a count is written.
-pub(super) fn is_plain(cell: &str) -> bool {
-    !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_digit())
-}
-
+/// Whether it starts with one, in any language: `#N/A`, `#DIV/0!`, `#NAME?`, `#BEZUG!`.
 pub(super) fn is_spreadsheet_error(text: &str) -> bool {
-    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!"]
-        .iter()
-        .any(|error| text.starts_with(error))
+    let Some(rest) = text.strip_prefix('#') else { return false };
+    let word = rest.split([',', ';', '\t', ' ', '\n', '|']).next().unwrap_or_default();
+    let is_shouted = word.len() > 1 && !word.contains(char::is_lowercase);
+    is_shouted && word.ends_with(['!', '?']) || matches!(word, "N/A" | "N/D" | "N/B" | "NV")
 }
 
 /// Whether a cell that is no number stands for one, as `5%`, `$3` and `n/a` do, and so is no label.

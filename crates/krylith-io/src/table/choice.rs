@@ -5,13 +5,18 @@
 
 use krylith_core::{Result, bail, ensure};
 
-use super::grid::{Column, Grid};
+use super::column::Column;
+use super::first_row::ensure_no_size_line;
 use super::{Options, Table, TableFormat, Wanted};
 
 pub(super) fn choose(table: &Table, options: Options) -> Result<TableFormat> {
     let named = table.roles.ends.map(|ends| ends.format);
     let is_sparse = options.base.is_some() || options.is_undirected;
-    let format = match options.format.or(table.declared.format).or(named) {
+    // Prose may speak of edges above a table that is no list of them.
+    let holds_indices = |k: &usize| table.grid.columns[*k].holds_indices();
+    let may_be_edges = table.roles.data.len() > 1 && table.roles.data.iter().any(holds_indices);
+    let declared = table.declared.format.filter(|_| may_be_edges || !table.declared.is_prose());
+    let format = match options.format.or(declared).or(named) {
         Some(format) => format,
         None => infer(table, options, is_sparse)?,
     };
@@ -23,62 +28,40 @@ pub(super) fn choose(table: &Table, options: Options) -> Result<TableFormat> {
     Ok(format)
 }
 
-/// The shape that a line of `counts` gives to so many entries, whose greatest indices these are.
-pub(super) fn shape_from(
-    counts: &[usize],
-    entries: usize,
-    [row, col]: [usize; 2],
-) -> Option<(usize, usize)> {
-    let (shape, listed) = match *counts {
-        [order, listed] => ((order, order), listed),
-        [rows, cols, listed] => ((rows, cols), listed),
-        _ => return None,
-    };
-    (listed == entries && row <= shape.0 && col <= shape.1).then_some(shape)
-}
-
-/// The first row, if it has only whole numbers.
-pub(super) fn first_counts(table: &Table) -> Option<Vec<usize>> {
-    let first = |&k: &usize| table.grid.first_cells.get(k)?.parse().ok();
-    table
-        .roles
-        .data
-        .iter()
-        .map(first)
-        .collect::<Option<_>>()
-        .filter(|_| table.grid.names.is_empty())
-}
-
-pub(super) fn greatest(column: &Column, first_row: usize) -> usize {
-    column.indices(first_row).max().unwrap_or(0)
-}
-
 fn infer(table: &Table, options: Options, is_sparse: bool) -> Result<TableFormat> {
     let Table { grid, roles, .. } = table;
     let (rows, width) = (grid.rows, roles.data.len());
     grid.ensure_numbers(&roles.data)?;
     let &[first, second, ..] = &roles.data[..] else { return Ok(TableFormat::Dense) };
     let ends = [first, second].map(|k| &grid.columns[k]);
+    // `1,5` under one name, `1,05`, or any such pair where a vector is wanted.
+    let may_be_one_number = grid.separator == b','
+        && width == 2
+        && grid.names.len() < 2
+        && ends[1].is_plain()
+        && (options.wanted == Wanted::Vector || grid.names.len() == 1 || ends[1].has_leading_zeros);
+    ensure!(
+        !may_be_one_number || is_sparse,
+        Format,
+        "line {}: {} may be two numbers (--format dense or --format edges) or one with a decimal comma (save it with decimal points)",
+        grid.first_line,
+        grid.first_text
+    );
     if options.wanted == Wanted::Vector && !is_sparse {
-        let may_be_one_number =
-            grid.separator == b',' && width == 2 && grid.names.len() < 2 && ends[1].is_plain();
-        ensure!(
-            !may_be_one_number,
-            Format,
-            "line {}: {} may be two numbers (--format dense) or one with a decimal comma; a vector needs decimal points, or semicolons between its cells",
-            grid.first_line,
-            grid.first_text
-        );
         return Ok(TableFormat::Dense);
     }
-    // The columns of `,0,1,2` are numbered, as pandas numbers those of an array.
-    let is_array = grid.names.len() > 2 && grid.names[first] == "0" && grid.names[second] == "1";
+    // An array's columns are numbered, as in `,0,1,2`, and so are those of an adjacency matrix.
+    let is_array = first > 0
+        && roles
+            .data
+            .iter()
+            .all(|&k| grid.names.get(k).is_some_and(|name| name.parse::<usize>().is_ok()));
     let has_sign = |k: usize| grid.first_cells.get(k).is_some_and(|cell| cell.starts_with('+'));
     let is_marked = has_sign(first) && !has_sign(second);
     if !ends.iter().all(|end| end.holds_indices()) || is_marked || width > 4 {
         return Ok(TableFormat::Dense);
     }
-    let extents = ends.map(|end| greatest(end, 0));
+    let extents = ends.map(|end| end.greatest(0));
     if width == 4 && !may_be_complex_triplets(table, extents) || is_array && rows == width {
         return Ok(TableFormat::Dense);
     }
@@ -86,7 +69,8 @@ fn infer(table: &Table, options: Options, is_sparse: bool) -> Result<TableFormat
 
     let has_zero = ends.iter().any(|end| end.numbers.contains(&0.0));
     let base = if has_zero || options.base.is_some() { "" } else { ", with --base 0 or --base 1" };
-    if let Some(reason) = doubt(grid, ends, width, options).filter(|_| !is_sparse || width == 4) {
+    if let Some(reason) = doubt(table, ends, extents, options).filter(|_| !is_sparse || width == 4)
+    {
         let kinds = if width == 2 {
             "edges (--format edges"
         } else {
@@ -95,6 +79,14 @@ fn infer(table: &Table, options: Options, is_sparse: bool) -> Result<TableFormat
         bail!(
             Format,
             "this table can be read in two ways, since {reason}: as a dense {rows}×{width} matrix (--format dense), or as {rows} {kinds}{base})"
+        );
+    }
+    if let Some(&third) = roles.data.get(2) {
+        let (column, unix_times) = (&grid.columns[third], 3e8..3e9);
+        ensure!(
+            !(column.is_plain() && column.numbers.iter().all(|number| unix_times.contains(number))),
+            Format,
+            "the third column may hold weights (--format edges) or times (add the header source,target,time)"
         );
     }
     let has_diagonal = || ends[0].numbers.iter().zip(&ends[1].numbers).any(|(row, col)| row == col);
@@ -132,8 +124,14 @@ fn is_constant(column: &Column) -> bool {
 }
 
 /// Why two columns of indices may still belong to a dense matrix, if they may.
-fn doubt(grid: &Grid, ends: [&Column; 2], width: usize, options: Options) -> Option<&'static str> {
-    let order = greatest(ends[0], 0).max(greatest(ends[1], 0)) + 1;
+fn doubt(
+    table: &Table,
+    ends: [&Column; 2],
+    extents: [usize; 2],
+    options: Options,
+) -> Option<&'static str> {
+    let (grid, width) = (&table.grid, table.roles.data.len());
+    let order = extents[0].max(extents[1]) + 1;
     let has_sizes = grid
         .counts
         .as_ref()
@@ -141,9 +139,6 @@ fn doubt(grid: &Grid, ends: [&Column; 2], width: usize, options: Options) -> Opt
     Some(match () {
         () if has_sizes => return None,
         () if grid.rows <= width => "it has so few rows",
-        () if width == 4 || options.wanted != Wanted::Sparse => {
-            "it starts with two columns of whole numbers"
-        }
         () if !ends.iter().any(|end| end.numbers.contains(&0.0)) => "no index in it is 0",
         () if !ends.iter().all(|end| end.is_plain()) => {
             "its whole numbers are written with fractions"
@@ -151,39 +146,12 @@ fn doubt(grid: &Grid, ends: [&Column; 2], width: usize, options: Options) -> Opt
         () if ends.iter().any(|end| is_constant(end)) => "one of its columns is constant",
         () if order > 2 * grid.rows => "most vertices would have no edge",
         () if grid.rows > order.saturating_mul(order) => "many edges would be repeated",
+        () if grid.names.len() > 1 => {
+            "its header does not name a source and a target, or a row and a column"
+        }
+        () if width == 4 || options.wanted != Wanted::Sparse => {
+            "it starts with two columns of whole numbers"
+        }
         () => return None,
     })
-}
-
-/// Refuses a first line that may give the sizes, as in a Matrix Market file that has lost its banner and so its symmetry.
-fn ensure_no_size_line(table: &Table, ends: [&Column; 2]) -> Result<()> {
-    let Table { grid, comments, .. } = table;
-    if let Some((line, counts)) = &grid.counts {
-        ensure!(
-            counts.len() < 3,
-            Format,
-            "no %%MatrixMarket banner on line {line}, which may give the sizes; add the banner, or give --format triplets if no entry is implied by symmetry"
-        );
-        return Ok(());
-    }
-    let Some(counts) = first_counts(table) else { return Ok(()) };
-    let (line, text, extents) =
-        (grid.first_line, &grid.first_text, ends.map(|end| greatest(end, 1)));
-    let fits = grid.rows > 1 && shape_from(&counts, grid.rows - 1, extents).is_some();
-    // A file that is cut short has fewer entries than it says.
-    let bounds = comments.is_empty() && extents[0] <= counts[0] && extents[1] <= counts[1];
-    let readings = "(--format triplets), be an edge (--format edges), or be a row of a dense matrix (--format dense)";
-    match counts.len() {
-        3 if fits || bounds && counts[2] >= grid.rows => {
-            bail!(
-                Format,
-                "no %%MatrixMarket banner on line {line}, which is {text}; it may give the sizes {readings}"
-            )
-        }
-        2 if fits => bail!(
-            Format,
-            "line {line}, {text}, may give the counts of vertices and edges {readings}"
-        ),
-        _ => Ok(()),
-    }
 }

@@ -1,10 +1,12 @@
-//! What the comments at the top of a table declare, in the forms of Octave, KONECT and SNAP.
+//! What the comments at the top of a table declare, in the forms of Octave, KONECT, R and SNAP.
 
 use krylith_core::backend::alloc;
 use krylith_core::{Result, bail};
 
 use super::TableFormat;
 use super::records::is_comment;
+
+const PROSE: &str = "the comments";
 
 /// Which positions an edge fills.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -35,34 +37,83 @@ pub(super) struct Declared {
     pub(super) is_unweighted: bool,
 }
 
-/// The comments at the top without their marks, then the number of the next line, and the text from there.
-pub(super) fn split(text: &str) -> Result<(Vec<String>, usize, &str)> {
-    let (mut comments, mut number, mut rest) = (Vec::new(), 1, text);
-    for line in
-        text.split_inclusive('\n').take_while(|line| is_comment(line) || line.trim().is_empty())
-    {
-        alloc::reserve(&mut comments, 1)?;
-        comments.extend(line.trim().get(1..).map(str::to_owned));
-        (number, rest) = (number + 1, &rest[line.len()..]);
+/// The comments above a table's numbers, without their marks. A title may stand among them, and a spreadsheet may have quoted them.
+pub(super) fn above_numbers(text: &str) -> Result<Vec<String>> {
+    const MOST_TITLES: usize = 100;
+    let (mut comments, mut titles) = (Vec::new(), 0);
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        let unquoted = line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        let line = unquoted.filter(|inner| !inner.contains('"')).unwrap_or(line);
+        if is_comment(line) {
+            alloc::reserve(&mut comments, 1)?;
+            comments.push(line[1..].to_owned());
+        } else if line.starts_with(|first: char| first.is_ascii_digit() || "+-.(".contains(first))
+            || titles == MOST_TITLES
+        {
+            break;
+        } else {
+            titles += 1;
+        }
     }
-    Ok((comments, number, rest))
+    Ok(comments)
 }
 
-/// The name in a comment that starts one of Octave's variables.
-pub(super) fn octave_variable(line: &str) -> Option<&str> {
-    line.strip_prefix("# name: ")
+/// The number of the first line that is neither blank nor a comment, and the text from there.
+pub(super) fn skip(text: &str) -> (usize, &str) {
+    let skipped =
+        text.split_inclusive('\n').take_while(|line| is_comment(line) || line.trim().is_empty());
+    skipped.fold((1, text), |(number, rest), line| (number + 1, &rest[line.len()..]))
+}
+
+/// Refuses one of Octave's files that has more than one variable.
+pub(super) fn ensure_one_variable(text: &str) -> Result<()> {
+    match text.lines().filter_map(|line| line.strip_prefix("# name: ")).nth(1) {
+        Some(name) => bail!(
+            Format,
+            "Octave has saved a second variable here, {name:?}; save each to a file of its own"
+        ),
+        None => Ok(()),
+    }
 }
 
 impl Declared {
-    pub(super) fn by(comments: &[String]) -> Result<Self> {
+    pub(super) fn by(comments: &[String], first_line: &str) -> Result<Self> {
         Ok(Self::by_octave(comments)?
             .or_else(|| Self::by_konect(comments))
+            .or_else(|| Self::by_r(first_line))
             .or_else(|| Self::by_snap(comments))
             .unwrap_or_default())
     }
 
     pub(super) fn is_octave(&self) -> bool {
         self.source == Some("Octave")
+    }
+
+    pub(super) fn is_prose(&self) -> bool {
+        self.source == Some(PROSE)
+    }
+
+    /// R prints the triplets of a matrix under a title such as `3 x 2 sparse Matrix of class "dgCMatrix", with 4 entries`.
+    fn by_r(title: &str) -> Option<Self> {
+        let words: Vec<_> = title.split_whitespace().take(12).collect();
+        let [rows, "x", cols, "sparse", "Matrix", "of", "class", class, "with", entries, _] =
+            words[..]
+        else {
+            return None;
+        };
+        Some(Self {
+            source: Some("R"),
+            format: Some(TableFormat::Triplets),
+            base: Some(1),
+            direction: if class.get(2..3) == Some("s") {
+                Direction::Undirected
+            } else {
+                Direction::Directed
+            },
+            shape: Some((rows.parse().ok()?, cols.parse().ok()?)),
+            lines: entries.parse().ok(),
+            ..Self::default()
+        })
     }
 
     fn by_octave(comments: &[String]) -> Result<Option<Self>> {
@@ -104,7 +155,8 @@ impl Declared {
 
     /// The first line has the kinds of the graph and of its weights. The second may have the numbers of edges, of sources and of targets.
     fn by_konect(comments: &[String]) -> Option<Self> {
-        let mut words = comments.first()?.split_whitespace();
+        let first = comments.first()?.to_ascii_lowercase();
+        let mut words = first.split_whitespace();
         let (kind, weights) =
             (words.next().filter(|kind| matches!(*kind, "sym" | "asym" | "bip"))?, words.next()?);
         let allows_repeats =
@@ -147,13 +199,14 @@ impl Declared {
         };
         let vertices = count("nodes:");
         let direction = words().find(|word| matches!(*word, "directed" | "undirected"));
-        let speaks_of_edges = words()
-            .any(|word| matches!(word, "edges" | "edgelist" | "fromnodeid"))
-            || text.contains("edge list");
+        let speaks_of_edges = ["edges:", "edge list", "edgelist", "list of edges", "fromnodeid"]
+            .iter()
+            .any(|words| text.contains(words))
+            || text.trim() == "edges";
         let is_edge_list =
             (direction.is_some() || speaks_of_edges) && !words().any(|word| word == "matrix");
         is_edge_list.then(|| Self {
-            source: Some("the comments"),
+            source: Some(PROSE),
             format: Some(TableFormat::Edges),
             direction: if direction == Some("undirected") {
                 Direction::Undirected

@@ -4,9 +4,9 @@ use krylith_core::backend::alloc;
 use krylith_core::{Result, bail, ensure};
 
 use super::cell::DecimalMark;
-use super::choice::first_counts;
-use super::grid::Column;
-use super::{Options, Table, Wanted};
+use super::column::Column;
+use super::first_row::numbers_the_columns;
+use super::{Options, Table, TableFormat, Wanted};
 use crate::loaded::Loaded;
 use crate::{Field, FileFormat, Header, Storage};
 
@@ -32,37 +32,11 @@ pub(super) fn append(
     Ok(())
 }
 
-/// Whether the first row numbers the columns from 0, as pandas does with `index=False`.
-fn has_numbered_columns(table: &Table, options: Options) -> Result<bool> {
-    let Table { grid, roles, .. } = table;
-    let (columns, width) = (|| roles.data.iter().map(|&k| &grid.columns[k]), roles.data.len());
-    let Some(first) = first_counts(table).filter(|_| width > 1 && grid.rows > 1) else {
-        return Ok(false);
-    };
-    let is_numbered = first.iter().copied().eq(0..width);
-    let stands_out = columns().all(|column| column.plain_cells == 1);
-    if is_numbered && stands_out && columns().any(|column| column.has_whole_floats) {
-        return Ok(true);
-    }
-    let what = match is_numbered {
-        true if stands_out || grid.rows == width + 1 => "number the columns",
-        false if stands_out && first == [grid.rows - 1, width] => "give the shape",
-        _ => return Ok(false),
-    };
-    let (line, text) = (grid.first_line, &grid.first_text);
-    ensure!(
-        options.format.is_some(),
-        Format,
-        "line {line}, {text}, may be the first row (--format dense), or may only {what} (start it with #)"
-    );
-    Ok(false)
-}
-
 /// Refuses a table that lacks a row or a column, has one too many, or has its rows out of order.
 fn ensure_whole(table: &Table, options: Options, (rows, cols): (usize, usize)) -> Result<()> {
     let Table { grid, roles, declared, .. } = table;
     if let Some(line) =
-        grid.gap.filter(|_| grid.columns.iter().filter(|column| !column.is_blank).count() == 1)
+        grid.gap.filter(|_| grid.columns.iter().filter(|column| !column.is_blank()).count() == 1)
     {
         bail!(Format, "line {line}: a value is missing, or this line should be removed");
     }
@@ -70,7 +44,7 @@ fn ensure_whole(table: &Table, options: Options, (rows, cols): (usize, usize)) -
         ensure!(
             counts[..] == [rows, cols] || counts[..] == [rows] && (rows == cols || cols == 1),
             Format,
-            "line {}: {} cells, where line {line} has {}",
+            "line {}: the count of cells is {}, and {} on line {line}",
             grid.first_line,
             grid.first_cells.len(),
             counts.len()
@@ -89,7 +63,7 @@ fn ensure_whole(table: &Table, options: Options, (rows, cols): (usize, usize)) -
     ensure!(
         !roles.may_have_index,
         Format,
-        "the header has no name for one column, so the first may be part of the matrix (--format dense), or an index (name it \"index\")"
+        "the first column counts the rows, so it may be part of the matrix (--format dense), or an index (name it \"index\")"
     );
     if let Some(position) = roles.position.filter(|&k| grid.columns[k].counts_from().is_none()) {
         bail!(
@@ -105,6 +79,10 @@ pub(super) fn load(table: &Table, options: Options) -> Result<(Header, Loaded)> 
     let Table { grid, roles, .. } = table;
     let mut columns = &roles.data[..];
     grid.ensure_numbers(columns)?;
+    // With no header, an empty column between others may stand for zeros. Tabs are also doubled to align columns.
+    if grid.names.is_empty() && grid.separator != b'\t' {
+        grid.ensure_numbers(&alloc::collected(columns[0]..columns[columns.len() - 1])?)?;
+    }
     // A vector of several rows has only one column, so another that counts the rows is an index.
     let is_index = |k: usize| {
         grid.columns[k]
@@ -119,7 +97,8 @@ pub(super) fn load(table: &Table, options: Options) -> Result<(Header, Loaded)> 
         columns = &columns[1..];
     }
     let parts = roles.parts(columns).filter(|_| columns.len() == 2);
-    let first_row = usize::from(columns.len() > 1 && has_numbered_columns(table, options)?);
+    let first_row =
+        usize::from(columns.len() > 1 && numbers_the_columns(table, TableFormat::Dense, options)?);
     let shape = (grid.rows - first_row, if parts.is_some() { 1 } else { columns.len() });
     ensure_whole(table, options, shape)?;
 

@@ -1,34 +1,17 @@
-//! A table's cells as columns of numbers, with what their spelling shows.
+//! A table as its header and its columns.
 
-use krylith_core::backend::alloc;
-use krylith_core::{Error, Result, bail, ensure};
+use krylith_core::backend::{Team, alloc};
+use krylith_core::{Error, Result, ensure};
 
+use super::body::{Body, Form};
 use super::cell::{self, DecimalMark, Evidence};
-use super::comments::{Declared, octave_variable};
+use super::column::Column;
+use super::comments::Declared;
 use super::format_error;
 use super::names::in_comment;
 use super::preamble::Preamble;
-use super::records::{BLANKS, Record, Records, find_separator, sample};
-use crate::number::{is_exact_integer, quoted};
-
-#[derive(Clone)]
-pub(super) struct Column {
-    /// A cell that is no number is 1 if it says that its edge is undirected, and otherwise 0.
-    pub(super) numbers: Vec<f64>,
-    /// It ends at the last complex cell.
-    pub(super) imaginary_parts: Vec<f64>,
-    /// The line of the first cell that is no number, and what is wrong with it.
-    fault: Option<(usize, String)>,
-    /// The line and the value of the first number that is no index.
-    first_non_index: Option<(usize, f64)>,
-    pub(super) is_blank: bool,
-    /// Whether any cell is a number, or stands for one.
-    pub(super) is_numeric: bool,
-    /// How many cells have nothing but digits.
-    pub(super) plain_cells: usize,
-    /// Whether a whole number is written otherwise, as in `4.0`.
-    pub(super) has_whole_floats: bool,
-}
+use super::records::{BLANKS, Record, Records, find_separator, is_one_quoted_name, sample};
+use crate::number::quoted;
 
 pub(super) struct Grid {
     pub(super) columns: Vec<Column>,
@@ -41,6 +24,7 @@ pub(super) struct Grid {
     pub(super) first_line: usize,
     pub(super) first_text: String,
     pub(super) first_cells: Vec<String>,
+    pub(super) quoted_ends: [bool; 2],
     /// The whole numbers on a line above the rows, if that has another length than theirs.
     pub(super) counts: Option<(usize, Vec<usize>)>,
     /// The first blank line between rows.
@@ -49,86 +33,12 @@ pub(super) struct Grid {
     pub(super) decimal_mark: DecimalMark,
 }
 
-impl Column {
-    const EMPTY: Self = Self {
-        numbers: Vec::new(),
-        imaginary_parts: Vec::new(),
-        fault: None,
-        first_non_index: None,
-        is_blank: true,
-        is_numeric: false,
-        plain_cells: 0,
-        has_whole_floats: false,
-    };
-
-    #[inline]
-    fn push(&mut self, text: &str, mark: DecimalMark, line: usize) -> Result<()> {
-        alloc::reserve(&mut self.numbers, 1)?;
-        self.is_blank &= text.is_empty();
-        // Labels are many, and only the first needs a message.
-        let is_label = self.fault.is_some()
-            && text
-                .starts_with(|first: char| first.is_ascii_alphabetic() && !"nNiI".contains(first));
-        let parsed = if is_label { Err(String::new()) } else { cell::parse(text, mark) };
-        let (number, imaginary_part) = match parsed {
-            Ok(value) => value,
-            Err(problem) => {
-                let problem = if text.is_empty() { "a value is missing".into() } else { problem };
-                self.fault.get_or_insert((line, problem));
-                self.is_numeric = self.is_numeric || cell::is_spoilt_number(text);
-                let is_undirected =
-                    ["undirected", "mutual"].iter().any(|word| text.eq_ignore_ascii_case(word));
-                self.numbers.push(f64::from(is_undirected));
-                return Ok(());
-            }
-        };
-        if let Some(part) = imaginary_part {
-            let more = self.numbers.len() + 1 - self.imaginary_parts.len();
-            alloc::reserve(&mut self.imaginary_parts, more)?;
-            self.imaginary_parts.resize(self.numbers.len(), 0.0);
-            self.imaginary_parts.push(part);
-        }
-        let is_whole = is_exact_integer(number) && imaginary_part.is_none();
-        if !is_whole || number < 0.0 {
-            self.first_non_index.get_or_insert((line, number));
-        }
-        self.plain_cells += usize::from(is_whole && cell::is_plain(text));
-        self.has_whole_floats = self.has_whole_floats || is_whole && text.contains(['.', ',']);
-        self.is_numeric = true;
-        self.numbers.push(number);
-        Ok(())
-    }
-
-    pub(super) fn holds_indices(&self) -> bool {
-        self.fault.is_none() && self.first_non_index.is_none()
-    }
-
-    pub(super) fn is_plain(&self) -> bool {
-        self.plain_cells == self.numbers.len()
-    }
-
-    /// The first number, if that is 0 or 1 and each later one is greater by 1.
-    pub(super) fn counts_from(&self) -> Option<usize> {
-        let first = *self.numbers.first()? as usize;
-        let counts =
-            self.numbers.iter().zip(first..).all(|(&number, count)| number == count as f64);
-        (self.holds_indices() && first <= 1 && counts).then_some(first)
-    }
-
-    /// The numbers of the rows from `first_row` on, which must be indices.
-    pub(super) fn indices(&self, first_row: usize) -> impl Iterator<Item = usize> + Clone {
-        self.numbers[first_row..].iter().map(|&number| number as usize)
-    }
-}
-
-/// The mark that the first telling cell has. `first` is the first row.
+/// The mark that the first telling cell has. A comma counts only if the table `shows_commas` to be no separators.
 fn find_decimal_mark(
     mut records: Records<'_>,
-    first: &Record<'_>,
+    shows_commas: bool,
     separator: u8,
 ) -> Result<DecimalMark> {
-    // In a single column, `1,5` may be two cells that another separator has left joined.
-    let shows_commas = first.width() > 1 || first.text.starts_with('"');
     let mut doubt = None;
     while let Some(record) = records.advance()? {
         for text in record.cells() {
@@ -173,19 +83,13 @@ impl Grid {
         first_line: usize,
         declared: &Declared,
         comments: &mut Vec<String>,
+        team: Option<&(dyn Team + 'static)>,
     ) -> Result<Self> {
-        if let Some(name) =
-            declared.is_octave().then(|| text.lines().find_map(octave_variable)).flatten()
-        {
-            bail!(
-                Format,
-                "Octave has saved a second variable here, {name:?}; save each to a file of its own"
-            );
-        }
         let separator = if declared.is_octave() { BLANKS } else { find_separator(sample(text)) };
         let spaced = (separator == BLANKS && text.contains('\t')).then(|| text.replace('\t', " "));
         let text = spaced.as_deref().unwrap_or(text);
-        let sample = Records::new(sample(text), first_line, separator).until_fault();
+        let start = sample(text);
+        let sample = Records::new(start, first_line, separator).until_fault();
         let mut grid = Self {
             columns: Vec::new(),
             rows: 0,
@@ -194,6 +98,7 @@ impl Grid {
             first_line,
             first_text: String::new(),
             first_cells: Vec::new(),
+            quoted_ends: [false; 2],
             counts: None,
             gap: None,
             separator,
@@ -208,7 +113,7 @@ impl Grid {
                 "no %%MatrixMarket banner, no mark of another format, and no line with a number: {}",
                 quoted(text.as_bytes())
             );
-            grid.columns = vec![Column { is_blank: false, is_numeric: true, ..Column::EMPTY }; 3];
+            grid.columns = vec![Column { is_numeric: true, ..Column::default() }; 3];
             return Ok(grid);
         };
         let titles = &sample[..header.unwrap_or(first_row)];
@@ -225,12 +130,18 @@ impl Grid {
             alloc::collected(record.cells().take(record.width()).map(str::to_owned))
         };
         if let Some(header) = header {
-            grid.names = owned(&sample[header])?;
+            // An empty name at the end counts only if the first row has something below it.
+            let names = sample[header].cells().take(sample[header].width().max(first.width()));
+            grid.names = alloc::collected(names.map(str::to_owned))?;
+            if sample[header].width() + 1 < first.width() {
+                grid.names.truncate(sample[header].width());
+            }
         } else if let Some(names) = comments.last().and_then(|line| in_comment(line, first.width()))
         {
             (grid.names, grid.has_names_in_comment) = (names, true);
         }
-        comments.extend(titles.iter().map(|title| title.text.to_owned()));
+        comments.extend(titles.iter().map(|title| title.text.trim_end().to_owned()));
+        grid.quoted_ends = first.quoted_ends();
         (grid.first_line, grid.first_text, grid.first_cells) =
             (first.line, quoted(first.text.as_bytes()), owned(first)?);
 
@@ -239,37 +150,19 @@ impl Grid {
         let may_have_commas =
             if separator == b',' { rows.contains('"') } else { rows.contains(',') };
         if (may_have_commas || separator == b';') && !declared.is_octave() {
-            grid.decimal_mark = find_decimal_mark(records(), first, separator)?;
+            // In a single column, `1,5` may be two cells that another separator has left joined.
+            let shows_commas =
+                first.width() > 1 || first.quoted_ends()[0] || is_one_quoted_name(start);
+            grid.decimal_mark = find_decimal_mark(records(), shows_commas, separator)?;
         }
-        let width = grid.names.len().max(first.cells().count());
-        grid.columns = alloc::collected(std::iter::repeat_n(Column::EMPTY, width))?;
-        grid.fill(records(), rows.len()).map(|()| grid)
-    }
-
-    /// Reads the rows, whose text has this length.
-    fn fill(&mut self, mut records: Records<'_>, len: usize) -> Result<()> {
-        let width = self.columns.len();
-        while let Some(record) = records.advance()? {
-            let mut cells = record.cells();
-            for column in &mut self.columns {
-                column.push(cells.next().unwrap_or(""), self.decimal_mark, record.line)?;
-            }
-            self.rows += 1;
-            // Short lines below a long one must not claim more memory than their text.
-            if cells.any(|cell| !cell.is_empty()) || self.rows * width > 4 * len + (1 << 16) {
-                let (found, line, expected) =
-                    (record.width(), self.first_line, self.first_cells.len());
-                let advice = if self.separator == b',' {
-                    ", so perhaps a number has a comma; use a decimal point"
-                } else {
-                    ""
-                };
-                return Err(record
-                    .fault(format!("{found} cells, where line {line} has {expected}{advice}")));
-            }
-            self.gap = self.gap.or(record.gap);
-        }
-        Ok(())
+        let form = Form {
+            separator,
+            decimal_mark: grid.decimal_mark,
+            width: grid.names.len().max(first.cells().count()),
+            first_row: (first.line, first.width()),
+        };
+        let Body { columns, gap } = form.parse(rows, team)?;
+        Ok(Self { rows: columns[0].numbers.len(), columns, gap, ..grid })
     }
 
     /// How messages call a column.

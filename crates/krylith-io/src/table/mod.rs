@@ -3,10 +3,13 @@
 //! A table is read in two steps. [`Table::parse`] finds its separator, its header and its numbers. [`Table::interpret`] decides what they mean,
 //! from the user's options, the file's comments, the columns' names and lastly the numbers themselves. If two readings remain, it names both.
 
+mod body;
 mod cell;
 mod choice;
+mod column;
 mod comments;
 mod dense;
+mod first_row;
 mod grid;
 mod names;
 mod networkx;
@@ -15,6 +18,7 @@ mod records;
 mod sparse;
 pub(crate) mod writer;
 
+use krylith_core::backend::Team;
 use krylith_core::{Error, ErrorKind, Result};
 
 use self::comments::Declared;
@@ -73,20 +77,38 @@ pub(crate) fn recognises(start: &[u8]) -> bool {
     is_text && !has_banner && !matches!(text.trim(), "" | "%")
 }
 
+fn end_lines_with_line_feeds(bytes: &mut Vec<u8>) {
+    let Some(first) = memchr::memchr(b'\r', bytes) else { return };
+    let (mut read, mut written) = (first, first);
+    while read < bytes.len() {
+        // A return stands at `read`. It is dropped before a line feed, and otherwise becomes one.
+        bytes[read] = b'\n';
+        read += usize::from(bytes.get(read + 1) == Some(&b'\n'));
+        let end = memchr::memchr(b'\r', &bytes[read..]).map_or(bytes.len(), |at| read + at);
+        bytes.copy_within(read..end, written);
+        (read, written) = (end, written + end - read);
+    }
+    bytes.truncate(written);
+}
+
 impl Table {
-    pub(crate) fn parse(bytes: &[u8]) -> Result<Self> {
-        let mut text = encoding_rs::UTF_8.decode_without_bom_handling(bytes).0;
-        if text.contains('\r') {
-            text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+    /// Parses the rows on the `team`, if there is one.
+    pub(crate) fn parse(mut bytes: Vec<u8>, team: Option<&(dyn Team + 'static)>) -> Result<Self> {
+        end_lines_with_line_feeds(&mut bytes);
+        let text = encoding_rs::UTF_8.decode_without_bom_handling(&bytes).0;
+        let mut comments = comments::above_numbers(&text)?;
+        let mut declared =
+            Declared::by(&comments, text.trim_start().lines().next().unwrap_or_default())?;
+        if declared.is_octave() {
+            comments::ensure_one_variable(&text)?;
         }
-        let (mut comments, first_line, body) = comments::split(&text)?;
-        let mut declared = Declared::by(&comments)?;
+        let (first_line, body) = comments::skip(&text);
         let rewritten = networkx::without_attributes(body, first_line)?;
         if rewritten.is_some() {
             declared.format = Some(TableFormat::Edges);
         }
         let body = rewritten.as_deref().unwrap_or(body);
-        let mut grid = Grid::parse(body, first_line, &declared, &mut comments)?;
+        let mut grid = Grid::parse(body, first_line, &declared, &mut comments, team)?;
         let roles = Roles::assign(&mut grid)?;
         Ok(Self { grid, roles, declared, comments })
     }
@@ -116,7 +138,11 @@ impl Table {
     fn left_out(&self, is_used: impl Fn(usize) -> bool) -> String {
         const MOST_SHOWN: usize = 6;
         let unused = (0..self.grid.columns.len())
-            .filter(|&k| !is_used(k) && !self.grid.columns[k].is_blank)
+            .filter(|&k| {
+                !is_used(k)
+                    && (!self.grid.columns[k].is_blank()
+                        || self.grid.names.get(k).is_some_and(|name| !name.is_empty()))
+            })
             .map(|k| self.grid.title(k));
         match &*unused.take(MOST_SHOWN).collect::<Vec<_>>().join(", ") {
             "" => String::new(),

@@ -14,6 +14,7 @@ const TRIPLET_ENDS: &[[&str; 2]] = &[
     ["irow", "jcol"],
     ["irow", "icol"],
     ["irn", "jcn"],
+    ["level0", "level1"],
     ["user", "item"],
     ["user", "movie"],
 ];
@@ -126,36 +127,73 @@ pub(super) struct Roles {
     names: Vec<String>,
 }
 
+/// Makes sure that an index in the first column has an empty name. Returns whether that column may be an index or data.
+fn name_the_index(grid: &mut Grid) -> bool {
+    let (first, width) = (&grid.columns[0], grid.first_cells.len());
+    let is_short =
+        !grid.has_names_in_comment && !grid.names.is_empty() && grid.names.len() + 1 == width;
+    let counts_rows = grid.rows > 1 && first.counts_from().is_some();
+    let are_numbered = |names: &[String]| {
+        !names.is_empty() && names.iter().zip(0..).all(|(name, k)| name.parse() == Ok(k))
+    };
+    let is_surely_header = || {
+        names_two_ends(grid.names.iter().map(String::as_str))
+            || grid.names[0] == "V1"
+            || are_numbered(&grid.names)
+    };
+    // R leaves out the index's name, and quotes its cells.
+    if is_short && (!first.is_numeric || grid.quoted_ends[0] || counts_rows && is_surely_header()) {
+        grid.names.insert(0, String::new());
+    } else if grid.names.is_empty()
+        && width > 1
+        && grid.quoted_ends == [true, false]
+        && first.is_plain()
+    {
+        grid.names = vec![String::new()];
+    } else if counts_rows && grid.names.len() == width && are_numbered(&grid.names[1..]) {
+        grid.names[0].clear();
+    } else {
+        // R calls an index `X` when it reads its own file.
+        return counts_rows
+            && grid.names.len() > 1
+            && (is_short || grid.names[0] == "X" && grid.names[1] != "Y");
+    }
+    false
+}
+
+/// Whether its last word is `id`, as in `edge ID`, `sample_id` and `EdgeId`.
+fn is_identifier(name: &str) -> bool {
+    let last_word = name.rsplit(|mark: char| !mark.is_alphanumeric()).next().unwrap_or_default();
+    last_word.eq_ignore_ascii_case("id")
+        || name.ends_with("Id")
+        || name.strip_suffix("ID").is_some_and(|rest| rest.ends_with(char::is_lowercase))
+        || name == "eid"
+}
+
 impl Roles {
     /// If the header leaves out the name of an index column, this adds an empty one.
     pub(super) fn assign(grid: &mut Grid) -> Result<Self> {
-        let first = &grid.columns[0];
-        let is_short = !grid.has_names_in_comment
-            && !grid.names.is_empty()
-            && grid.names.len() + 1 == grid.first_cells.len();
-        let is_numbered = is_short && grid.rows > 1 && first.counts_from() == Some(1);
-        let is_surely_header =
-            || names_two_ends(grid.names.iter().map(String::as_str)) || grid.names[0] == "V1";
-        let has_index = is_short
-            && (!first.is_numeric
-                || grid.first_text.starts_with("\"\\\"")
-                || is_numbered && is_surely_header());
-        let may_have_index = is_numbered && !has_index && grid.names.len() > 1;
-        if has_index {
-            grid.names.insert(0, String::new());
-        }
-
+        let may_have_index = name_the_index(grid);
         let names: Vec<_> = grid.names.iter().map(|name| normalised(name)).collect();
-        let ends = find_ends(&names).filter(|ends| {
+        // pandas stacks a matrix under two indices with no names.
+        let is_stacked =
+            matches!(&grid.names[..], [row, col, _] if row.is_empty() && col.is_empty());
+        let stacked = Ends { columns: [0, 1], format: TableFormat::Triplets, is_certain: false };
+        let ends = find_ends(&names).or(is_stacked.then_some(stacked)).filter(|ends| {
             ends.is_certain || ends.columns.iter().all(|&k| grid.columns[k].holds_indices())
         });
+        // Two identifiers with no known names may be the ends of edges.
+        let identifiers = grid.names.iter().filter(|name| is_identifier(name)).count();
         let is_named =
             |k: usize, list: &[&str]| names.get(k).is_some_and(|name| list.contains(&&**name));
         let unnamed_first =
             grid.names.iter().take_while(|name| name.is_empty() || *name == "#").count();
         let is_index = |k: usize| {
             k < unnamed_first
+                || is_named(k, &[""]) && grid.rows > 1 && grid.columns[k].counts_from().is_some()
                 || is_named(k, LABELS)
+                || (ends.is_some() || identifiers == 1)
+                    && grid.names.get(k).is_some_and(|name| is_identifier(name))
                 || names.get(k).is_some_and(|name| name.starts_with("unnamed"))
                 || is_named(k, POSITIONS)
                     && (grid.columns[k].holds_indices() || !grid.columns[k].is_numeric)
@@ -167,7 +205,7 @@ impl Roles {
             let column = &grid.columns[k];
             column.is_numeric
                 || is_named(k, VALUES) && ends.is_some()
-                || names.is_empty() && k > 0 && !column.is_blank
+                || names.is_empty() && k > 0 && !column.is_blank()
         };
         let all = || (0..grid.columns.len()).filter(|&k| has_values(k) || is_end(k));
         let mut data: Vec<_> = all().filter(|&k| is_end(k) || !is_index(k)).collect();
@@ -184,8 +222,11 @@ impl Roles {
         }
         Ok(Self {
             position: all().find(|&k| is_named(k, POSITIONS) && !data.contains(&k)),
-            direction: (0..names.len())
-                .find(|&k| is_named(k, &["type"]) && !grid.columns[k].is_numeric),
+            direction: (0..names.len()).find(|&k| {
+                let column = &grid.columns[k];
+                is_named(k, &["type", "direction", "edgetype"])
+                    && column.undirected_rows.len() + column.directed_cells > 0
+            }),
             data,
             ends,
             may_have_index,

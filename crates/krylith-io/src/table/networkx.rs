@@ -20,11 +20,12 @@ fn weight(attributes: &str) -> Option<&str> {
     Some(wrapped.map_or(value, |(_, inner)| inner))
 }
 
-/// The text with each dictionary replaced by its weight, which is 1 by default. `None` if the first line has no dictionary.
+/// The text with each dictionary replaced by its weight, which is 1 by default, or by nothing if no edge has one. `None` if the first line has no dictionary.
 pub(super) fn without_attributes(text: &str, first_line: usize) -> Result<Option<String>> {
     if text.lines().next().and_then(split).is_none() {
         return Ok(None);
     }
+    let default = if weight(text).is_some() { "1" } else { "" };
     let mut plain = String::new();
     for (line, number) in text.lines().zip(first_line..) {
         if !(is_comment(line) || line.trim().is_empty()) {
@@ -34,7 +35,7 @@ pub(super) fn without_attributes(text: &str, first_line: usize) -> Result<Option
                     "line {number}: expected NetworkX's attributes between braces: {line}"
                 ))
             })?;
-            plain.extend([ends, weight(attributes).unwrap_or("1")]);
+            plain.extend([ends, weight(attributes).unwrap_or(default)]);
         }
         plain.push('\n');
     }

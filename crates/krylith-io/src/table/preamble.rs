@@ -33,10 +33,47 @@ fn usual(patterns: &[Vec<bool>]) -> Option<&[bool]> {
     numeric().max_by_key(|pattern| counts[pattern])
 }
 
-/// Whether it has no name for an index column, and the rows below have something there. Its other names may then be numbers.
+/// Whether it is a header with no name for its index column, and not a row that lacks its first value. Its names may then be numbers.
 fn has_empty_corner(record: &Record<'_>, below: &[Record<'_>]) -> bool {
-    let is_empty = |record: &Record<'_>| record.cells().next() == Some("");
-    is_empty(record) && !below.is_empty() && !below.iter().any(is_empty)
+    let names = || record.cells().take(record.width()).skip(1).skip_while(|name| name.is_empty());
+    let labels = || below.iter().map(|row| row.cells().next().unwrap_or_default());
+    let count = |cells: &mut dyn Iterator<Item = &str>, first: usize| {
+        cells.zip(first..).all(|(cell, k)| cell.parse() == Ok(k))
+    };
+    // pandas may also name the index: `i,0,1`.
+    let is_word = |cell: &str| !is_number(cell) && !is_spoilt_number(cell);
+    let has_named_index = record.cells().next().is_some_and(is_word)
+        && count(&mut names(), 0)
+        && count(&mut labels(), 0);
+    let has_corner =
+        (has_named_index || record.cells().next() == Some("")) && names().next().is_some();
+    has_corner
+        && !below.is_empty()
+        && !labels().any(str::is_empty)
+        && (!names().any(is_number)
+            || !labels().any(is_number)
+            || names().zip(labels()).all(|(name, label)| name == label) && names().count() > 1
+            || count(&mut names(), 0)
+            || names().all(|name| name.parse::<usize>().is_ok())
+                && (count(&mut labels(), 0) || count(&mut labels(), 1)))
+}
+
+/// Whether it is a header whose names may be numbers.
+fn is_numeric_header(record: &Record<'_>, below: &[Record<'_>]) -> bool {
+    let is_plain = |cell: &str| cell.parse::<usize>().is_ok();
+    // R quotes names and no numbers.
+    let is_quoted = record.quoted_ends() == [true; 2]
+        && record.cells().all(is_plain)
+        && below.first().is_some_and(|row| !row.quoted_ends()[1]);
+    // pandas prints the columns' numbers with nothing above the index.
+    let is_printed = record.cells().zip(0..).all(|(cell, k)| cell.parse() == Ok(k))
+        && below.iter().zip(0..).all(|(row, k)| {
+            row.width() == record.width() + 1
+                && row.cells().next().is_some_and(|cell| cell.parse() == Ok(k))
+        })
+        && record.text.starts_with(' ')
+        && !below.is_empty();
+    is_quoted || is_printed || has_empty_corner(record, below)
 }
 
 fn has_no_numbers(record: &Record<'_>) -> krylith_core::Error {
@@ -53,8 +90,8 @@ impl Preamble {
         let patterns: Vec<_> = sample.iter().map(pattern).collect();
         let is_row = |k: usize, usual: &[bool]| {
             let is_all_numbers = sample[k].cells().all(|cell| cell.is_empty() || is_number(cell));
-            (patterns[k] == usual || is_all_numbers)
-                && !has_empty_corner(&sample[k], &sample[k + 1..])
+            (patterns[k] == usual || is_all_numbers && !patterns[k].is_empty())
+                && !is_numeric_header(&sample[k], &sample[k + 1..])
         };
         let Some(usual) = usual(&patterns) else { return Ok(None) };
         let first_row = (0..sample.len()).find(|&k| is_row(k, usual)).unwrap_or(0);
@@ -77,7 +114,7 @@ impl Preamble {
         let (row, width) = (&sample[first_row], sample[first_row].width());
         while let Some(k) = first_row.checked_sub(1) {
             let (record, is_adjacent) = (&sample[k], sample[first_row].gap.is_none());
-            if has_empty_corner(record, &sample[first_row..]) {
+            if is_numeric_header(record, &sample[first_row..]) {
                 return Ok(Self { header: Some(k), first_row });
             }
             let starts_as_a_number =
@@ -87,10 +124,10 @@ impl Preamble {
                 first_row = k;
                 continue;
             }
-            if is_adjacent
-                && width == 1
-                && (record.text == "\"\"" || record.text.split_whitespace().any(is_spoilt_number))
-            {
+            if is_adjacent && record.is_missing_value() {
+                return Err(record.fault("a value is missing, or this line should be removed"));
+            }
+            if is_adjacent && width == 1 && record.text.split_whitespace().any(is_spoilt_number) {
                 return Err(record.fault("this is no number; if it is a title, start it with #"));
             }
             // R leaves out the name of its index column.

@@ -1,6 +1,6 @@
 //! The lines of a table as cells, and the choice of the separator.
 
-use csv::{ReaderBuilder, StringRecord};
+use csv::{ByteRecord, ReaderBuilder};
 use krylith_core::{Error, Result};
 
 use super::cell;
@@ -19,22 +19,38 @@ pub(super) struct Record<'t> {
     pub(super) text: &'t str,
     /// The first of the blank lines just above it, if there are any.
     pub(super) gap: Option<usize>,
-    fields: StringRecord,
+    fields: ByteRecord,
     is_spaced: bool,
 }
 
 impl Record<'_> {
-    /// Its cells, without quotes and blanks around them. Between blanks, they end at a comment.
-    pub(super) fn cells(&self) -> impl Iterator<Item = &str> {
+    /// Its fields as they stand. Between blanks, they end at a comment.
+    #[inline]
+    pub(super) fn fields(&self) -> impl Iterator<Item = &[u8]> {
+        let starts_comment =
+            |field: &[u8]| matches!(field[0], b'#' | b'%') && is_comment(cell::text_of(field));
         let fields = self.fields.iter().filter(|field| !(self.is_spaced && field.is_empty()));
-        fields
-            .take_while(|field| !(self.is_spaced && is_comment(field)))
-            .map(|field| field.trim_matches(|mark: char| mark == '"' || mark.is_whitespace()))
+        fields.take_while(move |field| !(self.is_spaced && starts_comment(field)))
+    }
+
+    /// The same without quotes and blanks around them.
+    pub(super) fn cells(&self) -> impl Iterator<Item = &str> {
+        self.fields().map(cell::text_of)
     }
 
     /// The number of cells, without empty ones at the end.
     pub(super) fn width(&self) -> usize {
         self.cells().zip(1..).filter(|(cell, _)| !cell.is_empty()).last().map_or(0, |last| last.1)
+    }
+
+    /// Whether its first cell, and its last, is in quotes.
+    pub(super) fn quoted_ends(&self) -> [bool; 2] {
+        [self.text.trim_start().starts_with('"'), self.text.trim_end().ends_with('"')]
+    }
+
+    /// Whether it is `""`, which is how pandas writes a missing value of a single column.
+    pub(super) fn is_missing_value(&self) -> bool {
+        self.text.trim_end() == "\"\""
     }
 
     pub(super) fn fault(&self, problem: impl std::fmt::Display) -> Error {
@@ -63,27 +79,39 @@ impl<'t> Records<'t> {
         Self { reader: reader.from_reader(text.as_bytes()), text, first_line, record }
     }
 
+    #[inline]
     pub(super) fn advance(&mut self) -> Result<Option<&Record<'t>>> {
         let record = &mut self.record;
         record.gap = None;
         loop {
             let start = self.reader.position().clone();
-            if !self.reader.read_record(&mut record.fields).map_err(Error::external)? {
+            if !self.reader.read_byte_record(&mut record.fields).map_err(Error::external)? {
                 return Ok(None);
             }
-            let span = &self.text[start.byte() as usize..self.reader.position().byte() as usize];
-            let skipped = span.len() - span.trim_start_matches('\n').len();
+            let end = self.reader.position();
+            let span = &self.text[start.byte() as usize..end.byte() as usize];
+            let skipped = span.bytes().take_while(|&byte| byte == b'\n').count();
             let line = self.first_line + start.line() as usize - 1;
             (record.line, record.offset) = (line + skipped, start.byte() as usize + skipped);
-            record.text = span.trim_matches('\n');
-            let is_comment = is_comment(record.text);
-            let spans_lines = self.reader.position().line() - start.line() > skipped as u64 + 1;
+            record.text = &span[skipped..];
+            let spans_lines =
+                (end.line() - start.line()) as usize > skipped + usize::from(span.ends_with('\n'));
+            let is_row = !spans_lines && matches!(record.text.as_bytes(), [b'0'..=b'9' | b'-', ..]);
+            // A spreadsheet shows `####` for a number that is too wide.
+            let is_too_wide = |cell: &str| cell.len() > 2 && cell.bytes().all(|byte| byte == b'#');
+            let is_comment = !is_row
+                && is_comment(record.text)
+                && !record
+                    .fields
+                    .iter()
+                    .map(cell::text_of)
+                    .filter(|cell| !cell.is_empty())
+                    .all(|cell| is_too_wide(cell) || cell::is_number(cell));
             if spans_lines && (is_comment || record.text.matches('"').count() % 2 == 1) {
                 return Err(record.fault("a quotation mark is not closed"));
             }
-            // pandas writes a missing value of a single column as `""`.
-            let is_blank =
-                !is_comment && record.text != "\"\"" && record.cells().all(str::is_empty);
+            let is_blank = !(is_row || is_comment || record.is_missing_value())
+                && record.cells().all(str::is_empty);
             if skipped > 0 || is_blank {
                 record.gap.get_or_insert(line);
             }
@@ -110,6 +138,14 @@ pub(super) fn sample(text: &str) -> &str {
     &text[..end.map_or(text.len(), |(end, _)| end)]
 }
 
+/// Whether the first line is one quoted name, and each other line one number.
+pub(super) fn is_one_quoted_name(sample: &str) -> bool {
+    let mut lines = sample.lines();
+    let name = lines.next().and_then(|line| line.strip_prefix('"')?.strip_suffix('"'));
+    name.is_some_and(|name| !name.contains(['"', ' ']) && !cell::is_number(name))
+        && lines.all(|line| !line.contains(' ') && cell::is_number(line))
+}
+
 /// The separator with which the most of the sample is numbers, in lines of several cells.
 pub(super) fn find_separator(sample: &str) -> u8 {
     let spaced = sample.replace('\t', " ");
@@ -120,6 +156,10 @@ pub(super) fn find_separator(sample: &str) -> u8 {
             records.iter().filter(|row| row.cells().filter(|cell| !cell.is_empty()).count() > 1);
         rows.flat_map(Record::cells).filter(|text| cell::is_number(text)).map(str::len).sum()
     };
+    // R's `write.csv2` leaves no semicolon in a single column, but its quoted name shows that there is only one.
+    if is_one_quoted_name(sample) {
+        return b';';
+    }
     // Of equals, the last is taken.
     let present = [BLANKS, b',', b'|', b'\t', b';']
         .into_iter()

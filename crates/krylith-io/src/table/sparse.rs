@@ -4,10 +4,11 @@ use krylith_core::backend::alloc::{self, collected};
 use krylith_core::{Result, Symmetry, bail, ensure};
 
 use super::cell::DecimalMark;
-use super::choice::{first_counts, greatest, shape_from};
+use super::column::Column;
 use super::comments::Direction;
 use super::dense::append;
-use super::{Options, Table, TableFormat};
+use super::first_row::{self, numbers_the_columns, shape_from};
+use super::{Options, Table, TableFormat, format_error};
 use crate::loaded::{Loaded, numbers_per_value};
 use crate::{Field, FileFormat, Header};
 
@@ -56,14 +57,17 @@ impl Layout {
                 titles.join(" or ")
             );
         }
-        grid.ensure_numbers(&[&ends[..], &values].concat())?;
+        grid.ensure_numbers(&ends).map_err(|error| {
+            format_error(format!("{error}; indices and vertices must be numbers"))
+        })?;
+        grid.ensure_numbers(&values)?;
         ends.iter().try_for_each(|&end| grid.ensure_indices(end))?;
 
-        let extents = |first_row| ends.map(|end| greatest(&grid.columns[end], first_row));
+        let extents = |first_row| ends.map(|end| grid.columns[end].greatest(first_row));
         let may_start_with_sizes = options.format == Some(TableFormat::Triplets)
             && declared.format.is_none()
             && grid.rows > 1;
-        let in_first_row = first_counts(table)
+        let in_first_row = first_row::counts(table)
             .filter(|_| may_start_with_sizes)
             .and_then(|counts| shape_from(&counts, grid.rows - 1, extents(1)));
         let (first_row, shape) = match &grid.counts {
@@ -72,13 +76,18 @@ impl Layout {
                     let (first, width) = (grid.first_line, grid.first_cells.len());
                     bail!(
                         Format,
-                        "line {first}: {width} cells, where line {line} has {}, which are not the sizes of this table",
+                        "line {first}: the count of cells is {width}, and {} on line {line}, which does not give this table's sizes",
                         counts.len()
                     )
                 };
                 (0, Some(shape))
             }
-            None => (usize::from(in_first_row.is_some()), in_first_row.or(declared.shape)),
+            None if in_first_row.is_some() => (1, in_first_row),
+            // Octave's shape of a dense matrix is not that of the triplets in it.
+            None => (
+                usize::from(numbers_the_columns(table, format, options)?),
+                declared.shape.filter(|_| declared.format != Some(TableFormat::Dense)),
+            ),
         };
         Ok(Self { ends, values, first_row, shape })
     }
@@ -166,11 +175,23 @@ fn fold(loaded: &mut Loaded, field: Field, direction: Direction, base: usize) ->
     Ok(())
 }
 
-/// Adds the mirror images of the edges that `is_undirected` marks.
-fn mirror_some(loaded: &mut Loaded, field: Field, is_undirected: &[f64]) -> Result<()> {
+/// The rows that a column such as Gephi's `Type` calls undirected. Any other row must be called directed, or nothing.
+fn undirected_rows(table: &Table) -> Result<&[usize]> {
+    let Some(k) = table.roles.direction else { return Ok(&[]) };
+    let Column { undirected_rows, directed_cells, empty_cells, .. } = &table.grid.columns[k];
+    ensure!(
+        undirected_rows.len() + directed_cells + empty_cells == table.grid.rows,
+        Format,
+        "{} gives the edges' directions, but has a cell that is neither Directed nor Undirected",
+        table.grid.title(k)
+    );
+    Ok(undirected_rows)
+}
+
+/// Adds the mirror images of these edges.
+fn mirror_some(loaded: &mut Loaded, field: Field, edges: &[usize]) -> Result<()> {
     let (Loaded { rows, cols, numbers }, width) = (loaded, numbers_per_value(field));
-    let marked =
-        collected((0..rows.len()).filter(|&k| is_undirected[k] == 1.0 && rows[k] != cols[k]))?;
+    let marked = collected(edges.iter().copied().filter(|&k| rows[k] != cols[k]))?;
     alloc::reserve(rows, marked.len()).and(alloc::reserve(cols, marked.len()))?;
     alloc::reserve(numbers, marked.len() * width)?;
     for k in marked {
@@ -207,7 +228,7 @@ pub(super) fn load(
     }
     let layout = Layout::find(table, format, options)?;
     let Layout { ends, first_row, .. } = layout;
-    let extents = ends.map(|end| greatest(&grid.columns[end], first_row));
+    let extents = ends.map(|end| grid.columns[end].greatest(first_row));
     let base = layout.base(table, options, extents)?;
     let [rows, cols] =
         ends.map(|end| collected(grid.columns[end].indices(first_row).map(|index| index - base)));
@@ -222,8 +243,8 @@ pub(super) fn load(
         append(&mut loaded.numbers, value, values.get(1).copied(), field, first_row)?;
     }
 
-    let marks = roles.direction.map_or(&[][..], |k| &grid.columns[k].numbers);
-    let is_undirected = options.is_undirected || !marks.is_empty() && !marks.contains(&0.0);
+    let marks = undirected_rows(table)?;
+    let is_undirected = options.is_undirected || !marks.is_empty() && marks.len() == grid.rows;
     let direction = match declared.direction {
         Direction::Directed if is_undirected => Direction::Undirected,
         direction => direction,
@@ -231,7 +252,7 @@ pub(super) fn load(
     let (symmetry, how) = if direction != Direction::Directed {
         fold(&mut loaded, field, direction, base)?;
         (Symmetry::Symmetric, "undirected ")
-    } else if marks.contains(&1.0) {
+    } else if !marks.is_empty() {
         mirror_some(&mut loaded, field, marks)?;
         (Symmetry::General, "directed and undirected ")
     } else {

@@ -21,7 +21,7 @@ fn write_signed<R: Real>(text: &mut Vec<u8>, value: R) {
     }
 }
 
-/// A complex value is `1.0+2.0j`, as Python and MATLAB read it.
+/// A complex value is `1.0+2.0j`, as NumPy and MATLAB read it.
 fn write_scalar<T: Scalar>(text: &mut Vec<u8>, value: T) {
     write_value(text, value.re(), Field::Real);
     if T::IS_COMPLEX {

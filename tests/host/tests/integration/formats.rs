@@ -270,5 +270,5 @@ fn matrix_market_is_read_as_other_systems_save_it() -> Result<()> {
 #[test]
 fn a_matlab_file_gets_advice() {
     let file = [format!("{:124}", "MATLAB 5.0 MAT-file").as_bytes(), b"\0\x01IM"].concat();
-    assert_refused(dense(&file), ErrorKind::Format, &["mmwrite", "writetable"]);
+    assert_refused(dense(&file), ErrorKind::Format, &["mmwrite", "writematrix"]);
 }

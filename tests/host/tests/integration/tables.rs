@@ -63,6 +63,12 @@ fn dense_matrices_are_read_with_any_separator_and_header() {
             "V1 V2 V3\n1 4.5 -1 1250\n2 0 2 3\n",
             "Stiffness, run 4\n\nID,x,y,Label,z\n17,4.5,-1,3,1250\n5,0,2,4,3\n",
             "2024 results,,\n,,\n4.5,-1,1250\n0,2,3\n",
+            "     0   1     2\n0  4.5  -1  1250\n1  0.0   2     3\n",
+            "sample,0,1,2\n0,4.5,-1,1250\n1,0,2,3\n",
+            "sample_id,a,b,c\n8,4.5,-1,1250\n9,0,2,3\n",
+            "\"1\" 4.5 -1 1250\n\"2\" 0 2 3\n",
+            "\"1\",\"2\",\"3\"\n4.5,-1,1250\n0,2,3\n",
+            "# stiffness on edges of the mesh\n4.5 -1 1250\n0 2 3\n",
             "north,4.5,-1,1250\nsouth,0,2,3\n",
             ",,,\n,4.5,-1,1250\n,0,2,3\n",
             "u,v,w\n4.5,-1,1250\n0,2,3\n",
@@ -70,7 +76,10 @@ fn dense_matrices_are_read_with_any_separator_and_header() {
             "# name: A\n# type: matrix\n# rows: 2\n# columns: 3\n 4.5 -1 1250\n 0 2 3\n\n\n",
         ],
     );
-    assert_all_give("2 1; 1 3", &[",0,1\n0,2,1\n1,1,3\n", "+2.0,1.0\n1.0,3.0\n"]);
+    assert_all_give(
+        "2 1; 1 3",
+        &[",0,1\n0,2,1\n1,1,3\n", ";5;2\n5;2;1\n2;1;3\n", "+2.0,1.0\n1.0,3.0\n"],
+    );
     assert_all_give(
         "1+2i 3; 0-0.01i 4-5i",
         &[
@@ -93,6 +102,9 @@ fn a_header_decides_which_column_is_which() {
             "#,j,i,x\n1,0,0,1.5\n2,0,2,-2\n3,1,2,3\n",
             "\"i\" \"j\" \"x\"\n\"1\" 0 0 1.5\n\"2\" 2 0 -2\n\"3\" 2 1 3\n",
             "# name: A\n# type: sparse matrix\n# nnz: 3\n# rows: 3\n# columns: 2\n1 1 1.5\n3 1 -2\n3 2 3\n",
+            ",,0\n0,0,1.5\n2,0,-2\n2,1,3\n",
+            ",level_0,level_1,0\n0,0,0,1.5\n1,2,0,-2\n2,2,1,3\n",
+            "3 x 2 sparse Matrix of class \"dgCMatrix\", with 3 entries \n  i j   x\n1 1 1 1.5\n2 3 1  -2\n3 3 2   3\n",
             "% bip signed\n% 3 3 2\n1 1 1.5 946684800\n3 1 -2 946684801\n3 2 3 946684802\n",
         ],
     );
@@ -101,6 +113,9 @@ fn a_header_decides_which_column_is_which() {
         &[
             ",Target,Source\n0,1,0\n1,2,1\n",
             "id,from,to,timestamp\n5,0,1,946684800\n6,1,2,946684801\n",
+            "edge ID,source,target\n0,0,1\n1,1,2\n",
+            "to,from,\n1,0,1\n2,1,2\n",
+            "0 1 {'capacity': 5}\n1 2 {}\n",
             "node_1,node_2\n0,1\n1,2\n",
             "# Directed graph (each unordered pair of nodes is saved once)\n# Nodes: 3 Edges: 2\n1\t2\n2\t3\n",
             "% asym unweighted\n1 2\n2 3\n",
@@ -127,6 +142,7 @@ fn an_undirected_edge_is_mirrored_once() -> Result<()> {
             "Source,Target,Type,Id,Label,Weight\n0,1,Undirected,0,,2\n2,1,Undirected,1,x,1\n2,2,Undirected,2,,5\n",
             "Source,Target,Type,Weight\n0,1,Undirected,2\n2,1,Directed,1\n1,2,Directed,1\n2,2,Undirected,5\n",
             "# Undirected graph\n0 1 2\n1 0 2\n1 2 1\n2 2 5\n",
+            "A title\n\"# Undirected, weighted\"\n\n0 1 2\n1 2 1\n2 2 5\n",
             "% sym positive\n1 2 1\n2 1 1\n2 3 1\n3 3 5\n",
         ],
     );
@@ -145,6 +161,10 @@ fn a_table_with_two_readings_needs_an_option() -> Result<()> {
         ("0 1\n1 1\n", both, Edges, None, "0 1; 0 1"),
         ("1,0\n1,1\n1,2\n", both, Dense, None, "1 0; 1 1; 1 2"),
         ("0,1\n1,0\n1,1\n0,0\n0,1\n", both, Dense, None, "0 1; 1 0; 1 1; 0 0; 0 1"),
+        ("x,y\n0,0\n1,0\n1,1\n0,1\n", both, Dense, None, "0 0; 1 0; 1 1; 0 1"),
+        ("0,1,2,3,4\n1,0,0,2,1\n", &["number the columns"], Dense, None, "0 1 2 3 4; 1 0 0 2 1"),
+        ("x\n-1,5\n2,25\n", &["decimal comma"], Dense, None, "-1 5; 2 25"),
+        ("X,a\n1,0.5\n2,1.5\n", &["--format dense", "index"], Dense, None, "1 0.5; 2 1.5"),
         ("0,10\n1,30\n2,50\n", both, Dense, None, "0 10; 1 30; 2 50"),
         ("0.0 1.0\n1.0 2.0\n2.0 0.0\n", both, Edges, None, "0 1 0; 0 0 1; 1 0 0"),
         ("1 1 4\n1 2 -1\n2 1 -1\n2 2 5\n", &["--base 1"], Triplets, Some(1), "4 -1; -1 5"),
@@ -174,8 +194,11 @@ fn a_table_with_two_readings_needs_an_option() -> Result<()> {
     }
     assert_all_give(
         "0 2 0; 0 0 1; 1 0 0",
-        &["0 1\n1 2\n\n2 0\n0 1\n", "a;b;c\n0;1;1,5\n1;2;1\n2;0;1\n0;1;0,5\n"],
+        &["0 1\n1 2\n\n2 0\n0 1\n", "0;1;1,5\n1;2;1\n2;0;1\n0;1;0,5\n"],
     );
+    assert_all_give("1.5 0; 1 2.5", &["0,1,2\n0,0,1.5\n1,1,2.5\n1,0,1.0\n"]);
+    let octave = "# name: T\n# type: matrix\n# rows: 1\n# columns: 3\n 2 1 7\n";
+    assert_eq!(shown(open(octave)?.format(Triplets).base(1))?, "0; 7");
     let edges = open("0 1\n1 2\n2 0\n")?.dense::<_, f64>(&Serial::new()?);
     assert_refused(edges, ErrorKind::Format, both);
     Ok(())
@@ -210,7 +233,7 @@ fn no_row_and_no_value_is_lost_in_silence() {
         ("row,col,value\n0,-1,1\n", &["line 2", "negative"]),
         ("from,to,toll,length\n0,1,2,3\n", &["\"toll\"", "\"length\""]),
         ("1.5,2\n3\n", &["line 2", "missing"]),
-        ("1.5,2\n3,4,5\n", &["line 2", "3 cells"]),
+        ("1.5,2\n3,4,5\n", &["line 2", "cells is 3"]),
         ("1.5,2\n3,4\nTotal,6\n", &["line 3", "Total"]),
         ("1,5;2\n2.5;3\n", &["line 2", "not a number"]),
         ("1.250;2\n3;4\n", &["1.250", "decimal mark"]),
@@ -221,6 +244,14 @@ fn no_row_and_no_value_is_lost_in_silence() {
         ("# name: A\n# type: matrix\n# rows: 2\n# columns: 2\n1 2\n", &["2×2"]),
         ("# name: A\n# type: scalar\n1\n\n# name: b\n# type: scalar\n2\n", &["second variable"]),
         ("# name: A\n# type: int32 matrix\n# ndims: 2\n 1 1\n 5\n", &["int32"]),
+        (",1.5\n2.5,3\n4.5,5\n", &["line 1", "missing"]),
+        ("1.5,,2\n", &["line 1", "missing"]),
+        ("1.5\n#BEZUG!\n2\n", &["line 2"]),
+        ("1.5,2\n####,3\n", &["line 2"]),
+        ("1,05\n-2,50\n", &["decimal comma"]),
+        ("(0, 0)\t1.0\n(1, 1)\t2.0\n", &["not a number"]),
+        ("from,to,type\n0,1,Undirected\n1,2,Undirected.\n", &["neither"]),
+        ("0 1 1082040961\n1 2 1082155839\n2 0 1082414391\n0 2 1082439619\n", &["times"]),
         ("row,col,value\n", &["no line with a number"]),
     ]);
 }
@@ -242,6 +273,9 @@ fn vectors_are_read_as_people_save_them() -> Result<()> {
         b",0\n0,1.5\n1,-2\n",
         b"node;force\n1;1,5\n2;-2\n",
         b"0,1.5\n1,-2\n",
+        b"\"x\"\n1,5\n-2\n",
+        b"Title\n\"\"\nforce\n1.5\n-2\n",
+        b"# an edge list's weights\n1.5\n-2\n",
     ] {
         assert_eq!(
             vector(text).map_err(|error| error.to_string()),
@@ -277,6 +311,30 @@ fn the_header_says_how_a_table_is_read() -> Result<()> {
     let expected = r#"directed edges in column "Source" and column "Target", counting from 0, with values in column "km"; left out: column 1"#;
     assert_eq!(reader.header().reading.as_deref(), Some(expected));
     assert_eq!(reader.header().comments, ["A title"]);
+    Ok(())
+}
+
+/// The pieces meet at comments, quoted line ends and faults alike.
+#[test]
+fn a_large_table_is_the_same_on_any_threads() -> Result<()> {
+    const ROWS: usize = 40_000;
+    let (threads, folder) = (Threads::builder().threads(3).build()?, tempfile::tempdir()?);
+    let path = folder.path().join("a.csv");
+    let row = |i: usize| {
+        let kind = if i % 2 == 0 { "Undirected" } else { "Directed" };
+        let value = if i == ROWS - 7 { "1+2i".into() } else { format!("{i}.5") };
+        format!("{i},{},\"two\r\nlines\",{kind},{value}\r\n\r\n# a comment\r\n", i + 1)
+    };
+    let text = format!("from,to,label,type,weight\r\n{}", (0..ROWS).map(row).collect::<String>());
+    std::fs::write(&path, &text)?;
+    let a: CrsMatrix<_, Complex64> = io::read(&threads, &path)?;
+    let serial: CrsMatrix<_, Complex64> = io::read(&Serial::new()?, &path)?;
+    assert!(a.nnz() == ROWS * 3 / 2 && a.entries().eq(serial.entries()));
+    assert_eq!(a.get(ROWS - 7, ROWS - 6), Some(Complex64::new(1.0, 2.0)));
+    assert_eq!(a.get(ROWS - 1, ROWS - 2), Some((ROWS as f64 - 1.5).into()));
+    std::fs::write(&path, text + "1,2,,,x\r\n")?;
+    let line = format!("line {},", 4 * ROWS + 2);
+    assert_refused(io::read::<_, Complex64, i32>(&threads, &path), ErrorKind::Format, &[&line]);
     Ok(())
 }
 

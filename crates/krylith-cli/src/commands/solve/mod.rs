@@ -16,7 +16,7 @@ use krylith::random::Stream;
 use krylith::{AutoSolver, Error, Index, Method, NullSpace, PreconditionerSpec, Progress};
 
 use self::verdict::Facts;
-use crate::input::{Job, Loader, Source, is_complex, open_file, shape_error};
+use crate::input::{Job, Loader, Source, is_complex, open_file, shape_error, with_advice};
 use crate::{Outcome, output};
 
 #[derive(clap::Args)]
@@ -115,7 +115,7 @@ impl<S: Space> Job<S> for System<'_> {
     fn run<T: Scalar, I: Index>(self, a: CrsMatrix<S, T, I>) -> Result<Outcome> {
         let (command, space, (rows, cols)) = (self.command, a.space(), a.shape());
         let b = match self.rhs {
-            Some(reader) if command.rhs.is_some() => reader.vector(space)?,
+            Some(reader) if command.rhs.is_some() => reader.vector(space).map_err(with_advice)?,
             Some(reader) => {
                 command.announce_own_rhs(reader.header(), rows)?;
                 first_column(&reader.dense(space)?, Vector::zeros(space, rows)?)?
@@ -263,11 +263,12 @@ impl Solve {
         self.ensure_outputs_are_writable(&writer)?;
         let mut source = loader.open(&self.matrix)?;
         let rhs = match (&self.rhs, &mut source) {
-            (Some(path), _) => Some(loader.files.limited(open_file(path)?)),
+            (Some(path), _) => Some(loader.files.limited(open_file(loader.space, path)?)),
             (None, Source::File(matrix)) => matrix.take_rhs()?,
             (None, Source::Gallery(_)) => None,
         };
-        let open_array = |path| open_file(path).map(|reader| loader.files.for_array(reader));
+        let open_array =
+            |path| open_file(loader.space, path).map(|reader| loader.files.for_array(reader));
         let null_space = self.null_file().map(open_array).transpose()?;
         let near_null_space = self.near_null_space.as_deref().map(open_array).transpose()?;
         let any_is_complex = [&rhs, &null_space, &near_null_space]

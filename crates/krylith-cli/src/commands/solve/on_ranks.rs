@@ -12,7 +12,7 @@ use krylith::{Attempt, CycleKind, Error, ErrorKind, Method, NullSpace, Precondit
 
 use super::{Facts, Solve, default_rhs, first_column};
 use crate::file_options::FileOptions;
-use crate::input::{Loader, gallery_name, is_complex, is_standard_stream};
+use crate::input::{Loader, gallery_name, is_complex, is_standard_stream, with_advice};
 use crate::{Outcome, output};
 
 const AMG: PreconditionerSpec = PreconditionerSpec::Amg { cycle: CycleKind::V, single: false };
@@ -119,7 +119,9 @@ impl Solve {
         };
         let ones = a.col_distribution().vector_from_fn(space, |_| T::ONE)?;
         let b = match files.rhs {
-            Some(reader) if self.rhs.is_some() => reader.vector(space, a.row_distribution())?,
+            Some(reader) if self.rhs.is_some() => {
+                reader.vector(space, a.row_distribution()).map_err(with_advice)?
+            }
             Some(reader) => {
                 let rows = a.row_distribution();
                 self.announce_own_rhs(reader.header(), rows.global_len())?;
