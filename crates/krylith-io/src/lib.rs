@@ -17,6 +17,7 @@ mod market;
 mod number;
 mod numpy;
 mod petsc;
+mod placement;
 mod reader;
 mod share;
 mod stored;
@@ -40,7 +41,7 @@ pub use writer::Writer;
 pub mod plumbing {
     pub use crate::gallery::{gallery_size, generate_rows, near_null_space_rows};
     pub use crate::numpy::header::Header as NpyHeader;
-    pub use crate::reader::both_triangles;
+    pub use crate::placement::both_triangles;
     pub use crate::share::{Share, SharedFile};
     pub use crate::writer::write_column;
 }

@@ -11,7 +11,7 @@ use crate::detect::Means;
 use crate::file::read_error;
 use crate::market::body;
 use crate::market::entries::Entries;
-use crate::reader::{array_positions, place_array_value};
+use crate::placement::{array_positions, place_array_value};
 use crate::table::Wanted;
 use crate::{Header, Reader, Storage};
 

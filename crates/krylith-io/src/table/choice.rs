@@ -136,6 +136,8 @@ fn doubt(
         .counts
         .as_ref()
         .is_some_and(|(_, counts)| counts[..] != [grid.rows, width] && counts.len() > 1);
+    // Small whole numbers may pass every other test by chance.
+    let is_unused = |vertex| ends.iter().all(|end| !end.numbers.contains(&(vertex as f64)));
     Some(match () {
         () if has_sizes => return None,
         () if grid.rows <= width => "it has so few rows",
@@ -145,6 +147,7 @@ fn doubt(
         }
         () if ends.iter().any(|end| is_constant(end)) => "one of its columns is constant",
         () if order > 2 * grid.rows => "most vertices would have no edge",
+        () if grid.rows < 32 && (0..order).any(is_unused) => "some vertices would have no edge",
         () if grid.rows > order.saturating_mul(order) => "many edges would be repeated",
         () if grid.names.len() > 1 => {
             "its header does not name a source and a target, or a row and a column"

@@ -61,9 +61,9 @@ fn ensure_whole(table: &Table, options: Options, (rows, cols): (usize, usize)) -
         return Ok(());
     }
     ensure!(
-        !roles.may_have_index,
+        !roles.may_have_index || options.wanted == Wanted::Vector,
         Format,
-        "the first column counts the rows, so it may be part of the matrix (--format dense), or an index (name it \"index\")"
+        "the first column counts the rows, so it may be part of the matrix (--format dense), or an index (name it \"index\" in a header)"
     );
     if let Some(position) = roles.position.filter(|&k| grid.columns[k].counts_from().is_none()) {
         bail!(

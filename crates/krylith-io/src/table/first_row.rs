@@ -52,7 +52,7 @@ pub(super) fn numbers_the_columns(
     let counts_on = columns(0).zip(width..).all(|(column, next)| column.numbers[1] == next as f64);
     let what = match is_numbered {
         true if stands_out || !counts_on && (width > 2 || is_dense) => "number the columns",
-        false if is_dense && stands_out && first == [grid.rows - 1, width] => "give the shape",
+        false if is_dense && first == [grid.rows - 1, width] => "give the shape",
         _ => return Ok(false),
     };
     let (line, text, name) =

@@ -20,6 +20,8 @@ pub(super) struct Grid {
     pub(super) names: Vec<String>,
     /// Whether they come from a comment, and so start at the first column whatever their number.
     pub(super) has_names_in_comment: bool,
+    /// Whether the header starts with blanks, as it does above an index that is printed.
+    pub(super) has_indented_names: bool,
     /// The first row's line, text and cells.
     pub(super) first_line: usize,
     pub(super) first_text: String,
@@ -95,6 +97,7 @@ impl Grid {
             rows: 0,
             names: Vec::new(),
             has_names_in_comment: false,
+            has_indented_names: false,
             first_line,
             first_text: String::new(),
             first_cells: Vec::new(),
@@ -130,6 +133,8 @@ impl Grid {
             alloc::collected(record.cells().take(record.width()).map(str::to_owned))
         };
         if let Some(header) = header {
+            grid.has_indented_names =
+                sample[header].text.starts_with(' ') && !first.text.starts_with(' ');
             // An empty name at the end counts only if the first row has something below it.
             let names = sample[header].cells().take(sample[header].width().max(first.width()));
             grid.names = alloc::collected(names.map(str::to_owned))?;

@@ -141,8 +141,14 @@ fn name_the_index(grid: &mut Grid) -> bool {
             || grid.names[0] == "V1"
             || are_numbered(&grid.names)
     };
+    let is_printed = grid.has_indented_names && first.counts_from().is_some();
     // R leaves out the index's name, and quotes its cells.
-    if is_short && (!first.is_numeric || grid.quoted_ends[0] || counts_rows && is_surely_header()) {
+    if is_short
+        && (!first.is_numeric
+            || grid.quoted_ends[0]
+            || is_printed
+            || counts_rows && is_surely_header())
+    {
         grid.names.insert(0, String::new());
     } else if grid.names.is_empty()
         && width > 1
@@ -152,6 +158,14 @@ fn name_the_index(grid: &mut Grid) -> bool {
         grid.names = vec![String::new()];
     } else if counts_rows && grid.names.len() == width && are_numbered(&grid.names[1..]) {
         grid.names[0].clear();
+    } else if grid.names.is_empty() {
+        // pandas writes its index with `header=False` too.
+        let others_are_floats =
+            width > 1 && grid.columns[1..width].iter().all(|column| column.plain_cells == 0);
+        return grid.rows > 2
+            && others_are_floats
+            && first.is_plain()
+            && first.counts_from() == Some(0);
     } else {
         // R calls an index `X` when it reads its own file.
         return counts_rows
@@ -192,6 +206,8 @@ impl Roles {
             k < unnamed_first
                 || is_named(k, &[""]) && grid.rows > 1 && grid.columns[k].counts_from().is_some()
                 || is_named(k, LABELS)
+                || grid.names.get(k..k + 2).is_some_and(|pair| pair == ["X", "V1"])
+                    && grid.columns[k].counts_from().is_some()
                 || (ends.is_some() || identifiers == 1)
                     && grid.names.get(k).is_some_and(|name| is_identifier(name))
                 || names.get(k).is_some_and(|name| name.starts_with("unnamed"))

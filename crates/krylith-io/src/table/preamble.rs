@@ -54,7 +54,7 @@ fn has_empty_corner(record: &Record<'_>, below: &[Record<'_>]) -> bool {
             || !labels().any(is_number)
             || names().zip(labels()).all(|(name, label)| name == label) && names().count() > 1
             || count(&mut names(), 0)
-            || names().all(|name| name.parse::<usize>().is_ok())
+            || names().all(|name| name.parse::<usize>().is_ok() || is_word(name))
                 && (count(&mut labels(), 0) || count(&mut labels(), 1)))
 }
 
