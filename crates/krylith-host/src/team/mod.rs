@@ -1,6 +1,7 @@
 //! The teams behind the host spaces.
 
-mod crew;
+mod fork_join;
+mod platform;
 
 use std::error::Error as _;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,7 +11,7 @@ use krylith_core::backend::{Team, Work, alloc};
 use krylith_core::{Error, ErrorKind, Result, ensure};
 use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
-use self::crew::Crew;
+use self::fork_join::ForkJoin;
 
 /// The calling thread by itself.
 pub(crate) struct Alone;
@@ -36,8 +37,8 @@ const MAX_THREADS: usize = 4096;
 pub(crate) struct RayonTeam {
     /// The pool and the team's width, or `None` for whichever pool is current.
     pool: Option<(Arc<ThreadPool>, usize)>,
-    /// Crews not in use. Nested and concurrent loops each take their own.
-    spare: Mutex<Vec<Arc<Crew>>>,
+    /// Those not in use. Nested and concurrent loops each take their own.
+    spare: Mutex<Vec<Arc<ForkJoin>>>,
 }
 
 fn cannot_start(error: ThreadPoolBuildError) -> Error {
@@ -92,12 +93,12 @@ impl RayonTeam {
         Ok(Self { pool: Some((Arc::new(pool), count)), spare: Mutex::default() })
     }
 
-    fn spare(&self) -> std::sync::MutexGuard<'_, Vec<Arc<Crew>>> {
+    fn spare(&self) -> std::sync::MutexGuard<'_, Vec<Arc<ForkJoin>>> {
         self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-// SAFETY: the loop runs either here or in `Crew::run`, which gives the same guarantees.
+// SAFETY: the loop runs either here or in `ForkJoin::run`, which gives the same guarantees.
 unsafe impl Team for RayonTeam {
     fn width(&self) -> usize {
         self.pool.as_ref().map_or_else(rayon::current_num_threads, |(_, width)| *width)
@@ -108,16 +109,16 @@ unsafe impl Team for RayonTeam {
         let (Ok(count @ 2..), 2..) = (u32::try_from(tasks), width) else {
             return (0..tasks).for_each(task);
         };
-        let crew = self.spare().pop().filter(|crew| crew.width() == width);
-        let crew = crew.unwrap_or_else(|| Arc::new(Crew::new(width)));
-        // SAFETY: the crew was taken out of `spare`, so nobody else is running a loop on it.
+        let fork_join = self.spare().pop().filter(|fork_join| fork_join.width() == width);
+        let fork_join = fork_join.unwrap_or_else(|| Arc::new(ForkJoin::new(width)));
+        // SAFETY: it was taken out of `spare`, so nobody else is running a loop on it.
         let outcome = unsafe {
-            crew.run(count, task, work >= WORTH_WAKING, |helper| match &self.pool {
+            fork_join.run(count, task, work >= WORTH_WAKING, |helper| match &self.pool {
                 Some((pool, _)) => pool.spawn(move || helper.serve()),
                 None => rayon::spawn(move || helper.serve()),
             })
         };
-        self.spare().push(crew);
+        self.spare().push(fork_join);
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     }
 }

@@ -327,7 +327,7 @@ fn a_large_table_is_the_same_on_any_threads() -> Result<()> {
     let (threads, folder) = (Threads::builder().threads(3).build()?, tempfile::tempdir()?);
     let path = folder.path().join("a.csv");
     let row = |i: usize| {
-        let kind = if i % 2 == 0 { "Undirected" } else { "Directed" };
+        let kind = if i.is_multiple_of(2) { "Undirected" } else { "Directed" };
         let value = if i == ROWS - 7 { "1+2i".into() } else { format!("{i}.5") };
         format!("{i},{},\"two\r\nlines\",{kind},{value}\r\n\r\n# a comment\r\n", i + 1)
     };

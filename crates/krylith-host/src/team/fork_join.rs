@@ -11,16 +11,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use super::platform::{AtomicPtr, AtomicU8, AtomicU64, Instant, Waiting};
 
 /// How long an idle helper waits for another loop.
 const LINGER: Duration = Duration::from_micros(200);
 /// How long a helper serves before it lets the pool's other jobs have its thread.
 const SHIFT: Duration = Duration::from_millis(50);
-/// How long a waiting thread keeps its core before it offers it to other processes.
-const SPIN: Duration = Duration::from_micros(10);
 
 /// No helper is coming. Left by the caller, for `OFFERED`.
 const VACANT: u8 = 0;
@@ -78,7 +77,7 @@ impl Drop for Offers<'_> {
 }
 
 /// The seats of one caller and its helpers. Seat 0 is the caller's.
-pub(super) struct Crew {
+pub(super) struct ForkJoin {
     seats: Box<[Seat]>,
     /// When a short loop last ended without helpers.
     last_unaided: Mutex<Option<Instant>>,
@@ -86,11 +85,11 @@ pub(super) struct Crew {
 
 /// The right to occupy one seat.
 pub(super) struct Helper {
-    crew: Arc<Crew>,
+    fork_join: Arc<ForkJoin>,
     seat: usize,
 }
 
-impl Crew {
+impl ForkJoin {
     pub(super) fn new(width: usize) -> Self {
         Self {
             seats: (0..width).map(|_| Seat::default()).collect(),
@@ -107,7 +106,7 @@ impl Crew {
     ///
     /// # Safety
     ///
-    /// No other call of `run` may be in progress on this crew.
+    /// No other call of `run` may be in progress on this value.
     pub(super) unsafe fn run(
         self: &Arc<Self>,
         tasks: u32,
@@ -136,7 +135,7 @@ impl Crew {
         for (number, seat) in seats.iter().enumerate().skip(1) {
             seat.job.store(std::ptr::from_ref(&job).cast_mut().cast(), Relaxed);
             if seat.state.swap(OFFERED, AcqRel) == VACANT {
-                recruit(Helper { crew: Arc::clone(self), seat: number });
+                recruit(Helper { fork_join: Arc::clone(self), seat: number });
             }
         }
         self.work(0, &job);
@@ -163,9 +162,9 @@ impl Crew {
 }
 
 impl Helper {
-    /// Joins the crew's loops until none has come for [`LINGER`], or its [`SHIFT`] is over.
+    /// Joins the caller's loops until none has come for [`LINGER`], or its [`SHIFT`] is over.
     pub(super) fn serve(self) {
-        let (seat, arrived) = (&self.crew.seats[self.seat], Instant::now());
+        let (seat, arrived) = (&self.fork_join.seats[self.seat], Instant::now());
         let leave = || seat.state.compare_exchange(IDLE, VACANT, AcqRel, Relaxed).is_ok();
         let mut waiting = Waiting::default();
         loop {
@@ -174,7 +173,7 @@ impl Helper {
             {
                 // SAFETY: the caller stored the job before it made the offer, and does not leave
                 // `run` while this seat is `WORKING`.
-                self.crew.work(self.seat, unsafe { &*seat.job.load(Relaxed) });
+                self.fork_join.work(self.seat, unsafe { &*seat.job.load(Relaxed) });
                 seat.state.store(IDLE, Release);
                 if arrived.elapsed() > SHIFT && leave() {
                     return;
@@ -184,30 +183,5 @@ impl Helper {
                 return;
             }
         }
-    }
-}
-
-/// A wait that spins at first and then yields, reading the clock only now and then.
-#[derive(Default)]
-struct Waiting {
-    spins: u32,
-    since: Option<Instant>,
-    waited: Duration,
-}
-
-impl Waiting {
-    /// Pauses briefly, and returns about how long the wait has lasted.
-    fn pause(&mut self) -> Duration {
-        self.spins = self.spins.wrapping_add(1);
-        let yielding = self.waited > SPIN;
-        if yielding {
-            std::thread::yield_now();
-        } else {
-            std::hint::spin_loop();
-        }
-        if yielding || self.spins.is_multiple_of(64) {
-            self.waited = self.since.get_or_insert_with(Instant::now).elapsed();
-        }
-        self.waited
     }
 }
