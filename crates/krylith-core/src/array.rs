@@ -17,7 +17,7 @@
 
 use num_complex::Complex;
 
-use crate::backend::{Payload, Scan, Sort};
+use crate::backend::{NativeOnly, Payload, Scan, Sort};
 use crate::kernel::support::operators;
 use crate::kernel::{Number, Ordered};
 use crate::{AsVector, AsVectorMut, Element, Result, Space, blas1};
@@ -76,7 +76,9 @@ sort_keys! {
 
 fn scan<S: Space, T: Summand>(x: &mut impl AsVectorMut<S, T>, inclusive: bool) -> Result<()> {
     let mut x = x.view_mut();
-    x.space.backend().dispatch::<dyn Scan<T>, _>("scan", |p| p.scan(x.span.reborrow(), inclusive))
+    x.space
+        .backend()
+        .dispatch::<dyn Scan<T>, _>(NativeOnly("scan"), |p| p.scan(x.span.reborrow(), inclusive))
 }
 
 /// Replaces each element by the sum of itself and those before it. Integers wrap around. Scalars are
@@ -94,7 +96,9 @@ pub fn exclusive_scan<S: Space, T: Summand>(x: &mut impl AsVectorMut<S, T>) -> R
 /// Sorts in increasing order. It briefly holds a second copy of the keys.
 pub fn sort<S: Space, K: SortKey>(keys: &mut impl AsVectorMut<S, K>) -> Result<()> {
     let mut keys = keys.view_mut();
-    keys.space.backend().dispatch::<dyn Sort<K>, _>("sort", |p| p.sort(keys.span.reborrow(), None))
+    keys.space
+        .backend()
+        .dispatch::<dyn Sort<K>, _>(NativeOnly("sort"), |p| p.sort(keys.span.reborrow(), None))
 }
 
 /// Sorts `keys`, and moves `values` with them. Equal keys keep their order. It briefly holds a second
@@ -105,7 +109,7 @@ pub fn sort_by_key<S: Space, K: SortKey, V: Element>(
 ) -> Result<()> {
     let (mut keys, mut values) = (keys.view_mut(), values.view_mut());
     blas1::aligned("sort_by_key", keys.view(), values.view())?;
-    keys.space.backend().dispatch::<dyn Sort<K>, _>("sort_by_key", |p| {
+    keys.space.backend().dispatch::<dyn Sort<K>, _>(NativeOnly("sort_by_key"), |p| {
         p.sort(keys.span.reborrow(), Some(Payload::new(values.span.reborrow())))
     })
 }

@@ -14,7 +14,7 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 
-use crate::backend::{Blas2, DenseMut, RankUpdate};
+use crate::backend::{Blas2, DenseMut, Operation, RankUpdate};
 use crate::blas3::triangular::{checked_triangle, ensure_invertible, solve};
 use crate::kernel::parallel_for;
 use crate::{
@@ -56,7 +56,7 @@ pub fn gemv<S: Space, T: Scalar>(
     if alpha == T::ZERO || m == 0 || n == 0 {
         return blas1::scal(beta, &mut y);
     }
-    y.space.backend().dispatch::<dyn Blas2<T>, _>("gemv", |p| {
+    y.space.backend().dispatch::<dyn Blas2<T>, _>(Operation::Gemv, |p| {
         p.gemv(alpha, a.operand(op), x.span, beta, y.span.reborrow())
     })
 }
@@ -83,7 +83,7 @@ fn add_outer<T: Scalar>(
 }
 
 fn rank_update<S: Space, T: Scalar>(
-    operation: &'static str,
+    operation: Operation,
     alpha: T,
     [x, y]: [VectorRef<'_, S, T>; 2],
     (triangle, conjugates, is_rank_two): (Option<Triangle>, bool, bool),
@@ -96,7 +96,7 @@ fn rank_update<S: Space, T: Scalar>(
         "{operation}: A is {m}×{n}, but the update is {p}×{q}{}",
         if m != n && triangle.is_some() { ", and must be square" } else { "" }
     );
-    ensure_beside(operation, a.space, x).and(ensure_beside(operation, a.space, y))?;
+    ensure_beside(operation.name(), a.space, x).and(ensure_beside(operation.name(), a.space, y))?;
     if alpha == T::ZERO || m == 0 || n == 0 {
         return Ok(());
     }
@@ -112,7 +112,7 @@ fn rank_update<S: Space, T: Scalar>(
     let sides =
         [Triangle::Lower, Triangle::Upper].map(|side| triangle.is_none_or(|only| only == side));
     let add = add_outer(MatrixMut::stored(space, a), x, y, alpha, sides, (conjugates, is_rank_two));
-    parallel_for(space, [m, n], add.label(operation))
+    parallel_for(space, [m, n], add.label(operation.name()))
 }
 
 /// `A = A + α·x·yᴴ`.
@@ -122,7 +122,7 @@ pub fn ger<S: Space, T: Scalar>(
     y: &impl AsVector<S, T>,
     a: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
-    rank_update("ger", alpha, [x.view(), y.view()], (None, true, false), a.view_mut())
+    rank_update(Operation::Ger, alpha, [x.view(), y.view()], (None, true, false), a.view_mut())
 }
 
 /// `A = A + α·x·yᵀ`, which differs from [`ger`] only for complex vectors.
@@ -132,7 +132,7 @@ pub fn ger_unconjugated<S: Space, T: Scalar>(
     y: &impl AsVector<S, T>,
     a: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
-    rank_update("ger", alpha, [x.view(), y.view()], (None, false, false), a.view_mut())
+    rank_update(Operation::Ger, alpha, [x.view(), y.view()], (None, false, false), a.view_mut())
 }
 
 /// `A = A + α·x·xᵀ`, in one triangle.
@@ -142,7 +142,7 @@ pub fn syr<S: Space, T: Scalar>(
     x: &impl AsVector<S, T>,
     a: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
-    rank_update("syr", alpha, [x.view(); 2], (Some(triangle), false, false), a.view_mut())
+    rank_update(Operation::Syr, alpha, [x.view(); 2], (Some(triangle), false, false), a.view_mut())
 }
 
 /// `A = A + α·x·xᴴ`, in one triangle. Unless `α` is zero, the diagonal becomes real.
@@ -153,7 +153,7 @@ pub fn her<S: Space, T: Scalar>(
     a: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
     rank_update(
-        "her",
+        Operation::Her,
         T::from_real(alpha),
         [x.view(); 2],
         (Some(triangle), true, false),
@@ -169,7 +169,13 @@ pub fn syr2<S: Space, T: Scalar>(
     y: &impl AsVector<S, T>,
     a: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
-    rank_update("syr2", alpha, [x.view(), y.view()], (Some(triangle), false, true), a.view_mut())
+    rank_update(
+        Operation::Syr2,
+        alpha,
+        [x.view(), y.view()],
+        (Some(triangle), false, true),
+        a.view_mut(),
+    )
 }
 
 /// `A = A + α·x·yᴴ + conj(α)·y·xᴴ`, in one triangle. Unless `α` is zero, the diagonal becomes real.
@@ -180,7 +186,13 @@ pub fn her2<S: Space, T: Scalar>(
     y: &impl AsVector<S, T>,
     a: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
-    rank_update("her2", alpha, [x.view(), y.view()], (Some(triangle), true, true), a.view_mut())
+    rank_update(
+        Operation::Her2,
+        alpha,
+        [x.view(), y.view()],
+        (Some(triangle), true, true),
+        a.view_mut(),
+    )
 }
 
 /// `x = op(T)⁻¹·x`, where `T` is one triangle of `A`, with the rules of [`trsm`](crate::blas3::trsm).
@@ -200,7 +212,9 @@ pub fn trsv<S: Space, T: Scalar>(
     if n == 0
         || x.space
             .backend()
-            .try_dispatch::<dyn Blas2<T>, _>("trsv", |p| p.trsv(triangular, x.span.reborrow()))?
+            .try_dispatch::<dyn Blas2<T>, _>(Operation::Trsv, |p| {
+                p.trsv(triangular, x.span.reborrow())
+            })?
             .is_some()
     {
         return Ok(());

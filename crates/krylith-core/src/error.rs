@@ -46,9 +46,9 @@ kinds! {
     NoDevice,
     /// There are GPUs, but none with the number given.
     WrongDeviceNumber,
-    /// A kernel is not in the cache, and the run-time compiler is not installed.
+    /// A kernel is not in the cache, and the JIT compiler is not installed.
     MissingCompiler,
-    /// The run-time compiler cannot generate code for the GPU.
+    /// The JIT compiler cannot generate code for the GPU.
     UnsupportedArchitecture,
     /// A vendor's library that is required is not installed, or is of a version that cannot be used.
     MissingLibrary,

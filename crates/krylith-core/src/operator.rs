@@ -41,6 +41,7 @@ use crate::{
 /// assert!(report.iterations < 10);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("LinearOperator", "MATSHELL", "matrix-free"))]
 pub trait Operator<S: Space, T: Scalar> {
     /// The lengths, on this rank, of `y` and of `x`.
     fn shape(&self) -> (usize, usize);

@@ -100,9 +100,10 @@ impl Reason {
                 ("was ended by a failed inner solve", "; give that a fixed number of iterations")
             }
             Self::Divergence => ("diverged", "; use gmres, or a stronger preconditioner"),
-            Self::NotFinite => {
-                ("met a NaN or an infinity", "; check the matrix, right-hand side and first guess")
-            }
+            Self::NotFinite => (
+                "met a NaN or an infinity",
+                "; check the matrix, right-hand side and initial guess",
+            ),
             Self::IndefiniteMatrix => {
                 ("found the matrix not positive definite", "; use gmres or bicgstab")
             }
@@ -176,7 +177,7 @@ impl Report {
         if self.rhs_norm == 0.0 { self.residual } else { self.residual / self.rhs_norm }
     }
 
-    /// The attempt of the default solve that produced `x`, unless none improved on the first guess.
+    /// The attempt of the default solve that produced `x`, unless none improved on the initial guess.
     pub fn returned_attempt(&self) -> Option<&Attempt> {
         self.attempts.iter().find(|attempt| attempt.is_returned)
     }

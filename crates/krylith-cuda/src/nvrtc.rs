@@ -1,4 +1,4 @@
-//! NVIDIA's run-time compiler.
+//! NVIDIA's JIT compiler.
 
 use std::ffi::c_int;
 

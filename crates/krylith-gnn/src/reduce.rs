@@ -16,7 +16,7 @@ use crate::numbers::{from_word, to_word};
 use crate::streaming::add_by_key;
 use crate::{Array, ArrayMut, Groups, Reducible};
 
-/// What becomes of a group. Its members are combined in an order that depends on their positions alone, so the result has the same bits on every space.
+/// What becomes of a group. Its members are combined in an order that depends on their positions alone, so the result is bitwise identical on every space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduce {

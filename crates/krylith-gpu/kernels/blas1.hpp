@@ -3,9 +3,9 @@
 
 using Real = RealOf<T>;
 
-DEVICE T value_of(Coefficient coefficient, Span<const T> bank) {
+DEVICE T value_of(Coefficient coefficient, Span<const T> device_scalars) {
   if (coefficient.slot == 0) return coefficient.factor;
-  const T stored = bank[coefficient.slot];
+  const T stored = device_scalars[coefficient.slot];
   return coefficient.divides ? quotient(coefficient.factor, stored) : scaled(coefficient.factor, stored);
 }
 
@@ -18,13 +18,13 @@ template <int N> DEVICE bool are_aligned(const Array<Span<const T>, N>& xs) {
 
 // y = Σ cₖ·xₖ + γ·y
 template <int N>
-DEVICE void combine(Span<const T> bank, const Array<Coefficient, N>& coefficients, const Array<Span<const T>, N>& xs,
+DEVICE void combine(Span<const T> device_scalars, const Array<Coefficient, N>& coefficients, const Array<Span<const T>, N>& xs,
                     Coefficient gamma, Span<T> y) {
-  if (is_halted(bank)) return;
+  if (is_halted(device_scalars)) return;
   const bool reads_y = gamma.slot != 0 || !is_zero(gamma.factor);
-  const T of_y = value_of(gamma, bank);
+  const T of_y = value_of(gamma, device_scalars);
   Array<T, N> of_x;
-  UNROLL for (int k = 0; k < N; ++k) of_x[k] = value_of(coefficients[k], bank);
+  UNROLL for (int k = 0; k < N; ++k) of_x[k] = value_of(coefficients[k], device_scalars);
   sweep(y.size, y.is_aligned() && are_aligned(xs), [&](auto piece) {
     Array<Elements, N> terms;
     UNROLL for (int k = 0; k < N; ++k) terms[k] = xs[k].empty() ? Elements{} : piece.load(xs[k]);
@@ -65,9 +65,9 @@ DEVICE void invert(Scratch scratch, Span<T> x, Span<i64> remainder) {
 
 // resultsₖ = xₖᴴy, or xₖᵀy
 template <int N>
-DEVICE void dots(Span<const T> bank, Scratch scratch, const Array<Span<const T>, N>& xs, Span<const T> y,
+DEVICE void dots(Span<const T> device_scalars, Scratch scratch, const Array<Span<const T>, N>& xs, Span<const T> y,
                  bool conjugates, Span<T> results) {
-  if (is_halted(bank)) return;
+  if (is_halted(device_scalars)) return;
   Array<LongSum<T>, N> sums{};
   sweep(y.size, y.is_aligned() && are_aligned(xs), [&](auto piece) {
     Array<Elements, N> lefts;
@@ -103,8 +103,8 @@ template <class Op> DEVICE void fold_moduli(Scratch scratch, Span<const T> x, Sp
 
 // The Euclidean norm in one pass, after Blue (1978): tiny and huge parts are scaled by powers of two and
 // summed apart. The bounds leave room for 2⁴⁰ squares in each sum.
-DEVICE void norm2(Span<const T> bank, Scratch scratch, Span<const T> x, Span<T> result) {
-  if (is_halted(bank)) return;
+DEVICE void norm2(Span<const T> device_scalars, Scratch scratch, Span<const T> x, Span<T> result) {
+  if (is_halted(device_scalars)) return;
   constexpr bool SINGLE = sizeof(Real) == 4;
   constexpr Real TINY = SINGLE ? 0x1p-50 : 0x1p-400, UP = SINGLE ? 0x1p90 : 0x1p600;
   constexpr Real VAST = SINGLE ? 0x1p40 : 0x1p400, DOWN = SINGLE ? 0x1p-85 : 0x1p-600;
@@ -132,10 +132,10 @@ DEVICE void norm2(Span<const T> bank, Scratch scratch, Span<const T> x, Span<T> 
 }
 
 // y = α·x + y, with results Σ |yᵢ|² and Σ wᵢ·|yᵢ|²
-DEVICE void axpy_norms(Span<const T> bank, Scratch scratch, Coefficient alpha, Span<const T> x, Span<T> y,
+DEVICE void axpy_norms(Span<const T> device_scalars, Scratch scratch, Coefficient alpha, Span<const T> x, Span<T> y,
                        Span<const T> weights, Span<T> results) {
-  if (is_halted(bank)) return;
-  const T of_x = value_of(alpha, bank);
+  if (is_halted(device_scalars)) return;
+  const T of_x = value_of(alpha, device_scalars);
   Array<LongSum<T>, 2> sums{};
   sweep(y.size, x.is_aligned() && y.is_aligned() && weights.is_aligned(), [&](auto piece) {
     const Elements steps = piece.load(x), factors = weights.empty() ? Elements{} : piece.load(weights);
@@ -156,10 +156,10 @@ DEVICE void axpy_norms(Span<const T> bank, Scratch scratch, Coefficient alpha, S
 }
 
 // x = x + α·p, and then pᵢ = wᵢ·zᵢ + β·pᵢ
-DEVICE void advance(Span<const T> bank, Coefficient alpha, Span<T> x, Coefficient beta, Span<T> p, Span<const T> z,
+DEVICE void advance(Span<const T> device_scalars, Coefficient alpha, Span<T> x, Coefficient beta, Span<T> p, Span<const T> z,
                     Span<const T> weights) {
-  if (is_halted(bank)) return;
-  const T step = value_of(alpha, bank), kept = value_of(beta, bank);
+  if (is_halted(device_scalars)) return;
+  const T step = value_of(alpha, device_scalars), kept = value_of(beta, device_scalars);
   sweep(x.size, x.is_aligned() && p.is_aligned() && z.is_aligned() && weights.is_aligned(), [&](auto piece) {
     const Elements fresh = piece.load(z), factors = weights.empty() ? Elements{} : piece.load(weights);
     Elements solution = piece.load(x), direction = piece.load(p);

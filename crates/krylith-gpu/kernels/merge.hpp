@@ -20,7 +20,7 @@ struct Tail {
 // Finishes each row in the tile where it ends, with the entries that lie there. What a tile has of the
 // next row goes to `carries`.
 DEVICE void multiply_tiles(const Crs& a, const Product& product, Span<const I> tile_rows, Span<T> carries) {
-  if (is_halted(product.bank)) return;
+  if (is_halted(product.device_scalars)) return;
   struct Staging {
     Array<T, TILE> terms;
     Array<u16, TILE> ends;
@@ -74,7 +74,7 @@ DEVICE void multiply_tiles(const Crs& a, const Product& product, Span<const I> t
 // Adds to each row what earlier tiles had of it. The warp of the row's first tile does so, in order.
 DEVICE void add_carries(Span<const I> offsets, const Product& product, Span<const I> tile_rows, Span<const T> carries) {
   const i64 tile = block() * WARPS + warp();
-  if (is_halted(product.bank) || tile + 1 >= carries.size) return;
+  if (is_halted(product.device_scalars) || tile + 1 >= carries.size) return;
   const i64 row = tile_rows[tile + 1];
   if (tile > 0 && tile_rows[tile] == row) return;
   const i64 ending_tile = (offsets[row + 1] + row) / TILE;

@@ -2,7 +2,7 @@
 // outstanding, so a group covers a typical row in one step.
 
 DEVICE void multiply_rows(const Crs& a, const Product& product, const Dot& dot, i32 shift) {
-  if (is_halted(product.bank)) return;
+  if (is_halted(product.device_scalars)) return;
   const int lanes = 1 << shift, member = thread() & (lanes - 1), rows_per_block = BLOCK >> shift;
   RowWriter writer{};
   for (i64 first = block() * rows_per_block; first < rows_of(a); first += blocks() * rows_per_block) {

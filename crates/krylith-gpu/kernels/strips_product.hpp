@@ -33,7 +33,7 @@ template <int WIDTH> DEVICE T multiply_slice(const Pattern& pattern, const Value
 }
 
 DEVICE void multiply_strips(const Pattern& pattern, const Values& values, const Product& product, const Dot& dot) {
-  if (is_halted(product.bank)) return;
+  if (is_halted(product.device_scalars)) return;
   RowWriter writer{};
   for_each_slice(pattern.widths.size, [&](i64 slice) {
     const int width = pattern.widths[slice];

@@ -57,7 +57,7 @@ pub struct Resources {
     pub spilled: usize,
 }
 
-/// A vendor's run-time compiler.
+/// A vendor's JIT compiler.
 ///
 /// # Safety
 ///

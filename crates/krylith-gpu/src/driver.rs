@@ -7,7 +7,7 @@ use krylith_core::{Result, Vendor};
 use crate::vendor::{RangeLibrary, VendorOpener};
 use crate::{Compiler, Target};
 
-/// A family of GPUs, with one driver interface and one run-time compiler. As a bound, it makes code generic over [`Gpu`](crate::Gpu)s.
+/// A family of GPUs, with one driver interface and one JIT compiler. As a bound, it makes code generic over [`Gpu`](crate::Gpu)s.
 ///
 /// # Safety
 ///
@@ -39,7 +39,7 @@ pub unsafe trait Platform: 'static {
     #[doc(hidden)]
     fn open(number: usize) -> Result<Box<dyn Driver>>;
 
-    /// Loads the run-time compiler, which needs no driver.
+    /// Loads the JIT compiler, which needs no driver.
     #[doc(hidden)]
     fn compiler() -> Result<&'static dyn Compiler>;
 }

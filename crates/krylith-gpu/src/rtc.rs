@@ -13,7 +13,7 @@ type Strings = *const *const c_char;
 type Size = unsafe extern "C" fn(Program, *mut usize) -> c_int;
 type Contents = unsafe extern "C" fn(Program, *mut c_char) -> c_int;
 
-/// A loaded run-time compiler.
+/// A loaded JIT compiler.
 #[derive(Debug)]
 pub struct Rtc {
     library: Library,

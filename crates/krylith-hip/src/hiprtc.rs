@@ -1,4 +1,4 @@
-//! AMD's run-time compiler.
+//! AMD's JIT compiler.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::OnceLock;

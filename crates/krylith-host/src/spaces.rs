@@ -19,7 +19,7 @@ pub struct Serial {
 
 /// The calling thread and those of a rayon pool, with SIMD.
 ///
-/// Results have the same bits for any number of threads. Small problems stay on the calling thread.
+/// Results are deterministic: bitwise reproducible for any thread count. Small problems stay on the calling thread.
 /// A space may be shared between threads, and used from inside any rayon pool.
 ///
 /// ```

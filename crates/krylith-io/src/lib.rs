@@ -53,6 +53,13 @@ fn needs_archives(what: &str) -> krylith_core::Error {
 }
 
 /// Reads a sparse matrix from a file of any [format](FileFormat), compressed or not. [`Reader`] has the options.
+///
+/// # Errors
+///
+/// `Io` if the file cannot be read, `Format` if it is malformed or can be read in two ways, and
+/// `Limit` if it declares a size beyond the [limit](Reader::size_limit). `IndexOverflow` if the
+/// matrix does not fit the index type.
+#[doc(alias("mmread", "load_npz", "MatLoad"))]
 pub fn read<S: Space, T: Scalar, I: Index>(
     space: &S,
     path: impl AsRef<Path>,
@@ -61,17 +68,35 @@ pub fn read<S: Space, T: Scalar, I: Index>(
 }
 
 /// Reads a column-major dense matrix from a file.
+///
+/// # Errors
+///
+/// `Io` if the file cannot be read, `Format` if it is malformed or can be read in two ways, and
+/// `Limit` if it declares a size beyond the [limit](Reader::size_limit).
+#[doc(alias("loadtxt", "read_csv"))]
 pub fn read_dense<S: Space, T: Scalar>(space: &S, path: impl AsRef<Path>) -> Result<Matrix<S, T>> {
     Reader::open_on(space, path)?.dense(space)
 }
 
 /// Reads a vector from a file that has one column or one row.
+///
+/// # Errors
+///
+/// `Io` if the file cannot be read, `Format` if it is malformed or can be read in two ways, and
+/// `Limit` if it declares a size beyond the [limit](Reader::size_limit). `Shape` if it has several
+/// rows and several columns.
 pub fn read_vector<S: Space, T: Scalar>(space: &S, path: impl AsRef<Path>) -> Result<Vector<S, T>> {
     Reader::open_on(space, path)?.vector(space)
 }
 
 /// Writes a sparse matrix in the format of the name's extension, or else as Matrix Market, and with gzip if it ends in `.gz`. [`Writer`] has
 /// the options.
+///
+/// # Errors
+///
+/// `Io` if the file cannot be written, and `InvalidArgument` if the name's format cannot hold a
+/// sparse matrix. An existing file is then left as it was.
+#[doc(alias("mmwrite", "save_npz", "MatView"))]
 pub fn write<'a, S: Space, T: Scalar, I: Index>(
     path: impl AsRef<Path>,
     a: impl Into<CrsRef<'a, S, T, I>>,

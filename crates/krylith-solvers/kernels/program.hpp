@@ -1,4 +1,4 @@
-// Runs a short program on the scalars of a bank. One thread does the arithmetic, in shared memory.
+// Runs a short program on the device scalars. One thread does the arithmetic, in shared memory.
 
 // Whether a requirement is met, or else the result of an operation in `result`.
 DEVICE bool execute(int operation, T left, T right, T& result) {
@@ -21,15 +21,15 @@ DEVICE bool execute(int operation, T left, T right, T& result) {
 }
 
 // A requirement that is not met ends the program, and raises the flag to the instruction's `target`.
-DEVICE void run(const Program& program, Span<T> bank) {
-  if (is_halted(bank)) return;
+DEVICE void run(const Program& program, Span<T> device_scalars) {
+  if (is_halted(device_scalars)) return;
   static_assert(SLOTS + CONSTANTS <= BLOCK && INSTRUCTIONS <= BLOCK, "a thread for each");
   struct Machine {
     Array<T, SLOTS + CONSTANTS> scalars;
     Array<Instruction, INSTRUCTIONS> instructions;
   };
   SHARED(Machine, machine);
-  if (thread() < SLOTS) machine.scalars[thread()] = bank[thread()];
+  if (thread() < SLOTS) machine.scalars[thread()] = device_scalars[thread()];
   if (thread() == 0) {
     // Fixed positions keep the parameter out of local memory.
     UNROLL for (int i = 0; i < CONSTANTS; ++i) machine.scalars[SLOTS + i] = program.constants[i];
@@ -46,5 +46,5 @@ DEVICE void run(const Program& program, Span<T> bank) {
     if (next.operation < REQUIRE_LESS) machine.scalars[next.target] = result;
   }
   barrier();
-  if (thread() < SLOTS) bank.store(thread(), machine.scalars[thread()]);
+  if (thread() < SLOTS) device_scalars.store(thread(), machine.scalars[thread()]);
 }

@@ -11,7 +11,7 @@ pub enum Reference {
     /// `‖b‖`.
     #[default]
     Rhs,
-    /// `‖b − A·x‖` for the first guess.
+    /// `‖b − A·x‖` for the initial guess.
     FirstResidual,
 }
 

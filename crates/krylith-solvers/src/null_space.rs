@@ -26,6 +26,7 @@ use crate::spectrum::randomise;
 /// assert!((report.removed - 512f64.sqrt().recip()).abs() < 1e-14);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("MatNullSpace"))]
 pub struct NullSpace<S, T> {
     right: Vec<Vector<S, T>>,
     /// That of the adjoint, if it is another.

@@ -9,6 +9,7 @@ use krylith_core::{
 use crate::Jacobi;
 
 /// An operator that was made from a matrix, and can follow its values. Multigrid and field splits take any as a part.
+#[doc(alias("PC", "PCSHELL"))]
 pub trait Preconditioner<S: Space, T: Scalar, I: Index = i32>:
     Operator<S, T> + fmt::Debug + Send + Sync
 {

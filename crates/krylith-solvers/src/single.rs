@@ -48,6 +48,7 @@ fn convert<S: Space, A: Scalar, B: Scalar>(
 /// Solver::cg().rtol(1e-12).preconditioner(&amg).solve(&a, &b, &mut b.zeros_like()?)?;
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("mixed precision"))]
 pub struct SinglePrecision<S, T: Scalar, I, P> {
     guard: Guard,
     inner: P,

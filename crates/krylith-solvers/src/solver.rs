@@ -34,6 +34,7 @@ use crate::{Method, NullSpace, Preconditioner, Progress, Reference};
 /// # Ok::<(), krylith::Error>(())
 /// ```
 #[must_use]
+#[doc(alias("KSP", "Krylov"))]
 pub struct Solver<'a, S, T, P = NoPreconditioner> {
     driver: Driver<'a, S, T>,
     preconditioner: P,
@@ -236,6 +237,12 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
     /// A solve that does not succeed gives an error with its [`report`](krylith_core::Error::report),
     /// and leaves its last iterate in `x`, or after stagnation its best. If `b` is zero and the tolerance is relative to it, `x`
     /// becomes zero.
+    ///
+    /// # Errors
+    ///
+    /// `NotConverged` if the solve does not succeed; the error's `report` gives the reason. `Shape`
+    /// if the dimensions do not match, `InvalidArgument` for options that conflict, and
+    /// `OutOfMemory` if the work does not fit.
     pub fn solve(
         &mut self,
         a: &(impl Operator<S, T> + ?Sized),

@@ -5,6 +5,7 @@ use std::fmt;
 use super::spgemm::check_factors;
 use super::{SpgemmPlan, ensure_planned, spgemm};
 use crate::backend::Spgemm;
+use crate::backend::{NativeOnly, Operation};
 use crate::kernel::{Crs, Graph, MinAt, Segment, Segments, Team, parallel_for, parallel_reduce};
 use crate::sparse::build::find;
 use crate::sparse::transpose::with_form;
@@ -27,11 +28,11 @@ fn in_one_pass<S: Space, T: Scalar, I: Index, const N: usize>(
     let (space, backend) = (first.space(), first.space().backend());
     if first.nnz() == 0
         || rest.iter().any(|factor| factor.nnz() == 0)
-        || backend.prefers_vendor("spgemm")?
+        || backend.prefers_vendor(Operation::Spgemm)?
     {
         return Ok(None);
     }
-    let made = backend.try_dispatch::<dyn Spgemm<T, I>, _>(operation, |p| {
+    let made = backend.try_dispatch::<dyn Spgemm<T, I>, _>(NativeOnly(operation), |p| {
         p.chain(first.args(), &rest.map(CrsRef::args))
     })?;
     made.map(|made| CrsMatrix::adopt(space, made)).transpose()
@@ -48,6 +49,13 @@ fn in_one_pass<S: Space, T: Scalar, I: Index, const N: usize>(
 /// assert_eq!(krylith::galerkin(Op::Adjoint, &p, &a, &p)?.values().as_slice(), [6.0, -2.0, -2.0, 6.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different devices
+/// or streams. `IndexOverflow` if the result's nonzeros do not fit the index type, and
+/// `OutOfMemory` if it cannot be allocated.
+#[doc(alias("MatPtAP", "RAP"))]
 pub fn galerkin<'r, 'a, 'p, S: Space, T: Scalar, I: Index>(
     op_r: Op,
     r: impl Into<CrsRef<'r, S, T, I>>,

@@ -6,6 +6,7 @@
 use std::fmt;
 
 use super::ensure_planned;
+use crate::backend::Operation;
 use crate::backend::{PlannedSpadd, Spadd};
 use crate::blas1::columns::scaled;
 use crate::crs::Stamp;
@@ -37,6 +38,13 @@ fn check_terms<S: Space, I: Index>(a: GraphRef<'_, S, I>, b: GraphRef<'_, S, I>)
 /// assert_eq!(shifted.get(4, 4), Some(3.5));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different devices
+/// or streams. `IndexOverflow` if the result's nonzeros do not fit the index type, and
+/// `OutOfMemory` if it cannot be allocated.
+#[doc(alias("MatAXPY", "csrgeam"))]
 pub fn spadd<'a, 'b, S: Space, T: Scalar, I: Index>(
     alpha: T,
     a: impl Into<CrsRef<'a, S, T, I>>,
@@ -47,8 +55,9 @@ pub fn spadd<'a, 'b, S: Space, T: Scalar, I: Index>(
     check_terms(a.graph(), b.graph())?;
     let (space, terms) = (a.space(), [(alpha, a.args()), (beta, b.args())]);
     if terms.iter().all(|(factor, matrix)| *factor != T::ZERO && !matrix.values.is_empty())
-        && let Some(made) =
-            space.backend().try_dispatch::<dyn Spadd<T, I>, _>("spadd", |p| p.spadd(terms))?
+        && let Some(made) = space
+            .backend()
+            .try_dispatch::<dyn Spadd<T, I>, _>(Operation::Spadd, |p| p.spadd(terms))?
     {
         return CrsMatrix::adopt(space, made);
     }
@@ -162,7 +171,7 @@ impl<S: Space, T: Scalar, I: Index> SpaddPlan<S, T, I> {
         if a.nnz() > 0
             && b.nnz() > 0
             && let Some((provider, (graph, state))) =
-                a.space.backend().try_dispatch("spadd plan", plan)?
+                a.space.backend().try_dispatch(Operation::SpaddPlan, plan)?
         {
             let (graph, numeric) =
                 (CrsGraph::adopt(a.space, graph)?, Numeric::Provided(provider, state));

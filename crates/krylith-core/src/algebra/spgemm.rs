@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::ensure_planned;
+use crate::backend::Operation;
 use crate::backend::{PlannedSpgemm, Spgemm};
 use crate::crs::Stamp;
 use crate::sparse::build::empty_graph;
@@ -40,6 +41,13 @@ pub(super) fn check_factors<S: Space, I: Index>(
 /// assert_eq!(normal.values().as_slice(), [4.0, 6.0, 6.0, 9.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different devices
+/// or streams. `IndexOverflow` if the result's nonzeros do not fit the index type, and
+/// `OutOfMemory` if it cannot be allocated.
+#[doc(alias("MatMatMult", "matmul"))]
 pub fn spgemm<'a, 'b, S: Space, T: Scalar, I: Index>(
     op_a: Op,
     a: impl Into<CrsRef<'a, S, T, I>>,
@@ -58,7 +66,7 @@ pub fn spgemm<'a, 'b, S: Space, T: Scalar, I: Index>(
     let multiply = |a: CrsRef<'_, S, T, I>, b: CrsRef<'_, S, T, I>| {
         space
             .backend()
-            .dispatch::<dyn Spgemm<T, I>, _>("spgemm", |p| p.spgemm([a.args(), b.args()]))
+            .dispatch::<dyn Spgemm<T, I>, _>(Operation::Spgemm, |p| p.spgemm([a.args(), b.args()]))
     };
     CrsMatrix::adopt(space, with_form(op_a, a, |a| with_form(op_b, b, |b| multiply(a, b)))?)
 }
@@ -75,7 +83,7 @@ pub(crate) fn plan_product<S: Space, T: Scalar, I: Index>(
         return Ok((empty_graph(a.space, (a.rows(), b.cols()))?, None));
     }
     let (provider, (graph, state)) =
-        a.space.backend().dispatch::<dyn Spgemm<T, I>, _>("spgemm plan", |p| {
+        a.space.backend().dispatch::<dyn Spgemm<T, I>, _>(Operation::SpgemmPlan, |p| {
             Ok((p.name(), p.plan([a.args(), b.args()])?))
         })?;
     Ok((CrsGraph::adopt(a.space, graph)?, Some((provider, state))))
@@ -98,6 +106,7 @@ pub(crate) fn plan_product<S: Space, T: Scalar, I: Index>(
 /// }
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("spgemm_symbolic", "spgemm_numeric"))]
 pub struct SpgemmPlan<S, T, I = i32> {
     stamps: [Stamp; 2],
     forms: [Form<S, T, I>; 2],

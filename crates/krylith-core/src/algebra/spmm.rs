@@ -1,6 +1,6 @@
 //! Products of a sparse matrix and dense ones.
 
-use crate::backend::Spmm;
+use crate::backend::{Operation, Spmm};
 use crate::blas3::scale;
 use crate::{
     AsCrs, AsMatrix, AsMatrixMut, CrsMatrix, Index, MatrixRef, Op, Result, Scalar, Space, blas1,
@@ -40,6 +40,12 @@ pub(crate) fn check_dense_product<S: Space, T: Scalar>(
 /// assert_eq!(y.row(0)?.as_slice(), [5.0, -3.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different devices
+/// or streams.
+#[doc(alias("csrmm", "MatMatMult"))]
 pub fn spmm<S: Space, T: Scalar>(
     alpha: T,
     op: Op,
@@ -54,11 +60,10 @@ pub fn spmm<S: Space, T: Scalar>(
         return scale(beta, y);
     }
     let (space, mut y) = y.into_operand();
-    space
-        .backend()
-        .dispatch::<dyn Spmm<T>, _>(if op.transposes() { "transposed spmm" } else { "spmm" }, |p| {
-            p.spmm(alpha, (op, a.args), x.operand(Op::Plain), beta, y.reborrow())
-        })
+    space.backend().dispatch::<dyn Spmm<T>, _>(
+        if op.transposes() { Operation::TransposedSpmm } else { Operation::Spmm },
+        |p| p.spmm(alpha, (op, a.args), x.operand(Op::Plain), beta, y.reborrow()),
+    )
 }
 
 /// The sampled product: `C = α·op_a(A)·op_b(B) + β·C` at the entries that `C` stores, and nowhere else. It is fastest when the rows of `op_a(A)` and
@@ -74,6 +79,11 @@ pub fn spmm<S: Space, T: Scalar>(
 /// assert_eq!(edges.get(0, 1), Some(11.0));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different devices
+/// or streams.
 pub fn sddmm<S: Space, T: Scalar, I: Index>(
     alpha: T,
     op_a: Op,
@@ -92,7 +102,7 @@ pub fn sddmm<S: Space, T: Scalar, I: Index>(
         return blas1::scal(beta, &mut c.values_mut());
     }
     let space = c.space().clone();
-    space
-        .backend()
-        .dispatch::<dyn Spmm<T>, _>("sddmm", |p| p.sddmm(alpha, factors, beta, c.args_mut()))
+    space.backend().dispatch::<dyn Spmm<T>, _>(Operation::Sddmm, |p| {
+        p.sddmm(alpha, factors, beta, c.args_mut())
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::backend::{CrsArgs, Outcome, PlannedSpmv, Refusal, Span, SpanMut, Spmv};
+use crate::backend::{CrsArgs, Operation, Outcome, PlannedSpmv, Refusal, Span, SpanMut, Spmv};
 use crate::crs::Stamp;
 use crate::moduli::multiply_moduli;
 use crate::{
@@ -52,6 +52,12 @@ fn check_operands<S: Space, T: Scalar>(
 /// assert_eq!(y.as_slice(), [19.0, 29.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different devices
+/// or streams.
+#[doc(alias("MatMult", "matvec", "csrmv"))]
 pub fn spmv<S: Space, T: Scalar>(
     alpha: T,
     op: Op,
@@ -66,7 +72,7 @@ pub fn spmv<S: Space, T: Scalar>(
         return blas1::scal(beta, &mut y);
     }
     y.space.backend().dispatch::<dyn Spmv<T>, _>(
-        if op.transposes() { "transposed spmv" } else { "spmv" },
+        if op.transposes() { Operation::TransposedSpmv } else { Operation::Spmv },
         |provider| provider.spmv(alpha, (op, a.args), x.span, beta, y.span.reborrow()),
     )
 }
@@ -96,6 +102,7 @@ pub fn spmv<S: Space, T: Scalar>(
 /// assert_eq!(y.get(0), Some(6.0));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("SPMVHandle"))]
 pub struct SpmvPlan<S, T> {
     space: S,
     op: Op,
@@ -110,7 +117,8 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
     /// Inspects `a` and chooses a layout. Products will run on `a`'s space.
     pub fn new(op: Op, a: impl AsCrs<S, T>) -> Result<Self> {
         let a = a.as_crs();
-        let operation = if op.transposes() { "transposed spmv plan" } else { "spmv plan" };
+        let operation =
+            if op.transposes() { Operation::TransposedSpmvPlan } else { Operation::SpmvPlan };
         let (provider, state) =
             a.space.backend().dispatch::<dyn Spmv<T>, _>(operation, |provider| {
                 Ok((provider.name(), provider.plan(op, a.args)?))

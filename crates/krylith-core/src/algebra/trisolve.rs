@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::backend::{Indices, PlannedTrisolve, Refusal, Span, TriangleOf, Trisolve};
+use crate::backend::{Indices, Operation, PlannedTrisolve, Refusal, Span, TriangleOf, Trisolve};
 use crate::crs::Stamp;
 use crate::kernel::{Min, parallel_reduce};
 use crate::sparse::build::find;
@@ -96,6 +96,12 @@ fn ensure_local<S: Space, T: Scalar>(x: VectorRef<'_, S, T>) -> Result<()> {
 /// assert_eq!(x.as_slice(), [-1.0, 1.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different devices
+/// or streams. `Singular` if a diagonal entry that is needed is absent, zero or not finite.
+#[doc(alias("sptrsv", "spsolve_triangular"))]
 pub fn trisolve<S: Space, T: Scalar>(
     op: Op,
     triangle: Triangle,
@@ -134,9 +140,9 @@ pub fn trisolve_columns<S: Space, T: Scalar>(
         return Ok(());
     }
     let (space, mut x) = x.into_operand();
-    space
-        .backend()
-        .dispatch::<dyn Trisolve<T>, _>("trisolve", |p| p.trisolve(form, a.args, x.reborrow()))
+    space.backend().dispatch::<dyn Trisolve<T>, _>(Operation::Trisolve, |p| {
+        p.trisolve(form, a.args, x.reborrow())
+    })
 }
 
 /// An analysis of one triangle for repeated solves, usually holding a copy of it in the order of its schedule.
@@ -176,7 +182,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
         let (form, a) = (TriangleOf { op, triangle, diagonal }, a.as_crs());
         check_matrix(form, a)?;
         let plan = || {
-            a.space.backend().dispatch::<dyn Trisolve<T>, _>("trisolve plan", |p| {
+            a.space.backend().dispatch::<dyn Trisolve<T>, _>(Operation::TrisolvePlan, |p| {
                 Ok((p.name(), p.plan(form, a.args)?))
             })
         };

@@ -78,6 +78,7 @@ fn impose<T: Scalar, I: Index>(
 /// assert_eq!(x.as_slice(), [7.0, 3.5, 3.5, 7.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("MatZeroRows", "MatZeroRowsColumns"))]
 pub struct Dirichlet<S> {
     graph: Stamp,
     roles: Vector<S, u8>,

@@ -11,7 +11,7 @@ use std::fmt;
 pub use self::dirichlet::Dirichlet;
 pub use self::elements::{ElementAssembly, VectorAssembly};
 use self::rows::LooseRows;
-use crate::backend::{Buffer, CrsValues, alloc};
+use crate::backend::{Buffer, CrsValues, NativeOnly, alloc};
 use crate::summation::sum_in_order;
 use crate::{
     AsVector, Base, CrsGraph, CrsMatrix, Index, Result, Scalar, SourceIndex, Space, Vector, ensure,
@@ -73,7 +73,7 @@ impl<S: Space, T: Scalar, I: Index> CrsMatrix<S, T, I> {
         from_triplet_blocks(space, shape, &[Triplets { rows, cols, values }])
     }
 
-    /// Imports CRS arrays whose rows may be unsorted or repeat a column, and that count from `base`.
+    /// Imports CSR arrays whose rows may be unsorted or repeat a column, and that count from `base`.
     ///
     /// ```
     /// use krylith::prelude::*;
@@ -101,7 +101,7 @@ impl<S: Space, T: Scalar, I: Index> CrsMatrix<S, T, I> {
 /// A pattern that remembers where each of the caller's entries went, so that new values, in the
 /// caller's own order, are assembled in one parallel pass with no sorting and no allocation.
 ///
-/// The result has the same bits as [`CrsMatrix::from_triplets`] or [`CrsMatrix::from_unsorted`].
+/// The result is bitwise identical to that of [`CrsMatrix::from_triplets`] or [`CrsMatrix::from_unsorted`].
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -115,6 +115,7 @@ impl<S: Space, T: Scalar, I: Index> CrsMatrix<S, T, I> {
 /// }
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("MatSetValuesCOO", "MatSetPreallocationCOO"))]
 pub struct Assembly<S, I = i32> {
     graph: CrsGraph<S, I>,
     positions: usize,
@@ -140,7 +141,7 @@ impl<S: Space, I: Index> Assembly<S, I> {
         )
     }
 
-    /// Prepares for values that come in the order of these CRS arrays, which may be unsorted or
+    /// Prepares for values that come in the order of these CSR arrays, which may be unsorted or
     /// repeat a column, and count from `base`.
     pub fn from_unsorted<J: SourceIndex>(
         space: &S,
@@ -207,7 +208,7 @@ impl<S: Space, I: Index> Assembly<S, I> {
             "assemble: the matrix has another graph; make it with this assembly's `matrix` or `graph`"
         );
         let mut output = matrix.values_mut();
-        backend.dispatch::<dyn CrsValues<T>, _>("assemble", |provider| {
+        backend.dispatch::<dyn CrsValues<T>, _>(NativeOnly("assemble"), |provider| {
             let sources = I::erase(self.offsets.span(), self.sources.span());
             provider.gather_sums(sources, values.span, output.span.reborrow())
         })

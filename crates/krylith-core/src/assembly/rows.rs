@@ -7,7 +7,7 @@ use crate::crs::validate;
 use crate::index::ensure_fits;
 use crate::{Base, CrsGraph, Index, Result, SourceIndex, Space, bail};
 
-/// CRS arrays with valid offsets and columns in range, but in any order within a row. Each entry
+/// CSR arrays with valid offsets and columns in range, but in any order within a row. Each entry
 /// carries a payload `P`: its value, or where it came from.
 pub(super) struct LooseRows<I, P> {
     shape: (usize, usize),

@@ -8,7 +8,7 @@
 use std::fmt;
 
 use super::families::ABSENT;
-use super::{Outcome, Provider, Span, SpanMut};
+use super::{NativeOnly, Outcome, Provider, Span, SpanMut};
 use crate::blas1::{MAX_GROUP, aligned, matching};
 use crate::{
     AsVector, AsVectorMut, Operator, PlannedOperator, Result, Scalar, Space, Vector, VectorMut,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 device_struct! {
-    /// A known factor, times or over the scalar in one slot of a [`Bank`].
+    /// A known factor, times or over the scalar in one slot of a [`DeviceScalars`].
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub struct Coefficient<T: Scalar> {
         factor: T,
@@ -46,13 +46,13 @@ impl<T: Scalar> Coefficient<T> {
 /// A coefficient and the vector that it scales.
 pub type Term<'a, T> = (Coefficient<T>, Span<'a, T>);
 
-/// The kernels behind [`Bank`], whose methods define them. All slots are in range, and groups have
+/// The kernels behind [`DeviceScalars`], whose methods define them. All slots are in range, and groups have
 /// at most [`MAX_GROUP`] vectors.
-#[expect(missing_docs, reason = "each method is documented by the bank's of its name")]
+#[expect(missing_docs, reason = "each method is documented by the device_scalars's of its name")]
 pub trait DeferredBlas1<T: Scalar>: Provider {
     fn dots(
         &self,
-        bank: SpanMut<'_, T>,
+        device_scalars: SpanMut<'_, T>,
         xs: &[Span<'_, T>],
         y: Span<'_, T>,
         first: usize,
@@ -60,13 +60,13 @@ pub trait DeferredBlas1<T: Scalar>: Provider {
         Err(ABSENT)
     }
 
-    fn norm2(&self, bank: SpanMut<'_, T>, x: Span<'_, T>, slot: usize) -> Outcome<()> {
+    fn norm2(&self, device_scalars: SpanMut<'_, T>, x: Span<'_, T>, slot: usize) -> Outcome<()> {
         Err(ABSENT)
     }
 
     fn combine(
         &self,
-        bank: Span<'_, T>,
+        device_scalars: Span<'_, T>,
         terms: &[Term<'_, T>],
         y: (Coefficient<T>, SpanMut<'_, T>),
     ) -> Outcome<()> {
@@ -75,7 +75,7 @@ pub trait DeferredBlas1<T: Scalar>: Provider {
 
     fn axpy_norms(
         &self,
-        bank: SpanMut<'_, T>,
+        device_scalars: SpanMut<'_, T>,
         x: Term<'_, T>,
         y: SpanMut<'_, T>,
         weights: Option<Span<'_, T>>,
@@ -86,7 +86,7 @@ pub trait DeferredBlas1<T: Scalar>: Provider {
 
     fn advance(
         &self,
-        bank: Span<'_, T>,
+        device_scalars: Span<'_, T>,
         x: (Coefficient<T>, SpanMut<'_, T>),
         p: (Coefficient<T>, SpanMut<'_, T>),
         z: Span<'_, T>,
@@ -100,19 +100,19 @@ pub trait DeferredBlas1<T: Scalar>: Provider {
 ///
 /// Slot 0 is a flag. While it is not zero, every operation here leaves its outputs alone, so work
 /// may be queued before the host knows whether it is wanted. Results are local to the rank.
-pub struct Bank<S, T> {
+pub struct DeviceScalars<S, T> {
     scalars: Vector<S, T>,
 }
 
-impl<S: Space, T: Scalar> Bank<S, T> {
-    /// Whether `space` has the kernels for a bank, and can run source that computes with one.
+impl<S: Space, T: Scalar> DeviceScalars<S, T> {
+    /// Whether `space` has the kernels for device scalars, and can run source that computes with them.
     pub fn is_available(space: &S) -> bool {
         let backend = space.backend();
         backend.launcher().is_some()
             && backend.providers.of::<dyn DeferredBlas1<T>>().next().is_some()
     }
 
-    /// A bank of zeros with the given number of slots, the flag's included.
+    /// Zeros in the given number of slots, the flag's included.
     pub fn new(space: &S, slots: usize) -> Result<Self> {
         Ok(Self { scalars: Vector::zeros(space, slots.max(1))? })
     }
@@ -125,8 +125,12 @@ impl<S: Space, T: Scalar> Bank<S, T> {
     /// Refuses slots beyond the last, and vectors in another memory.
     fn check(&self, y: VectorRef<'_, S, T>, ends: impl IntoIterator<Item = usize>) -> Result<()> {
         let (slots, needed) = (self.scalars.len(), ends.into_iter().max().unwrap_or(0));
-        ensure!(needed <= slots, Shape, "a bank of {slots} scalars cannot serve {needed}");
-        self.scalars.space().backend().ensure_shares_memory(y.space.backend(), "bank")
+        ensure!(
+            needed <= slots,
+            Shape,
+            "a device_scalars of {slots} scalars cannot serve {needed}"
+        );
+        self.scalars.space().backend().ensure_shares_memory(y.space.backend(), "device_scalars")
     }
 
     fn dispatch(
@@ -135,7 +139,9 @@ impl<S: Space, T: Scalar> Bank<S, T> {
         mut call: impl FnMut(&dyn DeferredBlas1<T>, SpanMut<'_, T>) -> Outcome<()>,
     ) -> Result<()> {
         let VectorMut { space, mut span, .. } = self.scalars.view_mut();
-        space.backend().dispatch::<dyn DeferredBlas1<T>, _>(operation, |p| call(p, span.reborrow()))
+        space.backend().dispatch::<dyn DeferredBlas1<T>, _>(NativeOnly(operation), |p| {
+            call(p, span.reborrow())
+        })
     }
 
     /// Stores `xs[k]ᴴy` in slot `first + k`.
@@ -151,8 +157,8 @@ impl<S: Space, T: Scalar> Bank<S, T> {
             for (span, x) in group.iter_mut().zip(xs) {
                 *span = matching("dots", x.view(), y)?;
             }
-            self.dispatch("queued dots", |p, bank| {
-                p.dots(bank, &group[..xs.len()], y.span, first)
+            self.dispatch("queued dots", |p, device_scalars| {
+                p.dots(device_scalars, &group[..xs.len()], y.span, first)
             })?;
         }
         Ok(())
@@ -161,7 +167,7 @@ impl<S: Space, T: Scalar> Bank<S, T> {
     /// Stores [`blas1::norm2`] of `x` in `slot`.
     pub fn norm2(&mut self, x: VectorRef<'_, S, T>, slot: usize) -> Result<()> {
         self.check(x, [slot.saturating_add(1)])?;
-        self.dispatch("queued norm2", |p, bank| p.norm2(bank, x.span, slot))
+        self.dispatch("queued norm2", |p, device_scalars| p.norm2(device_scalars, x.span, slot))
     }
 
     /// `y = Σ cₖ·xₖ + γ·y`. Every term is read, and so is `y` unless `γ` is a known zero.
@@ -179,8 +185,8 @@ impl<S: Space, T: Scalar> Bank<S, T> {
                 count += 1;
             }
             self.check(y.view(), group.iter().map(|(c, _)| c).chain([&gamma]).map(end))?;
-            self.dispatch("queued combine", |p, bank| {
-                p.combine(bank.shared(), &group[..count], (gamma, y.span.reborrow()))
+            self.dispatch("queued combine", |p, device_scalars| {
+                p.combine(device_scalars.shared(), &group[..count], (gamma, y.span.reborrow()))
             })?;
             if terms.peek().is_none() {
                 return Ok(());
@@ -200,8 +206,8 @@ impl<S: Space, T: Scalar> Bank<S, T> {
         self.check(y.view(), [end(&alpha), first.saturating_add(2)])?;
         let x = matching("axpy_norms", x, y.view())?;
         let weights = weights.map(|w| aligned("axpy_norms", w, y.view())).transpose()?;
-        self.dispatch("queued axpy_norms", |p, bank| {
-            p.axpy_norms(bank, (alpha, x), y.span.reborrow(), weights, first)
+        self.dispatch("queued axpy_norms", |p, device_scalars| {
+            p.axpy_norms(device_scalars, (alpha, x), y.span.reborrow(), weights, first)
         })
     }
 
@@ -217,9 +223,9 @@ impl<S: Space, T: Scalar> Bank<S, T> {
         blas1::ensure_compatible("advance", &x, &p)?;
         let z = matching("advance", z, p.view())?;
         let weights = weights.map(|w| aligned("advance", w, p.view())).transpose()?;
-        self.dispatch("queued advance", |provider, bank| {
+        self.dispatch("queued advance", |provider, device_scalars| {
             let (x, p) = ((alpha, x.span.reborrow()), (beta, p.span.reborrow()));
-            provider.advance(bank.shared(), x, p, z, weights)
+            provider.advance(device_scalars.shared(), x, p, z, weights)
         })
     }
 
@@ -233,9 +239,10 @@ impl<S: Space, T: Scalar> Bank<S, T> {
         dot: Option<usize>,
     ) -> Result<()> {
         self.check(y.view(), dot.map(|slot| slot.saturating_add(1)))?;
-        let bank = self.scalars.view_mut().span;
-        let fused =
-            a.fused(x, y.view_mut(), |plan, a, x, y| plan.apply_deferred(bank, a, x, y, dot));
+        let device_scalars = self.scalars.view_mut().span;
+        let fused = a.fused(x, y.view_mut(), |plan, a, x, y| {
+            plan.apply_deferred(device_scalars, a, x, y, dot)
+        });
         fused.or_else(|refusal| {
             refusal.or_try(|| {
                 a.apply(x, y.view_mut())?;
@@ -250,8 +257,8 @@ fn end<T: Scalar>(coefficient: &Coefficient<T>) -> usize {
     coefficient.slot.saturating_add(1)
 }
 
-impl<S: Space, T: Scalar> fmt::Debug for Bank<S, T> {
+impl<S: Space, T: Scalar> fmt::Debug for DeviceScalars<S, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Bank").field(&self.scalars).finish()
+        f.debug_tuple("DeviceScalars").field(&self.scalars).finish()
     }
 }

@@ -23,7 +23,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use buffer::{Buffer, DeviceArray};
-pub use deferred::{Bank, Coefficient, DeferredBlas1, Term};
+pub use deferred::{Coefficient, DeferredBlas1, DeviceScalars, Term};
 pub use dense::{Dense, DenseMut, Strided};
 pub use families::*;
 pub use launch::{Argument, BLOCK, Fallible, Geometry, Kernel, Launcher, Module};
@@ -36,7 +36,9 @@ pub use sparse::{
 };
 pub use team::{Blocks, Disjoint, Team, Work};
 pub use triangle::{StrictTriangle, TriangleOf};
+pub(crate) use vendor::Route::NativeOnly;
 pub use vendor::{Opener, VendorStatus};
+pub(crate) use vendor::{Operation, Route};
 pub use watch::Ranges;
 
 pub use crate::assembly::{Triplets, from_triplet_blocks};
@@ -71,7 +73,9 @@ pub fn ensure_square(operation: &str, (m, n): (usize, usize)) -> Result<()> {
 pub fn invert<S: crate::Space, T: crate::Scalar>(
     mut x: VectorMut<'_, S, T>,
 ) -> Result<Option<usize>> {
-    x.space.backend().dispatch::<dyn Blas1<T>, _>("invert", |p| p.invert(x.span.reborrow()))
+    x.space
+        .backend()
+        .dispatch::<dyn Blas1<T>, _>(NativeOnly("invert"), |p| p.invert(x.span.reborrow()))
 }
 
 /// A vector's elements, for a crate that dispatches to a family of its own.

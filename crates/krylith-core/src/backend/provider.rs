@@ -7,7 +7,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
 use super::Backend;
-use super::vendor::{Library, table};
+use super::vendor::{Library, Operation, Route};
 use crate::{Error, ErrorKind, Result, bail};
 
 /// What every kernel family has in common.
@@ -127,65 +127,64 @@ impl Backend {
         operation: &'static str,
         call: impl FnMut(&F) -> Outcome<R>,
     ) -> Result<R> {
-        self.dispatch(operation, call)
+        self.dispatch(Route::NativeOnly(operation), call)
     }
 
     /// [`Self::offer`] for this crate's operations, which are the ones that check their operands.
     #[inline]
     pub(crate) fn dispatch<F: Provider + ?Sized, R>(
         &self,
-        operation: &'static str,
+        route: impl Into<Route>,
         call: impl FnMut(&F) -> Outcome<R>,
     ) -> Result<R> {
-        let result = self.answer(operation, call, true)?;
-        result.ok_or_else(|| self.nobody_accepted(operation, &[]))
+        let route = route.into();
+        self.answer(route, call, true)?.ok_or_else(|| self.nobody_accepted(route.name(), &[]))
     }
 
     /// The same for an operation that core can also do by itself. It gives `None` if no provider takes the call.
     #[inline]
     pub(crate) fn try_dispatch<F: Provider + ?Sized, R>(
         &self,
-        operation: &'static str,
+        route: impl Into<Route>,
         call: impl FnMut(&F) -> Outcome<R>,
     ) -> Result<Option<R>> {
-        self.answer(operation, call, false)
+        self.answer(route.into(), call, false)
     }
 
     /// Whether a vendor's library would be asked first.
-    pub(crate) fn prefers_vendor(&self, operation: &str) -> Result<bool> {
-        let Some(position) = table::position(operation) else { return Ok(false) };
+    pub(crate) fn prefers_vendor(&self, operation: Operation) -> Result<bool> {
         self.libraries.iter().try_fold(false, |found, library| {
-            Ok(found || library.providers(self, position)?.is_some())
+            Ok(found || library.providers(self, operation)?.is_some())
         })
     }
 
     #[inline]
     fn answer<F: Provider + ?Sized, R>(
         &self,
-        operation: &'static str,
+        route: Route,
         mut call: impl FnMut(&F) -> Outcome<R>,
         is_needed: bool,
     ) -> Result<Option<R>> {
         let mut result = None;
         let mut keeping = |provider: &F| call(provider).map(|value| result = Some(value));
-        self.ask_in_turn(operation, &mut keeping, is_needed).map(|()| result)
+        self.ask_in_turn(route, &mut keeping, is_needed).map(|()| result)
     }
 
     /// Stops at the first provider that takes the call. It is compiled for each family, and not for each of its callers.
     fn ask_in_turn<F: Provider + ?Sized>(
         &self,
-        operation: &'static str,
+        route: Route,
         call: &mut dyn FnMut(&F) -> Outcome<()>,
         is_needed: bool,
     ) -> Result<()> {
         // A vendor's library often declines in favour of the native kernel, so that must not allocate.
         let mut declines = [None; 4];
-        let position = if self.libraries.is_empty() { None } else { table::position(operation) };
+        let operation = route.name();
         // No two of a space's libraries have the same operation.
         let mut vendor = None;
-        if let Some(position) = position {
+        if let Route::VendorFirst(routed) = route {
             for library in &self.libraries {
-                if let Some(providers) = library.providers(self, position)? {
+                if let Some(providers) = library.providers(self, routed)? {
                     vendor = providers.of::<F>().next().map(|provider| (provider, Some(library)));
                 }
             }

@@ -15,7 +15,7 @@ pub enum Indices<'a> {
     I64 { offsets: Span<'a, i64>, ids: Span<'a, i64> },
 }
 
-/// A validated CRS matrix: offsets rise from zero to the number of values, and each row's columns
+/// A validated CSR matrix: offsets rise from zero to the number of values, and each row's columns
 /// are in range and strictly increasing. Providers index unchecked, so that is what reaching one promises.
 #[derive(Clone, Copy, Debug)]
 pub struct CrsArgs<'a, T> {

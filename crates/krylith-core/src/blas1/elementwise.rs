@@ -2,6 +2,7 @@
 
 use super::{aligned, columns, ensure_compatible};
 use crate::backend::Blas1;
+use crate::backend::Operation;
 use crate::{AsVector, AsVectorMut, MatrixMut, MatrixRef, Result, Scalar, Space};
 
 /// `yᵢ = |xᵢ|`, the modulus.
@@ -31,11 +32,9 @@ pub fn swap<S: Space, T: Scalar>(
 ) -> Result<()> {
     let (mut x, mut y) = (x.view_mut(), y.view_mut());
     ensure_compatible("swap", &x, &y)?;
-    match y
-        .space
-        .backend()
-        .try_dispatch::<dyn Blas1<T>, _>("swap", |p| p.swap(x.span.reborrow(), y.span.reborrow()))?
-    {
+    match y.space.backend().try_dispatch::<dyn Blas1<T>, _>(Operation::Swap, |p| {
+        p.swap(x.span.reborrow(), y.span.reborrow())
+    })? {
         Some(()) => Ok(()),
         None => columns::swap(&mut MatrixMut::from_column(x), &mut MatrixMut::from_column(y)),
     }

@@ -29,7 +29,7 @@ pub use self::elementwise::{abs, reciprocal, swap};
 pub use self::rotations::{ModifiedRotation, Rotation, rot, rotg, rotm, rotmg};
 pub use self::sums::{asum, iamax, sum, weighted_norm_inf, weighted_norm2};
 pub use crate::backend::SquaredNorms;
-use crate::backend::{Blas1, Movement, Outcome, Span};
+use crate::backend::{Blas1, Movement, NativeOnly, Operation, Outcome, Route, Span};
 use crate::{AsVector, AsVectorMut, Element, Result, Scalar, Space, VectorRef, ensure};
 
 /// How many vectors [`dots`] and [`axpys`] hand to a provider at once.
@@ -78,16 +78,18 @@ pub fn ensure_compatible<S: Space, T: Element>(
 #[inline]
 fn dispatch<S: Space, T: Scalar, R>(
     space: &S,
-    operation: &'static str,
+    route: impl Into<Route>,
     call: impl FnMut(&(dyn Blas1<T> + 'static)) -> Outcome<R>,
 ) -> Result<R> {
-    space.backend().dispatch(operation, call)
+    space.backend().dispatch(route, call)
 }
 
 /// `y = value`.
 pub fn fill<S: Space, T: Element>(value: T, y: &mut impl AsVectorMut<S, T>) -> Result<()> {
     let mut y = y.view_mut();
-    y.space.backend().dispatch::<dyn Movement<T>, _>("fill", |p| p.fill(value, y.span.reborrow()))
+    y.space
+        .backend()
+        .dispatch::<dyn Movement<T>, _>(NativeOnly("fill"), |p| p.fill(value, y.span.reborrow()))
 }
 
 /// `y = x`.
@@ -97,7 +99,9 @@ pub fn copy<S: Space, T: Element>(
 ) -> Result<()> {
     let mut y = y.view_mut();
     let x = matching("copy", x.view(), y.view())?;
-    y.space.backend().dispatch::<dyn Movement<T>, _>("copy", |p| p.copy(x, y.span.reborrow()))
+    y.space
+        .backend()
+        .dispatch::<dyn Movement<T>, _>(NativeOnly("copy"), |p| p.copy(x, y.span.reborrow()))
 }
 
 /// `xᴴy = Σ conj(xᵢ)·yᵢ`, the inner product.
@@ -105,7 +109,7 @@ pub fn dot<S: Space, T: Scalar>(x: &impl AsVector<S, T>, y: &impl AsVector<S, T>
     let (x, y) = (x.view(), y.view());
     y.distribution.or(x.distribution).sum(|| {
         let x = matching("dot", x, y)?;
-        dispatch(y.space, "dot", |p| p.dot(x, y.span))
+        dispatch(y.space, Operation::Dot, |p| p.dot(x, y.span))
     })
 }
 
@@ -117,7 +121,7 @@ pub fn dot_unconjugated<S: Space, T: Scalar>(
     let (x, y) = (x.view(), y.view());
     y.distribution.or(x.distribution).sum(|| {
         let x = matching("dot_unconjugated", x, y)?;
-        dispatch(y.space, "dot_unconjugated", |p| p.dot_unconjugated(x, y.span))
+        dispatch(y.space, Operation::DotUnconjugated, |p| p.dot_unconjugated(x, y.span))
     })
 }
 
@@ -146,7 +150,7 @@ fn local_dots<S: Space, T: Scalar>(
         for (span, x) in group.iter_mut().zip(xs) {
             *span = matching("dots", x.view(), y)?;
         }
-        dispatch(y.space, "dots", |p| p.dots(&group[..xs.len()], y.span, results))?;
+        dispatch(y.space, NativeOnly("dots"), |p| p.dots(&group[..xs.len()], y.span, results))?;
     }
     Ok(())
 }
@@ -154,19 +158,19 @@ fn local_dots<S: Space, T: Scalar>(
 /// `Σ |xᵢ|`, where `|·|` is the modulus ([`asum`] takes `|re| + |im|` instead).
 pub fn norm1<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution.sum(|| dispatch(x.space, "norm1", |p| p.norm1(x.span)))
+    x.distribution.sum(|| dispatch(x.space, Operation::Norm1, |p| p.norm1(x.span)))
 }
 
 /// `√(Σ |xᵢ|²)`, correct even where the squares would overflow or underflow.
 pub fn norm2<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution.hypot(|| dispatch(x.space, "norm2", |p| p.norm2(x.span)))
+    x.distribution.hypot(|| dispatch(x.space, Operation::Norm2, |p| p.norm2(x.span)))
 }
 
 /// `max |xᵢ|`: zero for an empty vector, and NaN if any element is.
 pub fn norm_inf<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
-    x.distribution.max(|| dispatch(x.space, "norm_inf", |p| p.norm_inf(x.span)))
+    x.distribution.max(|| dispatch(x.space, NativeOnly("norm_inf"), |p| p.norm_inf(x.span)))
 }
 
 /// `x = α·x`.
@@ -178,7 +182,7 @@ pub fn scal<S: Space, T: Scalar>(alpha: T, x: &mut impl AsVectorMut<S, T>) -> Re
         return Ok(());
     }
     let mut x = x.view_mut();
-    dispatch(x.space, "scal", |p| p.scal(alpha, x.span.reborrow()))
+    dispatch(x.space, Operation::Scal, |p| p.scal(alpha, x.span.reborrow()))
 }
 
 /// `y = α·x + y`.
@@ -192,7 +196,7 @@ pub fn axpy<S: Space, T: Scalar>(
     if alpha == T::ZERO {
         return Ok(());
     }
-    dispatch(y.space, "axpy", |p| p.axpby(alpha, x, T::ONE, y.span.reborrow()))
+    dispatch(y.space, Operation::Axpy, |p| p.axpby(alpha, x, T::ONE, y.span.reborrow()))
 }
 
 /// `y = α·x + β·y`.
@@ -207,7 +211,7 @@ pub fn axpby<S: Space, T: Scalar>(
     if alpha == T::ZERO {
         return scal(beta, &mut y);
     }
-    dispatch(y.space, "axpby", |p| p.axpby(alpha, x, beta, y.span.reborrow()))
+    dispatch(y.space, Operation::Axpby, |p| p.axpby(alpha, x, beta, y.span.reborrow()))
 }
 
 /// `z = α·x + β·y + γ·z`, in one pass.
@@ -230,7 +234,9 @@ pub fn update<S: Space, T: Scalar>(
     if beta == T::ZERO {
         return axpby(alpha, x, gamma, &mut z);
     }
-    dispatch(z.space, "update", |p| p.update(terms[0], terms[1], gamma, z.span.reborrow()))
+    dispatch(z.space, NativeOnly("update"), |p| {
+        p.update(terms[0], terms[1], gamma, z.span.reborrow())
+    })
 }
 
 /// `y = y + Σ alphas[k]·xs[k]`, in fewer passes over `y` than separate calls.
@@ -249,7 +255,7 @@ pub fn axpys<S: Space, T: Scalar>(
             group[count] = (alpha, matching("axpys", x.view(), y.view())?);
             count += 1;
         }
-        dispatch(y.space, "axpys", |p| p.axpys(&group[..count], y.span.reborrow()))?;
+        dispatch(y.space, NativeOnly("axpys"), |p| p.axpys(&group[..count], y.span.reborrow()))?;
     }
     Ok(())
 }
@@ -264,7 +270,7 @@ pub fn multiply<S: Space, T: Scalar>(
     let mut y = y.view_mut();
     let x = matching("multiply", x.view(), y.view())?;
     let w = aligned("multiply", w.view(), y.view())?;
-    dispatch(y.space, "multiply", |p| p.multiply(w, x, y.span.reborrow()))
+    dispatch(y.space, NativeOnly("multiply"), |p| p.multiply(w, x, y.span.reborrow()))
 }
 
 /// `xᵢ = 1/xᵢ`. An element with no finite, nonzero reciprocal is an error that names the first such, after all have been inverted. [`reciprocal`] checks nothing.
@@ -292,7 +298,9 @@ pub fn axpy_norms<S: Space, T: Scalar>(
     let local = y.distribution.or(x.distribution).local(|| {
         let x = matching("axpy_norms", x, y.view())?;
         let weights = weights.map(|w| aligned("axpy_norms", w, y.view())).transpose()?;
-        dispatch(y.space, "axpy_norms", |p| p.axpy_norms(alpha, x, y.span.reborrow(), weights))
+        dispatch(y.space, NativeOnly("axpy_norms"), |p| {
+            p.axpy_norms(alpha, x, y.span.reborrow(), weights)
+        })
     })?;
     let mut sums = [T::from_real(local.plain), local.weighted];
     y.distribution.sum_each(&mut sums)?;
@@ -313,7 +321,7 @@ pub fn advance<S: Space, T: Scalar>(
     ensure_compatible("advance", &x, &p)?;
     let z = matching("advance", z.view(), p.view())?;
     let weights = weights.map(|w| aligned("advance", w, p.view())).transpose()?;
-    dispatch(x.space, "advance", |provider| {
+    dispatch(x.space, NativeOnly("advance"), |provider| {
         provider.advance((alpha, x.span.reborrow()), (beta, p.span.reborrow()), z, weights)
     })
 }

@@ -2,6 +2,7 @@
 
 use super::{columns, ensure_compatible};
 use crate::backend::Blas1;
+use crate::backend::Operation;
 use crate::{AsVectorMut, MatrixMut, Real, Result, Scalar, Space, ensure};
 
 /// The rotation `[c, s; −conj(s), c]` that takes `(a, b)` to `(r, 0)`.
@@ -56,7 +57,7 @@ pub fn rot<S: Space, T: Scalar>(
 ) -> Result<()> {
     let (mut x, mut y) = (x.view_mut(), y.view_mut());
     ensure_compatible("rot", &x, &y)?;
-    match y.space.backend().try_dispatch::<dyn Blas1<T>, _>("rot", |p| {
+    match y.space.backend().try_dispatch::<dyn Blas1<T>, _>(Operation::Rot, |p| {
         p.rot(x.span.reborrow(), y.span.reborrow(), c, s)
     })? {
         Some(()) => Ok(()),
@@ -145,7 +146,7 @@ pub fn rotm<S: Space, R: Real>(
 ) -> Result<()> {
     let (mut x, mut y) = (x.view_mut(), y.view_mut());
     ensure_compatible("rotm", &x, &y)?;
-    match y.space.backend().try_dispatch::<dyn Blas1<R>, _>("rotm", |p| {
+    match y.space.backend().try_dispatch::<dyn Blas1<R>, _>(Operation::Rotm, |p| {
         p.rotm(x.span.reborrow(), y.span.reborrow(), h)
     })? {
         Some(()) => Ok(()),

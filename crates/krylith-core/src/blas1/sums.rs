@@ -2,6 +2,7 @@
 
 use super::aligned;
 use crate::backend::Blas1;
+use crate::backend::Operation;
 use crate::kernel::{Max, MaxAt, Sum, parallel_reduce};
 use crate::{AsVector, Real, Result, Scalar, Space, ensure, kernel};
 
@@ -31,7 +32,11 @@ pub fn sum<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T> {
 pub fn asum<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     let x = x.view();
     x.distribution.sum(|| {
-        match x.space.backend().try_dispatch::<dyn Blas1<T>, _>("asum", |p| p.asum(x.span))? {
+        match x
+            .space
+            .backend()
+            .try_dispatch::<dyn Blas1<T>, _>(Operation::Asum, |p| p.asum(x.span))?
+        {
             Some(total) => Ok(total),
             None => parallel_reduce(x.space, x.len(), Sum, part_sum(x.local()).label("asum")),
         }
@@ -50,7 +55,11 @@ pub fn iamax<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<Option<usiz
     if x.is_empty() {
         return Ok(None);
     }
-    match x.space.backend().try_dispatch::<dyn Blas1<T>, _>("iamax", |p| p.iamax(x.span))? {
+    match x
+        .space
+        .backend()
+        .try_dispatch::<dyn Blas1<T>, _>(Operation::Iamax, |p| p.iamax(x.span))?
+    {
         None => Ok(parallel_reduce(x.space, x.len(), MaxAt, part_sum(x).label("iamax"))?
             .map(|largest| largest.1)),
         position => Ok(position),

@@ -14,7 +14,7 @@
 pub(crate) mod triangular;
 
 pub use self::triangular::{trmm, trsm};
-use crate::backend::{Blas3, Dense, DenseMut};
+use crate::backend::{Blas3, Dense, DenseMut, Operation};
 use crate::{
     AsMatrix, AsMatrixMut, MatrixMut, MatrixRef, Op, Result, Scalar, Space, blas1, ensure,
 };
@@ -53,9 +53,9 @@ fn multiply<S: Space, T: Scalar>(
     beta: T,
     mut c: DenseMut<'_, T>,
 ) -> Result<()> {
-    space
-        .backend()
-        .dispatch::<dyn Blas3<T>, _>("gemm", |p| p.gemm(alpha, factors, beta, c.reborrow()))
+    space.backend().dispatch::<dyn Blas3<T>, _>(Operation::Gemm, |p| {
+        p.gemm(alpha, factors, beta, c.reborrow())
+    })
 }
 
 /// `C = α·op_a(A)·op_b(B) + β·C`.

@@ -1,6 +1,7 @@
 //! Products and solves with a triangle. Both halve it until it is small, so nearly all of their work is `gemm`.
 
 use super::{multiply, scale};
+use crate::backend::Operation;
 use crate::backend::{Blas3, DenseMut, Triangular};
 use crate::kernel::{MaxAt, Unsynced, View, parallel_for, parallel_reduce};
 use crate::{
@@ -154,8 +155,9 @@ fn triangular<S: Space, T: Scalar>(
     a: MatrixRef<'_, S, T>,
     b: MatrixMut<'_, S, T>,
 ) -> Result<()> {
-    let (operation, order, (m, n)) = (if divides { "trsm" } else { "trmm" }, a.rows(), b.shape());
-    let triangular = checked_triangle(operation, op, triangle, diagonal, a)?;
+    let (operation, order, (m, n)) =
+        (if divides { Operation::Trsm } else { Operation::Trmm }, a.rows(), b.shape());
+    let triangular = checked_triangle(operation.name(), op, triangle, diagonal, a)?;
     // `X·T` is the transpose of `Tᵀ·Xᵀ`.
     let (mut triangular, mut b, word) = match side {
         Side::Left => (triangular, b, "left"),
@@ -166,12 +168,12 @@ fn triangular<S: Space, T: Scalar>(
         Shape,
         "{operation}: A is {order}×{order} and on the {word}, but B is {m}×{n}"
     );
-    b.space.backend().ensure_shares_memory(a.space().backend(), operation)?;
+    b.space.backend().ensure_shares_memory(a.space().backend(), operation.name())?;
     if alpha == T::ZERO || m == 0 || n == 0 {
         return scale(alpha, b);
     }
     if divides {
-        triangular.has_extreme_pivot = ensure_invertible(operation, diagonal, a)?;
+        triangular.has_extreme_pivot = ensure_invertible(operation.name(), diagonal, a)?;
     }
     let (space, mut operand) = b.view_mut().into_operand();
     let call = |p: &(dyn Blas3<T> + 'static)| match divides {

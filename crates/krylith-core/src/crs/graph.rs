@@ -24,6 +24,7 @@ use crate::{HostSpace, Index, Result, SourceIndex, Space, VectorRef, ensure};
 /// # Ok::<(), krylith::Error>(())
 /// ```
 #[derive(Clone)]
+#[doc(alias("StaticCrsGraph", "sparsity pattern"))]
 pub struct CrsGraph<S, I = i32> {
     space: S,
     shape: (usize, usize),

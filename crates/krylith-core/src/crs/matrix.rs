@@ -1,6 +1,7 @@
 //! Sparse matrices: a graph with values.
 
 use super::{CrsGraph, GraphRef, HostCrs, Row, RowMut, Stamp, Summary};
+use crate::backend::NativeOnly;
 use crate::backend::{CrsArgs, CrsArgsMut, CrsValues, Made, MatrixArgs, Span};
 use crate::{
     AsVector, AsVectorMut, HostSpace, Index, Result, Scalar, SourceIndex, Space, Vector, VectorMut,
@@ -25,6 +26,7 @@ use crate::{
 /// assert_eq!((row.columns(), row.values()), (&[0][..], &[6.0][..]));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("CSR", "CsrMatrix", "csr_array", "csr_matrix", "MATSEQAIJ"))]
 pub struct CrsMatrix<S, T, I = i32> {
     graph: CrsGraph<S, I>,
     values: Vector<S, T>,
@@ -251,7 +253,7 @@ impl<'a, S: Space, T: Scalar> AnyCrsRef<'a, S, T> {
         );
         let backend = diagonal.space.backend();
         backend.ensure_shares_memory(self.space.backend(), "diagonal")?;
-        backend.dispatch::<dyn CrsValues<T>, _>("diagonal", |provider| {
+        backend.dispatch::<dyn CrsValues<T>, _>(NativeOnly("diagonal"), |provider| {
             provider.diagonal(self.args, diagonal.span.reborrow())
         })
     }

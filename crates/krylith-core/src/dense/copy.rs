@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use super::axes::Axes;
-use crate::backend::{Movement, Span, Strided};
+use crate::backend::{Movement, NativeOnly, Span, Strided};
 use crate::{
     AsVector, Element, IntoTensor, IntoTensorMut, Result, Space, TensorMut, TensorRef, Vector,
     VectorMut, VectorRef, blas1, ensure,
@@ -51,13 +51,16 @@ impl<S: Space, T: Element, const N: usize> TensorMut<'_, S, T, N> {
             let (source, target) =
                 (source.get(from..source.len()), self.span.reborrow().get(to..end));
             let (source, mut target) = source.zip(target).ok_or_else(super::vector::outside)?;
-            self.space.backend().dispatch::<dyn Movement<T>, _>("copy", |provider| {
-                provider.copy_strided(
-                    (row[0], col[0]),
-                    (source, strided(2)),
-                    (target.reborrow(), strided(1)),
-                )
-            })?;
+            self.space.backend().dispatch::<dyn Movement<T>, _>(
+                NativeOnly("copy"),
+                |provider| {
+                    provider.copy_strided(
+                        (row[0], col[0]),
+                        (source, strided(2)),
+                        (target.reborrow(), strided(1)),
+                    )
+                },
+            )?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::ops::RangeBounds;
 
 use super::shape::{Layout, Shape};
 use super::vector::outside;
-use crate::backend::{Movement, Span, SpanMut, Strided};
+use crate::backend::{Movement, NativeOnly, Span, SpanMut, Strided};
 use crate::{
     AsVector, AsVectorMut, Element, HostSpace, Result, Space, Vector, VectorMut, VectorRef, ensure,
 };
@@ -160,7 +160,7 @@ impl<'a, S: Space, T: Element> MatrixMut<'a, S, T> {
         if rows == 0 || cols == 0 {
             return Ok(());
         }
-        self.space.backend().dispatch::<dyn Movement<T>, _>("copy", |provider| {
+        self.space.backend().dispatch::<dyn Movement<T>, _>(NativeOnly("copy"), |provider| {
             let target = (self.span.reborrow(), self.shape.strides());
             provider.copy_strided((rows, cols), (source, strides), target)
         })

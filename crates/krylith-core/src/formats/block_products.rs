@@ -2,6 +2,7 @@
 
 use super::BsrMatrix;
 use crate::algebra::{check_dense_product, plan_product};
+use crate::backend::Operation;
 use crate::backend::{BlockProducts, Span};
 use crate::blas1::columns::scaled;
 use crate::blas3::scale;
@@ -115,7 +116,7 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
         };
         if alpha != T::ZERO
             && self.nnz() > 0
-            && backend.try_dispatch("block spmv", product)?.is_some()
+            && backend.try_dispatch(Operation::BlockSpmv, product)?.is_some()
         {
             return Ok(());
         }
@@ -146,7 +147,7 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
         if alpha != T::ZERO
             && self.nnz() > 0
             && x.cols() > 0
-            && backend.try_dispatch("block spmm", product)?.is_some()
+            && backend.try_dispatch(Operation::BlockSpmm, product)?.is_some()
         {
             return Ok(());
         }
@@ -186,7 +187,8 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
             |p: &(dyn BlockProducts<T, I> + 'static)| p.block_spgemm([self.args(), b.args()]);
         if self.nnz() > 0
             && b.nnz() > 0
-            && let Some(made) = self.space().backend().try_dispatch("block spgemm", product)?
+            && let Some(made) =
+                self.space().backend().try_dispatch(Operation::BlockSpgemm, product)?
         {
             return Self::adopt(self.space(), self.block_order(), made);
         }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use super::offer_conversion;
 use crate::algebra::plan_product;
+use crate::backend::Operation;
 use crate::backend::{BlockArgs, Made};
 use crate::index::ensure_fits;
 use crate::kernel::{Crs, Graph, Segment, Team, Unsynced, parallel_for};
@@ -30,6 +31,7 @@ use crate::{
 /// assert_eq!(y.as_slice(), [2.0; 4]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("bsr_array", "MATSEQBAIJ"))]
 pub struct BsrMatrix<S, T, I = i32> {
     graph: CrsGraph<S, I>,
     order: usize,
@@ -140,15 +142,15 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
     /// Every block in which `a` has an entry, filled up with zeros. `order` must divide both dimensions.
     pub fn from_crs<'a>(a: impl Into<CrsRef<'a, S, T, I>>, order: usize) -> Result<Self> {
         let a = a.into();
-        let (space, (m, n), label) = (a.space(), a.shape(), "to blocks");
+        let (space, (m, n), label) = (a.space(), a.shape(), Operation::ToBlocks.name());
         ensure!(
             order > 0 && m % order == 0 && n % order == 0,
             Shape,
             "a {m}×{n} matrix cannot be cut into blocks of order {order}"
         );
-        if let Some(made) =
-            offer_conversion(space, label, a.nnz(), |p| p.rows_to_blocks(a.args(), order))?
-        {
+        if let Some(made) = offer_conversion(space, Operation::ToBlocks, a.nnz(), |p| {
+            p.rows_to_blocks(a.args(), order)
+        })? {
             return Self::adopt(space, order, made);
         }
         let multiples = |len, factor, divisor| -> Result<_> {
@@ -178,11 +180,11 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
 
     /// A copy in row storage, with every element of every block.
     pub fn to_crs(&self) -> Result<CrsMatrix<S, T, I>> {
-        let (space, shape, label) = (self.space(), self.shape(), "from blocks");
+        let (space, shape, label) = (self.space(), self.shape(), Operation::FromBlocks.name());
         ensure_fits::<I>(shape, self.nnz())?;
-        if let Some(made) =
-            offer_conversion(space, label, self.nnz(), |p| p.blocks_to_rows(self.args()))?
-        {
+        if let Some(made) = offer_conversion(space, Operation::FromBlocks, self.nnz(), |p| {
+            p.blocks_to_rows(self.args())
+        })? {
             return CrsMatrix::adopt(space, made);
         }
         // SAFETY: the blocks of a row come from left to right, and so do the columns in each.

@@ -21,6 +21,7 @@ use crate::{
 /// assert_eq!((y.get(0), a.to_crs()?.get(0, 1)), (Some(5.0), Some(3.0)));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("CSC", "CscMatrix", "csc_array"))]
 pub struct CcsMatrix<S, T, I = i32>(CrsMatrix<S, T, I>);
 
 impl<S: Space, T: Scalar, I: Index> CcsMatrix<S, T, I> {

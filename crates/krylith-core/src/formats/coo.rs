@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::offer_conversion;
+use crate::backend::Operation;
 use crate::backend::{FromTriplets, NewGraph, TripletArgs};
 use crate::index::ensure_fits;
 use crate::kernel::{Prefix, Segment, Segments, Sum, Team, Unsynced, parallel_for, parallel_scan};
@@ -25,6 +26,7 @@ use crate::{
 /// assert_eq!(a.to_crs()?.values().as_slice(), [2.0, 4.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("coo_array", "triplets"))]
 pub struct CooMatrix<S, T, I = i32> {
     shape: (usize, usize),
     rows: Vector<S, I>,
@@ -84,9 +86,11 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
     /// A copy of `a`'s entries, row after row.
     pub fn from_crs<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         let a = a.into();
-        let (space, shape, label) = (a.space(), a.shape(), "to triplets");
+        let (space, shape, label) = (a.space(), a.shape(), Operation::ToTriplets.name());
         let (cols, values) = (a.graph().columns().try_clone()?, a.values().try_clone()?);
-        if let Some(rows) = offer_conversion(space, label, a.nnz(), |p| p.row_indices(a.args()))? {
+        if let Some(rows) =
+            offer_conversion(space, Operation::ToTriplets, a.nnz(), |p| p.row_indices(a.args()))?
+        {
             return Self::new(shape, Vector::new(space, rows), cols, values);
         }
         let mut rows = Vector::zeros(space, a.nnz())?;
@@ -108,11 +112,13 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
 
     /// A copy in row storage. Natively the triplets at one position are added in their given order.
     pub fn to_crs(&self) -> Result<CrsMatrix<S, T, I>> {
-        let (space, len, label) = (self.space(), self.nnz(), "from triplets");
+        let (space, len, label) = (self.space(), self.nnz(), Operation::FromTriplets.name());
         let [rows, columns] = [&self.rows, &self.cols].map(|indices| indices.view().span);
         let triplets =
             TripletArgs { shape: self.shape, rows, columns, values: self.values.view().span };
-        let order = match offer_conversion(space, label, len, |p| p.triplets_to_rows(triplets))? {
+        let order = match offer_conversion(space, Operation::FromTriplets, len, |p| {
+            p.triplets_to_rows(triplets)
+        })? {
             Some(FromTriplets::Matrix(made)) => return CrsMatrix::adopt(space, made),
             Some(FromTriplets::Order(order)) => Vector::new(space, order),
             None => self.sorted_order()?,

@@ -8,13 +8,13 @@ mod coo;
 pub use self::bsr::BsrMatrix;
 pub use self::ccs::CcsMatrix;
 pub use self::coo::CooMatrix;
-use crate::backend::{Conversions, Outcome};
+use crate::backend::{Conversions, Operation, Outcome};
 use crate::{Index, Result, Scalar, Space};
 
 /// Offers a conversion to the space's providers, unless there is nothing to convert.
 pub(crate) fn offer_conversion<T: Scalar, I: Index, R>(
     space: &impl Space,
-    operation: &'static str,
+    operation: Operation,
     elements: usize,
     call: impl FnMut(&(dyn Conversions<T, I> + 'static)) -> Outcome<R>,
 ) -> Result<Option<R>> {

@@ -22,7 +22,7 @@ mod spectra;
 
 pub use self::solvers::{Cholesky, Lu, Qr, trtri};
 pub use self::spectra::{HermitianEigen, Svd, hermitian_eigenvalues, singular_values};
-use crate::backend::{DenseMut, Lapack, Outcome};
+use crate::backend::{DenseMut, Lapack, Operation, Outcome};
 use crate::kernel::{MaxAt, parallel_for, parallel_reduce};
 use crate::{
     AsMatrixMut, Error, ErrorKind, Layout, Matrix, MatrixRef, Op, Policy, Result, Scalar, Space,
@@ -117,7 +117,7 @@ fn operand<S: Space, T: Scalar>(a: &mut Matrix<S, T>) -> DenseMut<'_, T> {
 
 /// Hands a matrix to a provider. One with no elements needs none, and gives `if_empty`.
 fn factorise<S: Space, T: Scalar, R>(
-    operation: &'static str,
+    operation: Operation,
     a: &mut Matrix<S, T>,
     if_empty: R,
     mut call: impl FnMut(&dyn Lapack<T>, DenseMut<'_, T>) -> Outcome<R>,
@@ -129,7 +129,7 @@ fn factorise<S: Space, T: Scalar, R>(
     let outcome = space
         .backend()
         .try_dispatch::<dyn Lapack<T>, _>(operation, |provider| call(provider, a.reborrow()))?;
-    outcome.ok_or_else(|| lack(operation, space))
+    outcome.ok_or_else(|| lack(operation.name(), space))
 }
 
 /// Says which library a space would need, and why it does not have it.

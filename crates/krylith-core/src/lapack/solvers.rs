@@ -5,6 +5,7 @@ use super::scaling::by_unit_columns;
 use super::{
     LOWER, UPPER, WHOLE, copy_parts, ensure_finite, factorise, hermitian, operand, packed, square,
 };
+use crate::backend::Operation;
 use crate::blas3::triangular::{Pivots, ensure_invertible, grade_pivots};
 use crate::blas3::{gemm, trsm};
 use crate::kernel::{View, parallel_for};
@@ -67,7 +68,7 @@ impl<S: Space, T: Scalar> Lu<S, T> {
         let mut factors = square("lu", a.view(), WHOLE)?;
         let (mut rows, mut inverse_rows) = (vec![0; factors.rows()], vec![0; factors.rows()]);
         let is_singular = by_unit_columns(&mut factors, |a| {
-            factorise("lu", a, (), |provider, a| provider.lu(a, &mut rows))?;
+            factorise(Operation::Lu, a, (), |provider, a| provider.lu(a, &mut rows))?;
             lu_is_singular(a)
         })?;
         if let Pivots::Bad(row) = grade_pivots(factors.view())? {
@@ -133,7 +134,8 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
     pub fn new(a: &impl AsMatrix<S, T>) -> Result<Self> {
         let mut l = hermitian("cholesky", a.view())?;
         let original_diagonal = diagonal(&l)?;
-        let reported = factorise("cholesky", &mut l, None, |provider, a| provider.cholesky(a))?;
+        let reported =
+            factorise(Operation::Cholesky, &mut l, None, |provider, a| provider.cholesky(a))?;
         // cuSOLVER does not report a pivot that has become a NaN.
         let found = if let Pivots::Bad(row) = grade_pivots(l.view())? { Some(row) } else { None };
         if let Some(row) = reported.or(found) {
@@ -183,7 +185,7 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         let (mut work, inner) = (packed(Op::Plain, a, WHOLE)?, a.rows().min(a.cols()));
         let mut q = Matrix::zeros(a.space(), (a.rows(), inner), Layout::ColMajor)?;
         let has_dependent_columns = by_unit_columns(&mut work, |a| {
-            factorise("qr", a, (), |provider, a| provider.qr(a, operand(&mut q)))?;
+            factorise(Operation::Qr, a, (), |provider, a| provider.qr(a, operand(&mut q)))?;
             Ok(a.rows() < a.cols() || columns_are_dependent(a)?)
         })?;
         let r = packed(Op::Plain, work.submatrix(..inner, ..)?, UPPER)?;
@@ -245,6 +247,8 @@ pub fn trtri<S: Space, T: Scalar>(
     );
     let (mut work, n) = (square("trtri", a.view(), parts)?, a.rows());
     ensure_invertible("trtri", diagonal, work.view())?;
-    factorise("trtri", &mut work, (), |provider, a| provider.trtri(triangle, diagonal, a))?;
+    factorise(Operation::Trtri, &mut work, (), |provider, a| {
+        provider.trtri(triangle, diagonal, a)
+    })?;
     parallel_for(work.space(), [n, n], copy_parts(a, &work, parts, false).label("copy"))
 }

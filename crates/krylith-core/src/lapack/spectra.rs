@@ -2,6 +2,7 @@
 
 use super::scaling::by_unit_matrix;
 use super::{WHOLE, ensure_finite, factorise, hermitian, operand, packed};
+use crate::backend::Operation;
 use crate::{
     AsMatrix, AsVector, AsVectorMut, Layout, Matrix, MatrixRef, Op, Result, Scalar, Space, Vector,
     VectorRef, ensure,
@@ -16,7 +17,7 @@ fn decompose<S: Space, T: Scalar>(
     let mut work = packed(if a.rows() < a.cols() { Op::Adjoint } else { Op::Plain }, a, WHOLE)?;
     let mut values = Vector::zeros(a.space(), work.cols())?;
     let converged = by_unit_matrix(&mut work, &mut values, |a, values| {
-        factorise("svd", a, true, |provider, a| {
+        factorise(Operation::Svd, a, true, |provider, a| {
             let vectors = vectors.as_mut().map(|pair| pair.each_mut().map(operand));
             provider.svd(a, values.view_mut().span, vectors)
         })
@@ -95,7 +96,7 @@ impl<S: Space, T: Scalar> HermitianEigen<S, T> {
         let (mut vectors, mut values) =
             (hermitian("eigen", a)?, Vector::zeros(a.space(), a.rows())?);
         let converged = by_unit_matrix(&mut vectors, &mut values, |a, values| {
-            factorise("eigen", a, true, |provider, a| {
+            factorise(Operation::Eigen, a, true, |provider, a| {
                 provider.eigen(a, values.view_mut().span, wants_vectors)
             })
         })?;

@@ -1,6 +1,6 @@
 //! What every operation needs that makes a graph on the space.
 
-use crate::backend::{Buffer, CrsValues, GraphArgs, NewGraph, Span};
+use crate::backend::{Buffer, CrsValues, GraphArgs, NativeOnly, NewGraph, Span};
 use crate::index::ensure_fits;
 use crate::kernel::{Max, Segments, Sum, parallel_for, parallel_reduce};
 use crate::{
@@ -97,7 +97,7 @@ pub(crate) unsafe fn gather_sums<S: Space, T: Scalar, I: Index>(
 ) -> Result<()> {
     let (lists, mut output) =
         (I::erase(offsets.unwrap_or(Span::empty()), positions), output.view_mut());
-    output.space.backend().dispatch::<dyn CrsValues<T>, _>("gather", |provider| {
+    output.space.backend().dispatch::<dyn CrsValues<T>, _>(NativeOnly("gather"), |provider| {
         provider.gather_sums(lists, values, output.span.reborrow())
     })
 }

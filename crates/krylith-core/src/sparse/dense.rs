@@ -1,6 +1,7 @@
 //! Between sparse and dense matrices.
 
 use super::build::Rows;
+use crate::backend::Operation;
 use crate::formats::offer_conversion;
 use crate::index::ensure_fits;
 use crate::kernel::{Crs, Team, Unsynced, View, parallel_for};
@@ -26,7 +27,7 @@ pub fn to_dense<'a, S: Space, T: Scalar, I: Index>(
 ) -> Result<Matrix<S, T>> {
     let a = a.into();
     let mut dense = Matrix::zeros(a.space(), a.shape(), layout)?;
-    let provided = offer_conversion(a.space(), "to_dense", a.nnz(), |p| {
+    let provided = offer_conversion(a.space(), Operation::ToDense, a.nnz(), |p| {
         p.rows_to_dense(a.args(), dense.view_mut().into_operand().1)
     })?;
     if provided.is_none() {
@@ -67,7 +68,7 @@ pub fn from_dense<S: Space, T: Scalar, I: Index>(
     let (space, shape) = (dense.space(), dense.shape());
     // A library would let its count wrap around.
     if ensure_fits::<I>(shape, shape.0 * shape.1).is_ok()
-        && let Some(made) = offer_conversion(space, "from_dense", shape.0 * shape.1, |p| {
+        && let Some(made) = offer_conversion(space, Operation::FromDense, shape.0 * shape.1, |p| {
             p.dense_to_rows(dense.operand(Op::Plain))
         })?
     {

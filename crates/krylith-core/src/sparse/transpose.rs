@@ -1,7 +1,7 @@
 //! `op(A)` as a matrix of its own.
 
 use super::build::{empty_graph, gather_sums};
-use crate::backend::Transpose;
+use crate::backend::{NativeOnly, Operation, Transpose};
 use crate::kernel::parallel_for;
 use crate::{
     AsVector, AsVectorMut, CrsGraph, CrsMatrix, CrsRef, GraphRef, Index, Op, Result, Scalar, Space,
@@ -34,8 +34,9 @@ impl<S: Space, I: Index> Transposition<S, I> {
             let graph = empty_graph(space, Op::Transpose.shape(a.shape))?;
             return Ok(Self { graph, positions: Vector::zeros(space, 0)? });
         }
-        let (graph, positions) =
-            space.backend().dispatch::<dyn Transpose<f64, I>, _>("transpose graph", |p| {
+        let (graph, positions) = space
+            .backend()
+            .dispatch::<dyn Transpose<f64, I>, _>(NativeOnly("transpose graph"), |p| {
                 p.transpose_graph(a.args())
             })?;
         Ok(Self { graph: CrsGraph::adopt(space, graph)?, positions: Vector::new(space, positions) })
@@ -125,7 +126,9 @@ pub fn transpose<'a, S: Space, T: Scalar, I: Index>(
     let (space, backend) = (a.space(), a.space().backend());
     if a.nnz() > 0
         && let Some(made) = backend
-            .try_dispatch::<dyn Transpose<T, I>, _>("transpose", |p| p.transpose(a.args()))?
+            .try_dispatch::<dyn Transpose<T, I>, _>(Operation::Transpose, |p| {
+                p.transpose(a.args())
+            })?
     {
         return CrsMatrix::adopt(space, made);
     }

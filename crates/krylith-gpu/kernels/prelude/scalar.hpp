@@ -83,5 +83,5 @@ template <class R> DEVICE Complex<R> scaled_plus(Complex<R> factor, Complex<R> x
   return factor.im == 0 ? multiply_add(x, factor.re, y) : multiply_add(x, factor, y);
 }
 
-// Whether a bank's flag is raised. A call that has no bank passes an empty one.
-template <class S> DEVICE bool is_halted(Span<S> bank) { return !bank.empty() && !is_zero(bank[0]); }
+// Whether the flag in the device scalars is raised. A call that has none passes an empty span.
+template <class S> DEVICE bool is_halted(Span<S> device_scalars) { return !device_scalars.empty() && !is_zero(device_scalars[0]); }

@@ -1,5 +1,5 @@
 //! Vector arithmetic. The same kernels serve calls whose scalars are on the host and those whose
-//! scalars are in a bank.
+//! scalars stay on the device.
 
 use krylith_core::backend::{
     Blas1, Coefficient, DeferredBlas1, Outcome, Span, SpanMut, SquaredNorms, Term,
@@ -16,19 +16,19 @@ device_module! {
     family = "blas1";
     files = ["sums.hpp", "reduce.hpp", "pieces.hpp", "blas1.hpp"];
     constants = [];
-    fn combine_1(bank: Span<'_, T>, cs: [Coefficient<T>; 1], xs: Group<'_, T, 1>, gamma: Coefficient<T>, y: SpanMut<'_, T>) = "combine";
-    fn combine_2(bank: Span<'_, T>, cs: [Coefficient<T>; 2], xs: Group<'_, T, 2>, gamma: Coefficient<T>, y: SpanMut<'_, T>) = "combine";
-    fn combine_group(bank: Span<'_, T>, cs: [Coefficient<T>; MAX_GROUP], xs: Group<'_, T, MAX_GROUP>, gamma: Coefficient<T>, y: SpanMut<'_, T>) = "combine";
+    fn combine_1(device_scalars: Span<'_, T>, cs: [Coefficient<T>; 1], xs: Group<'_, T, 1>, gamma: Coefficient<T>, y: SpanMut<'_, T>) = "combine";
+    fn combine_2(device_scalars: Span<'_, T>, cs: [Coefficient<T>; 2], xs: Group<'_, T, 2>, gamma: Coefficient<T>, y: SpanMut<'_, T>) = "combine";
+    fn combine_group(device_scalars: Span<'_, T>, cs: [Coefficient<T>; MAX_GROUP], xs: Group<'_, T, MAX_GROUP>, gamma: Coefficient<T>, y: SpanMut<'_, T>) = "combine";
     fn multiply(w: Span<'_, T>, x: Span<'_, T>, y: SpanMut<'_, T>);
     fn invert(scratch: Scratch<'_>, x: SpanMut<'_, T>, remainder: SpanMut<'_, i64>);
-    fn dots_1(bank: Span<'_, T>, scratch: Scratch<'_>, xs: Group<'_, T, 1>, y: Span<'_, T>, conjugates: bool, results: SpanMut<'_, T>) = "dots";
-    fn dots_2(bank: Span<'_, T>, scratch: Scratch<'_>, xs: Group<'_, T, 2>, y: Span<'_, T>, conjugates: bool, results: SpanMut<'_, T>) = "dots";
-    fn dots_group(bank: Span<'_, T>, scratch: Scratch<'_>, xs: Group<'_, T, MAX_GROUP>, y: Span<'_, T>, conjugates: bool, results: SpanMut<'_, T>) = "dots";
+    fn dots_1(device_scalars: Span<'_, T>, scratch: Scratch<'_>, xs: Group<'_, T, 1>, y: Span<'_, T>, conjugates: bool, results: SpanMut<'_, T>) = "dots";
+    fn dots_2(device_scalars: Span<'_, T>, scratch: Scratch<'_>, xs: Group<'_, T, 2>, y: Span<'_, T>, conjugates: bool, results: SpanMut<'_, T>) = "dots";
+    fn dots_group(device_scalars: Span<'_, T>, scratch: Scratch<'_>, xs: Group<'_, T, MAX_GROUP>, y: Span<'_, T>, conjugates: bool, results: SpanMut<'_, T>) = "dots";
     fn norm1(scratch: Scratch<'_>, x: Span<'_, T>, result: SpanMut<'_, T>) = "fold_moduli<Sum>";
     fn norm_inf(scratch: Scratch<'_>, x: Span<'_, T>, result: SpanMut<'_, T>) = "fold_moduli<Largest>";
-    fn norm2(bank: Span<'_, T>, scratch: Scratch<'_>, x: Span<'_, T>, result: SpanMut<'_, T>);
-    fn axpy_norms(bank: Span<'_, T>, scratch: Scratch<'_>, alpha: Coefficient<T>, x: Span<'_, T>, y: SpanMut<'_, T>, weights: Span<'_, T>, results: SpanMut<'_, T>);
-    fn advance(bank: Span<'_, T>, alpha: Coefficient<T>, x: SpanMut<'_, T>, beta: Coefficient<T>, p: SpanMut<'_, T>, z: Span<'_, T>, weights: Span<'_, T>);
+    fn norm2(device_scalars: Span<'_, T>, scratch: Scratch<'_>, x: Span<'_, T>, result: SpanMut<'_, T>);
+    fn axpy_norms(device_scalars: Span<'_, T>, scratch: Scratch<'_>, alpha: Coefficient<T>, x: Span<'_, T>, y: SpanMut<'_, T>, weights: Span<'_, T>, results: SpanMut<'_, T>);
+    fn advance(device_scalars: Span<'_, T>, alpha: Coefficient<T>, x: SpanMut<'_, T>, beta: Coefficient<T>, p: SpanMut<'_, T>, z: Span<'_, T>, weights: Span<'_, T>);
 }
 
 /// The threads for a vector: one for every two pieces of 16 bytes, which keeps the blocks few enough
@@ -42,21 +42,21 @@ fn padded<A: Copy, const N: usize>(mut items: impl Iterator<Item = A>, absent: A
     std::array::from_fn(|_| items.next().unwrap_or(absent))
 }
 
-/// A bank, and `count` of its slots for results.
+/// The device scalars, and `count` of their slots for results.
 pub(super) fn with_results<'a, T: Scalar>(
-    bank: &'a SpanMut<'_, T>,
+    device_scalars: &'a SpanMut<'_, T>,
     first: usize,
     count: usize,
 ) -> (Span<'a, T>, SpanMut<'a, T>) {
-    let results = bank.shared().get(first..first + count).expect("core checks the slots");
+    let results = device_scalars.shared().get(first..first + count).expect("core checks the slots");
     // SAFETY: a reduction stores its results after every block has read its coefficients.
-    (bank.shared(), unsafe { alias(results) })
+    (device_scalars.shared(), unsafe { alias(results) })
 }
 
 impl Native {
     fn launch_combine<'x, T: Scalar>(
         &self,
-        bank: Span<'_, T>,
+        device_scalars: Span<'_, T>,
         terms: impl ExactSizeIterator<Item = Term<'x, T>> + Clone,
         (gamma, y): (Coefficient<T>, SpanMut<'_, T>),
     ) -> Outcome<()> {
@@ -70,7 +70,7 @@ impl Native {
                 0 | 1 => VectorKernels::combine_1(
                     launcher,
                     blocks,
-                    bank,
+                    device_scalars,
                     padded(cs, zero),
                     padded(xs, none),
                     gamma,
@@ -79,7 +79,7 @@ impl Native {
                 2 => VectorKernels::combine_2(
                     launcher,
                     blocks,
-                    bank,
+                    device_scalars,
                     padded(cs, zero),
                     padded(xs, none),
                     gamma,
@@ -88,7 +88,7 @@ impl Native {
                 _ => VectorKernels::combine_group(
                     launcher,
                     blocks,
-                    bank,
+                    device_scalars,
                     padded(cs, zero),
                     padded(xs, none),
                     gamma,
@@ -110,7 +110,7 @@ impl Native {
 
     pub(super) fn launch_dots<T: Scalar>(
         &self,
-        (bank, results): (Span<'_, T>, SpanMut<'_, T>),
+        (device_scalars, results): (Span<'_, T>, SpanMut<'_, T>),
         xs: &[Span<'_, T>],
         y: Span<'_, T>,
         conjugates: bool,
@@ -124,7 +124,7 @@ impl Native {
                 1 => VectorKernels::dots_1(
                     launcher,
                     blocks,
-                    bank,
+                    device_scalars,
                     scratch,
                     padded(xs, none),
                     y,
@@ -134,7 +134,7 @@ impl Native {
                 2 => VectorKernels::dots_2(
                     launcher,
                     blocks,
-                    bank,
+                    device_scalars,
                     scratch,
                     padded(xs, none),
                     y,
@@ -144,7 +144,7 @@ impl Native {
                 _ => VectorKernels::dots_group(
                     launcher,
                     blocks,
-                    bank,
+                    device_scalars,
                     scratch,
                     padded(xs, none),
                     y,
@@ -164,17 +164,19 @@ impl Native {
 
     fn launch_norm2<T: Scalar>(
         &self,
-        (bank, result): (Span<'_, T>, SpanMut<'_, T>),
+        (device_scalars, result): (Span<'_, T>, SpanMut<'_, T>),
         x: Span<'_, T>,
     ) -> Result<()> {
         let blocks = self.reducing_blocks(threads(x));
         // SAFETY: `x` is in this stream's memory, the result has one slot, and the blocks fit the scratch.
-        unsafe { VectorKernels::norm2(self.launcher(), blocks, bank, self.scratch(), x, result) }
+        unsafe {
+            VectorKernels::norm2(self.launcher(), blocks, device_scalars, self.scratch(), x, result)
+        }
     }
 
     fn launch_axpy_norms<T: Scalar>(
         &self,
-        (bank, results): (Span<'_, T>, SpanMut<'_, T>),
+        (device_scalars, results): (Span<'_, T>, SpanMut<'_, T>),
         (alpha, x): Term<'_, T>,
         y: SpanMut<'_, T>,
         weights: Option<Span<'_, T>>,
@@ -186,7 +188,7 @@ impl Native {
             VectorKernels::axpy_norms(
                 self.launcher(),
                 blocks,
-                bank,
+                device_scalars,
                 self.scratch(),
                 alpha,
                 x,
@@ -311,41 +313,41 @@ impl<T: Scalar> Blas1<T> for Native {
 impl<T: Scalar> DeferredBlas1<T> for Native {
     fn dots(
         &self,
-        bank: SpanMut<'_, T>,
+        device_scalars: SpanMut<'_, T>,
         xs: &[Span<'_, T>],
         y: Span<'_, T>,
         first: usize,
     ) -> Outcome<()> {
-        Ok(self.launch_dots(with_results(&bank, first, xs.len()), xs, y, true)?)
+        Ok(self.launch_dots(with_results(&device_scalars, first, xs.len()), xs, y, true)?)
     }
 
-    fn norm2(&self, bank: SpanMut<'_, T>, x: Span<'_, T>, slot: usize) -> Outcome<()> {
-        Ok(self.launch_norm2(with_results(&bank, slot, 1), x)?)
+    fn norm2(&self, device_scalars: SpanMut<'_, T>, x: Span<'_, T>, slot: usize) -> Outcome<()> {
+        Ok(self.launch_norm2(with_results(&device_scalars, slot, 1), x)?)
     }
 
     fn combine(
         &self,
-        bank: Span<'_, T>,
+        device_scalars: Span<'_, T>,
         terms: &[Term<'_, T>],
         y: (Coefficient<T>, SpanMut<'_, T>),
     ) -> Outcome<()> {
-        self.launch_combine(bank, terms.iter().copied(), y)
+        self.launch_combine(device_scalars, terms.iter().copied(), y)
     }
 
     fn axpy_norms(
         &self,
-        bank: SpanMut<'_, T>,
+        device_scalars: SpanMut<'_, T>,
         x: Term<'_, T>,
         y: SpanMut<'_, T>,
         weights: Option<Span<'_, T>>,
         first: usize,
     ) -> Outcome<()> {
-        Ok(self.launch_axpy_norms(with_results(&bank, first, 2), x, y, weights)?)
+        Ok(self.launch_axpy_norms(with_results(&device_scalars, first, 2), x, y, weights)?)
     }
 
     fn advance(
         &self,
-        bank: Span<'_, T>,
+        device_scalars: Span<'_, T>,
         (alpha, x): (Coefficient<T>, SpanMut<'_, T>),
         (beta, p): (Coefficient<T>, SpanMut<'_, T>),
         z: Span<'_, T>,
@@ -354,7 +356,17 @@ impl<T: Scalar> DeferredBlas1<T> for Native {
         let (blocks, weights) = (self.blocks(threads(z)), weights.unwrap_or_else(Span::empty));
         // SAFETY: the vectors have one length.
         Ok(unsafe {
-            VectorKernels::advance(self.launcher(), blocks, bank, alpha, x, beta, p, z, weights)
+            VectorKernels::advance(
+                self.launcher(),
+                blocks,
+                device_scalars,
+                alpha,
+                x,
+                beta,
+                p,
+                z,
+                weights,
+            )
         }?)
     }
 }

@@ -1,4 +1,4 @@
-//! The kernels that work on CRS arrays in place, and those of them that move values.
+//! The kernels that work on CSR arrays in place, and those of them that move values.
 
 use krylith_core::backend::{CrsArgs, CrsValues, Indices, Outcome, Span, SpanMut};
 use krylith_core::{Index, Scalar, device_module, device_struct};

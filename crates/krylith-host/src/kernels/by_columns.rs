@@ -1,4 +1,4 @@
-//! Going through a CRS matrix by columns, for transposed products, column counts, and the transpose itself.
+//! Going through a CSR matrix by columns, for transposed products, column counts, and the transpose itself.
 //!
 //! Each thread owns a range of columns and visits its part of every row, in the order of the rows.
 //! That needs neither atomics nor private copies of the output, and gives the same bits for any split.

@@ -1,4 +1,4 @@
-//! A CRS matrix as the kernels read it.
+//! A CSR matrix as the kernels read it.
 
 use std::ops::Range;
 

@@ -8,7 +8,7 @@ use krylith_core::{
 };
 use krylith_solvers::AmgOptions;
 use krylith_solvers::amg_parts::{
-    self as parts, Aggregated, Border, Modes, Polynomial, Weighing, Work, on_level,
+    self as parts, Aggregated, Border, DiagonalSummary, Modes, Polynomial, Work, on_level,
 };
 
 use super::{DistributedAmg, DistributedAmgOptions, Level, LevelWork, NAME};
@@ -36,7 +36,8 @@ pub(super) fn smoothed<S: Space, T: Scalar>(
         if depth == 0 { a } else { a.planning(false) },
         Polynomial::new(space, piece.rows.local_len(), parts::smoothing_ratio(steps))?,
     );
-    let is_positive = parts::weigh(NAME, a.own.view(), &mut smoother.weights)?.is_positive;
+    let is_positive =
+        parts::invert_diagonal(NAME, a.own.view(), &mut smoother.weights)?.is_positive;
     let mut bound = 1.0f64;
     for (i, (row, weight)) in piece.entries.iter().zip(smoother.weights.to_vec()?).enumerate() {
         let radius = row.map(|(_, value)| (value * weight).abs().to_f64()).sum::<f64>();
@@ -47,8 +48,9 @@ pub(super) fn smoothed<S: Space, T: Scalar>(
         );
         bound = bound.max(radius);
     }
-    let weighing = Weighing { bound: ranks.max(bound)?, is_positive: ranks.all(is_positive)? };
-    smoother.estimate(NAME, &a, weighing, is_hermitian, work).map(|()| (a, smoother))
+    let summary =
+        DiagonalSummary { bound: ranks.max(bound)?, is_positive: ranks.all(is_positive)? };
+    smoother.estimate(NAME, &a, summary, is_hermitian, work).map(|()| (a, smoother))
 }
 
 /// `R·A·P`, with no diagonal entry that is only rounding. `fine` is `A` again.

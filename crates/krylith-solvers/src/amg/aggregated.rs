@@ -11,7 +11,7 @@ use krylith_graph::{Partition, aggregate, aggregate_in_order};
 use super::strength::{between_nodes, filtered};
 use super::tentative::{Modes, tentative};
 use super::{Aggregation, AmgOptions, NAME};
-use crate::relaxation::{Polynomial, weigh};
+use crate::relaxation::{Polynomial, invert_diagonal};
 
 /// The reciprocal of the diagonal entry, or of the sum of the others if that is larger. No eigenvalue of the weighted matrix then exceeds 2.
 #[kernel]
@@ -71,7 +71,7 @@ impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
         let strong = match &nodes {
             Some(nodes) => {
                 let mut weights = Vector::zeros(space, nodes.rows())?;
-                weigh(NAME, nodes.view(), &mut weights)?;
+                invert_diagonal(NAME, nodes.view(), &mut weights)?;
                 filtered(nodes.view(), &weights, rule, mode)?
             }
             None => filtered(a, weights, rule, mode)?,

@@ -45,7 +45,7 @@ impl<S: Space, T: Scalar> LevelWork<S, T> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Cycle {
+pub(super) struct CycleSettings {
     pub(super) kind: CycleKind,
     pub(super) steps: usize,
     pub(super) is_hermitian: bool,
@@ -56,7 +56,7 @@ fn ratio<T: Scalar>(numerator: T, denominator: T) -> T {
     Some(numerator.quotient(denominator)).filter(|ratio| ratio.is_finite()).unwrap_or(T::ZERO)
 }
 
-impl Cycle {
+impl CycleSettings {
     /// Sets `x` to about `A⁻¹·b` on the first of `levels`. There is work for each.
     pub(super) fn run<S: Space, T: Scalar, I: Index>(
         self,

@@ -11,10 +11,10 @@ use krylith_core::{
 use krylith_graph::Partition;
 
 use super::NAME;
-use super::cycle::Cycle;
+use super::cycle::CycleSettings;
 use crate::Preconditioner;
 use crate::preconditioner::Boxed;
-use crate::relaxation::{Polynomial, Start, Work, weigh};
+use crate::relaxation::{Polynomial, Start, Work, invert_diagonal};
 use crate::snapshot::Snapshot;
 
 /// An aggregate may have fewer unknowns than there are modes, and a whole component of a singular matrix may become one unknown. Either leaves a row of
@@ -115,7 +115,7 @@ impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
             }
             Smoother::Given(given) => given.refresh(self.a.matrix().view()),
             // A refresh refuses what a build does.
-            Smoother::None => weigh(NAME, self.a.matrix().view(), &mut work[0]).map(drop),
+            Smoother::None => invert_diagonal(NAME, self.a.matrix().view(), &mut work[0]).map(drop),
         }
     }
 
@@ -140,7 +140,7 @@ impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
 
     pub(super) fn smooth(
         &self,
-        Cycle { steps, is_hermitian, .. }: Cycle,
+        CycleSettings { steps, is_hermitian, .. }: CycleSettings,
         (b, start): (VectorRef<'_, S, T>, Start),
         x: &mut VectorMut<'_, S, T>,
         work: &mut Work<S, T>,

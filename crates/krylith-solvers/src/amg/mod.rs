@@ -19,7 +19,7 @@ use krylith_core::{CrsRef, Index, Operator, Result, Scalar, Space, VectorMut, Ve
 
 use self::coarsest::Coarsest;
 pub use self::cycle::CycleKind;
-use self::cycle::{Cycle, LevelWork};
+use self::cycle::{CycleSettings, LevelWork};
 pub use self::level::Level;
 pub use self::options::{Aggregation, AmgOptions};
 use crate::preconditioner::{Guard, lock, refreshed_by_its_method};
@@ -30,7 +30,9 @@ pub mod parts {
     pub use super::level::{mend_diagonal, on_level};
     pub use super::setup::build;
     pub use super::tentative::Modes;
-    pub use crate::relaxation::{Polynomial, Start, Weighing, Work, smoothing_ratio, weigh};
+    pub use crate::relaxation::{
+        DiagonalSummary, Polynomial, Start, Work, invert_diagonal, smoothing_ratio,
+    };
 }
 
 const NAME: &str = "amg";
@@ -52,9 +54,10 @@ const NAME: &str = "amg";
 /// # Ok::<(), krylith::Error>(())
 /// ```
 #[doc(alias = "multigrid")]
+#[doc(alias("PCGAMG", "smoothed_aggregation_solver"))]
 pub struct Amg<S, T, I = i32> {
     guard: Guard,
-    cycle: Cycle,
+    cycle: CycleSettings,
     /// There is at least one.
     levels: Vec<Level<S, T, I>>,
     coarsest: Coarsest<S, T, I>,

@@ -9,7 +9,7 @@ use krylith_graph::Partition;
 
 use super::aggregated::Aggregated;
 use super::coarsest::{Coarsest, DenseInverse};
-use super::cycle::{Cycle, LevelWork};
+use super::cycle::{CycleSettings, LevelWork};
 use super::level::{Level, Smoother, Transfer, mend_diagonal, on_level};
 use super::tentative::Modes;
 use super::{Amg, AmgOptions, NAME};
@@ -92,7 +92,7 @@ pub fn build<S: Space, T: Scalar, I: Index>(
     const MOST_INVERTED: usize = 400;
     let (guard, space) = (Guard::new(NAME, a.shape())?, a.space());
     let is_hermitian = options.is_hermitian.map_or_else(|| is_nearly_hermitian(a), Ok)?;
-    let cycle = Cycle {
+    let cycle = CycleSettings {
         kind: options.cycle,
         steps: options.steps.unwrap_or(if options.smoother.is_some() { 1 } else { 2 }),
         is_hermitian,

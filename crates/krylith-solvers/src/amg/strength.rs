@@ -112,11 +112,11 @@ fn strength<T: Scalar>(value: T, own: T::Real, other: T::Real, is_signed: bool) 
     (if is_signed { -value.re() * own } else { value.abs() * own.abs() }) * other.abs()
 }
 
-/// Sets the least strength that is strong at this end.
+/// Sets the strength from which a connection in this row counts as strong.
 #[kernel]
-fn find_bar<T: Scalar, I: Index>(
+fn find_cutoff<T: Scalar, I: Index>(
     i: usize,
-    bar: &mut T::Real,
+    cutoff: &mut T::Real,
     a: &Crs<T, I>,
     scales: &[T::Real],
     (threshold, is_signed): (T::Real, bool),
@@ -126,7 +126,7 @@ fn find_bar<T: Scalar, I: Index>(
         let found = strength(values[k], scales[i], scales[columns[k].to_usize()], is_signed);
         strongest = if found > strongest && columns[k].to_usize() != i { found } else { strongest };
     }
-    *bar = threshold * strongest;
+    *cutoff = threshold * strongest;
 }
 
 /// The diagonal is kept too.
@@ -135,11 +135,11 @@ fn is_kept<T: Scalar>(
     [i, j]: [usize; 2],
     value: T,
     scales: &[T::Real],
-    bars: &[T::Real],
+    cutoffs: &[T::Real],
     is_signed: bool,
 ) -> bool {
     let found = strength(value, scales[i], scales[j], is_signed);
-    (i == j) | ((found > T::ZERO.re()) & ((found >= bars[i]) | (found >= bars[j])))
+    (i == j) | ((found > T::ZERO.re()) & ((found >= cutoffs[i]) | (found >= cutoffs[j])))
 }
 
 #[kernel]
@@ -148,12 +148,13 @@ fn count_kept<T: Scalar, I: Index>(
     length: &mut I,
     a: &Crs<T, I>,
     scales: &[T::Real],
-    bars: &[T::Real],
+    cutoffs: &[T::Real],
     is_signed: bool,
 ) -> u64 {
     let (columns, values, mut count) = (a.columns(i), a.values(i), 0usize);
     for k in 0..columns.len() {
-        count += is_kept([i, columns[k].to_usize()], values[k], scales, bars, is_signed) as usize;
+        count +=
+            is_kept([i, columns[k].to_usize()], values[k], scales, cutoffs, is_signed) as usize;
     }
     *length = I::from_usize(count);
     count as u64
@@ -170,7 +171,7 @@ fn list_kept<T: Scalar, I: Index>(
     entries: &[Unsynced<T>],
     a: &Crs<T, I>,
     scales: &[T::Real],
-    bars: &[T::Real],
+    cutoffs: &[T::Real],
     mode: &[T],
     is_signed: bool,
 ) {
@@ -178,7 +179,7 @@ fn list_kept<T: Scalar, I: Index>(
         (a.columns(i), a.values(i), start.to_usize(), start.to_usize(), T::ZERO);
     for k in 0..columns.len() {
         let j = columns[k].to_usize();
-        if is_kept([i, j], values[k], scales, bars, is_signed) {
+        if is_kept([i, j], values[k], scales, cutoffs, is_signed) {
             // SAFETY: the starts are running counts of the entries that pass this test.
             unsafe {
                 kept[next].write(columns[k]);
@@ -204,15 +205,15 @@ pub(super) fn filtered<S: Space, T: Scalar, I: Index>(
     mode: VectorRef<'_, S, T>,
 ) -> Result<Option<CrsMatrix<S, T, I>>> {
     let (space, n, rule) = (a.space(), a.rows(), (T::Real::from_f64(threshold), is_signed));
-    let (mut scales, mut bars, mut lengths) =
+    let (mut scales, mut cutoffs, mut lengths) =
         (Vector::zeros(space, n)?, Vector::zeros(space, n)?, Vector::zeros(space, n)?);
     parallel_for(space, n, unit_scale::<S, T>(&mut scales, weights).label(LABEL))?;
-    parallel_for(space, n, find_bar(&mut bars, a, &scales, rule).label(LABEL))?;
+    parallel_for(space, n, find_cutoff(&mut cutoffs, a, &scales, rule).label(LABEL))?;
     if parallel_reduce(
         space,
         n,
         Sum,
-        count_kept(&mut lengths, a, &scales, &bars, is_signed).label(LABEL),
+        count_kept(&mut lengths, a, &scales, &cutoffs, is_signed).label(LABEL),
     )? == a.nnz() as u64
     {
         return Ok(None);
@@ -226,7 +227,7 @@ pub(super) fn filtered<S: Space, T: Scalar, I: Index>(
         let mut starts = lengths;
         krylith_core::array::exclusive_scan(&mut starts)?;
         let list =
-            list_kept(&starts, &mut columns, &mut values, a, &scales, &bars, mode, is_signed);
+            list_kept(&starts, &mut columns, &mut values, a, &scales, &cutoffs, mode, is_signed);
         parallel_for(space, n, list.label(LABEL))?;
         rows.into_matrix(columns, values).map(Some)
     }

@@ -106,7 +106,7 @@ impl<S: Space, T: Scalar> Modes<S, T> {
 }
 
 #[kernel]
-fn has_company<I: Index>(aggregate: usize, members: &Graph<I>) -> I {
+fn has_several_nodes<I: Index>(aggregate: usize, members: &Graph<I>) -> I {
     if members.columns(aggregate).len() > 1 { I::ONE } else { I::ZERO }
 }
 
@@ -215,7 +215,7 @@ pub(super) fn tentative<S: Space, T: Scalar, I: Index>(
         members.rows(),
         Sum,
         Prefix::Exclusive,
-        has_company(&members).label(LABEL),
+        has_several_nodes(&members).label(LABEL),
         &mut numbers,
     )?
     .to_usize();

@@ -1,4 +1,4 @@
-//! Running one rung.
+//! Running one candidate.
 
 use std::ops::ControlFlow;
 use std::time::Instant;
@@ -10,15 +10,15 @@ use krylith_core::{
 };
 
 use super::build::Built;
-use super::climb::Climb;
-use super::ladder::Rung;
+use super::candidates::Candidate;
 use super::pace::Pace;
 use super::rectangular;
+use super::search::Search;
 use crate::driver::{Driver, ONE_DIGIT, Quality, Role};
 use crate::spectrum::randomise;
 use crate::{Direct, Factorisation, Method, PreconditionerSpec, Progress};
 
-/// What a rung has made of its first guess.
+/// What a candidate has made of its initial guess.
 pub(super) struct Outcome<S, T> {
     pub(super) x: Vector<S, T>,
     pub(super) report: Report,
@@ -45,7 +45,7 @@ fn is_particular(error: &Error) -> bool {
     )
 }
 
-impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
+impl<'a, S: Space, T: Scalar, I: Index> Search<'_, 'a, S, T, I> {
     /// A driver with the user's options.
     pub(super) fn driver<'d>(&mut self, method: Method, limit: usize) -> Driver<'d, S, T>
     where
@@ -64,22 +64,27 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         driver
     }
 
-    /// Runs a rung from `x`, and records that in the report. `None` if its preconditioner could not be had.
+    /// Runs a candidate from `x`, and records that in the report. `None` if its preconditioner could not be had.
     pub(super) fn attempt(
         &mut self,
-        rung: &Rung,
+        candidate: &Candidate,
         mut x: Vector<S, T>,
     ) -> Result<Option<Outcome<S, T>>> {
         let started = Instant::now();
-        let mut attempt =
-            Attempt::new(rung.method.name(), rung.preconditioner.to_string(), &rung.why);
-        let mut built = match self.builder.build(rung, self.survey.as_ref(), &mut attempt.why) {
+        let mut attempt = Attempt::new(
+            candidate.method.name(),
+            candidate.preconditioner.to_string(),
+            &candidate.why,
+        );
+        let mut built = match self.builder.build(candidate, self.survey.as_ref(), &mut attempt.why)
+        {
             Ok(None) => return Ok(None),
             Ok(Some(built)) => built,
             Err(error) if self.builder.is_choosing && is_particular(&error) => {
                 attempt.outcome = error.to_string();
                 self.report.attempts.push(attempt);
-                let is_lu = rung.preconditioner == PreconditionerSpec::Direct(Factorisation::Lu);
+                let is_lu =
+                    candidate.preconditioner == PreconditionerSpec::Direct(Factorisation::Lu);
                 match error.kind() {
                     ErrorKind::Singular if is_lu => {
                         self.report.evidence.push("LU found a column with no pivot".into());
@@ -110,7 +115,7 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
             _ => {}
         }
 
-        let mut outcome = self.iterate(rung, &built, x)?;
+        let mut outcome = self.iterate(candidate, &built, x)?;
         if let (Built::Factors(factors), Reason::Singular) = (&built, outcome.report.reason)
             && (self.solves_random_system(factors)?
                 || self.withstands_rounding(factors, &outcome.x)?)
@@ -165,25 +170,25 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
         Ok(true)
     }
 
-    /// Runs a rung's method, and gives it up if it stalls.
+    /// Runs a candidate's method, and gives it up if it stalls.
     fn iterate(
         &mut self,
-        rung: &Rung,
+        candidate: &Candidate,
         built: &Built<S, T, I>,
         mut x: Vector<S, T>,
     ) -> Result<Outcome<S, T>> {
-        let rtol = rung.rtol.unwrap_or(self.rtol());
+        let rtol = candidate.rtol.unwrap_or(self.rtol());
         let left = self.options.max_iterations - self.report.iterations;
         let (mut pace, mut forecast, mut was_stopped) = (Pace::new(), None, false);
         let earlier_iterations = self.report.iterations;
-        let mut driver = self.driver(rung.method, left);
-        driver.rules.rtol = rung.rtol.or(driver.rules.rtol);
+        let mut driver = self.driver(candidate.method, left);
+        driver.rules.rtol = candidate.rtol.or(driver.rules.rtol);
         driver.earlier_iterations = earlier_iterations;
         if let Built::Factors(factors) = built {
             driver.factors = factors.as_factors();
         }
         if self.builder.is_choosing
-            && matches!(rung.preconditioner, PreconditionerSpec::Ilut { .. })
+            && matches!(candidate.preconditioner, PreconditionerSpec::Ilut { .. })
         {
             driver.algorithm.restart.get_or_insert(100);
             // Only a hard matrix comes this far, and its error is far larger than its residual. Beside the set-up, two more digits cost little.
@@ -201,7 +206,8 @@ impl<'a, S: Space, T: Scalar, I: Index> Climb<'_, 'a, S, T, I> {
                 progress.iterations as f64
             };
             // The first iterations say little about the rest.
-            forecast = (progress.iterations >= rung.patience / 6 && needed > rung.patience as f64)
+            forecast = (progress.iterations >= candidate.patience / 6
+                && needed > candidate.patience as f64)
                 .then_some(needed);
             if was_stopped || forecast.is_some() {
                 ControlFlow::Break(())

@@ -1,8 +1,8 @@
-//! Making the preconditioner that a rung names.
+//! Making the preconditioner that a candidate names.
 
 use krylith_core::{CrsRef, Index, MatrixRef, Operator, Result, Scalar, Space, VectorRef};
 
-use super::ladder::Rung;
+use super::candidates::Candidate;
 use super::rectangular;
 use super::survey::{Survey, unknowns_per_node};
 use crate::preconditioner::Boxed;
@@ -10,7 +10,7 @@ use crate::{
     AmgOptions, Direct, Factorisation, Method, NullSpace, PreconditionerSpec, SinglePrecision,
 };
 
-/// What a rung's preconditioner turned out to be.
+/// What a candidate's preconditioner turned out to be.
 pub(super) enum Built<S, T, I> {
     Identity,
     Approximate(Boxed<S, T, I>),
@@ -41,23 +41,23 @@ pub(super) struct Builder<'b, S, T, I> {
 }
 
 impl<S: Space, T: Scalar, I: Index> Builder<'_, S, T, I> {
-    /// `None` if the preconditioner is too costly for this rung, or has been tried. It adds to `why` what it finds out.
+    /// `None` if the preconditioner is too costly for this candidate, or has been tried. It adds to `why` what it finds out.
     pub(super) fn build(
         &mut self,
-        rung: &Rung,
+        candidate: &Candidate,
         survey: Option<&Survey>,
         why: &mut String,
     ) -> Result<Option<Built<S, T, I>>> {
         let a = self.a;
-        Ok(Some(Built::Approximate(match (rung.preconditioner, survey) {
+        Ok(Some(Built::Approximate(match (candidate.preconditioner, survey) {
             (PreconditionerSpec::None, _) => return Ok(Some(Built::Identity)),
             (PreconditionerSpec::Direct(factorisation), _) => {
-                let factors = self.factorise(factorisation, rung.budget)?;
+                let factors = self.factorise(factorisation, candidate.budget)?;
                 return Ok(factors.map(|factors| Built::Factors(Box::new(factors))));
             }
-            (PreconditionerSpec::Jacobi, _) if rung.method == Method::Lsmr => {
+            (PreconditionerSpec::Jacobi, _) if candidate.method == Method::Lsmr => {
                 let scaling = rectangular::column_scaling(a)?;
-                if self.is_choosing && !rung.is_polishing {
+                if self.is_choosing && !candidate.is_polishing {
                     rectangular::ensure_independent_columns(a, &scaling)?;
                 }
                 Box::new(scaling)

@@ -6,15 +6,15 @@
 use krylith_core::{Index, Real, Reason, Result, Scalar, Space, Vector, blas1};
 
 use super::attempt::Outcome;
-use super::climb::Climb;
-use super::ladder::Rung;
+use super::candidates::Candidate;
+use super::search::Search;
 use crate::driver::ONE_DIGIT;
 use crate::monitor::default_rtol;
 use crate::{Method, PreconditionerSpec};
 
 /// Without a preconditioner, MINRES and LSMR add nothing of the null space to `x`.
-fn rung(method: Method, rtol: f64, why: &str) -> Rung {
-    Rung { rtol: Some(rtol), ..Rung::new(method, PreconditionerSpec::None, why, 5000) }
+fn candidate(method: Method, rtol: f64, why: &str) -> Candidate {
+    Candidate { rtol: Some(rtol), ..Candidate::new(method, PreconditionerSpec::None, why, 5000) }
 }
 
 /// `‖new − old‖ / ‖new‖`.
@@ -24,7 +24,7 @@ fn relative_change<S: Space, T: Scalar>(old: &Vector<S, T>, new: &Vector<S, T>) 
     Ok(blas1::norm2(&change)?.to_f64() / blas1::norm2(new)?.to_f64().max(f64::MIN_POSITIVE))
 }
 
-impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
+impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
     /// Goes on from `rough` to a far tighter tolerance. If that succeeds, returns the result and whether it agrees with `rough` in a digit.
     pub(super) fn tighten(
         &mut self,
@@ -35,7 +35,7 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             return Ok(None);
         }
         let rtol = self.rtol().min(T::Real::EPSILON.to_f64().powf(0.75));
-        let tight = rung(method, rtol, "x must not depend on the tolerance");
+        let tight = candidate(method, rtol, "x must not depend on the tolerance");
         let fine = self.attempt(&tight, rough.try_clone()?)?;
         let Some(fine) = fine.filter(|fine| fine.report.reason.is_success()) else {
             return Ok(None);
@@ -51,8 +51,9 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             return Ok(None);
         }
         let why = "rounding stopped lsmr on the columns as they are";
-        let rung = Rung::new(Method::Lsmr, PreconditionerSpec::Jacobi, why, 5000);
-        let fine = self.attempt(&Rung { is_polishing: true, ..rung }, rough.try_clone()?)?;
+        let candidate = Candidate::new(Method::Lsmr, PreconditionerSpec::Jacobi, why, 5000);
+        let fine =
+            self.attempt(&Candidate { is_polishing: true, ..candidate }, rough.try_clone()?)?;
         let Some(fine) = fine.filter(|fine| fine.report.reason.is_success()) else {
             return Ok(None);
         };
@@ -84,7 +85,7 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
                 break;
             }
             let first =
-                rung(method, default_rtol::<T::Real>(), "it finds the solution of least norm");
+                candidate(method, default_rtol::<T::Real>(), "it finds the solution of least norm");
             let Some(rough) = self.attempt(&first, self.builder.b.zeros_like()?)? else { continue };
             if rough.report.reason != Reason::Converged {
                 self.keep_if_best(&rough)?;

@@ -2,11 +2,11 @@
 
 mod attempt;
 mod build;
-mod climb;
-mod ladder;
+mod candidates;
 mod least_norm;
 mod pace;
 mod rectangular;
+mod search;
 mod survey;
 
 use std::fmt;
@@ -32,6 +32,13 @@ use crate::{Method, NullSpace, PreconditionerSpec, Progress};
 /// assert!(report.relative_residual() <= 1e-8 && report.attempts[0].preconditioner == "amg");
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `NotConverged` if no method succeeds; the error's `report` gives the reason and the attempts.
+/// `Shape` if `b` does not have the matrix's rows, and `OutOfMemory` if no method that fits in
+/// memory succeeds.
+#[doc(alias("spsolve", "KSPSolve", "backslash"))]
 pub fn solve<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
     b: &impl AsVector<S, T>,
@@ -122,13 +129,19 @@ impl<'a, S: Space, T: Scalar> AutoSolver<'a, S, T> {
     }
 
     /// Solves from `x`. A failure leaves the best iterate there, and its error has the [`report`](krylith_core::Error::report).
+    ///
+    /// # Errors
+    ///
+    /// `NotConverged` if the solve does not succeed; the error's `report` gives the reason. `Shape`
+    /// if the dimensions do not match, `InvalidArgument` for options that conflict, and
+    /// `OutOfMemory` if the work does not fit.
     pub fn solve<'m, I: Index>(
         &mut self,
         a: impl Into<CrsRef<'m, S, T, I>>,
         b: &impl AsVector<S, T>,
         x: &mut impl AsVectorMut<S, T>,
     ) -> Result<Report> {
-        climb::solve(self, a.into(), b.view(), x.view_mut())?.into_result()
+        search::solve(self, a.into(), b.view(), x.view_mut())?.into_result()
     }
 }
 

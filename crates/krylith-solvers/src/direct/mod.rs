@@ -66,6 +66,7 @@ impl Factorisation {
 /// assert!(report.relative_residual() < 1e-13);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("splu", "PCLU", "PCCHOLESKY"))]
 pub struct Direct<S, T, I = i32> {
     factorisation: Factorisation,
     graph: CrsGraph<S, I>,

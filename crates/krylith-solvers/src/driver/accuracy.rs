@@ -8,7 +8,7 @@ use krylith_core::{
     AsVector, AsVectorMut, Error, Real, Reason, Result, Scalar, Space, Vector, VectorRef, blas1,
 };
 
-use super::doubt::{Candidate, Checkpoint, Doubt};
+use super::doubt::{Checkpoint, Doubt, Iterate};
 use super::elementwise::{add_in_quadrature, divide};
 use super::verdict::{ONE_DIGIT, Standing};
 use super::{Algorithm, Driver, Role, System};
@@ -80,7 +80,7 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
         else {
             return Ok(None);
         };
-        let candidate = Candidate {
+        let iterate = Iterate {
             x: self.x,
             r: self.r,
             rounding,
@@ -89,7 +89,7 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
             method: algorithm.method,
             iterations: *iterations,
         };
-        let doubt = checkpoint.examine(self.system, &candidate, self.terms)?;
+        let doubt = checkpoint.examine(self.system, &iterate, self.terms)?;
         // The terms have been overwritten, and an error estimate will need them.
         self.rounding.take_if(|_| doubt.is_some());
         Ok(doubt)

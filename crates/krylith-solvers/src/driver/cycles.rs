@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use krylith_core::backend::{Bank, nearest_power_of_two, sharing_failure};
+use krylith_core::backend::{DeviceScalars, nearest_power_of_two, sharing_failure};
 use krylith_core::{
     AnyCrsRef, AsVectorMut, Error, Op, Operator, PlannedOperator, Real, Reason, Report, Result,
     Scalar, Side, Space, SpmvPlan, Vector, VectorMut, VectorRef, blas1,
@@ -102,7 +102,7 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
 
     pub(super) fn prepare(&mut self, role: Role, rules: &Rules<'_>) {
         let System { a, preconditioner, b, null_space, .. } = *self.system;
-        self.runs_ahead = Bank::<S, T>::is_available(b.space())
+        self.runs_ahead = DeviceScalars::<S, T>::is_available(b.space())
             && b.communicator().is_none()
             && !rules.has_test()
             && a.may_run_ahead()

@@ -30,7 +30,7 @@ pub(super) struct Checkpoint<S, T> {
 }
 
 /// An iterate that meets the tolerance.
-pub(super) struct Candidate<'c, S, T> {
+pub(super) struct Iterate<'c, S, T> {
     pub(super) x: VectorRef<'c, S, T>,
     pub(super) r: VectorRef<'c, S, T>,
     pub(super) rounding: Rounding,
@@ -50,26 +50,26 @@ impl<S: Space, T: Scalar> Checkpoint<S, T> {
         self.residual = None;
     }
 
-    /// `None` if the candidate can be trusted. It overwrites `room`.
+    /// `None` if the iterate can be trusted. It overwrites `room`.
     pub(super) fn examine(
         &mut self,
         system: &System<'_, S, T>,
-        candidate: &Candidate<'_, S, T>,
+        iterate: &Iterate<'_, S, T>,
         room: &mut Vector<S, T>,
     ) -> Result<Option<Doubt>> {
         /// The greatest relative error that needs no closer look.
         const HARMLESS: f64 = 0.01;
         /// Of the default tolerance, for `M⁻¹·r`.
         const MARGIN: f64 = 100.0;
-        let correction = relative_correction(system, candidate, room)?;
+        let correction = relative_correction(system, iterate, room)?;
         if correction > MARGIN * default_rtol::<T::Real>() {
             return Ok(Some(Doubt::LargeCorrection));
         }
-        let Candidate { x, rounding, relative_residual, can_improve, .. } = *candidate;
+        let Iterate { x, rounding, relative_residual, can_improve, .. } = *iterate;
         let Some(saved_residual) = self.residual else {
-            let error = rounding.equilibrated.max(correction) * candidate.products().powi(2);
+            let error = rounding.equilibrated.max(correction) * iterate.products().powi(2);
             let is_slow = can_improve && error > HARMLESS;
-            return is_slow.then(|| self.save(candidate).map(|()| Doubt::Unsettled)).transpose();
+            return is_slow.then(|| self.save(iterate).map(|()| Doubt::Unsettled)).transpose();
         };
         if relative_residual > 0.1 * saved_residual && can_improve {
             return Ok(Some(Doubt::Unsettled));
@@ -79,17 +79,17 @@ impl<S: Space, T: Scalar> Checkpoint<S, T> {
         if blas1::norm_inf(room)?.to_f64() <= 2.0 * HARMLESS * rounding.solution_norm {
             return Ok(None);
         }
-        self.save(candidate).map(|()| Some(Doubt::Unsettled))
+        self.save(iterate).map(|()| Some(Doubt::Unsettled))
     }
 
-    fn save(&mut self, candidate: &Candidate<'_, S, T>) -> Result<()> {
-        self.residual = Some(candidate.relative_residual);
-        let ([saved], _) = self.x.split(0, &candidate.x)?;
-        blas1::copy(&candidate.x, saved)
+    fn save(&mut self, iterate: &Iterate<'_, S, T>) -> Result<()> {
+        self.residual = Some(iterate.relative_residual);
+        let ([saved], _) = self.x.split(0, &iterate.x)?;
+        blas1::copy(&iterate.x, saved)
     }
 }
 
-impl<S, T> Candidate<'_, S, T> {
+impl<S, T> Iterate<'_, S, T> {
     fn products(&self) -> f64 {
         self.iterations as f64 * if self.method == Method::BiCgStab { 2.0 } else { 1.0 }
     }
@@ -100,18 +100,18 @@ impl<S, T> Candidate<'_, S, T> {
 /// A method for Hermitian matrices with like rows weighs each unknown as it does each equation, so in double precision a fast one needs no test.
 fn relative_correction<S: Space, T: Scalar>(
     system: &System<'_, S, T>,
-    candidate: &Candidate<'_, S, T>,
+    iterate: &Iterate<'_, S, T>,
     room: &mut Vector<S, T>,
 ) -> Result<f64> {
     const FEW_ITERATIONS: usize = 50;
-    let is_safe = candidate.method.needs_hermitian()
-        && candidate.iterations <= FEW_ITERATIONS
+    let is_safe = iterate.method.needs_hermitian()
+        && iterate.iterations <= FEW_ITERATIONS
         && T::Real::EPSILON.to_f64() <= f64::EPSILON
         && !system.rows.is_some_and(has_extreme_spread);
     match system.preconditioner {
         Some(preconditioner) if !is_safe && system.null_space.is_none() => {
-            preconditioner.apply(candidate.r, room.view_mut())?;
-            Ok(blas1::norm_inf(room)?.to_f64() / candidate.rounding.solution_norm)
+            preconditioner.apply(iterate.r, room.view_mut())?;
+            Ok(blas1::norm_inf(room)?.to_f64() / iterate.rounding.solution_norm)
         }
         _ => Ok(0.0),
     }

@@ -37,11 +37,11 @@ use crate::{Method, NullSpace};
 /// Who wants the solution.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// The user, who supplies the first guess.
+    /// The user, who supplies the initial guess.
     Outer,
-    /// Another solver, many times over. The first guess is zero, and nobody reads the report.
+    /// Another solver, many times over. The initial guess is zero, and nobody reads the report.
     Inner,
-    /// Another solve's error estimate. The first guess is zero, and the solve estimates no error of its own.
+    /// Another solve's error estimate. The initial guess is zero, and the solve estimates no error of its own.
     Estimate,
 }
 
@@ -63,7 +63,7 @@ pub(crate) struct Driver<'a, S, T> {
     pub(crate) planning: Option<bool>,
     /// Factors of the matrix, which estimate the error of each solution.
     pub(crate) factors: Option<&'a dyn Factors<S, T>>,
-    /// The iterations that other methods have spent on the first guess.
+    /// The iterations that other methods have spent on the initial guess.
     pub(crate) earlier_iterations: usize,
     /// That of the last matrix.
     pub(crate) equilibration: Option<Equilibration<S, T>>,

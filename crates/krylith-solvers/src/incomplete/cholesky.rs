@@ -23,6 +23,7 @@ use super::order::{Order, Reordering, listed};
 /// # Ok::<(), krylith::Error>(())
 /// ```
 #[doc(alias = "ic0")]
+#[doc(alias("PCICC", "ichol"))]
 pub struct IncompleteCholesky<S: Space, T: Scalar, I = i32> {
     factors: Factors<S, T, I>,
 }

@@ -24,6 +24,7 @@ use super::patterns::{by_level, by_threshold};
 /// assert!(iterations(IluOptions::level(2).build(&a)?)? < iterations(Ilu::new(&a)?)?);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("PCILU", "spilu", "spiluk", "ILUT"))]
 pub struct Ilu<S: Space, T: Scalar, I = i32> {
     factors: Factors<S, T, I>,
 }

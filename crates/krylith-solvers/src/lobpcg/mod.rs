@@ -34,6 +34,7 @@ use crate::spectrum::randomise;
 /// # Ok::<(), krylith::Error>(())
 /// ```
 #[must_use]
+#[doc(alias("eigsh", "eigenvalues"))]
 pub struct Lobpcg<'a, S, T> {
     count: usize,
     wants_greatest: bool,

@@ -11,7 +11,7 @@ mod stationary;
 use std::fmt;
 use std::str::FromStr;
 
-use krylith_core::backend::Bank;
+use krylith_core::backend::DeviceScalars;
 use krylith_core::{
     AsVector, AsVectorMut, Error, Operator, Real, Reason, Result, Scalar, Space, Vector, VectorMut,
     VectorRef, bail,
@@ -87,7 +87,7 @@ impl Method {
         r: &mut Vector<S, T>,
         workspace: &mut Workspace<S, T>,
     ) -> Result<Failure> {
-        let Workspace { vectors, like_x, bank, gmres } = workspace;
+        let Workspace { vectors, like_x, device_scalars, gmres } = workspace;
         let recurrence = match self {
             Self::Cg if cycle.settings.reduces_once => single_reduction::cycle,
             Self::Cg => cg::cycle,
@@ -102,7 +102,7 @@ impl Method {
         };
         let tape = Tape::default();
         let mut scalars = if cycle.runs_ahead {
-            Scalars::on_device(r.space(), &tape, bank)?
+            Scalars::on_device(r.space(), &tape, device_scalars)?
         } else {
             Scalars::OnHost
         };
@@ -250,7 +250,7 @@ pub(crate) struct Workspace<S, T> {
     pub(crate) vectors: Pool<S, T>,
     /// Those of the solution's length, where that is not the residual's.
     pub(crate) like_x: Pool<S, T>,
-    bank: Option<Bank<S, T>>,
+    device_scalars: Option<DeviceScalars<S, T>>,
     gmres: gmres::State<S, T>,
 }
 
@@ -259,7 +259,7 @@ impl<S: Space, T: Scalar> Default for Workspace<S, T> {
         Self {
             vectors: Pool::new(),
             like_x: Pool::new(),
-            bank: None,
+            device_scalars: None,
             gmres: gmres::State::default(),
         }
     }

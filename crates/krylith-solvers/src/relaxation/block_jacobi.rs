@@ -108,6 +108,7 @@ fn store_block<T: Scalar, I: Index>(
 /// assert!(nodes.inverse().nnz() == 3 * a.rows() && aggregates.blocks().rows() < 64);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("PCPBJACOBI"))]
 pub struct BlockJacobi<S, T, I = i32> {
     guard: Guard,
     blocks: CrsGraph<S, I>,

@@ -11,7 +11,7 @@ use krylith_graph::{Partition, aggregate};
 
 use super::block_jacobi::runs_of;
 use super::sweeps::{Schedule, System, sweep_in_two_stages};
-use super::{BlockJacobi, Work, weigh, work_vectors};
+use super::{BlockJacobi, Work, invert_diagonal, work_vectors};
 use crate::preconditioner::{Guard, lock, refreshed_by_its_method};
 use crate::snapshot::Snapshot;
 
@@ -130,7 +130,7 @@ impl GaussSeidelOptions {
         ensure!(self.sweeps > 0, InvalidArgument, "{NAME}: there must be at least one sweep");
         let weights = || -> Result<_> {
             let mut weights = Vector::zeros(space, n)?;
-            weigh(NAME, a, &mut weights).map(|_| weights)
+            invert_diagonal(NAME, a, &mut weights).map(|_| weights)
         };
         let parts = match self.variant {
             Variant::Multicolour => Parts::Rows(Schedule::of_rows(NAME, a)?, weights()?),
@@ -164,7 +164,7 @@ impl<S: Space, T: Scalar, I: Index> GaussSeidel<S, T, I> {
         self.a.refresh(NAME, a)?;
         match &mut self.parts {
             Parts::Rows(_, weights) | Parts::TwoStage(weights, ..) => {
-                weigh(NAME, a, weights).map(drop)?
+                invert_diagonal(NAME, a, weights).map(drop)?
             }
             Parts::Blocks(_, blocks, _) => blocks.refresh(a)?,
         }

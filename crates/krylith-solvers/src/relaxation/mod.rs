@@ -12,4 +12,4 @@ pub use self::chebyshev::{Chebyshev, ChebyshevOptions};
 pub use self::gauss_seidel::{GaussSeidel, GaussSeidelOptions, Sweep};
 pub(crate) use self::polynomial::work_vectors;
 pub use self::polynomial::{Polynomial, Start, Work, smoothing_ratio};
-pub use self::weights::{Weighing, weigh};
+pub use self::weights::{DiagonalSummary, invert_diagonal};

@@ -9,7 +9,7 @@ use krylith_core::{
     VectorRef, blas1, kernel,
 };
 
-use super::{Weighing, weigh};
+use super::{DiagonalSummary, invert_diagonal};
 use crate::snapshot::Snapshot;
 use crate::spectrum::{MARGIN, chebyshev_steps, extreme_eigenvalues};
 
@@ -129,8 +129,8 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         is_hermitian: bool,
         work: &mut Work<S, T>,
     ) -> Result<()> {
-        let weighing = weigh(name, a.matrix().view(), &mut self.weights)?;
-        self.estimate(name, a, weighing, is_hermitian && !self.weights.is_empty(), work)
+        let summary = invert_diagonal(name, a.matrix().view(), &mut self.weights)?;
+        self.estimate(name, a, summary, is_hermitian && !self.weights.is_empty(), work)
     }
 
     /// Finds the upper end of the interval. That is Gershgorin's bound, unless the matrix is Hermitian and the Lanczos process finds a much lower one.
@@ -141,14 +141,14 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         &mut self,
         name: &'static str,
         a: &dyn Operator<S, T>,
-        weighing: Weighing,
+        summary: DiagonalSummary,
         is_hermitian: bool,
         work: &mut Work<S, T>,
     ) -> Result<()> {
         const LEAST_STEPS: usize = 10;
         const MOST_STEPS: usize = 60;
-        self.greatest = weighing.bound;
-        if !(is_hermitian && weighing.is_positive) {
+        self.greatest = summary.bound;
+        if !(is_hermitian && summary.is_positive) {
             return Ok(());
         }
         let ranks = work[0].communicator().cloned();
@@ -170,7 +170,7 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
             let alpha = blas1::dot(z, product)?.re().to_f64() / (norm * norm);
             rows[step] = [alpha, beta];
             let estimate = MARGIN * extreme_eigenvalues(&rows[..=step])[1];
-            if !(alpha > 0.0 && estimate < 0.95 * weighing.bound) {
+            if !(alpha > 0.0 && estimate < 0.95 * summary.bound) {
                 break;
             }
             let factors = [1.0 / norm, -alpha / norm, -beta / old_norm].map(T::Real::from_f64);
@@ -185,7 +185,7 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
             let limit = estimate * (1.0 + self.ratio.recip());
             let is_invariant = beta <= T::Real::EPSILON.to_f64().sqrt();
             let is_safe =
-                weighing.bound < limit || rules_out(&rows[..=step], beta, start_norm, limit);
+                summary.bound < limit || rules_out(&rows[..=step], beta, start_norm, limit);
             if is_safe && (is_invariant || step + 1 >= LEAST_STEPS) {
                 self.greatest = estimate;
                 break;

@@ -5,7 +5,7 @@ use krylith_core::{CrsRef, Index, Real, Result, Scalar, Space, Vector, ensure, k
 
 /// Returns the row if it is unusable, the sum of its moduli over its diagonal entry's, and whether that entry is positive.
 #[kernel]
-fn weigh_row<T: Scalar, I: Index>(
+fn invert_diagonal_entry<T: Scalar, I: Index>(
     i: usize,
     weight: &mut T,
     a: &Crs<T, I>,
@@ -23,25 +23,29 @@ fn weigh_row<T: Scalar, I: Index>(
 
 /// What a matrix's rows tell of its spectrum.
 #[derive(Clone, Copy, Debug)]
-pub struct Weighing {
+pub struct DiagonalSummary {
     /// Gershgorin's bound on the eigenvalues of `D⁻¹·A`.
     pub bound: f64,
-    /// Whether the diagonal is.
+    /// True if every diagonal entry is positive.
     pub is_positive: bool,
 }
 
 /// Sets `weights` to the reciprocals of a square matrix's diagonal.
-pub fn weigh<S: Space, T: Scalar, I: Index>(
+pub fn invert_diagonal<S: Space, T: Scalar, I: Index>(
     name: &'static str,
     a: CrsRef<'_, S, T, I>,
     weights: &mut Vector<S, T>,
-) -> Result<Weighing> {
-    let (row, bound, is_positive) =
-        parallel_reduce(a.space(), a.rows(), (Min, Max, All), weigh_row(weights, a).label(name))?;
+) -> Result<DiagonalSummary> {
+    let (row, bound, is_positive) = parallel_reduce(
+        a.space(),
+        a.rows(),
+        (Min, Max, All),
+        invert_diagonal_entry(weights, a).label(name),
+    )?;
     ensure!(
         row == usize::MAX,
         Singular,
         "{name}: row {row} has an entry that is not finite, or a diagonal entry that is absent or zero; rows start at 0"
     );
-    Ok(Weighing { bound: bound.to_f64().max(1.0), is_positive })
+    Ok(DiagonalSummary { bound: bound.to_f64().max(1.0), is_positive })
 }

@@ -1,8 +1,8 @@
 //! Vector operations for methods that are written once, and whose scalars may stay on a device.
 //!
 //! On the host, and wherever a solve cannot run ahead, each operation here is its counterpart in `blas1`
-//! and every [`Number`] is known. Otherwise the numbers are slots of a [`Bank`]. Their arithmetic and the
-//! method's tests run on the device, and a test that fails raises the bank's flag, which turns all that
+//! and every [`Number`] is known. Otherwise the numbers are slots of a [`DeviceScalars`]. Their arithmetic and the
+//! method's tests run on the device, and a test that fails raises the device scalars' flag, which turns all that
 //! is queued behind it into nothing. The host looks only once in a batch of iterations.
 
 mod number;
@@ -10,7 +10,7 @@ mod program;
 
 use std::sync::Arc;
 
-use krylith_core::backend::Bank;
+use krylith_core::backend::DeviceScalars;
 use krylith_core::{
     AsVector, AsVectorMut, Communicator, Error, Operator, PlannedOperator, Reason, Result, Scalar,
     Space, Vector, VectorMut, VectorRef, blas1,
@@ -49,7 +49,7 @@ pub(crate) enum Scalars<'t, S, T: Scalar> {
 
 pub(crate) struct Device<'t, S, T: Scalar> {
     tape: &'t Tape<T>,
-    bank: &'t mut Bank<S, T>,
+    device_scalars: &'t mut DeviceScalars<S, T>,
     /// The iterations queued since the last look, and in all.
     unseen: usize,
     total: usize,
@@ -62,9 +62,9 @@ impl<'t, S: Space, T: Scalar> Device<'t, S, T> {
         (registers.map(|register| Queued(self.tape, register)), self.tape.slot(registers[0]))
     }
 
-    /// The bank, with its scalars and its flag up to date for whatever is queued next.
-    fn current(&mut self) -> Result<&mut Bank<S, T>> {
-        self.tape.flush(self.bank).map(|()| &mut *self.bank)
+    /// The device scalars, with their values and their flag up to date for whatever is queued next.
+    fn current(&mut self) -> Result<&mut DeviceScalars<S, T>> {
+        self.tape.flush(self.device_scalars).map(|()| &mut *self.device_scalars)
     }
 
     /// Logs two numbers of the iteration whose estimate comes next.
@@ -111,18 +111,18 @@ impl<'t, S: Space, T: Scalar> Device<'t, S, T> {
 }
 
 impl<'t, S: Space, T: Scalar> Scalars<'t, S, T> {
-    /// Starts a cycle on `space`'s device. `bank` is kept from one to the next.
+    /// Starts a cycle on `space`'s device. `device_scalars` is kept from one to the next.
     pub(crate) fn on_device(
         space: &S,
         tape: &'t Tape<T>,
-        bank: &'t mut Option<Bank<S, T>>,
+        device_scalars: &'t mut Option<DeviceScalars<S, T>>,
     ) -> Result<Self> {
-        let bank = match bank.take() {
-            Some(kept) => bank.insert(kept),
-            None => bank.insert(Bank::new(space, SLOTS)?),
+        let device_scalars = match device_scalars.take() {
+            Some(kept) => device_scalars.insert(kept),
+            None => device_scalars.insert(DeviceScalars::new(space, SLOTS)?),
         };
-        blas1::fill(T::ZERO, &mut bank.scalars())?;
-        Ok(Self::OnDevice(Device { tape, bank, unseen: 0, total: 0 }))
+        blas1::fill(T::ZERO, &mut device_scalars.scalars())?;
+        Ok(Self::OnDevice(Device { tape, device_scalars, unseen: 0, total: 0 }))
     }
 
     /// `xₖᴴy` for each `k`.
@@ -136,7 +136,7 @@ impl<'t, S: Space, T: Scalar> Scalars<'t, S, T> {
             return blas1::dots(&xs, y, &mut results).map(|()| results.map(Known));
         };
         let (results, first) = device.results();
-        device.bank.dots(&xs, y.view(), first).map(|()| results)
+        device.device_scalars.dots(&xs, y.view(), first).map(|()| results)
     }
 
     pub(crate) fn dot(
@@ -164,7 +164,7 @@ impl<'t, S: Space, T: Scalar> Scalars<'t, S, T> {
     pub(crate) fn norm2(&mut self, x: &impl AsVector<S, T>) -> Result<Number<'t, T>> {
         let Self::OnDevice(device) = self else { return Ok(Known(T::from_real(blas1::norm2(x)?))) };
         let ([norm], slot) = device.results();
-        device.bank.norm2(x.view(), slot).map(|()| norm)
+        device.device_scalars.norm2(x.view(), slot).map(|()| norm)
     }
 
     /// `y = A·x`.
@@ -175,7 +175,9 @@ impl<'t, S: Space, T: Scalar> Scalars<'t, S, T> {
         y: VectorMut<'_, S, T>,
     ) -> Result<()> {
         match (self, a) {
-            (Self::OnDevice(device), Map::Planned(a)) => device.bank.multiply(a, x, y, None),
+            (Self::OnDevice(device), Map::Planned(a)) => {
+                device.device_scalars.multiply(a, x, y, None)
+            }
             _ => a.operator().apply(x, y),
         }
     }
@@ -191,7 +193,7 @@ impl<'t, S: Space, T: Scalar> Scalars<'t, S, T> {
             (Self::OnHost, _) => a.operator().apply_dot(x, y).map(Known),
             (Self::OnDevice(device), Map::Planned(a)) => {
                 let ([dot], slot) = device.results();
-                device.bank.multiply(a, x, y, Some(slot)).map(|()| dot)
+                device.device_scalars.multiply(a, x, y, Some(slot)).map(|()| dot)
             }
             (Self::OnDevice(_), Map::Other(a)) => {
                 a.apply(x, y.view_mut())?;
@@ -274,7 +276,7 @@ impl<'t, S: Space, T: Scalar> Scalars<'t, S, T> {
     }
 }
 
-/// An operator. A planned matrix obeys a bank's flag, and computes a dot product on the way.
+/// An operator. A planned matrix obeys the flag in the device scalars, and computes a dot product on the way.
 pub(crate) enum Map<'a, S, T> {
     Planned(&'a PlannedOperator<'a, S, T>),
     Other(&'a dyn Operator<S, T>),

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use krylith_core::backend::{Bank, Module, SpanMut, span_mut};
+use krylith_core::backend::{DeviceScalars, Module, SpanMut, span_mut};
 use krylith_core::{
     Complex32, Complex64, Reason, Result, Scalar, Space, bail, device_module, device_struct,
 };
@@ -10,7 +10,7 @@ use krylith_core::{
 /// The most iterations between two looks at the device.
 pub(super) const MAX_BATCH: usize = 32;
 
-/// A bank's slots: the flag, the number of estimates in the log, the log, two more numbers for each of its iterations, and a ring of registers.
+/// The slots of the device scalars: the flag, the number of estimates in the log, the log, two more numbers for each of its iterations, and a ring of registers.
 pub(super) const COUNT: usize = 1;
 pub(super) const LOG: usize = 2;
 pub(super) const PAIRS: usize = LOG + MAX_BATCH;
@@ -89,7 +89,7 @@ device_module! {
         SLOTS, CONSTANTS, INSTRUCTIONS, COPY, NEGATE, CONJUGATE, REAL_PART, SQUARE_ROOT, ADD, HYPOTENUSE,
         MULTIPLY, DIVIDE, DIVIDE_OR_ZERO, REQUIRE_LESS, REQUIRE_FINITE, REQUIRE_NONZERO,
     ];
-    fn run(program: Program<T>, bank: SpanMut<'_, T>);
+    fn run(program: Program<T>, device_scalars: SpanMut<'_, T>);
 }
 
 /// Every device module that this crate can launch.
@@ -181,9 +181,9 @@ impl<T: Scalar> Tape<T> {
             .map(|(_, ending)| ending)
     }
 
-    /// Queues the instructions so far on the bank's stream.
-    pub(super) fn flush<S: Space>(&self, bank: &mut Bank<S, T>) -> Result<()> {
-        let (program, scalars) = (self.program.take(), bank.scalars());
+    /// Queues the instructions so far on the device scalars' stream.
+    pub(super) fn flush<S: Space>(&self, device_scalars: &mut DeviceScalars<S, T>) -> Result<()> {
+        let (program, scalars) = (self.program.take(), device_scalars.scalars());
         self.constants.set(0);
         let space = scalars.space().clone();
         let Some(launcher) = space.backend().launcher().filter(|_| scalars.len() == SLOTS) else {
@@ -192,7 +192,7 @@ impl<T: Scalar> Tape<T> {
         if program.length == 0 {
             return Ok(());
         }
-        // SAFETY: the bank is on the launcher's queue and has all the slots, and `push` names no other.
+        // SAFETY: the scalars are on the launcher's queue and have all the slots, and `push` names no other.
         let run = || Ok(unsafe { ProgramKernels::run(launcher, 1, program, span_mut(scalars)) }?);
         space
             .backend()

@@ -63,6 +63,7 @@ pub struct FieldSplitOptions<'a, S, T, I = i32> {
 /// Solver::cg().preconditioner(split).solve(&a, &b, &mut b.zeros_like()?)?;
 /// # Ok::<(), krylith::Error>(())
 /// ```
+#[doc(alias("PCFIELDSPLIT", "Schur"))]
 pub struct FieldSplit<S, T, I = i32> {
     guard: Guard,
     combination: Combination,

@@ -6,7 +6,7 @@ use krylith_core::{
 };
 
 use super::NAME;
-use crate::relaxation::weigh;
+use crate::relaxation::invert_diagonal;
 
 /// What computes `C·diag(A)⁻¹·B − D` again and again.
 struct Recipe<S, T, I> {
@@ -61,7 +61,7 @@ impl<S: Space, T: Scalar, I: Index> Complement<S, T, I> {
         else {
             return Ok(());
         };
-        weigh("field 0", a.view(), weights)?;
+        invert_diagonal("field 0", a.view(), weights)?;
         blas1::copy(&b.values(), &mut weighted_b.values_mut())?;
         sparse::scale_rows(weights, weighted_b)?;
         multiplication.apply(c, &*weighted_b, product)?;

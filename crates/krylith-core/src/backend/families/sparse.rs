@@ -65,10 +65,10 @@ pub trait PlannedSpmv<T: Scalar>: Send + Sync {
         Err(ABSENT)
     }
 
-    /// [`Bank::multiply`](crate::backend::Bank::multiply), whose slots are `bank`.
+    /// [`DeviceScalars::multiply`](crate::backend::DeviceScalars::multiply), whose slots are `device_scalars`.
     fn apply_deferred(
         &self,
-        bank: SpanMut<'_, T>,
+        device_scalars: SpanMut<'_, T>,
         a: CrsArgs<'_, T>,
         x: Span<'_, T>,
         y: SpanMut<'_, T>,

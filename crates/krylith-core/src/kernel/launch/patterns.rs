@@ -91,7 +91,7 @@ pub fn parallel_for<S: Space, B: Body<N, Output = ()>, const N: usize>(
 
 /// Combines what `kernel` returns for each index of `range`, and waits for the result.
 ///
-/// The order depends on the range, the arguments' layout and the kind of space alone, so results repeat bit for bit
+/// The order depends on the range, the arguments' layout and the kind of space alone, so results are bitwise reproducible
 /// on any number of threads.
 ///
 /// ```

@@ -1,4 +1,4 @@
-//! Products on CRS arrays: a few lanes for each row, or a merge-based split where rows are uneven.
+//! Products on CSR arrays: a few lanes for each row, or a merge-based split where rows are uneven.
 
 use std::fmt;
 
@@ -97,7 +97,12 @@ impl<I: Index> Split<I> {
             )?;
         }
         dot.map_or(Ok(()), |dot| {
-            native.launch_dots((product.bank, dot), &[product.x], product.y.shared(), true)
+            native.launch_dots(
+                (product.device_scalars, dot),
+                &[product.x],
+                product.y.shared(),
+                true,
+            )
         })
     }
 

@@ -15,9 +15,9 @@ use super::form::Form;
 use super::{Native, Scratch};
 
 device_struct! {
-    /// The operands of `y = α·A·x + β·y`, which is left undone while the bank's flag is raised.
+    /// The operands of `y = α·A·x + β·y`, which is left undone while the device scalars' flag is raised.
     pub(super) struct Product<'a, T: Scalar> {
-        bank: Span<'a, T>,
+        device_scalars: Span<'a, T>,
         alpha: T,
         x: Span<'a, T>,
         beta: T,
@@ -61,7 +61,7 @@ impl<T: Scalar> Spmv<T> for Native {
         beta: T,
         y: SpanMut<'_, T>,
     ) -> Outcome<()> {
-        let product = Product { bank: Span::empty(), alpha, x, beta, y };
+        let product = Product { device_scalars: Span::empty(), alpha, x, beta, y };
         Ok(with_indices!(a.indices(), |offsets, columns| {
             let form = Form::noted(self, op, a, (offsets, columns))?;
             let crs = form.of(a, (offsets, columns));

@@ -68,25 +68,26 @@ impl<T: Scalar, I: Index> PlannedSpmv<T> for Plan<T, I> {
         beta: T,
         y: SpanMut<'_, T>,
     ) -> Outcome<()> {
-        Ok(self.multiply(a, Product { bank: Span::empty(), alpha, x, beta, y }, None)?)
+        Ok(self.multiply(a, Product { device_scalars: Span::empty(), alpha, x, beta, y }, None)?)
     }
 
     fn apply_dot(&self, a: CrsArgs<'_, T>, x: Span<'_, T>, y: SpanMut<'_, T>) -> Outcome<T> {
-        let product = Product { bank: Span::empty(), alpha: T::ONE, x, beta: T::ZERO, y };
+        let product = Product { device_scalars: Span::empty(), alpha: T::ONE, x, beta: T::ZERO, y };
         // SAFETY: every layout stores the dot product that it is asked for.
         Ok(unsafe { self.native.fetch_one(|dot| self.multiply(a, product, Some(dot))) }?)
     }
 
     fn apply_deferred(
         &self,
-        bank: SpanMut<'_, T>,
+        device_scalars: SpanMut<'_, T>,
         a: CrsArgs<'_, T>,
         x: Span<'_, T>,
         y: SpanMut<'_, T>,
         dot: Option<usize>,
     ) -> Outcome<()> {
-        let product = Product { bank: bank.shared(), alpha: T::ONE, x, beta: T::ZERO, y };
-        Ok(self.multiply(a, product, dot.map(|slot| with_results(&bank, slot, 1).1))?)
+        let product =
+            Product { device_scalars: device_scalars.shared(), alpha: T::ONE, x, beta: T::ZERO, y };
+        Ok(self.multiply(a, product, dot.map(|slot| with_results(&device_scalars, slot, 1).1))?)
     }
 
     fn refresh(&mut self, a: CrsArgs<'_, T>) -> Result<()> {

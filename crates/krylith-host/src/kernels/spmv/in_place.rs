@@ -1,4 +1,4 @@
-//! `A·x` straight from CRS.
+//! `A·x` straight from CSR.
 //!
 //! Tasks are balanced by entries. A row's sum depends on the row alone, so the split changes no bits.
 

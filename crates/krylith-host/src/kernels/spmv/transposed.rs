@@ -1,4 +1,4 @@
-//! `Aᵀ·x` straight from CRS.
+//! `Aᵀ·x` straight from CSR.
 
 use krylith_core::backend::{Disjoint, Team, Work};
 use krylith_core::summation::compensated;

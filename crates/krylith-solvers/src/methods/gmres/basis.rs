@@ -7,17 +7,17 @@
 
 use std::ops::RangeInclusive;
 
-use krylith_core::backend::{Bank, Coefficient};
+use krylith_core::backend::{Coefficient, DeviceScalars};
 use krylith_core::{AsVector, AsVectorMut, Result, Scalar, Space, Vector, blas1};
 
 use super::least_squares::norm;
 
-/// The coefficients of a batch of steps. After the flag of a bank, each step has its two passes'
+/// The coefficients of a batch of steps. After the flag in slot 0, each step has its two passes'
 /// coefficients and then the norm of what was left.
 pub(super) struct GramSchmidt<S, T> {
     slots: Vec<T>,
     /// Where the slots are until the batch is settled, if it runs on a device.
-    bank: Option<Bank<S, T>>,
+    device_scalars: Option<DeviceScalars<S, T>>,
     /// The first slot of the next step to be taken or read.
     next: usize,
     /// The norm of the vector to be normalised first.
@@ -26,7 +26,7 @@ pub(super) struct GramSchmidt<S, T> {
 
 impl<S, T: Scalar> Default for GramSchmidt<S, T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), bank: None, next: 1, norm: T::ONE }
+        Self { slots: Vec::new(), device_scalars: None, next: 1, norm: T::ONE }
     }
 }
 
@@ -42,22 +42,23 @@ impl<S: Space, T: Scalar> GramSchmidt<S, T> {
         self.slots.clear();
         self.slots.resize(slots, T::ZERO);
         (self.next, self.norm) = (1, T::from_real(norm));
-        let roomy =
-            self.bank.take().and_then(|mut bank| (bank.scalars().len() >= slots).then_some(bank));
-        self.bank = device
-            .map(|space| roomy.map_or_else(|| Bank::new(space, 2 * slots), Ok))
+        let roomy = self.device_scalars.take().and_then(|mut device_scalars| {
+            (device_scalars.scalars().len() >= slots).then_some(device_scalars)
+        });
+        self.device_scalars = device
+            .map(|space| roomy.map_or_else(|| DeviceScalars::new(space, 2 * slots), Ok))
             .transpose()?;
         Ok(())
     }
 
     /// `v = w / ‖w‖`, for the first vector or the one just orthogonalised.
     pub(super) fn normalise(&mut self, w: &Vector<S, T>, v: &mut Vector<S, T>) -> Result<()> {
-        let norm = match (&mut self.bank, self.next - 1) {
+        let norm = match (&mut self.device_scalars, self.next - 1) {
             (_, 0) => self.norm,
             (None, slot) => self.slots[slot],
-            (Some(bank), slot) => {
+            (Some(device_scalars), slot) => {
                 let term = (Coefficient::over(T::ONE, slot), w.view());
-                return bank.combine([term], Coefficient::known(T::ZERO), v.view_mut());
+                return device_scalars.combine([term], Coefficient::known(T::ZERO), v.view_mut());
             }
         };
         blas1::axpby(T::ONE.quotient(norm), w, T::ZERO, v)
@@ -71,15 +72,15 @@ impl<S: Space, T: Scalar> GramSchmidt<S, T> {
     ) -> Result<()> {
         let (passes, last) = ([self.next, self.next + basis.len()], self.next + 2 * basis.len());
         self.next = last + 1;
-        if let Some(bank) = &mut self.bank {
+        if let Some(device_scalars) = &mut self.device_scalars {
             for first in passes {
-                bank.dots(basis, w.view(), first)?;
+                device_scalars.dots(basis, w.view(), first)?;
                 let terms = (first..)
                     .zip(basis)
                     .map(|(slot, v)| (Coefficient::times(-T::ONE, slot), v.view()));
-                bank.combine(terms, Coefficient::known(T::ONE), w.view_mut())?;
+                device_scalars.combine(terms, Coefficient::known(T::ONE), w.view_mut())?;
             }
-            return bank.norm2(w.view(), last);
+            return device_scalars.norm2(w.view(), last);
         }
         for first in passes {
             let h = &mut self.slots[first..][..basis.len()];
@@ -100,8 +101,8 @@ impl<S: Space, T: Scalar> GramSchmidt<S, T> {
     /// Ends the batch, and waits for its coefficients.
     pub(super) fn settle(&mut self) -> Result<()> {
         self.next = 1;
-        let Some(bank) = &mut self.bank else { return Ok(()) };
-        bank.scalars().slice(..self.slots.len())?.copy_to_slice(&mut self.slots)
+        let Some(device_scalars) = &mut self.device_scalars else { return Ok(()) };
+        device_scalars.scalars().slice(..self.slots.len())?.copy_to_slice(&mut self.slots)
     }
 
     /// The next step's column of the Hessenberg matrix, and the norm below it.

@@ -1,4 +1,4 @@
-//! Finding small dense blocks in CRS rows. They need not be aligned, or quite full.
+//! Finding small dense blocks in CSR rows. They need not be aligned, or quite full.
 
 use std::ops::Range;
 

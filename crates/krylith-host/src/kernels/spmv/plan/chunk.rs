@@ -91,7 +91,7 @@ impl Chunk {
             + self.stencil.as_ref().map_or(0, Stencil::index_bytes)
     }
 
-    /// The cost of a product, in entries of CRS that take as long.
+    /// The cost of a product, in entries of CSR that take as long.
     pub(super) fn work<T>(&self) -> usize {
         let stencil = self
             .stencil

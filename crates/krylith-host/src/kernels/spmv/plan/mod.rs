@@ -1,4 +1,4 @@
-//! Planned products: a copy of `op(A)` in layouts that move fewer bytes than CRS and fill registers.
+//! Planned products: a copy of `op(A)` in layouts that move fewer bytes than CSR and fill registers.
 //!
 //! The rows are cut into chunks, by the matrix alone, and each chunk takes the layout that suits it:
 //! a [`stencil`] for the rows that repeat one pattern, and [`sliced`] storage for the others. A matrix

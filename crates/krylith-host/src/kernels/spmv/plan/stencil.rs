@@ -1,7 +1,7 @@
 //! Rows that repeat one pattern of column offsets, as discretisations on regular grids have.
 //!
 //! Neighbouring rows read neighbouring elements of `x`, so there are no indices and no gathers: 8
-//! bytes an `f64` entry against 12 in CRS. If the rows repeat their values too, those are kept once
+//! bytes an `f64` entry against 12 in CSR. If the rows repeat their values too, those are kept once
 //! and the product moves only `x` and `y`.
 //!
 //! Varying values are stored as `[register][tile][offset][lane]`: a core draws more bandwidth from four

@@ -5,9 +5,9 @@ use krylith_core::{Result, ensure};
 use super::survey::Survey;
 use crate::{CycleKind, Factorisation, Method, PreconditionerSpec};
 
-/// One thing to try.
+/// A method and a preconditioner for the default solve to try.
 #[derive(Clone)]
-pub(super) struct Rung {
+pub(super) struct Candidate {
     pub(super) method: Method,
     pub(super) preconditioner: PreconditionerSpec,
     pub(super) why: String,
@@ -17,7 +17,7 @@ pub(super) struct Rung {
     pub(super) patience: usize,
     /// Its tolerance, if that is not the user's.
     pub(super) rtol: Option<f64>,
-    /// Whether it may scale columns that are dependent, since its first guess already has the least norm.
+    /// Whether it may scale columns that are dependent, since its initial guess already has the least norm.
     pub(super) is_polishing: bool,
 }
 
@@ -33,7 +33,7 @@ pub(super) fn is_small(entries: usize) -> bool {
 const AMG: PreconditionerSpec = PreconditionerSpec::Amg { cycle: CycleKind::V, single: false };
 const ILU0: PreconditionerSpec = PreconditionerSpec::Ilu { level: 0 };
 
-impl Rung {
+impl Candidate {
     pub(super) fn new(
         method: Method,
         preconditioner: PreconditionerSpec,
@@ -93,8 +93,8 @@ impl Rung {
     }
 }
 
-/// The rungs for a square matrix with so many entries, whose rows may be in very different units.
-pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool) -> Vec<Rung> {
+/// The candidates for a square matrix with so many entries, whose rows may be in very different units.
+pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool) -> Vec<Candidate> {
     let may_be_definite = survey.is_hermitian && survey.has_positive_diagonal;
     let factorisations =
         &[Factorisation::Cholesky, Factorisation::Lu][usize::from(!may_be_definite)..];
@@ -103,35 +103,42 @@ pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool)
         factorisations
             .iter()
             .filter(|_| !survey.annihilates_constants)
-            .map(move |&kind| Rung::direct(kind, budget))
+            .map(move |&kind| Candidate::direct(kind, budget))
     };
-    let (method, mut rungs) =
+    let (method, mut candidates) =
         (if may_be_definite { Method::Cg } else { Method::BiCgStab }, Vec::new());
     if survey.is_very_dominant {
-        rungs.push(Rung::new(method, PreconditionerSpec::Jacobi, "the diagonal dominates", 200));
+        candidates.push(Candidate::new(
+            method,
+            PreconditionerSpec::Jacobi,
+            "the diagonal dominates",
+            200,
+        ));
     }
     if is_small(entries) {
-        rungs.extend(direct(TRIVIAL));
+        candidates.extend(direct(TRIVIAL));
     }
     if may_be_definite {
-        rungs.push(Rung::new(
+        candidates.push(Candidate::new(
             method,
             AMG,
             "the matrix is Hermitian, with a positive diagonal",
             400,
         ));
     } else if survey.zero_diagonals == 0 {
-        rungs.push(Rung::new(method, ILU0, "the diagonal has no zero", 300));
+        candidates.push(Candidate::new(method, ILU0, "the diagonal has no zero", 300));
         if survey.is_nearly_dominant {
             // Such units mostly come from boundary rows that replace those of a diffusion, which ILU leaves with a large error.
-            let place = rungs.len() - usize::from(has_mixed_units);
-            rungs
-                .insert(place, Rung::new(Method::Gmres, AMG, "the diagonal nearly dominates", 300));
+            let place = candidates.len() - usize::from(has_mixed_units);
+            candidates.insert(
+                place,
+                Candidate::new(Method::Gmres, AMG, "the diagonal nearly dominates", 300),
+            );
         }
     }
-    rungs.extend(direct(CHEAP));
+    candidates.extend(direct(CHEAP));
     if may_be_definite {
-        rungs.push(Rung::new(
+        candidates.push(Candidate::new(
             method,
             PreconditionerSpec::Ic0,
             "the matrix may still be definite",
@@ -139,41 +146,41 @@ pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool)
         ));
     }
     for (drop, why) in [(1e-3, "it copes with a weak diagonal"), (1e-5, "it keeps more fill")] {
-        rungs.push(Rung::new(Method::Gmres, PreconditionerSpec::Ilut { drop }, why, 600));
+        candidates.push(Candidate::new(Method::Gmres, PreconditionerSpec::Ilut { drop }, why, 600));
     }
-    rungs.extend(direct(f64::INFINITY));
+    candidates.extend(direct(f64::INFINITY));
     if survey.is_hermitian {
-        rungs.push(Rung::new(
+        candidates.push(Candidate::new(
             Method::Minres,
             PreconditionerSpec::None,
             "it copes with a singular Hermitian matrix",
             5000,
         ));
     }
-    rungs.push(Rung::new(
+    candidates.push(Candidate::new(
         Method::Lsmr,
         PreconditionerSpec::None,
         "it copes with any singular matrix",
         5000,
     ));
-    rungs
+    candidates
 }
 
-/// The rungs for a square system that seems to have no solution.
-pub(super) fn for_inconsistent(entries: usize) -> Vec<Rung> {
-    is_small(entries).then(|| Rung::direct(Factorisation::Lu, TRIVIAL)).into_iter().collect()
+/// The candidates for a square system that seems to have no solution.
+pub(super) fn for_inconsistent(entries: usize) -> Vec<Candidate> {
+    is_small(entries).then(|| Candidate::direct(Factorisation::Lu, TRIVIAL)).into_iter().collect()
 }
 
-/// The rungs for a tall matrix. Jacobi stands for scaling the columns. That changes which solution has the least norm, so it is refused
+/// The candidates for a tall matrix. Jacobi stands for scaling the columns. That changes which solution has the least norm, so it is refused
 /// unless the columns are independent, and is not worth that test where their norms are even.
-pub(super) fn for_tall(entries: usize, has_even_columns: bool) -> Vec<Rung> {
+pub(super) fn for_tall(entries: usize, has_even_columns: bool) -> Vec<Candidate> {
     let scaling =
         if has_even_columns { PreconditionerSpec::None } else { PreconditionerSpec::Jacobi };
     for_rectangle(entries, Factorisation::Qr, scaling, "the matrix is tall")
 }
 
-/// The rungs for a wide matrix. Cholesky is that of `A·Aᴴ`.
-pub(super) fn for_wide(entries: usize) -> Vec<Rung> {
+/// The candidates for a wide matrix. Cholesky is that of `A·Aᴴ`.
+pub(super) fn for_wide(entries: usize) -> Vec<Candidate> {
     for_rectangle(entries, Factorisation::Cholesky, PreconditionerSpec::None, "the matrix is wide")
 }
 
@@ -182,14 +189,15 @@ fn for_rectangle(
     factorisation: Factorisation,
     scaling: PreconditionerSpec,
     why: &str,
-) -> Vec<Rung> {
-    let direct = |budget| Rung { method: Method::Lsmr, ..Rung::direct(factorisation, budget) };
+) -> Vec<Candidate> {
+    let direct =
+        |budget| Candidate { method: Method::Lsmr, ..Candidate::direct(factorisation, budget) };
     let plain = |patience| {
-        Rung::new(Method::Lsmr, PreconditionerSpec::None, "it copes with any rank", patience)
+        Candidate::new(Method::Lsmr, PreconditionerSpec::None, "it copes with any rank", patience)
     };
     let first = is_small(entries).then(|| direct(TRIVIAL));
     let rest = [
-        Rung::new(Method::Lsmr, scaling, why, 2000),
+        Candidate::new(Method::Lsmr, scaling, why, 2000),
         direct(CHEAP),
         plain(7000),
         direct(f64::INFINITY),
@@ -197,12 +205,12 @@ fn for_rectangle(
     first.into_iter().chain(rest).collect()
 }
 
-/// The rungs when the user has chosen the method, the preconditioner or both.
+/// The candidates when the user has chosen the method, the preconditioner or both.
 pub(super) fn for_choice(
     survey: Option<&Survey>,
     method: Option<Method>,
     preconditioner: Option<PreconditionerSpec>,
-) -> Vec<Rung> {
+) -> Vec<Candidate> {
     let may_be_definite =
         survey.is_some_and(|survey| survey.is_hermitian && survey.has_positive_diagonal);
     let preconditioner = preconditioner.unwrap_or(match (survey, method) {
@@ -212,18 +220,18 @@ pub(super) fn for_choice(
         (_, Some(Method::Minres)) if !may_be_definite => PreconditionerSpec::None,
         _ => PreconditionerSpec::Jacobi,
     });
-    let rung = |method, why| Rung::new(method, preconditioner, why, usize::MAX);
+    let candidate = |method, why| Candidate::new(method, preconditioner, why, usize::MAX);
     // A positive diagonal only suggests that a matrix is definite, and BiCGStab may break down, so GMRES stands behind both.
     let first = match (method, preconditioner) {
-        (Some(method), _) => return vec![rung(method, "it was asked for")],
-        _ if survey.is_none() => return vec![rung(Method::Lsmr, "the matrix is not square")],
+        (Some(method), _) => return vec![candidate(method, "it was asked for")],
+        _ if survey.is_none() => return vec![candidate(Method::Lsmr, "the matrix is not square")],
         (_, PreconditionerSpec::Direct(_)) => {
-            return vec![rung(Method::Gmres, "it refines what the factors give")];
+            return vec![candidate(Method::Gmres, "it refines what the factors give")];
         }
         _ if may_be_definite && preconditioner.keeps_symmetry() => {
-            rung(Method::Cg, "the matrix is Hermitian, with a positive diagonal")
+            candidate(Method::Cg, "the matrix is Hermitian, with a positive diagonal")
         }
-        _ => rung(Method::BiCgStab, "the system is not known to be definite"),
+        _ => candidate(Method::BiCgStab, "the system is not known to be definite"),
     };
-    vec![first, rung(Method::Gmres, "it cannot break down")]
+    vec![first, candidate(Method::Gmres, "it cannot break down")]
 }

@@ -1,4 +1,4 @@
-//! Trying the rungs of a ladder in turn, and keeping the best result.
+//! Trying the candidates in turn, and keeping the best result.
 
 use std::time::Instant;
 
@@ -10,14 +10,14 @@ use krylith_core::{
 
 use super::attempt::Outcome;
 use super::build::Builder;
-use super::ladder::{self, Rung};
+use super::candidates::{self, Candidate};
 use super::survey::Survey;
 use super::{AutoSolver, rectangular};
 use crate::driver::{ONE_DIGIT, Quality, Role, has_extreme_spread};
 use crate::monitor::default_rtol;
 use crate::{Method, PreconditionerSpec};
 
-pub(super) struct Climb<'c, 'a, S, T, I> {
+pub(super) struct Search<'c, 'a, S, T, I> {
     pub(super) options: &'c mut AutoSolver<'a, S, T>,
     pub(super) builder: Builder<'c, S, T, I>,
     /// Of a square matrix.
@@ -31,8 +31,8 @@ pub(super) struct Climb<'c, 'a, S, T, I> {
     has_digits: bool,
     /// Its counts are of all attempts together, and the rest is of the best iterate.
     pub(super) report: Report,
-    /// Of the rungs that were given up, the one that seemed to need the fewest iterations.
-    most_promising: Option<(f64, Rung)>,
+    /// Of the candidates that were given up, the one that seemed to need the fewest iterations.
+    most_promising: Option<(f64, Candidate)>,
     /// Why a preconditioner did not fit.
     pub(super) lack_of_memory: Option<Error>,
     /// Whether the rows or the columns of a matrix that is not square have seemed dependent.
@@ -40,7 +40,7 @@ pub(super) struct Climb<'c, 'a, S, T, I> {
     pub(super) was_stopped: bool,
 }
 
-impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
+impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
     pub(super) fn rtol(&self) -> f64 {
         self.options.rtol.unwrap_or(default_rtol::<T::Real>())
     }
@@ -97,9 +97,11 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             && (!self.report.evidence.is_empty() || own.backward_error.is_some_and(is_tight))
     }
 
-    /// Runs a rung from the best iterate. Returns whether the solve is over.
-    fn step(&mut self, rung: &Rung) -> Result<bool> {
-        let Some(mut outcome) = self.attempt(rung, self.x.try_clone()?)? else { return Ok(false) };
+    /// Runs a candidate from the best iterate. Returns whether the solve is over.
+    fn step(&mut self, candidate: &Candidate) -> Result<bool> {
+        let Some(mut outcome) = self.attempt(candidate, self.x.try_clone()?)? else {
+            return Ok(false);
+        };
         let is_choosing = self.builder.is_choosing;
         let must_be_exact = is_choosing && self.survey.is_some();
         let is_only_fit = |own: &Report| own.reason == Reason::LeastSquares && must_be_exact;
@@ -109,7 +111,7 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
         {
             outcome = fine;
         }
-        let is_unscaled_fit = rung.preconditioner == PreconditionerSpec::None
+        let is_unscaled_fit = candidate.preconditioner == PreconditionerSpec::None
             && self.builder.a.rows() > self.builder.a.cols();
         if is_choosing && is_unscaled_fit && outcome.report.reason == Reason::Stagnation {
             self.keep_if_best(&outcome)?;
@@ -121,7 +123,7 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
         if own.reason.is_success() && !is_only_fit(own) {
             self.report.evidence.clear();
             self.adopt(&outcome)?;
-            if self.may_lack_rank && rung.preconditioner == PreconditionerSpec::None {
+            if self.may_lack_rank && candidate.preconditioner == PreconditionerSpec::None {
                 self.confirm_least_norm(&outcome)?;
             }
             return Ok(true);
@@ -129,7 +131,7 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
         self.keep_if_best(&outcome)?;
         let least = self.most_promising.as_ref().map_or(f64::INFINITY, |best| best.0);
         if let Some(needed) = outcome.forecast.filter(|&needed| needed < least) {
-            self.most_promising = Some((needed, rung.clone()));
+            self.most_promising = Some((needed, candidate.clone()));
         }
         // No method improves on an `x` at the rounding floor that has digits, or that factors have found.
         let is_final = |error: &f64| outcome.has_factors || *error <= ONE_DIGIT;
@@ -142,7 +144,8 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
             ));
         }
         let may_have_solutions = own.reason == Reason::Singular
-            && (own.relative_residual() <= self.rtol() || ladder::is_small(self.builder.a.nnz()));
+            && (own.relative_residual() <= self.rtol()
+                || candidates::is_small(self.builder.a.nnz()));
         if may_have_solutions && must_be_exact {
             self.seek_least_norm()?;
         }
@@ -168,46 +171,53 @@ impl<S: Space, T: Scalar, I: Index> Climb<'_, '_, S, T, I> {
         Ok(!self.report.evidence.is_empty())
     }
 
-    fn rungs(&mut self) -> Result<Vec<Rung>> {
+    fn candidates(&mut self) -> Result<Vec<Candidate>> {
         let (a, AutoSolver { method, preconditioner, .. }) = (self.builder.a, &*self.options);
         if !self.builder.is_choosing {
-            let rungs = ladder::for_choice(self.survey.as_ref(), *method, *preconditioner);
+            let candidates = candidates::for_choice(self.survey.as_ref(), *method, *preconditioner);
             let has_modes = self.options.near_null_space.is_some();
-            rungs.iter().try_for_each(|rung| rung.ensure_sensible(a.shape(), has_modes))?;
-            return Ok(rungs);
+            candidates
+                .iter()
+                .try_for_each(|candidate| candidate.ensure_sensible(a.shape(), has_modes))?;
+            return Ok(candidates);
         }
         let is_inconsistent = self.is_inconsistent()?;
         let has_mixed_units = self.equilibration.as_ref().is_some_and(has_extreme_spread);
         Ok(match &self.survey {
-            _ if is_inconsistent => ladder::for_inconsistent(a.nnz()),
-            Some(survey) => ladder::for_square(survey, a.nnz(), has_mixed_units),
-            None if a.rows() < a.cols() => ladder::for_wide(a.nnz()),
-            None => ladder::for_tall(a.nnz(), rectangular::has_even_columns(a)?),
+            _ if is_inconsistent => candidates::for_inconsistent(a.nnz()),
+            Some(survey) => candidates::for_square(survey, a.nnz(), has_mixed_units),
+            None if a.rows() < a.cols() => candidates::for_wide(a.nnz()),
+            None => candidates::for_tall(a.nnz(), rectangular::has_even_columns(a)?),
         })
     }
 
-    fn climb(&mut self) -> Result<()> {
-        for rung in &self.rungs()? {
+    fn try_candidates(&mut self) -> Result<()> {
+        for candidate in &self.candidates()? {
             // Where whole factors have failed, incomplete ones only take long to.
             let is_futile = !self.report.evidence.is_empty()
                 && matches!(
-                    rung.preconditioner,
+                    candidate.preconditioner,
                     PreconditionerSpec::Ilut { .. } | PreconditionerSpec::Ic0
                 );
-            if !is_futile && self.step(rung)? {
+            if !is_futile && self.step(candidate)? {
                 return Ok(());
             }
         }
-        if let Some((_, rung)) =
+        if let Some((_, candidate)) =
             self.most_promising.take().filter(|_| self.report.evidence.is_empty())
         {
             let why = "nothing stronger did better";
-            self.step(&Rung::new(rung.method, rung.preconditioner, why, usize::MAX))?;
+            self.step(&Candidate::new(
+                candidate.method,
+                candidate.preconditioner,
+                why,
+                usize::MAX,
+            ))?;
         }
         Ok(())
     }
 
-    /// Checks the operands and the options, and measures the first guess. Returns whether that leaves anything to do.
+    /// Checks the operands and the options, and measures the initial guess. Returns whether that leaves anything to do.
     fn begin(&mut self) -> Result<bool> {
         let (a, b) = (self.builder.a, self.builder.b);
         let is_square = a.rows() == a.cols();
@@ -281,7 +291,7 @@ pub(super) fn solve<S: Space, T: Scalar, I: Index>(
         is_choosing: options.method.is_none() && options.preconditioner.is_none(),
         ordered: Vec::new(),
     };
-    let mut climb = Climb {
+    let mut search = Search {
         options,
         builder,
         survey: None,
@@ -295,12 +305,12 @@ pub(super) fn solve<S: Space, T: Scalar, I: Index>(
         may_lack_rank: false,
         was_stopped: false,
     };
-    if climb.begin()? {
-        climb.survey = (a.rows() == a.cols()).then(|| Survey::of(a)).transpose()?;
-        climb.report.setup_time = started.elapsed();
-        climb.climb()?;
+    if search.begin()? {
+        search.survey = (a.rows() == a.cols()).then(|| Survey::of(a)).transpose()?;
+        search.report.setup_time = started.elapsed();
+        search.try_candidates()?;
     }
-    let mut report = climb.finish()?;
+    let mut report = search.finish()?;
     report.solve_time = started.elapsed().saturating_sub(report.setup_time);
     Ok(report)
 }
