@@ -75,7 +75,7 @@ pub(crate) fn show_traces(every_call: bool) {
         .with_max_level(level)
         .with_span_events(spans)
         .with_writer(io::stderr);
-    printer.with_target(false).without_time().log_internal_errors(false).init();
+    printer.with_ansi(false).with_target(false).without_time().log_internal_errors(false).init();
 }
 
 pub(crate) fn error(error: &Error) {
