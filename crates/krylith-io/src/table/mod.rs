@@ -15,6 +15,7 @@ mod names;
 mod networkx;
 mod preamble;
 mod records;
+mod roles;
 mod sparse;
 pub(crate) mod writer;
 
@@ -23,7 +24,7 @@ use krylith_core::{Error, ErrorKind, Result};
 
 use self::comments::Declared;
 use self::grid::Grid;
-use self::names::Roles;
+use self::roles::Roles;
 use crate::loaded::Loaded;
 use crate::{Field, FileFormat, Header, Storage};
 

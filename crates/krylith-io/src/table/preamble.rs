@@ -33,47 +33,55 @@ fn usual(patterns: &[Vec<bool>]) -> Option<&[bool]> {
     numeric().max_by_key(|pattern| counts[pattern])
 }
 
-/// Whether it is a header with no name for its index column, and not a row that lacks its first value. Its names may then be numbers.
-fn has_empty_corner(record: &Record<'_>, below: &[Record<'_>]) -> bool {
-    let names = || record.cells().take(record.width()).skip(1).skip_while(|name| name.is_empty());
-    let labels = || below.iter().map(|row| row.cells().next().unwrap_or_default());
-    let count = |cells: &mut dyn Iterator<Item = &str>, first: usize| {
-        cells.zip(first..).all(|(cell, k)| cell.parse() == Ok(k))
-    };
-    // pandas may also name the index: `i,0,1`.
-    let is_word = |cell: &str| !is_number(cell) && !is_spoilt_number(cell);
-    let has_named_index = record.cells().next().is_some_and(is_word)
-        && count(&mut names(), 0)
-        && count(&mut labels(), 0);
-    let has_corner =
-        (has_named_index || record.cells().next() == Some("")) && names().next().is_some();
-    has_corner
-        && !below.is_empty()
-        && !labels().any(str::is_empty)
-        && (!names().any(is_number)
-            || !labels().any(is_number)
-            || names().zip(labels()).all(|(name, label)| name == label) && names().count() > 1
-            || count(&mut names(), 0)
-            || names().all(|name| name.parse::<usize>().is_ok() || is_word(name))
-                && (count(&mut labels(), 0) || count(&mut labels(), 1)))
+/// Whether the cells are `first`, `first + 1` and so on.
+fn count_from<'c>(first: usize, cells: impl Iterator<Item = &'c str>) -> bool {
+    cells.zip(first..).all(|(cell, count)| cell.parse() == Ok(count))
 }
 
-/// Whether it is a header whose names may be numbers.
+fn is_count(cell: &str) -> bool {
+    cell.parse::<usize>().is_ok()
+}
+
+fn is_word(cell: &str) -> bool {
+    !is_number(cell) && !is_spoilt_number(cell)
+}
+
+fn first_cells<'r>(rows: &'r [Record<'_>]) -> impl Iterator<Item = &'r str> {
+    rows.iter().map(|row| row.cells().next().unwrap_or_default())
+}
+
+/// Whether it is a header whose first cell stands above an index, and not a row that lacks its first value.
+fn has_index_corner(record: &Record<'_>, below: &[Record<'_>]) -> bool {
+    let corner = record.cells().next().unwrap_or_default();
+    let names = || record.cells().take(record.width()).skip(1).skip_while(|name| name.is_empty());
+    let labels = || first_cells(below);
+    if names().next().is_none() || labels().any(str::is_empty) {
+        return false;
+    }
+    if !corner.is_empty() {
+        // pandas may name the index: `i,0,1`.
+        return is_word(corner) && count_from(0, names()) && count_from(0, labels());
+    }
+    let has_words = !names().any(is_number) || !labels().any(is_number);
+    let is_adjacency =
+        names().count() > 1 && names().zip(labels()).all(|(name, label)| name == label);
+    let has_counted_rows = names().all(|name| is_count(name) || is_word(name))
+        && (count_from(0, labels()) || count_from(1, labels()));
+    has_words || is_adjacency || has_counted_rows || count_from(0, names())
+}
+
+/// Whether it is a header, even if its names are numbers.
 fn is_numeric_header(record: &Record<'_>, below: &[Record<'_>]) -> bool {
-    let is_plain = |cell: &str| cell.parse::<usize>().is_ok();
+    let Some(next) = below.first() else { return false };
     // R quotes names and no numbers.
-    let is_quoted = record.quoted_ends() == [true; 2]
-        && record.cells().all(is_plain)
-        && below.first().is_some_and(|row| !row.quoted_ends()[1]);
+    let is_quoted =
+        record.quoted_ends() == [true; 2] && record.cells().all(is_count) && !next.quoted_ends()[1];
     // pandas prints the columns' numbers with nothing above the index.
-    let is_printed = record.cells().zip(0..).all(|(cell, k)| cell.parse() == Ok(k))
-        && below.iter().zip(0..).all(|(row, k)| {
-            row.width() == record.width() + 1
-                && row.cells().next().is_some_and(|cell| cell.parse() == Ok(k))
-        })
-        && record.text.starts_with(' ')
-        && !below.is_empty();
-    is_quoted || is_printed || has_empty_corner(record, below)
+    let is_printed = record.text.starts_with(' ')
+        && count_from(0, record.cells())
+        && count_from(0, first_cells(below))
+        && below.iter().all(|row| row.width() == record.width() + 1);
+    is_quoted || is_printed || has_index_corner(record, below)
 }
 
 fn has_no_numbers(record: &Record<'_>) -> krylith_core::Error {

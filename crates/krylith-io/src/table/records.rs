@@ -43,6 +43,13 @@ impl Record<'_> {
         self.cells().zip(1..).filter(|(cell, _)| !cell.is_empty()).last().map_or(0, |last| last.1)
     }
 
+    /// Whether it is a row in which a spreadsheet shows `####` for numbers that are too wide.
+    fn has_hidden_numbers(&self) -> bool {
+        let is_hidden = |cell: &str| cell.len() > 2 && cell.bytes().all(|byte| byte == b'#');
+        let mut cells = self.fields.iter().map(cell::text_of).filter(|cell| !cell.is_empty());
+        cells.all(|cell| is_hidden(cell) || cell::is_number(cell))
+    }
+
     /// Whether its first cell, and its last, is in quotes.
     pub(super) fn quoted_ends(&self) -> [bool; 2] {
         [self.text.trim_start().starts_with('"'), self.text.trim_end().ends_with('"')]
@@ -97,16 +104,7 @@ impl<'t> Records<'t> {
             let spans_lines =
                 (end.line() - start.line()) as usize > skipped + usize::from(span.ends_with('\n'));
             let is_row = !spans_lines && matches!(record.text.as_bytes(), [b'0'..=b'9' | b'-', ..]);
-            // A spreadsheet shows `####` for a number that is too wide.
-            let is_too_wide = |cell: &str| cell.len() > 2 && cell.bytes().all(|byte| byte == b'#');
-            let is_comment = !is_row
-                && is_comment(record.text)
-                && !record
-                    .fields
-                    .iter()
-                    .map(cell::text_of)
-                    .filter(|cell| !cell.is_empty())
-                    .all(|cell| is_too_wide(cell) || cell::is_number(cell));
+            let is_comment = !is_row && is_comment(record.text) && !record.has_hidden_numbers();
             if spans_lines && (is_comment || record.text.matches('"').count() % 2 == 1) {
                 return Err(record.fault("a quotation mark is not closed"));
             }

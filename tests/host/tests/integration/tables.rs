@@ -67,6 +67,7 @@ fn dense_matrices_are_read_with_any_separator_and_header() {
             "     a   b     c\n0  4.5  -1  1250\n1  0.0   2     3\n",
             ",X,V1,V2,V3\n1,1,4.5,-1,1250\n2,2,0,2,3\n",
             ",Unnamed: 0,0,1,2\n0,0,4.5,-1,1250\n1,1,0,2,3\n",
+            "a,Unnamed: 1,c\n4.5,-1,1250\n0,2,3\n",
             "sample,0,1,2\n0,4.5,-1,1250\n1,0,2,3\n",
             "sample_id,a,b,c\n8,4.5,-1,1250\n9,0,2,3\n",
             "\"1\" 4.5 -1 1250\n\"2\" 0 2 3\n",
