@@ -152,20 +152,7 @@ impl Header {
             _ => (cells - shape.0) / 2 + shape.0,
         });
         let entries = listed.or(cells).ok_or_else(|| lines.fault("the array is too large"))?;
-        let file_format = FileFormat::MatrixMarket;
-        Ok((
-            Self {
-                file_format,
-                storage,
-                field,
-                symmetry,
-                shape,
-                entries,
-                comments,
-                reading: None,
-                is_vector,
-            },
-            lines.number,
-        ))
+        let general = Self::general(FileFormat::MatrixMarket, storage, field, shape, entries);
+        Ok((Self { symmetry, comments, is_vector, ..general }, lines.number))
     }
 }
