@@ -135,12 +135,12 @@ impl Grid {
         if let Some(header) = header {
             grid.has_indented_names =
                 sample[header].text.starts_with(' ') && !first.text.starts_with(' ');
-            // An empty name at the end counts only if the first row has something below it.
-            let names = sample[header].cells().take(sample[header].width().max(first.width()));
+            // One empty name at the end may stand above an index. After a single word it is only the padding of a title.
+            let header = &sample[header];
+            let ends_unnamed = header.width() + 1 == first.width()
+                && (header.width() > 1 || header.quoted_ends()[1]);
+            let names = header.cells().take(header.width() + usize::from(ends_unnamed));
             grid.names = alloc::collected(names.map(str::to_owned))?;
-            if sample[header].width() + 1 < first.width() {
-                grid.names.truncate(sample[header].width());
-            }
         } else if let Some(names) = comments.last().and_then(|line| in_comment(line, first.width()))
         {
             (grid.names, grid.has_names_in_comment) = (names, true);

@@ -120,6 +120,7 @@ fn a_header_decides_which_column_is_which() {
             "edge ID,source,target\n0,0,1\n1,1,2\n",
             "to,from,\n1,0,1\n2,1,2\n",
             "0 1 {'capacity': 5}\n1 2 {}\n",
+            "# Directed graph\nReport\t\n\t\n# FromNodeId\tToNodeId\n0\t1\n1\t2\n",
             "node_1,node_2\n0,1\n1,2\n",
             "# Directed graph (each unordered pair of nodes is saved once)\n# Nodes: 3 Edges: 2\n1\t2\n2\t3\n",
             "% asym unweighted\n1 2\n2 3\n",
