@@ -154,6 +154,7 @@ macro_rules! with_checks {
                 degenerate_matrices_are_handled;
             opposites iterations: batched_methods_reach_the_true_residual, each_sparse_system_ends_on_its_own,
                 units_of_rows_hide_no_error;
+            singles long_sums: batched_sums_do_not_drift;
             fields singularity: singular_dense_problems_fail, singular_bands_fail, badly_scaled_problems_pass;
         }
     };

@@ -86,13 +86,15 @@ template <class R, class V> DEVICE V team_scan(Context& context, R reducer, V va
 // Scans elements in place, and returns their total.
 template <class R, class V> DEVICE V scan_elements(Context& context, R reducer, Slice<V> elements, bool is_inclusive) {
   const V neutral = identity(reducer, V{});
-  V carry = neutral, rest = neutral;
+  auto earlier_rounds = running_total(reducer, neutral);
+  V carry = neutral;
   ROLLED for (u64 round = 0; round < elements.size; round += context.members) {
     const u64 k = round + context.member;
     const V value = k < elements.size ? elements.data[k] : neutral;
     V of_round = neutral;
     const V within_round = team_scan(context, reducer, value, of_round), before = combine(context, reducer, carry, within_round);
-    add_to_total(context, reducer, carry, rest, of_round);
+    earlier_rounds.add(context, reducer, of_round);
+    carry = earlier_rounds.value(context, reducer);
     if (k < elements.size) elements.data[k] = is_inclusive ? combine(context, reducer, before, value) : before;
   }
   return carry;

@@ -98,11 +98,10 @@ template <class Body, class Launch> DEVICE void run_reduce(FaultLog log, const L
   using Output = typename Body::Output;
   Context context{};
   const auto reducer = launch.extra.reducer;
-  auto total = identity(reducer, Output{}), rest = total;
-  visit<Body>(context, log, launch, [&](u64 position, Output value) {
-    add_to_total(context, reducer, total, rest, lift(reducer, value, position));
-  });
-  as_block(context, log, [&] { total = team_reduce(context, reducer, total); });
+  auto total = identity(reducer, Output{});
+  auto own = running_total(reducer, total);
+  visit<Body>(context, log, launch, [&](u64 position, Output value) { own.add(context, reducer, lift(reducer, value, position)); });
+  as_block(context, log, [&] { total = team_reduce(context, reducer, own.value(context, reducer)); });
   if (thread() == 0) static_cast<decltype(total)*>(launch.extra.totals)[block()] = total;
 }
 

@@ -122,8 +122,8 @@ template <class... Rs> struct Reducing<Tuple<Rs...>> {
   }
 };
 
-// Combines `value` into a total that one thread keeps over many values. `rest` starts as the identity. For a sum in single precision it keeps
-// what rounding has left out (Kahan, 1965), and otherwise it is not used.
+// `total` becomes its combination with `value`. `rest` starts as the identity. For a sum in single precision it keeps what rounding has left
+// out (Kahan, 1965), and otherwise it is not used.
 template <class R, class Total> DEVICE void add_to_total(Context& context, R reducer, Total& total, Total&, Total value) {
   total = combine(context, reducer, total, value);
 }
@@ -146,6 +146,44 @@ template <class... Rs, class Total> DEVICE void add_to_total(Context& context, T
   if constexpr (sizeof...(Rs) >= k + 1) add_to_total(context, reducers.m_##k, total.m_##k, rest.m_##k, value.m_##k)
   AT(0); AT(1); AT(2); AT(3); AT(4); AT(5);
 #undef AT
+}
+
+template <class R> constexpr bool HAS_FOLD = false;
+template <class V, class Function> constexpr bool HAS_FOLD<Fold<V, Function>> = true;
+template <class... Rs> constexpr bool HAS_FOLD<Tuple<Rs...>> = (HAS_FOLD<Rs> || ...);
+
+// The total of the many values that one thread combines, in their order.
+template <class R, class Total, bool = HAS_FOLD<R>> struct RunningTotal {
+  Total total, rest;
+
+  DEVICE void start(Total neutral) { total = rest = neutral; }
+  DEVICE void add(Context& context, R reducer, Total value) { add_to_total(context, reducer, total, rest, value); }
+  DEVICE Total value(Context&, R) const { return total; }
+};
+
+// A user's function cannot be compensated, so its values go into a tree: each tier takes 64 totals of the one below, and the last takes any number.
+template <class R, class Total> struct RunningTotal<R, Total, true> {
+  Total neutral, first, second, third, last;
+  u32 count;
+
+  DEVICE void start(Total identity) { neutral = first = second = third = last = identity, count = 0; }
+
+  DEVICE void add(Context& context, R reducer, Total value) {
+    first = combine(context, reducer, first, value);
+    if (++count % (1u << 6) == 0) second = combine(context, reducer, second, first), first = neutral;
+    if (count % (1u << 12) == 0) third = combine(context, reducer, third, second), second = neutral;
+    if (count % (1u << 18) == 0) last = combine(context, reducer, last, third), third = neutral;
+  }
+
+  DEVICE Total value(Context& context, R reducer) const {
+    return combine(context, reducer, last, combine(context, reducer, third, combine(context, reducer, second, first)));
+  }
+};
+
+template <class R, class Total> DEVICE RunningTotal<R, Total> running_total(R, Total neutral) {
+  RunningTotal<R, Total> running;
+  running.start(neutral);
+  return running;
 }
 
 }  // namespace rust

@@ -97,12 +97,12 @@ struct Team {
 
   template <class R, class Body> DEVICE auto call_reduce(Context& context, UpTo<u64> range, R reducer, Body body) const {
     return apart(context, [&] {
-      auto total = identity(reducer, decltype(body(u64())){}), rest = total;
+      auto own = running_total(reducer, identity(reducer, decltype(body(u64())){}));
       share_out(context, range, [&](u64 k) {
         const auto value = body(k);
-        add_to_total(context, reducer, total, rest, lift(reducer, value, k));
+        own.add(context, reducer, lift(reducer, value, k));
       });
-      return team_reduce(context, reducer, total);
+      return team_reduce(context, reducer, own.value(context, reducer));
     });
   }
 

@@ -59,7 +59,7 @@ fn measure_row<T: Scalar>(
     let (size, zero) = (terms.re() + rhs, T::ZERO.re());
     *terms = T::from_real(size);
     let (scaled_residual, scaled_size) = (weight * residual, weight * size);
-    let is_tiny = (weight > zero) & (scaled_size <= tiny * largest_unknown);
+    let is_tiny = (weight > zero) & (scaled_size < tiny * largest_unknown);
     let part = if is_tiny { scaled_residual } else { residual };
     let whole = if is_tiny { scaled_size + largest_unknown } else { size };
     let error = part / whole;

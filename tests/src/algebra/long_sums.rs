@@ -91,7 +91,7 @@ pub(crate) fn long_dense_products_do_not_drift<T: Scalar>(space: &Subject) -> Re
 }
 
 /// A graph of `rows` full rows.
-fn full(space: &Subject, (rows, cols): (usize, usize)) -> Result<CrsGraph<Subject>> {
+pub(crate) fn full(space: &Subject, (rows, cols): (usize, usize)) -> Result<CrsGraph<Subject>> {
     let offsets = (0..=rows).map(|i| (i * cols) as i32).collect();
     let columns = (0..rows * cols).map(|k| (k % cols) as i32).collect();
     CrsGraph::from_parts(space, (rows, cols), offsets, columns)
@@ -150,6 +150,9 @@ pub(crate) fn long_sparse_products_do_not_drift<T: Scalar>(space: &Subject) -> R
         let coarse = krylith::galerkin(Op::Plain, &row, &sparse::identity(space, n)?, &b)?;
         assert_no_drift("galerkin", &coarse.values().to_vec()?, sum);
     }
+    let blocks = |shape, value| BsrMatrix::new(full(space, shape)?, 2, Vector::filled(space, 4 * n, value)?);
+    let product = blocks((1, n), term)?.spgemm(&blocks((n, 1), T::ONE)?)?;
+    assert_no_drift("blocks", &product.values().to_vec()?, 2.0 * sum);
     Ok(())
 }
 

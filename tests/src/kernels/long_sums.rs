@@ -1,6 +1,6 @@
 //! Reductions and scans of many equal terms in `f32`.
 
-use krylith::kernel::{Max, Prefix, Segment, Sum, Team};
+use krylith::kernel::{Fold, Max, Prefix, Segment, Sum, Team};
 use krylith::prelude::*;
 
 use crate::Subject;
@@ -25,6 +25,16 @@ fn add_in_a_team(team: &mut Team, row: &mut Segment<f32>) -> [f32; 2] {
     [sum, team.scan(row, Sum)]
 }
 
+#[kernel::function]
+fn plus(a: f32, b: f32) -> f32 {
+    a + b
+}
+
+#[kernel]
+fn fold_in_a_team(team: &mut Team, terms: usize) -> f32 {
+    team.reduce(0..terms, Fold::new(0.0, plus), |_| TERM)
+}
+
 pub(crate) fn long_reductions_do_not_drift(space: &Subject) -> Result<()> {
     let n = terms_on(space);
     let sum = Complex64::from(f64::from(TERM) * n as f64);
@@ -42,5 +52,11 @@ pub(crate) fn long_reductions_do_not_drift(space: &Subject) -> Result<()> {
     let sums = parallel_reduce(space, 1, Sum, add_in_a_team(&mut row).team_size(32))?;
     assert_no_drift("team", &sums, sum);
     assert_scan("team scan", &row.to_vec(Layout::RowMajor)?, 0, TERM);
+
+    assert_no_drift("fold", &[parallel_reduce(space, n, Fold::new(0.0, plus), term())?], sum);
+    // Each member of the team then takes enough terms to drift.
+    let terms = n.max(1 << 20);
+    let folded = parallel_reduce(space, 1, Sum, fold_in_a_team(terms).team_size(32))?;
+    assert_no_drift("fold in a team", &[folded], (f64::from(TERM) * terms as f64).into());
     Ok(())
 }

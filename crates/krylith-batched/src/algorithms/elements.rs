@@ -5,6 +5,7 @@ use krylith_core::{Element, Real, Scalar, kernel};
 use crate::engine::crew::{Crew, greatest, sync, total};
 use crate::engine::pack::*;
 use crate::engine::panel::{Panel, get, set, single};
+use crate::engine::sum::{add, empty_sum, value_of};
 use crate::status::{NOT_FINITE, have_failed, require};
 
 /// `a` becomes `value` times the identity.
@@ -67,13 +68,13 @@ pub(crate) unsafe fn dot<T: Scalar, const W: usize>(
     x: Panel<T, W>,
     y: Panel<T, W>,
 ) -> [T; W] {
-    let mut sum = [T::ZERO; W];
+    let mut sum = empty_sum::<T, W>();
     for i in (crew.rank..x.rows).step_by(crew.size) {
         for j in 0..x.cols {
-            sum = plus(sum, times(conj(get(x, i, j)), get(y, i, j)));
+            add(&mut sum, times(conj(get(x, i, j)), get(y, i, j)));
         }
     }
-    total(crew, sum)
+    total(crew, value_of(sum))
 }
 
 #[kernel::function]
@@ -100,13 +101,14 @@ pub(crate) unsafe fn unit_of<T: Scalar, const W: usize>(
 #[kernel::function]
 pub(crate) unsafe fn norm<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>) -> [T::Real; W] {
     let unit = unit_of(crew, x);
-    let (factor, mut sum) = (over([T::ONE.re(); W], unit), [T::ZERO.re(); W]);
+    let factor = over([T::ONE.re(); W], unit);
+    let mut sum = empty_sum::<T::Real, W>();
     for i in (crew.rank..x.rows).step_by(crew.size) {
         for j in 0..x.cols {
-            sum = plus(sum, squares(scaled(get(x, i, j), factor)));
+            add(&mut sum, squares(scaled(get(x, i, j), factor)));
         }
     }
-    times(unit, roots(total(crew, sum)))
+    times(unit, roots(total(crew, value_of(sum))))
 }
 
 /// Exchanges row `k` of each problem with the one that `others` names. A crew shares out the columns.

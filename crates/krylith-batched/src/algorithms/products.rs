@@ -9,6 +9,7 @@ use crate::engine::address::{Address, advanced, finish_streaming, read, stream};
 use crate::engine::crew::{Crew, sync};
 use crate::engine::pack::*;
 use crate::engine::panel::{Panel, address_at, look_ahead, set};
+use crate::engine::sum::{RunningSum, count_term, empty_sum, value_of};
 
 #[derive(Clone, Copy, Value)]
 #[repr(C)]
@@ -29,7 +30,7 @@ unsafe fn factor<T: Scalar>(conjugates: bool, pack: Address<T>, problem: usize) 
 
 #[kernel::function]
 unsafe fn add_term<T: Scalar, const W: usize>(
-    sum: &mut [T; W],
+    sum: &mut RunningSum<T, W>,
     [conjugates_a, conjugates_b]: [bool; 2],
     [a, b]: [Panel<T, W>; 2],
     [i, k, j]: [usize; 3],
@@ -37,22 +38,27 @@ unsafe fn add_term<T: Scalar, const W: usize>(
     let (left, right) = (address_at(a, i, k), address_at(b, k, j.min(b.cols - 1)));
     for problem in 0..lanes::<W>() {
         let term = factor(conjugates_a, left, problem) * factor(conjugates_b, right, problem);
-        let new = lane(sum, problem) + term;
-        set_lane(sum, problem, new);
+        let new = lane(&sum.run, problem) + term;
+        set_lane(&mut sum.run, problem, new);
     }
+    count_term(sum);
 }
 
 #[kernel::function]
 unsafe fn store_sum<T: Scalar, const W: usize>(
     [alpha, beta]: [T; 2],
     streams: bool,
-    sum: &mut [T; W],
+    finished: &mut RunningSum<T, W>,
     c: Panel<T, W>,
     [i, j]: [usize; 2],
 ) {
     if j >= c.cols {
         return;
     }
+    if T::IS_SINGLE {
+        finished.run = value_of(*finished);
+    }
+    let sum = &mut finished.run;
     for problem in 0..lanes::<W>() {
         let new = alpha * lane(sum, problem);
         set_lane(sum, problem, new);
@@ -92,7 +98,7 @@ pub(crate) unsafe fn multiply<T: Scalar, const W: usize>(
             look_ahead(c, i);
         }
         for j in (0..c.cols).step_by(4) {
-            let [mut first, mut second, mut third, mut fourth] = [[T::ZERO; W]; 4];
+            let [mut first, mut second, mut third, mut fourth] = [empty_sum::<T, W>(); 4];
             for k in 0..depth {
                 add_term(&mut first, conjugates, [a, b], [i, k, j]);
                 add_term(&mut second, conjugates, [a, b], [i, k, j + 1]);

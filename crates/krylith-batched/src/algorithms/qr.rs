@@ -11,6 +11,7 @@ use super::triangular::{LOWER, UPPER, UPPER_ADJOINT, substitute};
 use crate::engine::crew::{ALONE, Crew, sync};
 use crate::engine::pack::*;
 use crate::engine::panel::*;
+use crate::engine::sum::{add, sum_from, value_of};
 use crate::status::{DONE, SINGULAR, at_column, have_failed, require};
 
 /// `b −= τ·v·vᴴ·b`, perhaps with `v` conjugated. A crew shares out the columns.
@@ -23,11 +24,11 @@ unsafe fn reflect<T: Scalar, const W: usize>(
     b: Panel<T, W>,
 ) {
     for j in (crew.rank..b.cols).step_by(crew.size) {
-        let mut along = get(b, 0, j);
+        let mut product = sum_from(get(b, 0, j));
         for i in 1..b.rows {
-            along = plus(along, times(conj_if(!conjugates, get(v, i, 0)), get(b, i, j)));
+            add(&mut product, times(conj_if(!conjugates, get(v, i, 0)), get(b, i, j)));
         }
-        along = times(tau, along);
+        let along = times(tau, value_of(product));
         set(b, 0, j, minus(get(b, 0, j), along));
         for i in 1..b.rows {
             set(b, i, j, minus(get(b, i, j), times(conj_if(conjugates, get(v, i, 0)), along)));

@@ -7,6 +7,7 @@ use super::qr;
 use crate::engine::crew::{Crew, sync, total};
 use crate::engine::pack::*;
 use crate::engine::panel::*;
+use crate::engine::sum::{add, empty_sum, value_of};
 use crate::status::{DONE, NOT_CONVERGED, require};
 
 /// Whether two columns with these squared lengths, and this size of their product, are to be rotated. Squares that may have underflowed say nothing.
@@ -54,13 +55,16 @@ unsafe fn sweep<T: Scalar, const W: usize>(
     let (zeros, mut is_settled) = ([T::ZERO.re(); W], [true; W]);
     for q in 1..a.cols {
         for p in 0..q {
-            let (mut left, mut right, mut product) = (zeros, zeros, [T::ZERO; W]);
+            let [mut left, mut right] = [empty_sum::<T::Real, W>(); 2];
+            let mut product = empty_sum::<T, W>();
             for i in (crew.rank..a.rows).step_by(crew.size) {
                 let (x, y) = (get(a, i, p), get(a, i, q));
-                (left, right) = (plus(left, squares(x)), plus(right, squares(y)));
-                product = plus(product, times(conj(x), y));
+                add(&mut left, squares(x));
+                add(&mut right, squares(y));
+                add(&mut product, times(conj(x), y));
             }
-            (left, right, product) = (total(crew, left), total(crew, right), total(crew, product));
+            let (left, right) = (total(crew, value_of(left)), total(crew, value_of(right)));
+            let product = total(crew, value_of(product));
             let (size, mut mask, mut cosine, mut sine) =
                 (sizes(product), [false; W], zeros, product);
             for k in 0..lanes::<W>() {

@@ -11,6 +11,7 @@ pub(crate) mod crew;
 pub(crate) mod pack;
 pub(crate) mod panel;
 pub(crate) mod stack;
+pub(crate) mod sum;
 
 /// The problems that the host interleaves. One element of each fills a cache line in `f64`.
 pub(crate) const PACK: usize = 8;

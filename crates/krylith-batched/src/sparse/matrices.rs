@@ -1,6 +1,7 @@
 //! The matrices, and their products with vectors.
 
 use krylith_core::backend::span;
+use krylith_core::summation::longest_run;
 use krylith_core::{CrsGraph, Index, Op, Result, Scalar, Space, VectorRef, ensure, kernel};
 
 use crate::Batch;
@@ -74,13 +75,15 @@ fn batched_spmv<T: Scalar, I: Index>(
     [transposes, conjugates]: [bool; 2],
     pattern: Pattern<I>,
     [values, x, y]: [Stack<T>; 3],
+    rests: Stack<T>,
 ) {
     let (problem, crew) = crew_of(item, crews);
     let panels = [panel_of(values, problem), panel_of(x, problem), panel_of(y, problem)];
     // SAFETY: see the parent module.
     unsafe {
         if transposes {
-            krylov::transposed_spmv(crew, coefficients, conjugates, pattern, panels);
+            let rests = panel_of(rests, problem);
+            krylov::transposed_spmv(crew, coefficients, conjugates, pattern, panels, rests);
         } else {
             krylov::spmv(crew, coefficients, conjugates, pattern, panels);
         }
@@ -101,10 +104,13 @@ pub fn spmv<S: Space, T: Scalar, I: Index>(
     a.values.ensure_partner("spmv", ("x", x), (cols, 1))?;
     a.values.ensure_partner("spmv", ("y", y), (rows, 1))?;
     let modes = [op.transposes(), op.conjugates()];
+    let may_drift = op.transposes() && cols > longest_run::<T>();
+    let mut rounding_errors = may_drift.then(|| y.companion(y.shape())).transpose()?;
+    let rests = rounding_errors.as_mut().map_or(y.absent(), Batch::stack_mut);
     let operands = [a.values.stack(), x.stack(), y.stack_mut()];
     a.crews().launch(
         x.space(),
         x.count(),
-        batched_spmv(a.crews(), [alpha, beta], modes, a.pattern(), operands),
+        batched_spmv(a.crews(), [alpha, beta], modes, a.pattern(), operands, rests),
     )
 }

@@ -6,12 +6,12 @@ use crate::backend::Operation;
 use crate::backend::{BlockProducts, Span};
 use crate::blas1::columns::scaled;
 use crate::blas3::scale;
-use crate::kernel::{Any, Graph, Team, Unsynced, View, parallel_for, parallel_reduce};
+use crate::kernel::{Any, Graph, Max, Team, Unsynced, View, parallel_for, parallel_reduce};
 use crate::sparse::build::find;
-use crate::summation::{RUN, carry};
+use crate::summation::{RUN, carry, longest_run};
 use crate::{
     AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Index, MatrixMut, MatrixRef, Op, Operator,
-    Result, Scalar, Space, VectorMut, VectorRef, blas1, ensure, kernel,
+    Result, Scalar, Space, Vector, VectorMut, VectorRef, blas1, ensure, kernel,
 };
 
 /// One element of `Y`. With `positions`, the graph is a transpose's, and so is each block.
@@ -36,6 +36,9 @@ fn block_row<T: Scalar, I: Index>(
             let value = values[block * order * order + within + c * along];
             sum += (if conjugates { value.conj() } else { value })
                 * x[[columns[k].to_usize() * order + c, j]];
+            if is_long && c % RUN == RUN - 1 {
+                (carried, sum) = carry(carried, sum);
+            }
         }
         if is_long {
             (carried, sum) = carry(carried, sum);
@@ -59,11 +62,19 @@ fn lacks_block<I: Index>(team: &mut Team, a: &Graph<I>, b: &Graph<I>, c: &Graph<
     lacks
 }
 
+#[kernel]
+fn row_length<I: Index>(i: usize, graph: &Graph<I>) -> usize {
+    graph.columns(i).len()
+}
+
 /// Adds a row of blocks of `A·B`. Each step takes one block of `A`, and shares out the rows of the blocks that it reaches.
+///
+/// If there are `rests`, they start as zeros of the length of `sums`, and the sums are compensated.
 #[kernel]
 fn add_block_products<T: Scalar, I: Index>(
     team: &mut Team,
     sums: &[Unsynced<T>],
+    rests: &[Unsynced<T>],
     c: &Graph<I>,
     a: &Graph<I>,
     a_values: &[T],
@@ -81,12 +92,25 @@ fn add_block_products<T: Scalar, I: Index>(
             let (left, right) =
                 (((a.start(i) + k) * order + row) * order, (first_b + e) * order * order);
             for col in 0..order {
-                let mut sum = T::ZERO;
-                for l in 0..order {
-                    sum += a_values[left + l] * b_values[right + l * order + col];
-                }
+                let is_compensated = T::IS_SINGLE && !rests.is_empty();
                 // SAFETY: `C` has every block that is reached, those of one step are distinct, and a barrier lies between steps.
-                unsafe { sums[to + col].write(sums[to + col].read() + sum) };
+                unsafe {
+                    let mut total = sums[to + col].read();
+                    let mut sum = if is_compensated { rests[to + col].read() } else { T::ZERO };
+                    for l in 0..order {
+                        sum += a_values[left + l] * b_values[right + l * order + col];
+                        if is_compensated && l % RUN == RUN - 1 {
+                            (total, sum) = carry(total, sum);
+                        }
+                    }
+                    if is_compensated {
+                        (total, sum) = carry(total, sum);
+                        rests[to + col].write(sum);
+                    } else {
+                        total += sum;
+                    }
+                    sums[to + col].write(total);
+                }
             }
         });
     }
@@ -234,13 +258,26 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
         self.space().backend().ensure_shares_memory(b.space().backend(), "spgemm")
     }
 
+    /// Whether a row has too many entries for a plain sum.
+    fn sums_may_drift(&self) -> Result<bool> {
+        if self.shape().1 <= longest_run::<T>() {
+            return Ok(false);
+        }
+        let lengths = row_length(self.graph()).label("longest row");
+        let most_blocks = parallel_reduce(self.space(), self.graph().rows(), Max, lengths)?;
+        Ok(most_blocks * self.block_order() > longest_run::<T>())
+    }
+
     /// # Safety
     ///
     /// `C` must store every block of the product.
     unsafe fn add_product(&self, b: &Self, c: &mut Self) -> Result<()> {
         let (graph, order) = (c.graph().clone(), self.block_order());
+        let rests = if self.sums_may_drift()? { c.values().len() } else { 0 };
+        let mut rests = Vector::zeros(self.space(), rests)?;
         let add = add_block_products(
             c.values_mut(),
+            &mut rests,
             &graph,
             self.graph(),
             self.values(),

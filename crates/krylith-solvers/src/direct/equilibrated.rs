@@ -195,9 +195,12 @@ impl<T: Scalar> EquilibratedFactors<T> {
         self.solve();
         let (row, sample) = largest(&self.vector);
         self.vector.fill(T::ZERO);
-        self.vector[row] = T::ONE;
+        // The inverse of a matrix with tiny entries would overflow.
+        let unit = self.row_sizes.iter().copied().fold(1.0, f64::min).sqrt();
+        self.vector[row] = T::from_f64(unit);
         self.solve_adjoint();
-        let terms = self.vector.iter().enumerate().map(|(i, z)| z.abs().to_f64() * w(self, i));
+        let term = |(i, z): (usize, &T)| z.abs().to_f64() * (w(self, i) / unit);
+        let terms = self.vector.iter().enumerate().map(term);
         let sum: f64 = terms.sum();
         if (sum + sample).is_nan() { f64::INFINITY } else { sum.max(sample) }
     }
@@ -211,8 +214,11 @@ impl<T: Scalar> EquilibratedFactors<T> {
 
     /// An estimate of `‖ |A⁻¹|·w ‖∞`. The condition number bounds that with no solve, which will do if the bound is at most `enough`.
     pub(super) fn amplify(&mut self, w: &[T], enough: f64) -> f64 {
-        let scaled = w.iter().zip(&self.row_sizes).map(|(w, size)| w.re().to_f64() / size);
+        // Subnormal numbers are rounded by a fixed amount, however small they are.
+        let least = T::Real::MIN_POSITIVE.to_f64() * T::Real::EPSILON.to_f64();
+        let w = |i: usize| w[i].re().to_f64().max(least);
+        let scaled = self.row_sizes.iter().enumerate().map(|(i, size)| w(i) / size);
         let bound = scaled.fold(0.0, f64::max) * self.condition();
-        if bound <= enough { bound } else { self.estimate(|_, i| w[i].re().to_f64()) }
+        if bound <= enough { bound } else { self.estimate(|_, i| w(i)) }
     }
 }

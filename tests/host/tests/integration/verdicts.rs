@@ -395,6 +395,28 @@ fn an_unknown_in_tiny_units_is_found() -> Result<()> {
 }
 
 #[test]
+fn a_matrix_of_any_magnitude_is_not_called_singular() -> Result<()> {
+    let solution: Vec<f64> = (1..=30).map(f64::from).collect();
+    for unit in [1e-315, 1e-310, 1e-300, 1e-160, 1e160, 1e300] {
+        for above in [-1.0, -0.5] {
+            let diagonal = (0..30).map(|i| (i, i, 2.0 * unit));
+            let beside = (1..30).flat_map(|i| [(i, i - 1, -unit), (i - 1, i, above * unit)]);
+            let a = Entries { shape: (30, 30), list: diagonal.chain(beside).collect() };
+            assert_right(&by_default(&a, &times(&a, &solution), None)?, &solution, 1e-5);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_solution_that_underflows_has_no_small_backward_error() -> Result<()> {
+    let a = Entries { shape: (1, 1), list: vec![(0, 0, 1e300)] };
+    let (report, _) = by_default(&a, &[1e-300], None)?;
+    assert!(!report.reason.is_success() && report.backward_error == Some(1.0), "{report:?}");
+    Ok(())
+}
+
+#[test]
 fn an_impossible_equation_fails_in_any_units() -> Result<()> {
     let with_empty_row = Entries { shape: (3, 3), list: vec![(0, 0, 2.0), (1, 1, 3.0)] };
     for size in [1.0, 1e-12, 1e-100] {
