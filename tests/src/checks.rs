@@ -1,38 +1,8 @@
 //! The lists of checks. Each is compiled here, once, for all of its types, and every test program calls that copy.
 
-use std::fmt::Debug;
-use std::sync::Arc;
-
-use krylith::{Complex32, Complex64, Result, Space};
-use krylith_core::backend::Backend;
-
-trait Erased: Debug + Send + Sync {
-    fn inner(&self) -> &Backend;
-}
-
-impl<S: Space> Erased for S {
-    fn inner(&self) -> &Backend {
-        self.backend()
-    }
-}
-
+use krylith::{Complex32, Complex64, Result};
 /// The space under test, whatever its type.
-#[derive(Clone, Debug)]
-pub struct Subject(Arc<dyn Erased>);
-
-impl Subject {
-    /// Forgets the type of `space`.
-    pub fn new(space: impl Space) -> Self {
-        Self(Arc::new(space))
-    }
-}
-
-// SAFETY: clones share the space inside.
-unsafe impl Space for Subject {
-    fn backend(&self) -> &Backend {
-        (*self.0).inner()
-    }
-}
+pub use krylith_core::algorithm::DynSpace as Subject;
 
 type Check = fn(&Subject) -> Result<()>;
 
@@ -194,7 +164,7 @@ macro_rules! suite {
     (@tests $spaces:ident $($kind:ident $module:ident: $($check:ident),*;)*) => {$($(
         #[test]
         fn $check() -> $crate::krylith::Result<()> {
-            $spaces()?.into_iter().try_for_each(|space| $crate::checks::$check(&$crate::Subject::new(space)))
+            $spaces()?.into_iter().try_for_each(|space| $crate::checks::$check($crate::krylith::Space::erased(&space)))
         }
     )*)*};
     (@calls $space:ident $($kind:ident $module:ident: $($check:ident),*;)*) => {

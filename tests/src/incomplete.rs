@@ -337,6 +337,6 @@ pub(crate) fn factors_have_the_same_bits_everywhere(space: &Subject) -> Result<(
             IncompleteCholesky::new(&a)?.l().values().to_vec()?,
         ])
     };
-    assert!(values(space)? == values(&Subject::new(Serial::new()?))?);
+    assert!(values(space)? == values(Serial::new()?.erased())?);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use krylith_core::backend::{alloc, span, span_mut};
+use krylith_core::algorithm::{Capabilities, alloc, span, span_mut};
 use krylith_core::kernel::{Body, Kernel};
 use krylith_core::{
     AsVector, AsVectorMut, Element, IntoTensor, IntoTensorMut, Layout, Result, Space, Tensor,
@@ -48,10 +48,10 @@ fn is_large((rows, cols): (usize, usize)) -> bool {
 
 /// How many problems are interleaved.
 fn run_of(space: &impl Space, shape: (usize, usize)) -> usize {
-    match space.backend().queue() {
-        None => PACK,
-        Some(_) if is_large(shape) => 1,
-        Some(_) => 32,
+    match space.is_massively_parallel() {
+        false => PACK,
+        true if is_large(shape) => 1,
+        true => 32,
     }
 }
 
@@ -131,7 +131,7 @@ impl<S: Space, T: Element> Batch<S, T> {
                 T::default()
             }
         };
-        let (mut batch, team) = (Self::zeros(space, count, shape)?, space.backend().team());
+        let (mut batch, team) = (Self::zeros(space, count, shape)?, space.host_threads());
         match span_mut(batch.elements_mut()).host() {
             Ok(elements) => team.for_blocks(elements, |first, block| {
                 block.iter_mut().zip(first..).for_each(|(element, k)| *element = stored(k))
@@ -204,7 +204,7 @@ impl<S: Space, T: Element> Batch<S, T> {
             Shape,
             "a tensor of extents {extents:?} does not match a {self:?}"
         );
-        self.space().backend().ensure_shares_memory(space.backend(), "copy of a batch")
+        self.space().ensure_shares_memory(space, "copy of a batch")
     }
 
     fn load(&mut self, matrices: VectorRef<'_, S, T>) -> Result<()> {
@@ -334,7 +334,7 @@ impl<S: Space, T: Element> Batch<S, T> {
             "{operation}: {name} is a {other:?}, and must have {} of {rows}×{cols}",
             self.count
         );
-        self.space().backend().ensure_shares_memory(other.space().backend(), operation)
+        self.space().ensure_shares_memory(other.space(), operation)
     }
 }
 

@@ -19,6 +19,8 @@ mod algorithms;
 mod batch;
 mod dense;
 mod engine;
+#[doc(hidden)]
+pub mod kernel_list;
 pub mod ode;
 pub mod small;
 mod sparse;

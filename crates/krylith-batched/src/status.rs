@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use krylith_core::backend::span;
+use krylith_core::algorithm::{Capabilities, span};
 use krylith_core::{Error, ErrorKind, Result, Space, kernel};
 
 use crate::Batch;
@@ -113,7 +113,7 @@ impl<S: Space> Statuses<S> {
     /// Whether some problem may be marked as suspect. A device is not asked, since that would wait for it.
     pub(crate) fn may_have_suspects(&self) -> bool {
         span(self.codes.elements()).host().map_or(true, |codes| codes.contains(&SUSPECT))
-            || self.codes.space().backend().is_recording()
+            || self.codes.space().is_recording()
     }
 
     /// That of each problem, in order.

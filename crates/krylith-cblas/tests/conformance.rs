@@ -24,10 +24,8 @@ fn the_library_is_asked_for_what_it_has() -> Result<()> {
         its.join(" "),
         "dot dot_unconjugated norm1 norm2 scal axpy asum iamax swap rot rotm gemv ger syr her syr2 her2 trsv gemm trmm trsm"
     );
-    let ran = krylith_conformance::vendors::who_runs_what(
-        &Subject::new(spaces()?.remove(0)),
-        Types::Real,
-    )?;
+    let ran =
+        krylith_conformance::vendors::who_runs_what(spaces()?.remove(0).erased(), Types::Real)?;
     assert_eq!(ran, providers);
     Ok(())
 }

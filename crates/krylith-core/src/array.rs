@@ -15,64 +15,9 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 
-use num_complex::Complex;
-
 use crate::backend::{NativeOnly, Payload, Scan, Sort};
-use crate::kernel::support::operators;
-use crate::kernel::{Number, Ordered};
+pub use crate::element::{SortKey, Summand};
 use crate::{AsVector, AsVectorMut, Element, Result, Space, blas1};
-
-/// What a scan adds up: every [`Scalar`](crate::Scalar), and the integers of 32 and 64 bits.
-pub trait Summand: Element + Number {
-    /// `self + other`, wrapping around for integers.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn wrapping_sum(self, other: Self) -> Self {
-        operators::add(self, other).unwrap_or_else(|| self + other)
-    }
-}
-
-/// What a sort orders by: every [`Real`](crate::Real), and the integers of 32 and 64 bits. Reals
-/// are in the order of `total_cmp`: `−0` before `+0`, and NaNs at the ends.
-pub trait SortKey: Element + Ordered {
-    /// The bits to flip in a key whose top bit is clear, and in one whose top bit is set, so that
-    /// keys compare as unsigned integers.
-    #[doc(hidden)]
-    const FLIPS: [u64; 2];
-
-    /// The key with those bits flipped.
-    #[doc(hidden)]
-    fn rank(self) -> u64;
-}
-
-macro_rules! summands {
-    ($($type:ty),*) => { $(impl Summand for $type {})* };
-}
-
-summands!(i32, u32, i64, u64, f32, f64, Complex<f32>, Complex<f64>);
-
-macro_rules! sort_keys {
-    ($($type:ty as $bits:ty: $flips:expr;)*) => {$(
-        impl SortKey for $type {
-            const FLIPS: [u64; 2] = $flips;
-
-            #[inline(always)]
-            fn rank(self) -> u64 {
-                let bits: $bits = bytemuck::must_cast(self);
-                u64::from(bits) ^ Self::FLIPS[(bits >> (<$bits>::BITS - 1)) as usize]
-            }
-        }
-    )*};
-}
-
-sort_keys! {
-    u32 as u32: [0; 2];
-    u64 as u64: [0; 2];
-    i32 as u32: [1 << 31; 2];
-    i64 as u64: [1 << 63; 2];
-    f32 as u32: [1 << 31, u32::MAX as u64];
-    f64 as u64: [1 << 63, u64::MAX];
-}
 
 fn scan<S: Space, T: Summand>(x: &mut impl AsVectorMut<S, T>, inclusive: bool) -> Result<()> {
     let mut x = x.view_mut();

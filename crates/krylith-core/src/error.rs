@@ -2,26 +2,17 @@
 
 use std::fmt;
 
+use strum::FromRepr;
+
 use crate::Report;
 
 /// The result of every fallible call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-macro_rules! kinds {
-    ($($(#[$doc:meta])* $kind:ident,)*) => {
-        /// The class of an [`Error`], for programs that react to some of them.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum ErrorKind {
-            $($(#[$doc])* $kind,)*
-        }
-
-        /// Every kind, at the place of its discriminant. That is how one travels between ranks.
-        pub const ERROR_KINDS: &[ErrorKind] = &[$(ErrorKind::$kind),*];
-    };
-}
-
-kinds! {
+/// The class of an [`Error`], for programs that react to some of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]
+#[non_exhaustive]
+pub enum ErrorKind {
     /// Lengths or dimensions do not fit together.
     Shape,
     /// Offsets or indices do not describe a sparse matrix of the stated shape.
@@ -190,4 +181,10 @@ macro_rules! ensure {
             $crate::bail!($kind, $($message)+);
         }
     };
+}
+
+/// Refuses, in the name of `operation`, a shape that is not square.
+pub fn ensure_square(operation: &str, (m, n): (usize, usize)) -> Result<()> {
+    ensure!(m == n, Shape, "{operation}: the matrix is {m}×{n}, not square");
+    Ok(())
 }

@@ -4,9 +4,8 @@ use std::fmt::{Debug, Display};
 
 use bytemuck::Pod;
 
-use crate::array::{SortKey, Summand};
-use crate::backend::{Indices, Span};
-use crate::kernel::Integer;
+use crate::element::{SortKey, Summand};
+use crate::language::number::Integer;
 use crate::sealed::Sealed;
 use crate::{Result, bail};
 
@@ -17,14 +16,6 @@ pub trait Index: Summand + SortKey + SourceIndex + Integer {
 
     /// `value` as this type. It must not exceed [`Index::MAX`], or the result wraps.
     fn from_usize(value: usize) -> Self;
-
-    /// Forgets the type of two arrays, for a provider.
-    #[doc(hidden)]
-    fn erase<'a>(offsets: Span<'a, Self>, ids: Span<'a, Self>) -> Indices<'a>;
-
-    /// The arrays again, if they are of this type.
-    #[doc(hidden)]
-    fn restore(indices: Indices<'_>) -> Option<(Span<'_, Self>, Span<'_, Self>)>;
 }
 
 /// An integer type in which callers may hand over indices: `i32`, `i64`, `u32`, `u64` or `usize`.
@@ -54,7 +45,7 @@ macro_rules! source_indices {
 source_indices!(i32, i64, u32, u64, usize);
 
 macro_rules! indices {
-    ($($type:ty => $variant:ident),*) => {$(
+    ($($type:ty),*) => {$(
         impl Index for $type {
             const MAX: usize = if size_of::<Self>() <= size_of::<usize>() {
                 <$type>::MAX as usize
@@ -66,20 +57,11 @@ macro_rules! indices {
             fn from_usize(value: usize) -> Self {
                 value as Self
             }
-
-            fn erase<'a>(offsets: Span<'a, Self>, ids: Span<'a, Self>) -> Indices<'a> {
-                Indices::$variant { offsets, ids }
-            }
-
-            fn restore(indices: Indices<'_>) -> Option<(Span<'_, Self>, Span<'_, Self>)> {
-                let Indices::$variant { offsets, ids } = indices else { return None };
-                Some((offsets, ids))
-            }
         }
     )*};
 }
 
-indices!(i32 => I32, i64 => I64);
+indices!(i32, i64);
 
 /// The number from which imported offsets and columns count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,43 +1,63 @@
 //! Scalars, containers, execution spaces and the checked operations of krylith.
 //!
-//! Programs depend on the `krylith` crate, which re-exports what they need from here. Backends and
-//! algorithm crates also use [`backend`].
+//! Programs depend on the `krylith` crate, which re-exports what they need from here. Backends
+//! also use [`backend`], and algorithm crates use [`algorithm`].
 
 // The macros' output names the crate that users depend on.
 extern crate self as krylith;
 
-mod algebra;
-pub mod array;
-mod assembly;
-pub mod backend;
-pub mod blas1;
-pub mod blas2;
-pub mod blas3;
+// A module imports only from its own layer and from those listed before it, as `xtask/src/layers.rs` checks.
+
+// Layer: values.
 mod communicator;
-mod crs;
-mod dense;
-mod display;
-mod equilibration;
+mod element;
 mod error;
-mod formats;
 mod index;
-pub mod kernel;
-pub mod lapack;
+mod language;
 mod modes;
-mod moduli;
-mod operator;
 mod profile;
 pub mod random;
 mod report;
 mod scalar;
-mod selection;
-#[cfg(feature = "serde")]
-mod serde;
+mod sealed;
+mod vendor;
+
+// Layer: runtime.
+pub mod backend;
 mod space;
-pub mod sparse;
+
+// Layer: containers and kernels.
+mod crs;
+mod dense;
+mod display;
+pub mod kernel;
 #[doc(hidden)]
 pub mod summation;
-mod vendor;
+
+// Layer: operations.
+mod algebra;
+pub mod array;
+mod assembly;
+pub mod blas1;
+pub mod blas2;
+pub mod blas3;
+mod formats;
+pub mod lapack;
+mod moduli;
+mod operator;
+mod selection;
+pub mod sparse;
+
+// Layer: support for solvers, vendors' libraries and files.
+pub mod algorithm;
+mod device_scalars;
+mod equilibration;
+#[doc(hidden)]
+pub mod kernel_list;
+mod self_check;
+#[cfg(feature = "serde")]
+mod serde;
+mod verification;
 
 pub use algebra::{
     GalerkinPlan, JacobiProductPlan, PlannedOperator, SpaddPlan, SpgemmPlan, SpmvPlan,
@@ -51,10 +71,10 @@ pub use crs::{
     AnyCrsRef, AsCrs, CrsGraph, CrsMatrix, CrsRef, GraphRef, Row, RowMut, Summary, Symmetry,
 };
 pub use dense::{
-    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, IntoTensor, IntoTensorMut, Layout, Matrix,
-    MatrixMut, MatrixRef, Mirror, Tensor, TensorMut, TensorRef, Vector, VectorMut, VectorRef,
-    deep_copy,
+    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, IntoTensor, IntoTensorMut, Matrix, MatrixMut,
+    MatrixRef, Mirror, Tensor, TensorMut, TensorRef, Vector, VectorMut, VectorRef, deep_copy,
 };
+pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
 pub use formats::{BsrMatrix, CcsMatrix, CooMatrix};
 pub use index::{Base, Index, SourceIndex};
@@ -64,17 +84,12 @@ pub use index::{Base, Index, SourceIndex};
 /// generic arguments come after one for the space, as in `stencil::<_, f32, 3>(..)`. It takes the option
 /// `unsafe(device = "…")` as [`function`](macro@kernel::function) does.
 pub use krylith_macros::kernel;
-pub use modes::{Diagonal, Op, Side, Triangle};
+pub use modes::{Diagonal, Layout, Op, Side, Triangle};
 pub use num_complex::{Complex32, Complex64};
 pub use operator::{FnOperator, Operator, OperatorExt, from_fn};
 pub use profile::{Profile, ProfileEntry};
 pub use report::{Attempt, Reason, Report};
-pub use scalar::{Element, Real, Scalar};
+pub use scalar::{Real, Scalar};
 pub use space::{HostSpace, Space};
 
 pub use vendor::{Policy, Vendor, Vendors};
-
-mod sealed {
-    /// Closes a public trait to implementations outside this crate.
-    pub trait Sealed {}
-}

@@ -1,8 +1,8 @@
 //! Counter-based random numbers: a value depends on its key and position, not on who asks when.
 
 use crate::Scalar;
-use crate::kernel::Value;
-use crate::kernel::support::{Field, Local, Source};
+use crate::language::source::Source;
+use crate::language::value::{Field, Local, Value};
 
 /// An endless sequence of random values that can be read at any position.
 ///

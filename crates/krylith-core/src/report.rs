@@ -3,14 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::communicator::sharing_failure;
-use crate::equilibration::Equilibration;
-use crate::{
-    AsVector, AsVectorMut, Error, Operator, Real, Result, Scalar, Space, VectorRef, blas1,
-};
+use strum::IntoStaticStr;
+
+use crate::{Error, Result};
 
 /// Why a solve ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {
     /// The true residual met the tolerance. For a stored matrix, so did the residual of the equilibrated rows.
@@ -56,23 +55,7 @@ impl Reason {
 
     /// A stable lower-case name, such as `iteration_limit`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Converged => "converged",
-            Self::RoundingFloor => "rounding_floor",
-            Self::IllConditioned => "ill_conditioned",
-            Self::LeastSquares => "least_squares",
-            Self::Singular => "singular",
-            Self::FixedIterations => "fixed_iterations",
-            Self::IterationLimit => "iteration_limit",
-            Self::Stopped => "stopped",
-            Self::Breakdown => "breakdown",
-            Self::Stagnation => "stagnation",
-            Self::Divergence => "divergence",
-            Self::InnerSolve => "inner_solve",
-            Self::NotFinite => "not_finite",
-            Self::IndefiniteMatrix => "indefinite_matrix",
-            Self::IndefinitePreconditioner => "indefinite_preconditioner",
-        }
+        self.into()
     }
 
     /// What happened, and what to do about it.
@@ -193,54 +176,6 @@ impl Report {
             self.reason = Reason::NotFinite;
         }
         if self.reason.is_success() { Ok(self) } else { Err(Error::not_converged(self)) }
-    }
-
-    /// Ends a method of your own as the built-in ones end. It has converged if the true `‖b − A·x‖` is at most `rtol·‖b‖`, and for a stored matrix
-    /// the same holds with the rows equilibrated. Otherwise the error carries the report, whose reason is [`Stagnation`](Reason::Stagnation) if
-    /// the method took itself to have succeeded.
-    pub fn verify<S: Space, T: Scalar>(
-        mut self,
-        rtol: f64,
-        a: &(impl Operator<S, T> + ?Sized),
-        b: &impl AsVector<S, T>,
-        x: &impl AsVector<S, T>,
-    ) -> Result<Self> {
-        let (b, x) = (b.view(), x.view());
-        let ranks = b.communicator().map(|ranks| &**ranks);
-        self.reason = sharing_failure(ranks, || self.judge(rtol, &a, b, x))?;
-        self.into_result()
-    }
-
-    /// Fills in the measures of `x`, and returns the reason that they support.
-    fn judge<S: Space, T: Scalar>(
-        &mut self,
-        rtol: f64,
-        a: &dyn Operator<S, T>,
-        b: VectorRef<'_, S, T>,
-        x: VectorRef<'_, S, T>,
-    ) -> Result<Reason> {
-        let mut r = b.zeros_like()?;
-        a.apply(x, r.view_mut())?;
-        blas1::axpby(T::ONE, &b, -T::ONE, &mut r)?;
-        (self.residual, self.rhs_norm) = (blas1::norm2(&r)?.to_f64(), blas1::norm2(&b)?.to_f64());
-        if !self.residual.is_finite() {
-            return Ok(Reason::NotFinite);
-        }
-        let mut is_small = self.residual <= rtol * self.rhs_norm;
-        let room = &mut b.zeros_like()?;
-        if let Some(rows) = Equilibration::new(a, [&mut x.zeros_like()?, room], None)? {
-            is_small &= !rows.is_needed() || rows.norm(&r, room)? <= rtol * rows.norm(&b, room)?;
-            let rounding = rows.rounding(a, [b, x, r.view()], room)?;
-            self.backward_error = Some(rounding.backward_error);
-            if is_small && rounding.swamps_rhs::<T::Real>() {
-                return Ok(Reason::IllConditioned);
-            }
-        }
-        Ok(match self.reason {
-            _ if is_small => Reason::Converged,
-            claimed if claimed.is_success() => Reason::Stagnation,
-            failure => failure,
-        })
     }
 }
 

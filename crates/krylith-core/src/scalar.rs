@@ -1,22 +1,15 @@
-//! The sealed families of element types.
+//! The real and complex types of arithmetic.
 
-use std::fmt::{Debug, Display, LowerExp};
+use std::fmt::LowerExp;
 use std::iter::Sum;
 use std::ops::{DivAssign, Neg};
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use num_complex::Complex;
 
-use crate::array::{SortKey, Summand};
-use crate::kernel::language::methods;
-use crate::kernel::{Number, Primitive};
-use crate::sealed::Sealed;
-
-/// What a container can hold: `bool`, the fixed-width integers and every [`Scalar`].
-pub trait Element: Primitive + Debug + Display + Zeroable {
-    /// The type's name in messages.
-    const NAME: &'static str;
-}
+use crate::element::{SortKey, Summand};
+use crate::language::methods;
+use crate::language::number::Number;
 
 /// What arithmetic is done in: `f32`, `f64`, `Complex32` and `Complex64`.
 ///
@@ -115,21 +108,6 @@ pub fn nearest_power_of_two<R: Real>(value: f64) -> f64 {
     let limit = -R::MIN_POSITIVE.to_f64().log2();
     2f64.powi(value.log2().round().clamp(-limit, limit) as i32)
 }
-
-macro_rules! elements {
-    ($($type:ty => $name:literal),*) => {$(
-        impl Sealed for $type {}
-        impl Element for $type {
-            const NAME: &'static str = $name;
-        }
-    )*};
-}
-
-elements!(
-    bool => "bool", i8 => "i8", u8 => "u8", i16 => "i16", u16 => "u16", i32 => "i32", u32 => "u32",
-    i64 => "i64", u64 => "u64", f32 => "f32", f64 => "f64",
-    Complex<f32> => "Complex32", Complex<f64> => "Complex64"
-);
 
 macro_rules! scalars {
     ($($real:ident),*) => {$(

@@ -1,9 +1,9 @@
 //! Where data lives and kernels run.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
+use std::sync::Arc;
 
-use crate::backend::Backend;
-use crate::kernel::KernelSet;
+use crate::backend::{Backend, KernelSet};
 use crate::{Profile, Result, VendorStatus};
 
 /// An execution space with its memory. Cloning one is cheap and gives the same space.
@@ -13,11 +13,18 @@ use crate::{Profile, Result, VendorStatus};
 ///
 /// # Safety
 ///
-/// Only backends implement this. A space and its clones must always return the same [`Backend`].
+/// Only backends implement this. A space and its clones must always erase to the same [`Backend`].
 pub unsafe trait Space: Clone + Debug + Send + Sync + 'static {
+    /// The same space with its type erased.
+    #[doc(hidden)]
+    fn erased(&self) -> &DynSpace;
+
     /// The memory, threads and providers behind the space.
     #[doc(hidden)]
-    fn backend(&self) -> &Backend;
+    #[inline]
+    fn backend(&self) -> &Backend {
+        &self.erased().0
+    }
 
     /// The name that selects this space at run time, such as `threads`.
     fn name(&self) -> &str {
@@ -76,4 +83,29 @@ pub unsafe trait HostSpace: Space {
     /// The space's own `new`, for what is deserialised.
     #[doc(hidden)]
     fn by_default() -> Result<Self>;
+}
+
+/// A space whose type is erased. Every space holds one, so code that is compiled for this type serves them all.
+#[derive(Clone)]
+pub struct DynSpace(Arc<Backend>);
+
+impl DynSpace {
+    /// The space that runs on `backend`.
+    pub fn new(backend: Backend) -> Self {
+        Self(Arc::new(backend))
+    }
+}
+
+// SAFETY: the backend is never replaced, and clones share it.
+unsafe impl Space for DynSpace {
+    #[inline]
+    fn erased(&self) -> &Self {
+        self
+    }
+}
+
+impl Debug for DynSpace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
 }

@@ -115,6 +115,17 @@ pub fn try_fold_runs<T: Copy, E>(
     }
 }
 
+/// [`fold_runs`] if it `SPLITS`. Otherwise the range is one run, and no tree is compiled.
+#[inline(always)]
+pub fn fold_runs_if<const SPLITS: bool, T: Copy>(
+    range: Range<usize>,
+    run: usize,
+    mut total_of: impl FnMut(Range<usize>) -> T,
+    combine: impl Fn(T, T) -> T + Copy,
+) -> T {
+    if SPLITS { fold_runs(range, run, total_of, combine) } else { total_of(range) }
+}
+
 /// [`try_fold_runs`] where nothing can fail.
 #[inline(always)]
 pub fn fold_runs<T: Copy>(

@@ -3,10 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use strum::{IntoStaticStr, VariantArray};
+
 use crate::{Error, Result, bail};
 
 /// A vendor's library. It parses from, and displays as, its lower-case name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Vendor {
     /// NVIDIA's BLAS, on `cuda`.
@@ -29,34 +32,17 @@ pub enum Vendor {
 
 impl Vendor {
     /// Every library.
-    pub const ALL: &[Self] = &[
-        Self::Cublas,
-        Self::Cusparse,
-        Self::Cusolver,
-        Self::Rocblas,
-        Self::Rocsparse,
-        Self::Rocsolver,
-        Self::Onemkl,
-        Self::Cblas,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// The lower-case name, such as `cusparse`, which is also its provider's.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Cublas => "cublas",
-            Self::Cusparse => "cusparse",
-            Self::Cusolver => "cusolver",
-            Self::Rocblas => "rocblas",
-            Self::Rocsparse => "rocsparse",
-            Self::Rocsolver => "rocsolver",
-            Self::Onemkl => "onemkl",
-            Self::Cblas => "cblas",
-        }
+        self.into()
     }
 }
 
 /// When a vendor's library runs the operations that it has. Those that it lacks are always native.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Policy {
     /// Where a fixed table says so: wherever its results repeat, and the native kernel has not been
@@ -72,16 +58,11 @@ pub enum Policy {
 }
 
 impl Policy {
-    const ALL: &[Self] = &[Self::Auto, Self::Prefer, Self::Require, Self::Off];
+    const ALL: &[Self] = Self::VARIANTS;
 
     /// The lower-case name.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Prefer => "prefer",
-            Self::Require => "require",
-            Self::Off => "off",
-        }
+        self.into()
     }
 }
 

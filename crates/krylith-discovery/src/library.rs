@@ -1,7 +1,7 @@
 //! A loaded library, and its functions.
 
 use std::error::Error as _;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::path::{Path, PathBuf};
 
 use krylith_core::{Error, ErrorKind, Result};
@@ -26,7 +26,7 @@ fn loaded_file(name: &Path) -> Option<PathBuf> {
     // SAFETY: the library is loaded and stays so. Its link map starts with an address and then its path.
     unsafe {
         let handle = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-        let mut map: *const std::ffi::c_void = std::ptr::null();
+        let mut map: *const c_void = std::ptr::null();
         let has_map = !handle.is_null()
             && libc::dlinfo(handle, libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) == 0;
         has_map.then(|| {
@@ -143,7 +143,7 @@ impl Library {
         // SAFETY: the address is only looked up, and the name of a loaded file is a C string.
         unsafe {
             let mut info: libc::Dl_info = std::mem::zeroed();
-            let is_known = libc::dladdr(self.function(symbol).ok()?, &mut info) != 0;
+            let is_known = libc::dladdr(self.address(symbol).ok()?, &mut info) != 0;
             is_known.then(|| {
                 std::ffi::OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into()
             })
@@ -161,9 +161,16 @@ impl Library {
     /// # Safety
     ///
     /// `F` must be a pointer to a function of its signature.
+    #[inline]
     pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        const { assert!(size_of::<F>() == size_of::<*const c_void>()) };
         // SAFETY: the caller vouches for the type, and the library is never unloaded.
-        unsafe { self.library.get::<F>(name) }.map(|symbol| *symbol).map_err(|error| {
+        self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
+    }
+
+    fn address(&self, name: &str) -> Result<*const c_void> {
+        // SAFETY: any symbol has an address.
+        unsafe { self.library.get::<*const c_void>(name) }.map(|symbol| *symbol).map_err(|error| {
             let message =
                 format!("{} has no {name}, so it is too old or damaged", self.path.display());
             Error::new(self.kind, message).with_source(error)

@@ -1,6 +1,6 @@
 //! Reducing each node's neighbours straight from their features, with no message for each edge.
 
-use krylith_core::backend::graphs::transposed;
+use krylith_core::algorithm::graphs::transposed;
 use krylith_core::kernel::{Graph, Unsynced};
 use krylith_core::{AsVector, AsVectorMut, GraphRef, Index, Result, Space, Vector, ensure, kernel};
 

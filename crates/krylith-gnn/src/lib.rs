@@ -39,6 +39,8 @@ mod features;
 mod gather;
 mod gradients;
 mod groups;
+#[doc(hidden)]
+pub mod kernel_list;
 mod numbers;
 mod reduce;
 mod sampling;

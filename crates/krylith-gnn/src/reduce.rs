@@ -1,6 +1,6 @@
 //! The sum, product, mean, least or greatest of each group.
 
-use krylith_core::backend::{span, span_mut};
+use krylith_core::algorithm::{Capabilities, span, span_mut};
 use krylith_core::kernel::{Unsynced, Value};
 use krylith_core::{
     AsVector, AsVectorMut, Index, Result, Space, Vector, VectorMut, VectorRef, kernel,
@@ -196,8 +196,8 @@ fn stream_sums<S: Space, T: Reducible, I: Index>(
     prior: Prior,
     y: VectorMut<'_, S, T>,
 ) -> Result<bool> {
-    let backend = x.space().backend();
-    let is_suited = x.len() == keys.len() && !x.is_empty() && !backend.is_recording();
+    let space = x.space().erased();
+    let is_suited = x.len() == keys.len() && !x.is_empty() && !space.is_recording();
     let (true, Ok(x), Ok(keys), Ok(y)) =
         (is_suited, span(x).host(), span(keys).host(), span_mut(y).host())
     else {
@@ -206,7 +206,7 @@ fn stream_sums<S: Space, T: Reducible, I: Index>(
     if prior == Prior::Anything {
         y.fill(T::default());
     }
-    add_by_key(backend, keys, x, y).map(|()| true)
+    add_by_key(space, keys, x, y).map(|()| true)
 }
 
 fn reduce_resolved<S: Space, T: Reducible, I: Index>(

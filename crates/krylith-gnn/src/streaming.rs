@@ -2,7 +2,7 @@
 //!
 //! Each of a few threads owns a range of the groups, and sieves all keys for its own.
 
-use krylith_core::backend::{Backend, Work, alloc};
+use krylith_core::algorithm::{Capabilities, DynSpace, Work, alloc};
 use krylith_core::summation::compensated;
 use krylith_core::{Index, Result};
 
@@ -11,7 +11,7 @@ use crate::groups::RUN;
 
 /// Adds each of `x` to the element of `y` that its key names.
 pub(crate) fn add_by_key<T: Reducible, I: Index>(
-    backend: &Backend,
+    space: &DynSpace,
     keys: &[I],
     x: &[T],
     y: &mut [T],
@@ -22,18 +22,18 @@ pub(crate) fn add_by_key<T: Reducible, I: Index>(
         const OWNERS: usize = 4;
         /// Sums that stay in the first cache are quicker than the sieve.
         const FEW_BYTES: usize = 32 << 10;
-        let (team, work) = (backend.team(), Work(keys.len()));
-        if backend.uses_avx2() && team.width() > 1 && size_of_val(y).min(keys.len()) > FEW_BYTES {
+        let (team, work) = (space.host_threads(), Work(keys.len()));
+        if space.uses_avx2() && team.width() > 1 && size_of_val(y).min(keys.len()) > FEW_BYTES {
             let size = y.len().div_ceil(team.width().min(OWNERS));
             let owners = y.chunks_mut(size).zip((0..).step_by(size));
             let outcomes = team.map(owners, work, |(y, first)| {
-                // SAFETY: the backend has found AVX2.
+                // SAFETY: the space has found AVX2.
                 unsafe { sieve::add_own(keys, x, first, y) }
             });
             return outcomes.into_iter().collect();
         }
     }
-    let _ = backend;
+    let _ = space;
     let mut sums = Sums::new(y)?;
     sums.add(keys.iter().zip(x).map(|(key, &value)| (key.to_usize(), value)))?;
     sums.finish();

@@ -3,6 +3,7 @@
 //! On the host an item takes many lanes, and its loop over them is vectorised. On a GPU it takes one, and neighbouring
 //! threads read neighbouring elements. No lane sees another, so the results are the same.
 
+use krylith_core::algorithm::Capabilities;
 use krylith_core::kernel::{Scratch, Value};
 use krylith_core::{Element, Space, kernel};
 
@@ -27,7 +28,7 @@ impl Tiling {
     pub(crate) fn new(space: &impl Space, width: usize) -> Self {
         /// A few tiles of this many stay in the first cache.
         const HOST_LANES: usize = 256;
-        let lanes = if space.backend().queue().is_some() { 1 } else { width.clamp(1, HOST_LANES) };
+        let lanes = if space.is_massively_parallel() { 1 } else { width.clamp(1, HOST_LANES) };
         Self { width, lanes, tiles: width.div_ceil(lanes) }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use krylith_core::backend::{Kernel, Module};
+use krylith_core::backend::{EntryPoint, Module};
 use krylith_core::{Error, ErrorKind, Result};
 
 use crate::pool::Pool;
@@ -50,7 +50,7 @@ impl Device {
     }
 
     /// A kernel's function, from memory, from the cache or from the compiler.
-    pub(crate) fn function(&self, kernel: Kernel) -> Result<Handle> {
+    pub(crate) fn function(&self, kernel: EntryPoint) -> Result<Handle> {
         let find = || {
             let modules = self.modules.read().unwrap_or_else(PoisonError::into_inner);
             modules.get(&kernel.key).map(|loaded| loaded.functions[kernel.index])

@@ -6,7 +6,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
-use krylith_core::backend::{Backend, Opener, Providers};
+use krylith_core::backend::{Backend, DynSpace, Opener, Providers};
 use krylith_core::{Result, Space, Vendors, ensure};
 use krylith_host::Threads;
 
@@ -38,7 +38,7 @@ pub struct Gpu<P> {
 }
 
 struct Body {
-    backend: Backend,
+    erased: DynSpace,
     stream: Arc<Stream>,
     native: Providers,
     vendors: Vendors,
@@ -177,7 +177,7 @@ impl<P: Platform> Gpu<P> {
             backend.with_ranges(ranges_if_wanted(P::RANGES)?).with_libraries(&vendors, libraries)?
         };
         Ok(Self {
-            body: Arc::new(Body { backend, stream, native, vendors }),
+            body: Arc::new(Body { erased: DynSpace::new(backend), stream, native, vendors }),
             platform: PhantomData,
         })
     }
@@ -237,8 +237,8 @@ impl<P: Platform> Gpu<P> {
 // SAFETY: the backend is never replaced, and clones share it.
 unsafe impl<P: Platform> Space for Gpu<P> {
     #[inline]
-    fn backend(&self) -> &Backend {
-        &self.body.backend
+    fn erased(&self) -> &DynSpace {
+        &self.body.erased
     }
 }
 

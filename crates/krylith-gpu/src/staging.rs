@@ -4,7 +4,7 @@
 //! buffers take turns, so that the host fills or empties one while the device works on the other.
 
 use krylith_core::Result;
-use krylith_core::backend::Team;
+use krylith_core::backend::ThreadTeam;
 
 use crate::{Direction, Driver, Handle};
 
@@ -31,7 +31,7 @@ struct Buffer {
 pub(crate) struct Route<'a> {
     pub(crate) driver: &'a dyn Driver,
     pub(crate) stream: Handle,
-    pub(crate) team: &'a (dyn Team + 'static),
+    pub(crate) team: &'a (dyn ThreadTeam + 'static),
 }
 
 impl Buffer {
@@ -82,7 +82,12 @@ impl Buffer {
 /// # Safety
 ///
 /// Both ranges must be valid on the host, and distinct.
-unsafe fn copy_on_host(team: &(dyn Team + 'static), from: *const u8, to: *mut u8, bytes: usize) {
+unsafe fn copy_on_host(
+    team: &(dyn ThreadTeam + 'static),
+    from: *const u8,
+    to: *mut u8,
+    bytes: usize,
+) {
     use std::mem::MaybeUninit;
     // SAFETY: the caller's promise.
     let (from, to): (&[MaybeUninit<u8>], _) = unsafe {

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use krylith_core::backend::{
-    BLOCK, Fallible, Geometry, Kernel, Launcher, Outcome, Queue, Refusal, Team,
+    BLOCK, EntryPoint, Fallible, Geometry, Launcher, Outcome, Queue, Refusal, ThreadTeam,
 };
 use krylith_core::{Error, ErrorKind, Result, bail, ensure};
 
@@ -18,13 +18,13 @@ pub(crate) struct Stream {
     pub(crate) device: Arc<Device>,
     pub(crate) handle: Handle,
     is_owned: bool,
-    pub(crate) team: Arc<dyn Team>,
+    pub(crate) team: Arc<dyn ThreadTeam>,
     staging: Mutex<Staging>,
     faults: Faults,
 }
 
 impl Stream {
-    pub(crate) fn new(device: Arc<Device>, team: Arc<dyn Team>) -> Result<Self> {
+    pub(crate) fn new(device: Arc<Device>, team: Arc<dyn ThreadTeam>) -> Result<Self> {
         let handle = device.driver.create_stream().map_err(|error| error.within(&device.name))?;
         Ok(Self {
             device,
@@ -41,7 +41,7 @@ impl Stream {
     /// `handle` must be a stream of this platform that outlives the result.
     pub(crate) unsafe fn borrowed(
         device: Arc<Device>,
-        team: Arc<dyn Team>,
+        team: Arc<dyn ThreadTeam>,
         handle: Handle,
     ) -> Result<Self> {
         // CUDA and HIP both name the default streams with small numbers, which not all their calls accept.
@@ -103,12 +103,13 @@ impl Stream {
     /// Calls a vendor's library with the device current, and again without the pool if it runs out of memory.
     pub(crate) fn with_device<R>(&self, mut call: impl FnMut() -> Result<R>) -> Result<R> {
         let mut result = None;
-        let mut keep = || call().map(|value| result = Some(value));
-        self.device
-            .pool
-            .making_room(self.driver(), || self.driver().with_current(&mut keep))
-            .map_err(self.here())?;
+        self.call_with_device(&mut || call().map(|value| result = Some(value)))?;
         Ok(result.expect("the driver made the call"))
+    }
+
+    fn call_with_device(&self, call: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        let attempt = || self.driver().with_current(call);
+        self.device.pool.making_room(self.driver(), attempt).map_err(self.here())
     }
 
     /// Makes later work here wait for all that `other` has been given so far.
@@ -230,7 +231,7 @@ impl Launcher for Stream {
 
     unsafe fn launch(
         &self,
-        kernel: Kernel,
+        kernel: EntryPoint,
         blocks: usize,
         arguments: &[*const c_void],
     ) -> Result<()> {
@@ -262,7 +263,7 @@ impl Stream {
     /// As for [`Launcher::launch`].
     unsafe fn queue_kernel(
         &self,
-        kernel: Kernel,
+        kernel: EntryPoint,
         (blocks, shared_bytes): (usize, usize),
         arguments: &[*const c_void],
     ) -> Result<()> {

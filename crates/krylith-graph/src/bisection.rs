@@ -3,8 +3,8 @@
 //! There is a list of the points for each axis, sorted by box and then along that axis. A box has the same stretch of each list, which follows from
 //! the parts that it will become. So its sides are read off the ends of that stretch, and it is cut at a known place in it.
 
-use krylith_core::backend::ensure_fits;
-use krylith_core::backend::graphs::picked;
+use krylith_core::algorithm::ensure_fits;
+use krylith_core::algorithm::graphs::picked;
 use krylith_core::kernel::{Atomic, MinAt, View, parallel_for, parallel_reduce};
 use krylith_core::{
     AsMatrix, AsVector, Index, Layout, Matrix, Real, Result, Space, Vector, array, bail, ensure,

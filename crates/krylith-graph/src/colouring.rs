@@ -4,7 +4,7 @@
 //! serial algorithm in the order of the turns, however the vertices are scheduled. Turns go by the logarithm of the degree, falling, and then by
 //! chance, which keeps both the colours and the rounds few (Hasenplaugh, Kaler, Schardl and Leiserson, 2014).
 
-use krylith_core::backend::graphs::{positions, transposed};
+use krylith_core::algorithm::graphs::{positions, transposed};
 use krylith_core::kernel::{
     Atomic, Graph, Max, Prefix, Scratch, Sum, parallel_for, parallel_reduce, parallel_scan,
 };

@@ -2,12 +2,12 @@
 //!
 //! A vertex's parent is never greater than itself, so each tree ends up rooted in its least vertex on any schedule.
 
-use krylith_core::backend::graphs::positions;
+use krylith_core::algorithm::graphs::positions;
 use krylith_core::kernel::{Atomic, Graph, parallel_for};
 use krylith_core::{GraphRef, Index, Result, Space, kernel};
 
 use crate::Partition;
-use krylith_core::backend::ensure_square;
+use krylith_core::algorithm::ensure_square;
 
 /// It halves the path on its way. Any ancestor serves as a parent, so a store that comes late does no harm.
 #[kernel::function]

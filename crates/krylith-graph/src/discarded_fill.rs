@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::{Capabilities, alloc};
 use krylith_core::{CrsRef, Index, Real, Result, Scalar, Space, Vector, ensure, spadd, sparse};
 
-use krylith_core::backend::ensure_square;
+use krylith_core::algorithm::ensure_square;
 
 /// Judging a pivot takes the square of its row's length, each time that a neighbour goes. Longer rows than this come last.
 const LONGEST_JUDGED: usize = 128;
@@ -75,7 +75,7 @@ pub fn minimum_discarded_fill<'a, S: Space, T: Scalar, I: Index>(
 ) -> Result<Vector<S, I>> {
     let a = a.into();
     ensure_square("minimum_discarded_fill", a.shape())?;
-    let (team, n) = (a.space().backend().team(), a.rows());
+    let (team, n) = (a.space().host_threads(), a.rows());
     let unit = sparse::norm_max(a)?.to_f64();
     ensure!(unit.is_finite(), InvalidArgument, "minimum_discarded_fill: an entry is not finite");
     let (graph, values) = spadd(T::ONE, a, T::ZERO, &sparse::transpose(a)?)?.into_parts();

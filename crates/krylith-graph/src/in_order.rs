@@ -1,6 +1,6 @@
 //! Greedy aggregation (Vaněk, Mandel and Brezina, 1996).
 
-use krylith_core::backend::{alloc, ensure_square};
+use krylith_core::algorithm::{Capabilities, alloc, ensure_square};
 use krylith_core::{GraphRef, Index, Result, Space, Vector};
 
 use crate::Partition;
@@ -16,7 +16,7 @@ pub fn aggregate_in_order<'a, S: Space, I: Index>(
     let graph = graph.into();
     ensure_square("aggregate_in_order", graph.shape())?;
     let (space, n, free) = (graph.space(), graph.rows(), !I::ZERO);
-    let (team, [offsets, columns]) = (space.backend().team(), graph.to_host()?);
+    let (team, [offsets, columns]) = (space.host_threads(), graph.to_host()?);
     let row = |i: usize| {
         columns[offsets[i].to_usize()..offsets[i + 1].to_usize()].iter().map(|j| j.to_usize())
     };

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fmt;
 
-use krylith_core::backend::{HostCrs, Team, alloc, ensure_square};
+use krylith_core::algorithm::{Capabilities, HostCrs, ThreadTeam, alloc, ensure_square};
 use krylith_core::{
     AsVector, CrsMatrix, CrsRef, Index, Real, Result, Scalar, Space, Vector, VectorRef, bail,
     ensure, sparse,
@@ -38,7 +38,7 @@ struct Paths {
 }
 
 impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
-    fn solve(team: &(dyn Team + 'static), a: &'a HostCrs<'a, T, I>) -> Result<Self> {
+    fn solve(team: &(dyn ThreadTeam + 'static), a: &'a HostCrs<'a, T, I>) -> Result<Self> {
         ensure_square("large diagonal", a.shape())?;
         let (n, mut this) = (a.shape().0, Self::new(team, a)?);
         let mut paths = Paths {
@@ -56,7 +56,7 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
     }
 
     /// Starts with the highest prices, and with what can be matched at those.
-    fn new(team: &(dyn Team + 'static), a: &'a HostCrs<'a, T, I>) -> Result<Self> {
+    fn new(team: &(dyn ThreadTeam + 'static), a: &'a HostCrs<'a, T, I>) -> Result<Self> {
         let n = a.shape().0;
         let mut this = Self {
             a,
@@ -164,7 +164,7 @@ pub fn large_diagonal_order<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
 ) -> Result<Vector<S, I>> {
     let a = a.into();
-    let row_of = Assignment::solve(a.space().backend().team(), &a.to_host()?)?.row_of;
+    let row_of = Assignment::solve(a.space().host_threads(), &a.to_host()?)?.row_of;
     Vector::from_fn(a.space(), row_of.len(), |j| I::from_usize(row_of[j]))
 }
 
@@ -195,7 +195,7 @@ impl<S: Space, T: Scalar, I: Index> LargeDiagonal<S, T, I> {
     pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         let a = a.into();
         let (space, n, host) = (a.space(), a.rows(), a.to_host()?);
-        let assignment = Assignment::solve(space.backend().team(), &host)?;
+        let assignment = Assignment::solve(space.host_threads(), &host)?;
 
         // Only the sums of the prices matter, so the rows and the columns share the range of the type.
         let Assignment { row_prices, column_prices, row_of, .. } = assignment;

@@ -28,6 +28,8 @@ mod colouring;
 mod components;
 mod discarded_fill;
 mod in_order;
+#[doc(hidden)]
+pub mod kernel_list;
 mod large_diagonal;
 mod matching;
 mod ordering;

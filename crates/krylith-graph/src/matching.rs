@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use krylith_core::backend::graphs::find;
+use krylith_core::algorithm::graphs::find;
 use krylith_core::kernel::{Any, Atomic, Crs, parallel_for, parallel_reduce};
 use krylith_core::random::Stream;
 use krylith_core::{
@@ -14,7 +14,7 @@ use krylith_core::{
 };
 
 use crate::Partition;
-use krylith_core::backend::ensure_square;
+use krylith_core::algorithm::ensure_square;
 
 /// Whether one edge of `vertex` ranks above another. Each is its weight and its other end.
 #[kernel::function]

@@ -1,6 +1,6 @@
 //! Orders of the unknowns that suit factorisations. They are serial, so a pattern on a device is copied to the host, and the order back.
 
-use krylith_core::backend::{Team, alloc, ensure_square};
+use krylith_core::algorithm::{Capabilities, ThreadTeam, alloc, ensure_square};
 use krylith_core::{GraphRef, Index, Result, Space, Vector};
 
 use crate::undirected::Undirected;
@@ -15,7 +15,7 @@ struct Searches<I> {
 }
 
 impl<I: Index> Searches<I> {
-    fn new<S: Space>(team: &(dyn Team + 'static), graph: GraphRef<'_, S, I>) -> Result<Self> {
+    fn new<S: Space>(team: &(dyn ThreadTeam + 'static), graph: GraphRef<'_, S, I>) -> Result<Self> {
         let (offsets, columns) = (graph.offsets().to_vec()?, graph.columns().to_vec()?);
         let is_listed = alloc::filled(team, graph.rows(), false)?;
         Ok(Self { offsets, columns, is_listed, list: alloc::with_capacity(graph.rows())? })
@@ -72,7 +72,7 @@ pub fn reverse_cuthill_mckee<'a, S: Space, I: Index>(
     /// The rim is nearly always found in two or three.
     const MOST_RESTARTS: usize = 8;
     let graph = graph.into();
-    let team = graph.space().backend().team();
+    let team = graph.space().host_threads();
     let mut searches = Searches::new(team, Undirected::of("reverse_cuthill_mckee", graph)?.view())?;
     for vertex in 0..graph.rows() {
         if searches.is_listed[vertex] {
@@ -101,7 +101,7 @@ pub fn approximate_minimum_degree<'a, S: Space, I: Index>(
     let graph = graph.into();
     ensure_square("approximate_minimum_degree", graph.shape())?;
     let widened = |indices: Vec<I>| {
-        alloc::from_fn(graph.space().backend().team(), indices.len(), |k| indices[k].to_usize())
+        alloc::from_fn(graph.space().host_threads(), indices.len(), |k| indices[k].to_usize())
     };
     let order =
         minimum_degree(&widened(graph.offsets().to_vec()?)?, &widened(graph.columns().to_vec()?)?)?;

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use krylith_core::backend::ensure_fits;
-use krylith_core::backend::graphs::{Rows, ensure_within, picked, positions, transposed};
+use krylith_core::algorithm::graphs::{Rows, ensure_within, picked, positions, transposed};
+use krylith_core::algorithm::{Retype, ensure_fits};
 use krylith_core::kernel::{Prefix, Sum, parallel_scan};
 use krylith_core::{
     AsVector, CrsGraph, CrsMatrix, Index, Result, Scalar, Space, Vector, VectorRef, kernel,
@@ -25,6 +25,14 @@ pub struct Partition<S, I = i32> {
     /// Each is below `count`, and the index type can count both.
     labels: Vector<S, I>,
     count: usize,
+}
+
+impl<'a, S: Space, I: Index> Retype<'a> for Partition<S, I> {
+    type On<D: Space> = Partition<D, I>;
+
+    fn retyped<D: Space>(self, space: &'a D) -> Partition<D, I> {
+        Partition { labels: self.labels.retyped(space), count: self.count }
+    }
 }
 
 #[kernel]

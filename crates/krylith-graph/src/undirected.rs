@@ -1,7 +1,7 @@
 //! A pattern with the mirror image of each entry.
 
-use krylith_core::backend::ensure_square;
-use krylith_core::backend::graphs::{Rows, find, transposed};
+use krylith_core::algorithm::ensure_square;
+use krylith_core::algorithm::graphs::{Rows, find, transposed};
 use krylith_core::kernel::{All, Graph, Sum, parallel_for, parallel_reduce};
 use krylith_core::{CrsGraph, GraphRef, Index, Result, Space, kernel};
 

@@ -4,8 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use krylith_core::backend::{Providers, Team};
+use krylith_core::backend::{Providers, ThreadTeam};
 use krylith_core::{Error, Result, bail};
+use strum::{IntoStaticStr, VariantArray};
 
 use crate::kernels;
 
@@ -24,7 +25,8 @@ const VARIABLE: &str = "KRYLITH_ISA";
 /// }
 /// # Ok::<(), krylith::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Isa {
     /// x86-64 with AVX-512 (F, BW, CD, DQ and VL).
@@ -38,11 +40,11 @@ pub enum Isa {
 }
 
 /// Registers the kernels of one instruction set.
-type Installer = Box<dyn FnOnce(Arc<dyn Team>) -> Providers>;
+type Installer = Box<dyn FnOnce(Arc<dyn ThreadTeam>) -> Providers>;
 
 impl Isa {
     /// Every instruction set that krylith knows, widest first.
-    pub const ALL: &[Self] = &[Self::Avx512, Self::Avx2, Self::Neon, Self::Portable];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Those that this processor can run, widest first.
     pub fn available() -> impl Iterator<Item = Self> {
@@ -51,12 +53,7 @@ impl Isa {
 
     /// The name that `KRYLITH_ISA` and [`str::parse`] accept.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Avx512 => "avx512",
-            Self::Avx2 => "avx2",
-            Self::Neon => "neon",
-            Self::Portable => "portable",
-        }
+        self.into()
     }
 
     pub(crate) fn by_default() -> Result<Self> {
@@ -68,7 +65,7 @@ impl Isa {
         }
     }
 
-    pub(crate) fn providers(self, team: Arc<dyn Team>) -> Result<Providers> {
+    pub(crate) fn providers(self, team: Arc<dyn ThreadTeam>) -> Result<Providers> {
         let Some(install) = self.installer() else {
             bail!(
                 Unsupported,

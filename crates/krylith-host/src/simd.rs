@@ -1,7 +1,8 @@
 //! One SIMD register of any scalar type, on any instruction set.
 //!
 //! Kernels are written once over [`Pack`]. Everything here must be inlined into a [`vectorized!`]
-//! block, which is compiled with the instruction set enabled.
+//! block, which is compiled with the instruction set enabled. There are thousands of such copies, so this
+//! file uses plain index loops: iterator adapters would add much to the time of a build.
 
 use std::ops::{Add, Mul};
 
@@ -100,11 +101,12 @@ impl<A: Simd, T: Lanes> Pack<A, T> {
     /// The register `[lane(0), lane(1), …]`. Scalar loads beat the processors' gather instructions.
     #[inline(always)]
     pub(crate) fn from_fn(simd: A, mut lane: impl FnMut(usize) -> T) -> Self {
-        let mut register: [T::Register<A>; 1] = Zeroable::zeroed();
-        for (i, slot) in bytemuck::cast_slice_mut(&mut register).iter_mut().enumerate() {
-            *slot = lane(i);
+        let mut register: T::Register<A> = Zeroable::zeroed();
+        for i in 0..Self::LANES {
+            // SAFETY: a register is an array of that many values.
+            unsafe { (&raw mut register).cast::<T>().add(i).write(lane(i)) };
         }
-        Self(simd, register[0])
+        Self(simd, register)
     }
 
     /// # Safety
@@ -127,7 +129,9 @@ impl<A: Simd, T: Lanes> Pack<A, T> {
 
     #[inline(always)]
     pub(crate) fn lane(&self, i: usize) -> T {
-        bytemuck::cast_slice(std::slice::from_ref(&self.1))[i]
+        assert!(i < Self::LANES);
+        // SAFETY: a register is an array of that many values.
+        unsafe { (&raw const self.1).cast::<T>().add(i).read() }
     }
 
     /// `self·factor + addend`, fused where the instruction set can.
@@ -167,6 +171,25 @@ impl<A: Simd, T: Lanes> Mul for Pack<A, T> {
     }
 }
 
+/// Where arrays start, each of which must have `len` elements.
+#[inline]
+fn addresses<T, const IN: usize, const OUT: usize>(
+    len: usize,
+    inputs: [&[T]; IN],
+    outputs: [&mut [T]; OUT],
+) -> ([*const T; IN], [*mut T; OUT]) {
+    let (mut sources, mut targets) = ([std::ptr::null(); IN], [std::ptr::null_mut(); OUT]);
+    for k in 0..IN {
+        assert!(inputs[k].len() == len);
+        sources[k] = inputs[k].as_ptr();
+    }
+    for k in 0..OUT {
+        assert!(outputs[k].len() == len);
+        targets[k] = outputs[k].as_mut_ptr();
+    }
+    (sources, targets)
+}
+
 /// Streams through equally long arrays a register at a time.
 ///
 /// `step` gets the registers of `inputs` and `outputs` at one position, and `SUMS` running sums. The
@@ -182,8 +205,7 @@ pub(crate) fn sweep<A: Simd, T: Lanes, const IN: usize, const OUT: usize, const 
     const UNROLL: usize = 4;
     let lanes = Pack::<A, T>::LANES;
     let len = if IN > 0 { inputs[0].len() } else { outputs[0].len() };
-    assert!(inputs.iter().all(|a| a.len() == len) && outputs.iter().all(|a| a.len() == len));
-    let (sources, targets) = (inputs.map(<[T]>::as_ptr), outputs.map(<[T]>::as_mut_ptr));
+    let (sources, targets) = addresses(len, inputs, outputs);
 
     let zero = Pack::zero(simd);
     let mut sums = [[zero; SUMS]; UNROLL];
@@ -191,14 +213,13 @@ pub(crate) fn sweep<A: Simd, T: Lanes, const IN: usize, const OUT: usize, const 
     macro_rules! visit {
         ($sums:expr, |$from:ident| $load:expr, |$pack:ident, $to:ident| $store:expr) => {{
             let (mut read, mut written) = ([zero; IN], [zero; OUT]);
-            for (pack, $from) in read.iter_mut().zip(sources) {
-                *pack = $load;
-            }
-            for (pack, $from) in written.iter_mut().zip(targets) {
-                *pack = $load;
+            for k in 0..IN + OUT {
+                let $from = if k < IN { sources[k] } else { targets[k - IN] };
+                *if k < IN { &mut read[k] } else { &mut written[k - IN] } = $load;
             }
             step(read, &mut written, $sums);
-            for ($pack, $to) in written.into_iter().zip(targets) {
+            for k in 0..OUT {
+                let ($pack, $to) = (written[k], targets[k]);
                 $store;
             }
         }};
@@ -227,13 +248,15 @@ pub(crate) fn sweep<A: Simd, T: Lanes, const IN: usize, const OUT: usize, const 
                 } else {
                     T::ZERO
                 }),
-                |pack, to| (0..len - at).for_each(|i| *to.add(at + i) = pack.lane(i))
+                |pack, to| for i in 0..len - at {
+                    *to.add(at + i) = pack.lane(i)
+                }
             );
         }
     }
     let mut totals = [T::ZERO; SUMS];
-    for (k, total) in totals.iter_mut().enumerate() {
-        *total = ((sums[0][k] + sums[1][k]) + (sums[2][k] + sums[3][k])).sum();
+    for k in 0..SUMS {
+        totals[k] = ((sums[0][k] + sums[1][k]) + (sums[2][k] + sums[3][k])).sum();
     }
     totals
 }

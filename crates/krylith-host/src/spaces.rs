@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use krylith_core::backend::{Backend, Opener, Team};
+use krylith_core::backend::{Backend, DynSpace, Opener, ThreadTeam};
 use krylith_core::{ErrorKind, HostSpace, Policy, Result, Space, Vendor, Vendors};
 use rayon::ThreadPool;
 
@@ -13,7 +13,7 @@ use crate::team::{Alone, RayonTeam};
 /// The calling thread, with SIMD.
 #[derive(Clone)]
 pub struct Serial {
-    backend: Arc<Backend>,
+    erased: DynSpace,
     isa: Isa,
 }
 
@@ -32,7 +32,7 @@ pub struct Serial {
 /// ```
 #[derive(Clone)]
 pub struct Threads {
-    backend: Arc<Backend>,
+    erased: DynSpace,
     isa: Isa,
 }
 
@@ -52,8 +52,8 @@ enum Source {
     Pool(Arc<ThreadPool>),
 }
 
-fn backend(name: &str, isa: Isa, team: impl Team + 'static) -> Result<Backend> {
-    let team: Arc<dyn Team> = Arc::new(team);
+fn backend(name: &str, isa: Isa, team: impl ThreadTeam + 'static) -> Result<Backend> {
+    let team: Arc<dyn ThreadTeam> = Arc::new(team);
     Ok(Backend::host(name, Arc::clone(&team), isa.providers(team)?)
         .allowing_avx2(isa != Isa::Portable))
 }
@@ -66,7 +66,7 @@ impl Serial {
 
     /// The space with the kernels for `isa`, which the processor must have.
     pub fn with_isa(isa: Isa) -> Result<Self> {
-        Ok(Self { backend: Arc::new(backend("serial", isa, Alone)?), isa })
+        Ok(Self { erased: DynSpace::new(backend("serial", isa, Alone)?), isa })
     }
 }
 
@@ -85,7 +85,7 @@ impl Threads {
 
     /// The most threads that one call uses, the calling thread included.
     pub fn threads(&self) -> usize {
-        self.backend.team().width()
+        self.backend().team().width()
     }
 }
 
@@ -122,7 +122,7 @@ impl ThreadsBuilder {
         name: &str,
         vendors: &Vendors,
         vendor: Vendor,
-        open: impl FnOnce(Arc<dyn Team>) -> Opener,
+        open: impl FnOnce(Arc<dyn ThreadTeam>) -> Opener,
     ) -> Result<Threads> {
         self.build_as(name, |backend| {
             let library = (vendor, open(backend.shared_team()));
@@ -151,7 +151,7 @@ impl ThreadsBuilder {
             Source::Count(count) => RayonTeam::with_threads(count)?,
             Source::Pool(pool) => RayonTeam::on_pool(pool),
         };
-        Ok(Threads { backend: Arc::new(finish(backend(name, isa, team)?)?), isa })
+        Ok(Threads { erased: DynSpace::new(finish(backend(name, isa, team)?)?), isa })
     }
 }
 
@@ -167,8 +167,8 @@ macro_rules! host_space {
         // SAFETY: the backend is never replaced, and clones share it.
         unsafe impl Space for $space {
             #[inline]
-            fn backend(&self) -> &Backend {
-                &self.backend
+            fn erased(&self) -> &DynSpace {
+                &self.erased
             }
         }
 
@@ -182,7 +182,7 @@ macro_rules! host_space {
         impl fmt::Debug for $space {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_struct(stringify!($space))
-                    .field("threads", &self.backend.team().width())
+                    .field("threads", &self.backend().team().width())
                     .field("isa", &self.isa)
                     .finish()
             }
@@ -200,8 +200,8 @@ mod emulated_512_bits {
 
     fn space() -> Result<Vec<Serial>> {
         let providers = crate::kernels::providers(pulp::Scalar512b, Arc::new(Alone));
-        let backend = Arc::new(Backend::host("serial", Arc::new(Alone), providers));
-        Ok(vec![Serial { backend, isa: Isa::Portable }])
+        let erased = DynSpace::new(Backend::host("serial", Arc::new(Alone), providers));
+        Ok(vec![Serial { erased, isa: Isa::Portable }])
     }
 
     krylith_conformance::suite!(space: core);

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use krylith_core::backend::alloc::try_collected;
+use krylith_core::algorithm::alloc::try_collected;
 use krylith_core::{Error, ErrorKind, Real, Result, Scalar, ensure};
 
 use crate::Field;

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use krylith_core::backend::{Team, alloc};
+use krylith_core::algorithm::{ThreadTeam, alloc};
 use krylith_core::{Result, bail, ensure};
 
 use crate::compression::Compression;
@@ -58,7 +58,7 @@ pub(crate) struct Means<'t> {
     /// How many bytes may be held of a format that cannot be read in parts.
     pub(crate) most: u64,
     /// The threads that parse a table.
-    pub(crate) team: Option<&'t (dyn Team + 'static)>,
+    pub(crate) team: Option<&'t (dyn ThreadTeam + 'static)>,
 }
 
 impl Default for Means<'_> {

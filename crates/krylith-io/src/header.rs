@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use krylith_core::{Result, Symmetry, ensure};
+use strum::IntoStaticStr;
 
 /// A kind of file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FileFormat {
     /// Matrix Market: `.mtx`, `.mm`.
@@ -58,20 +60,7 @@ impl FileFormat {
 
     /// A name in lower case, such as `matrix-market`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::MatrixMarket => "matrix-market",
-            Self::Npz => "npz",
-            Self::Npy => "npy",
-            Self::Petsc => "petsc",
-            Self::RutherfordBoeing => "rutherford-boeing",
-            Self::EdgeList => "edge-list",
-            Self::Column => "column",
-            Self::Triplets => "triplets",
-            Self::DenseTable => "dense-table",
-            Self::Table => "table",
-            Self::Csv => "csv",
-            Self::Tsv => "tsv",
-        }
+        self.into()
     }
 
     /// Whether a sparse matrix, or a dense one, can be written in it.
@@ -106,7 +95,8 @@ pub enum Storage {
 }
 
 /// What kind of values a file has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Field {
     /// Floating-point numbers.
@@ -138,12 +128,7 @@ impl std::fmt::Display for Field {
 impl Field {
     /// The name in a banner.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Real => "real",
-            Self::Complex => "complex",
-            Self::Integer => "integer",
-            Self::Pattern => "pattern",
-        }
+        self.into()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The entries of a file of any format but Matrix Market, before the caller has chosen their types.
 
-use krylith_core::backend::alloc::collected;
+use krylith_core::algorithm::alloc::collected;
 use krylith_core::{Error, ErrorKind, Index, Real, Result, Scalar, Symmetry, bail, ensure};
 
 use crate::header::ensure_meaningful;

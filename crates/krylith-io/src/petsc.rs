@@ -4,7 +4,7 @@
 
 use std::io::{self, Write};
 
-use krylith_core::backend::HostCrs;
+use krylith_core::algorithm::HostCrs;
 use krylith_core::{Index, Result, Scalar, bail};
 
 use crate::binary::{Encoding, Kind, write_big_endian};

@@ -1,6 +1,6 @@
 //! Where a file's values stand in its matrix: the order of an array, and the triangle that a symmetry implies.
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use krylith_core::{Error, ErrorKind, Index, Result, Scalar, Symmetry, ensure};
 
 use crate::Header;

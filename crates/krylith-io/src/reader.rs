@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use krylith_core::backend::{Team, Triplets, alloc, ensure_fits, from_triplet_blocks};
+use krylith_core::algorithm::{
+    Capabilities, ThreadTeam, Triplets, alloc, ensure_fits, from_triplet_blocks,
+};
 use krylith_core::{
     CrsMatrix, Error, ErrorKind, Index, Layout, Matrix, Result, Scalar, SourceIndex, Space,
     Symmetry, Vector, ensure,
@@ -75,7 +77,7 @@ impl Reader<'static> {
     pub fn open_on(space: &impl Space, path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(
             path.as_ref(),
-            Means { team: Some(space.backend().team()), ..Means::default() },
+            Means { team: Some(space.host_threads()), ..Means::default() },
         )
     }
 
@@ -209,7 +211,7 @@ impl<'a> Reader<'a> {
 
     fn into_matrix<S: Space, T: Scalar>(mut self, space: &S) -> Result<Matrix<S, T>> {
         let elements =
-            self.read_dense(space.backend().team()).map_err(|error| error.within(&self.name))?;
+            self.read_dense(space.host_threads()).map_err(|error| error.within(&self.name))?;
         Matrix::from_vec(space, self.header.shape, Layout::ColMajor, elements)
     }
 
@@ -268,7 +270,7 @@ impl<'a> Reader<'a> {
     /// Gives `take` all entries, some at a time.
     pub(crate) fn stream<T: Scalar, I: Index>(
         &mut self,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         take: &mut dyn FnMut(Entries<T, I>) -> Result<()>,
     ) -> Result<()> {
         self.ensure_readable::<T, I>()?;
@@ -289,7 +291,7 @@ impl<'a> Reader<'a> {
 
     fn read_entries<T: Scalar, I: Index>(
         &mut self,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
     ) -> Result<Vec<Entries<T, I>>> {
         let mut pieces = Vec::new();
         self.stream(team, &mut |piece| {
@@ -303,7 +305,7 @@ impl<'a> Reader<'a> {
         &mut self,
         space: &S,
     ) -> Result<CrsMatrix<S, T, I>> {
-        let mut pieces = self.read_entries::<T, I>(space.backend().team())?;
+        let mut pieces = self.read_entries::<T, I>(space.host_threads())?;
         if self.header.storage == Storage::Dense {
             let mut positions = array_positions(&self.header);
             for piece in &mut pieces {
@@ -321,7 +323,7 @@ impl<'a> Reader<'a> {
         from_triplet_blocks(space, self.header.shape, &blocks.collect::<Vec<_>>())
     }
 
-    fn read_dense<T: Scalar>(&mut self, team: &(dyn Team + 'static)) -> Result<Vec<T>> {
+    fn read_dense<T: Scalar>(&mut self, team: &(dyn ThreadTeam + 'static)) -> Result<Vec<T>> {
         let (rows, cols) = self.header.shape;
         self.ensure_dense_fits()?;
         let mut pieces = self.read_entries::<T, i64>(team)?;

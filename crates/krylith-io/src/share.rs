@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use krylith_core::backend::{Team, alloc};
+use krylith_core::algorithm::{ThreadTeam, alloc};
 use krylith_core::{Complex64, Result, Scalar, Symmetry, ensure};
 
 use crate::detect::Means;
@@ -109,7 +109,7 @@ impl<'a> SharedFile<'a> {
     /// is not known. Nor is there one after any problem, since a good message needs the line's number. The caller must check the total count.
     pub fn seek_share<T: Scalar>(
         &self,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         [part, parts]: [usize; 2],
     ) -> Option<Share<T>> {
         self.reader
@@ -140,7 +140,7 @@ impl<'a> SharedFile<'a> {
     /// One of equal runs of the entries. Unless their places in the file are known, all of it is parsed and checked.
     pub fn stream_share<T: Scalar>(
         mut self,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         [part, parts]: [usize; 2],
     ) -> Result<Share<T>> {
         let header = self.header().clone();

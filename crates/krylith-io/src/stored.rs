@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use krylith_core::{Index, Result, Scalar, ensure};
 
 use crate::binary::Encoding;

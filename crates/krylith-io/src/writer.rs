@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use krylith_core::backend::Team;
+use krylith_core::algorithm::{Capabilities, ThreadTeam};
 use krylith_core::{
     AsMatrix, CrsRef, Index, Layout, Result, Scalar, Space, Symmetry, ensure, sparse,
 };
@@ -118,7 +118,7 @@ impl Writer {
                     .to_host()
                     .and_then(|columns| replace_file(path, |file| boeing::write(file, &columns)))
             }
-            _ => self.market(path, a.space().backend().team(), Storage::Sparse, &a.to_host()?),
+            _ => self.market(path, a.space().host_threads(), Storage::Sparse, &a.to_host()?),
         }
     }
 
@@ -129,7 +129,7 @@ impl Writer {
         a: &impl AsMatrix<S, T>,
     ) -> Result<()> {
         let (path, a) = (path.as_ref(), a.view());
-        let (shape, team) = (a.shape(), a.space().backend().team());
+        let (shape, team) = (a.shape(), a.space().host_threads());
         match self.file_format_for(path, Storage::Dense)? {
             FileFormat::MatrixMarket => self.market(
                 path,
@@ -164,7 +164,7 @@ fn write_rows<T: Scalar>(
     writer: &Writer,
     path: &Path,
     chosen: FileFormat,
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     shape: (usize, usize),
     mut pieces: impl Iterator<Item = Result<Vec<T>>>,
 ) -> Result<()> {
@@ -204,7 +204,7 @@ fn write_rows<T: Scalar>(
 pub fn write_column<T: Scalar>(
     writer: &Writer,
     path: &Path,
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     len: usize,
     pieces: impl Iterator<Item = Result<Vec<T>>>,
 ) -> Result<()> {

@@ -11,6 +11,7 @@ mod kernel;
 mod lower;
 mod methods;
 mod names;
+mod precompiled;
 mod signature;
 mod spelling;
 mod value;
@@ -46,6 +47,14 @@ pub fn value(item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn device_methods(_: TokenStream, item: TokenStream) -> TokenStream {
     quote::ToTokens::into_token_stream(methods::expand(parse_macro_input!(item))).into()
+}
+
+/// Compiles the methods of an `impl<T: Scalar, I: Index>` for `f64` and `i32` in this crate, so that other crates call that copy. For other
+/// types they stay generic. The parameters must have those two names, and `I` may be absent.
+#[proc_macro_attribute]
+pub fn precompiled(_: TokenStream, item: TokenStream) -> TokenStream {
+    let expanded = precompiled::expand(parse_macro_input!(item));
+    expanded.unwrap_or_else(|error| error.into_compile_error()).into()
 }
 
 /// Returns an error at `$tokens`.

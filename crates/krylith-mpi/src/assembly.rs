@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use krylith_core::backend::alloc::collected;
-use krylith_core::backend::{Selection, ensure_fits};
+use krylith_core::algorithm::alloc::collected;
+use krylith_core::algorithm::{Selection, ensure_fits};
 use krylith_core::{
     AsVector, AsVectorMut, Assembly, CrsMatrix, CrsRef, Index, Result, Scalar, SourceIndex, Space,
     Vector, blas1, ensure,

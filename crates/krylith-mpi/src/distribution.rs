@@ -7,8 +7,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use krylith_core::backend::alloc::{self, collected};
-use krylith_core::backend::ensure_fits;
+use krylith_core::algorithm::alloc::{self, collected};
+use krylith_core::algorithm::ensure_fits;
 use krylith_core::{
     AsVector, Element, Result, Scalar, SourceIndex, Space, Vector, VectorRef, bail, ensure,
 };

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use krylith_core::backend::alloc::collected;
+use krylith_core::algorithm::Capabilities;
+use krylith_core::algorithm::alloc::collected;
 use krylith_core::{AsVector, Layout, Matrix, Result, Scalar, Space, Symmetry, Vector, ensure};
 use krylith_io::plumbing::{Share, SharedFile, both_triangles, write_column};
 use krylith_io::{Header, Reader, Storage, Writer};
@@ -163,7 +164,7 @@ impl<'a> DistributedReader<'a> {
     }
 
     fn share<S: Space, T: Scalar>(self, space: &S) -> Result<Share<T>> {
-        let (Self { ranks, path, file }, team) = (self, space.backend().team());
+        let (Self { ranks, path, file }, team) = (self, space.host_threads());
         let (part, header) = ([ranks.rank(), ranks.size()], file.header().clone());
         let found = file.seek_share(team, part);
         let is_whole =
@@ -248,7 +249,7 @@ pub fn write_vector_with<S: Space, T: Scalar>(
             ranks.link.exchange(round, &[], &mut piece).map(|()| piece)
         };
         let pieces = std::iter::once(Ok(piece)).chain(route.forward().receives.iter().map(receive));
-        write_column(writer, path.as_ref(), x.space().backend().team(), rows.global_len(), pieces)
+        write_column(writer, path.as_ref(), x.space().host_threads(), rows.global_len(), pieces)
     })
 }
 

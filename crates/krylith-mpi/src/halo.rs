@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use krylith_core::backend::alloc::collected;
-use krylith_core::backend::{Selection, ensure_fits};
+use krylith_core::algorithm::alloc::collected;
+use krylith_core::algorithm::{Selection, ensure_fits};
 use krylith_core::{AsVector, AsVectorMut, Result, Scalar, Space, Vector, VectorMut, VectorRef};
 
 use crate::Distribution;

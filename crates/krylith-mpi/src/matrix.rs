@@ -6,8 +6,8 @@
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use krylith_core::backend::alloc::collected;
-use krylith_core::backend::{Selection, multiply_moduli, sharing_failure};
+use krylith_core::algorithm::alloc::collected;
+use krylith_core::algorithm::{Capabilities, Selection, multiply_moduli, sharing_failure};
 use krylith_core::{
     AsCrs, AsVector, AsVectorMut, CrsMatrix, Op, Operator, Result, Scalar, Space, SpmvPlan, Vector,
     VectorMut, VectorRef, blas1, ensure, spmv,
@@ -231,7 +231,7 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
     }
 
     pub(crate) fn ensure_square(&self, name: &str) -> Result<()> {
-        krylith_core::backend::ensure_square(name, self.global_shape())?;
+        krylith_core::algorithm::ensure_square(name, self.global_shape())?;
         ensure!(
             self.rows.is_like(&self.cols),
             Placement,
@@ -249,9 +249,9 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         let (of_y, of_x) =
             if op.transposes() { (&self.cols, &self.rows) } else { (&self.rows, &self.cols) };
         of_x.ensure_holds("spmv: x", x).and(of_y.ensure_holds("spmv: y", y))?;
-        [x, y].iter().try_for_each(|vector| {
-            self.space().backend().ensure_shares_memory(vector.space().backend(), "spmv")
-        })
+        [x, y]
+            .iter()
+            .try_for_each(|vector| self.space().ensure_shares_memory(vector.space(), "spmv"))
     }
 
     fn plan<'p>(&self, kept: &'p mut Option<SpmvPlan<S, T>>) -> Result<Option<&'p SpmvPlan<S, T>>> {

@@ -1,6 +1,6 @@
 //! Products and transposes of distributed matrices. Rows travel between the hosts, and are multiplied on the space.
 
-use krylith_core::backend::alloc::collected;
+use krylith_core::algorithm::alloc::collected;
 use krylith_core::{CrsMatrix, Op, Real, Result, Scalar, Space, ensure, sparse};
 
 use crate::halo::{Reach, Requests};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use krylith_core::backend::sharing_failure;
+use krylith_core::algorithm::sharing_failure;
 use krylith_core::{Communicator, Element, Result, Space, VectorRef, ensure};
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use krylith_core::Result;
-use krylith_core::backend::alloc::{self, collected};
+use krylith_core::algorithm::alloc::{self, collected};
 
 use crate::Ranks;
 use crate::link::{Message, Round, total};

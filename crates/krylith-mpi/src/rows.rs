@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use krylith_core::backend::alloc::collected;
-use krylith_core::backend::{alloc, ensure_fits};
+use krylith_core::algorithm::alloc::collected;
+use krylith_core::algorithm::{alloc, ensure_fits};
 use krylith_core::{CrsMatrix, CrsRef, Result, Scalar, Space};
 
 use crate::Distribution;

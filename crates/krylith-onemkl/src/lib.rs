@@ -12,7 +12,7 @@ pub mod sycl;
 
 use std::sync::Arc;
 
-use krylith_core::backend::{Lapack, Providers, Team};
+use krylith_core::backend::{Lapack, Providers, ThreadTeam};
 use krylith_core::{Complex32, Complex64, Result, Scalar, Vendor, Vendors};
 use krylith_discovery::{Finding, components};
 use krylith_host::{Threads, ThreadsBuilder};
@@ -31,7 +31,7 @@ pub fn mkl(threads: ThreadsBuilder, vendors: &Vendors) -> Result<Threads> {
     }
 }
 
-fn providers(team: &Arc<dyn Team>) -> Result<Providers> {
+fn providers(team: &Arc<dyn ThreadTeam>) -> Result<Providers> {
     let (mkl, mut providers) = (Mkl::new(Runtime::load()?, Arc::clone(team)), Providers::default());
     krylith_host::cblas::register(&mkl, &mut providers)?;
     macro_rules! register {

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use krylith_core::Result;
-use krylith_core::backend::Team;
+use krylith_core::backend::ThreadTeam;
 use krylith_discovery::components::ONEMKL;
 use krylith_discovery::{Component, Found, Library, Version};
 
@@ -85,15 +85,15 @@ impl Runtime {
 #[derive(Clone)]
 pub(crate) struct Mkl {
     pub(crate) runtime: &'static Runtime,
-    team: Arc<dyn Team>,
+    team: Arc<dyn ThreadTeam>,
 }
 
 impl Mkl {
-    pub(crate) fn new(runtime: &'static Runtime, team: Arc<dyn Team>) -> Self {
+    pub(crate) fn new(runtime: &'static Runtime, team: Arc<dyn ThreadTeam>) -> Self {
         Self { runtime, team }
     }
 
-    pub(crate) fn team(&self) -> &(dyn Team + 'static) {
+    pub(crate) fn team(&self) -> &(dyn ThreadTeam + 'static) {
         &*self.team
     }
 

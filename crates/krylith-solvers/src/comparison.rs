@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use krylith_core::algorithm::Capabilities;
 use krylith_core::random::Stream;
 use krylith_core::{
     AsVector, CrsRef, Error, Index, Op, Report, Result, Scalar, Space, Vector, bail, ensure, spmv,
@@ -217,7 +218,7 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
             &Way::Named(method, PreconditionerSpec::Direct(factorisation)) => {
                 let mut direct = Direct::analyse(factorisation, a)?;
                 let (needed, threads) =
-                    (direct.multiplications(), a.space().backend().team().width());
+                    (direct.multiplications(), a.space().host_threads().width());
                 if needed > MULTIPLICATIONS * threads as f64 * limit.as_secs_f64() {
                     bail!(Limit, "time limit: the factors may take {needed:.0e} multiplications");
                 }

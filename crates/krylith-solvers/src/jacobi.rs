@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use krylith_core::backend::ensure_square;
+use krylith_core::algorithm::ensure_square;
 use krylith_core::kernel::parallel_for;
 use krylith_core::{
     AsCrs, AsVector, AsVectorMut, Operator, Result, Scalar, Space, Vector, VectorMut, VectorRef,
@@ -36,7 +36,7 @@ fn weigh_by_conjugate<T: Scalar>(_: usize, y: &mut T, x: &T, weight: &T) {
 }
 
 fn invert<S: Space, T: Scalar>(diagonal: &mut Vector<S, T>) -> Result<()> {
-    match krylith_core::backend::invert(diagonal.view_mut())? {
+    match krylith_core::algorithm::invert(diagonal.view_mut())? {
         None => Ok(()),
         Some(row) => bail!(
             Singular,

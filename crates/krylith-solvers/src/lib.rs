@@ -8,17 +8,19 @@ mod auto;
 mod comparison;
 mod direct;
 mod driver;
+mod erased;
 mod incomplete;
 mod jacobi;
+#[doc(hidden)]
+pub mod kernel_list;
+mod krylov;
 mod lobpcg;
-mod methods;
+pub mod method;
 mod monitor;
 mod nested;
 mod null_space;
-mod pool;
 mod preconditioner;
 mod relaxation;
-mod scalars;
 mod single;
 mod small;
 mod snapshot;
@@ -35,8 +37,8 @@ pub use comparison::{Comparison, ComparisonRow};
 pub use direct::{Direct, Factorisation};
 pub use incomplete::{Ilu, IluOptions, IncompleteCholesky, IncompleteCholeskyOptions, Reordering};
 pub use jacobi::Jacobi;
+pub use krylov::Method;
 pub use lobpcg::{Eigenpairs, Lobpcg};
-pub use methods::Method;
 pub use monitor::{Progress, Reference};
 pub use nested::Inverse;
 pub use null_space::NullSpace;
@@ -44,8 +46,6 @@ pub use preconditioner::Preconditioner;
 pub use relaxation::{
     BlockJacobi, Chebyshev, ChebyshevOptions, GaussSeidel, GaussSeidelOptions, Sweep,
 };
-#[doc(hidden)]
-pub use scalars::modules;
 pub use single::SinglePrecision;
 pub use solver::{NoPreconditioner, Solver};
 pub use spec::PreconditionerSpec;

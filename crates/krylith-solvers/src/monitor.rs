@@ -207,17 +207,36 @@ impl<'r, 'a> Monitor<'r, 'a> {
             }
     }
 
+    pub(crate) fn into_history(mut self) -> Vec<f64> {
+        self.history.shrink_to_fit();
+        self.history
+    }
+}
+
+/// What a method sees of its [`Monitor`].
+pub(crate) trait Tally {
     /// The estimate that ends this cycle, or zero if no number says so.
-    pub(crate) fn threshold(&self) -> f64 {
+    fn threshold(&self) -> f64;
+
+    fn iterations_left(&self) -> usize;
+
+    /// A guess at the iterations to come, from the rate of the last few. It is at least 1.
+    fn forecast(&self) -> usize;
+
+    /// Records one or more iterations that ended with these estimates. Returns whether to go on.
+    fn record(&mut self, residuals: &mut dyn Iterator<Item = f64>) -> Result<bool>;
+}
+
+impl Tally for Monitor<'_, '_> {
+    fn threshold(&self) -> f64 {
         if self.rules.has_test() || self.is_fixed() { 0.0 } else { self.threshold }
     }
 
-    pub(crate) fn iterations_left(&self) -> usize {
+    fn iterations_left(&self) -> usize {
         self.rules.limit().saturating_sub(self.iterations())
     }
 
-    /// A guess at the iterations to come, from the rate of the last few. It is at least 1.
-    pub(crate) fn forecast(&self) -> usize {
+    fn forecast(&self) -> usize {
         let recent = &self.history[self.history.len().saturating_sub(4)..];
         let guess = match *recent {
             _ if self.threshold() == 0.0 => f64::INFINITY,
@@ -230,8 +249,7 @@ impl<'r, 'a> Monitor<'r, 'a> {
         (guess as usize).min(self.iterations_left()).max(1)
     }
 
-    /// Records one or more iterations that ended with these estimates. Returns whether to go on.
-    pub(crate) fn record(&mut self, residuals: impl Iterator<Item = f64>) -> Result<bool> {
+    fn record(&mut self, residuals: &mut dyn Iterator<Item = f64>) -> Result<bool> {
         self.history.extend(residuals);
         let residual = self.history[self.iterations()];
         let (iterations, rhs_norm) = (self.iterations(), self.rhs_norm);
@@ -244,10 +262,5 @@ impl<'r, 'a> Monitor<'r, 'a> {
             return Ok(false);
         }
         Ok(!(self.all_accept(residual, self.threshold)? || self.stopped || self.at_limit()))
-    }
-
-    pub(crate) fn into_history(mut self) -> Vec<f64> {
-        self.history.shrink_to_fit();
-        self.history
     }
 }

@@ -8,7 +8,7 @@ use krylith_core::{Operator, Result, Scalar, Space, VectorMut, VectorRef, bail};
 use crate::driver::Role;
 use crate::{NoPreconditioner, Solver};
 
-/// An approximation of `A⁻¹` that solves from a initial guess of zero, from [`Solver::into_inverse`].
+/// An approximation of `A⁻¹` that solves from an initial guess of zero, from [`Solver::into_inverse`].
 pub struct Inverse<'a, S, T, A, P = NoPreconditioner> {
     solver: RefCell<Solver<'a, S, T, P>>,
     a: A,
@@ -53,7 +53,7 @@ impl<S: Space, T: Scalar, A: Operator<S, T>, P: Operator<S, T>> Operator<S, T>
     }
 }
 
-impl<S, T, A, P> fmt::Debug for Inverse<'_, S, T, A, P> {
+impl<S, T: Scalar, A, P> fmt::Debug for Inverse<'_, S, T, A, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Inverse").field("solver", &self.solver).finish_non_exhaustive()
     }

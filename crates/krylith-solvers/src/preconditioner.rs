@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use krylith_core::algorithm::Capabilities;
 use krylith_core::{
     CrsRef, Index, Operator, Result, Scalar, Space, VectorMut, VectorRef, blas1, ensure,
 };
@@ -57,7 +58,7 @@ pub(crate) struct Guard {
 
 impl Guard {
     pub(crate) fn new(name: &'static str, shape: (usize, usize)) -> Result<Self> {
-        krylith_core::backend::ensure_square(name, shape).map(|()| Self {
+        krylith_core::algorithm::ensure_square(name, shape).map(|()| Self {
             name,
             order: shape.0,
             is_whole: true,
@@ -80,7 +81,7 @@ impl Guard {
             Shape,
             "{name} is {order}×{order}, but the matrix is {m}×{n}"
         );
-        space.backend().ensure_shares_memory(a.space().backend(), name)?;
+        space.ensure_shares_memory(a.space(), name)?;
         self.is_whole = false;
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Mutex;
 
-use krylith_core::backend::nearest_power_of_two;
+use krylith_core::algorithm::nearest_power_of_two;
 use krylith_core::kernel::parallel_for;
 use krylith_core::{
     AsVector, AsVectorMut, CrsGraph, CrsMatrix, CrsRef, Index, Operator, Real, Result, Scalar,

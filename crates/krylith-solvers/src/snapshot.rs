@@ -1,6 +1,6 @@
 //! A preconditioner's own copy of a matrix.
 
-use krylith_core::backend::asymmetry;
+use krylith_core::algorithm::asymmetry;
 use krylith_core::{
     AsVector, AsVectorMut, CrsMatrix, CrsRef, GraphRef, Index, Op, Operator, Real, Result, Scalar,
     Space, SpmvPlan, VectorMut, VectorRef, blas1, ensure, sparse, spmv,

@@ -1,6 +1,7 @@
 //! The solver as users configure it.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use krylith_core::{
@@ -9,6 +10,9 @@ use krylith_core::{
 };
 
 use crate::driver::{Driver, Role};
+use crate::erased::erased_operator;
+use crate::krylov::Choice;
+use crate::method::KrylovMethod;
 use crate::{Method, NullSpace, Preconditioner, Progress, Reference};
 
 /// An iterative solver for `A·x = b`: a [`Method`], its options and its preconditioner `P`.
@@ -36,7 +40,8 @@ use crate::{Method, NullSpace, Preconditioner, Progress, Reference};
 #[must_use]
 #[doc(alias("KSP", "Krylov"))]
 pub struct Solver<'a, S, T, P = NoPreconditioner> {
-    driver: Driver<'a, S, T>,
+    driver: Driver<'a, T>,
+    space: PhantomData<fn() -> S>,
     preconditioner: P,
     is_preconditioned: bool,
 }
@@ -55,14 +60,25 @@ impl<S: Space, T: Scalar> Operator<S, T> for NoPreconditioner {
     }
 }
 
-impl<S: Space, T: Scalar> Solver<'_, S, T> {
-    /// A solver for a method chosen at run time.
-    pub fn new(method: Method) -> Self {
+impl<'a, S: Space, T: Scalar> Solver<'a, S, T> {
+    fn with(method: Choice<'a, T>) -> Self {
         Self {
             driver: Driver::new(method),
+            space: PhantomData,
             preconditioner: NoPreconditioner(()),
             is_preconditioned: false,
         }
+    }
+
+    /// A solver for a method chosen at run time.
+    pub fn new(method: Method) -> Self {
+        Self::with(method.into())
+    }
+
+    /// A solver for a [method of your own](crate::method).
+    #[doc(alias = "KSPRegister")]
+    pub fn custom(method: &'a dyn KrylovMethod<T>) -> Self {
+        Self::with(Choice::Custom(method))
     }
 
     /// A solver for [`Method::Cg`].
@@ -211,7 +227,7 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
     /// Preconditions with an operator that approximates `A⁻¹`. Pass a reference to keep using it
     /// elsewhere, or the operator itself to [`refresh`](Self::refresh) it in the solver.
     pub fn preconditioner<Q: Operator<S, T>>(self, preconditioner: Q) -> Solver<'a, S, T, Q> {
-        Solver { driver: self.driver, preconditioner, is_preconditioned: true }
+        Solver { driver: self.driver, space: PhantomData, preconditioner, is_preconditioned: true }
     }
 
     /// The preconditioner.
@@ -249,7 +265,7 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
         b: &impl AsVector<S, T>,
         x: &mut impl AsVectorMut<S, T>,
     ) -> Result<Report> {
-        self.run(Role::Outer, &a, b.view(), x.view_mut())
+        self.run(Role::Outer, a, b.view(), x.view_mut())
     }
 
     /// [`solve`](Self::solve) for each column of `B`, one after another, with one plan and one set of work vectors. All are tried, and the error
@@ -287,21 +303,23 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
     pub(crate) fn run(
         &mut self,
         role: Role,
-        a: &dyn Operator<S, T>,
+        a: &(impl Operator<S, T> + ?Sized),
         b: VectorRef<'_, S, T>,
         x: VectorMut<'_, S, T>,
     ) -> Result<Report> {
-        let preconditioner =
-            self.is_preconditioned.then_some(&self.preconditioner as &dyn Operator<S, T>);
-        self.driver.solve(role, a, preconditioner, b, x)
+        let a: &dyn Operator<S, T> = &a;
+        let a = erased_operator(b.space(), a);
+        let preconditioner = erased_operator(b.space(), &self.preconditioner);
+        let preconditioner = self.is_preconditioned.then_some(&preconditioner as _);
+        self.driver.solve(role, &a, preconditioner, b.erased(), x.erased())
     }
 }
 
-impl<S, T, P> fmt::Debug for Solver<'_, S, T, P> {
+impl<S, T: Scalar, P> fmt::Debug for Solver<'_, S, T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rules = &self.driver.rules;
         f.debug_struct("Solver")
-            .field("method", &self.driver.algorithm.method)
+            .field("method", &self.driver.algorithm.method.name())
             .field("rtol", &rules.rtol)
             .field("atol", &rules.atol)
             .field("max_iterations", &rules.max_iterations)

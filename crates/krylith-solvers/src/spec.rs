@@ -3,8 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use krylith_core::algorithm::{DynSpace, precompiled};
 use krylith_core::{CrsRef, Error, Index, Result, Scalar, Space, bail};
 
+use crate::erased::TypedPreconditioner;
 use crate::preconditioner::{Boxed, Identity};
 use crate::{
     AmgOptions, BlockJacobi, ChebyshevOptions, CycleKind, Direct, Factorisation,
@@ -62,34 +64,17 @@ impl PreconditionerSpec {
         a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<Boxed<S, T, I>> {
         let a = a.into();
-        Ok(match self {
-            Self::None => Box::new(Identity(a.cols())),
-            Self::BlockJacobi { size } => Box::new(BlockJacobi::new(a, size)?),
-            Self::GaussSeidel { symmetric, omega } => {
-                let sweep = if symmetric { Sweep::Symmetric } else { Sweep::Forward };
-                Box::new(
-                    GaussSeidelOptions::multicolour()
-                        .direction(sweep)
-                        .relaxation(omega)
-                        .build(a)?,
-                )
-            }
-            Self::Chebyshev { degree } => Box::new(ChebyshevOptions::degree(degree).build(a)?),
-            Self::Amg { cycle, single: false } => {
-                Box::new(AmgOptions::new().cycle(cycle).build(a)?)
-            }
-            Self::Amg { cycle, single: true } => {
-                Box::new(SinglePrecision::new(a, |a| AmgOptions::new().cycle(cycle).build(a))?)
-            }
-            Self::Direct(factorisation) => Box::new(Direct::new(factorisation, a)?),
-            Self::Jacobi => Box::new(Jacobi::new(a)?),
-            Self::Ic0 => Box::new(IncompleteCholesky::new(a)?),
-            Self::Ilu { level } => Box::new(IluOptions::level(level).build(a)?),
-            Self::Ilut { drop } => {
-                Box::new(IluOptions::threshold(drop, 10.0).large_diagonal(true).build(a)?)
-            }
-            Self::ParIlut { fill } => Box::new(IluOptions::fixed_point(fill, 5).build(a)?),
-        })
+        Ok(Box::new(TypedPreconditioner {
+            space: a.space().clone(),
+            inner: self.build_erased(a.erased())?,
+        }))
+    }
+
+    pub(crate) fn build_erased<T: Scalar, I: Index>(
+        self,
+        a: CrsRef<'_, DynSpace, T, I>,
+    ) -> Result<Boxed<DynSpace, T, I>> {
+        Request { spec: self, a }.build()
     }
 
     /// Whether it is Hermitian if the matrix is, as CG needs.
@@ -98,6 +83,51 @@ impl PreconditionerSpec {
             self,
             Self::Ilut { .. } | Self::ParIlut { .. } | Self::GaussSeidel { symmetric: false, .. }
         )
+    }
+}
+
+/// A preconditioner that is wanted for a matrix.
+struct Request<'a, T, I> {
+    spec: PreconditionerSpec,
+    a: CrsRef<'a, DynSpace, T, I>,
+}
+
+#[precompiled]
+impl<T: Scalar, I: Index> Request<'_, T, I> {
+    fn build(self) -> Result<Boxed<DynSpace, T, I>> {
+        let Self { spec, a } = self;
+        Ok(match spec {
+            PreconditionerSpec::None => Box::new(Identity(a.cols())),
+            PreconditionerSpec::BlockJacobi { size } => Box::new(BlockJacobi::new(a, size)?),
+            PreconditionerSpec::GaussSeidel { symmetric, omega } => {
+                let sweep = if symmetric { Sweep::Symmetric } else { Sweep::Forward };
+                Box::new(
+                    GaussSeidelOptions::multicolour()
+                        .direction(sweep)
+                        .relaxation(omega)
+                        .build(a)?,
+                )
+            }
+            PreconditionerSpec::Chebyshev { degree } => {
+                Box::new(ChebyshevOptions::degree(degree).build(a)?)
+            }
+            PreconditionerSpec::Amg { cycle, single: false } => {
+                Box::new(AmgOptions::new().cycle(cycle).build(a)?)
+            }
+            PreconditionerSpec::Amg { cycle, single: true } => {
+                Box::new(SinglePrecision::new(a, |a| AmgOptions::new().cycle(cycle).build(a))?)
+            }
+            PreconditionerSpec::Direct(factorisation) => Box::new(Direct::new(factorisation, a)?),
+            PreconditionerSpec::Jacobi => Box::new(Jacobi::new(a)?),
+            PreconditionerSpec::Ic0 => Box::new(IncompleteCholesky::new(a)?),
+            PreconditionerSpec::Ilu { level } => Box::new(IluOptions::level(level).build(a)?),
+            PreconditionerSpec::Ilut { drop } => {
+                Box::new(IluOptions::threshold(drop, 10.0).large_diagonal(true).build(a)?)
+            }
+            PreconditionerSpec::ParIlut { fill } => {
+                Box::new(IluOptions::fixed_point(fill, 5).build(a)?)
+            }
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The ends of a spectrum, from the tridiagonal matrix of the Lanczos process, and what Chebyshev's iteration makes of them.
 
+use krylith_core::algorithm::DynSpace;
 use krylith_core::kernel::parallel_for;
 use krylith_core::random::Stream;
 use krylith_core::{
@@ -7,9 +8,10 @@ use krylith_core::{
     ensure, kernel,
 };
 
+use crate::Method;
 use crate::driver::{Driver, Role};
 use crate::monitor::default_rtol;
-use crate::{Method, NullSpace};
+use crate::null_space::NullVectors;
 
 #[kernel]
 fn draw<T: Scalar>(i: usize, x: &mut T, stream: Stream) {
@@ -84,14 +86,14 @@ impl Lanczos {
 pub(crate) const MARGIN: f64 = 1.1;
 
 /// An interval for Chebyshev's iteration, or else why CG could not find one.
-pub(crate) fn estimate_by_cg<S: Space, T: Scalar>(
-    a: &dyn Operator<S, T>,
-    preconditioner: Option<&dyn Operator<S, T>>,
-    null_space: Option<&NullSpace<S, T>>,
-    model: VectorRef<'_, S, T>,
+pub(crate) fn estimate_by_cg<T: Scalar>(
+    a: &dyn Operator<DynSpace, T>,
+    preconditioner: Option<&dyn Operator<DynSpace, T>>,
+    null_space: Option<&dyn NullVectors<T>>,
+    model: VectorRef<'_, DynSpace, T>,
 ) -> Result<Result<[f64; 2], Reason>> {
     let (mut cg, mut b, mut x) =
-        (Driver::new(Method::Cg), model.zeros_like()?, model.zeros_like()?);
+        (Driver::new(Method::Cg.into()), model.zeros_like()?, model.zeros_like()?);
     (cg.rules.max_iterations, cg.null_space) = (Some(30), null_space);
     cg.rules.rtol = Some(default_rtol::<T::Real>());
     randomise(Stream::new(1), &mut b)?;

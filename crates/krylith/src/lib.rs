@@ -29,6 +29,7 @@
 //! | spread a problem over MPI ranks | `mpi`, with the feature of that name |
 //! | write your own parallel loops | [`kernel`](mod@kernel), [`Tensor`], [`deep_copy`] |
 //! | solve | [`solve`], which chooses how; [`Solver`], [`Operator`], [`NullSpace`], [`Direct`]; [`Comparison`] |
+//! | write your own Krylov method | [`method`] |
 //! | find eigenpairs | [`Lobpcg`] |
 //! | precondition | [`Amg`], [`IncompleteCholesky`], [`Ilu`], [`Jacobi`], [`BlockJacobi`], [`GaussSeidel`], [`Chebyshev`], [`FieldSplit`], [`SinglePrecision`]; by name, [`PreconditionerSpec`] |
 //!
@@ -39,8 +40,6 @@ mod doctor;
 pub mod io;
 #[cfg(feature = "mpi")]
 pub mod mpi;
-#[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
-mod own_kernels;
 #[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
 mod precompile;
 #[cfg(feature = "mpi")]
@@ -87,12 +86,10 @@ pub use krylith_solvers::{
     GaussSeidel, GaussSeidelOptions, Ilu, IluOptions, IncompleteCholesky,
     IncompleteCholeskyOptions, Inverse, Jacobi, Level, Lobpcg, Method, NoPreconditioner, NullSpace,
     Preconditioner, PreconditionerSpec, Progress, Reference, Reordering, SchurForm,
-    SinglePrecision, Solver, Sweep, solve,
+    SinglePrecision, Solver, Sweep, method, solve,
 };
 #[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
-pub use own_kernels::own_modules;
-#[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
-pub use precompile::{fill_cache, precompile};
+pub use precompile::{fill_cache, own_modules, precompile};
 pub use select::{AnySpace, SpaceSpec};
 
 /// The names that most programs need.

@@ -6,9 +6,25 @@ use krylith_core::backend::{Module, Work};
 use krylith_core::kernel::KernelSet;
 use krylith_core::{Error, Result, Space, bail};
 use krylith_gpu::{Cache, Platform};
-use krylith_host::Threads;
+use krylith_host::{Serial, Threads};
 
-use crate::own_modules;
+/// Every module that krylith itself can launch. It is inline, so that only programs that call it compile every kernel for every type.
+#[doc(hidden)]
+#[inline]
+pub fn own_modules() -> Result<Vec<Module>> {
+    let space = Serial::new()?;
+    let (outcome, kernels) = space.record_kernels(|| {
+        #[cfg(feature = "gnn")]
+        krylith_gnn::kernel_list::run_each_kernel(&space)?;
+        krylith_core::kernel_list::run_each_kernel(space.erased())?;
+        krylith_graph::kernel_list::run_each_kernel(space.erased())?;
+        krylith_batched::kernel_list::run_each_kernel(space.erased())?;
+        krylith_solvers::kernel_list::run_each_kernel(space.erased())
+    });
+    outcome?;
+    Ok([krylith_gpu::modules(), krylith_solvers::kernel_list::modules(), kernels.modules()]
+        .concat())
+}
 
 /// Compiles those of `modules` that `cache` lacks, and returns their number.
 #[doc(hidden)]

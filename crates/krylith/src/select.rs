@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use krylith_core::backend::Backend;
+use krylith_core::backend::DynSpace;
 use krylith_core::{Error, ErrorKind, Policy, Result, Space, Vector, Vendors, bail};
 use krylith_host::{Serial, Threads};
 
@@ -49,16 +49,16 @@ pub enum AnySpace {
 // SAFETY: each variant's space keeps its backend, and clones keep their variant.
 unsafe impl Space for AnySpace {
     #[inline]
-    fn backend(&self) -> &Backend {
+    fn erased(&self) -> &DynSpace {
         match self {
-            Self::Serial(space) => space.backend(),
-            Self::Threads(space) => space.backend(),
+            Self::Serial(space) => space.erased(),
+            Self::Threads(space) => space.erased(),
             #[cfg(feature = "cuda-native")]
-            Self::Cuda(space) => space.backend(),
+            Self::Cuda(space) => space.erased(),
             #[cfg(feature = "hip-native")]
-            Self::Hip(space) => space.backend(),
+            Self::Hip(space) => space.erased(),
             #[cfg(feature = "sycl-native")]
-            Self::Sycl(space) => space.backend(),
+            Self::Sycl(space) => space.erased(),
         }
     }
 }

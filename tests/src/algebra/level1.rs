@@ -234,7 +234,7 @@ pub(crate) fn columns_are_treated_as_vectors<T: Scalar>(space: &Subject) -> Resu
 pub(crate) fn selections_gather_and_add<T: Scalar>(space: &Subject) -> Result<()> {
     let places: Vec<i32> = (0..700).map(|k| k * k % 311).collect();
     let (selection, mut whole) = (
-        krylith_core::backend::Selection::new(space, &places)?,
+        krylith_core::algorithm::Selection::new(space, &places)?,
         crate::reference::random::<T>(1, 311),
     );
     let (mut x, mut values) =

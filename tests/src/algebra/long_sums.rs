@@ -3,7 +3,7 @@
 use krylith::blas1::columns;
 use krylith::prelude::*;
 use krylith::{CooMatrix, array, sddmm};
-use krylith_core::backend::Selection;
+use krylith_core::algorithm::Selection;
 
 use crate::Subject;
 use crate::reference::{scalar, wide};
@@ -150,7 +150,8 @@ pub(crate) fn long_sparse_products_do_not_drift<T: Scalar>(space: &Subject) -> R
         let coarse = krylith::galerkin(Op::Plain, &row, &sparse::identity(space, n)?, &b)?;
         assert_no_drift("galerkin", &coarse.values().to_vec()?, sum);
     }
-    let blocks = |shape, value| BsrMatrix::new(full(space, shape)?, 2, Vector::filled(space, 4 * n, value)?);
+    let blocks =
+        |shape, value| BsrMatrix::new(full(space, shape)?, 2, Vector::filled(space, 4 * n, value)?);
     let product = blocks((1, n), term)?.spgemm(&blocks((n, 1), T::ONE)?)?;
     assert_no_drift("blocks", &product.values().to_vec()?, 2.0 * sum);
     Ok(())

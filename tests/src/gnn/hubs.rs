@@ -104,7 +104,7 @@ fn bits_of_long_groups(space: &Subject, extents: [usize; 3], is_planned: bool) -
 }
 
 pub(crate) fn long_groups_have_the_same_bits_everywhere(space: &Subject) -> Result<()> {
-    let serial = Subject::new(Serial::new()?);
+    let serial = Serial::new()?.erased().clone();
     for extents in [[1, 2896, 1], [2, 2896, 3]] {
         let expected = bits_of_long_groups(&serial, extents, true)?;
         for is_planned in [false, true] {

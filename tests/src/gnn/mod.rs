@@ -93,10 +93,7 @@ fn assert_same_everywhere<V: PartialEq>(
     space: &Subject,
     work: impl Fn(&Subject) -> Result<V>,
 ) -> Result<()> {
-    assert!(
-        work(space)? == work(&Subject::new(Serial::new()?))?,
-        "{space:?} differs from the host"
-    );
+    assert!(work(space)? == work(Serial::new()?.erased())?, "{space:?} differs from the host");
     Ok(())
 }
 

@@ -109,6 +109,6 @@ fn everywhere(
     find: &dyn Fn(&Subject) -> Result<Vec<usize>>,
 ) -> Result<Vec<usize>> {
     let found = find(space)?;
-    assert_eq!(found, find(&Subject::new(Serial::new()?))?);
+    assert_eq!(found, find(Serial::new()?.erased())?);
     Ok(found)
 }

@@ -19,7 +19,8 @@ use krylith::prelude::*;
 
 /// Every kernel that the checks launch, for the real compilers.
 pub fn all() -> Result<kernel::KernelSet> {
-    let space = &crate::Subject::new(Threads::new()?);
+    let space = &Threads::new()?;
+    let space = space.erased();
     let (outcome, kernels) = space.record_kernels(|| {
         crate::with_checks!(kernels suite! @calls space);
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use krylith_core::algorithm::Capabilities;
 use krylith_core::{AsVector, AsVectorMut, Element, Result, Space, Vector, VectorMut, VectorRef};
 
 const LINE: usize = 64;
@@ -15,7 +16,7 @@ pub(crate) struct Aligned<S, T> {
 impl<S: Space, T: Element> Aligned<S, T> {
     pub(crate) fn zeros(space: &S, len: usize) -> Result<Self> {
         // A device's allocations are aligned well enough.
-        let spare = if space.backend().queue().is_none() { LINE / size_of::<T>() } else { 0 };
+        let spare = if space.has_host_memory() { LINE / size_of::<T>() } else { 0 };
         let storage = Vector::<S, T>::zeros(space, len.saturating_add(spare))?;
         let first = (storage.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>()).min(spare);
         Ok(Self { storage, used: first..first + len })

@@ -3,6 +3,7 @@
 //! All run the whole algorithm with equal variables, and share out some loops by `(start + crew.rank..end).step_by(crew.size)`. They are
 //! consecutive items of an ordinary kernel, which a launch puts into one warp. None may fault, since the others would wait for it.
 
+use krylith_core::algorithm::Capabilities;
 use krylith_core::kernel::{Body, Kernel, Value, parallel_for};
 use krylith_core::{Real, Result, Scalar, Space, kernel};
 
@@ -28,8 +29,7 @@ pub(crate) struct Crews {
 impl Crews {
     /// On a GPU, a warp for a problem that is `large`, and else a thread.
     pub(crate) fn new(space: &impl Space, is_large: bool) -> Self {
-        let launcher = space.backend().launcher().filter(|_| is_large);
-        Self { size: launcher.map_or(1, |launcher| launcher.geometry().warp) }
+        Self { size: if is_large { space.warp_size() } else { 1 } }
     }
 
     /// Runs a kernel for `count` problems.
@@ -39,7 +39,7 @@ impl Crews {
         count: usize,
         kernel: Kernel<'_, S, B, 1>,
     ) -> Result<()> {
-        let is_host = space.backend().queue().is_none();
+        let is_host = !space.is_massively_parallel();
         parallel_for(
             space,
             if is_host { count.div_ceil(PACK) } else { count.saturating_mul(self.size) },

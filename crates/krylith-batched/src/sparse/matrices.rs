@@ -1,6 +1,6 @@
 //! The matrices, and their products with vectors.
 
-use krylith_core::backend::span;
+use krylith_core::algorithm::{Capabilities, span};
 use krylith_core::summation::longest_run;
 use krylith_core::{CrsGraph, Index, Op, Result, Scalar, Space, VectorRef, ensure, kernel};
 
@@ -32,7 +32,7 @@ impl<S: Space, T: Scalar, I: Index> SparseBatch<S, T, I> {
             Shape,
             "{operation}: the values are a {values:?}, and the graph has {entries} entries"
         );
-        values.space().backend().ensure_shares_memory(self.graph.space().backend(), operation)
+        values.space().ensure_shares_memory(self.graph.space(), operation)
     }
 
     /// The pattern.

@@ -1,6 +1,6 @@
 //! Solving every system of a sparse batch, each to its own end.
 
-use krylith_core::backend::ensure_square;
+use krylith_core::algorithm::{Capabilities, ensure_square};
 use krylith_core::{Index, Result, Scalar, Space, ensure, kernel};
 
 use crate::algorithms::krylov::{self, Method, Pattern, Settings, System};
@@ -205,10 +205,10 @@ impl SparseSolver {
 
 /// How many problems have a workspace of `bytes` at one time: enough to keep the space busy, in whole packs.
 fn problems_at_once(space: &impl Space, bytes: usize) -> usize {
-    let threads = space.backend().team().width();
-    let (budget, least) = match space.backend().queue() {
-        Some(_) => (256 << 20, 32),
-        None => (threads << 21, threads * PACK),
+    let threads = space.host_threads().width();
+    let (budget, least) = match space.is_massively_parallel() {
+        true => (256 << 20, 32),
+        false => (threads << 21, threads * PACK),
     };
     (budget / bytes.max(1)).max(least).next_multiple_of(PACK)
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::is_skipped;
 use super::rows::LooseRows;
-use crate::backend::{Disjoint, Team, Work, alloc};
+use crate::backend::{Disjoint, ThreadTeam, Work, alloc};
 use crate::index::ensure_fits;
 use crate::{Error, ErrorKind, Index, Result, SourceIndex, ensure};
 
@@ -50,7 +50,7 @@ impl<J: SourceIndex> Batch<'_, J> {
 /// Groups the triplets of all `blocks` by row, in their given order. `payload` receives a block's
 /// number and a position in it.
 pub(super) fn by_row<'a, I: Index, J: SourceIndex, P: Copy + Default + Send + Sync>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     shape: (usize, usize),
     blocks: impl IntoIterator<Item = (&'a [J], &'a [J])>,
     payload: impl Fn(usize, usize) -> P + Sync,
@@ -106,7 +106,7 @@ pub(super) fn by_row<'a, I: Index, J: SourceIndex, P: Copy + Default + Send + Sy
 
 /// Groups the positions of triplets by row, leaving out those with a negative index.
 pub(super) fn positions_by_row<I: Index, J: SourceIndex>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     shape @ (height, width): (usize, usize),
     rows: &[J],
     cols: &[J],
@@ -137,7 +137,7 @@ fn outside<J: SourceIndex>(k: usize, [row, col]: [J; 2], (height, width): (usize
 
 /// Cuts the input into batches whose indices are all in range, and counts the triplets.
 fn checked_batches<'a, J: SourceIndex>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     (height, width): (usize, usize),
     blocks: impl IntoIterator<Item = (&'a [J], &'a [J])>,
 ) -> Result<(Vec<Batch<'a, J>>, usize)> {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Assembly, bucket, is_skipped};
+use crate::backend::Indices;
 use crate::backend::NativeOnly;
 use crate::backend::{Buffer, CrsValues, alloc};
 use crate::index::ensure_fits;
@@ -71,7 +72,7 @@ impl<S: Space, I: Index> VectorAssembly<S, I> {
         backend.ensure_shares_memory(values.space.backend(), "assemble")?;
         backend.ensure_shares_memory(vector.space.backend(), "assemble")?;
         backend.dispatch::<dyn CrsValues<T>, _>(NativeOnly("assemble"), |provider| {
-            let sources = I::erase(self.offsets.span(), self.sources.span());
+            let sources = Indices::new(self.offsets.span(), self.sources.span());
             provider.gather_sums(sources, values.span, vector.span.reborrow())
         })
     }

@@ -11,6 +11,7 @@ use std::fmt;
 pub use self::dirichlet::Dirichlet;
 pub use self::elements::{ElementAssembly, VectorAssembly};
 use self::rows::LooseRows;
+use crate::backend::Indices;
 use crate::backend::{Buffer, CrsValues, NativeOnly, alloc};
 use crate::summation::sum_in_order;
 use crate::{
@@ -209,7 +210,7 @@ impl<S: Space, I: Index> Assembly<S, I> {
         );
         let mut output = matrix.values_mut();
         backend.dispatch::<dyn CrsValues<T>, _>(NativeOnly("assemble"), |provider| {
-            let sources = I::erase(self.offsets.span(), self.sources.span());
+            let sources = Indices::new(self.offsets.span(), self.sources.span());
             provider.gather_sums(sources, values.span, output.span.reborrow())
         })
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::backend::{Disjoint, Team, Work, alloc};
+use crate::backend::{Disjoint, ThreadTeam, Work, alloc};
 use crate::crs::validate;
 use crate::index::ensure_fits;
 use crate::{Base, CrsGraph, Index, Result, SourceIndex, Space, bail};
@@ -43,7 +43,7 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
 
     /// Checks and copies the caller's arrays.
     pub(super) fn import<J: SourceIndex>(
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         shape: (usize, usize),
         base: Base,
         offsets: &[J],
@@ -89,7 +89,7 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
         (0..count).map(|k| part(cut(k)..cut(k + 1))).collect()
     }
 
-    pub(super) fn sort(mut self, team: &(dyn Team + 'static)) -> Result<SortedRows<I, P>> {
+    pub(super) fn sort(mut self, team: &(dyn ThreadTeam + 'static)) -> Result<SortedRows<I, P>> {
         let (parts, work) = (self.parts(), Work(self.columns.len()));
         let (columns, payload) =
             (Disjoint::new(&mut self.columns), Disjoint::new(&mut self.payload));
@@ -121,7 +121,11 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
     }
 
     /// Replaces each run of equal columns by one entry, in place.
-    fn merge_repeats(&mut self, team: &(dyn Team + 'static), merge: impl Fn(&[P]) -> P + Sync) {
+    fn merge_repeats(
+        &mut self,
+        team: &(dyn ThreadTeam + 'static),
+        merge: impl Fn(&[P]) -> P + Sync,
+    ) {
         let (parts, work) = (self.parts(), Work(self.columns.len()));
         let ends = Disjoint::new(&mut self.offsets[1..]);
         let (columns, payload) =

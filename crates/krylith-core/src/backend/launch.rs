@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use std::fmt::Write;
 
 use super::{Span, SpanMut};
-use crate::kernel::Site;
+use crate::language::fault::Site;
 use crate::{Element, Result};
 
 /// The threads in a block of every kernel.
@@ -39,7 +39,7 @@ pub trait Launcher: Send + Sync {
     /// preconditions. Their spans must lie in this queue's memory.
     unsafe fn launch(
         &self,
-        kernel: Kernel,
+        kernel: EntryPoint,
         blocks: usize,
         arguments: &[*const c_void],
     ) -> Result<()>;
@@ -63,13 +63,13 @@ pub trait Launcher: Send + Sync {
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "the type's summary describes both")]
 pub struct Fallible {
-    pub kernel: Kernel,
+    pub kernel: EntryPoint,
     pub label: &'static str,
 }
 
 /// Names a kernel, without building its source.
 #[derive(Clone, Copy, Debug)]
-pub struct Kernel {
+pub struct EntryPoint {
     /// Stands for the module: equal keys mean equal modules.
     pub key: TypeId,
     /// Builds the module.
@@ -308,7 +308,7 @@ macro_rules! device_module {
         $visibility struct $name $(<$($parameter),*>(::std::marker::PhantomData<($($parameter,)*)>))?;
 
         const _: () = {
-            use $crate::backend::{Argument, Kernel, Launcher, Module};
+            use $crate::backend::{Argument, EntryPoint, Launcher, Module};
 
             #[allow(non_camel_case_types, reason = "named after the kernels")]
             enum Position { $($kernel),* }
@@ -335,7 +335,7 @@ macro_rules! device_module {
                         $($argument: $type),*
                     ) -> $crate::Result<()> {
                         let key = ::std::any::TypeId::of::<Self>();
-                        let kernel = Kernel { key, module: Self::module, index: Position::$kernel as usize };
+                        let kernel = EntryPoint { key, module: Self::module, index: Position::$kernel as usize };
                         // SAFETY: the entry point was generated from these types, and the caller
                         // vouches for their values.
                         unsafe { launcher.launch(kernel, blocks, &[$((&raw const $argument).cast()),*]) }

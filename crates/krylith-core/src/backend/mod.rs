@@ -1,20 +1,23 @@
-//! What a backend implements, and what algorithm crates build on. Programs do not need it.
+//! What a backend implements. Programs do not need it, and algorithm crates use [`algorithm`](crate::algorithm).
 //!
-//! A [`Backend`] is three things: memory, a [`Team`] of host threads, and [`Providers`] of kernel
+//! A [`Backend`] is three things: memory, a [`ThreadTeam`] of host threads, and [`Providers`] of kernel
 //! families. Operations check their operands once and hand providers plain [`Span`]s. A device's memory
 //! comes with a [`Queue`], whose [`Launcher`] runs any crate's device source.
 
 pub mod alloc;
 mod buffer;
-mod deferred;
 mod dense;
 mod families;
+mod fault_log;
 mod launch;
+mod notes;
 mod provider;
 mod queue;
+mod recording;
 mod span;
 mod sparse;
 mod team;
+mod totals;
 mod triangle;
 pub mod vendor;
 mod watch;
@@ -23,92 +26,45 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use buffer::{Buffer, DeviceArray};
-pub use deferred::{Coefficient, DeferredBlas1, DeviceScalars, Term};
 pub use dense::{Dense, DenseMut, Strided};
 pub use families::*;
-pub use launch::{Argument, BLOCK, Fallible, Geometry, Kernel, Launcher, Module};
+pub use fault_log::{FaultLog, FaultRecord};
+pub use launch::{Argument, BLOCK, EntryPoint, Fallible, Geometry, Launcher, Module};
+pub(crate) use notes::Notes;
 pub use provider::{Outcome, Provider, Providers, Refusal};
 pub use queue::Queue;
+pub use recording::KernelSet;
 pub use span::{Span, SpanMut};
 pub use sparse::{
     BlockArgs, CrsArgs, CrsArgsMut, GraphArgs, Indices, Made, MatrixArgs, NewGraph, TripletArgs,
     TypedMatrix,
 };
-pub use team::{Blocks, Disjoint, Team, Work};
+pub use team::{Blocks, Disjoint, ThreadTeam, Work};
 pub use triangle::{StrictTriangle, TriangleOf};
 pub(crate) use vendor::Route::NativeOnly;
 pub use vendor::{Opener, VendorStatus};
 pub(crate) use vendor::{Operation, Route};
 pub use watch::Ranges;
 
-pub use crate::assembly::{Triplets, from_triplet_blocks};
-pub use crate::communicator::sharing_failure;
-pub use crate::crs::HostCrs;
-pub use crate::equilibration::{Equilibration, Rounding};
-pub use crate::error::ERROR_KINDS;
-pub use crate::index::ensure_fits;
-use crate::kernel::Recorders;
-pub use crate::kernel::launch::device::{FaultLog, FaultRecord};
-use crate::kernel::launch::totals::Totals;
-pub use crate::moduli::multiply_moduli;
-pub use crate::scalar::nearest_power_of_two;
-pub use crate::selection::Selection;
-pub use crate::sparse::measures::asymmetry;
-use crate::{AnyCrsRef, Element, Result, VectorMut, VectorRef, bail, ensure};
-
-/// What makes graphs on a space.
-pub mod graphs {
-    pub use crate::sparse::build::{Rows, count_below, find, picked, positions};
-    pub use crate::sparse::select::ensure_within;
-    pub use crate::sparse::transpose::transposed;
-}
-
-/// Refuses, in the name of `operation`, a shape that is not square.
-pub fn ensure_square(operation: &str, (m, n): (usize, usize)) -> Result<()> {
-    ensure!(m == n, Shape, "{operation}: the matrix is {m}×{n}, not square");
-    Ok(())
-}
-
-/// [`blas1::invert`](crate::blas1::invert), which returns the position that it would name.
-pub fn invert<S: crate::Space, T: crate::Scalar>(
-    mut x: VectorMut<'_, S, T>,
-) -> Result<Option<usize>> {
-    x.space
-        .backend()
-        .dispatch::<dyn Blas1<T>, _>(NativeOnly("invert"), |p| p.invert(x.span.reborrow()))
-}
-
-/// A vector's elements, for a crate that dispatches to a family of its own.
-pub fn span<'a, S, T>(x: VectorRef<'a, S, T>) -> Span<'a, T> {
-    x.span
-}
-
-/// A vector's elements, mutably.
-pub fn span_mut<'a, S, T>(x: VectorMut<'a, S, T>) -> SpanMut<'a, T> {
-    x.span
-}
-
-/// A sparse matrix's arrays.
-pub fn crs_args<'a, S, T>(a: AnyCrsRef<'a, S, T>) -> CrsArgs<'a, T> {
-    a.args
-}
+pub use crate::space::DynSpace;
+use crate::{Element, Result, bail};
 
 /// The untyped body of a [`Space`](crate::Space).
 pub struct Backend {
     name: String,
-    team: Arc<dyn Team>,
+    team: Arc<dyn ThreadTeam>,
     queue: Option<Arc<dyn Queue>>,
     providers: Providers,
     libraries: Vec<vendor::Library>,
     watchers: watch::Watchers,
-    recorders: Recorders,
-    totals: Totals,
+    recorders: recording::Recorders,
+    totals: totals::Totals,
     uses_avx2: bool,
 }
 
 impl Backend {
     /// A backend whose containers live in the program's own memory.
-    pub fn host(name: impl Into<String>, team: Arc<dyn Team>, providers: Providers) -> Self {
+    pub fn host(name: impl Into<String>, team: Arc<dyn ThreadTeam>, providers: Providers) -> Self {
         let (libraries, watchers, recorders, totals, uses_avx2) = Default::default();
         Self {
             name: name.into(),
@@ -126,11 +82,17 @@ impl Backend {
     /// A backend whose containers live in the memory of `queue`. `team` serves reading and set-up.
     pub fn device(
         name: impl Into<String>,
-        team: Arc<dyn Team>,
+        team: Arc<dyn ThreadTeam>,
         queue: Arc<dyn Queue>,
         providers: Providers,
     ) -> Self {
         Self { queue: Some(queue), ..Self::host(name, team, providers) }
+    }
+
+    /// A backend with the same memory and threads, and no providers but these.
+    pub(crate) fn with_only(&self, providers: Providers) -> Self {
+        let queue = self.queue.clone();
+        Self { queue, ..Self::host(self.name(), self.shared_team(), providers) }
     }
 
     /// Lets `#[kernel]` loops use AVX2 and FMA, if the processor has them.
@@ -158,7 +120,7 @@ impl Backend {
     }
 
     #[inline]
-    pub(crate) fn recorders(&self) -> &Recorders {
+    pub(crate) fn recorders(&self) -> &recording::Recorders {
         &self.recorders
     }
 
@@ -166,10 +128,6 @@ impl Backend {
     /// leave it, and launch what a GPU would.
     pub fn is_recording(&self) -> bool {
         self.recorders.are_any()
-    }
-
-    pub(crate) fn totals(&self) -> &Totals {
-        &self.totals
     }
 
     /// [`DeviceArray::uninit`] on this backend's device.
@@ -187,12 +145,12 @@ impl Backend {
     }
 
     /// The space's host threads.
-    pub fn team(&self) -> &(dyn Team + 'static) {
+    pub fn team(&self) -> &(dyn ThreadTeam + 'static) {
         &*self.team
     }
 
     /// The same threads, for another backend to share.
-    pub fn shared_team(&self) -> Arc<dyn Team> {
+    pub fn shared_team(&self) -> Arc<dyn ThreadTeam> {
         Arc::clone(&self.team)
     }
 
@@ -218,6 +176,11 @@ impl Backend {
     /// They may only be called as [`Self::offer`] requires, or be given to a backend with the same memory.
     pub unsafe fn providers(&self) -> &Providers {
         &self.providers
+    }
+
+    /// Whether there is a native provider of family `F`.
+    pub(crate) fn has_native<F: Provider + ?Sized>(&self) -> bool {
+        self.providers.of::<F>().next().is_some()
     }
 
     #[inline]

@@ -52,8 +52,26 @@ pub type Outcome<R> = Result<R, Refusal>;
 /// define a family.
 #[derive(Clone, Default)]
 pub struct Providers {
-    /// Each value is a `Vec<Arc<F>>` for the family `F` of its key.
-    families: HashMap<TypeId, Arc<dyn Any + Send + Sync>, BuildHasherDefault<Unmixed>>,
+    families: HashMap<TypeId, Vec<Registered>, BuildHasherDefault<Unmixed>>,
+}
+
+/// A provider with its family erased, so that the code that keeps and asks providers is compiled once.
+#[derive(Clone)]
+struct Registered {
+    name: &'static str,
+    /// An `Arc<F>`, for the family `F` under which it is kept.
+    provider: Arc<dyn Any + Send + Sync>,
+}
+
+impl Registered {
+    fn new<F: Provider + ?Sized>(provider: Arc<F>) -> Self {
+        Self { name: provider.name(), provider: Arc::new(provider) }
+    }
+
+    #[inline]
+    fn as_family<F: Provider + ?Sized>(&self) -> &F {
+        self.provider.downcast_ref::<Arc<F>>().expect("a provider is kept under its own family")
+    }
 }
 
 /// A `TypeId` is a hash already.
@@ -75,12 +93,12 @@ impl Hasher for Unmixed {
 impl Providers {
     /// Adds a provider that is asked after those already present.
     pub fn push_back<F: Provider + ?Sized>(&mut self, provider: Arc<F>) {
-        self.insert(self.list::<F>().len(), provider);
+        self.insert(TypeId::of::<F>(), usize::MAX, Registered::new(provider));
     }
 
     /// Adds a provider that is asked before those already present.
     pub fn push_front<F: Provider + ?Sized>(&mut self, provider: Arc<F>) {
-        self.insert(0, provider);
+        self.insert(TypeId::of::<F>(), 0, Registered::new(provider));
     }
 
     /// Adds the providers of other families than those already present.
@@ -92,19 +110,18 @@ impl Providers {
     /// The providers of one family, in the order in which they are asked.
     #[inline]
     pub fn of<F: Provider + ?Sized>(&self) -> impl Iterator<Item = &F> {
-        self.list::<F>().iter().map(Arc::as_ref)
+        self.list(TypeId::of::<F>()).iter().map(Registered::as_family)
     }
 
     #[inline]
-    fn list<F: Provider + ?Sized>(&self) -> &[Arc<F>] {
-        let list = self.families.get(&TypeId::of::<F>());
-        list.and_then(|list| list.downcast_ref::<Vec<Arc<F>>>()).map_or(&[], Vec::as_slice)
+    fn list(&self, family: TypeId) -> &[Registered] {
+        self.families.get(&family).map_or(&[], Vec::as_slice)
     }
 
-    fn insert<F: Provider + ?Sized>(&mut self, place: usize, provider: Arc<F>) {
-        let mut list = self.list::<F>().to_vec();
-        list.insert(place, provider);
-        self.families.insert(TypeId::of::<F>(), Arc::new(list));
+    /// Inserts at `place`, or at the end if there are fewer.
+    fn insert(&mut self, family: TypeId, place: usize, provider: Registered) {
+        let list = self.families.entry(family).or_default();
+        list.insert(place.min(list.len()), provider);
     }
 }
 
@@ -166,15 +183,17 @@ impl Backend {
         is_needed: bool,
     ) -> Result<Option<R>> {
         let mut result = None;
-        let mut keeping = |provider: &F| call(provider).map(|value| result = Some(value));
-        self.ask_in_turn(route, &mut keeping, is_needed).map(|()| result)
+        let mut keeping =
+            |provider: &Registered| call(provider.as_family()).map(|value| result = Some(value));
+        self.ask_in_turn(TypeId::of::<F>(), route, &mut keeping, is_needed).map(|()| result)
     }
 
-    /// Stops at the first provider that takes the call. It is compiled for each family, and not for each of its callers.
-    fn ask_in_turn<F: Provider + ?Sized>(
+    /// Stops at the first provider that takes the call.
+    fn ask_in_turn(
         &self,
+        family: TypeId,
         route: Route,
-        call: &mut dyn FnMut(&F) -> Outcome<()>,
+        call: &mut dyn FnMut(&Registered) -> Outcome<()>,
         is_needed: bool,
     ) -> Result<()> {
         // A vendor's library often declines in favour of the native kernel, so that must not allocate.
@@ -185,13 +204,14 @@ impl Backend {
         if let Route::VendorFirst(routed) = route {
             for library in &self.libraries {
                 if let Some(providers) = library.providers(self, routed)? {
-                    vendor = providers.of::<F>().next().map(|provider| (provider, Some(library)));
+                    vendor =
+                        providers.list(family).first().map(|provider| (provider, Some(library)));
                 }
             }
         }
-        let natives = self.providers.of::<F>().map(|provider| (provider, None));
+        let natives = self.providers.list(family).iter().map(|provider| (provider, None));
         for (turn, (provider, library)) in vendor.into_iter().chain(natives).enumerate() {
-            match self.observe(operation, provider.name(), || call(provider)) {
+            match self.observe(operation, provider.name, || call(provider)) {
                 Ok(()) => {
                     library.into_iter().for_each(Library::note_use);
                     return Ok(());
@@ -201,11 +221,11 @@ impl Backend {
                     bail!(
                         Unsupported,
                         "{operation}: {} is required, and declined: {reason}",
-                        provider.name()
+                        provider.name
                     )
                 }
                 Err(Refusal::Absent(reason) | Refusal::Declined(reason)) => {
-                    declines[turn.min(declines.len() - 1)] = Some((provider.name(), reason));
+                    declines[turn.min(declines.len() - 1)] = Some((provider.name, reason));
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Borrowed arrays in a space's memory, which the host may be unable to address.
 
+use std::any::TypeId;
 use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -52,6 +53,14 @@ impl<'a, T: Element> Span<'a, T> {
     pub fn bytes(self) -> Span<'a, u8> {
         // SAFETY: no element type has padding.
         unsafe { Span::from_raw_parts(self.start.cast(), self.len * size_of::<T>(), self.on_host) }
+    }
+
+    /// The same span, if `U` is `T`.
+    #[inline]
+    pub(super) fn typed<U: Element>(self) -> Option<Span<'a, U>> {
+        // SAFETY: the two types are the same.
+        (TypeId::of::<T>() == TypeId::of::<U>())
+            .then(|| unsafe { Span::from_raw_parts(self.start.cast(), self.len, self.on_host) })
     }
 
     /// The address of the first element, in the span's own memory.

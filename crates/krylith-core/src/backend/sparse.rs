@@ -3,8 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Buffer, Span, SpanMut};
-use crate::crs::Notes;
+use super::{Buffer, Notes, Span, SpanMut};
 use crate::{Element, Index, Result};
 
 /// A compressed list of lists, with its index type as a run-time tag.
@@ -13,6 +12,25 @@ use crate::{Element, Index, Result};
 pub enum Indices<'a> {
     I32 { offsets: Span<'a, i32>, ids: Span<'a, i32> },
     I64 { offsets: Span<'a, i64>, ids: Span<'a, i64> },
+}
+
+impl<'a> Indices<'a> {
+    /// Tags two arrays with their index type.
+    #[inline]
+    pub fn new<I: Index>(offsets: Span<'a, I>, ids: Span<'a, I>) -> Self {
+        let narrow = || Some(Self::I32 { offsets: offsets.typed()?, ids: ids.typed()? });
+        let wide = || Some(Self::I64 { offsets: offsets.typed()?, ids: ids.typed()? });
+        narrow().or_else(wide).expect("an index is `i32` or `i64`")
+    }
+
+    /// The two arrays, if their type is `I`.
+    #[inline]
+    pub fn typed<I: Index>(self) -> Option<(Span<'a, I>, Span<'a, I>)> {
+        match self {
+            Self::I32 { offsets, ids } => offsets.typed().zip(ids.typed()),
+            Self::I64 { offsets, ids } => offsets.typed().zip(ids.typed()),
+        }
+    }
 }
 
 /// A validated CSR matrix: offsets rise from zero to the number of values, and each row's columns
@@ -126,7 +144,7 @@ impl<'a, T, I: Index> MatrixArgs<'a, T, I> {
     /// The same matrix without its index type, and without the notes on its graph.
     pub fn erased(self) -> CrsArgs<'a, T> {
         let GraphArgs { shape, offsets, columns, longest_row } = self.graph;
-        let indices = I::erase(offsets, columns);
+        let indices = Indices::new(offsets, columns);
         CrsArgs { shape, indices, values: self.values, longest_row, notes: None }
     }
 }

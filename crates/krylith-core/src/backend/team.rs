@@ -14,9 +14,9 @@ pub struct Work(pub usize);
 ///
 /// # Safety
 ///
-/// [`Team::run`] must call `task` exactly once for each index, and must not return or unwind while
+/// [`ThreadTeam::run`] must call `task` exactly once for each index, and must not return or unwind while
 /// a call is running. If a call panics, others may be left out, and `run` must panic too.
-pub unsafe trait Team: Send + Sync {
+pub unsafe trait ThreadTeam: Send + Sync {
     /// The most threads that work on one loop.
     fn width(&self) -> usize;
 
@@ -57,7 +57,7 @@ impl Blocks {
     }
 }
 
-impl dyn Team {
+impl dyn ThreadTeam {
     /// Calls `body` with the start and the elements of each of the [`Blocks`] of `data`.
     #[inline]
     pub fn for_blocks<T: Send>(&self, data: &mut [T], body: impl Fn(usize, &mut [T]) + Sync) {
@@ -92,8 +92,8 @@ impl dyn Team {
         // SAFETY: each task writes its own slot.
         self.run(tasks, work, &|i| unsafe { slots.write(i, MaybeUninit::new(task(i))) });
         // SAFETY: `run` returned, so every slot was written.
-        let groups = unsafe { partials.assume_init_ref() }.chunks(32);
-        groups.filter_map(|group| group.iter().copied().reduce(&combine)).reduce(&combine)
+        let partials = unsafe { partials.assume_init_ref() };
+        Some(combine_in_groups(partials, combine))
     }
 
     /// Maps `items` in parallel, one task each, and keeps their order.
@@ -103,13 +103,38 @@ impl dyn Team {
         work: Work,
         body: impl Fn(A) -> R + Sync,
     ) -> Vec<R> {
+        self.map_vec(items.into_iter().collect(), work, &body)
+    }
+
+    /// [`Self::map`], compiled once for each pair of types.
+    fn map_vec<A: Send, R: Send>(
+        &self,
+        items: Vec<A>,
+        work: Work,
+        body: &(dyn Fn(A) -> R + Sync),
+    ) -> Vec<R> {
         let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
         self.run(slots.len(), work, &|i| {
             let mut slot = slots[i].lock().unwrap_or_else(PoisonError::into_inner);
-            slot.1 = slot.0.take().map(&body);
+            slot.1 = slot.0.take().map(body);
         });
         slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
     }
+}
+
+/// Combines each 32 of `values` in order, and then those totals. There must be at least one.
+fn combine_in_groups<R: Copy>(values: &[R], combine: impl Fn(R, R) -> R) -> R {
+    const GROUP: usize = 32;
+    let (mut total, mut group) = (None, values[0]);
+    for k in 1..values.len() {
+        if k % GROUP == 0 {
+            total = Some(total.map_or(group, |total| combine(total, group)));
+            group = values[k];
+        } else {
+            group = combine(group, values[k]);
+        }
+    }
+    total.map_or(group, |total| combine(total, group))
 }
 
 /// A mutable slice whose parts are written by different tasks.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Team, alloc};
+use super::{ThreadTeam, alloc};
 use crate::{Diagonal, Index, Op, Result, Triangle};
 
 /// Which triangular matrix a solve makes of the one that it is given.
@@ -52,7 +52,7 @@ pub struct StrictTriangle<I> {
 impl<I: Index> StrictTriangle<I> {
     /// The steps of plain substitution, for a valid square graph that stores each diagonal entry that `form` needs.
     pub fn new(
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         form: TriangleOf,
         offsets: &[I],
         columns: &[I],
@@ -111,7 +111,7 @@ impl<I: Index> StrictTriangle<I> {
 
     /// The steps by *level*, which is the length of the longest chain of steps that one needs. The second result is where
     /// each level starts in that order, and then where the last one ends.
-    pub fn levels(&self, team: &(dyn Team + 'static)) -> Result<(Vec<I>, Vec<I>)> {
+    pub fn levels(&self, team: &(dyn ThreadTeam + 'static)) -> Result<(Vec<I>, Vec<I>)> {
         let n = self.unknowns.len();
         let mut level_of = alloc::filled(team, n, I::ZERO)?;
         let mut starts = vec![I::ZERO];
@@ -136,7 +136,7 @@ impl<I: Index> StrictTriangle<I> {
     }
 
     /// The same steps in another order, which lists each once.
-    pub fn reordered(&self, team: &(dyn Team + 'static), order: &[I]) -> Result<Self> {
+    pub fn reordered(&self, team: &(dyn ThreadTeam + 'static), order: &[I]) -> Result<Self> {
         let pick = |of_steps: &[I]| {
             alloc::from_fn(team, of_steps.len(), |k| of_steps[order[k].to_usize()])
         };

@@ -29,41 +29,14 @@ pub use self::elementwise::{abs, reciprocal, swap};
 pub use self::rotations::{ModifiedRotation, Rotation, rot, rotg, rotm, rotmg};
 pub use self::sums::{asum, iamax, sum, weighted_norm_inf, weighted_norm2};
 pub use crate::backend::SquaredNorms;
-use crate::backend::{Blas1, Movement, NativeOnly, Operation, Outcome, Route, Span};
+use crate::backend::{Blas1, NativeOnly, Operation, Outcome, Route, Span};
+pub(crate) use crate::dense::elementwise::{aligned, matching};
+pub use crate::dense::elementwise::{copy, fill};
 use crate::{AsVector, AsVectorMut, Element, Result, Scalar, Space, VectorRef, ensure};
 
 /// How many vectors [`dots`] and [`axpys`] hand to a provider at once.
 #[doc(hidden)]
 pub const MAX_GROUP: usize = 8;
-
-/// `x`'s elements, if they can be combined one by one with `y`'s on this rank.
-#[inline]
-pub(crate) fn aligned<'a, S: Space, T: Element, U: Element>(
-    operation: &str,
-    x: VectorRef<'a, S, T>,
-    y: VectorRef<'_, S, U>,
-) -> Result<Span<'a, T>> {
-    let (m, n) = (x.len(), y.len());
-    ensure!(m == n, Shape, "{operation}: the vectors have lengths {m} and {n}");
-    x.space.backend().ensure_shares_memory(y.space.backend(), operation)?;
-    Ok(x.span)
-}
-
-/// `x`'s elements, if it is also distributed as `y` is. Operations check the very views that they then
-/// use: a caller's `view` might not answer the same twice.
-#[inline]
-pub(crate) fn matching<'a, S: Space, T: Element>(
-    operation: &str,
-    x: VectorRef<'a, S, T>,
-    y: VectorRef<'_, S, T>,
-) -> Result<Span<'a, T>> {
-    ensure!(
-        x.distribution.same_as(y.distribution),
-        Placement,
-        "{operation}: the vectors are distributed differently; make work vectors with `zeros_like`"
-    );
-    aligned(operation, x, y)
-}
 
 /// Refuses, in the name of `operation`, vectors that the functions here could not combine.
 #[doc(hidden)]
@@ -82,26 +55,6 @@ fn dispatch<S: Space, T: Scalar, R>(
     call: impl FnMut(&(dyn Blas1<T> + 'static)) -> Outcome<R>,
 ) -> Result<R> {
     space.backend().dispatch(route, call)
-}
-
-/// `y = value`.
-pub fn fill<S: Space, T: Element>(value: T, y: &mut impl AsVectorMut<S, T>) -> Result<()> {
-    let mut y = y.view_mut();
-    y.space
-        .backend()
-        .dispatch::<dyn Movement<T>, _>(NativeOnly("fill"), |p| p.fill(value, y.span.reborrow()))
-}
-
-/// `y = x`.
-pub fn copy<S: Space, T: Element>(
-    x: &impl AsVector<S, T>,
-    y: &mut impl AsVectorMut<S, T>,
-) -> Result<()> {
-    let mut y = y.view_mut();
-    let x = matching("copy", x.view(), y.view())?;
-    y.space
-        .backend()
-        .dispatch::<dyn Movement<T>, _>(NativeOnly("copy"), |p| p.copy(x, y.span.reborrow()))
 }
 
 /// `xᴴy = Σ conj(xᵢ)·yᵢ`, the inner product.
@@ -275,7 +228,7 @@ pub fn multiply<S: Space, T: Scalar>(
 
 /// `xᵢ = 1/xᵢ`. An element with no finite, nonzero reciprocal is an error that names the first such, after all have been inverted. [`reciprocal`] checks nothing.
 pub fn invert<S: Space, T: Scalar>(x: &mut impl AsVectorMut<S, T>) -> Result<()> {
-    if let Some(i) = crate::backend::invert(x.view_mut())? {
+    if let Some(i) = crate::algorithm::invert(x.view_mut())? {
         crate::bail!(
             Singular,
             "invert: element {i} is zero or not finite, or its reciprocal is; elements start at 0"

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Notes, Stamp, validate};
-use crate::backend::{Buffer, GraphArgs, NewGraph, Span};
+use super::{Stamp, validate};
+use crate::backend::{Buffer, GraphArgs, Notes, Span};
 use crate::{HostSpace, Index, Result, SourceIndex, Space, VectorRef, ensure};
 
 /// Which entries a sparse matrix stores: row offsets and columns.
@@ -26,14 +26,14 @@ use crate::{HostSpace, Index, Result, SourceIndex, Space, VectorRef, ensure};
 #[derive(Clone)]
 #[doc(alias("StaticCrsGraph", "sparsity pattern"))]
 pub struct CrsGraph<S, I = i32> {
-    space: S,
-    shape: (usize, usize),
-    stamp: Stamp,
-    longest_row: usize,
-    arrays: Arc<Arrays<I>>,
+    pub(crate) space: S,
+    pub(crate) shape: (usize, usize),
+    pub(crate) stamp: Stamp,
+    pub(crate) longest_row: usize,
+    pub(crate) arrays: Arc<Arrays<I>>,
 }
 
-pub(super) struct Arrays<I> {
+pub(crate) struct Arrays<I> {
     offsets: Buffer<I>,
     columns: Buffer<I>,
     pub(super) notes: Notes,
@@ -48,7 +48,7 @@ pub struct GraphRef<'a, S, I = i32> {
     pub(crate) columns: Span<'a, I>,
     pub(crate) longest_row: usize,
     /// Absent if the arrays are the caller's own.
-    pub(super) owner: Option<&'a Arc<Arrays<I>>>,
+    pub(crate) owner: Option<&'a Arc<Arrays<I>>>,
 }
 
 impl<S: Space, I: Index> CrsGraph<S, I> {
@@ -84,16 +84,7 @@ impl<S: Space, I: Index> CrsGraph<S, I> {
         Ok(Self::from_buffers(space, shape, longest_row, arrays))
     }
 
-    /// Takes over what one of `space`'s providers has made.
-    pub(crate) fn adopt(space: &S, graph: NewGraph<I>) -> Result<Self> {
-        let longest_row = match graph.longest_row {
-            Some(known) => known,
-            None => crate::sparse::build::check_graph(space, graph.args())?,
-        };
-        Ok(Self::from_buffers(space, graph.shape, longest_row, graph.arrays))
-    }
-
-    fn from_buffers(
+    pub(crate) fn from_buffers(
         space: &S,
         shape: (usize, usize),
         longest_row: usize,

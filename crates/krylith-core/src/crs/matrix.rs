@@ -1,6 +1,7 @@
 //! Sparse matrices: a graph with values.
 
 use super::{CrsGraph, GraphRef, HostCrs, Row, RowMut, Stamp, Summary};
+use crate::backend::Indices;
 use crate::backend::NativeOnly;
 use crate::backend::{CrsArgs, CrsArgsMut, CrsValues, Made, MatrixArgs, Span};
 use crate::{
@@ -28,9 +29,9 @@ use crate::{
 /// ```
 #[doc(alias("CSR", "CsrMatrix", "csr_array", "csr_matrix", "MATSEQAIJ"))]
 pub struct CrsMatrix<S, T, I = i32> {
-    graph: CrsGraph<S, I>,
-    values: Vector<S, T>,
-    stamp: Stamp,
+    pub(crate) graph: CrsGraph<S, I>,
+    pub(crate) values: Vector<S, T>,
+    pub(crate) stamp: Stamp,
 }
 
 /// A borrowed sparse matrix: a [`CrsMatrix`], or any graph with any values.
@@ -50,9 +51,9 @@ pub struct CrsMatrix<S, T, I = i32> {
 /// # Ok::<(), krylith::Error>(())
 /// ```
 pub struct CrsRef<'a, S, T, I = i32> {
-    graph: GraphRef<'a, S, I>,
-    values: Span<'a, T>,
-    stamp: Stamp,
+    pub(crate) graph: GraphRef<'a, S, I>,
+    pub(crate) values: Span<'a, T>,
+    pub(crate) stamp: Stamp,
 }
 
 /// A borrowed sparse matrix of either index type, as operations and solvers take it.
@@ -211,7 +212,7 @@ impl<'a, S: Space, T: Scalar, I: Index> CrsRef<'a, S, T, I> {
     fn erase(self) -> AnyCrsRef<'a, S, T> {
         let GraphRef { space, shape, stamp, offsets, columns, longest_row, owner } = self.graph;
         let notes = owner.map(|arrays| &arrays.notes);
-        let indices = I::erase(offsets, columns);
+        let indices = Indices::new(offsets, columns);
         let args = CrsArgs { shape, indices, values: self.values, longest_row, notes };
         AnyCrsRef { space, args, graph_stamp: stamp, values_stamp: self.stamp }
     }
@@ -236,7 +237,7 @@ impl<'a, S: Space, T: Scalar> AnyCrsRef<'a, S, T> {
     /// The matrix with its index type again, if that is `I`.
     pub(crate) fn typed<I: Index>(self) -> Option<CrsRef<'a, S, T, I>> {
         let CrsArgs { shape, indices, values, longest_row, .. } = self.args;
-        let (offsets, columns) = I::restore(indices)?;
+        let (offsets, columns) = indices.typed()?;
         let (space, stamp) = (self.space, self.graph_stamp);
         let graph = GraphRef { space, shape, stamp, offsets, columns, longest_row, owner: None };
         Some(CrsRef { graph, values, stamp: self.values_stamp })

@@ -3,7 +3,6 @@
 mod graph;
 mod host;
 mod matrix;
-mod notes;
 mod summary;
 pub(crate) mod validate;
 
@@ -12,7 +11,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub use graph::{CrsGraph, GraphRef};
 pub use host::{HostCrs, Row, RowMut};
 pub use matrix::{AnyCrsRef, AsCrs, CrsMatrix, CrsRef};
-pub(crate) use notes::Notes;
 pub use summary::{Summary, Symmetry};
 
 /// Names one state of an array. No two arrays, and no two states of one, ever share a stamp.

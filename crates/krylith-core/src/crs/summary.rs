@@ -1,11 +1,14 @@
 //! What can be told about a sparse matrix in one pass.
 
+use strum::IntoStaticStr;
+
 use super::HostCrs;
-use crate::backend::{Blocks, Team, Work};
+use crate::backend::{Blocks, ThreadTeam, Work};
 use crate::{Index, Scalar};
 
 /// How a matrix relates to its transpose.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Symmetry {
     /// In no particular way.
@@ -27,12 +30,7 @@ impl std::fmt::Display for Symmetry {
 impl Symmetry {
     /// The name that Matrix Market uses, such as `skew-symmetric`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::General => "general",
-            Self::Symmetric => "symmetric",
-            Self::SkewSymmetric => "skew-symmetric",
-            Self::Hermitian => "hermitian",
-        }
+        self.into()
     }
 }
 
@@ -88,7 +86,7 @@ impl Summary {
     }
 
     pub(super) fn of<T: Scalar, I: Index>(
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: &HostCrs<'_, T, I>,
     ) -> Self {
         let (rows, cols) = a.shape();

@@ -1,12 +1,12 @@
 //! The checks that establish a graph's invariant. Unchecked kernels rest on them.
 
-use crate::backend::{Blocks, Team, Work, alloc};
+use crate::backend::{Blocks, ThreadTeam, Work, alloc};
 use crate::index::ensure_fits;
 use crate::{Base, Index, Result, SourceIndex, bail, ensure};
 
 /// The first of `0..len` for which `is_bad` holds. `work` is the cost of the whole search.
 pub(crate) fn first_bad(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     len: usize,
     work: usize,
     is_bad: impl Fn(usize) -> bool + Sync,
@@ -17,7 +17,7 @@ pub(crate) fn first_bad(
 
 /// Checks that there are `rows + 1` offsets which rise from `base` to `entries + base`.
 pub(crate) fn offsets<J: SourceIndex>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     rows: usize,
     base: Base,
     offsets: &[J],
@@ -52,7 +52,7 @@ pub(crate) fn offsets<J: SourceIndex>(
 /// Checks zero-based arrays for the whole invariant: offsets that rise, and columns that are in
 /// range and strictly increasing within each row.
 pub(super) fn graph<I: Index, J: SourceIndex>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     (rows, cols): (usize, usize),
     row_offsets: &[J],
     columns: &[J],
@@ -76,7 +76,7 @@ pub(super) fn graph<I: Index, J: SourceIndex>(
 }
 
 /// The most entries in any row, given valid offsets.
-pub(super) fn longest_row<I: Index>(team: &(dyn Team + 'static), offsets: &[I]) -> usize {
+pub(super) fn longest_row<I: Index>(team: &(dyn ThreadTeam + 'static), offsets: &[I]) -> usize {
     let blocks = Blocks::new(offsets.len() - 1);
     let longest = |block| {
         let rows = blocks.range(block);
@@ -88,7 +88,7 @@ pub(super) fn longest_row<I: Index>(team: &(dyn Team + 'static), offsets: &[I]) 
 
 /// Validated indices as type `I`, in the same allocation when the widths agree.
 pub(super) fn adopt<I: Index, J: SourceIndex>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     indices: Vec<J>,
 ) -> Result<Vec<I>> {
     if (size_of::<I>(), align_of::<I>()) == (size_of::<J>(), align_of::<J>()) {

@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeBounds};
 
-use super::shape::{Layout, resolve};
-use crate::{Result, bail, ensure};
+use super::shape::resolve;
+use crate::{Layout, Result, bail, ensure};
 
 /// A tensor without its elements. No two points have the same position.
 #[derive(Clone, Copy, Debug)]

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::fmt;
 
 use super::axes::Axes;
+use super::elementwise;
 use crate::backend::{Movement, NativeOnly, Span, Strided};
 use crate::{
     AsVector, Element, IntoTensor, IntoTensorMut, Result, Space, TensorMut, TensorRef, Vector,
-    VectorMut, VectorRef, blas1, ensure,
+    VectorMut, VectorRef, ensure,
 };
 
 /// An extent, its stride in the target and its stride in the source.
@@ -74,7 +75,7 @@ fn transfer<S: Space, D: Space, T: Element>(
     match (from.span.host(), to.space.backend().queue()) {
         (Ok(elements), _) => to.copy_from_slice(elements),
         (_, None) => from.copy_to_slice(to.span.into_slice()),
-        _ => blas1::copy(&from.to_space(to.space)?, &mut to),
+        _ => elementwise::copy(&from.to_space(to.space)?, &mut to),
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::ops::RangeBounds;
 
-use super::shape::{Layout, Shape};
+use super::shape::Shape;
 use super::vector::outside;
 use crate::backend::{Movement, NativeOnly, Span, SpanMut, Strided};
 use crate::{
-    AsVector, AsVectorMut, Element, HostSpace, Result, Space, Vector, VectorMut, VectorRef, ensure,
+    AsVector, AsVectorMut, Element, HostSpace, Layout, Result, Space, Vector, VectorMut, VectorRef,
+    ensure,
 };
 
 /// A dense matrix in the memory of space `S`, in either [`Layout`].
@@ -28,9 +29,9 @@ pub struct Matrix<S, T> {
 
 /// A borrowed dense matrix: a [`Matrix`], a block or the transpose of one, or the caller's slice.
 pub struct MatrixRef<'a, S, T> {
-    pub(super) space: &'a S,
-    pub(super) span: Span<'a, T>,
-    pub(super) shape: Shape,
+    pub(crate) space: &'a S,
+    pub(crate) span: Span<'a, T>,
+    pub(crate) shape: Shape,
 }
 
 /// A mutably borrowed dense matrix.

@@ -2,6 +2,7 @@
 
 mod axes;
 mod copy;
+pub(crate) mod elementwise;
 mod matrix;
 mod operand;
 mod raw;
@@ -11,7 +12,6 @@ mod vector;
 
 pub use copy::{Mirror, deep_copy};
 pub use matrix::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef};
-pub use shape::Layout;
 pub(crate) use shape::resolve;
 pub use tensor::{IntoTensor, IntoTensorMut, Tensor, TensorMut, TensorRef};
 pub use vector::{AsVector, AsVectorMut, Vector, VectorMut, VectorRef};

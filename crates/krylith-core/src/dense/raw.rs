@@ -1,10 +1,10 @@
 //! Addresses in and out, for code that has its own CUDA, HIP, SYCL or C.
 
-use super::shape::{Layout, Shape};
+use super::shape::Shape;
 use crate::backend::{Span, SpanMut};
 use crate::{
-    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Element, Matrix, MatrixMut, MatrixRef, Result,
-    Space, Vector, VectorMut, VectorRef, ensure,
+    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Element, Layout, Matrix, MatrixMut, MatrixRef,
+    Result, Space, Vector, VectorMut, VectorRef, ensure,
 };
 
 /// Refuses what cannot be the address of `len` elements. Returns the address to use, and whether it

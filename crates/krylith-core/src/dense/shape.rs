@@ -3,33 +3,11 @@
 use std::ops::{Bound, Range, RangeBounds};
 
 use crate::backend::Strided;
-use crate::{Result, bail, ensure};
-
-/// The order of a dense matrix's or a tensor's elements in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(rename_all = "kebab-case")
-)]
-pub enum Layout {
-    /// Each row is contiguous: the last index is the fastest, as in C.
-    RowMajor,
-    /// Each column is contiguous: the first index is the fastest, as in Fortran.
-    ColMajor,
-}
-
-impl Layout {
-    /// The layout of the transpose.
-    #[must_use]
-    pub fn other(self) -> Self {
-        if self == Self::RowMajor { Self::ColMajor } else { Self::RowMajor }
-    }
-}
+use crate::{Layout, Result, bail, ensure};
 
 /// A dense matrix without its elements. A *line* is a contiguous row or column.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub(super) rows: usize,
     pub(super) cols: usize,
     pub(super) layout: Layout,

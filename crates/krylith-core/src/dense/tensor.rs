@@ -4,12 +4,12 @@ use std::fmt;
 use std::ops::RangeBounds;
 
 use super::axes::Axes;
-use super::shape::{Layout, Shape};
+use super::shape::Shape;
 use super::vector::outside;
 use crate::backend::{Span, SpanMut};
 use crate::{
-    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Element, HostSpace, Matrix, MatrixMut, MatrixRef,
-    Result, Space, Vector, VectorMut, VectorRef, deep_copy,
+    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Element, HostSpace, Layout, Matrix, MatrixMut,
+    MatrixRef, Result, Space, Vector, VectorMut, VectorRef, deep_copy,
 };
 
 /// An array with `N` indices in the memory of space `S`. In [`Layout::RowMajor`] the last index is the fastest,

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
+use super::elementwise;
 use super::shape::resolve;
 use crate::backend::{Buffer, Span, SpanMut, alloc};
 use crate::communicator::Distribution;
-use crate::{Communicator, Element, Error, ErrorKind, HostSpace, Result, Space, blas1, ensure};
+use crate::{Communicator, Element, Error, ErrorKind, HostSpace, Result, Space, ensure};
 
 /// A contiguous array in the memory of space `S`.
 ///
@@ -22,9 +23,9 @@ use crate::{Communicator, Element, Error, ErrorKind, HostSpace, Result, Space, b
 /// # Ok::<(), krylith::Error>(())
 /// ```
 pub struct Vector<S, T> {
-    space: S,
-    elements: Buffer<T>,
-    communicator: Option<Arc<dyn Communicator>>,
+    pub(crate) space: S,
+    pub(crate) elements: Buffer<T>,
+    pub(crate) communicator: Option<Arc<dyn Communicator>>,
 }
 
 /// A borrowed vector: a [`Vector`], a part of one, a line of a matrix, or the caller's slice.
@@ -76,7 +77,7 @@ impl<S: Space, T: Element> Vector<S, T> {
     /// `len` copies of `value`.
     pub fn filled(space: &S, len: usize, value: T) -> Result<Self> {
         let mut vector = Self::zeros(space, len)?;
-        blas1::fill(value, &mut vector)?;
+        elementwise::fill(value, &mut vector)?;
         Ok(vector)
     }
 
@@ -250,7 +251,7 @@ macro_rules! reading_methods {
             /// A copy on the same space.
             pub fn try_clone(&self) -> Result<Vector<S, T>> {
                 let mut copy = self.zeros_like()?;
-                blas1::copy(self, &mut copy)?;
+                elementwise::copy(self, &mut copy)?;
                 Ok(copy)
             }
 
@@ -307,12 +308,12 @@ macro_rules! writing_methods {
 
             /// Sets every element to `value`.
             pub fn fill(&mut self, value: T) -> Result<()> {
-                crate::blas1::fill(value, self)
+                elementwise::fill(value, self)
             }
 
             /// Overwrites the elements with those of a vector like this one.
             pub fn copy_from(&mut self, source: &impl AsVector<S, T>) -> Result<()> {
-                crate::blas1::copy(source, self)
+                elementwise::copy(source, self)
             }
 
             /// Overwrites the elements with as many from the host.

@@ -26,8 +26,6 @@
 //!
 //! Methods that return [`Checked`] return the plain value inside a kernel, which stops at a [`Fault`].
 
-mod fault;
-pub(crate) mod language;
 pub(crate) mod launch;
 mod parameters;
 mod reducer;
@@ -62,33 +60,30 @@ pub use krylith_macros::Value;
 /// body for GPUs, in C++. You vouch that both mean the same, and that the text is memory-safe.
 pub use krylith_macros::function;
 
-pub use self::fault::{Checked, Fault};
-pub use self::language::function::Function;
-pub(crate) use self::language::number::Primitive;
-pub use self::language::number::{Integer, Number, Ordered};
-pub use self::language::value::Value;
 pub use self::launch::{
-    Body, Domain, Kernel, KernelSet, Prefix, parallel_for, parallel_reduce, parallel_scan,
+    Body, Domain, Kernel, Prefix, parallel_for, parallel_reduce, parallel_scan,
 };
 pub use self::parameters::{
     Argument, Atomic, Crs, CrsRow, Graph, Scratch, Segment, Segments, Team, Unsynced, View,
 };
 pub use self::reducer::{All, Any, Fold, Max, MaxAt, Min, MinAt, Product, Reducer, Sum};
-
-pub(crate) use self::fault::Site;
-pub(crate) use self::launch::Recorders;
+pub use crate::backend::KernelSet;
+pub use crate::language::fault::{Checked, Fault};
+pub use crate::language::function::Function;
+pub use crate::language::number::{Integer, Number, Ordered};
+pub use crate::language::value::Value;
 
 /// What the macros' output names. It may change in any release.
 #[doc(hidden)]
 pub mod support {
-    pub use super::fault::{Checked, assert, blame};
-    pub use super::language::checks::*;
-    pub use super::language::function::{Definition, IsMarked, IsUnmarked, Named, callee};
-    pub use super::language::indexing::{Indexed, SliceMethods, Sliced};
-    pub use super::language::source::*;
-    pub use super::language::steps::{reversed, stepping, through, up_to};
-    pub use super::language::value::{Field, Local};
-    pub use super::language::{constructors, methods, operators};
     pub use super::launch::{Binding, Cons, Item, NIL, Nil};
     pub use super::parameters::{ByName, ByValue, Parameter, suits_a_team, suits_an_item};
+    pub use crate::language::checks::*;
+    pub use crate::language::fault::{Checked, assert, blame};
+    pub use crate::language::function::{Definition, IsMarked, IsUnmarked, Named, callee};
+    pub use crate::language::indexing::{Indexed, SliceMethods, Sliced};
+    pub use crate::language::source::*;
+    pub use crate::language::steps::{reversed, stepping, through, up_to};
+    pub use crate::language::value::{Field, Local};
+    pub use crate::language::{constructors, methods, operators};
 }

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::language::constructors::HasNew;
-use super::language::function::Definition;
-use super::language::methods::is_unordered;
-use super::language::operators::{product, sum};
-use super::language::source::{Slot, Source, function_name};
-use super::language::value::{Local, empty_values};
 use super::{Checked, Function, Number, Ordered, Value};
+use crate::language::constructors::HasNew;
+use crate::language::function::Definition;
+use crate::language::methods::is_unordered;
+use crate::language::operators::{product, sum};
+use crate::language::source::{Slot, Source, function_name};
+use crate::language::value::{Local, empty_values};
 
 /// Combines values of type `V`: [`Sum`], [`Product`], [`Min`], [`Max`], [`MinAt`], [`MaxAt`], [`All`], [`Any`] or
 /// a [`Fold`]. A tuple of reducers combines tuples, part by part, and the first four combine arrays likewise.

@@ -1,5 +1,6 @@
 //! What every operation needs that makes a graph on the space.
 
+use crate::backend::Indices;
 use crate::backend::{Buffer, CrsValues, GraphArgs, NativeOnly, NewGraph, Span};
 use crate::index::ensure_fits;
 use crate::kernel::{Max, Segments, Sum, parallel_for, parallel_reduce};
@@ -96,14 +97,25 @@ pub(crate) unsafe fn gather_sums<S: Space, T: Scalar, I: Index>(
     output: &mut impl AsVectorMut<S, T>,
 ) -> Result<()> {
     let (lists, mut output) =
-        (I::erase(offsets.unwrap_or(Span::empty()), positions), output.view_mut());
+        (Indices::new(offsets.unwrap_or(Span::empty()), positions), output.view_mut());
     output.space.backend().dispatch::<dyn CrsValues<T>, _>(NativeOnly("gather"), |provider| {
         provider.gather_sums(lists, values, output.span.reborrow())
     })
 }
 
+impl<S: Space, I: Index> CrsGraph<S, I> {
+    /// Takes over what one of `space`'s providers has made.
+    pub(crate) fn adopt(space: &S, graph: NewGraph<I>) -> Result<Self> {
+        let longest_row = match graph.longest_row {
+            Some(known) => known,
+            None => check_graph(space, graph.args())?,
+        };
+        Ok(Self::from_buffers(space, graph.shape, longest_row, graph.arrays))
+    }
+}
+
 /// The longest row of a graph that a vendor's library has made, or an error if it is not valid.
-pub(crate) fn check_graph<S: Space, I: Index>(space: &S, graph: GraphArgs<'_, I>) -> Result<usize> {
+fn check_graph<S: Space, I: Index>(space: &S, graph: GraphArgs<'_, I>) -> Result<usize> {
     let ((rows, cols), [offsets, columns]) =
         (graph.shape, [graph.offsets, graph.columns].map(|span| VectorRef::new(space, span)));
     let lengths = row_length(offsets, columns, cols, true).label("check graph");

@@ -75,7 +75,7 @@ fn mirror<T: Scalar, I: Index>(
 /// The greatest distance of an entry of a square matrix from the conjugate of its mirror image, relative to the largest entry of its own row.
 /// Unlike with [`is_hermitian`], one large row hides nothing.
 pub fn asymmetry<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>) -> Result<f64> {
-    crate::backend::ensure_square("symmetry", a.shape())?;
+    crate::error::ensure_square("symmetry", a.shape())?;
     let each = mirror(a, true).label("symmetry");
     let ([.., ratio], _) = parallel_reduce(a.space(), a.rows(), (Max, All), each)?;
     Ok(if a.rows() == 0 { 0.0 } else { ratio.to_f64() })

@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use krylith_core::algorithm::Capabilities;
 use krylith_core::kernel::{Atomic, Function, Prefix, Sum, Unsynced, parallel_for, parallel_scan};
 use krylith_core::random::Stream;
 use krylith_core::{
@@ -292,7 +293,7 @@ impl<S: Space, T: Element, F: FeatureStoreMut<T>> DeviceCache<S, T, F> {
         let (index, values, (count, width)) =
             (index.view().local(), Flat::of(values.view())?, self.store.shape());
         ensure_extents("update", ("the matrix of values", &values.extents), &[index.len(), width])?;
-        self.keys.space().backend().ensure_shares_memory(values.space().backend(), "update")?;
+        self.keys.space().ensure_shares_memory(values.space(), "update")?;
         let (space, rows) = (index.space(), on_host("update", index, count)?);
         let (changed, places) = distinct(rows.iter().copied());
         let mut lasts = vec![0; changed.len()];

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use krylith_core::Result;
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use rustc_hash::FxHashMap;
 
 /// Which row a full [`HostCache`](crate::HostCache) drops.

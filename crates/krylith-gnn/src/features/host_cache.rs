@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use krylith_core::random::Stream;
 use krylith_core::{Element, Result, ensure};
 use rayon::prelude::*;

@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 use io_uring::{IoUring, Probe, opcode, types};
 use krylith_core::Result;
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 
 use super::DiskAccess;
 use super::disk::Rows;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use krylith_core::backend::{Work, alloc};
+use krylith_core::algorithm::{Capabilities, Work, alloc};
 use krylith_core::{
     AsVector, Element, HostSpace, Index, Layout, Matrix, Result, Space, Vector, VectorRef, bail,
     ensure,
@@ -71,11 +71,8 @@ pub(super) fn fetched<S: Space, T: Element>(
     store: &impl FeatureStore<T>,
     rows: &[usize],
 ) -> Result<Vector<S, T>> {
-    let mut values = alloc::filled(
-        space.backend().team(),
-        volume(&[rows.len(), store.shape().1]),
-        T::default(),
-    )?;
+    let mut values =
+        alloc::filled(space.host_threads(), volume(&[rows.len(), store.shape().1]), T::default())?;
     store.read(rows, &mut values)?;
     Vector::from_vec(space, values)
 }
@@ -132,7 +129,7 @@ impl<S: HostSpace, T: Element> FeatureStore<T> for Matrix<S, T> {
         let tasks = rows
             .chunks(ROWS_IN_A_TASK)
             .zip(values.chunks_mut(ROWS_IN_A_TASK.saturating_mul(width)));
-        self.space().backend().team().map(tasks, work, |(rows, values)| {
+        self.space().host_threads().map(tasks, work, |(rows, values)| {
             for (row, target) in rows.iter().zip(values.chunks_exact_mut(width)) {
                 target.copy_from_slice(&table[row * width..][..width]);
             }

@@ -3,14 +3,14 @@
 //! Each thread counts the keys of a part, and then deals its positions to buckets. For many keys a bucket is a run of groups: dealing to every
 //! group at once would miss the cache on each write, and threads would share its lines. Each bucket is then sorted within the cache.
 
-use krylith_core::backend::{Disjoint, Team, Work, alloc};
+use krylith_core::algorithm::{Disjoint, ThreadTeam, Work, alloc};
 use krylith_core::{Index, Result};
 
 use crate::tiles::prefetch_bytes;
 
 /// The bounds and the members of the lists. Keys must be below `groups`, and `I` must hold both counts.
 pub(super) fn counting_sort<I: Index>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     keys: &[I],
     groups: usize,
 ) -> Result<(Vec<I>, Vec<I>)> {
@@ -47,7 +47,12 @@ struct Buckets<I> {
 }
 
 impl<I: Index> Buckets<I> {
-    fn deal(team: &(dyn Team + 'static), keys: &[I], groups: usize, shift: u32) -> Result<Self> {
+    fn deal(
+        team: &(dyn ThreadTeam + 'static),
+        keys: &[I],
+        groups: usize,
+        shift: u32,
+    ) -> Result<Self> {
         let (buckets, work) = (groups.div_ceil(1 << shift), Work(4 * keys.len()));
         // The parts' counts together take no more memory than the keys.
         let parts = team.width().min(keys.len() / buckets.max(4096)).max(1);

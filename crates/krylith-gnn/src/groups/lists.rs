@@ -1,7 +1,7 @@
 //! The rows of each group, in rising order.
 
-use krylith_core::backend::graphs::{count_below, positions};
-use krylith_core::backend::span;
+use krylith_core::algorithm::graphs::{count_below, positions};
+use krylith_core::algorithm::{Capabilities, span};
 use krylith_core::kernel::parallel_for;
 use krylith_core::{AsVector, GraphRef, Index, Result, Space, Vector, VectorRef, array, kernel};
 
@@ -67,12 +67,12 @@ pub(crate) fn sorted_by_key<S: Space, I: Index>(
     keys: VectorRef<'_, S, I>,
     groups: usize,
 ) -> Result<(Vector<S, I>, Vector<S, I>)> {
-    let (space, backend) = (keys.space(), keys.space().backend());
+    let space = keys.space();
     // A recording on the host must find what a GPU would launch.
     if let Ok(keys) = span(keys).host()
-        && !backend.is_recording()
+        && !space.is_recording()
     {
-        let (bounds, members) = counting_sort(backend.team(), keys, groups)?;
+        let (bounds, members) = counting_sort(space.host_threads(), keys, groups)?;
         return Ok((Vector::from_vec(space, bounds)?, Vector::from_vec(space, members)?));
     }
     let (mut sorted, mut members) = (keys.local().try_clone()?, positions(space, keys.len())?);

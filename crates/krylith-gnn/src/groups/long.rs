@@ -3,8 +3,8 @@
 //! A group is cut into *runs* of [`RUN`] members, counted from its first. Each run is added up in order, and the runs' sums are combined by
 //! compensated addition. That depends on the group alone, so the bits are the same on every space.
 
-use krylith_core::backend::graphs::count_below;
-use krylith_core::backend::{Blocks, Work, span};
+use krylith_core::algorithm::graphs::count_below;
+use krylith_core::algorithm::{Blocks, Capabilities, Work, span};
 use krylith_core::kernel::{Number, Scratch};
 use krylith_core::summation::{carry, longest_run};
 use krylith_core::{Index, Space, VectorRef, kernel};
@@ -18,7 +18,7 @@ pub(crate) const RUN: usize = longest_run::<f32>();
 
 /// Whether sums of `T` over some of these lists may need runs. A device is not asked, since that would wait for it.
 fn may_be_long<S: Space, T: Number, I: Index>(bounds: VectorRef<'_, S, I>) -> bool {
-    let team = bounds.space().backend().team();
+    let team = bounds.space().host_threads();
     T::IS_SINGLE
         && span(bounds).host().map_or(true, |bounds| {
             let blocks = Blocks::new(bounds.len().saturating_sub(1));

@@ -1,6 +1,6 @@
 //! Several hops, each of which queries the nodes that the one before it found.
 
-use krylith_core::backend::graphs::positions;
+use krylith_core::algorithm::graphs::positions;
 use krylith_core::{AsVector, CrsMatrix, Index, Result, Scalar, Space, Vector, blas1, ensure};
 
 use super::columns::owners;

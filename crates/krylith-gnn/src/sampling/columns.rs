@@ -1,6 +1,6 @@
 //! Lists of different lengths that lie end to end.
 
-use krylith_core::backend::graphs::count_below;
+use krylith_core::algorithm::graphs::count_below;
 use krylith_core::kernel::{Prefix, Segments, Sum, parallel_for, parallel_scan};
 use krylith_core::{AsVector, Element, Index, Result, Space, Vector, VectorRef, bail, kernel};
 

@@ -7,7 +7,7 @@
 //! | with replacement | sorted points on the weights' running sum | the pool |
 //! | layer-wise | the least of the sources' own numbers over the weights (Balın and Çatalyürek, 2023) | the pool; with replacement, times the fanout |
 
-use krylith_core::backend::graphs::count_below;
+use krylith_core::algorithm::graphs::count_below;
 use krylith_core::kernel::{Prefix, Segments, Sum, Value, parallel_for, parallel_scan};
 use krylith_core::random::Stream;
 use krylith_core::{AsVector, Index, Result, Space, Vector, ensure, kernel};

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use krylith_core::backend::ensure_square;
+use krylith_core::algorithm::{Capabilities, ensure_square};
 use krylith_core::kernel::{Min, parallel_reduce};
 use krylith_core::{
     AsVector, Element, GraphRef, Index, Result, Space, Vector, VectorRef, bail, ensure, kernel,
@@ -120,7 +120,7 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
     /// Takes over compressed columns: the edges into node `v` come from `sources[offsets[v]..offsets[v + 1]]`.
     pub fn new(offsets: Vector<S, I>, sources: Vector<S, I>) -> Result<Self> {
         let (operation, edges) = ("neighbour graph", sources.len());
-        offsets.space().backend().ensure_shares_memory(sources.space().backend(), operation)?;
+        offsets.space().ensure_shares_memory(sources.space(), operation)?;
         let last =
             Rule::offsets(operation, edges, "edges").sorted(offsets.len()).check(offsets.view())?;
         let Some(last) = last else {
@@ -179,7 +179,7 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
             "{name}: there are {} for {count} {what}",
             values.len()
         );
-        self.space().backend().ensure_shares_memory(values.space().backend(), name)
+        self.space().ensure_shares_memory(values.space(), name)
     }
 
     /// The number of the edge at each position, or nothing if that is the position itself.

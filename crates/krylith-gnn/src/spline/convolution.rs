@@ -8,6 +8,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use krylith_core::algorithm::Capabilities;
 use krylith_core::blas2::{gemv, ger};
 use krylith_core::blas3::gemm;
 use krylith_core::kernel::{Unsynced, Value, parallel_for};
@@ -342,7 +343,7 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
         const HOST_BYTES: usize = 4 << 20;
         let (space, nodes, width) = (features.space(), self.nodes(), features.extents[1]);
         let (points, tiling) = (self.spline.points(), Tiling::new(space, width));
-        let most = if space.backend().queue().is_some() { usize::MAX } else { HOST_BYTES };
+        let most = if space.is_massively_parallel() { usize::MAX } else { HOST_BYTES };
         let bytes = (16 * (nodes + self.senders.len())).clamp(1 << 20, most);
         let carries = usize::from(R::IS_SINGLE && lists.has_hub);
         let size = (bytes / volume(&[1 + carries, points, width, size_of::<R>()]).max(1))

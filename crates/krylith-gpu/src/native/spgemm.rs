@@ -1,8 +1,9 @@
 //! `A·B`: its graph, and then its values. Beside the result it needs one index for each row.
 
+use krylith_core::algorithm::ensure_fits;
 use krylith_core::backend::{
     BLOCK, GraphArgs, Made, MatrixArgs, NewGraph, Outcome, PlannedSpgemm, ProductPlan, Scan, Span,
-    SpanMut, Spgemm, ensure_fits,
+    SpanMut, Spgemm,
 };
 use krylith_core::{Index, Scalar, device_module, device_struct};
 

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use krylith_core::backend::{Blas1, Blocks, Disjoint, Outcome, Span, SpanMut, SquaredNorms, Work};
+use krylith_core::Scalar;
+use krylith_core::backend::{
+    Blas1, Blocks, Disjoint, Outcome, Span, SpanMut, SquaredNorms, ThreadTeam, Work,
+};
 use krylith_core::blas1::MAX_GROUP;
 use krylith_core::summation::{RUN, fold_runs};
 use pulp::Simd;
@@ -10,34 +13,48 @@ use pulp::Simd;
 use super::Native;
 use crate::simd::{Lanes, Pack, vector_sweep};
 
+/// What a pass does to one range of its vectors, given that part of every output. It returns its sums.
+type Block<'a, T, const OUT: usize, const SUMS: usize> =
+    dyn Fn(Range<usize>, [&mut [T]; OUT]) -> [T; SUMS] + Sync + 'a;
+
 impl<A: Simd> Native<A> {
-    /// Calls `block` on each of the [`Blocks`] of `0..len`, with that part of every output, and adds
-    /// up its results in order. `streams` is the number of arrays that a block goes through.
+    /// Calls `block` on each of the [`Blocks`] of `0..len`, and adds up its results in order. `streams` is the number of arrays that a block
+    /// goes through.
     #[inline(always)]
     pub(super) fn sum_blocks<T: Lanes, const OUT: usize, const SUMS: usize>(
         &self,
         (len, streams): (usize, usize),
         outputs: [&mut [T]; OUT],
-        block: impl Fn(Range<usize>, [&mut [T]; OUT]) -> [T; SUMS] + Sync,
+        block: &Block<'_, T, OUT, SUMS>,
     ) -> [T; SUMS] {
-        let (blocks, outputs) = (Blocks::new(len), outputs.map(Disjoint::new));
-        let total_of = |range: Range<usize>| {
-            // SAFETY: blocks do not overlap, nor do their runs, and each is visited once.
-            block(
-                range.clone(),
-                outputs.each_ref().map(|output| unsafe { output.slice(range.clone()) }),
-            )
-        };
-        let add = |a: [T; SUMS], b: [T; SUMS]| std::array::from_fn(|k| a[k] + b[k]);
-        let task = |number| match T::IS_SINGLE && SUMS > 0 {
-            // A sweep keeps four registers of sums.
-            true => fold_runs(blocks.range(number), 4 * Pack::<A, T>::LANES * RUN, total_of, add),
-            false => total_of(blocks.range(number)),
-        };
+        // A sweep keeps four registers of sums.
+        let run = 4 * Pack::<A, T>::LANES * RUN;
         // A stream of SIMD loads costs a fraction of what a sparse entry does.
         let work = Work(len * streams * size_of::<T>() / 32);
-        self.team.reduce(blocks.count(), work, task, add).unwrap_or([T::ZERO; SUMS])
+        sum_in_runs(&*self.team, [len, run], work, outputs, block)
     }
+}
+
+/// The part of [`Native::sum_blocks`] that is the same for every instruction set and every pass.
+fn sum_in_runs<T: Scalar, const OUT: usize, const SUMS: usize>(
+    team: &(dyn ThreadTeam + 'static),
+    [len, run]: [usize; 2],
+    work: Work,
+    outputs: [&mut [T]; OUT],
+    block: &Block<'_, T, OUT, SUMS>,
+) -> [T; SUMS] {
+    let (blocks, outputs) = (Blocks::new(len), outputs.map(Disjoint::new));
+    let total_of = |range: Range<usize>| {
+        // SAFETY: blocks do not overlap, nor do their runs, and each is visited once.
+        let parts = outputs.each_ref().map(|output| unsafe { output.slice(range.clone()) });
+        block(range, parts)
+    };
+    let add = |a: [T; SUMS], b: [T; SUMS]| std::array::from_fn(|k| a[k] + b[k]);
+    let task = |number| match const { T::IS_SINGLE && SUMS > 0 } {
+        true => fold_runs(blocks.range(number), run, total_of, add),
+        false => total_of(blocks.range(number)),
+    };
+    team.reduce(blocks.count(), work, task, add).unwrap_or([T::ZERO; SUMS])
 }
 
 /// Runs `$step` over whole vectors, which it sees as registers of the same names, and returns the
@@ -49,7 +66,7 @@ macro_rules! pass {
     ) => {{
         let simd = $native.simd;
         let lengths = [$($input.len(),)* $($output.len(),)*];
-        $native.sum_blocks((lengths[0], lengths.len()), [$($output),*], |_range, outputs| {
+        $native.sum_blocks((lengths[0], lengths.len()), [$($output),*], &|_range, outputs| {
             vector_sweep!(simd, [$(&$input[_range.clone()]),*], outputs, |[$($input),*], [$($output),*], [$($sum),*]| {
                 $(let $coefficient = Pack::splat(simd, $coefficient);)*
                 $step
@@ -81,7 +98,7 @@ impl<A: Simd, T: Lanes<Real: Lanes>> Blas1<T> for Native<A> {
             *slice = x.host()?;
         }
         // The block of `y` stays in the cache while the vectors pass by it in pairs.
-        let sums = self.sum_blocks((y.len(), xs.len() + 1), [], |range, []| {
+        let sums = self.sum_blocks((y.len(), xs.len() + 1), [], &|range, []| {
             let mut sums = [T::ZERO; MAX_GROUP];
             for (pair, sums) in slices[..xs.len()].chunks(2).zip(sums.chunks_mut(2)) {
                 let inputs = [pair[0], pair[pair.len() - 1], y].map(|x| &x[range.clone()]);
@@ -153,7 +170,7 @@ impl<A: Simd, T: Lanes<Real: Lanes>> Blas1<T> for Native<A> {
             *slot = (alpha, x.host()?);
         }
         let (pairs, odd) = group[..terms.len()].as_chunks::<2>();
-        self.sum_blocks((y.len(), terms.len() + 1), [y], |range, [y]| {
+        self.sum_blocks((y.len(), terms.len() + 1), [y], &|range, [y]| {
             for pair in pairs {
                 let [alpha, beta] = pair.map(|(coefficient, _)| Pack::splat(simd, coefficient));
                 let inputs = pair.map(|(_, x)| &x[range.clone()]);

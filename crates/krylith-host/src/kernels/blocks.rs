@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use krylith_core::backend::{BlockArgs, BlockProducts, Disjoint, Outcome, Refusal, Span, SpanMut};
-use krylith_core::summation::{fold_runs, longest_run};
+use krylith_core::summation::{fold_runs_if, longest_run};
 use krylith_core::{Index, Op, Scalar};
 
 use super::Native;
@@ -41,9 +41,9 @@ impl Native<()> {
                 };
                 let add =
                     |a: [[T; N]; N], b: [[T; N]; N]| from_fn(|i| from_fn(|j| a[i][j] + b[i][j]));
-                let sums = fold_runs(
+                let sums = fold_runs_if::<SPLITS, _>(
                     graph.entries(row..row + 1),
-                    if SPLITS { longest_run::<T>() } else { usize::MAX },
+                    longest_run::<T>(),
                     total_of,
                     add,
                 );

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use krylith_core::backend::{
-    self, Disjoint, GraphArgs, Made, MatrixArgs, NewGraph, Outcome, Team, Work, alloc,
+    self, Disjoint, GraphArgs, Made, MatrixArgs, NewGraph, Outcome, ThreadTeam, Work, alloc,
 };
 use krylith_core::{Element, Index, Result, Scalar};
 
@@ -23,7 +23,7 @@ pub(super) struct Owners {
 impl Owners {
     const MAX: usize = 64;
 
-    pub(super) fn new<T, I: Index>(team: &dyn Team, a: &Crs<'_, T, I>) -> Self {
+    pub(super) fn new<T, I: Index>(team: &dyn ThreadTeam, a: &Crs<'_, T, I>) -> Self {
         const SAMPLES_PER_OWNER: usize = 128;
         const MIN_ENTRIES_PER_OWNER: usize = 32_768;
         let count = team.width().min(a.nnz() / MIN_ENTRIES_PER_OWNER).clamp(1, Self::MAX);
@@ -48,7 +48,7 @@ impl Owners {
     /// Calls `body` with each owner's columns, and the elements of `by_column` that they index.
     pub(super) fn run<U: Send>(
         &self,
-        team: &dyn Team,
+        team: &dyn ThreadTeam,
         work: Work,
         by_column: &mut [U],
         body: impl Fn(Range<usize>, &mut [U]) + Sync,
@@ -59,7 +59,12 @@ impl Owners {
     }
 
     /// Calls `body` with each owner's columns. They do not overlap, and leave none out.
-    pub(super) fn visit(&self, team: &dyn Team, work: Work, body: impl Fn(Range<usize>) + Sync) {
+    pub(super) fn visit(
+        &self,
+        team: &dyn ThreadTeam,
+        work: Work,
+        body: impl Fn(Range<usize>) + Sync,
+    ) {
         team.run(self.count, work, &|owner| body(self.cuts[owner]..self.cuts[owner + 1]));
     }
 }
@@ -89,7 +94,7 @@ pub(super) fn for_owned<T, I: Index>(
 
 /// Adds each column's number of entries to `counts`.
 pub(super) fn count_columns<T: Sync, I: Index>(
-    team: &dyn Team,
+    team: &dyn ThreadTeam,
     a: Crs<'_, T, I>,
     counts: &mut [I],
 ) {
@@ -112,13 +117,13 @@ pub(super) struct Transpose<T, I> {
 }
 
 impl<T: Element, I: Index> Transpose<T, I> {
-    pub(super) fn of(team: &(dyn Team + 'static), a: Crs<'_, T, I>) -> Result<Self> {
+    pub(super) fn of(team: &(dyn ThreadTeam + 'static), a: Crs<'_, T, I>) -> Result<Self> {
         Self::with_values(team, a.pattern(), |position| a.values[position])
     }
 
     /// Each entry gets the `value` of its position in `a`.
     fn with_values(
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: Crs<'_, (), I>,
         value: impl Fn(usize) -> T + Sync,
     ) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use krylith_core::backend::{GraphArgs, MatrixArgs, Outcome, Team, Work};
+use krylith_core::backend::{GraphArgs, MatrixArgs, Outcome, ThreadTeam, Work};
 use krylith_core::{Element, Index};
 
 /// Arrays that satisfy a graph's invariant, so that columns index `x` unchecked.
@@ -41,7 +41,7 @@ impl<'a, T, I: Index> Crs<'a, T, I> {
     /// Calls `body` with ranges of rows of about equal cost, which do not overlap and leave none out. An entry takes `weight` operations.
     pub(super) fn share_rows(
         &self,
-        team: &dyn Team,
+        team: &dyn ThreadTeam,
         weight: usize,
         body: &(dyn Fn(Range<usize>) + Sync),
     ) {

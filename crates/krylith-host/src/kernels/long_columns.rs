@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use krylith_core::backend::{CrsArgs, Outcome, Team, alloc};
+use krylith_core::backend::{CrsArgs, Outcome, ThreadTeam, alloc};
 use krylith_core::summation::longest_run;
 use krylith_core::{Index, Result, Scalar};
 
@@ -21,7 +21,7 @@ pub(super) struct LongColumns {
 impl LongColumns {
     /// The note, if `a` has a column that is too long for a plain sum.
     pub(super) fn of<T: Scalar>(
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: CrsArgs<'_, T>,
     ) -> Outcome<Option<Arc<Self>>> {
         if a.shape().0 <= longest_run::<T>() {
@@ -32,7 +32,7 @@ impl LongColumns {
         Ok((note.longest > longest_run::<T>()).then_some(note))
     }
 
-    fn count<I: Index>(team: &(dyn Team + 'static), a: Crs<'_, (), I>) -> Result<Self> {
+    fn count<I: Index>(team: &(dyn ThreadTeam + 'static), a: Crs<'_, (), I>) -> Result<Self> {
         let mut counts = alloc::filled(team, a.cols, I::default())?;
         count_columns(team, a, &mut counts);
         let longest = counts.into_iter().max().map_or(0, I::to_usize);

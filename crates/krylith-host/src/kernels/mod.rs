@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use krylith_core::backend::{
     Blas1, Blas2, Blas3, BlockProducts, CrsValues, Movement, Provider, Providers, Scan, Sort,
-    Spadd, Spgemm, Spmm, Spmv, Team, Transpose, Trisolve,
+    Spadd, Spgemm, Spmm, Spmv, ThreadTeam, Transpose, Trisolve,
 };
 use krylith_core::{Complex32, Complex64};
 use pulp::Simd;
@@ -35,7 +35,7 @@ use pulp::Simd;
 #[derive(Clone)]
 struct Native<A> {
     simd: A,
-    team: Arc<dyn Team>,
+    team: Arc<dyn ThreadTeam>,
 }
 
 impl<A: Send + Sync + 'static> Provider for Native<A> {
@@ -45,7 +45,7 @@ impl<A: Send + Sync + 'static> Provider for Native<A> {
 }
 
 /// Every family for every type.
-pub(crate) fn providers<A: Simd>(simd: A, team: Arc<dyn Team>) -> Providers {
+pub(crate) fn providers<A: Simd>(simd: A, team: Arc<dyn ThreadTeam>) -> Providers {
     let plain = Arc::new(Native { simd: (), team: Arc::clone(&team) });
     let vector = Arc::new(Native { simd, team });
     let mut providers = Providers::default();

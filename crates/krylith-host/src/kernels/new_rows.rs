@@ -3,7 +3,8 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use krylith_core::backend::{Disjoint, alloc, ensure_fits};
+use krylith_core::algorithm::ensure_fits;
+use krylith_core::backend::{Disjoint, alloc};
 use krylith_core::{Index, Result};
 
 /// Turns the lengths in `offsets[1..]` into offsets, and returns the longest. A total that does not fit is an error.

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use krylith_core::backend::{Blocks, Work, nearest_power_of_two};
+use krylith_core::algorithm::nearest_power_of_two;
+use krylith_core::backend::{Blocks, Work};
 use krylith_core::summation::{RUN, fold_runs};
 use krylith_core::{Real, Scalar};
 use pulp::Simd;
@@ -45,8 +46,10 @@ impl<A: Simd> Native<A> {
                 lanes.into_iter().chain(rest.iter().copied().map(modulus)).fold(zero, combine)
             })
         };
-        let run = if T::IS_SINGLE { LANES * RUN } else { usize::MAX };
-        let task = |number| fold_runs(blocks.range(number), run, total_of, combine);
+        let task = |number| match T::IS_SINGLE {
+            true => fold_runs(blocks.range(number), LANES * RUN, total_of, combine),
+            false => total_of(blocks.range(number)),
+        };
         self.team.reduce(blocks.count(), Work(x.len() / 4), task, combine).unwrap_or(zero)
     }
 

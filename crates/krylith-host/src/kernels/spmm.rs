@@ -5,9 +5,9 @@
 use std::ops::Range;
 
 use krylith_core::backend::{
-    CrsArgs, CrsArgsMut, Dense, DenseMut, Disjoint, Indices, Outcome, Spmm, Team, Work, alloc,
+    CrsArgs, CrsArgsMut, Dense, DenseMut, Disjoint, Indices, Outcome, Spmm, ThreadTeam, Work, alloc,
 };
-use krylith_core::summation::{compensated, fold_runs, longest_run};
+use krylith_core::summation::{compensated, fold_runs_if, longest_run};
 use krylith_core::{Index, Op};
 use pulp::Simd;
 
@@ -81,7 +81,7 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                 };
                 if PREFETCHES {
                     let later = row_of_x(($k + ahead).min(a.nnz() - 1));
-                    for line in 0..=size_of::<[Pack<A, T>; PACKS]>() / CACHE_LINE {
+                    for line in 0..size_of::<[Pack<A, T>; PACKS]>() / CACHE_LINE + 1 {
                         prefetch(later.wrapping_byte_add(line * CACHE_LINE), Reuse::Likely);
                     }
                 }
@@ -90,35 +90,35 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                     simd,
                     if T::IS_COMPLEX && self.conjugates { value.conj() } else { value },
                 );
-                for (p, sum) in $sums.iter_mut().enumerate() {
+                for p in 0..PACKS {
                     let factor = match IS_WHOLE {
                         true => Pack::read(simd, from.add(p * lanes)),
                         false => Pack::from_fn(simd, |l| {
                             *from.add((p * lanes + l).min(width - 1) * x.strides.col)
                         }),
                     };
-                    *sum = value.mul_add(factor, *sum);
+                    $sums[p] = value.mul_add(factor, $sums[p]);
                 }
             }};
         }
         // SAFETY: entries exist, their columns are rows of `X`, and only the panel's first `width` columns are reached.
         unsafe {
-            let sums = fold_runs(
+            let sums = fold_runs_if::<SPLITS, _>(
                 entries,
-                if SPLITS { longest_run::<T>() } else { usize::MAX },
+                longest_run::<T>(),
                 #[inline(always)]
                 |run| {
                     let (mut sums, mut others) =
                         ([Pack::zero(simd); PACKS], [Pack::zero(simd); PACKS]);
                     let mut k = run.start;
                     // A narrow panel has too few sums to cover the latency of an addition.
-                    if PACKS <= 4 {
+                    if const { PACKS <= 4 } {
                         while k + 4 <= run.end {
-                            add!(sums, k);
-                            add!(others, k + 1);
-                            add!(sums, k + 2);
-                            add!(others, k + 3);
-                            k += 4;
+                            for _ in 0..2 {
+                                add!(sums, k);
+                                add!(others, k + 1);
+                                k += 2;
+                            }
                         }
                     }
                     for k in k..run.end {
@@ -129,7 +129,8 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                 add_packs,
             );
             let to = to.add(first * y.strides.col);
-            for (p, sum) in sums.into_iter().enumerate() {
+            for p in 0..PACKS {
+                let sum = sums[p];
                 if IS_WHOLE {
                     let to = to.add(p * lanes);
                     let result = match self.factors == [T::ONE, T::ZERO] {
@@ -209,7 +210,7 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
     }
 
     /// The transposed product, in which each thread owns some rows of `Y`. If it `COMPENSATES`, `rests` has a zero for each element of `Y`.
-    fn scatter<const COMPENSATES: bool>(&self, team: &dyn Team, rests: &mut [T]) {
+    fn scatter<const COMPENSATES: bool>(&self, team: &dyn ThreadTeam, rests: &mut [T]) {
         let rests = Disjoint::new(rests);
         let Self { a, x, y, factors: [alpha, beta], .. } = self;
         let (width, has_whole_rows) = (x.cols, x.has_whole_rows() && y.has_whole_rows());
@@ -319,15 +320,13 @@ impl<A: Simd, T: Lanes> Spmm<T> for Native<A> {
             } else {
                 // SAFETY: the ranges do not overlap.
                 let body = |rows: Range<usize>| unsafe {
-                    macro_rules! multiply {
-                        ($splits:literal) => {
-                            match prefetches {
-                                true => vectorized!(simd, product.rows::<A, true, $splits>(simd, rows)),
-                                false => vectorized!(simd, product.rows::<A, false, $splits>(simd, rows)),
-                            }
-                        };
+                    if T::IS_SINGLE && has_long_rows {
+                        vectorized!(simd, product.rows::<A, true, true>(simd, rows));
+                    } else if prefetches {
+                        vectorized!(simd, product.rows::<A, true, false>(simd, rows));
+                    } else {
+                        vectorized!(simd, product.rows::<A, false, false>(simd, rows));
                     }
-                    if T::IS_SINGLE && has_long_rows { multiply!(true) } else { multiply!(false) }
                 };
                 match strips {
                     Some(strips) => strips.share_rows(&*self.team, &body),

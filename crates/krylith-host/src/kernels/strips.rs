@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use krylith_core::Index;
-use krylith_core::backend::{Team, Work};
+use krylith_core::backend::{ThreadTeam, Work};
 use krylith_core::random::Stream;
 
 use super::crs::Crs;
@@ -46,7 +46,7 @@ impl Strips {
     }
 
     /// Calls `body` with ranges of rows, which do not overlap and leave none out.
-    pub(super) fn share_rows(self, team: &dyn Team, body: &(dyn Fn(Range<usize>) + Sync)) {
+    pub(super) fn share_rows(self, team: &dyn ThreadTeam, body: &(dyn Fn(Range<usize>) + Sync)) {
         /// A task also fetches a plane before its first and one after its last.
         const FEWEST_PLANES: usize = 8;
         let Self { rows, plane, strip } = self;

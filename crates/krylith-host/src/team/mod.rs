@@ -7,7 +7,7 @@ use std::error::Error as _;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{io, thread};
 
-use krylith_core::backend::{Team, Work, alloc};
+use krylith_core::backend::{ThreadTeam, Work, alloc};
 use krylith_core::{Error, ErrorKind, Result, ensure};
 use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
@@ -17,7 +17,7 @@ use self::fork_join::ForkJoin;
 pub(crate) struct Alone;
 
 // SAFETY: a plain loop calls each task once.
-unsafe impl Team for Alone {
+unsafe impl ThreadTeam for Alone {
     fn width(&self) -> usize {
         1
     }
@@ -99,7 +99,7 @@ impl RayonTeam {
 }
 
 // SAFETY: the loop runs either here or in `ForkJoin::run`, which gives the same guarantees.
-unsafe impl Team for RayonTeam {
+unsafe impl ThreadTeam for RayonTeam {
     fn width(&self) -> usize {
         self.pool.as_ref().map_or_else(rayon::current_num_threads, |(_, width)| *width)
     }

@@ -3,7 +3,7 @@
 mod fortran;
 mod writer;
 
-use krylith_core::backend::alloc::{self, collected};
+use krylith_core::algorithm::alloc::{self, collected};
 use krylith_core::{Error, ErrorKind, Result, Symmetry, bail, ensure};
 
 use self::fortran::{Descriptor, Format};

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use krylith_core::backend::HostCrs;
+use krylith_core::algorithm::HostCrs;
 use krylith_core::{Index, Real, Scalar};
 
 /// Writes the matrix whose columns are these rows. 17 digits keep every bit of a number.

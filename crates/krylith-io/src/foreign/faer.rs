@@ -5,7 +5,7 @@ use faer::sparse::{
     SymbolicSparseRowMatRef,
 };
 use faer::{ColMut, ColRef, MatMut, MatRef};
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use krylith_core::{
     AsMatrix, Base, CcsMatrix, CrsMatrix, CrsRef, Element, GraphRef, HostSpace, Index, Layout,
     Matrix, MatrixMut, MatrixRef, Result, Scalar, SourceIndex, Space, Vector, VectorMut, VectorRef,

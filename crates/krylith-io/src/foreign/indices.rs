@@ -1,6 +1,6 @@
 //! Our index arrays, in another crate's type.
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use krylith_core::{CrsMatrix, Index, Result, Scalar, SourceIndex, Space, ensure};
 
 /// Refuses a shape or a count of entries that `J` cannot hold as a signed number, as faer and sprs need.

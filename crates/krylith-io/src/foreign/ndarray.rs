@@ -1,6 +1,6 @@
 //! ndarray's arrays. Of those that are given by value, only one that is whole and in C's or Fortran's order keeps its allocation.
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use krylith_core::{
     AsMatrix, Element, Error, ErrorKind, HostSpace, Layout, Matrix, MatrixMut, MatrixRef, Result,
     Space, Tensor, Vector, VectorMut, VectorRef, ensure,

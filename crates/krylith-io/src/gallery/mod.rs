@@ -4,8 +4,9 @@ mod equations;
 
 use std::ops::Range;
 
-use krylith_core::backend::{
-    Blocks, Disjoint, Team, Triplets, Work, alloc, ensure_fits, from_triplet_blocks,
+use krylith_core::algorithm::{
+    Blocks, Capabilities, Disjoint, ThreadTeam, Triplets, Work, alloc, ensure_fits,
+    from_triplet_blocks,
 };
 use krylith_core::random::Stream;
 use krylith_core::{CrsMatrix, Index, Layout, Matrix, Result, Scalar, Space, bail};
@@ -183,7 +184,7 @@ impl Family {
                 let reach = WINDOW + n * n + n + 1;
                 let first = wanted.start.saturating_sub(reach) / WINDOW * WINDOW;
                 let windows = first..order.min((wanted.end + reach).next_multiple_of(WINDOW));
-                let (old, new) = window_permutation(space.backend().team(), windows)?;
+                let (old, new) = window_permutation(space.host_threads(), windows)?;
                 by_rows(space, rows, |i, row| {
                     stencil_row(n, block, old[i - first], row);
                     row.iter_mut().for_each(|(column, _)| *column = new[*column - first]);
@@ -230,7 +231,7 @@ fn stencil_row<T: Scalar>(n: usize, block: usize, i: usize, row: &mut Vec<(usize
 
 /// A shuffle within each of some whole windows, as the old number of each new row and its inverse.
 fn window_permutation(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     rows: Range<usize>,
 ) -> Result<(Vec<usize>, Vec<usize>)> {
     let mut old = alloc::from_fn(team, rows.len(), |i| rows.start + i)?;
@@ -250,7 +251,7 @@ fn by_rows<S: Space, T: Scalar, I: Index>(
     list: impl Fn(usize, &mut Vec<(usize, T)>) + Sync,
 ) -> Result<CrsMatrix<S, T, I>> {
     let (rows, list) = (wanted.len(), |i, row: &mut _| list(wanted.start + i, row));
-    let (team, blocks) = (space.backend().team(), Blocks::new(rows));
+    let (team, blocks) = (space.host_threads(), Blocks::new(rows));
     let mut offsets = alloc::filled(team, rows + 1, I::default())?;
     team.for_blocks(&mut offsets[1..], |start, lengths| {
         let mut row = Vec::new();
@@ -300,7 +301,7 @@ fn rmat<S: Space, T: Scalar, I: Index>(
             |level| CUMULATIVE.iter().filter(|&&bound| random.unit(level) >= bound).count();
         (0..scale as u64).fold(0, |index, level| 2 * index + (quadrant(level) >> bit & 1))
     };
-    let (team, blocks) = (space.backend().team(), Blocks::new(edges));
+    let (team, blocks) = (space.host_threads(), Blocks::new(edges));
     let pieces = team.map(0..blocks.count(), Work(edges.saturating_mul(scale)), |block| {
         let mut piece: (Vec<I>, Vec<I>, Vec<T>) = Default::default();
         let rows = blocks.range(block).map(|edge| (edge, coordinate(edge, 1)));

@@ -5,7 +5,7 @@
 
 use std::io::Read;
 
-use krylith_core::backend::{Team, Work, alloc};
+use krylith_core::algorithm::{ThreadTeam, Work, alloc};
 use krylith_core::{Index, Result, Scalar, bail, ensure};
 
 use super::entries::{Entries, parser};
@@ -62,7 +62,7 @@ enum Task<'a> {
 /// Gives `take` at most as many entries as the header declares, in the order of the text. `line` is the number of
 /// the line before it. Returns the numbers of the entries and of the last line.
 pub(crate) fn stream<T: Scalar, I: Index>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     header: &Header,
     input: &mut (dyn Read + Send),
     mut line: usize,
@@ -115,7 +115,7 @@ pub(crate) fn stream<T: Scalar, I: Index>(
 
 /// The same for all that follows the size line, which must have exactly as many.
 pub(crate) fn read<T: Scalar, I: Index>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     header: &Header,
     input: &mut (dyn Read + Send),
     size_line: usize,

@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use krylith_core::{Complex32, Complex64, Index, Result, Scalar, Symmetry};
 
 use super::{MAX_LINE, allowed_on_diagonal, fields, mirrored, too_long};

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use krylith_core::backend::{Blocks, HostCrs, Team, Work};
+use krylith_core::algorithm::{Blocks, HostCrs, ThreadTeam, Work};
 use krylith_core::{Index, Real, Result, Scalar, Symmetry, ensure};
 
 use super::{allowed_on_diagonal, first_listed_row, mirrored};
@@ -89,7 +89,7 @@ impl Writer {
     pub(crate) fn market<T: Scalar>(
         &self,
         path: &Path,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         storage: Storage,
         a: &impl Listing<T>,
     ) -> Result<()> {
@@ -110,7 +110,7 @@ pub(crate) fn start_column<T: Scalar>(file: &mut dyn Write, len: usize) -> io::R
 /// Writes its next elements.
 pub(crate) fn continue_column<T: Scalar>(
     file: &mut dyn Write,
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     elements: Vec<T>,
 ) -> io::Result<()> {
     Writer::new().banner::<T>(Storage::Dense).write_entries(
@@ -138,7 +138,7 @@ impl Banner {
     /// The number of entries in the file, if it can hold `a` without loss.
     fn count_listed<T: Scalar>(
         self,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: &impl Listing<T>,
     ) -> Result<usize> {
         ensure_meaningful(self.storage, self.field, self.symmetry, a.shape())?;
@@ -209,7 +209,7 @@ impl Banner {
     fn write_entries<T: Scalar>(
         self,
         file: &mut dyn Write,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: &impl Listing<T>,
     ) -> io::Result<()> {
         const PIECE: usize = 8192;

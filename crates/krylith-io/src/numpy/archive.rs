@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use krylith_core::backend::HostCrs;
-use krylith_core::backend::alloc::collected;
+use krylith_core::algorithm::HostCrs;
+use krylith_core::algorithm::alloc::collected;
 use krylith_core::{Index, Result, Scalar, Symmetry, bail, ensure};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;

@@ -1,7 +1,7 @@
 //! The rows of a table, parsed in parallel pieces.
 
 use krylith_core::Result;
-use krylith_core::backend::{Team, Work, alloc};
+use krylith_core::algorithm::{ThreadTeam, Work, alloc};
 
 use super::cell::{self, DecimalMark};
 use super::column::Column;
@@ -101,7 +101,11 @@ impl Form {
     }
 
     /// Parses the text, which starts with the first row.
-    pub(super) fn parse(self, text: &str, team: Option<&(dyn Team + 'static)>) -> Result<Body> {
+    pub(super) fn parse(
+        self,
+        text: &str,
+        team: Option<&(dyn ThreadTeam + 'static)>,
+    ) -> Result<Body> {
         const PIECE_BYTES: usize = 256 << 10;
         const BYTES_PER_COLUMN: usize = 2048;
         let size = PIECE_BYTES.max(BYTES_PER_COLUMN.saturating_mul(self.width));

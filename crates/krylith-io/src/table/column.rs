@@ -1,7 +1,7 @@
 //! The cells of one column as numbers, with what their spelling shows.
 
 use krylith_core::Result;
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 
 use super::cell::{self, DecimalMark};
 use crate::number::is_exact_integer;

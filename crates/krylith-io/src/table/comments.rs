@@ -1,6 +1,6 @@
 //! What the comments at the top of a table declare, in the forms of Octave, KONECT, R and SNAP.
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use krylith_core::{Result, bail};
 
 use super::TableFormat;

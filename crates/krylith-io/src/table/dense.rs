@@ -1,6 +1,6 @@
 //! A table as a dense matrix or a vector.
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::alloc;
 use krylith_core::{Result, bail, ensure};
 
 use super::cell::DecimalMark;

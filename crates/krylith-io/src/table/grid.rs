@@ -1,6 +1,6 @@
 //! A table as its header and its columns.
 
-use krylith_core::backend::{Team, alloc};
+use krylith_core::algorithm::{ThreadTeam, alloc};
 use krylith_core::{Error, Result, ensure};
 
 use super::body::{Body, Form};
@@ -85,7 +85,7 @@ impl Grid {
         first_line: usize,
         declared: &Declared,
         comments: &mut Vec<String>,
-        team: Option<&(dyn Team + 'static)>,
+        team: Option<&(dyn ThreadTeam + 'static)>,
     ) -> Result<Self> {
         let separator = if declared.is_octave() { BLANKS } else { find_separator(sample(text)) };
         let spaced = (separator == BLANKS && text.contains('\t')).then(|| text.replace('\t', " "));

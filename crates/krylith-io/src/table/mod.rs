@@ -19,7 +19,7 @@ mod roles;
 mod sparse;
 pub(crate) mod writer;
 
-use krylith_core::backend::Team;
+use krylith_core::algorithm::ThreadTeam;
 use krylith_core::{Error, ErrorKind, Result};
 
 use self::comments::Declared;
@@ -94,7 +94,10 @@ fn end_lines_with_line_feeds(bytes: &mut Vec<u8>) {
 
 impl Table {
     /// Parses the rows on the `team`, if there is one.
-    pub(crate) fn parse(mut bytes: Vec<u8>, team: Option<&(dyn Team + 'static)>) -> Result<Self> {
+    pub(crate) fn parse(
+        mut bytes: Vec<u8>,
+        team: Option<&(dyn ThreadTeam + 'static)>,
+    ) -> Result<Self> {
         end_lines_with_line_feeds(&mut bytes);
         let text = encoding_rs::UTF_8.decode_without_bom_handling(&bytes).0;
         let mut comments = comments::above_numbers(&text)?;

@@ -1,6 +1,6 @@
 //! A table as triplets or as an edge list.
 
-use krylith_core::backend::alloc::{self, collected};
+use krylith_core::algorithm::alloc::{self, collected};
 use krylith_core::{Result, Symmetry, bail, ensure};
 
 use super::cell::DecimalMark;

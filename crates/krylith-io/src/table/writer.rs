@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use krylith_core::backend::HostCrs;
+use krylith_core::algorithm::HostCrs;
 use krylith_core::{Index, Real, Scalar};
 
 use crate::number::write_value;

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use krylith_core::backend::alloc::collected;
+use krylith_core::algorithm::alloc::collected;
 use krylith_core::{
     AsVector, CrsMatrix, Real, Result, Scalar, Space, Vector, ensure, spadd, sparse,
 };
@@ -104,7 +104,7 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
             let mode = requests.widen(&reach, self.modes.elements.view())?;
             let border = Border { own: reach.own(), mode: mode.view() };
             let mut made = Aggregated::new(
-                self.options,
+                self.options.settings(),
                 self.is_hermitian,
                 (wide.view(), &widened),
                 Some(border),
@@ -114,7 +114,7 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
             made
         } else {
             Aggregated::new(
-                self.options,
+                self.options.settings(),
                 self.is_hermitian,
                 (a.own.view(), smoother),
                 None,
@@ -175,7 +175,7 @@ pub(super) fn build<S: Space, T: Scalar>(
     let (&DistributedAmgOptions { ref local, steps, is_hermitian, least_rows }, ranks, space) =
         (options, a.ranks(), a.space());
     a.ensure_square(NAME)?;
-    let mut modes = Modes::given(space, a.row_distribution().local_len(), local)?;
+    let mut modes = Modes::given(space, a.row_distribution().local_len(), local.settings())?;
     let declared = is_hermitian.map_or(2, usize::from);
     ranks.ensure_same(
         "the options of amg",

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytemuck::Pod;
-use krylith_core::backend::{alloc, span, span_mut};
+use krylith_core::algorithm::{Capabilities, alloc, span, span_mut};
 use krylith_core::{
     Communicator, Error, Reduction, Result, Scalar, Space, VectorMut, VectorRef, ensure,
 };
@@ -195,8 +195,7 @@ impl Link {
             if from.is_empty() && into.is_empty() {
                 return meanwhile();
             }
-            if from.space().backend().queue().is_none() || self.is_gpu_aware.load(Ordering::Relaxed)
-            {
+            if from.space().has_host_memory() || self.is_gpu_aware.load(Ordering::Relaxed) {
                 // MPI knows nothing of the device's queue, where `from` may still be written or `into` read.
                 from.space().fence()?;
                 // SAFETY: a scalar is plain bytes.

@@ -9,7 +9,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use krylith_core::backend::{Span, SpanMut};
+use krylith_core::algorithm::{Span, SpanMut};
 use krylith_core::{Result, ensure};
 
 use super::Traffic;

@@ -2,7 +2,6 @@
 //!
 //! A testimony is a list of numbers such that their minima over the ranks are the verdict. So one reduction settles it, and a rank that leaves need not wait for that.
 
-use krylith_core::backend::ERROR_KINDS;
 use krylith_core::{Error, ErrorKind};
 
 /// Where a rank is in the program that all ranks run.
@@ -74,9 +73,7 @@ impl Verdict {
         let [failed, leaver, outcome, negated_outcome, place, negated_place, depth, text @ ..] =
             *least;
         let failure = (failed != NONE).then(|| {
-            let kind = ERROR_KINDS
-                .get(failed as u32 as usize)
-                .copied()
+            let kind = ErrorKind::from_repr(failed as u32 as usize)
                 .filter(|&kind| kind != ErrorKind::NotConverged);
             let text: Vec<u8> = text.iter().flat_map(|&word| (word as u32).to_le_bytes()).collect();
             let text = String::from_utf8_lossy(&text);

@@ -8,9 +8,10 @@ use krylith_core::{
 };
 use krylith_graph::{Partition, aggregate, aggregate_in_order};
 
+use super::options::Settings;
 use super::strength::{between_nodes, filtered};
 use super::tentative::{Modes, tentative};
-use super::{Aggregation, AmgOptions, NAME};
+use super::{Aggregation, NAME};
 use crate::relaxation::{Polynomial, invert_diagonal};
 
 /// The reciprocal of the diagonal entry, or of the sum of the others if that is larger. No eigenvalue of the weighted matrix then exceeds 2.
@@ -53,7 +54,7 @@ pub struct Aggregated<S, T, I> {
 impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
     /// Leaves the next level's vectors in `modes`.
     pub fn new(
-        options: &AmgOptions<'_, S, T, I>,
+        options: &Settings<'_, T>,
         is_hermitian: bool,
         (a, Polynomial { weights, greatest, .. }): (CrsRef<'_, S, T, I>, &Polynomial<S, T>),
         border: Option<Border<'_, S, T>>,

@@ -1,24 +1,23 @@
 //! The solve on the last level.
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::{Capabilities, DynSpace, alloc};
 use krylith_core::{
-    AsVector, AsVectorMut, CrsRef, Index, Layout, MatrixRef, Op, Real, Result, Scalar, Space,
-    Vector, VectorMut, VectorRef, blas2, ensure,
+    AsVector, AsVectorMut, CrsRef, Index, Layout, MatrixRef, Op, Real, Result, Scalar, Vector,
+    VectorMut, VectorRef, blas2, ensure,
 };
 
 use super::NAME;
-use crate::Preconditioner;
-use crate::preconditioner::Boxed;
+use crate::erased::UserPreconditioner;
 use crate::small::Small;
 
-pub(super) enum Coarsest<S, T, I> {
-    Inverse(DenseInverse<S, T>),
-    Given(Boxed<S, T, I>),
+pub(super) enum Coarsest<T, I> {
+    Inverse(DenseInverse<T>),
+    Given(Box<dyn UserPreconditioner<T, I>>),
     /// The level is too large to invert, and is left to its smoother.
     Smoothed,
 }
 
-impl<S: Space, T: Scalar, I: Index> Coarsest<S, T, I> {
+impl<T: Scalar, I: Index> Coarsest<T, I> {
     pub(super) fn name(&self) -> &'static str {
         match self {
             Self::Inverse(_) => "inverted",
@@ -27,11 +26,11 @@ impl<S: Space, T: Scalar, I: Index> Coarsest<S, T, I> {
         }
     }
 
-    pub(super) fn given(&self) -> Option<&dyn Preconditioner<S, T, I>> {
+    pub(super) fn given(&self) -> Option<&dyn UserPreconditioner<T, I>> {
         if let Self::Given(given) = self { Some(&**given) } else { None }
     }
 
-    pub(super) fn refresh(&mut self, a: CrsRef<'_, S, T, I>) -> Result<()> {
+    pub(super) fn refresh(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
         match self {
             Self::Inverse(inverse) => inverse.refresh(a),
             Self::Given(given) => given.refresh(a),
@@ -39,7 +38,11 @@ impl<S: Space, T: Scalar, I: Index> Coarsest<S, T, I> {
         }
     }
 
-    pub(super) fn solve(&self, b: VectorRef<'_, S, T>, x: &mut VectorMut<'_, S, T>) -> Result<()> {
+    pub(super) fn solve(
+        &self,
+        b: VectorRef<'_, DynSpace, T>,
+        x: &mut VectorMut<'_, DynSpace, T>,
+    ) -> Result<()> {
         match self {
             Self::Inverse(DenseInverse { elements, .. }) => {
                 let inverse = MatrixRef::from_vector(
@@ -61,8 +64,8 @@ impl<S: Space, T: Scalar, I: Index> Coarsest<S, T, I> {
 /// The matrix is scaled to a unit diagonal, and each declared null vector `z` adds `z·zᴴ`. That changes no solution but along `z`, and keeps rounding
 /// from being amplified there. A null space that is not declared shows as pivots that are negligible. Where none is expected, only the least
 /// pivots are left out, since a small one may be all that grounds the problem.
-pub(super) struct DenseInverse<S, T> {
-    elements: Vector<S, T>,
+pub(super) struct DenseInverse<T> {
+    elements: Vector<DynSpace, T>,
     null_vectors: Vec<Vec<T>>,
     /// A pivot of at most this counts as zero.
     negligible: f64,
@@ -72,9 +75,9 @@ pub(super) struct DenseInverse<S, T> {
     exchanges: Vec<[usize; 2]>,
 }
 
-impl<S: Space, T: Scalar> DenseInverse<S, T> {
+impl<T: Scalar> DenseInverse<T> {
     pub(super) fn new<I: Index>(
-        a: CrsRef<'_, S, T, I>,
+        a: CrsRef<'_, DynSpace, T, I>,
         null_vectors: Vec<Vec<T>>,
         may_be_singular: bool,
     ) -> Result<Self> {
@@ -82,7 +85,7 @@ impl<S: Space, T: Scalar> DenseInverse<S, T> {
         let (space, order) = (a.space(), a.rows());
         let host = Small {
             order,
-            elements: alloc::filled(space.backend().team(), order.saturating_mul(order), T::ZERO)?,
+            elements: alloc::filled(space.host_threads(), order.saturating_mul(order), T::ZERO)?,
         };
         let elements = Vector::zeros(space, host.elements.len())?;
         let mut made = Self {
@@ -96,7 +99,7 @@ impl<S: Space, T: Scalar> DenseInverse<S, T> {
         made.refresh(a).map(|()| made)
     }
 
-    fn refresh<I: Index>(&mut self, a: CrsRef<'_, S, T, I>) -> Result<()> {
+    fn refresh<I: Index>(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
         let (Self { elements, null_vectors, negligible, host, scales, exchanges }, a) =
             (self, a.to_host()?);
         let n = host.order;

@@ -1,11 +1,12 @@
 //! The cycles.
 
+use krylith_core::algorithm::DynSpace;
 use krylith_core::{
-    AsVector, AsVectorMut, Index, Real, Result, Scalar, Space, Vector, VectorMut, VectorRef, blas1,
+    AsVector, AsVectorMut, Index, Real, Result, Scalar, Vector, VectorMut, VectorRef, blas1,
 };
 
-use super::Level;
 use super::coarsest::Coarsest;
+use super::level::Levels;
 use crate::relaxation::{Start, Work, work_vectors};
 
 /// How often a level asks the next for a correction.
@@ -20,14 +21,14 @@ pub enum CycleKind {
     K,
 }
 
-pub(super) struct LevelWork<S, T> {
-    pub(super) smoothing: Work<S, T>,
+pub(super) struct LevelWork<T> {
+    pub(super) smoothing: Work<DynSpace, T>,
     /// The next level's right-hand side and solution; then, for a second visit, another solution and two products.
-    coarse: Vec<Vector<S, T>>,
+    coarse: Vec<Vector<DynSpace, T>>,
 }
 
-impl<S: Space, T: Scalar> LevelWork<S, T> {
-    pub(super) fn new(space: &S, rows: usize) -> Result<Self> {
+impl<T: Scalar> LevelWork<T> {
+    pub(super) fn new(space: &DynSpace, rows: usize) -> Result<Self> {
         Ok(Self { smoothing: work_vectors(space, rows)?, coarse: Vec::new() })
     }
 
@@ -57,22 +58,24 @@ fn ratio<T: Scalar>(numerator: T, denominator: T) -> T {
 }
 
 impl CycleSettings {
-    /// Sets `x` to about `A⁻¹·b` on the first of `levels`. There is work for each.
-    pub(super) fn run<S: Space, T: Scalar, I: Index>(
+    /// Sets `x` to about `A⁻¹·b` on level `depth`. `work` is that of this level and the coarser ones.
+    pub(super) fn run<T: Scalar, I: Index>(
         self,
-        levels: &[Level<S, T, I>],
-        coarsest: &Coarsest<S, T, I>,
-        work: &mut [LevelWork<S, T>],
-        b: VectorRef<'_, S, T>,
-        x: &mut VectorMut<'_, S, T>,
+        levels: &dyn Levels<T, I>,
+        depth: usize,
+        coarsest: &Coarsest<T, I>,
+        work: &mut [LevelWork<T>],
+        b: VectorRef<'_, DynSpace, T>,
+        x: &mut VectorMut<'_, DynSpace, T>,
     ) -> Result<()> {
-        let ([level, coarser @ ..], [LevelWork { smoothing, coarse }, deeper @ ..]) =
-            (levels, work)
+        let (Some(level), [LevelWork { smoothing, coarse }, deeper @ ..]) =
+            (levels.at(depth), work)
         else {
             return Ok(());
         };
         level.smooth(self, (b, Start::Zero), x, smoothing)?;
-        let (Some(transfer), [r, correction, more @ ..]) = (&level.transfer, &mut coarse[..])
+        let (Some(transfer), Some(next), [r, correction, more @ ..]) =
+            (&level.transfer, levels.at(depth + 1), &mut coarse[..])
         else {
             return coarsest
                 .solve(b, x)
@@ -80,16 +83,16 @@ impl CycleSettings {
         };
         level.a.residual(&b, x, &mut smoothing[0])?;
         transfer.restrictor.multiply(&smoothing[0], r)?;
-        let mut descend = |r: &Vector<S, T>, found: &mut Vector<S, T>| {
-            self.run(coarser, coarsest, deeper, r.view(), &mut found.view_mut())
+        let mut descend = |r: &Vector<DynSpace, T>, found: &mut Vector<DynSpace, T>| {
+            self.run(levels, depth + 1, coarsest, deeper, r.view(), &mut found.view_mut())
         };
         descend(r, correction)?;
         // A second visit gains nothing from a level that is solved, and would outweigh this level where the next is not much smaller.
-        let next = &coarser[0].a;
+        let next = &next.a;
         match more {
-            _ if coarser.len() == 1
-                || 2 * next.matrix().nnz() > level.matrix().nnz()
-                    && 3 * next.matrix().rows() > level.matrix().rows() => {}
+            _ if levels.at(depth + 2).is_none()
+                || 2 * next.matrix().nnz() > level.a.matrix().nnz()
+                    && 3 * next.matrix().rows() > level.a.matrix().rows() => {}
             [second] => {
                 next.product(-T::ONE, correction, T::ONE, r)?;
                 descend(r, second)?;
@@ -97,7 +100,9 @@ impl CycleSettings {
             }
             [second, image, second_image] => {
                 // Two steps of flexible CG, or else of GCR, which tests with the images.
-                let dot = |v: &Vector<S, T>, image: &Vector<S, T>, w: &Vector<S, T>| {
+                let dot = |v: &Vector<DynSpace, T>,
+                           image: &Vector<DynSpace, T>,
+                           w: &Vector<DynSpace, T>| {
                     blas1::dot(if self.is_hermitian { v } else { image }, w)
                 };
                 next.multiply(correction, image)?;

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use krylith_core::backend::graphs::find;
+use krylith_core::algorithm::graphs::find;
+use krylith_core::algorithm::{DynSpace, Retype};
 use krylith_core::kernel::{Crs, CrsRow, parallel_for};
 use krylith_core::{
     AsVector, AsVectorMut, CrsMatrix, CrsRef, Error, GalerkinPlan, Index, Op, Real, Result, Scalar,
@@ -13,7 +14,7 @@ use krylith_graph::Partition;
 use super::NAME;
 use super::cycle::CycleSettings;
 use crate::Preconditioner;
-use crate::preconditioner::Boxed;
+use crate::erased::UserPreconditioner;
 use crate::relaxation::{Polynomial, Start, Work, invert_diagonal};
 use crate::snapshot::Snapshot;
 
@@ -55,59 +56,86 @@ pub fn on_level(depth: usize, error: Error) -> Error {
     if depth == 0 { error } else { error.within(format_args!("level {depth}")) }
 }
 
-pub(super) enum Smoother<S, T, I> {
-    Chebyshev(Polynomial<S, T>),
-    Given(Boxed<S, T, I>),
+pub(super) enum Smoother<T, I> {
+    Chebyshev(Polynomial<DynSpace, T>),
+    Given(Box<dyn UserPreconditioner<T, I>>),
     /// The level is solved.
     None,
 }
 
 /// The way to the next level and back.
-pub(super) struct Transfer<S, T, I> {
-    pub(super) prolongator: Snapshot<S, T, I>,
-    pub(super) restrictor: Snapshot<S, T, I>,
-    pub(super) aggregates: Option<Partition<S, I>>,
+pub(super) struct Transfer<T, I> {
+    pub(super) prolongator: Snapshot<DynSpace, T, I>,
+    pub(super) restrictor: Snapshot<DynSpace, T, I>,
     /// It is made by the first refresh, so that a single solve does not pay for it.
-    pub(super) galerkin: Option<GalerkinPlan<S, T, I>>,
+    pub(super) galerkin: Option<GalerkinPlan<DynSpace, T, I>>,
+}
+
+/// What a cycle needs of a level.
+pub(super) struct Operators<T, I> {
+    pub(super) a: Snapshot<DynSpace, T, I>,
+    pub(super) smoother: Smoother<T, I>,
+    pub(super) transfer: Option<Transfer<T, I>>,
+}
+
+/// A hierarchy's levels, with the type of their space erased.
+pub(super) trait Levels<T, I> {
+    fn at(&self, depth: usize) -> Option<&Operators<T, I>>;
+
+    /// Level `depth`, which must exist, and the next.
+    fn pair_mut(&mut self, depth: usize) -> (&mut Operators<T, I>, Option<&mut Operators<T, I>>);
+}
+
+impl<S, T, I> Levels<T, I> for Vec<Level<S, T, I>> {
+    fn at(&self, depth: usize) -> Option<&Operators<T, I>> {
+        self.get(depth).map(|level| &level.operators)
+    }
+
+    fn pair_mut(&mut self, depth: usize) -> (&mut Operators<T, I>, Option<&mut Operators<T, I>>) {
+        let (finer, coarser) = self.split_at_mut(depth + 1);
+        (&mut finer[depth].operators, coarser.first_mut().map(|level| &mut level.operators))
+    }
 }
 
 /// A level of an [`Amg`](super::Amg).
 pub struct Level<S, T, I = i32> {
-    pub(super) a: Snapshot<S, T, I>,
-    pub(super) smoother: Smoother<S, T, I>,
-    pub(super) transfer: Option<Transfer<S, T, I>>,
+    pub(super) space: S,
+    pub(super) operators: Operators<T, I>,
+    pub(super) aggregates: Option<Partition<S, I>>,
 }
 
 impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
     /// Its matrix. After the first, that is `R·A·P` of the level before, but for a diagonal entry that rounding alone has left.
     pub fn matrix(&self) -> CrsRef<'_, S, T, I> {
-        self.a.matrix().view()
+        self.operators.a.matrix().view().retyped(&self.space)
     }
 
     /// `P`, from the next level to this. The coarsest has none.
     pub fn prolongator(&self) -> Option<CrsRef<'_, S, T, I>> {
-        self.transfer.as_ref().map(|transfer| transfer.prolongator.matrix().view())
+        Some(self.operators.transfer.as_ref()?.prolongator.matrix().view().retyped(&self.space))
     }
 
     /// `R`, from this level to the next.
     pub fn restrictor(&self) -> Option<CrsRef<'_, S, T, I>> {
-        self.transfer.as_ref().map(|transfer| transfer.restrictor.matrix().view())
+        Some(self.operators.transfer.as_ref()?.restrictor.matrix().view().retyped(&self.space))
     }
 
     /// The aggregate of each node, unless the prolongator is the user's. A node that is alone in one has no coarse unknowns.
     pub fn aggregates(&self) -> Option<&Partition<S, I>> {
-        self.transfer.as_ref()?.aggregates.as_ref()
+        self.aggregates.as_ref()
     }
 
     /// The smoother, if it is the user's.
     pub fn smoother(&self) -> Option<&dyn Preconditioner<S, T, I>> {
-        if let Smoother::Given(given) = &self.smoother { Some(&**given) } else { None }
+        if let Smoother::Given(given) = &self.operators.smoother { given.typed() } else { None }
     }
+}
 
+impl<T: Scalar, I: Index> Operators<T, I> {
     pub(super) fn refresh_smoother(
         &mut self,
         is_hermitian: bool,
-        work: &mut Work<S, T>,
+        work: &mut Work<DynSpace, T>,
     ) -> Result<()> {
         match &mut self.smoother {
             Smoother::Chebyshev(polynomial) => {
@@ -125,7 +153,7 @@ impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
             return Ok(());
         };
         let (r, a, p) = (restrictor.matrix(), self.a.matrix(), prolongator.matrix());
-        let multiply = |plan: &mut GalerkinPlan<S, T, I>, coarse: &mut _| {
+        let multiply = |plan: &mut GalerkinPlan<DynSpace, T, I>, coarse: &mut _| {
             plan.apply(r, a, p, coarse).and_then(|()| mend_diagonal(coarse, r, a))
         };
         if let Some(plan) = galerkin {
@@ -141,9 +169,9 @@ impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
     pub(super) fn smooth(
         &self,
         CycleSettings { steps, is_hermitian, .. }: CycleSettings,
-        (b, start): (VectorRef<'_, S, T>, Start),
-        x: &mut VectorMut<'_, S, T>,
-        work: &mut Work<S, T>,
+        (b, start): (VectorRef<'_, DynSpace, T>, Start),
+        x: &mut VectorMut<'_, DynSpace, T>,
+        work: &mut Work<DynSpace, T>,
     ) -> Result<()> {
         match &self.smoother {
             Smoother::Chebyshev(polynomial) => {

@@ -6,30 +6,33 @@
 mod aggregated;
 mod coarsest;
 mod cycle;
+mod hierarchy;
 mod level;
 mod options;
 mod setup;
 mod strength;
 mod tentative;
+mod user_parts;
 
 use std::fmt;
-use std::sync::Mutex;
 
 use krylith_core::{CrsRef, Index, Operator, Result, Scalar, Space, VectorMut, VectorRef};
 
-use self::coarsest::Coarsest;
 pub use self::cycle::CycleKind;
-use self::cycle::{CycleSettings, LevelWork};
+use self::hierarchy::Hierarchy;
 pub use self::level::Level;
+use self::level::Smoother;
 pub use self::options::{Aggregation, AmgOptions};
-use crate::preconditioner::{Guard, lock, refreshed_by_its_method};
+use crate::erased::UserPreconditioner;
+use crate::preconditioner::refreshed_by_its_method;
 
 /// What a hierarchy that is spread over ranks is made of.
 pub mod parts {
     pub use super::aggregated::{Aggregated, Border};
     pub use super::level::{mend_diagonal, on_level};
-    pub use super::setup::build;
+    pub use super::options::Settings;
     pub use super::tentative::Modes;
+    pub use super::user_parts::build;
     pub use crate::relaxation::{
         DiagonalSummary, Polynomial, Start, Work, invert_diagonal, smoothing_ratio,
     };
@@ -56,12 +59,9 @@ const NAME: &str = "amg";
 #[doc(alias = "multigrid")]
 #[doc(alias("PCGAMG", "smoothed_aggregation_solver"))]
 pub struct Amg<S, T, I = i32> {
-    guard: Guard,
-    cycle: CycleSettings,
+    hierarchy: Hierarchy<T, I>,
     /// There is at least one.
     levels: Vec<Level<S, T, I>>,
-    coarsest: Coarsest<S, T, I>,
-    work: Mutex<Vec<LevelWork<S, T>>>,
 }
 
 impl<S: Space, T: Scalar, I: Index> Amg<S, T, I> {
@@ -73,21 +73,7 @@ impl<S: Space, T: Scalar, I: Index> Amg<S, T, I> {
     /// Takes new values on the same pattern. It keeps the aggregates, the prolongators and the restrictors, and computes the coarse matrices and the smoothers
     /// again. The first refresh plans those products, and later ones allocate nothing on the space.
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
-        let (a, work) = (a.into(), &mut *lock(&self.work));
-        self.guard.begin_refresh(self.levels[0].matrix().space(), a)?;
-        self.levels[0].a.refresh(NAME, a)?;
-        for (depth, work) in work.iter_mut().enumerate() {
-            let [level, coarser @ ..] = &mut self.levels[depth..] else { break };
-            level
-                .refresh_smoother(self.cycle.is_hermitian, &mut work.smoothing)
-                .map_err(|error| level::on_level(depth, error))?;
-            match coarser.first_mut() {
-                Some(next) => level.refresh_next(next)?,
-                None => self.coarsest.refresh(level.matrix())?,
-            }
-        }
-        self.guard.end_refresh();
-        Ok(())
+        self.hierarchy.refresh(&mut self.levels, a.into().erased())
     }
 
     /// The levels, from the finest.
@@ -113,27 +99,30 @@ impl<S: Space, T: Scalar, I: Index> Amg<S, T, I> {
 
 impl<S: Space, T: Scalar, I: Index> Operator<S, T> for Amg<S, T, I> {
     fn shape(&self) -> (usize, usize) {
-        self.guard.shape()
+        self.hierarchy.guard.shape()
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        let (x, mut y) = self.guard.operands(x, y)?;
-        self.cycle.run(&self.levels, &self.coarsest, &mut lock(&self.work), x, &mut y)
+        self.hierarchy.apply(&self.levels, x.erased(), y.erased())
     }
 
     fn is_linear(&self) -> bool {
-        self.cycle.kind != CycleKind::K && self.parts().all(|part| part.is_linear())
+        self.hierarchy.cycle.kind != CycleKind::K && self.parts().all(|part| part.is_linear())
     }
 
     fn may_run_ahead(&self) -> bool {
-        self.cycle.kind != CycleKind::K && self.parts().all(|part| part.may_run_ahead())
+        self.hierarchy.cycle.kind != CycleKind::K && self.parts().all(|part| part.may_run_ahead())
     }
 }
 
 impl<S: Space, T: Scalar, I: Index> Amg<S, T, I> {
     /// The preconditioners that the user has supplied.
-    fn parts(&self) -> impl Iterator<Item = &dyn crate::Preconditioner<S, T, I>> {
-        self.levels.iter().filter_map(Level::smoother).chain(self.coarsest.given())
+    fn parts(&self) -> impl Iterator<Item = &dyn UserPreconditioner<T, I>> {
+        let smoothers = self.levels.iter().filter_map(|level| match &level.operators.smoother {
+            Smoother::Given(given) => Some(&**given),
+            _ => None,
+        });
+        smoothers.chain(self.hierarchy.coarsest.given())
     }
 }
 
@@ -144,8 +133,9 @@ impl<S: Space, T: Scalar, I: Index> fmt::Display for Amg<S, T, I> {
         writeln!(f, "level {:>11} {:>12} {:>7} {:>12}", "rows", "entries", "a row", "prolongator")?;
         for (depth, level) in self.levels.iter().enumerate() {
             let (rows, entries) = (level.matrix().rows(), level.matrix().nnz());
-            let transfer =
-                level.prolongator().map_or(self.coarsest.name().into(), |p| p.nnz().to_string());
+            let transfer = level
+                .prolongator()
+                .map_or(self.hierarchy.coarsest.name().into(), |p| p.nnz().to_string());
             writeln!(
                 f,
                 "{depth:>5} {rows:>11} {entries:>12} {:>7.1} {transfer:>12}",
@@ -155,7 +145,7 @@ impl<S: Space, T: Scalar, I: Index> fmt::Display for Amg<S, T, I> {
         write!(
             f,
             "{:?} cycle, operator complexity {:.2}, grid complexity {:.2}",
-            self.cycle.kind,
+            self.hierarchy.cycle.kind,
             self.operator_complexity(),
             self.grid_complexity()
         )
@@ -165,7 +155,7 @@ impl<S: Space, T: Scalar, I: Index> fmt::Display for Amg<S, T, I> {
 impl<S: Space, T: Scalar, I: Index> fmt::Debug for Amg<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Amg")
-            .field("cycle", &self.cycle.kind)
+            .field("cycle", &self.hierarchy.cycle.kind)
             .field("levels", &self.levels)
             .finish_non_exhaustive()
     }

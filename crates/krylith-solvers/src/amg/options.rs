@@ -3,13 +3,18 @@
 use std::fmt;
 use std::rc::Rc;
 
-use krylith_core::{AsMatrix, CrsMatrix, CrsRef, Index, MatrixRef, Result, Scalar, Space, ensure};
+use krylith_core::algorithm::{Capabilities, DynSpace};
+use krylith_core::{
+    AsMatrix, CrsMatrix, CrsRef, Index, MatrixRef, Result, Scalar, Side, Space, ensure,
+};
 
 use super::{Amg, CycleKind, NAME};
+use crate::null_space::NullVectors;
 use crate::preconditioner::Boxed;
 use crate::{NullSpace, Preconditioner};
 
-type Builder<'a, S, T, I> = Rc<dyn Fn(CrsRef<'_, S, T, I>) -> Result<Boxed<S, T, I>> + 'a>;
+pub(super) type Builder<'a, S, T, I> =
+    Rc<dyn Fn(CrsRef<'_, S, T, I>) -> Result<Boxed<S, T, I>> + 'a>;
 type Prolongators<'a, S, T, I> =
     Rc<dyn Fn(usize, CrsRef<'_, S, T, I>) -> Result<Option<CrsMatrix<S, T, I>>> + 'a>;
 
@@ -25,7 +30,7 @@ pub enum Aggregation {
 
 impl Aggregation {
     pub(super) fn suited_to(space: &impl Space) -> Self {
-        if space.backend().queue().is_some() { Self::Parallel } else { Self::InOrder }
+        if space.is_massively_parallel() { Self::Parallel } else { Self::InOrder }
     }
 }
 
@@ -46,6 +51,15 @@ impl Aggregation {
 /// ```
 #[must_use]
 pub struct AmgOptions<'a, S, T, I = i32> {
+    pub(crate) settings: Settings<'a, T>,
+    pub(super) smoother: Option<Builder<'a, S, T, I>>,
+    pub(super) coarse_solver: Option<Builder<'a, S, T, I>>,
+    pub(super) prolongator: Option<Prolongators<'a, S, T, I>>,
+}
+
+/// The options that do not depend on the type of the space.
+#[expect(missing_debug_implementations, reason = "users never see it")]
+pub struct Settings<'a, T> {
     pub(super) cycle: CycleKind,
     pub(super) aggregation: Option<Aggregation>,
     pub(super) steps: Option<usize>,
@@ -58,12 +72,17 @@ pub struct AmgOptions<'a, S, T, I = i32> {
     pub(super) is_hermitian: Option<bool>,
     /// Whether the matrix may have a null space that is not declared.
     pub(crate) may_be_singular: bool,
-    pub(super) near_null_space: Option<MatrixRef<'a, S, T>>,
-    pub(super) null_space: Option<&'a NullSpace<S, T>>,
-    pub(super) smoother: Option<Builder<'a, S, T, I>>,
-    pub(super) coarse_solver: Option<Builder<'a, S, T, I>>,
-    pub(super) prolongator: Option<Prolongators<'a, S, T, I>>,
+    pub(crate) near_null_space: Option<MatrixRef<'a, DynSpace, T>>,
+    pub(crate) null_space: Option<&'a dyn NullVectors<T>>,
 }
+
+impl<T: Copy> Clone for Settings<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Copy> Copy for Settings<'_, T> {}
 
 fn boxed<'a, S: Space, T: Scalar, I: Index, P: Preconditioner<S, T, I> + 'static>(
     build: impl Fn(CrsRef<'_, S, T, I>) -> Result<P> + 'a,
@@ -87,7 +106,7 @@ impl<S: Space, T: Scalar, I: Index> Default for AmgOptions<'_, S, T, I> {
 impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
     /// The defaults: a V cycle for one unknown at each node, with two steps on either side: of Chebyshev if the matrix is Hermitian, and otherwise of Jacobi.
     pub fn new() -> Self {
-        Self {
+        let settings = Settings {
             cycle: CycleKind::V,
             aggregation: None,
             steps: None,
@@ -101,73 +120,83 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
             may_be_singular: true,
             near_null_space: None,
             null_space: None,
-            smoother: None,
-            coarse_solver: None,
-            prolongator: None,
-        }
+        };
+        Self { settings, smoother: None, coarse_solver: None, prolongator: None }
     }
 
     /// Chooses the cycle.
-    pub fn cycle(self, cycle: CycleKind) -> Self {
-        Self { cycle, ..self }
+    pub fn cycle(mut self, cycle: CycleKind) -> Self {
+        self.settings.cycle = cycle;
+        self
     }
 
     /// Chooses how nodes are grouped. With the same choice, all spaces find the same aggregates, rounding aside.
-    pub fn aggregation(self, aggregation: Aggregation) -> Self {
-        Self { aggregation: Some(aggregation), ..self }
+    pub fn aggregation(mut self, aggregation: Aggregation) -> Self {
+        self.settings.aggregation = Some(aggregation);
+        self
     }
 
     /// Sets the smoother's steps before and after each coarse correction. The default is 2, or 1 for a [`smoother`](Self::smoother) of your own.
-    pub fn smoothing_steps(self, steps: usize) -> Self {
-        Self { steps: Some(steps), ..self }
+    pub fn smoothing_steps(mut self, steps: usize) -> Self {
+        self.settings.steps = Some(steps);
+        self
     }
 
     /// Says that each node of the mesh has so many neighbouring rows, which are then aggregated together.
-    pub fn unknowns_per_node(self, unknowns_per_node: usize) -> Self {
-        Self { unknowns_per_node, ..self }
+    pub fn unknowns_per_node(mut self, unknowns_per_node: usize) -> Self {
+        self.settings.unknowns_per_node = unknowns_per_node;
+        self
     }
 
     /// Gives, as columns, the vectors that the matrix nearly takes to zero, such as a solid's rigid-body modes. Every level can represent them. The default is
     /// a constant for each unknown of a node.
-    pub fn near_null_space(self, vectors: &'a impl AsMatrix<S, T>) -> Self {
-        Self { near_null_space: Some(vectors.view()), ..self }
+    pub fn near_null_space(mut self, vectors: &'a impl AsMatrix<S, T>) -> Self {
+        self.settings.near_null_space = Some(vectors.view().erased());
+        self
     }
 
     /// Declares the matrix singular. These vectors come before any near-null-space vectors, or else replace the default ones, and the coarsest matrix is shifted along them.
-    pub fn null_space(self, null_space: &'a NullSpace<S, T>) -> Self {
-        Self { null_space: Some(null_space), ..self }
+    pub fn null_space(mut self, null_space: &'a NullSpace<S, T>) -> Self {
+        self.settings.null_space = Some(null_space);
+        self
     }
 
     /// Counts a connection as strong if it is at least this share of the strongest at one of its ends. The default for one unknown at each node is 0.25,
     /// or 0.1 if the matrix is not Hermitian, and for several it is 0. For one real unknown and the default near null space, only entries of the sign opposite to the diagonal's count.
-    pub fn strength_threshold(self, threshold: f64) -> Self {
-        Self { threshold: Some(threshold), ..self }
+    pub fn strength_threshold(mut self, threshold: f64) -> Self {
+        self.settings.threshold = Some(threshold);
+        self
     }
 
     /// Says whether the prolongators are smoothed, as they are by default. Plain aggregation is cheaper, more robust with strong convection, and needs the K cycle.
-    pub fn smoothed(self, smooths_prolongator: bool) -> Self {
-        Self { smooths_prolongator, ..self }
+    pub fn smoothed(mut self, smooths_prolongator: bool) -> Self {
+        self.settings.smooths_prolongator = smooths_prolongator;
+        self
     }
 
     /// Says whether every level's matrix and transfers get an [`SpmvPlan`](krylith_core::SpmvPlan), and not the finest matrix alone. That takes more memory, and pays
     /// from about 30 cycles.
-    pub fn planning(self, plans_all_levels: bool) -> Self {
-        Self { plans_all_levels, ..self }
+    pub fn planning(mut self, plans_all_levels: bool) -> Self {
+        self.settings.plans_all_levels = plans_all_levels;
+        self
     }
 
     /// Stops coarsening at a matrix of at most so many rows. The default is 128.
-    pub fn coarsest_rows(self, coarsest_rows: usize) -> Self {
-        Self { coarsest_rows, ..self }
+    pub fn coarsest_rows(mut self, coarsest_rows: usize) -> Self {
+        self.settings.coarsest_rows = coarsest_rows;
+        self
     }
 
     /// Stops at so many levels. The default is 25. A last level that is too large to invert is only smoothed, unless it has a [`coarse_solver`](Self::coarse_solver).
-    pub fn max_levels(self, max_levels: usize) -> Self {
-        Self { max_levels, ..self }
+    pub fn max_levels(mut self, max_levels: usize) -> Self {
+        self.settings.max_levels = max_levels;
+        self
     }
 
     /// Says whether the matrix is Hermitian, which is otherwise tested. If it is not, the restrictors are smoothed with its adjoint.
-    pub fn hermitian(self, is_hermitian: bool) -> Self {
-        Self { is_hermitian: Some(is_hermitian), ..self }
+    pub fn hermitian(mut self, is_hermitian: bool) -> Self {
+        self.settings.is_hermitian = Some(is_hermitian);
+        self
     }
 
     /// Smooths each level by `x += M⁻¹·(b − A·x)`, with the preconditioner that `build` makes of its matrix. That iteration must converge by itself,
@@ -198,9 +227,17 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
 
     /// Builds the hierarchy of a square matrix with no zero on its diagonal.
     pub fn build<'m>(&self, a: impl Into<CrsRef<'m, S, T, I>>) -> Result<Amg<S, T, I>> {
-        super::setup::build(self, a.into(), None)
+        super::user_parts::build(self, a.into(), None)
     }
 
+    /// What the parts of a distributed hierarchy read.
+    #[doc(hidden)]
+    pub fn settings(&self) -> &Settings<'a, T> {
+        &self.settings
+    }
+}
+
+impl<T: Scalar> Settings<'_, T> {
     pub(super) fn validate(&self, rows: usize) -> Result<()> {
         let (size, threshold) = (self.unknowns_per_node, self.threshold.unwrap_or(0.0));
         ensure!(
@@ -226,7 +263,7 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
         );
         let len = self
             .null_space
-            .and_then(|null_space| null_space.basis().first())
+            .and_then(|null_space| null_space.vector(Side::Right, 0))
             .map_or(rows, |vector| vector.len());
         ensure!(
             len == rows,
@@ -240,8 +277,8 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
 impl<S, T, I> fmt::Debug for AmgOptions<'_, S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AmgOptions")
-            .field("cycle", &self.cycle)
-            .field("unknowns_per_node", &self.unknowns_per_node)
+            .field("cycle", &self.settings.cycle)
+            .field("unknowns_per_node", &self.settings.unknowns_per_node)
             .finish_non_exhaustive()
     }
 }

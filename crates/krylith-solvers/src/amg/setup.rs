@@ -2,38 +2,58 @@
 
 use std::sync::Mutex;
 
+use krylith_core::algorithm::{DynSpace, precompiled};
 use krylith_core::{
-    CrsMatrix, CrsRef, Index, Op, Result, Scalar, Space, ensure, galerkin, jacobi_product, sparse,
+    CrsMatrix, CrsRef, Index, Op, Result, Scalar, ensure, galerkin, jacobi_product, sparse,
 };
 use krylith_graph::Partition;
 
+use super::NAME;
 use super::aggregated::Aggregated;
 use super::coarsest::{Coarsest, DenseInverse};
 use super::cycle::{CycleSettings, LevelWork};
-use super::level::{Level, Smoother, Transfer, mend_diagonal, on_level};
+use super::hierarchy::Hierarchy;
+use super::level::{Level, Operators, Smoother, Transfer, mend_diagonal, on_level};
+use super::options::Settings;
 use super::tentative::Modes;
-use super::{Amg, AmgOptions, NAME};
+use crate::erased::UserPreconditioner;
 use crate::preconditioner::Guard;
 use crate::relaxation::{Polynomial, smoothing_ratio};
 use crate::snapshot::{Snapshot, is_nearly_hermitian};
 
-type Transfers<S, T, I> = ([CrsMatrix<S, T, I>; 2], Option<Partition<S, I>>);
+type Transfers<T, I> = ([CrsMatrix<DynSpace, T, I>; 2], Option<Partition<DynSpace, I>>);
 
-struct Coarsening<'o, 'a, S, T, I> {
-    options: &'o AmgOptions<'a, S, T, I>,
-    is_hermitian: bool,
-    modes: Modes<S, T>,
+/// Builds a smoother or a coarse solver for a level's matrix.
+pub(super) type SolverBuilder<'a, T, I> =
+    dyn Fn(CrsRef<'_, DynSpace, T, I>) -> Result<Box<dyn UserPreconditioner<T, I>>> + 'a;
+
+/// Builds the prolongator of a level, given its depth and its matrix.
+pub(super) type ProlongatorBuilder<'a, T, I> =
+    dyn Fn(usize, CrsRef<'_, DynSpace, T, I>) -> Result<Option<CrsMatrix<DynSpace, T, I>>> + 'a;
+
+/// The parts that the user builds.
+pub(super) struct UserParts<'a, T, I> {
+    pub(super) smoother: Option<&'a SolverBuilder<'a, T, I>>,
+    pub(super) coarse_solver: Option<&'a SolverBuilder<'a, T, I>>,
+    pub(super) prolongator: Option<&'a ProlongatorBuilder<'a, T, I>>,
 }
 
-impl<S: Space, T: Scalar, I: Index> Coarsening<'_, '_, S, T, I> {
+struct Coarsening<'o, 'a, T, I> {
+    options: &'o Settings<'a, T>,
+    parts: &'o UserParts<'o, T, I>,
+    is_hermitian: bool,
+    modes: Modes<DynSpace, T>,
+}
+
+impl<T: Scalar, I: Index> Coarsening<'_, '_, T, I> {
     /// The prolongator and the restrictor of a level.
     fn transfers(
         &mut self,
         depth: usize,
-        a: CrsRef<'_, S, T, I>,
-        polynomial: &Polynomial<S, T>,
-    ) -> Result<Transfers<S, T, I>> {
-        let given = self.options.prolongator.as_ref().map(|build| build(depth, a)).transpose()?;
+        a: CrsRef<'_, DynSpace, T, I>,
+        polynomial: &Polynomial<DynSpace, T>,
+    ) -> Result<Transfers<T, I>> {
+        let given = self.parts.prolongator.map(|build| build(depth, a)).transpose()?;
         let Some(p) = given.flatten() else { return self.by_aggregation(a, polynomial) };
         let (n, (rows, cols)) = (a.rows(), p.shape());
         ensure!(
@@ -48,9 +68,9 @@ impl<S: Space, T: Scalar, I: Index> Coarsening<'_, '_, S, T, I> {
 
     fn by_aggregation(
         &mut self,
-        a: CrsRef<'_, S, T, I>,
-        polynomial: &Polynomial<S, T>,
-    ) -> Result<Transfers<S, T, I>> {
+        a: CrsRef<'_, DynSpace, T, I>,
+        polynomial: &Polynomial<DynSpace, T>,
+    ) -> Result<Transfers<T, I>> {
         let Aggregated { aggregates, tentative: plain, strong, weights, omega } = Aggregated::new(
             self.options,
             self.is_hermitian,
@@ -66,7 +86,7 @@ impl<S: Space, T: Scalar, I: Index> Coarsening<'_, '_, S, T, I> {
         let p = jacobi_product(omega, &weights, a, &plain)?;
         let r = match self.is_hermitian {
             true => sparse::adjoint(&p)?,
-            // `Pᴴ·(I − ω·A·D⁻¹)`, which leans upwind as `P` leans down (Sala and Tuminaro, 2008).
+            // Petrov-Galerkin restriction, `R = Pᴴ·(I − ω·A·D⁻¹)`: `R` is smoothed with `Aᵀ`, and `P` with `A` (Sala and Tuminaro, 2008).
             false => {
                 let mut conjugate = plain;
                 sparse::conjugate(&mut conjugate)?;
@@ -82,76 +102,84 @@ impl<S: Space, T: Scalar, I: Index> Coarsening<'_, '_, S, T, I> {
     }
 }
 
-/// The hierarchy of `a`, from these near-null-space vectors or else from those of the options.
-pub fn build<S: Space, T: Scalar, I: Index>(
-    options: &AmgOptions<'_, S, T, I>,
-    a: CrsRef<'_, S, T, I>,
-    modes: Option<Modes<S, T>>,
-) -> Result<Amg<S, T, I>> {
-    /// Where coarsening ends early, a matrix of up to so many rows is still inverted.
-    const MOST_INVERTED: usize = 400;
-    let (guard, space) = (Guard::new(NAME, a.shape())?, a.space());
-    let is_hermitian = options.is_hermitian.map_or_else(|| is_nearly_hermitian(a), Ok)?;
-    let cycle = CycleSettings {
-        kind: options.cycle,
-        steps: options.steps.unwrap_or(if options.smoother.is_some() { 1 } else { 2 }),
-        is_hermitian,
-    };
-    let modes = modes.map_or_else(|| Modes::given(space, a.rows(), options), Ok)?;
-    let mut coarsening = Coarsening { options, is_hermitian, modes };
-    let (mut levels, mut work, mut a) =
-        (Vec::new(), Vec::new(), Snapshot::planned(a.try_clone()?)?);
-    loop {
-        let (depth, matrix, n) = (levels.len(), a.matrix().view(), a.matrix().rows());
-        let (own_work, mut polynomial) = (
-            work.push_mut(LevelWork::new(space, n)?),
-            Polynomial::new(space, n, smoothing_ratio(cycle.steps))?,
-        );
-        polynomial
-            .refresh(NAME, &a, is_hermitian, &mut own_work.smoothing)
-            .map_err(|error| on_level(depth, error))?;
-        let smoother = |polynomial| match &options.smoother {
-            Some(build) => {
-                build(matrix).map(Smoother::Given).map_err(|error| on_level(depth, error))
-            }
-            None => Ok(Smoother::Chebyshev(polynomial)),
+#[precompiled]
+impl<T: Scalar, I: Index> Hierarchy<T, I> {
+    /// The hierarchy of `a`, from these near-null-space vectors or else from those of the options.
+    pub(super) fn build(
+        options: &Settings<'_, T>,
+        parts: &UserParts<'_, T, I>,
+        a: CrsRef<'_, DynSpace, T, I>,
+        modes: Option<Modes<DynSpace, T>>,
+    ) -> Result<(Self, Vec<Level<DynSpace, T, I>>)> {
+        /// Where coarsening ends early, a matrix of up to so many rows is still inverted.
+        const MOST_INVERTED: usize = 400;
+        let (guard, space) = (Guard::new(NAME, a.shape())?, a.space());
+        let is_hermitian = options.is_hermitian.map_or_else(|| is_nearly_hermitian(a), Ok)?;
+        let cycle = CycleSettings {
+            kind: options.cycle,
+            steps: options.steps.unwrap_or(if parts.smoother.is_some() { 1 } else { 2 }),
+            is_hermitian,
         };
-
-        let null_vectors = if n <= MOST_INVERTED.max(options.coarsest_rows) {
-            Some(coarsening.modes.null_vectors()?)
-        } else {
-            None
-        };
-        let goes_on = n > options.coarsest_rows && depth + 1 < options.max_levels;
-        let transfers =
-            goes_on.then(|| coarsening.transfers(depth, matrix, &polynomial)).transpose()?;
-        let Some(([p, r], aggregates)) = transfers.filter(|([p, _], _)| (1..n).contains(&p.cols()))
-        else {
-            let (coarsest, smoother) = match (&options.coarse_solver, null_vectors) {
-                (Some(build), _) => (
-                    Coarsest::Given(build(matrix).map_err(|error| on_level(depth, error))?),
-                    Smoother::None,
-                ),
-                (None, Some(null_vectors)) => (
-                    Coarsest::Inverse(DenseInverse::new(
-                        matrix,
-                        null_vectors,
-                        options.may_be_singular,
-                    )?),
-                    Smoother::None,
-                ),
-                (None, None) => (Coarsest::Smoothed, smoother(polynomial)?),
+        let modes = modes.map_or_else(|| Modes::given(space, a.rows(), options), Ok)?;
+        let mut coarsening = Coarsening { options, parts, is_hermitian, modes };
+        let (mut levels, mut work, mut a) =
+            (Vec::new(), Vec::new(), Snapshot::planned(a.try_clone()?)?);
+        loop {
+            let (depth, matrix, n) = (levels.len(), a.matrix().view(), a.matrix().rows());
+            let (own_work, mut polynomial) = (
+                work.push_mut(LevelWork::new(space, n)?),
+                Polynomial::new(space, n, smoothing_ratio(cycle.steps))?,
+            );
+            polynomial
+                .refresh(NAME, &a, is_hermitian, &mut own_work.smoothing)
+                .map_err(|error| on_level(depth, error))?;
+            let smoother = |polynomial| match parts.smoother {
+                Some(build) => {
+                    build(matrix).map(Smoother::Given).map_err(|error| on_level(depth, error))
+                }
+                None => Ok(Smoother::Chebyshev(polynomial)),
             };
-            levels.push(Level { a, smoother, transfer: None });
-            return Ok(Amg { guard, cycle, levels, coarsest, work: Mutex::new(work) });
-        };
 
-        let mut coarse = galerkin(Op::Plain, &r, matrix, &p)?;
-        mend_diagonal(&mut coarse, &r, a.matrix())?;
-        own_work.reach(cycle.kind, coarse.rows())?;
-        let kept = |matrix| Snapshot::planned_if(options.plans_all_levels, matrix);
-        let (smoother, prolongator, restrictor) = (smoother(polynomial)?, kept(p)?, kept(r)?);
-        let transfer = Some(Transfer { prolongator, restrictor, aggregates, galerkin: None });
-        levels.push(Level { a: std::mem::replace(&mut a, kept(coarse)?), smoother, transfer });
+            let null_vectors = if n <= MOST_INVERTED.max(options.coarsest_rows) {
+                Some(coarsening.modes.null_vectors()?)
+            } else {
+                None
+            };
+            let goes_on = n > options.coarsest_rows && depth + 1 < options.max_levels;
+            let transfers =
+                goes_on.then(|| coarsening.transfers(depth, matrix, &polynomial)).transpose()?;
+            let Some(([p, r], aggregates)) =
+                transfers.filter(|([p, _], _)| (1..n).contains(&p.cols()))
+            else {
+                let (coarsest, smoother) = match (parts.coarse_solver, null_vectors) {
+                    (Some(build), _) => (
+                        Coarsest::Given(build(matrix).map_err(|error| on_level(depth, error))?),
+                        Smoother::None,
+                    ),
+                    (None, Some(null_vectors)) => (
+                        Coarsest::Inverse(DenseInverse::new(
+                            matrix,
+                            null_vectors,
+                            options.may_be_singular,
+                        )?),
+                        Smoother::None,
+                    ),
+                    (None, None) => (Coarsest::Smoothed, smoother(polynomial)?),
+                };
+                let operators = Operators { a, smoother, transfer: None };
+                levels.push(Level { space: space.clone(), operators, aggregates: None });
+                return Ok((Self { guard, cycle, coarsest, work: Mutex::new(work) }, levels));
+            };
+
+            let mut coarse = galerkin(Op::Plain, &r, matrix, &p)?;
+            mend_diagonal(&mut coarse, &r, a.matrix())?;
+            own_work.reach(cycle.kind, coarse.rows())?;
+            let kept = |matrix| Snapshot::planned_if(options.plans_all_levels, matrix);
+            let (smoother, prolongator, restrictor) = (smoother(polynomial)?, kept(p)?, kept(r)?);
+            let transfer = Some(Transfer { prolongator, restrictor, galerkin: None });
+            let operators =
+                Operators { a: std::mem::replace(&mut a, kept(coarse)?), smoother, transfer };
+            levels.push(Level { space: space.clone(), operators, aggregates });
+        }
     }
 }

@@ -3,7 +3,7 @@
 //! A connection's strength is its entry over the geometric mean of the two diagonal entries. It is judged against the strongest at its ends, and not
 //! against a fixed number, so one threshold serves for any width of stencil and any level.
 
-use krylith_core::backend::graphs::Rows;
+use krylith_core::algorithm::graphs::Rows;
 use krylith_core::kernel::{Crs, Scratch, Sum, Unsynced, parallel_for, parallel_reduce};
 use krylith_core::{CrsMatrix, CrsRef, Index, Result, Scalar, Space, Vector, VectorRef, kernel};
 

@@ -1,14 +1,15 @@
 //! The tentative prolongator. On each aggregate the near-null-space vectors are factorised as `Q·R`: `Q` is that aggregate's columns, and `R` its part of the next level's vectors.
 
-use krylith_core::backend::graphs::Rows;
+use krylith_core::algorithm::graphs::Rows;
+use krylith_core::algorithm::{DynSpace, Retype};
 use krylith_core::kernel::{Graph, Prefix, Sum, Unsynced, parallel_for, parallel_scan};
 use krylith_core::{
-    AsVector, AsVectorMut, CrsMatrix, Index, Layout, MatrixMut, MatrixRef, Real, Result, Scalar,
-    Space, Vector, VectorRef, blas1, ensure, kernel,
+    AsVectorMut, CrsMatrix, Index, Layout, MatrixMut, MatrixRef, Real, Result, Scalar, Side, Space,
+    Vector, VectorRef, blas1, ensure, kernel,
 };
 use krylith_graph::Partition;
 
-use super::{AmgOptions, NAME};
+use super::{NAME, options::Settings};
 
 const LABEL: &str = "amg prolongator";
 
@@ -45,18 +46,13 @@ impl<S: Space, T: Scalar> Modes<S, T> {
     }
 
     /// Those that the options give for so many rows.
-    pub fn given<I: Index>(
-        space: &S,
-        rows: usize,
-        options: &AmgOptions<'_, S, T, I>,
-    ) -> Result<Self> {
+    pub fn given(space: &S, rows: usize, options: &Settings<'_, T>) -> Result<Self> {
         options.validate(rows)?;
-        let exact = options.null_space.map_or(&[][..], |null_space| null_space.basis());
-        let parts: Vec<_> = exact
-            .iter()
-            .map(|vector| MatrixRef::from_column(vector.view().local()))
-            .chain(options.near_null_space)
-            .collect();
+        let null_vectors = options.null_space.iter().flat_map(|given| given.basis(Side::Right));
+        let mut parts: Vec<_> =
+            null_vectors.map(|vector| MatrixRef::from_column(vector.local())).collect();
+        let exact = parts.len();
+        parts.extend(options.near_null_space);
         let (count, unknowns_per_node) =
             (parts.iter().map(|part| part.cols()).sum::<usize>(), options.unknowns_per_node);
         if count == 0 {
@@ -65,7 +61,7 @@ impl<S: Space, T: Scalar> Modes<S, T> {
         let (mut elements, mut first) = (Vector::zeros(space, rows.saturating_mul(count))?, 0);
         for part in parts {
             let mut all = MatrixMut::from_vector(
-                elements.view_mut(),
+                elements.view_mut().erased(),
                 (rows, count),
                 Layout::RowMajor,
                 count,
@@ -83,7 +79,7 @@ impl<S: Space, T: Scalar> Modes<S, T> {
             && unknowns_per_node == 1
             && !T::IS_COMPLEX
             && blas1::sum(&elements)?.abs().to_f64() >= 0.999 * sizes.to_f64();
-        Ok(Self { elements, count, exact: exact.len(), unknowns_per_node, is_positive })
+        Ok(Self { elements, count, exact, unknowns_per_node, is_positive })
     }
 
     /// Whether there is one vector, and one unknown at each node.
@@ -94,6 +90,13 @@ impl<S: Space, T: Scalar> Modes<S, T> {
     /// The vector, if there is one alone. Otherwise this is empty.
     pub(super) fn only(&self) -> Result<VectorRef<'_, S, T>> {
         self.elements.slice(..if self.is_single() { self.elements.len() } else { 0 })
+    }
+
+    /// The same vectors, with the type of their space erased.
+    pub(super) fn erased(self) -> Modes<DynSpace, T> {
+        let Self { elements, count, exact, unknowns_per_node, is_positive } = self;
+        let space = elements.space().erased().clone();
+        Modes { elements: elements.retyped(&space), count, exact, unknowns_per_node, is_positive }
     }
 
     /// The declared null vectors, on the host.

@@ -3,10 +3,11 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
+use krylith_core::algorithm::DynSpace;
 use krylith_core::random::Stream;
 use krylith_core::{
     AsVector, AsVectorMut, Attempt, Error, ErrorKind, Index, Operator, Real, Reason, Report,
-    Result, Scalar, Space, Vector, blas1,
+    Result, Scalar, Vector, blas1,
 };
 
 use super::build::Built;
@@ -19,8 +20,8 @@ use crate::spectrum::randomise;
 use crate::{Direct, Factorisation, Method, PreconditionerSpec, Progress};
 
 /// What a candidate has made of its initial guess.
-pub(super) struct Outcome<S, T> {
-    pub(super) x: Vector<S, T>,
+pub(super) struct Outcome<T> {
+    pub(super) x: Vector<DynSpace, T>,
     pub(super) report: Report,
     pub(super) quality: Quality,
     pub(super) has_factors: bool,
@@ -28,7 +29,7 @@ pub(super) struct Outcome<S, T> {
     pub(super) forecast: Option<f64>,
 }
 
-impl<S, T> Outcome<S, T> {
+impl<T> Outcome<T> {
     /// Whether the error estimate vouches for part of `x`. An iteration's estimate is too rough to vouch for a fraction of a digit.
     pub(super) fn has_digits(&self) -> bool {
         let most_error = if self.has_factors { 1.0 } else { ONE_DIGIT };
@@ -45,13 +46,13 @@ fn is_particular(error: &Error) -> bool {
     )
 }
 
-impl<'a, S: Space, T: Scalar, I: Index> Search<'_, 'a, S, T, I> {
+impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
     /// A driver with the user's options.
-    pub(super) fn driver<'d>(&mut self, method: Method, limit: usize) -> Driver<'d, S, T>
+    pub(super) fn driver<'d>(&mut self, method: Method, limit: usize) -> Driver<'d, T>
     where
         'a: 'd,
     {
-        let mut driver = Driver::new(method);
+        let mut driver = Driver::new(method.into());
         (driver.rules.rtol, driver.rules.max_iterations) = (self.options.rtol, Some(limit));
         (driver.algorithm.restart, driver.null_space) =
             (self.options.restart, self.options.null_space);
@@ -68,8 +69,8 @@ impl<'a, S: Space, T: Scalar, I: Index> Search<'_, 'a, S, T, I> {
     pub(super) fn attempt(
         &mut self,
         candidate: &Candidate,
-        mut x: Vector<S, T>,
-    ) -> Result<Option<Outcome<S, T>>> {
+        mut x: Vector<DynSpace, T>,
+    ) -> Result<Option<Outcome<T>>> {
         let started = Instant::now();
         let mut attempt = Attempt::new(
             candidate.method.name(),
@@ -141,7 +142,7 @@ impl<'a, S: Space, T: Scalar, I: Index> Search<'_, 'a, S, T, I> {
     }
 
     /// If so, the matrix is not singular, and only the user's `b` has a solution that is sensitive to rounding.
-    fn solves_random_system(&self, factors: &Direct<S, T, I>) -> Result<bool> {
+    fn solves_random_system(&self, factors: &Direct<DynSpace, T, I>) -> Result<bool> {
         let (mut b, mut x) = (self.builder.b.zeros_like()?, self.builder.b.zeros_like()?);
         randomise(Stream::new(1), &mut b)?;
         let outcome = factors.solve(&self.builder.a, &b, &mut x);
@@ -150,7 +151,11 @@ impl<'a, S: Space, T: Scalar, I: Index> Search<'_, 'a, S, T, I> {
 
     /// Whether errors of the size of rounding, with random signs, leave `x` a digit. The error estimate takes the worst signs, and so also calls
     /// some matrices singular whose solution is well defined.
-    fn withstands_rounding(&self, factors: &Direct<S, T, I>, x: &Vector<S, T>) -> Result<bool> {
+    fn withstands_rounding(
+        &self,
+        factors: &Direct<DynSpace, T, I>,
+        x: &Vector<DynSpace, T>,
+    ) -> Result<bool> {
         const SAMPLES: u64 = 4;
         let (mut terms, mut random, mut errors) =
             (x.zeros_like()?, x.zeros_like()?, x.zeros_like()?);
@@ -174,9 +179,9 @@ impl<'a, S: Space, T: Scalar, I: Index> Search<'_, 'a, S, T, I> {
     fn iterate(
         &mut self,
         candidate: &Candidate,
-        built: &Built<S, T, I>,
-        mut x: Vector<S, T>,
-    ) -> Result<Outcome<S, T>> {
+        built: &Built<T, I>,
+        mut x: Vector<DynSpace, T>,
+    ) -> Result<Outcome<T>> {
         let rtol = candidate.rtol.unwrap_or(self.rtol());
         let left = self.options.max_iterations - self.report.iterations;
         let (mut pace, mut forecast, mut was_stopped) = (Pace::new(), None, false);

@@ -1,24 +1,26 @@
 //! Making the preconditioner that a candidate names.
 
-use krylith_core::{CrsRef, Index, MatrixRef, Operator, Result, Scalar, Space, VectorRef};
+use krylith_core::algorithm::DynSpace;
+use krylith_core::{CrsRef, Index, MatrixRef, Operator, Result, Scalar, VectorRef};
 
 use super::candidates::Candidate;
 use super::rectangular;
 use super::survey::{Survey, unknowns_per_node};
+use crate::null_space::NullVectors;
 use crate::preconditioner::Boxed;
 use crate::{
     AmgOptions, Direct, Factorisation, Method, NullSpace, PreconditionerSpec, SinglePrecision,
 };
 
 /// What a candidate's preconditioner turned out to be.
-pub(super) enum Built<S, T, I> {
+pub(super) enum Built<T, I> {
     Identity,
-    Approximate(Boxed<S, T, I>),
-    Factors(Box<Direct<S, T, I>>),
+    Approximate(Boxed<DynSpace, T, I>),
+    Factors(Box<Direct<DynSpace, T, I>>),
 }
 
-impl<S: Space, T: Scalar, I: Index> Built<S, T, I> {
-    pub(super) fn operator(&self) -> Option<&dyn Operator<S, T>> {
+impl<T: Scalar, I: Index> Built<T, I> {
+    pub(super) fn operator(&self) -> Option<&dyn Operator<DynSpace, T>> {
         match self {
             Self::Identity => None,
             Self::Approximate(preconditioner) => Some(preconditioner),
@@ -27,27 +29,27 @@ impl<S: Space, T: Scalar, I: Index> Built<S, T, I> {
     }
 }
 
-type Ordered<S, T, I> = (Factorisation, Option<Direct<S, T, I>>);
+type Ordered<T, I> = (Factorisation, Option<Direct<DynSpace, T, I>>);
 
-pub(super) struct Builder<'b, S, T, I> {
-    pub(super) a: CrsRef<'b, S, T, I>,
-    pub(super) b: VectorRef<'b, S, T>,
-    pub(super) null_space: Option<&'b NullSpace<S, T>>,
-    pub(super) near_null_space: Option<MatrixRef<'b, S, T>>,
+pub(super) struct Builder<'b, T, I> {
+    pub(super) a: CrsRef<'b, DynSpace, T, I>,
+    pub(super) b: VectorRef<'b, DynSpace, T>,
+    pub(super) null_space: Option<&'b dyn NullVectors<T>>,
+    pub(super) near_null_space: Option<MatrixRef<'b, DynSpace, T>>,
     /// Whether the solver chooses, and so answers for the solution of least norm.
     pub(super) is_choosing: bool,
     /// Factorisations that are ordered and not yet tried, and those that are done with.
-    pub(super) ordered: Vec<Ordered<S, T, I>>,
+    pub(super) ordered: Vec<Ordered<T, I>>,
 }
 
-impl<S: Space, T: Scalar, I: Index> Builder<'_, S, T, I> {
+impl<T: Scalar, I: Index> Builder<'_, T, I> {
     /// `None` if the preconditioner is too costly for this candidate, or has been tried. It adds to `why` what it finds out.
     pub(super) fn build(
         &mut self,
         candidate: &Candidate,
         survey: Option<&Survey>,
         why: &mut String,
-    ) -> Result<Option<Built<S, T, I>>> {
+    ) -> Result<Option<Built<T, I>>> {
         let a = self.a;
         Ok(Some(Built::Approximate(match (candidate.preconditioner, survey) {
             (PreconditionerSpec::None, _) => return Ok(Some(Built::Identity)),
@@ -76,29 +78,25 @@ impl<S: Space, T: Scalar, I: Index> Builder<'_, S, T, I> {
                     let has_constants =
                         survey.annihilates_constants && survey.is_hermitian && size == 1;
                     let mut options = options.unknowns_per_node(size);
-                    options.may_be_singular =
+                    options.settings.may_be_singular =
                         survey.annihilates_constants || self.null_space.is_some();
                     self.multigrid(options, has_constants)?
                 }
             }
-            (spec, _) => spec.build(a)?,
+            (spec, _) => spec.build_erased(a)?,
         })))
     }
 
     /// Multigrid with the user's vectors. Where none is declared, the constants may be known to be the null space.
     fn multigrid(
         &self,
-        options: AmgOptions<'static, S, T, I>,
+        options: AmgOptions<'static, DynSpace, T, I>,
         has_constants: bool,
-    ) -> Result<Boxed<S, T, I>> {
+    ) -> Result<Boxed<DynSpace, T, I>> {
         let constants = has_constants.then(|| NullSpace::constants(&self.b)).transpose()?;
         let mut options = options;
-        if let Some(null_space) = self.null_space.or(constants.as_ref()) {
-            options = options.null_space(null_space);
-        }
-        if let Some(vectors) = &self.near_null_space {
-            options = options.near_null_space(vectors);
-        }
+        options.settings.null_space = self.null_space.or(constants.as_ref().map(|ones| ones as _));
+        options.settings.near_null_space = self.near_null_space;
         Ok(Box::new(options.build(self.a)?))
     }
 
@@ -106,7 +104,7 @@ impl<S: Space, T: Scalar, I: Index> Builder<'_, S, T, I> {
         &mut self,
         factorisation: Factorisation,
         budget: f64,
-    ) -> Result<Option<Direct<S, T, I>>> {
+    ) -> Result<Option<Direct<DynSpace, T, I>>> {
         let is_wide = self.a.rows() < self.a.cols() && factorisation == Factorisation::Cholesky;
         let known = self.ordered.iter().position(|ordered| ordered.0 == factorisation);
         if known.is_some_and(|place| self.ordered[place].1.is_none())

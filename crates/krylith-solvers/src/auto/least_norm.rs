@@ -3,7 +3,8 @@
 //! If the rank is clear, the solution of least norm is well defined. If the singular values fade away gradually, that solution changes with the
 //! tolerance, and has no correct digit. Solving to two tolerances tells which.
 
-use krylith_core::{Index, Real, Reason, Result, Scalar, Space, Vector, blas1};
+use krylith_core::algorithm::DynSpace;
+use krylith_core::{Index, Real, Reason, Result, Scalar, Vector, blas1};
 
 use super::attempt::Outcome;
 use super::candidates::Candidate;
@@ -18,19 +19,19 @@ fn candidate(method: Method, rtol: f64, why: &str) -> Candidate {
 }
 
 /// `‖new − old‖ / ‖new‖`.
-fn relative_change<S: Space, T: Scalar>(old: &Vector<S, T>, new: &Vector<S, T>) -> Result<f64> {
+fn relative_change<T: Scalar>(old: &Vector<DynSpace, T>, new: &Vector<DynSpace, T>) -> Result<f64> {
     let mut change = old.try_clone()?;
     blas1::axpy(-T::ONE, new, &mut change)?;
     Ok(blas1::norm2(&change)?.to_f64() / blas1::norm2(new)?.to_f64().max(f64::MIN_POSITIVE))
 }
 
-impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
+impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
     /// Goes on from `rough` to a far tighter tolerance. If that succeeds, returns the result and whether it agrees with `rough` in a digit.
     pub(super) fn tighten(
         &mut self,
         method: Method,
-        rough: &Vector<S, T>,
-    ) -> Result<Option<(Outcome<S, T>, bool)>> {
+        rough: &Vector<DynSpace, T>,
+    ) -> Result<Option<(Outcome<T>, bool)>> {
         if self.is_over() {
             return Ok(None);
         }
@@ -46,7 +47,7 @@ impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
 
     /// Goes on with scaled columns, where the rounding of the large ones has stopped LSMR on a tall matrix. That may add some of the null space
     /// to `x`, so only a success with a small change is returned.
-    pub(super) fn polish(&mut self, rough: &Vector<S, T>) -> Result<Option<Outcome<S, T>>> {
+    pub(super) fn polish(&mut self, rough: &Vector<DynSpace, T>) -> Result<Option<Outcome<T>>> {
         if self.is_over() {
             return Ok(None);
         }
@@ -63,7 +64,7 @@ impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
 
     /// Takes back LSMR's success on a matrix that is not square, if a tighter tolerance gives another `x`. A tolerance of the user's own may be
     /// meant to regularise, and stands.
-    pub(super) fn confirm_least_norm(&mut self, found: &Outcome<S, T>) -> Result<()> {
+    pub(super) fn confirm_least_norm(&mut self, found: &Outcome<T>) -> Result<()> {
         if self.options.rtol.is_none()
             && let Some((_, false)) = self.tighten(Method::Lsmr, &found.x)?
         {

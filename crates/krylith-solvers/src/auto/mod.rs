@@ -10,14 +10,18 @@ mod search;
 mod survey;
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
+use krylith_core::algorithm::DynSpace;
 use krylith_core::{
     AsMatrix, AsVector, AsVectorMut, CrsRef, Index, MatrixRef, Report, Result, Scalar, Space,
     Vector,
 };
 
+use self::search::Search;
 use crate::monitor::Callback;
+use crate::null_space::NullVectors;
 use crate::{Method, NullSpace, PreconditionerSpec, Progress};
 
 /// Solves `A·x = b`, or for a matrix that is not square finds the least-squares solution of least norm. It chooses how, as an [`AutoSolver`] with no options does.
@@ -54,13 +58,18 @@ pub fn solve<'a, S: Space, T: Scalar, I: Index>(
 /// only a least-squares solution is a failure, whose [`evidence`](Report::evidence) says so. It keeps nothing between solves.
 #[must_use]
 pub struct AutoSolver<'a, S, T> {
+    options: Options<'a, T>,
+    space: PhantomData<fn() -> S>,
+}
+
+struct Options<'a, T> {
     rtol: Option<f64>,
     max_iterations: usize,
     restart: Option<usize>,
     method: Option<Method>,
     preconditioner: Option<PreconditionerSpec>,
-    null_space: Option<&'a NullSpace<S, T>>,
-    near_null_space: Option<MatrixRef<'a, S, T>>,
+    null_space: Option<&'a dyn NullVectors<T>>,
+    near_null_space: Option<MatrixRef<'a, DynSpace, T>>,
     observer: Option<Callback<'a, ControlFlow<()>>>,
 }
 
@@ -73,7 +82,7 @@ impl<S: Space, T: Scalar> Default for AutoSolver<'_, S, T> {
 impl<'a, S: Space, T: Scalar> AutoSolver<'a, S, T> {
     /// A solver that makes every choice itself.
     pub fn new() -> Self {
-        Self {
+        let options = Options {
             rtol: None,
             max_iterations: 10_000,
             restart: None,
@@ -82,50 +91,59 @@ impl<'a, S: Space, T: Scalar> AutoSolver<'a, S, T> {
             null_space: None,
             near_null_space: None,
             observer: None,
-        }
+        };
+        Self { options, space: PhantomData }
     }
 
     /// Accepts a residual of at most `rtol·‖b‖`. It works as [`Solver::rtol`](crate::Solver::rtol) does.
-    pub fn rtol(self, rtol: f64) -> Self {
-        Self { rtol: Some(rtol), ..self }
+    pub fn rtol(mut self, rtol: f64) -> Self {
+        self.options.rtol = Some(rtol);
+        self
     }
 
     /// Fails after `limit` iterations of all attempts together. The default is 10,000.
-    pub fn max_iterations(self, limit: usize) -> Self {
-        Self { max_iterations: limit, ..self }
+    pub fn max_iterations(mut self, limit: usize) -> Self {
+        self.options.max_iterations = limit;
+        self
     }
 
     /// Restarts GMRES every `length` iterations. The default is 30, and 100 behind a threshold factorisation of its own choice.
-    pub fn restart(self, length: usize) -> Self {
-        Self { restart: Some(length), ..self }
+    pub fn restart(mut self, length: usize) -> Self {
+        self.options.restart = Some(length);
+        self
     }
 
     /// Uses this method alone. Unless a preconditioner is given too, that is Jacobi where the method and the diagonal allow it.
-    pub fn method(self, method: Method) -> Self {
-        Self { method: Some(method), ..self }
+    pub fn method(mut self, method: Method) -> Self {
+        self.options.method = Some(method);
+        self
     }
 
     /// Uses this preconditioner alone. Unless a method is given too, that is CG or BiCGStab, and then GMRES if it fails.
-    pub fn preconditioner(self, preconditioner: PreconditionerSpec) -> Self {
-        Self { preconditioner: Some(preconditioner), ..self }
+    pub fn preconditioner(mut self, preconditioner: PreconditionerSpec) -> Self {
+        self.options.preconditioner = Some(preconditioner);
+        self
     }
 
     /// Declares a square matrix singular, as [`Solver::null_space`](crate::Solver::null_space) does.
-    pub fn null_space(self, null_space: &'a NullSpace<S, T>) -> Self {
-        Self { null_space: Some(null_space), ..self }
+    pub fn null_space(mut self, null_space: &'a NullSpace<S, T>) -> Self {
+        self.options.null_space = Some(null_space);
+        self
     }
 
     /// Gives multigrid its [near-null-space vectors](crate::AmgOptions::near_null_space).
-    pub fn near_null_space(self, vectors: &'a impl AsMatrix<S, T>) -> Self {
-        Self { near_null_space: Some(vectors.view()), ..self }
+    pub fn near_null_space(mut self, vectors: &'a impl AsMatrix<S, T>) -> Self {
+        self.options.near_null_space = Some(vectors.view().erased());
+        self
     }
 
     /// Shows each attempt's progress to `observer`, which may stop the whole solve.
     pub fn observer(
-        self,
+        mut self,
         observer: impl FnMut(&Progress<'_>) -> ControlFlow<()> + Send + 'a,
     ) -> Self {
-        Self { observer: Some(Box::new(observer)), ..self }
+        self.options.observer = Some(Box::new(observer));
+        self
     }
 
     /// Solves from `x`. A failure leaves the best iterate there, and its error has the [`report`](krylith_core::Error::report).
@@ -141,13 +159,18 @@ impl<'a, S: Space, T: Scalar> AutoSolver<'a, S, T> {
         b: &impl AsVector<S, T>,
         x: &mut impl AsVectorMut<S, T>,
     ) -> Result<Report> {
-        search::solve(self, a.into(), b.view(), x.view_mut())?.into_result()
+        Search::solve(
+            &mut self.options,
+            a.into().erased(),
+            b.view().erased(),
+            x.view_mut().erased(),
+        )
     }
 }
 
 impl<S, T> fmt::Debug for AutoSolver<'_, S, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rtol, max_iterations, method, preconditioner, .. } = self;
+        let Options { rtol, max_iterations, method, preconditioner, .. } = &self.options;
         f.debug_struct("AutoSolver")
             .field("rtol", rtol)
             .field("max_iterations", max_iterations)

@@ -1,10 +1,11 @@
 //! Help for least squares.
 
+use krylith_core::algorithm::DynSpace;
 use krylith_core::kernel::parallel_for;
 use krylith_core::random::Stream;
 use krylith_core::{
     AsVector, AsVectorMut, CrsMatrix, CrsRef, Error, Index, Op, Operator, Real, Result, Scalar,
-    Space, Vector, VectorRef, bail, blas1, ensure, kernel, sparse, spgemm, spmv,
+    Vector, VectorRef, bail, blas1, ensure, kernel, sparse, spgemm, spmv,
 };
 
 use crate::driver::{Driver, Role};
@@ -24,7 +25,7 @@ fn root_or_one<T: Scalar>(_: usize, sum: &mut T) {
 }
 
 /// The norm of each column over the largest entry of the matrix, or 1 for a column of zeros.
-fn column_norms<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>) -> Result<Vector<S, T>> {
+fn column_norms<T: Scalar, I: Index>(a: CrsRef<'_, DynSpace, T, I>) -> Result<Vector<DynSpace, T>> {
     let (space, mut squares, mut norms) =
         (a.space(), a.try_clone()?, Vector::zeros(a.space(), a.cols())?);
     let factor = T::Real::ONE / (sparse::norm_max(a)? + T::Real::MIN_POSITIVE);
@@ -42,16 +43,14 @@ fn column_norms<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>) -> Result
 }
 
 /// Scales the columns to one norm.
-pub(super) fn column_scaling<S: Space, T: Scalar, I: Index>(
-    a: CrsRef<'_, S, T, I>,
-) -> Result<Jacobi<S, T>> {
+pub(super) fn column_scaling<T: Scalar, I: Index>(
+    a: CrsRef<'_, DynSpace, T, I>,
+) -> Result<Jacobi<DynSpace, T>> {
     Jacobi::from_diagonal(column_norms(a)?)
 }
 
 /// Whether the columns' norms are so alike that scaling them would save less than it costs.
-pub(super) fn has_even_columns<S: Space, T: Scalar, I: Index>(
-    a: CrsRef<'_, S, T, I>,
-) -> Result<bool> {
+pub(super) fn has_even_columns<T: Scalar, I: Index>(a: CrsRef<'_, DynSpace, T, I>) -> Result<bool> {
     const MOST_SPREAD: f64 = 4.0;
     let norms = column_norms(a)?;
     let mut reciprocals = norms.zeros_like()?;
@@ -60,9 +59,9 @@ pub(super) fn has_even_columns<S: Space, T: Scalar, I: Index>(
 }
 
 /// Fails unless LSMR recovers a random `x` from `A·x`. With dependent columns it misses the part of `x` in the null space, whose size is near 1.
-pub(super) fn ensure_independent_columns<S: Space, T: Scalar, I: Index>(
-    a: CrsRef<'_, S, T, I>,
-    scaling: &Jacobi<S, T>,
+pub(super) fn ensure_independent_columns<T: Scalar, I: Index>(
+    a: CrsRef<'_, DynSpace, T, I>,
+    scaling: &Jacobi<DynSpace, T>,
 ) -> Result<()> {
     const MOST_MISSED: f64 = 3e-3;
     const MOST_ITERATIONS: usize = 2000;
@@ -72,7 +71,7 @@ pub(super) fn ensure_independent_columns<S: Space, T: Scalar, I: Index>(
     randomise(Stream::new(1), &mut random)?;
     scaling.apply(random.view(), missed.view_mut())?;
     a.apply(missed.view(), b.view_mut())?;
-    let (mut driver, norms) = (Driver::new(Method::Lsmr), column_norms(a)?);
+    let (mut driver, norms) = (Driver::new(Method::Lsmr.into()), column_norms(a)?);
     driver.rules.max_iterations = Some(MOST_ITERATIONS);
     let mut has_converged = true;
     for exponent in [0.4, 0.75] {
@@ -97,8 +96,8 @@ pub(super) fn ensure_independent_columns<S: Space, T: Scalar, I: Index>(
 }
 
 /// Fails unless these factors of `A·Aᴴ` give correct digits. Otherwise their rounding would leave a part of `x` in the null space.
-pub(super) fn ensure_independent_rows<S: Space, T: Scalar, I: Index>(
-    factors: &Direct<S, T, I>,
+pub(super) fn ensure_independent_rows<T: Scalar, I: Index>(
+    factors: &Direct<DynSpace, T, I>,
 ) -> Result<()> {
     ensure!(
         factors.condition() * T::Real::EPSILON.to_f64() <= 0.01,
@@ -110,8 +109,8 @@ pub(super) fn ensure_independent_rows<S: Space, T: Scalar, I: Index>(
 
 /// Whether `Aᴴ·A` and its factors might take at most `budget` multiplications. Each row makes a dense block of its length, so one dense row
 /// rules that out, and would make even the ordering slow.
-pub(super) fn may_be_cheap<S: Space, T: Scalar, I: Index>(
-    a: CrsRef<'_, S, T, I>,
+pub(super) fn may_be_cheap<T: Scalar, I: Index>(
+    a: CrsRef<'_, DynSpace, T, I>,
     budget: f64,
 ) -> Result<bool> {
     let offsets = a.graph().offsets().to_vec()?;
@@ -123,10 +122,10 @@ pub(super) fn may_be_cheap<S: Space, T: Scalar, I: Index>(
 }
 
 /// `A·Aᴴ`, through which a wide matrix gets its solution of least norm, unless that or its factors would take more multiplications than the `budget`.
-pub(super) fn outer_square<S: Space, T: Scalar, I: Index>(
-    a: CrsRef<'_, S, T, I>,
+pub(super) fn outer_square<T: Scalar, I: Index>(
+    a: CrsRef<'_, DynSpace, T, I>,
     budget: f64,
-) -> Result<Option<CrsMatrix<S, T, I>>> {
+) -> Result<Option<CrsMatrix<DynSpace, T, I>>> {
     let adjoint = sparse::adjoint(a)?;
     may_be_cheap(adjoint.view(), budget)?
         .then(|| spgemm(Op::Plain, a, Op::Plain, &adjoint))
@@ -134,11 +133,11 @@ pub(super) fn outer_square<S: Space, T: Scalar, I: Index>(
 }
 
 /// Refines `x` with `factors`: the QR of a tall matrix, or the Cholesky of a wide one's [`outer_square`].
-pub(super) fn refine<S: Space, T: Scalar, I: Index>(
-    a: CrsRef<'_, S, T, I>,
-    factors: &dyn Operator<S, T>,
-    b: VectorRef<'_, S, T>,
-    x: &mut Vector<S, T>,
+pub(super) fn refine<T: Scalar, I: Index>(
+    a: CrsRef<'_, DynSpace, T, I>,
+    factors: &dyn Operator<DynSpace, T>,
+    b: VectorRef<'_, DynSpace, T>,
+    x: &mut Vector<DynSpace, T>,
 ) -> Result<()> {
     const STEPS: usize = 3;
     let (mut r, mut step) = (b.zeros_like()?, Vector::zeros(a.space(), factors.shape().0)?);

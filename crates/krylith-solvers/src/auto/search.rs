@@ -2,30 +2,30 @@
 
 use std::time::Instant;
 
-use krylith_core::backend::Equilibration;
+use krylith_core::algorithm::{DynSpace, Equilibration, precompiled};
 use krylith_core::{
-    AsVectorMut, CrsRef, Error, Index, Real, Reason, Report, Result, Scalar, Space, Vector,
-    VectorMut, VectorRef, blas1, sparse,
+    AsVectorMut, CrsRef, Error, Index, Real, Reason, Report, Result, Scalar, Vector, VectorMut,
+    VectorRef, blas1, sparse,
 };
 
 use super::attempt::Outcome;
 use super::build::Builder;
 use super::candidates::{self, Candidate};
 use super::survey::Survey;
-use super::{AutoSolver, rectangular};
+use super::{Options, rectangular};
 use crate::driver::{ONE_DIGIT, Quality, Role, has_extreme_spread};
 use crate::monitor::default_rtol;
 use crate::{Method, PreconditionerSpec};
 
-pub(super) struct Search<'c, 'a, S, T, I> {
-    pub(super) options: &'c mut AutoSolver<'a, S, T>,
-    pub(super) builder: Builder<'c, S, T, I>,
+pub(super) struct Search<'c, 'a, T, I> {
+    pub(super) options: &'c mut Options<'a, T>,
+    pub(super) builder: Builder<'c, T, I>,
     /// Of a square matrix.
     pub(super) survey: Option<Survey>,
     /// It passes from one attempt's driver to the next.
-    pub(super) equilibration: Option<Equilibration<S, T>>,
+    pub(super) equilibration: Option<Equilibration<DynSpace, T>>,
     /// The best iterate so far.
-    x: VectorMut<'c, S, T>,
+    x: VectorMut<'c, DynSpace, T>,
     quality: Quality,
     /// Whether its error estimate vouches for part of it.
     has_digits: bool,
@@ -40,7 +40,7 @@ pub(super) struct Search<'c, 'a, S, T, I> {
     pub(super) was_stopped: bool,
 }
 
-impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
+impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
     pub(super) fn rtol(&self) -> f64 {
         self.options.rtol.unwrap_or(default_rtol::<T::Real>())
     }
@@ -51,7 +51,7 @@ impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
     }
 
     /// Makes the last attempt's result the solve's.
-    pub(super) fn adopt(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
+    pub(super) fn adopt(&mut self, outcome: &Outcome<T>) -> Result<()> {
         let (own, report) = (&outcome.report, &mut self.report);
         (report.method, report.spectrum) = (own.method, own.spectrum);
         report.reason = if outcome.forecast.is_some() { Reason::Stagnation } else { own.reason };
@@ -67,7 +67,7 @@ impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
     }
 
     /// Keeps a result that is no success, if it is the best so far. One method that the user chose leaves its own iterate, as a `Solver` does.
-    pub(super) fn keep_if_best(&mut self, outcome: &Outcome<S, T>) -> Result<()> {
+    pub(super) fn keep_if_best(&mut self, outcome: &Outcome<T>) -> Result<()> {
         let (own, quality) = (&outcome.report, outcome.quality);
         let has_digits = outcome.has_digits();
         let is_better = own.reason != Reason::NotFinite
@@ -172,7 +172,7 @@ impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
     }
 
     fn candidates(&mut self) -> Result<Vec<Candidate>> {
-        let (a, AutoSolver { method, preconditioner, .. }) = (self.builder.a, &*self.options);
+        let (a, Options { method, preconditioner, .. }) = (self.builder.a, &*self.options);
         if !self.builder.is_choosing {
             let candidates = candidates::for_choice(self.survey.as_ref(), *method, *preconditioner);
             let has_modes = self.options.near_null_space.is_some();
@@ -276,41 +276,44 @@ impl<S: Space, T: Scalar, I: Index> Search<'_, '_, S, T, I> {
     }
 }
 
-pub(super) fn solve<S: Space, T: Scalar, I: Index>(
-    options: &mut AutoSolver<'_, S, T>,
-    a: CrsRef<'_, S, T, I>,
-    b: VectorRef<'_, S, T>,
-    mut x: VectorMut<'_, S, T>,
-) -> Result<Report> {
-    let started = Instant::now();
-    let builder = Builder {
-        a,
-        b,
-        null_space: options.null_space,
-        near_null_space: options.near_null_space,
-        is_choosing: options.method.is_none() && options.preconditioner.is_none(),
-        ordered: Vec::new(),
-    };
-    let mut search = Search {
-        options,
-        builder,
-        survey: None,
-        equilibration: None,
-        x: x.view_mut(),
-        quality: Quality::default(),
-        has_digits: false,
-        report: Report::new("auto", Reason::NotFinite),
-        most_promising: None,
-        lack_of_memory: None,
-        may_lack_rank: false,
-        was_stopped: false,
-    };
-    if search.begin()? {
-        search.survey = (a.rows() == a.cols()).then(|| Survey::of(a)).transpose()?;
-        search.report.setup_time = started.elapsed();
-        search.try_candidates()?;
+#[precompiled]
+impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
+    pub(super) fn solve(
+        options: &mut Options<'_, T>,
+        a: CrsRef<'_, DynSpace, T, I>,
+        b: VectorRef<'_, DynSpace, T>,
+        mut x: VectorMut<'_, DynSpace, T>,
+    ) -> Result<Report> {
+        let started = Instant::now();
+        let builder = Builder {
+            a,
+            b,
+            null_space: options.null_space,
+            near_null_space: options.near_null_space,
+            is_choosing: options.method.is_none() && options.preconditioner.is_none(),
+            ordered: Vec::new(),
+        };
+        let mut search = Search {
+            options,
+            builder,
+            survey: None,
+            equilibration: None,
+            x: x.view_mut(),
+            quality: Quality::default(),
+            has_digits: false,
+            report: Report::new("auto", Reason::NotFinite),
+            most_promising: None,
+            lack_of_memory: None,
+            may_lack_rank: false,
+            was_stopped: false,
+        };
+        if search.begin()? {
+            search.survey = (a.rows() == a.cols()).then(|| Survey::of(a)).transpose()?;
+            search.report.setup_time = started.elapsed();
+            search.try_candidates()?;
+        }
+        let mut report = search.finish()?;
+        report.solve_time = started.elapsed().saturating_sub(report.setup_time);
+        report.into_result()
     }
-    let mut report = search.finish()?;
-    report.solve_time = started.elapsed().saturating_sub(report.setup_time);
-    Ok(report)
 }

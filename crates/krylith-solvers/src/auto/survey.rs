@@ -1,7 +1,8 @@
 //! What a few passes over a square matrix tell of how to solve with it.
 
+use krylith_core::algorithm::DynSpace;
 use krylith_core::kernel::{Crs, Graph, Max, Sum, parallel_reduce};
-use krylith_core::{CrsRef, Index, Real, Result, Scalar, Space, kernel};
+use krylith_core::{CrsRef, Index, Real, Result, Scalar, kernel};
 
 use crate::snapshot::is_nearly_hermitian;
 
@@ -60,7 +61,7 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub(super) fn of<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>) -> Result<Self> {
+    pub(super) fn of<T: Scalar, I: Index>(a: CrsRef<'_, DynSpace, T, I>) -> Result<Self> {
         let (n, each) = (
             a.rows() as u64,
             survey_row(a, T::Real::from_f64(16.0) * T::Real::EPSILON).label(LABEL),
@@ -79,8 +80,8 @@ impl Survey {
 }
 
 /// The most neighbouring rows, up to 6, that nearly always have the same columns.
-pub(super) fn unknowns_per_node<S: Space, T: Scalar, I: Index>(
-    a: CrsRef<'_, S, T, I>,
+pub(super) fn unknowns_per_node<T: Scalar, I: Index>(
+    a: CrsRef<'_, DynSpace, T, I>,
 ) -> Result<usize> {
     for size in (2..=6).rev().filter(|&size| a.rows().is_multiple_of(size)) {
         let nodes = a.rows() / size;

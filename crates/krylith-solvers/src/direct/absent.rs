@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::marker::PhantomData;
 
-use krylith_core::backend::{HostCrs, Team};
+use krylith_core::algorithm::{HostCrs, ThreadTeam};
 use krylith_core::{Index, Result, Scalar, bail};
 
 use super::Factorisation;
@@ -13,7 +13,7 @@ pub(super) struct HostFactors<T>(Infallible, PhantomData<T>);
 impl<T: Scalar> HostFactors<T> {
     pub(super) fn analyse<I: Index>(
         factorisation: Factorisation,
-        _: &(dyn Team + 'static),
+        _: &(dyn ThreadTeam + 'static),
         _: &HostCrs<'_, T, I>,
     ) -> Result<Self> {
         bail!(Unsupported, "{}: this needs krylith's feature `faer`", factorisation.name())

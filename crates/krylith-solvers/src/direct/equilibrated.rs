@@ -1,6 +1,6 @@
 //! Factors of a matrix whose rows are equilibrated first, and what solves with them tell of its condition.
 
-use krylith_core::backend::{HostCrs, Team, alloc, nearest_power_of_two};
+use krylith_core::algorithm::{HostCrs, ThreadTeam, alloc, nearest_power_of_two};
 use krylith_core::random::Stream;
 use krylith_core::{Index, Real, Result, Scalar, ensure};
 
@@ -35,7 +35,7 @@ impl<T: Scalar> EquilibratedFactors<T> {
     /// The rows of `transpose` are the matrix's columns.
     pub(super) fn analyse<I: Index>(
         factorisation: Factorisation,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         transpose: &HostCrs<'_, T, I>,
     ) -> Result<Self> {
         let rows = transpose.shape().1;
@@ -57,7 +57,7 @@ impl<T: Scalar> EquilibratedFactors<T> {
     /// Factorises the matrix whose columns are the rows of `transpose`.
     pub(super) fn factorise<I: Index>(
         &mut self,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         transpose: &HostCrs<'_, T, I>,
     ) -> Result<()> {
         let (rows, values) = (transpose.columns(), transpose.values());

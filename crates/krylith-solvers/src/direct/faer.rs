@@ -1,6 +1,6 @@
 //! The factors, from faer.
 
-use krylith_core::backend::{HostCrs, Team, alloc};
+use krylith_core::algorithm::{HostCrs, ThreadTeam, alloc};
 use krylith_core::{Error, ErrorKind, Index, Result, Scalar};
 use krylith_faer::sparse::{Analysis, Factors, Failure, Kind, factors};
 
@@ -30,7 +30,7 @@ impl<T: Scalar> HostFactors<T> {
     /// The rows of `transpose` are the matrix's columns.
     pub(super) fn analyse<I: Index>(
         factorisation: Factorisation,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         transpose: &HostCrs<'_, T, I>,
     ) -> Result<Self> {
         let kind = match factorisation {

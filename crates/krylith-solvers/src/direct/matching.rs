@@ -1,11 +1,11 @@
 //! Whether a pattern leaves room for independent columns, by augmenting paths with a look ahead (Duff, 1981).
 
-use krylith_core::backend::{HostCrs, Team, alloc};
+use krylith_core::algorithm::{HostCrs, ThreadTeam, alloc};
 use krylith_core::{Index, Result, Scalar};
 
 /// The first column that cannot get a row of its own, if those before it all have one. The rows of `transpose` are the matrix's columns.
 pub(super) fn unmatched_column<T: Scalar, I: Index>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     transpose: &HostCrs<'_, T, I>,
 ) -> Result<Option<usize>> {
     const NONE: usize = usize::MAX;

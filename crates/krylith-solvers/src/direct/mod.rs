@@ -1,28 +1,29 @@
 //! Sparse LU, Cholesky and QR, on the host.
 
 mod equilibrated;
+mod factored;
 #[cfg_attr(feature = "faer", path = "faer.rs")]
 #[cfg_attr(not(feature = "faer"), path = "absent.rs")]
 mod host;
 mod matching;
 
 use std::fmt;
-use std::sync::Mutex;
+use std::marker::PhantomData;
 
-use krylith_core::backend::{asymmetry, ensure_square};
 use krylith_core::{
-    AsVector, AsVectorMut, CrsGraph, CrsRef, Index, Operator, Real, Report, Result, Scalar, Space,
-    VectorMut, VectorRef, bail, blas1, ensure, sparse,
+    AsVector, AsVectorMut, CrsRef, Index, Operator, Report, Result, Scalar, Space, VectorMut,
+    VectorRef,
 };
+use strum::IntoStaticStr;
 
-use self::equilibrated::EquilibratedFactors;
-use crate::Method;
-use crate::driver::{Driver, Factors, Role};
-use crate::preconditioner::{lock, refreshed_by_its_method};
-use crate::snapshot::ensure_same_pattern;
+use self::factored::Factored;
+use crate::driver::Factors;
+use crate::erased::erased_operator;
+use crate::preconditioner::refreshed_by_its_method;
 
 /// A kind of [`Direct`] factorisation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Factorisation {
     /// For a square matrix, with partial pivoting on equilibrated rows.
@@ -42,11 +43,7 @@ impl fmt::Display for Factorisation {
 impl Factorisation {
     /// The lower-case name.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Lu => "lu",
-            Self::Cholesky => "cholesky",
-            Self::Qr => "qr",
-        }
+        self.into()
     }
 }
 
@@ -68,11 +65,8 @@ impl Factorisation {
 /// ```
 #[doc(alias("splu", "PCLU", "PCCHOLESKY"))]
 pub struct Direct<S, T, I = i32> {
-    factorisation: Factorisation,
-    graph: CrsGraph<S, I>,
-    /// The factors, unless the matrix is empty.
-    host: Mutex<Option<EquilibratedFactors<T>>>,
-    is_factorised: bool,
+    body: Factored<T, I>,
+    space: PhantomData<fn() -> S>,
 }
 
 impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
@@ -91,86 +85,32 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         factorisation: Factorisation,
         a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<Self> {
-        let (a, name) = (a.into(), factorisation.name());
-        let ((m, n), team) = (a.shape(), a.space().backend().team());
-        match factorisation {
-            Factorisation::Qr => {
-                ensure!(
-                    m >= n,
-                    Shape,
-                    "{name}: a {m}×{n} matrix has many least-squares solutions; use lsmr"
-                );
-            }
-            _ => ensure_square(name, (m, n))?,
-        }
-        let mut factors = None;
-        if n > 0 {
-            let transpose = sparse::transpose(a)?;
-            let transpose = transpose.view().to_host()?;
-            // faer's QR cannot take such a pattern.
-            if factorisation == Factorisation::Qr
-                && let Some(column) = matching::unmatched_column(team, &transpose)?
-            {
-                bail!(
-                    Singular,
-                    "{name}: the matrix is singular, since column {column} and some before it have entries in too few rows; columns start at 0"
-                );
-            }
-            factors = Some(EquilibratedFactors::analyse(factorisation, team, &transpose)?);
-        }
-        let host = Mutex::new(factors);
-        Ok(Self { factorisation, graph: a.graph().to_shared()?, host, is_factorised: false })
+        Ok(Self { body: Factored::analyse(factorisation, a.into().erased())?, space: PhantomData })
     }
 
-    fn cost(&self) -> [f64; 2] {
-        lock(&self.host).as_ref().map_or([0.0; 2], EquilibratedFactors::cost)
-    }
-
-    /// The factors as a means to estimate errors. That takes solves with the adjoint, which QR does not have.
-    pub(crate) fn as_factors(&self) -> Option<&dyn Factors<S, T>> {
-        (self.factorisation != Factorisation::Qr).then_some(self)
+    /// The factors as a means to estimate errors.
+    pub(crate) fn as_factors(&self) -> Option<&dyn Factors<T>> {
+        self.body.as_factors()
     }
 
     /// An estimate of the condition number of a square matrix with equilibrated rows.
     pub(crate) fn condition(&self) -> f64 {
-        lock(&self.host).as_mut().map_or(1.0, EquilibratedFactors::condition)
+        self.body.condition()
     }
 
     /// The most entries that the factors have. LU's are often far fewer, as its bound allows for any pivots.
     pub fn nnz(&self) -> usize {
-        self.cost()[0] as usize
+        self.body.cost()[0] as usize
     }
 
     /// About the most multiplications that computing them takes.
     pub fn multiplications(&self) -> f64 {
-        self.cost()[1]
+        self.body.cost()[1]
     }
 
     /// Factorises new values on the same pattern, in the old order.
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
-        let (a, name, (m, n)) = (a.into(), self.factorisation.name(), self.graph.shape());
-        let (backend, (p, q)) = (self.graph.space().backend(), a.shape());
-        ensure!((m, n) == (p, q), Shape, "{name} is of a {m}×{n} matrix, but this one is {p}×{q}");
-        backend.ensure_shares_memory(a.space().backend(), name)?;
-        ensure_same_pattern(name, self.graph.view(), a.graph())?;
-        ensure!(
-            sparse::norm_max(a)?.is_finite(),
-            InvalidArgument,
-            "{name}: the matrix has an entry that is not finite"
-        );
-        let is_refused = self.factorisation == Factorisation::Cholesky
-            && asymmetry(a)? > T::Real::EPSILON.sqrt().to_f64();
-        ensure!(
-            !is_refused,
-            InvalidArgument,
-            "{name}: the matrix is not Hermitian, or stores only one triangle; use lu"
-        );
-        self.is_factorised = false;
-        if let Some(factors) = &mut *lock(&self.host) {
-            factors.factorise(backend.team(), &sparse::transpose(a)?.view().to_host()?)?;
-        }
-        self.is_factorised = true;
-        Ok(())
+        self.body.refresh(a.into().erased())
     }
 
     /// Overwrites `x` with the solution for `a`, which is the matrix that was factorised or one near it. The answer is refined, and judged as a [`Solver`](crate::Solver)'s is.
@@ -181,48 +121,18 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         b: &impl AsVector<S, T>,
         x: &mut impl AsVectorMut<S, T>,
     ) -> Result<Report> {
-        const MOST_REFINEMENTS: usize = 20;
-        let (name, (m, n), (p, q)) = (self.factorisation.name(), self.graph.shape(), a.shape());
-        ensure!((m, n) == (p, q), Shape, "{name} is of a {m}×{n} matrix, but this one is {p}×{q}");
-        self.apply(b.view(), x.view_mut())?;
-        let mut driver = Driver::new(if m == n { Method::Gmres } else { Method::Lsmr });
-        driver.rules.max_iterations = Some(MOST_REFINEMENTS);
-        driver.factors = self.as_factors();
-        let preconditioner = (m == n).then_some(self as &dyn Operator<S, T>);
-        driver.solve(Role::Outer, &a, preconditioner, b.view(), x.view_mut())
+        let b = b.view();
+        self.body.solve(&erased_operator(b.space(), &a), b.erased(), x.view_mut().erased())
     }
 }
 
 impl<S: Space, T: Scalar, I: Index> Operator<S, T> for Direct<S, T, I> {
     fn shape(&self) -> (usize, usize) {
-        (self.graph.cols(), self.graph.rows())
+        self.body.shape()
     }
 
-    fn apply(&self, x: VectorRef<'_, S, T>, mut y: VectorMut<'_, S, T>) -> Result<()> {
-        let (name, (m, n), (p, q)) =
-            (self.factorisation.name(), self.graph.shape(), (x.len(), y.len()));
-        ensure!(
-            (m, n) == (p, q),
-            Shape,
-            "{name} is of a {m}×{n} matrix, but the vectors have lengths {p} and {q}"
-        );
-        blas1::ensure_compatible(name, &x.slice(..n)?, &y)?;
-        ensure!(
-            self.is_factorised,
-            StalePlan,
-            "{name}: there are no factors yet, or the last refresh failed; call `refresh`"
-        );
-        let Some(factors) = &mut *lock(&self.host) else { return Ok(()) };
-        x.copy_to_slice(&mut factors.vector)?;
-        factors.solve();
-        y.copy_from_slice(&factors.vector[..n])
-    }
-}
-
-impl<S: Space, T: Scalar, I: Index> Factors<S, T> for Direct<S, T, I> {
-    fn amplify(&self, w: VectorRef<'_, S, T>, enough: f64) -> Result<f64> {
-        let w = w.to_vec()?;
-        Ok(lock(&self.host).as_mut().map_or(0.0, |factors| factors.amplify(&w, enough)))
+    fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
+        self.body.substitute(x.erased(), y.erased())
     }
 }
 
@@ -231,7 +141,7 @@ refreshed_by_its_method!(Direct);
 impl<S: Space, T: Scalar, I: Index> fmt::Debug for Direct<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Direct")
-            .field("factorisation", &self.factorisation)
+            .field("factorisation", &self.body.factorisation)
             .field("entries", &self.nnz())
             .finish_non_exhaustive()
     }

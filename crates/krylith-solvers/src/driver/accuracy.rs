@@ -3,9 +3,9 @@
 //! The residual is known only to within the rounding of its terms, so the error of `x` is at most about `|A⁻¹|·w`, where `w` combines `|r|` and
 //! `ε·(|A|·|x| + |b|)`. Each measure is computed when it is first asked for.
 
-use krylith_core::backend::Rounding;
+use krylith_core::algorithm::{DynSpace, Rounding};
 use krylith_core::{
-    AsVector, AsVectorMut, Error, Real, Reason, Result, Scalar, Space, Vector, VectorRef, blas1,
+    AsVector, AsVectorMut, Error, Real, Reason, Result, Scalar, Vector, VectorRef, blas1,
 };
 
 use super::doubt::{Checkpoint, Doubt, Iterate};
@@ -15,34 +15,34 @@ use super::{Algorithm, Driver, Role, System};
 use crate::Method;
 
 /// A factorisation of a square matrix `A`.
-pub(crate) trait Factors<S, T>: Sync {
+pub(crate) trait Factors<T>: Sync {
     /// An estimate of `‖ |A⁻¹|·w ‖∞`. A cheaper and higher one will do if it is at most `enough`.
-    fn amplify(&self, w: VectorRef<'_, S, T>, enough: f64) -> Result<f64>;
+    fn amplify(&self, w: VectorRef<'_, DynSpace, T>, enough: f64) -> Result<f64>;
 }
 
-pub(super) struct Accuracy<'c, S, T> {
-    system: &'c System<'c, S, T>,
-    x: VectorRef<'c, S, T>,
-    r: VectorRef<'c, S, T>,
+pub(super) struct Accuracy<'c, T> {
+    system: &'c System<'c, T>,
+    x: VectorRef<'c, DynSpace, T>,
+    r: VectorRef<'c, DynSpace, T>,
     /// Whether `x` is known to be zero.
     is_zero: bool,
     /// `|A|·|x| + |b|`, once the rounding has been measured.
-    terms: &'c mut Vector<S, T>,
-    factors: Option<&'c dyn Factors<S, T>>,
+    terms: &'c mut Vector<DynSpace, T>,
+    factors: Option<&'c dyn Factors<T>>,
     /// How to solve for the error where there are no factors, and in how many iterations.
-    solver: Option<(Algorithm, usize)>,
+    solver: Option<(Algorithm<'c, T>, usize)>,
     /// With the iterations so far.
-    checkpoint: Option<(&'c mut Checkpoint<S, T>, usize)>,
+    checkpoint: Option<(&'c mut Checkpoint<T>, usize)>,
     rounding: Option<Rounding>,
     error: Option<f64>,
 }
 
-impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
+impl<'c, T: Scalar> Accuracy<'c, T> {
     pub(super) fn new(
-        system: &'c System<'c, S, T>,
-        [x, r]: [VectorRef<'c, S, T>; 2],
+        system: &'c System<'c, T>,
+        [x, r]: [VectorRef<'c, DynSpace, T>; 2],
         is_zero: bool,
-        terms: &'c mut Vector<S, T>,
+        terms: &'c mut Vector<DynSpace, T>,
     ) -> Self {
         let (factors, solver, rounding, error) = (None, None, None, None);
         Self { system, x, r, is_zero, terms, factors, solver, checkpoint: None, rounding, error }
@@ -51,8 +51,8 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
     /// Gives the means to estimate the forward error. Factors say nothing of a matrix that is declared singular.
     pub(super) fn estimating(
         self,
-        factors: Option<&'c dyn Factors<S, T>>,
-        algorithm: Algorithm,
+        factors: Option<&'c dyn Factors<T>>,
+        algorithm: Algorithm<'c, T>,
         limit: usize,
     ) -> Self {
         let factors = factors.filter(|_| self.system.null_space.is_none());
@@ -62,7 +62,7 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
     /// Has each success examined, by a solve that has taken so many iterations.
     pub(super) fn doubting(
         self,
-        checkpoint: Option<&'c mut Checkpoint<S, T>>,
+        checkpoint: Option<&'c mut Checkpoint<T>>,
         iterations: usize,
     ) -> Self {
         Self { checkpoint: checkpoint.map(|checkpoint| (checkpoint, iterations)), ..self }
@@ -183,7 +183,11 @@ impl<'c, S: Space, T: Scalar> Accuracy<'c, S, T> {
     /// Rounding matters only where `x` lies along the directions that `A⁻¹` amplifies most, so `w` gets the signs of `x`. With a Hermitian
     /// matrix, much of `w` is then amplified too, and one digit is enough. With another, the part that is amplified may be as small as that of a
     /// random vector, and the solve must go on until it shows.
-    fn solve_for_error(&mut self, algorithm: Algorithm, limit: usize) -> Result<Option<f64>> {
+    fn solve_for_error(
+        &mut self,
+        algorithm: Algorithm<'c, T>,
+        limit: usize,
+    ) -> Result<Option<f64>> {
         let rtol = if algorithm.method.needs_hermitian() { ONE_DIGIT } else { 1e-5 };
         let System { a, preconditioner, b, null_space, .. } = *self.system;
         let (mut w, mut error) = (b.zeros_like()?, self.x.zeros_like()?);

@@ -2,21 +2,23 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use krylith_core::algorithm::{Capabilities, DynSpace};
 use krylith_core::{
-    Communicator, Operator, Reduction, Result, Scalar, Side, Space, VectorRef, blas1, ensure,
+    Communicator, Operator, Reduction, Result, Scalar, Side, VectorRef, blas1, ensure,
 };
 
 use super::{Algorithm, Driver};
 use crate::Method;
+use crate::krylov::Choice;
 use crate::spectrum::ensure_interval;
 
-impl<S: Space, T: Scalar> Driver<'_, S, T> {
+impl<T: Scalar> Driver<'_, T> {
     pub(super) fn validate(
         &self,
-        a: &dyn Operator<S, T>,
-        preconditioner: Option<&dyn Operator<S, T>>,
-        b: VectorRef<'_, S, T>,
-        x: VectorRef<'_, S, T>,
+        a: &dyn Operator<DynSpace, T>,
+        preconditioner: Option<&dyn Operator<DynSpace, T>>,
+        b: VectorRef<'_, DynSpace, T>,
+        x: VectorRef<'_, DynSpace, T>,
     ) -> Result<()> {
         self.validate_options(preconditioner.is_none_or(Operator::is_linear))?;
         let (name, (rows, cols), (m, n)) = (self.algorithm.method, a.shape(), (b.len(), x.len()));
@@ -42,7 +44,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             .and_then(Operator::as_diagonal)
             .map(|d| (d.space(), "the preconditioner and b"));
         for (space, operands) in matrix.into_iter().chain(diagonal) {
-            let shared = space.backend().ensure_shares_memory(b.space().backend(), operands);
+            let shared = space.ensure_shares_memory(b.space(), operands);
             shared.map_err(|error| error.within(name))?;
         }
         self.null_space.map_or(Ok(()), |null_space| null_space.ensure_fits(b))?;
@@ -54,18 +56,19 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
     pub(super) fn compare_with<'c>(
         &self,
         ranks: &'c dyn Communicator,
-        preconditioner: Option<&dyn Operator<S, T>>,
+        preconditioner: Option<&dyn Operator<DynSpace, T>>,
     ) -> Result<Option<&'c dyn Communicator>> {
         let (rules, mut hasher) = (&self.rules, DefaultHasher::new());
         let Algorithm { method, restart, reduces_once, relaxation, spectrum, side } =
             self.algorithm;
         let [least, greatest] = spectrum.map_or([None; 2], |ends| ends.map(Some));
         (
-            (method, restart, reduces_once, side == Side::Left),
+            (method.name(), restart, reduces_once, side == Side::Left),
             (rules.max_iterations, rules.fixed_iterations, rules.has_test(), rules.reference as u8),
             [rules.rtol, rules.atol, relaxation, least, greatest].map(|x| x.map(f64::to_bits)),
-            self.null_space
-                .map(|null_space| [null_space.basis().len(), null_space.left_basis().len()]),
+            self.null_space.map(|null_space| {
+                [Side::Right, Side::Left].map(|side| null_space.basis(side).count())
+            }),
             preconditioner.map(|m| (m.is_linear(), m.as_diagonal().is_some())),
         )
             .hash(&mut hasher);
@@ -101,13 +104,17 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         spectrum.map_or(Ok(()), ensure_interval)?;
         let is_left = side == Side::Left;
         ensure!(
-            !is_left || matches!(name, Method::BiCgStab | Method::Gmres),
+            !is_left || matches!(name, Choice::BuiltIn(Method::BiCgStab | Method::Gmres)),
             InvalidArgument,
             "{name} cannot precondition on the left; bicgstab and gmres can"
         );
         ensure!(
             is_linear
-                || !(is_left || matches!(name, Method::Minres | Method::Lsmr | Method::Chebyshev)),
+                || !(is_left
+                    || matches!(
+                        name,
+                        Choice::BuiltIn(Method::Minres | Method::Lsmr | Method::Chebyshev)
+                    )),
             InvalidArgument,
             "{name}{} needs a preconditioner that is one fixed linear map; use fgmres",
             if is_left { " on the left" } else { "" }

@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use krylith_core::backend::{DeviceScalars, nearest_power_of_two, sharing_failure};
+use krylith_core::algorithm::{DeviceScalars, DynSpace, nearest_power_of_two, sharing_failure};
 use krylith_core::{
     AnyCrsRef, AsVectorMut, Error, Op, Operator, PlannedOperator, Real, Reason, Report, Result,
-    Scalar, Side, Space, SpmvPlan, Vector, VectorMut, VectorRef, blas1,
+    Scalar, Side, SpmvPlan, Vector, VectorMut, VectorRef, blas1,
 };
 
 use super::elementwise::pseudo_invert;
@@ -15,11 +15,12 @@ use super::left::OnTheLeft;
 use super::verdict::Standing;
 use super::{Algorithm, Role, System, equilibrated};
 use crate::Method;
-use crate::methods::{Cycle, Failure, Settings, Workspace};
+use crate::krylov::Map;
+use crate::krylov::{Cycle, Ending, Settings, Workspace};
+use crate::method::WorkVectors;
+use crate::method::tape::Tape;
 use crate::monitor::{Monitor, Rules};
 use crate::null_space::Projected;
-use crate::pool::Pool;
-use crate::scalars::Map;
 use crate::spectrum::{Lanczos, estimate_by_cg};
 
 /// Which residual a cycle works on.
@@ -30,22 +31,22 @@ pub(super) enum Plan {
 }
 
 /// What the cycles keep from one solve to the next.
-pub(super) struct Kept<S, T> {
-    pub(super) workspace: Workspace<S, T>,
+pub(super) struct Kept<T> {
+    pub(super) workspace: Workspace<T>,
     /// Room between two operators, and the diagonal of `D⁻¹`.
-    like_b: Pool<S, T>,
+    like_b: WorkVectors<T>,
     /// A cycle's correction, where it cannot go straight into `x`.
-    correction: Pool<S, T>,
+    correction: WorkVectors<T>,
     lanczos: Lanczos,
-    spmv_plan: Option<SpmvPlan<S, T>>,
+    spmv_plan: Option<SpmvPlan<DynSpace, T>>,
 }
 
-impl<S: Space, T: Scalar> Default for Kept<S, T> {
+impl<T: Scalar> Default for Kept<T> {
     fn default() -> Self {
         Self {
             workspace: Workspace::default(),
-            like_b: Pool::new(),
-            correction: Pool::new(),
+            like_b: WorkVectors::new(),
+            correction: WorkVectors::new(),
             lanczos: Lanczos::default(),
             spmv_plan: None,
         }
@@ -53,13 +54,13 @@ impl<S: Space, T: Scalar> Default for Kept<S, T> {
 }
 
 /// The cycles of one solve.
-pub(super) struct Cycles<'c, S, T> {
-    system: &'c System<'c, S, T>,
-    algorithm: Algorithm,
+pub(super) struct Cycles<'c, T> {
+    system: &'c System<'c, T>,
+    algorithm: Algorithm<'c, T>,
     settings: Settings,
-    kept: &'c mut Kept<S, T>,
+    kept: &'c mut Kept<T>,
     /// The matrix, if its products are to be planned.
-    planned: Option<AnyCrsRef<'c, S, T>>,
+    planned: Option<AnyCrsRef<'c, DynSpace, T>>,
     runs_ahead: bool,
     estimates_spectrum: bool,
     planning_time: Duration,
@@ -68,16 +69,16 @@ pub(super) struct Cycles<'c, S, T> {
 
 /// Divides `r`, whose norm this is, by a power of two near it, and returns that. With `‖r‖` near 1, no method's inner products overflow or
 /// underflow, whatever the scale of `b`.
-fn normalise<S: Space, T: Scalar>(norm: f64, r: &mut Vector<S, T>) -> Result<f64> {
+fn normalise<T: Scalar>(norm: f64, r: &mut Vector<DynSpace, T>) -> Result<f64> {
     let power = nearest_power_of_two::<T::Real>(norm);
     blas1::scal(T::from_f64(power.recip()), r).map(|()| power)
 }
 
-impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
+impl<'c, T: Scalar> Cycles<'c, T> {
     pub(super) fn new(
-        system: &'c System<'c, S, T>,
-        algorithm: Algorithm,
-        kept: &'c mut Kept<S, T>,
+        system: &'c System<'c, T>,
+        algorithm: Algorithm<'c, T>,
+        kept: &'c mut Kept<T>,
         should_plan: bool,
     ) -> Self {
         let settings = Settings {
@@ -102,7 +103,7 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
 
     pub(super) fn prepare(&mut self, role: Role, rules: &Rules<'_>) {
         let System { a, preconditioner, b, null_space, .. } = *self.system;
-        self.runs_ahead = DeviceScalars::<S, T>::is_available(b.space())
+        self.runs_ahead = DeviceScalars::<DynSpace, T>::is_available(b.space())
             && b.communicator().is_none()
             && !rules.has_test()
             && a.may_run_ahead()
@@ -114,16 +115,16 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
     }
 
     /// A vector like `b`, which is free between cycles.
-    pub(super) fn room(&mut self) -> Result<&mut Vector<S, T>> {
-        let ([room], _) = self.kept.workspace.vectors.split(0, &self.system.b)?;
+    pub(super) fn room(&mut self) -> Result<&mut Vector<DynSpace, T>> {
+        let [room] = self.kept.workspace.vectors.like(&self.system.b)?;
         Ok(room)
     }
 
     /// Sets `r = b − A·x`, and returns its norm.
     pub(super) fn true_residual(
         &mut self,
-        x: VectorRef<'_, S, T>,
-        r: &mut Vector<S, T>,
+        x: VectorRef<'_, DynSpace, T>,
+        r: &mut Vector<DynSpace, T>,
     ) -> Result<f64> {
         let System { a, b, .. } = *self.system;
         let planned = planned(&mut self.kept.spmv_plan, &self.planned, &mut self.planning_time)?;
@@ -140,11 +141,11 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
         &mut self,
         plan: Plan,
         standing: Standing,
-        x: VectorMut<'_, S, T>,
-        r: &mut Vector<S, T>,
-        optimality: Option<&mut Optimality<'_, S, T>>,
+        x: VectorMut<'_, DynSpace, T>,
+        r: &mut Vector<DynSpace, T>,
+        optimality: Option<&mut Optimality<'_, T>>,
         monitor: &mut Monitor<'_, '_>,
-    ) -> Result<Failure> {
+    ) -> Result<Ending> {
         let (system, before) = (self.system, monitor.iterations());
         let outcome = self.correct(plan, standing, x, r, optimality, monitor);
         // The solve goes on past an inner one that has failed, if it has on all ranks.
@@ -168,11 +169,11 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
         &mut self,
         plan: Plan,
         standing: Standing,
-        mut x: VectorMut<'_, S, T>,
-        r: &mut Vector<S, T>,
-        optimality: Option<&mut Optimality<'_, S, T>>,
+        mut x: VectorMut<'_, DynSpace, T>,
+        r: &mut Vector<DynSpace, T>,
+        optimality: Option<&mut Optimality<'_, T>>,
         monitor: &mut Monitor<'_, '_>,
-    ) -> Result<Failure> {
+    ) -> Result<Ending> {
         let System { a, null_space, uneven_rows, .. } = *self.system;
         if let Some(least_squares) = standing.least_squares {
             self.settings.reduction = least_squares.reduction;
@@ -184,8 +185,8 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
         }
 
         carrier.as_mut().map_or(Ok(()), |carrier| carrier.restore_residual(r))?;
-        let mut pool = std::mem::replace(&mut self.kept.correction, Pool::new());
-        let ([correction], _) = pool.split(0, &x)?;
+        let mut pool = std::mem::replace(&mut self.kept.correction, WorkVectors::new());
+        let [correction] = pool.like(&x)?;
         blas1::fill(T::ZERO, correction)?;
         let weights = rows.map(|rows| rows.weights());
         let outcome = self.cycle(weights, standing, correction.view_mut(), r, monitor);
@@ -195,7 +196,9 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
         }
         // After a failure the ranks may be out of step, so nothing more is sent.
         if outcome.is_ok() {
-            null_space.map(|null_space| null_space.project(correction)).transpose()?;
+            null_space
+                .map(|null_space| null_space.project(Side::Right, correction.view_mut()))
+                .transpose()?;
             carrier.map_or(Ok(()), |carrier| carrier.follow(a, correction, r))?;
             blas1::axpy(T::ONE, correction, &mut x)?;
         }
@@ -206,12 +209,12 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
     /// Runs the method, on rows with these `weights` if there are any.
     fn cycle(
         &mut self,
-        weights: Option<&Vector<S, T>>,
+        weights: Option<&Vector<DynSpace, T>>,
         standing: Standing,
-        x: VectorMut<'_, S, T>,
-        r: &mut Vector<S, T>,
+        x: VectorMut<'_, DynSpace, T>,
+        r: &mut Vector<DynSpace, T>,
         monitor: &mut Monitor<'_, '_>,
-    ) -> Result<Failure> {
+    ) -> Result<Ending> {
         let System { a, preconditioner, b, null_space, .. } = *self.system;
         let Kept { workspace, like_b, lanczos, spmv_plan, .. } = &mut *self.kept;
         let Algorithm { method, side, .. } = self.algorithm;
@@ -222,7 +225,7 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
             .zip(null_space)
             .map(|(inner, null_space)| Projected { inner, null_space });
         let mut preconditioner =
-            projected.as_ref().map(|m| m as &dyn Operator<S, T>).or(preconditioner);
+            projected.as_ref().map(|m| m as &dyn Operator<DynSpace, T>).or(preconditioner);
         if method == Method::Chebyshev && self.settings.spectrum[1] == 0.0 {
             match estimate_by_cg(map.operator(), preconditioner, null_space, b)? {
                 Ok(spectrum) => self.settings.spectrum = spectrum,
@@ -239,7 +242,7 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
         let (left, shared, scaled);
         let mut transformed_norm = None;
         if let Some(weights) = weights {
-            let ([between, norms], _) = like_b.split(0, &b)?;
+            let [between, norms] = like_b.like(&b)?;
             pseudo_invert(weights, norms)?;
             blas1::multiply(weights, r, between)?;
             blas1::copy(between, r)?;
@@ -249,9 +252,10 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
             scaled =
                 equilibrated::operators(method, map.operator(), preconditioner, diagonals, &shared);
             map = Map::Other(&scaled.0);
-            preconditioner = scaled.1.as_ref().map(|m| m as &dyn Operator<S, T>).or(preconditioner);
+            preconditioner =
+                scaled.1.as_ref().map(|m| m as &dyn Operator<DynSpace, T>).or(preconditioner);
         } else if let Some(m) = preconditioner.take_if(|_| side == Side::Left) {
-            let ([between], _) = like_b.split(0, &b)?;
+            let [between] = like_b.like(&b)?;
             left = OnTheLeft::new(map.operator(), m, between);
             transformed_norm = Some(left.precondition(r)?);
             map = Map::Other(&left);
@@ -267,6 +271,7 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
         }
 
         lanczos.begin();
+        let tape = Tape::default();
         let cycle = Cycle {
             a: map,
             preconditioner,
@@ -278,7 +283,7 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
             runs_ahead: self.runs_ahead,
             monitor,
         };
-        method.run(cycle, r, workspace)
+        method.run(cycle, r, &tape, workspace)
     }
 
     /// Adds the spectrum and the time of planning to the report. Returns the error of an inner solve, if one has failed.
@@ -289,11 +294,11 @@ impl<'c, S: Space, T: Scalar> Cycles<'c, S, T> {
 }
 
 /// `a`, if it is given, with the plan in `slot`, which is refreshed or replaced to serve it. That adds to `time`.
-fn planned<'p, S: Space, T: Scalar>(
-    slot: &'p mut Option<SpmvPlan<S, T>>,
-    a: &'p Option<AnyCrsRef<'_, S, T>>,
+fn planned<'p, T: Scalar>(
+    slot: &'p mut Option<SpmvPlan<DynSpace, T>>,
+    a: &'p Option<AnyCrsRef<'_, DynSpace, T>>,
     time: &mut Duration,
-) -> Result<Option<PlannedOperator<'p, S, T>>> {
+) -> Result<Option<PlannedOperator<'p, DynSpace, T>>> {
     let Some(a) = a else { return Ok(None) };
     let started = Instant::now();
     let plan = match slot.take().filter(|plan| plan.fits(a)) {

@@ -4,14 +4,15 @@
 //! if `M` is good. If `M` is not good the method is slow, and `k` products show a condition number of about `k²`. After the second sign, the
 //! solve goes on until a much lower residual leaves `x` as it was.
 
-use krylith_core::backend::Rounding;
-use krylith_core::{AsVectorMut, Real, Result, Scalar, Space, Vector, VectorRef, blas1};
+use krylith_core::algorithm::{DynSpace, Rounding};
+use krylith_core::{AsVectorMut, Real, Result, Scalar, Vector, VectorRef, blas1};
 
 use super::System;
 use super::verdict::has_extreme_spread;
 use crate::Method;
+use crate::krylov::Choice;
+use crate::method::WorkVectors;
 use crate::monitor::default_rtol;
-use crate::pool::Pool;
 
 /// Why the solve must go on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,27 +24,27 @@ pub(super) enum Doubt {
 }
 
 /// The iterate that later ones are compared with.
-pub(super) struct Checkpoint<S, T> {
-    x: Pool<S, T>,
+pub(super) struct Checkpoint<T> {
+    x: WorkVectors<T>,
     /// Its relative residual, if this solve has saved one.
     residual: Option<f64>,
 }
 
 /// An iterate that meets the tolerance.
-pub(super) struct Iterate<'c, S, T> {
-    pub(super) x: VectorRef<'c, S, T>,
-    pub(super) r: VectorRef<'c, S, T>,
+pub(super) struct Iterate<'c, T> {
+    pub(super) x: VectorRef<'c, DynSpace, T>,
+    pub(super) r: VectorRef<'c, DynSpace, T>,
     pub(super) rounding: Rounding,
     pub(super) relative_residual: f64,
     /// Whether another cycle might lower its residual.
     pub(super) can_improve: bool,
-    pub(super) method: Method,
+    pub(super) method: Choice<'c, T>,
     pub(super) iterations: usize,
 }
 
-impl<S: Space, T: Scalar> Checkpoint<S, T> {
+impl<T: Scalar> Checkpoint<T> {
     pub(super) fn new() -> Self {
-        Self { x: Pool::new(), residual: None }
+        Self { x: WorkVectors::new(), residual: None }
     }
 
     pub(super) fn clear(&mut self) {
@@ -53,9 +54,9 @@ impl<S: Space, T: Scalar> Checkpoint<S, T> {
     /// `None` if the iterate can be trusted. It overwrites `room`.
     pub(super) fn examine(
         &mut self,
-        system: &System<'_, S, T>,
-        iterate: &Iterate<'_, S, T>,
-        room: &mut Vector<S, T>,
+        system: &System<'_, T>,
+        iterate: &Iterate<'_, T>,
+        room: &mut Vector<DynSpace, T>,
     ) -> Result<Option<Doubt>> {
         /// The greatest relative error that needs no closer look.
         const HARMLESS: f64 = 0.01;
@@ -74,7 +75,7 @@ impl<S: Space, T: Scalar> Checkpoint<S, T> {
         if relative_residual > 0.1 * saved_residual && can_improve {
             return Ok(Some(Doubt::Unsettled));
         }
-        let ([saved], _) = self.x.split(0, &x)?;
+        let [saved] = self.x.like(&x)?;
         blas1::update(T::ONE, &x, -T::ONE, &*saved, T::ZERO, room)?;
         if blas1::norm_inf(room)?.to_f64() <= 2.0 * HARMLESS * rounding.solution_norm {
             return Ok(None);
@@ -82,14 +83,14 @@ impl<S: Space, T: Scalar> Checkpoint<S, T> {
         self.save(iterate).map(|()| Some(Doubt::Unsettled))
     }
 
-    fn save(&mut self, iterate: &Iterate<'_, S, T>) -> Result<()> {
+    fn save(&mut self, iterate: &Iterate<'_, T>) -> Result<()> {
         self.residual = Some(iterate.relative_residual);
-        let ([saved], _) = self.x.split(0, &iterate.x)?;
+        let [saved] = self.x.like(&iterate.x)?;
         blas1::copy(&iterate.x, saved)
     }
 }
 
-impl<S, T> Iterate<'_, S, T> {
+impl<T> Iterate<'_, T> {
     fn products(&self) -> f64 {
         self.iterations as f64 * if self.method == Method::BiCgStab { 2.0 } else { 1.0 }
     }
@@ -98,10 +99,10 @@ impl<S, T> Iterate<'_, S, T> {
 /// `‖M⁻¹·r‖∞ / ‖x‖∞`, or zero where that would cost more than it could show.
 ///
 /// A method for Hermitian matrices with like rows weighs each unknown as it does each equation, so in double precision a fast one needs no test.
-fn relative_correction<S: Space, T: Scalar>(
-    system: &System<'_, S, T>,
-    iterate: &Iterate<'_, S, T>,
-    room: &mut Vector<S, T>,
+fn relative_correction<T: Scalar>(
+    system: &System<'_, T>,
+    iterate: &Iterate<'_, T>,
+    room: &mut Vector<DynSpace, T>,
 ) -> Result<f64> {
     const FEW_ITERATIONS: usize = 50;
     let is_safe = iterate.method.needs_hermitian()

@@ -9,17 +9,17 @@
 //! is then an unknown of its own, as in the augmented system `r + A·x = b`, `Aᴴr = 0` (Björck, 1967): it follows each correction, and is
 //! only checked against the true one.
 
-use krylith_core::backend::nearest_power_of_two;
+use krylith_core::algorithm::{DynSpace, nearest_power_of_two};
 use krylith_core::random::Stream;
 use krylith_core::{
-    AsVector, AsVectorMut, Operator, Real, Result, Scalar, Space, Vector, VectorRef, blas1,
+    AsVector, AsVectorMut, Operator, Real, Result, Scalar, Vector, VectorRef, blas1,
 };
 
 use super::System;
 use super::elementwise::{add_in_quadrature, divide};
 use super::verdict::Standing;
+use crate::method::WorkVectors;
 use crate::monitor::Rules;
-use crate::pool::Pool;
 use crate::spectrum::randomise;
 
 /// What the tests have found of one residual.
@@ -35,19 +35,19 @@ pub(super) struct LeastSquares {
 }
 
 /// The vectors that the tests keep from one solve to the next.
-pub(super) struct Kept<S, T> {
-    like_x: Pool<S, T>,
-    like_b: Pool<S, T>,
+pub(super) struct Kept<T> {
+    like_x: WorkVectors<T>,
+    like_b: WorkVectors<T>,
 }
 
-impl<S: Space, T: Scalar> Default for Kept<S, T> {
+impl<T: Scalar> Default for Kept<T> {
     fn default() -> Self {
-        Self { like_x: Pool::new(), like_b: Pool::new() }
+        Self { like_x: WorkVectors::new(), like_b: WorkVectors::new() }
     }
 }
 
-pub(super) struct Optimality<'c, S, T> {
-    system: &'c System<'c, S, T>,
+pub(super) struct Optimality<'c, T> {
+    system: &'c System<'c, T>,
     rtol: f64,
     /// Whether a gradient that is only the rounding of `x` passes, whatever the tolerance.
     accepts_floor: bool,
@@ -55,22 +55,22 @@ pub(super) struct Optimality<'c, S, T> {
     /// What an equilibrated residual must reach to count as zero.
     equilibrated_goal: f64,
     /// Estimates of the columns' norms for each test, which are seldom off by more than a few times.
-    column_norms: &'c mut [Vector<S, T>],
+    column_norms: &'c mut [Vector<DynSpace, T>],
     /// Room for a gradient, and for its scaled copy.
-    gradient: [&'c mut Vector<S, T>; 2],
-    like_b: [&'c mut Vector<S, T>; 2],
+    gradient: [&'c mut Vector<DynSpace, T>; 2],
+    like_b: [&'c mut Vector<DynSpace, T>; 2],
     /// The residual as an unknown of its own, and whether a cycle has moved it.
-    carried: Option<(&'c mut Vector<S, T>, bool)>,
+    carried: Option<(&'c mut Vector<DynSpace, T>, bool)>,
 }
 
-impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
+impl<'c, T: Scalar> Optimality<'c, T> {
     /// The tolerance is relative to `‖b‖`, and for equilibrated rows to the second norm.
     pub(super) fn new(
-        system: &'c System<'c, S, T>,
+        system: &'c System<'c, T>,
         rules: &Rules<'_>,
         [rhs_norm, equilibrated_reference]: [f64; 2],
-        x: VectorRef<'_, S, T>,
-        kept: &'c mut Kept<S, T>,
+        x: VectorRef<'_, DynSpace, T>,
+        kept: &'c mut Kept<T>,
     ) -> Result<Self> {
         const SAMPLES: u64 = 4;
         let rtol = rules.relative_tolerance::<T::Real>();
@@ -107,16 +107,16 @@ impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
     }
 
     /// Replaces the true residual by the carried one, from which a cycle then starts.
-    pub(super) fn restore_residual(&self, r: &mut Vector<S, T>) -> Result<()> {
+    pub(super) fn restore_residual(&self, r: &mut Vector<DynSpace, T>) -> Result<()> {
         self.carried.as_ref().map_or(Ok(()), |(carried, _)| blas1::copy(&**carried, r))
     }
 
     /// Moves the carried residual as a `correction` to `x` does. It overwrites `room`, which is like `b`.
     pub(super) fn follow(
         &mut self,
-        a: &dyn Operator<S, T>,
-        correction: &Vector<S, T>,
-        room: &mut Vector<S, T>,
+        a: &dyn Operator<DynSpace, T>,
+        correction: &Vector<DynSpace, T>,
+        room: &mut Vector<DynSpace, T>,
     ) -> Result<()> {
         let Some((carried, has_moved)) = &mut self.carried else { return Ok(()) };
         *has_moved = true;
@@ -125,7 +125,7 @@ impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
     }
 
     /// Starts the carried residual anew from the true one, unless the two agree within the tolerance in every row's own units.
-    fn reconcile(&mut self, r: &Vector<S, T>) -> Result<()> {
+    fn reconcile(&mut self, r: &Vector<DynSpace, T>) -> Result<()> {
         let Some((carried, has_moved)) = &mut self.carried else { return Ok(()) };
         let [difference, room] = &mut self.like_b;
         if *has_moved {
@@ -140,8 +140,8 @@ impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
     /// Tests the true residual `r` of `x`, unless it is zero or not finite.
     pub(super) fn measure(
         &mut self,
-        x: VectorRef<'_, S, T>,
-        r: &Vector<S, T>,
+        x: VectorRef<'_, DynSpace, T>,
+        r: &Vector<DynSpace, T>,
         standing: Standing,
     ) -> Result<Option<LeastSquares>> {
         if !(standing.residual > 0.0 && standing.residual.is_finite()) {
@@ -151,7 +151,7 @@ impl<'c, S: Space, T: Scalar> Optimality<'c, S, T> {
         let r = self.carried.as_ref().map_or(r, |(carried, _)| carried);
         let scale = nearest_power_of_two::<T::Real>(standing.residual);
         let ([unit, scrambled], [gradient, copy]) = (&mut self.like_b, &mut self.gradient);
-        let mut scaled_norms = |v: &Vector<S, T>| -> Result<[f64; 2]> {
+        let mut scaled_norms = |v: &Vector<DynSpace, T>| -> Result<[f64; 2]> {
             self.system.a.apply_adjoint(v.view(), gradient.view_mut())?;
             let mut found = [0.0; 2];
             for (found, norms) in found.iter_mut().zip(&*self.column_norms) {

@@ -2,29 +2,29 @@
 
 use std::cell::RefCell;
 
+use krylith_core::algorithm::DynSpace;
 use krylith_core::{
-    AsVector, AsVectorMut, Operator, Real, Result, Scalar, Space, Vector, VectorMut, VectorRef,
-    blas1,
+    AsVector, AsVectorMut, Operator, Real, Result, Scalar, Vector, VectorMut, VectorRef, blas1,
 };
 
 /// `M⁻¹·A`.
-pub(super) struct OnTheLeft<'a, S, T> {
-    a: &'a dyn Operator<S, T>,
-    preconditioner: &'a dyn Operator<S, T>,
-    between: RefCell<&'a mut Vector<S, T>>,
+pub(super) struct OnTheLeft<'a, T> {
+    a: &'a dyn Operator<DynSpace, T>,
+    preconditioner: &'a dyn Operator<DynSpace, T>,
+    between: RefCell<&'a mut Vector<DynSpace, T>>,
 }
 
-impl<'a, S: Space, T: Scalar> OnTheLeft<'a, S, T> {
+impl<'a, T: Scalar> OnTheLeft<'a, T> {
     pub(super) fn new(
-        a: &'a dyn Operator<S, T>,
-        preconditioner: &'a dyn Operator<S, T>,
-        between: &'a mut Vector<S, T>,
+        a: &'a dyn Operator<DynSpace, T>,
+        preconditioner: &'a dyn Operator<DynSpace, T>,
+        between: &'a mut Vector<DynSpace, T>,
     ) -> Self {
         Self { a, preconditioner, between: RefCell::new(between) }
     }
 
     /// Sets `r = M⁻¹·r`, and returns its norm.
-    pub(super) fn precondition(&self, r: &mut Vector<S, T>) -> Result<f64> {
+    pub(super) fn precondition(&self, r: &mut Vector<DynSpace, T>) -> Result<f64> {
         let between = &mut **self.between.borrow_mut();
         blas1::copy(r, between)?;
         self.preconditioner.apply(between.view(), r.view_mut())?;
@@ -32,12 +32,12 @@ impl<'a, S: Space, T: Scalar> OnTheLeft<'a, S, T> {
     }
 }
 
-impl<S: Space, T: Scalar> Operator<S, T> for OnTheLeft<'_, S, T> {
+impl<T: Scalar> Operator<DynSpace, T> for OnTheLeft<'_, T> {
     fn shape(&self) -> (usize, usize) {
         self.a.shape()
     }
 
-    fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
+    fn apply(&self, x: VectorRef<'_, DynSpace, T>, y: VectorMut<'_, DynSpace, T>) -> Result<()> {
         let between = &mut **self.between.borrow_mut();
         self.a.apply(x, between.view_mut())?;
         self.preconditioner.apply(between.view(), y)

@@ -17,10 +17,10 @@ mod verdict;
 
 use std::time::Instant;
 
-use krylith_core::backend::{Equilibration, sharing_failure};
+use krylith_core::algorithm::{DynSpace, Equilibration, precompiled, sharing_failure};
 use krylith_core::{
     AsVector, AsVectorMut, Communicator, Error, Operator, Real, Reason, Report, Result, Scalar,
-    Side, Space, Vector, VectorMut, VectorRef, blas1,
+    Side, Vector, VectorMut, VectorRef, blas1,
 };
 
 use self::accuracy::Accuracy;
@@ -30,9 +30,11 @@ use self::doubt::Checkpoint;
 use self::least_squares::Optimality;
 use self::verdict::{Judge, Standing};
 pub(crate) use self::verdict::{ONE_DIGIT, Quality, has_extreme_spread};
+use crate::Method;
+use crate::krylov::Choice;
+use crate::method::WorkVectors;
 use crate::monitor::{Monitor, Reference, Rules};
-use crate::pool::Pool;
-use crate::{Method, NullSpace};
+use crate::null_space::NullVectors;
 
 /// Who wants the solution.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,8 +49,8 @@ pub(crate) enum Role {
 
 /// A method, and the options that only some methods take. Those that the user has not set are `None`.
 #[derive(Clone, Copy)]
-pub(crate) struct Algorithm {
-    pub(crate) method: Method,
+pub(crate) struct Algorithm<'a, T> {
+    pub(crate) method: Choice<'a, T>,
     pub(crate) restart: Option<usize>,
     pub(crate) reduces_once: bool,
     pub(crate) relaxation: Option<f64>,
@@ -56,52 +58,56 @@ pub(crate) struct Algorithm {
     pub(crate) side: Side,
 }
 
-pub(crate) struct Driver<'a, S, T> {
-    pub(crate) algorithm: Algorithm,
+pub(crate) struct Driver<'a, T> {
+    pub(crate) algorithm: Algorithm<'a, T>,
     pub(crate) rules: Rules<'a>,
-    pub(crate) null_space: Option<&'a NullSpace<S, T>>,
+    pub(crate) null_space: Option<&'a dyn NullVectors<T>>,
     pub(crate) planning: Option<bool>,
     /// Factors of the matrix, which estimate the error of each solution.
-    pub(crate) factors: Option<&'a dyn Factors<S, T>>,
+    pub(crate) factors: Option<&'a dyn Factors<T>>,
     /// The iterations that other methods have spent on the initial guess.
     pub(crate) earlier_iterations: usize,
     /// That of the last matrix.
-    pub(crate) equilibration: Option<Equilibration<S, T>>,
+    pub(crate) equilibration: Option<Equilibration<DynSpace, T>>,
     /// That of the last solution.
     pub(crate) quality: Quality,
     /// The residual, and with a null space what is left of `b`.
-    residuals: Pool<S, T>,
-    best_iterate: Pool<S, T>,
-    checkpoint: Checkpoint<S, T>,
-    least_squares: least_squares::Kept<S, T>,
-    cycles: Kept<S, T>,
+    residuals: WorkVectors<T>,
+    best_iterate: WorkVectors<T>,
+    checkpoint: Checkpoint<T>,
+    least_squares: least_squares::Kept<T>,
+    cycles: Kept<T>,
 }
 
 /// What one solve is about.
-struct System<'s, S, T> {
-    a: &'s dyn Operator<S, T>,
-    preconditioner: Option<&'s dyn Operator<S, T>>,
-    b: VectorRef<'s, S, T>,
-    null_space: Option<&'s NullSpace<S, T>>,
+struct System<'s, T> {
+    a: &'s dyn Operator<DynSpace, T>,
+    preconditioner: Option<&'s dyn Operator<DynSpace, T>>,
+    b: VectorRef<'s, DynSpace, T>,
+    null_space: Option<&'s dyn NullVectors<T>>,
     /// Absent if the matrix is not stored.
-    rows: Option<&'s Equilibration<S, T>>,
+    rows: Option<&'s Equilibration<DynSpace, T>>,
     /// The same, if the verdict needs the equilibrated residual.
-    uneven_rows: Option<&'s Equilibration<S, T>>,
+    uneven_rows: Option<&'s Equilibration<DynSpace, T>>,
 }
 
-impl<S: Space, T: Scalar> System<'_, S, T> {
+impl<T: Scalar> System<'_, T> {
     fn ranks(&self) -> Option<&dyn Communicator> {
         self.b.communicator().map(|ranks| &**ranks)
     }
 
     /// `‖D·v‖`, or zero if the verdict does not need it.
-    fn equilibrated_norm(&self, v: &impl AsVector<S, T>, room: &mut Vector<S, T>) -> Result<f64> {
+    fn equilibrated_norm(
+        &self,
+        v: &impl AsVector<DynSpace, T>,
+        room: &mut Vector<DynSpace, T>,
+    ) -> Result<f64> {
         self.uneven_rows.map_or(Ok(0.0), |rows| rows.norm(v, room))
     }
 }
 
-impl<S: Space, T: Scalar> Driver<'_, S, T> {
-    pub(crate) fn new(method: Method) -> Self {
+impl<'a, T: Scalar> Driver<'a, T> {
+    pub(crate) fn new(method: Choice<'a, T>) -> Self {
         Self {
             algorithm: Algorithm {
                 method,
@@ -118,42 +124,47 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
             earlier_iterations: 0,
             equilibration: None,
             quality: Quality::default(),
-            residuals: Pool::new(),
-            best_iterate: Pool::new(),
+            residuals: WorkVectors::new(),
+            best_iterate: WorkVectors::new(),
             checkpoint: Checkpoint::new(),
             least_squares: least_squares::Kept::default(),
             cycles: Kept::default(),
         }
     }
+}
 
+#[precompiled]
+impl<T: Scalar> Driver<'_, T> {
     pub(crate) fn solve(
         &mut self,
         role: Role,
-        a: &dyn Operator<S, T>,
-        preconditioner: Option<&dyn Operator<S, T>>,
-        b: VectorRef<'_, S, T>,
-        x: VectorMut<'_, S, T>,
+        a: &dyn Operator<DynSpace, T>,
+        preconditioner: Option<&dyn Operator<DynSpace, T>>,
+        b: VectorRef<'_, DynSpace, T>,
+        x: VectorMut<'_, DynSpace, T>,
     ) -> Result<Report> {
         let ranks = b.communicator().or(x.communicator()).cloned();
         sharing_failure(ranks.as_deref(), || self.iterate(role, a, preconditioner, b, x))?
     }
+}
 
+impl<T: Scalar> Driver<'_, T> {
     /// Measures the rows of `a`, unless that has been done or nothing would use it.
     fn equilibrate(
         &mut self,
         role: Role,
-        a: &dyn Operator<S, T>,
-        b: VectorRef<'_, S, T>,
-        x: VectorRef<'_, S, T>,
+        a: &dyn Operator<DynSpace, T>,
+        b: VectorRef<'_, DynSpace, T>,
+        x: VectorRef<'_, DynSpace, T>,
     ) -> Result<()> {
         if role != Role::Outer && !self.rules.is_relative() {
             self.equilibration = None;
         } else if !self.equilibration.as_ref().is_some_and(|rows| rows.is_current(a)) {
-            let ([norms], _) = self.residuals.split(0, &b)?;
+            let [norms] = self.residuals.like(&b)?;
             let workspace = &mut self.cycles.workspace;
             let is_square = self.algorithm.method != Method::Lsmr;
             let like_x = if is_square { &mut workspace.vectors } else { &mut workspace.like_x };
-            let ([ones], _) = like_x.split(0, &x)?;
+            let [ones] = like_x.like(&x)?;
             self.equilibration = Equilibration::new(a, [ones, norms], self.equilibration.take())?;
         }
         Ok(())
@@ -163,10 +174,10 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
     fn iterate(
         &mut self,
         role: Role,
-        a: &dyn Operator<S, T>,
-        preconditioner: Option<&dyn Operator<S, T>>,
-        b: VectorRef<'_, S, T>,
-        mut x: VectorMut<'_, S, T>,
+        a: &dyn Operator<DynSpace, T>,
+        preconditioner: Option<&dyn Operator<DynSpace, T>>,
+        b: VectorRef<'_, DynSpace, T>,
+        mut x: VectorMut<'_, DynSpace, T>,
     ) -> Result<Result<Report>> {
         let (started, ranks) = (Instant::now(), b.communicator().map(|ranks| &**ranks));
         self.validate(a, preconditioner, b, x.view())?;
@@ -180,7 +191,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
         let mut b = b;
         if let Some((null_space, rest)) = null_space.zip(rest.next()) {
             if role == Role::Outer {
-                let ([probe], _) = self.cycles.workspace.like_x.split(0, &x)?;
+                let [probe] = self.cycles.workspace.like_x.like(&x)?;
                 null_space.ensure_annihilated(a, probe, r)?;
             }
             report.removed = null_space.make_consistent(b, rest)?;
@@ -242,7 +253,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
                 break reason;
             }
             if optimality.is_none() && judge.is_best_so_far() && monitor.iterations() > 0 {
-                let ([copy], _) = self.best_iterate.split(0, &x)?;
+                let [copy] = self.best_iterate.like(&x)?;
                 blas1::copy(&x, copy)?;
                 best = Some(standing);
             }
@@ -261,7 +272,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
 
         let has_worsened = report.reason == Reason::Stagnation && !judge.is_best_so_far();
         if let Some(standing) = best.filter(|_| has_worsened) {
-            let ([copy], _) = self.best_iterate.split(0, &x)?;
+            let [copy] = self.best_iterate.like(&x)?;
             blas1::copy(copy, &mut x)?;
             report.residual = cycles.true_residual(x.view(), r)?;
             let mut accuracy = Accuracy::new(&system, [x.view(), r.view()], false, cycles.room()?);
@@ -281,7 +292,7 @@ impl<S: Space, T: Scalar> Driver<'_, S, T> {
 
     /// The choice rests on nothing that an earlier solve left behind, so repeated solves agree in
     /// every bit.
-    fn should_plan(&self, role: Role, a: &dyn Operator<S, T>) -> bool {
+    fn should_plan(&self, role: Role, a: &dyn Operator<DynSpace, T>) -> bool {
         const MIN_ENTRIES: usize = 4096;
         /// A plan costs up to 30 products, and saves a part of each.
         const MIN_ITERATIONS: usize = 50;

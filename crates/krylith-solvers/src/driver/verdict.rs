@@ -3,8 +3,8 @@
 //! A relative tolerance must be met twice: by the residual, and by the residual of the equilibrated rows. Where rounding forbids that, or
 //! could have faked it, an estimate of the forward error decides.
 
-use krylith_core::backend::{Equilibration, Rounding};
-use krylith_core::{Real, Reason, Result, Scalar, Side, Space};
+use krylith_core::algorithm::{DynSpace, Equilibration, Rounding};
+use krylith_core::{Real, Reason, Result, Scalar, Side};
 
 use super::accuracy::Accuracy;
 use super::cycles::Plan;
@@ -12,7 +12,7 @@ use super::doubt::Doubt;
 use super::least_squares::LeastSquares;
 use super::{Algorithm, Role, System};
 use crate::Method;
-use crate::methods::Failure;
+use crate::krylov::{Choice, Ending};
 use crate::monitor::{Monitor, Reference, Rules};
 
 /// The greatest error estimate that shows a correct digit.
@@ -75,7 +75,7 @@ pub(super) struct Judge {
     equilibrated_start: Option<f64>,
     /// Why the last iterate was refined although it met the tolerance.
     doubt: Option<Doubt>,
-    failure: Failure,
+    failure: Ending,
     cycle_was_empty: bool,
 }
 
@@ -111,7 +111,7 @@ impl Judge {
         }
     }
 
-    pub(super) fn note_cycle(&mut self, failure: Failure, was_empty: bool) {
+    pub(super) fn note_cycle(&mut self, failure: Ending, was_empty: bool) {
         (self.failure, self.cycle_was_empty) = (failure, was_empty);
     }
 
@@ -127,10 +127,10 @@ impl Judge {
         }
     }
 
-    pub(super) fn quality<S: Space, T: Scalar>(
+    pub(super) fn quality<T: Scalar>(
         &self,
         standing: Standing,
-        accuracy: &mut Accuracy<'_, S, T>,
+        accuracy: &mut Accuracy<'_, T>,
     ) -> Result<Quality> {
         let is_noise = accuracy.rounding()?.is_some_and(|found| found.swamps_rhs::<T::Real>());
         Ok(Quality { residual: self.relative_residual(standing), is_noise })
@@ -159,11 +159,11 @@ impl Judge {
     }
 
     /// `None` if another cycle is to run.
-    pub(super) fn verdict<S: Space, T: Scalar>(
+    pub(super) fn verdict<T: Scalar>(
         &mut self,
         standing: Standing,
         monitor: &mut Monitor<'_, '_>,
-        accuracy: &mut Accuracy<'_, S, T>,
+        accuracy: &mut Accuracy<'_, T>,
     ) -> Result<Option<Reason>> {
         if !(standing.residual.is_finite() && self.rhs_norm.is_finite()) {
             return Ok(Some(Reason::NotFinite));
@@ -193,12 +193,12 @@ impl Judge {
     }
 
     /// The residual shows `success`. That stands, unless factors, the size of `x` or a [`Doubt`] call for an error estimate and that shows no correct digit.
-    fn confirm<S: Space, T: Scalar>(
+    fn confirm<T: Scalar>(
         &mut self,
         success: Reason,
         standing: Standing,
-        failure: Failure,
-        accuracy: &mut Accuracy<'_, S, T>,
+        failure: Ending,
+        accuracy: &mut Accuracy<'_, T>,
     ) -> Result<Option<Reason>> {
         let is_checked = self.role == Role::Outer && self.is_relative_to_rhs && self.rhs_norm > 0.0;
         let Some(rounding) = is_checked.then(|| accuracy.rounding()).transpose()?.flatten() else {
@@ -229,13 +229,13 @@ impl Judge {
     }
 
     /// The verdict on a residual that misses the tolerance and has stopped falling fast.
-    fn at_floor<S: Space, T: Scalar>(
+    fn at_floor<T: Scalar>(
         &mut self,
         standing: Standing,
         rounding: Rounding,
         goal: f64,
-        failure: Failure,
-        accuracy: &mut Accuracy<'_, S, T>,
+        failure: Ending,
+        accuracy: &mut Accuracy<'_, T>,
     ) -> Result<Option<Reason>> {
         let floor = self.epsilon * if failure.is_some() { LAST_FLOOR } else { FLOOR };
         let plain = accuracy.plain_rounding()?;
@@ -267,7 +267,7 @@ impl Judge {
         }))
     }
 
-    fn reason_to_give_up(&self, standing: Standing, monitor: &Monitor<'_, '_>) -> Failure {
+    fn reason_to_give_up(&self, standing: Standing, monitor: &Monitor<'_, '_>) -> Ending {
         const PATIENCE: usize = 3;
         if monitor.was_stopped() {
             return Some(Reason::Stopped);
@@ -291,10 +291,10 @@ impl Judge {
     }
 
     /// Chooses the form of the next cycle, and tells the monitor what its estimate must reach.
-    pub(super) fn plan_cycle<S: Space, T: Scalar>(
+    pub(super) fn plan_cycle<T: Scalar>(
         &mut self,
-        system: &System<'_, S, T>,
-        algorithm: Algorithm,
+        system: &System<'_, T>,
+        algorithm: Algorithm<'_, T>,
         standing: Standing,
         is_zero: bool,
         monitor: &mut Monitor<'_, '_>,
@@ -322,7 +322,7 @@ impl Judge {
         let equilibrates = equilibrated > 0.0
             && match (algorithm.method, system.preconditioner) {
                 // Weights change a least-squares solution. They serve only while the system behaves as a consistent one.
-                (Method::Lsmr, _) => match self.equilibrated_start {
+                (Choice::BuiltIn(Method::Lsmr), _) => match self.equilibrated_start {
                     Some(start) => !equilibrated_is_met && equilibrated <= 1e-3 * start,
                     None => is_extreme && is_zero,
                 },
@@ -343,7 +343,7 @@ impl Judge {
 }
 
 /// Whether the rows' norms differ so much that minimising the plain residual all but ignores the small rows.
-pub(crate) fn has_extreme_spread<S: Space, T: Scalar>(rows: &Equilibration<S, T>) -> bool {
+pub(crate) fn has_extreme_spread<T: Scalar>(rows: &Equilibration<DynSpace, T>) -> bool {
     rows.spread() >= 1e6
 }
 

@@ -1,6 +1,6 @@
 //! Incomplete Cholesky (Meijerink and van der Vorst, 1977).
 
-use krylith_core::backend::ensure_square;
+use krylith_core::algorithm::{DynSpace, Retype, ensure_square, precompiled};
 use krylith_core::{CrsRef, Index, Result, Scalar, Space, Triangle, VectorRef, sparse};
 
 use super::elimination::Kind;
@@ -25,7 +25,8 @@ use super::order::{Order, Reordering, listed};
 #[doc(alias = "ic0")]
 #[doc(alias("PCICC", "ichol"))]
 pub struct IncompleteCholesky<S: Space, T: Scalar, I = i32> {
-    factors: Factors<S, T, I>,
+    space: S,
+    factors: Factors<T, I>,
 }
 
 /// The options of an [`IncompleteCholesky`].
@@ -60,16 +61,27 @@ impl IncompleteCholeskyOptions {
         a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<IncompleteCholesky<S, T, I>> {
         let a = a.into();
+        Ok(IncompleteCholesky {
+            space: a.space().clone(),
+            factors: Factors::cholesky(self, a.erased())?,
+        })
+    }
+}
+
+#[precompiled]
+impl<T: Scalar, I: Index> Factors<T, I> {
+    fn cholesky(
+        options: &IncompleteCholeskyOptions,
+        a: CrsRef<'_, DynSpace, T, I>,
+    ) -> Result<Self> {
         ensure_square(Kind::Cholesky.name(), a.shape())?;
-        let (order, arranged) = Order::find(a, self.reordering, false)?;
+        let (order, arranged) = Order::find(a, options.reordering, false)?;
         let graph =
             sparse::triangle(arranged.as_ref().map_or(a, |copy| copy.view()), Triangle::Lower, 0)?
                 .into_parts()
                 .0;
         drop(arranged);
-        Ok(IncompleteCholesky {
-            factors: Factors::new(Kind::Cholesky, a, order, graph, self.shifts)?,
-        })
+        Self::new(Kind::Cholesky, a, order, graph, options.shifts)
     }
 }
 
@@ -81,12 +93,12 @@ impl<S: Space, T: Scalar, I: Index> IncompleteCholesky<S, T, I> {
 
     /// `L`.
     pub fn l(&self) -> CrsRef<'_, S, T, I> {
-        self.factors.matrix().view()
+        self.factors.matrix().retyped(&self.space)
     }
 
     /// The matrix's unknown that each of `L`'s is, unless they are in its own order.
     pub fn order(&self) -> Option<VectorRef<'_, S, I>> {
-        listed(&self.factors.order().old_columns)
+        listed(&self.factors.order().old_columns).map(|order| order.retyped(&self.space))
     }
 }
 

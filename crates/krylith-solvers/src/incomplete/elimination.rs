@@ -1,7 +1,7 @@
 //! The values of factors whose pattern is known, row by row (Saad, 2003, section 10.3). A row takes its terms in the order of their columns, so
 //! neither the schedule nor the space changes any bits.
 
-use krylith_core::backend::graphs::find;
+use krylith_core::algorithm::graphs::find;
 use krylith_core::kernel::{Crs, CrsRow, Graph, Min, Unsynced, parallel_for, parallel_reduce};
 use krylith_core::{
     CrsGraph, CrsMatrix, CrsRef, Index, Real, Result, Scalar, Space, Vector, bail, ensure, kernel,

@@ -2,9 +2,10 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use krylith_core::algorithm::{Capabilities, DynSpace, precompiled};
 use krylith_core::kernel::parallel_for;
 use krylith_core::{
-    AsVector, AsVectorMut, CrsGraph, CrsMatrix, CrsRef, Diagonal, Index, Op, Result, Scalar, Space,
+    AsVector, AsVectorMut, CrsGraph, CrsMatrix, CrsRef, Diagonal, Index, Op, Result, Scalar,
     Triangle, TrisolvePlan, Vector, VectorMut, VectorRef, blas1, ensure, kernel,
 };
 
@@ -16,24 +17,24 @@ fn reorder<T: Scalar, I: Index>(i: usize, y: &mut T, x: &[T], sources: &[I]) {
     *y = x[if sources.is_empty() { i } else { sources[i].to_usize() }];
 }
 
-pub(super) struct Factors<S: Space, T: Scalar, I> {
-    elimination: Elimination<S, T, I>,
-    matrix: CrsMatrix<S, T, I>,
+pub(super) struct Factors<T: Scalar, I> {
+    elimination: Elimination<DynSpace, T, I>,
+    matrix: CrsMatrix<DynSpace, T, I>,
     /// `None` after a refresh that failed.
     shift: Option<f64>,
-    forward: TrisolvePlan<S, T>,
-    backward: TrisolvePlan<S, T>,
+    forward: TrisolvePlan<DynSpace, T>,
+    backward: TrisolvePlan<DynSpace, T>,
     /// The unknowns in the factors' order, if that is not the matrix's own.
-    reordered: Option<Mutex<Vector<S, T>>>,
+    reordered: Option<Mutex<Vector<DynSpace, T>>>,
 }
 
-impl<S: Space, T: Scalar, I: Index> Factors<S, T, I> {
+impl<T: Scalar, I: Index> Factors<T, I> {
     /// `graph` is that of the factors in their `order`, and stores its whole diagonal.
     pub(super) fn new(
         kind: Kind,
-        a: CrsRef<'_, S, T, I>,
-        order: Order<S, I>,
-        graph: CrsGraph<S, I>,
+        a: CrsRef<'_, DynSpace, T, I>,
+        order: Order<DynSpace, I>,
+        graph: CrsGraph<DynSpace, I>,
         may_shift: bool,
     ) -> Result<Self> {
         let reordered = (!order.old_rows.is_empty())
@@ -62,15 +63,18 @@ impl<S: Space, T: Scalar, I: Index> Factors<S, T, I> {
             reordered: reordered.transpose()?,
         })
     }
+}
 
-    pub(super) fn refresh(&mut self, a: CrsRef<'_, S, T, I>) -> Result<()> {
+#[precompiled]
+impl<T: Scalar, I: Index> Factors<T, I> {
+    pub(super) fn refresh(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
         let (name, size, (m, n)) = (self.elimination.kind.name(), self.matrix.rows(), a.shape());
         ensure!(
             (m, n) == (size, size),
             Shape,
             "{name} is {size}×{size}, but the matrix is {m}×{n}"
         );
-        self.matrix.space().backend().ensure_shares_memory(a.space().backend(), name)?;
+        self.matrix.space().ensure_shares_memory(a.space(), name)?;
         self.shift = None;
         // SAFETY: both were made from one graph.
         let shift = unsafe { self.elimination.run(a, &mut self.matrix)? };
@@ -81,7 +85,11 @@ impl<S: Space, T: Scalar, I: Index> Factors<S, T, I> {
     }
 
     /// A distributed vector is treated rank by rank.
-    pub(super) fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
+    pub(super) fn apply(
+        &self,
+        x: VectorRef<'_, DynSpace, T>,
+        y: VectorMut<'_, DynSpace, T>,
+    ) -> Result<()> {
         let Self {
             elimination: Elimination { kind, order, .. }, matrix, forward, backward, ..
         } = self;
@@ -104,12 +112,14 @@ impl<S: Space, T: Scalar, I: Index> Factors<S, T, I> {
         backward.solve_in_place(matrix, z)?;
         parallel_for(space, n, reorder(y, z.view(), &order.new_columns).label(name))
     }
+}
 
-    pub(super) fn matrix(&self) -> &CrsMatrix<S, T, I> {
-        &self.matrix
+impl<T: Scalar, I: Index> Factors<T, I> {
+    pub(super) fn matrix(&self) -> CrsRef<'_, DynSpace, T, I> {
+        self.matrix.view()
     }
 
-    pub(super) fn order(&self) -> &Order<S, I> {
+    pub(super) fn order(&self) -> &Order<DynSpace, I> {
         &self.elimination.order
     }
 
@@ -125,7 +135,7 @@ macro_rules! preconditioner_of_factors {
             /// Computes new values from `a`, in the old order and on the old pattern, outside which entries are left out. If that fails, the
             /// preconditioner refuses to be applied until it succeeds.
             pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
-                self.factors.refresh(a.into())
+                self.factors.refresh(a.into().erased())
             }
 
             /// How far the diagonal was moved so that no pivot is lost. It is usually 0, and NaN after a refresh that failed.
@@ -144,7 +154,7 @@ macro_rules! preconditioner_of_factors {
                 x: VectorRef<'_, S, T>,
                 y: krylith_core::VectorMut<'_, S, T>,
             ) -> Result<()> {
-                self.factors.apply(x, y)
+                self.factors.apply(x.erased(), y.erased())
             }
 
             fn may_run_ahead(&self) -> bool {
@@ -154,7 +164,7 @@ macro_rules! preconditioner_of_factors {
 
         impl<S: Space, T: Scalar, I: Index> $crate::Preconditioner<S, T, I> for $type<S, T, I> {
             fn refresh(&mut self, a: CrsRef<'_, S, T, I>) -> Result<()> {
-                self.factors.refresh(a)
+                self.factors.refresh(a.erased())
             }
         }
 

@@ -3,7 +3,7 @@
 //! Each entry of the factors solves its own equation of `L·U = A`, given the others (Chow and Patel, 2015). A step admits every position where the
 //! product is off, solves for all at once, and keeps the largest. A sweep reads only the values before it, so the result repeats.
 
-use krylith_core::backend::graphs::{find, positions};
+use krylith_core::algorithm::graphs::{find, positions};
 use krylith_core::kernel::{Atomic, Crs, CrsRow, parallel_for};
 use krylith_core::{
     CrsGraph, CrsMatrix, CrsRef, Index, Op, Real, Result, Scalar, Space, Triangle, array, kernel,

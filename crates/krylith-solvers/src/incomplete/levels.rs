@@ -1,6 +1,6 @@
 //! Which rows of a factorisation can be eliminated at the same time. A row needs those that it has entries for, left of its diagonal.
 
-use krylith_core::backend::alloc;
+use krylith_core::algorithm::{Capabilities, alloc};
 use krylith_core::{CrsGraph, Index, Result, Space, Vector};
 
 /// Runs of neighbouring rows, by *level*: each run needs only those of earlier levels, and its own earlier rows.
@@ -45,7 +45,7 @@ impl<S: Space, I: Index> Levels<S, I> {
     pub(super) fn of(graph: &CrsGraph<S, I>) -> Result<Self> {
         const FEW_ROWS: usize = 8;
         let (space, [offsets, columns]) = (graph.space(), graph.view().to_host()?);
-        let is_host = space.backend().queue().is_none();
+        let is_host = !space.is_massively_parallel();
         let mut all = runs(&offsets, &columns, is_host)?;
         if !is_host && all.iter().any(|run| run.level.to_usize() > graph.rows() / FEW_ROWS) {
             all = runs(&offsets, &columns, true)?;

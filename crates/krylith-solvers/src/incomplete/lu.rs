@@ -1,6 +1,6 @@
 //! Incomplete LU.
 
-use krylith_core::backend::ensure_square;
+use krylith_core::algorithm::{DynSpace, Retype, ensure_square, precompiled};
 use krylith_core::{CrsRef, Index, Result, Scalar, Space, VectorRef, ensure};
 
 use super::elimination::Kind;
@@ -26,7 +26,8 @@ use super::patterns::{by_level, by_threshold};
 /// ```
 #[doc(alias("PCILU", "spilu", "spiluk", "ILUT"))]
 pub struct Ilu<S: Space, T: Scalar, I = i32> {
-    factors: Factors<S, T, I>,
+    space: S,
+    factors: Factors<T, I>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,31 +92,39 @@ impl IluOptions {
         a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<Ilu<S, T, I>> {
         let a = a.into();
+        Ok(Ilu { space: a.space().clone(), factors: Factors::lu(self, a.erased())? })
+    }
+}
+
+#[precompiled]
+impl<T: Scalar, I: Index> Factors<T, I> {
+    fn lu(options: &IluOptions, a: CrsRef<'_, DynSpace, T, I>) -> Result<Self> {
         ensure_square(Kind::Lu.name(), a.shape())?;
-        if let Pattern::Threshold { drop, .. } = self.pattern {
+        if let Pattern::Threshold { drop, .. } = options.pattern {
             ensure!(
                 (0.0..1.0).contains(&drop),
                 InvalidArgument,
                 "ilu: the drop tolerance must be at least 0 and below 1, not {drop}"
             );
         }
-        if let Pattern::Threshold { fill, .. } | Pattern::FixedPoint { fill, .. } = self.pattern {
+        if let Pattern::Threshold { fill, .. } | Pattern::FixedPoint { fill, .. } = options.pattern
+        {
             ensure!(fill > 0.0, InvalidArgument, "ilu: the fill must be above 0, not {fill}");
         }
         ensure!(
-            !matches!(self.pattern, Pattern::FixedPoint { steps: 0, .. }),
+            !matches!(options.pattern, Pattern::FixedPoint { steps: 0, .. }),
             InvalidArgument,
             "ilu: there must be at least one step"
         );
-        let (order, copy) = Order::find(a, self.reordering, self.large_diagonal)?;
+        let (order, copy) = Order::find(a, options.reordering, options.large_diagonal)?;
         let arranged = copy.as_ref().map_or(a, |copy| copy.view());
-        let graph = match self.pattern {
+        let graph = match options.pattern {
             Pattern::Level(level) => by_level(arranged, level)?,
             Pattern::Threshold { drop, fill } => by_threshold(arranged, drop, fill)?,
             Pattern::FixedPoint { fill, steps } => by_fixed_point(arranged, fill, steps)?,
         };
         drop(copy);
-        Ok(Ilu { factors: Factors::new(Kind::Lu, a, order, graph, self.shifts)? })
+        Self::new(Kind::Lu, a, order, graph, options.shifts)
     }
 }
 
@@ -127,17 +136,17 @@ impl<S: Space, T: Scalar, I: Index> Ilu<S, T, I> {
 
     /// `U` in the upper triangle, and below it `L`, whose diagonal is ones.
     pub fn factors(&self) -> CrsRef<'_, S, T, I> {
-        self.factors.matrix().view()
+        self.factors.matrix().retyped(&self.space)
     }
 
     /// The matrix's row that each row of the factors is, unless they are in its own order.
     pub fn row_order(&self) -> Option<VectorRef<'_, S, I>> {
-        listed(&self.factors.order().old_rows)
+        listed(&self.factors.order().old_rows).map(|order| order.retyped(&self.space))
     }
 
     /// The same for the columns.
     pub fn column_order(&self) -> Option<VectorRef<'_, S, I>> {
-        listed(&self.factors.order().old_columns)
+        listed(&self.factors.order().old_columns).map(|order| order.retyped(&self.space))
     }
 }
 

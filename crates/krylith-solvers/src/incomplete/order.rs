@@ -1,8 +1,8 @@
 //! The order in which a factorisation takes rows and columns.
 
-use krylith_core::backend::alloc;
-use krylith_core::backend::graphs::find;
-use krylith_core::backend::graphs::picked;
+use krylith_core::algorithm::graphs::find;
+use krylith_core::algorithm::graphs::picked;
+use krylith_core::algorithm::{Capabilities, alloc};
 use krylith_core::kernel::{All, Graph, parallel_reduce};
 use krylith_core::{
     AsVector, CrsMatrix, CrsRef, Index, Result, Scalar, Space, Vector, VectorRef, kernel, spadd,
@@ -93,7 +93,7 @@ impl<S: Space, I: Index> Order<S, I> {
         };
         let matrix =
             if both.is_some() { Some(sparse::permute(arranged, both, both)?) } else { matrix };
-        let mut new_columns = alloc::filled(space.backend().team(), old_columns.len(), I::ZERO)?;
+        let mut new_columns = alloc::filled(space.host_threads(), old_columns.len(), I::ZERO)?;
         for (new, old) in old_columns.to_vec()?.into_iter().enumerate() {
             new_columns[old.to_usize()] = I::from_usize(new);
         }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use krylith_core::backend::{HostCrs, alloc, ensure_fits};
+use krylith_core::algorithm::{HostCrs, alloc, ensure_fits};
 use krylith_core::{CrsGraph, CrsRef, Index, Real, Result, Scalar, Space};
 
 /// What an elimination keeps of each entry, and which entries it keeps.

@@ -1,6 +1,6 @@
 //! Whether the matrix suits LOBPCG, and whether a pair is as accurate as rounding allows.
 
-use krylith_core::backend::Equilibration;
+use krylith_core::algorithm::Equilibration;
 use krylith_core::random::Stream;
 use krylith_core::{
     AsVector, AsVectorMut, Operator, Real, Result, Scalar, Space, Vector, VectorRef, blas1, ensure,

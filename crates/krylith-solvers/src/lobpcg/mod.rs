@@ -4,7 +4,7 @@ mod acceptance;
 
 use std::fmt;
 
-use krylith_core::backend::ensure_square;
+use krylith_core::algorithm::ensure_square;
 use krylith_core::random::Stream;
 use krylith_core::{
     AsVector, AsVectorMut, Operator, Real, Result, Scalar, Space, Vector, VectorRef, bail, blas1,

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use krylith_batched::small;
-use krylith_core::backend::graphs::find;
+use krylith_core::algorithm::graphs::find;
+use krylith_core::algorithm::{Capabilities, DynSpace, Retype, precompiled};
 use krylith_core::kernel::{Crs, Graph, Min, Segments, Unsynced, parallel_for, parallel_reduce};
 use krylith_core::{
     CrsGraph, CrsMatrix, CrsRef, Index, Op, Operator, Result, Scalar, Space, Vector, VectorMut,
@@ -110,29 +111,28 @@ fn store_block<T: Scalar, I: Index>(
 /// ```
 #[doc(alias("PCPBJACOBI"))]
 pub struct BlockJacobi<S, T, I = i32> {
-    guard: Guard,
+    body: Body<T, I>,
     blocks: CrsGraph<S, I>,
-    inverse: CrsMatrix<S, T, I>,
-    /// Where each block is inverted, and where that starts.
-    dense: Vector<S, T>,
-    starts: Vector<S, I>,
-    pivots: Vector<S, i32>,
-    work: Vector<S, T>,
 }
 
-impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
-    /// Takes `size` neighbouring rows at a time. The last block may be smaller.
-    pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>, size: usize) -> Result<Self> {
-        let a = a.into();
-        Self::with_blocks(a, &runs_of(NAME, a.space(), a.rows(), size)?)
+struct Body<T, I> {
+    guard: Guard,
+    blocks: CrsGraph<DynSpace, I>,
+    inverse: CrsMatrix<DynSpace, T, I>,
+    /// Where each block is inverted, and where that starts.
+    dense: Vector<DynSpace, T>,
+    starts: Vector<DynSpace, I>,
+    pivots: Vector<DynSpace, i32>,
+    work: Vector<DynSpace, T>,
+}
+
+#[precompiled]
+impl<T: Scalar, I: Index> Body<T, I> {
+    fn of_runs(a: CrsRef<'_, DynSpace, T, I>, size: usize) -> Result<Self> {
+        Self::new(a, &runs_of(NAME, a.space(), a.rows(), size)?)
     }
 
-    /// Takes the parts of a partition of the unknowns.
-    pub fn with_blocks<'a>(
-        a: impl Into<CrsRef<'a, S, T, I>>,
-        blocks: &Partition<S, I>,
-    ) -> Result<Self> {
-        let a = a.into();
+    fn new(a: CrsRef<'_, DynSpace, T, I>, blocks: &Partition<DynSpace, I>) -> Result<Self> {
         let (guard, n, len) = (Guard::new(NAME, a.shape())?, a.rows(), blocks.labels().len());
         ensure!(
             n == len,
@@ -157,9 +157,8 @@ impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
         made.refresh(a).map(|()| made)
     }
 
-    /// Inverts the same blocks of a matrix of the same shape. A singular one is an error that names its first row.
-    pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
-        let (a, graph) = (a.into(), self.inverse.graph().clone());
+    fn refresh(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
+        let graph = self.inverse.graph().clone();
         self.guard.begin_refresh(graph.space(), a)?;
         let (space, count) = (graph.space(), self.blocks.rows());
         parallel_for(
@@ -191,6 +190,44 @@ impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
         Ok(())
     }
 
+    fn multiply(
+        &self,
+        op: Op,
+        x: VectorRef<'_, DynSpace, T>,
+        y: VectorMut<'_, DynSpace, T>,
+    ) -> Result<()> {
+        let (x, mut y) = self.guard.operands(x, y)?;
+        spmv(T::ONE, op, &self.inverse, &x, T::ZERO, &mut y)
+    }
+}
+
+impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
+    /// Takes `size` neighbouring rows at a time. The last block may be smaller.
+    pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>, size: usize) -> Result<Self> {
+        let a = a.into();
+        Ok(Self::on(a.space(), Body::of_runs(a.erased(), size)?))
+    }
+
+    fn on(space: &S, body: Body<T, I>) -> Self {
+        Self { blocks: body.blocks.clone().retyped(space), body }
+    }
+
+    /// Takes the parts of a partition of the unknowns.
+    pub fn with_blocks<'a>(
+        a: impl Into<CrsRef<'a, S, T, I>>,
+        blocks: &Partition<S, I>,
+    ) -> Result<Self> {
+        let a = a.into();
+        a.space().ensure_shares_memory(blocks.labels().space(), NAME)?;
+        let blocks = Partition::new(blocks.labels().erased().try_clone()?, blocks.count())?;
+        Ok(Self::on(a.space(), Body::new(a.erased(), &blocks)?))
+    }
+
+    /// Inverts the same blocks of a matrix of the same shape. A singular one is an error that names its first row.
+    pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
+        self.body.refresh(a.into().erased())
+    }
+
     /// A row for each block, whose columns are its unknowns.
     pub fn blocks(&self) -> &CrsGraph<S, I> {
         &self.blocks
@@ -198,26 +235,21 @@ impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
 
     /// The inverses of the blocks, in their places.
     pub fn inverse(&self) -> CrsRef<'_, S, T, I> {
-        self.inverse.view()
-    }
-
-    fn multiply(&self, op: Op, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        let (x, mut y) = self.guard.operands(x, y)?;
-        spmv(T::ONE, op, &self.inverse, &x, T::ZERO, &mut y)
+        self.body.inverse.view().retyped(self.blocks.space())
     }
 }
 
 impl<S: Space, T: Scalar, I: Index> Operator<S, T> for BlockJacobi<S, T, I> {
     fn shape(&self) -> (usize, usize) {
-        self.guard.shape()
+        self.body.guard.shape()
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        self.multiply(Op::Plain, x, y)
+        self.body.multiply(Op::Plain, x.erased(), y.erased())
     }
 
     fn apply_adjoint(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        self.multiply(Op::Adjoint, x, y)
+        self.body.multiply(Op::Adjoint, x.erased(), y.erased())
     }
 
     fn may_run_ahead(&self) -> bool {
@@ -231,7 +263,7 @@ impl<S: Space, T: Scalar, I: Index> fmt::Debug for BlockJacobi<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("BlockJacobi")
             .field("blocks", &self.blocks.rows())
-            .field("entries", &self.inverse.nnz())
+            .field("entries", &self.inverse().nnz())
             .finish_non_exhaustive()
     }
 }

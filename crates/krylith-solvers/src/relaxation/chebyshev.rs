@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Mutex;
 
+use krylith_core::algorithm::{DynSpace, Retype, precompiled};
 use krylith_core::{
     AsVector, CrsRef, Index, Operator, Result, Scalar, Space, VectorMut, VectorRef, ensure,
 };
@@ -28,11 +29,16 @@ const NAME: &str = "chebyshev";
 /// # Ok::<(), krylith::Error>(())
 /// ```
 pub struct Chebyshev<S, T, I = i32> {
+    space: S,
+    body: Body<T, I>,
+}
+
+struct Body<T, I> {
     guard: Guard,
     options: ChebyshevOptions,
-    a: Snapshot<S, T, I>,
-    polynomial: Polynomial<S, T>,
-    work: Mutex<Work<S, T>>,
+    a: Snapshot<DynSpace, T, I>,
+    polynomial: Polynomial<DynSpace, T>,
+    work: Mutex<Work<DynSpace, T>>,
 }
 
 /// The options of a [`Chebyshev`] preconditioner.
@@ -72,66 +78,87 @@ impl ChebyshevOptions {
         &self,
         a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<Chebyshev<S, T, I>> {
-        let (a, ratio) = (a.into(), self.ratio);
+        let a = a.into();
+        Ok(Chebyshev { space: a.space().clone(), body: Body::new(self, a.erased())? })
+    }
+}
+
+#[precompiled]
+impl<T: Scalar, I: Index> Body<T, I> {
+    fn new(options: &ChebyshevOptions, a: CrsRef<'_, DynSpace, T, I>) -> Result<Self> {
+        let ratio = options.ratio;
         let guard = Guard::new(NAME, a.shape())?;
-        ensure!(self.degree > 0, InvalidArgument, "{NAME}: the degree must be at least 1");
+        ensure!(options.degree > 0, InvalidArgument, "{NAME}: the degree must be at least 1");
         ensure!(
             ratio >= 1.0 && ratio.is_finite(),
             InvalidArgument,
             "{NAME}: the ratio must be finite and at least 1, not {ratio}"
         );
-        self.spectrum.map_or(Ok(()), ensure_interval)?;
+        options.spectrum.map_or(Ok(()), ensure_interval)?;
         let (polynomial, work) = (
             Polynomial::new(a.space(), a.rows(), ratio)?,
             Mutex::new(work_vectors(a.space(), a.rows())?),
         );
-        let mut made = Chebyshev {
+        let mut made = Self {
             guard,
-            options: *self,
+            options: *options,
             a: Snapshot::planned(a.try_clone()?)?,
             polynomial,
             work,
         };
         made.estimate().map(|()| made)
     }
+
+    fn refresh(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
+        self.guard.begin_refresh(self.a.matrix().space(), a)?;
+        self.a.refresh(NAME, a)?;
+        self.estimate().map(|()| self.guard.end_refresh())
+    }
+
+    fn apply(&self, x: VectorRef<'_, DynSpace, T>, y: VectorMut<'_, DynSpace, T>) -> Result<()> {
+        let (x, mut y) = self.guard.operands(x, y)?;
+        let shape = (self.options.degree, self.spectrum());
+        self.polynomial.smooth(&self.a, shape, (x, Start::Zero), &mut y, &mut lock(&self.work))
+    }
 }
 
-impl<S: Space, T: Scalar, I: Index> Chebyshev<S, T, I> {
+impl<T: Scalar, I: Index> Body<T, I> {
     fn estimate(&mut self) -> Result<()> {
         let is_hermitian =
             self.options.spectrum.is_none() && is_nearly_hermitian(self.a.matrix().view())?;
         self.polynomial.refresh(NAME, &self.a, is_hermitian, &mut lock(&self.work))
     }
 
+    fn spectrum(&self) -> [f64; 2] {
+        let greatest = self.polynomial.greatest;
+        self.options.spectrum.unwrap_or([greatest / self.options.ratio, greatest])
+    }
+}
+
+impl<S: Space, T: Scalar, I: Index> Chebyshev<S, T, I> {
     /// Takes new values on the same pattern, and estimates again.
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
-        let a = a.into();
-        self.guard.begin_refresh(self.a.matrix().space(), a)?;
-        self.a.refresh(NAME, a)?;
-        self.estimate().map(|()| self.guard.end_refresh())
+        self.body.refresh(a.into().erased())
     }
 
     /// The eigenvalues of `D⁻¹·A` that it damps.
     pub fn spectrum(&self) -> [f64; 2] {
-        let greatest = self.polynomial.greatest;
-        self.options.spectrum.unwrap_or([greatest / self.options.ratio, greatest])
+        self.body.spectrum()
     }
 
     /// The diagonal of `D⁻¹`.
     pub fn inverse_diagonal(&self) -> VectorRef<'_, S, T> {
-        self.polynomial.weights.view()
+        self.body.polynomial.weights.view().retyped(&self.space)
     }
 }
 
 impl<S: Space, T: Scalar, I: Index> Operator<S, T> for Chebyshev<S, T, I> {
     fn shape(&self) -> (usize, usize) {
-        self.guard.shape()
+        self.body.guard.shape()
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        let ((x, mut y), shape) =
-            (self.guard.operands(x, y)?, (self.options.degree, self.spectrum()));
-        self.polynomial.smooth(&self.a, shape, (x, Start::Zero), &mut y, &mut lock(&self.work))
+        self.body.apply(x.erased(), y.erased())
     }
 
     fn may_run_ahead(&self) -> bool {
@@ -144,7 +171,7 @@ refreshed_by_its_method!(Chebyshev);
 impl<S: Space, T: Scalar, I: Index> fmt::Debug for Chebyshev<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Chebyshev")
-            .field("degree", &self.options.degree)
+            .field("degree", &self.body.options.degree)
             .field("spectrum", &self.spectrum())
             .finish_non_exhaustive()
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Mutex;
 
+use krylith_core::algorithm::{DynSpace, Retype, precompiled};
 use krylith_core::{
     AsVector, AsVectorMut, CrsGraph, CrsRef, Index, Operator, Result, Scalar, Space, Vector,
     VectorMut, VectorRef, blas1, ensure,
@@ -47,10 +48,10 @@ pub struct GaussSeidelOptions {
 }
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each matrix")]
-enum Parts<S, T, I> {
-    Rows(Schedule<S, I>, Vector<S, T>),
-    Blocks(Schedule<S, I>, BlockJacobi<S, T, I>, Mutex<Vector<S, T>>),
-    TwoStage(Vector<S, T>, usize, Mutex<Work<S, T>>),
+enum Parts<T, I> {
+    Rows(Schedule<DynSpace, I>, Vector<DynSpace, T>),
+    Blocks(Schedule<DynSpace, I>, BlockJacobi<DynSpace, T, I>, Mutex<Vector<DynSpace, T>>),
+    TwoStage(Vector<DynSpace, T>, usize, Mutex<Work<DynSpace, T>>),
 }
 
 /// Sweeps of Gauss-Seidel or SOR from zero, in parallel and with the same result on every space. [`GaussSeidelOptions`] has the variants.
@@ -69,10 +70,19 @@ enum Parts<S, T, I> {
 /// ```
 #[doc(alias = "sor", alias = "ssor", alias = "sgs")]
 pub struct GaussSeidel<S, T, I = i32> {
+    body: Body<T, I>,
+    groups: Option<CrsGraph<S, I>>,
+    colours: Option<Partition<S, I>>,
+}
+
+/// The colour of each group of rows, for the variants that have them.
+type Colours<I> = Option<Partition<DynSpace, I>>;
+
+struct Body<T, I> {
     guard: Guard,
     options: GaussSeidelOptions,
-    a: Snapshot<S, T, I>,
-    parts: Parts<S, T, I>,
+    a: Snapshot<DynSpace, T, I>,
+    parts: Parts<T, I>,
 }
 
 impl GaussSeidelOptions {
@@ -120,46 +130,62 @@ impl GaussSeidelOptions {
         &self,
         a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<GaussSeidel<S, T, I>> {
-        let (a, omega) = (a.into(), self.omega);
+        let a = a.into();
+        let (body, colours) = Body::new(self, a.erased())?;
+        let groups = match &body.parts {
+            Parts::Rows(schedule, _) | Parts::Blocks(schedule, ..) => {
+                Some(schedule.groups.clone().retyped(a.space()))
+            }
+            Parts::TwoStage(..) => None,
+        };
+        Ok(GaussSeidel { body, groups, colours: colours.map(|colours| colours.retyped(a.space())) })
+    }
+}
+
+#[precompiled]
+impl<T: Scalar, I: Index> Body<T, I> {
+    fn new(
+        options: &GaussSeidelOptions,
+        a: CrsRef<'_, DynSpace, T, I>,
+    ) -> Result<(Self, Colours<I>)> {
+        let omega = options.omega;
         let (guard, space, n) = (Guard::new(NAME, a.shape())?, a.space(), a.rows());
         ensure!(
             0.0 < omega && omega < 2.0,
             InvalidArgument,
             "{NAME}: the relaxation must lie between 0 and 2, not {omega}"
         );
-        ensure!(self.sweeps > 0, InvalidArgument, "{NAME}: there must be at least one sweep");
+        ensure!(options.sweeps > 0, InvalidArgument, "{NAME}: there must be at least one sweep");
         let weights = || -> Result<_> {
             let mut weights = Vector::zeros(space, n)?;
             invert_diagonal(NAME, a, &mut weights).map(|_| weights)
         };
-        let parts = match self.variant {
-            Variant::Multicolour => Parts::Rows(Schedule::of_rows(NAME, a)?, weights()?),
-            Variant::Clusters => Parts::Rows(Schedule::new(a, &aggregate(a.graph())?)?, weights()?),
+        let (parts, colours) = match options.variant {
+            Variant::Multicolour => {
+                let (schedule, colours) = Schedule::of_rows(NAME, a)?;
+                (Parts::Rows(schedule, weights()?), Some(colours))
+            }
+            Variant::Clusters => {
+                let (schedule, colours) = Schedule::new(a, &aggregate(a.graph())?)?;
+                (Parts::Rows(schedule, weights()?), Some(colours))
+            }
             Variant::Blocks(size) => {
                 let blocks = runs_of(NAME, space, n, size)?;
-                Parts::Blocks(
-                    Schedule::new(a, &blocks)?,
-                    BlockJacobi::with_blocks(a, &blocks)?,
-                    Mutex::new(Vector::zeros(space, n)?),
+                let (schedule, colours) = Schedule::new(a, &blocks)?;
+                let inverses = BlockJacobi::with_blocks(a, &blocks)?;
+                (
+                    Parts::Blocks(schedule, inverses, Mutex::new(Vector::zeros(space, n)?)),
+                    Some(colours),
                 )
             }
             Variant::TwoStage(inner) => {
-                Parts::TwoStage(weights()?, inner, Mutex::new(work_vectors(space, n)?))
+                (Parts::TwoStage(weights()?, inner, Mutex::new(work_vectors(space, n)?)), None)
             }
         };
-        Ok(GaussSeidel { guard, options: *self, a: Snapshot::new(a.try_clone()?), parts })
-    }
-}
-
-impl<S: Space, T: Scalar, I: Index> GaussSeidel<S, T, I> {
-    /// One symmetric, multicolour sweep.
-    pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
-        GaussSeidelOptions::multicolour().build(a)
+        Ok((Self { guard, options: *options, a: Snapshot::new(a.try_clone()?), parts }, colours))
     }
 
-    /// Takes new values on the same pattern, and keeps the colours.
-    pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
-        let a = a.into();
+    fn refresh(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
         self.guard.begin_refresh(self.a.matrix().space(), a)?;
         self.a.refresh(NAME, a)?;
         match &mut self.parts {
@@ -172,9 +198,8 @@ impl<S: Space, T: Scalar, I: Index> GaussSeidel<S, T, I> {
         Ok(())
     }
 
-    /// Takes its sweeps on `A·x = b` from the `x` that is given.
-    pub fn smooth(&self, b: &impl AsVector<S, T>, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
-        let (b, mut x) = self.guard.operands(b.view(), x.view_mut())?;
+    fn smooth(&self, b: VectorRef<'_, DynSpace, T>, x: VectorMut<'_, DynSpace, T>) -> Result<()> {
+        let (b, mut x) = self.guard.operands(b, x)?;
         let directions: &[bool] = match self.options.sweep {
             Sweep::Forward => &[false],
             Sweep::Backward => &[true],
@@ -205,32 +230,42 @@ impl<S: Space, T: Scalar, I: Index> GaussSeidel<S, T, I> {
         }
         Ok(())
     }
+}
 
-    fn schedule(&self) -> Option<&Schedule<S, I>> {
-        match &self.parts {
-            Parts::Rows(schedule, _) | Parts::Blocks(schedule, ..) => Some(schedule),
-            Parts::TwoStage(..) => None,
-        }
+impl<S: Space, T: Scalar, I: Index> GaussSeidel<S, T, I> {
+    /// One symmetric, multicolour sweep.
+    pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
+        GaussSeidelOptions::multicolour().build(a)
+    }
+
+    /// Takes new values on the same pattern, and keeps the colours.
+    pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
+        self.body.refresh(a.into().erased())
+    }
+
+    /// Takes its sweeps on `A·x = b` from the `x` that is given.
+    pub fn smooth(&self, b: &impl AsVector<S, T>, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
+        self.body.smooth(b.view().erased(), x.view_mut().erased())
     }
 
     /// A row for each row, cluster or block, whose columns are its unknowns. The two-stage variant has none.
     pub fn groups(&self) -> Option<&CrsGraph<S, I>> {
-        self.schedule().map(|schedule| &schedule.groups)
+        self.groups.as_ref()
     }
 
     /// The colour of each of those.
     pub fn colours(&self) -> Option<&Partition<S, I>> {
-        self.schedule().map(|schedule| &schedule.colours)
+        self.colours.as_ref()
     }
 }
 
 impl<S: Space, T: Scalar, I: Index> Operator<S, T> for GaussSeidel<S, T, I> {
     fn shape(&self) -> (usize, usize) {
-        self.guard.shape()
+        self.body.guard.shape()
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        let (x, mut y) = self.guard.operands(x, y)?;
+        let (x, mut y) = self.body.guard.operands(x, y)?;
         blas1::fill(T::ZERO, &mut y)?;
         self.smooth(&x, &mut y)
     }
@@ -245,7 +280,7 @@ refreshed_by_its_method!(GaussSeidel);
 impl<S: Space, T: Scalar, I: Index> fmt::Debug for GaussSeidel<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("GaussSeidel")
-            .field("options", &self.options)
+            .field("options", &self.body.options)
             .field("colours", &self.colours().map(Partition::count))
             .finish_non_exhaustive()
     }

@@ -113,7 +113,6 @@ pub(super) struct System<'a, S, T: Scalar, I> {
 /// Groups of rows, by colour.
 pub(super) struct Schedule<S, I> {
     pub(super) groups: CrsGraph<S, I>,
-    pub(super) colours: Partition<S, I>,
     /// A row for each colour, whose columns are its groups.
     by_colour: CrsGraph<S, I>,
     /// That graph's offsets, on the host.
@@ -121,14 +120,21 @@ pub(super) struct Schedule<S, I> {
 }
 
 impl<S: Space, I: Index> Schedule<S, I> {
-    pub(super) fn new<T: Scalar>(a: CrsRef<'_, S, T, I>, groups: &Partition<S, I>) -> Result<Self> {
+    /// Also returns the colour of each group.
+    pub(super) fn new<T: Scalar>(
+        a: CrsRef<'_, S, T, I>,
+        groups: &Partition<S, I>,
+    ) -> Result<(Self, Partition<S, I>)> {
         let indicator = groups.indicator::<T>()?;
         let colours = colour(galerkin(Op::Transpose, &indicator, a, &indicator)?.graph())?;
         Self::coloured(groups, colours)
     }
 
     /// Each row is a group.
-    pub(super) fn of_rows<T: Scalar>(name: &'static str, a: CrsRef<'_, S, T, I>) -> Result<Self> {
+    pub(super) fn of_rows<T: Scalar>(
+        name: &'static str,
+        a: CrsRef<'_, S, T, I>,
+    ) -> Result<(Self, Partition<S, I>)> {
         Self::coloured(
             &super::block_jacobi::runs_of(name, a.space(), a.rows(), 1)?,
             colour(a.graph())?,
@@ -136,14 +142,13 @@ impl<S: Space, I: Index> Schedule<S, I> {
     }
 
     /// The sweeps' `unsafe` rests on these being colours of the groups' graph.
-    fn coloured(groups: &Partition<S, I>, colours: Partition<S, I>) -> Result<Self> {
+    fn coloured(
+        groups: &Partition<S, I>,
+        colours: Partition<S, I>,
+    ) -> Result<(Self, Partition<S, I>)> {
         let by_colour = colours.members()?;
-        Ok(Self {
-            groups: groups.members()?,
-            colours,
-            starts: by_colour.offsets().to_vec()?,
-            by_colour,
-        })
+        let starts = by_colour.offsets().to_vec()?;
+        Ok((Self { groups: groups.members()?, starts, by_colour }, colours))
     }
 
     fn each_colour(

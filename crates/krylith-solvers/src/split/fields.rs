@@ -1,6 +1,6 @@
 //! Moving values between a whole problem and its fields.
 
-use krylith_core::backend::graphs::find;
+use krylith_core::algorithm::graphs::find;
 use krylith_core::kernel::{Crs, CrsRow, Unsynced, parallel_for};
 use krylith_core::{
     CrsGraph, CrsMatrix, CrsRef, Index, Result, Scalar, Space, Vector, VectorMut, VectorRef,

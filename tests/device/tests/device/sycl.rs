@@ -282,7 +282,7 @@ unsafe impl Platform for LesserGpu {
 fn a_gpu_without_f64_says_so_and_solves_in_f32() -> Result<()> {
     for policy in [Policy::Off, Policy::Prefer] {
         let gpu = Gpu::<LesserGpu>::with_vendors(0, &Vendors::all(policy))?;
-        let space = krylith_conformance::Subject::new(gpu);
+        let space = gpu.erased().clone();
         let doubles = Vector::from_slice(&space, &[3.0f64, 4.0])?;
         assert_refused(blas1::norm2(&doubles), ErrorKind::Unsupported, &["has no f64", "f32"]);
 

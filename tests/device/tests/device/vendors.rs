@@ -7,7 +7,7 @@ use krylith_conformance::vendors::{Types, who_runs_what};
 
 #[test]
 fn each_operation_runs_where_the_space_says() -> Result<()> {
-    let space = Subject::new(crate::space()?);
+    let space = crate::space()?.erased().clone();
     let native = |all: Vec<(&'static str, &str)>| {
         let own = all.into_iter().filter(|(_, provider)| *provider == "native");
         own.map(|(operation, _)| operation).collect::<Vec<_>>().join(", ")
@@ -88,5 +88,5 @@ fn matrices_that_share_a_graph_keep_their_own_values() -> Result<()> {
 /// A library's result reaches the host by a way of its own.
 #[test]
 fn a_vendors_result_reports_an_earlier_fault() -> Result<()> {
-    krylith_conformance::checks::faults_arrive_by_any_read_back(&Subject::new(crate::space()?))
+    krylith_conformance::checks::faults_arrive_by_any_read_back(crate::space()?.erased())
 }

@@ -7,16 +7,6 @@ use krylith::{Error, ErrorKind, Isa, SpaceSpec};
 use krylith_conformance::reference::assert_refused;
 use krylith_core::backend::*;
 
-#[derive(Clone, Debug)]
-struct WithVendor(Arc<Backend>);
-
-// SAFETY: the backend is never replaced, and clones share it.
-unsafe impl Space for WithVendor {
-    fn backend(&self) -> &Backend {
-        &self.0
-    }
-}
-
 /// Answers for one element, declines for two and fails for more.
 struct Vendor;
 
@@ -37,7 +27,7 @@ impl Blas1<f64> for Vendor {
 }
 
 // SAFETY: a plain loop calls each task once.
-unsafe impl Team for Vendor {
+unsafe impl ThreadTeam for Vendor {
     fn width(&self) -> usize {
         1
     }
@@ -47,10 +37,10 @@ unsafe impl Team for Vendor {
     }
 }
 
-fn ones_behind_vendor(mut others: Providers, len: usize) -> Result<Vector<WithVendor, f64>> {
+fn ones_behind_vendor(mut others: Providers, len: usize) -> Result<Vector<DynSpace, f64>> {
     others.push_front::<dyn Blas1<f64>>(Arc::new(Vendor));
     Vector::from_vec(
-        &WithVendor(Arc::new(Backend::host("test", Arc::new(Vendor), others))),
+        &DynSpace::new(Backend::host("test", Arc::new(Vendor), others)),
         vec![1.0; len],
     )
 }

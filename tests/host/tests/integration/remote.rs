@@ -12,16 +12,6 @@ use krylith::{Element, Error, ErrorKind, SourceIndex};
 use krylith_conformance::reference::assert_refused;
 use krylith_core::backend::*;
 
-#[derive(Clone, Debug)]
-struct Remote(Arc<Backend>);
-
-// SAFETY: the backend is never replaced, and clones share it.
-unsafe impl Space for Remote {
-    fn backend(&self) -> &Backend {
-        &self.0
-    }
-}
-
 #[derive(Default)]
 struct Device {
     live_bytes: AtomicUsize,
@@ -286,7 +276,7 @@ impl<T: Scalar> Spmv<T> for Kernels {
 }
 
 // SAFETY: a plain loop calls each task once.
-unsafe impl Team for Kernels {
+unsafe impl ThreadTeam for Kernels {
     fn width(&self) -> usize {
         1
     }
@@ -297,7 +287,7 @@ unsafe impl Team for Kernels {
     }
 }
 
-fn remote(device: &Arc<Device>) -> Result<Remote> {
+fn remote(device: &Arc<Device>) -> Result<DynSpace> {
     let (kernels, mut providers) = (Arc::new(Kernels(Serial::new()?)), Providers::default());
     macro_rules! register {
         ($($family:ident),* for $types:tt) => { $(register!($family $types);)* };
@@ -308,10 +298,10 @@ fn remote(device: &Arc<Device>) -> Result<Remote> {
     register!(Scan, Sort for [i32, u32, i64, u64]);
     register!(Sort for [f32, f64]);
     let name = format!("remote:{:p}", *device);
-    Ok(Remote(Arc::new(Backend::device(name, kernels, device.clone(), providers))))
+    Ok(DynSpace::new(Backend::device(name, kernels, device.clone(), providers)))
 }
 
-fn spaces() -> Result<Vec<Remote>> {
+fn spaces() -> Result<Vec<DynSpace>> {
     Ok(vec![remote(&Arc::default())?])
 }
 

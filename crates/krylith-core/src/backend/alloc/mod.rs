@@ -9,7 +9,7 @@ mod system;
 
 use std::mem::MaybeUninit;
 
-use super::Team;
+use super::ThreadTeam;
 use crate::{Error, ErrorKind, Result};
 
 /// An empty vector with room for `capacity` elements, none of them touched.
@@ -65,7 +65,7 @@ pub fn offsets(lengths: impl IntoIterator<Item = usize>) -> Result<Vec<usize>> {
 /// The array `[element(0), element(1), …]`.
 #[inline]
 pub fn from_fn<T: Copy + Send>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     len: usize,
     element: impl Fn(usize) -> T + Sync,
 ) -> Result<Vec<T>> {
@@ -82,7 +82,7 @@ pub fn from_fn<T: Copy + Send>(
 
 /// `len` copies of `value`.
 pub fn filled<T: Copy + Send + Sync>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     len: usize,
     value: T,
 ) -> Result<Vec<T>> {
@@ -90,7 +90,10 @@ pub fn filled<T: Copy + Send + Sync>(
 }
 
 /// A copy of `source`.
-pub fn copied<T: Copy + Send + Sync>(team: &(dyn Team + 'static), source: &[T]) -> Result<Vec<T>> {
+pub fn copied<T: Copy + Send + Sync>(
+    team: &(dyn ThreadTeam + 'static),
+    source: &[T],
+) -> Result<Vec<T>> {
     from_fn(team, source.len(), move |i| source[i])
 }
 
@@ -139,7 +142,7 @@ pub fn ensure_room_for_thread(bytes: usize) -> Result<()> {
 ///
 /// On each thread, faer's matrix product reserves twice the last cache, and the C library may reserve an arena. Little of either is touched, so
 /// they matter only under a limit on the address space.
-pub fn threads_with_room(team: &dyn Team, bytes: usize) -> Result<usize> {
+pub fn threads_with_room(team: &dyn ThreadTeam, bytes: usize) -> Result<usize> {
     ensure_available(bytes)?;
     if system::limit().is_none() {
         return Ok(team.width());

@@ -9,11 +9,13 @@
     reason = "the default bodies decline without looking at their operands"
 )]
 
+mod deferred;
 mod dense;
 mod formats;
 mod sparse;
 mod vector;
 
+pub use self::deferred::{Coefficient, DeferredBlas1, Term};
 pub use self::dense::{Blas2, Blas3, Lapack, RankUpdate, Triangular};
 pub use self::formats::{BlockProducts, Conversions, FromTriplets};
 pub use self::sparse::{
@@ -23,4 +25,4 @@ pub use self::sparse::{
 pub use self::vector::{Blas1, Lines, Movement, Payload, Scan, Sort, SquaredNorms};
 use super::Refusal;
 
-pub(super) const ABSENT: Refusal = Refusal::Absent("it has no such routine");
+const ABSENT: Refusal = Refusal::Absent("it has no such routine");

@@ -65,7 +65,7 @@ pub trait PlannedSpmv<T: Scalar>: Send + Sync {
         Err(ABSENT)
     }
 
-    /// [`DeviceScalars::multiply`](crate::backend::DeviceScalars::multiply), whose slots are `device_scalars`.
+    /// [`DeviceScalars::multiply`](crate::algorithm::DeviceScalars::multiply), whose slots are `device_scalars`.
     fn apply_deferred(
         &self,
         device_scalars: SpanMut<'_, T>,

@@ -1,8 +1,8 @@
 //! The families for vectors and arrays.
 
 use super::ABSENT;
-use crate::array::{SortKey, Summand};
 use crate::backend::{Outcome, Provider, Span, SpanMut, Strided};
+use crate::element::{SortKey, Summand};
 use crate::{Element, Scalar, device_struct};
 
 device_struct! {

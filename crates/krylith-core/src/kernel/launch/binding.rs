@@ -7,8 +7,8 @@ use std::ops::Range;
 use super::Frame;
 use super::domain::Grid;
 use crate::kernel::Argument;
-use crate::kernel::language::source::Source;
 use crate::kernel::parameters::{Bound, Parameter};
+use crate::language::source::Source;
 use crate::{Element, Error, Layout, Result, Space, TensorRef, bail, ensure};
 
 /// What the arguments so far ask of a launch. Each finding keeps the name of its parameter.

@@ -4,12 +4,12 @@ use std::any::TypeId;
 use std::fmt::Write;
 
 use super::binding::BoundList;
-use super::device::{Combining, FaultLog, Parameters};
+use super::device::{Combining, Parameters};
 use super::{Body, Prefix};
-use crate::backend::{Kernel, Module};
+use crate::backend::{EntryPoint, FaultLog, Module};
 use crate::kernel::Value;
-use crate::kernel::language::source::{Source, Spelling, Translation};
-use crate::kernel::language::value::Local;
+use crate::language::source::{Source, Spelling, Translation};
+use crate::language::value::Local;
 
 macro_rules! files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../kernels/", $name)))),*] };
@@ -113,19 +113,19 @@ fn combining<R: Value>(source: &mut Source) -> String {
     source.template("Combining", &[R::device_type])
 }
 
-pub(super) fn for_each<B: Body<N>, const N: usize>() -> Kernel {
+pub(super) fn for_each<B: Body<N>, const N: usize>() -> EntryPoint {
     let module = || Recipe::of::<B, u8, N>(<()>::device_type).module(&["for"]);
-    Kernel { key: TypeId::of::<B>(), module, index: 0 }
+    EntryPoint { key: TypeId::of::<B>(), module, index: 0 }
 }
 
-pub(super) fn reduce<B: Body<N>, R: Value, const N: usize>() -> Kernel {
+pub(super) fn reduce<B: Body<N>, R: Value, const N: usize>() -> EntryPoint {
     let module = || Recipe::of::<B, Combining<R::Plain>, N>(combining::<R>).module(&["reduce"]);
-    Kernel { key: TypeId::of::<(B, R)>(), module, index: 0 }
+    EntryPoint { key: TypeId::of::<(B, R)>(), module, index: 0 }
 }
 
-pub(super) fn scan<B: Body<N>, R: Value, const N: usize>() -> Kernel {
+pub(super) fn scan<B: Body<N>, R: Value, const N: usize>() -> EntryPoint {
     let module = || {
         Recipe::of::<B, Combining<R::Plain>, N>(combining::<R>).module(&["store", "scan", "carry"])
     };
-    Kernel { key: TypeId::of::<(B, R, Prefix)>(), module, index: 0 }
+    EntryPoint { key: TypeId::of::<(B, R, Prefix)>(), module, index: 0 }
 }

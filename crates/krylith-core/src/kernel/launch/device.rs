@@ -4,48 +4,9 @@ use std::mem::MaybeUninit;
 
 use super::domain::Grid;
 use super::{Body, Frame, Launch, Prefix};
-use crate::backend::{BLOCK, Backend, DeviceArray, Fallible, Kernel, Launcher, Queue, SpanMut};
-use crate::kernel::fault::{Cause, stopped};
+use crate::backend::{BLOCK, Backend, DeviceArray, EntryPoint, Fallible, Launcher, Queue, SpanMut};
 use crate::kernel::{Reducer, Value};
-use crate::{Element, Error, ErrorKind, Result, bail};
-
-/// Where a kernel leaves its first fault. A launcher passes it as the first argument.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct FaultLog {
-    /// A [`FaultRecord`] on the device, all zeros until there is a fault.
-    pub record: *mut u8,
-    /// What the launcher knows the kernel by. It is not zero.
-    pub culprit: u32,
-}
-
-/// What a device writes of a fault. `context.hpp` has the same fields.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct FaultRecord {
-    /// From the [`FaultLog`], or zero if there has been no fault.
-    pub culprit: u32,
-    cause: u32,
-    site: u32,
-    rank: u32,
-    values: [usize; 3],
-    point: [usize; 3],
-}
-
-impl FaultRecord {
-    /// The error that the host would have given.
-    pub fn error(&self, culprit: Fallible) -> Error {
-        let site = (self.site as usize)
-            .checked_sub(1)
-            .and_then(|site| (culprit.kernel.module)().site(site));
-        match (Cause::decode(self.cause, self.values), self.point.get(..self.rank as usize)) {
-            (Some(cause), Some(point)) => stopped(culprit.label, point, cause.describe(site)),
-            _ => {
-                Error::new(ErrorKind::Device, "the record of kernels' faults has been overwritten")
-            }
-        }
-    }
-}
+use crate::{Element, Result, bail};
 
 /// A kernel's second argument. `patterns.hpp` has the same fields.
 #[repr(C)]
@@ -98,7 +59,7 @@ impl<'a> Device<'a> {
     /// `None` on the host.
     pub(super) fn of(
         backend: &'a Backend,
-        kernel: Kernel,
+        kernel: EntryPoint,
         label: &'static str,
     ) -> Result<Option<Self>> {
         match (backend.queue(), backend.launcher()) {
@@ -149,30 +110,17 @@ impl<'a> Device<'a> {
         Ok(Shape { blocks, shared_bytes: 0, teams, _arena: Some(arena) })
     }
 
+    /// Launches entry `index` of the module.
+    ///
     /// # Safety
     ///
-    /// `Extra` must be the module's, and its memory what entry `index` needs for the blocks of `shape`.
-    unsafe fn launch<B: Body<N>, Extra, const N: usize>(
-        &self,
-        index: usize,
-        launch: &Launch<'_, B, N>,
-        &Shape { blocks, shared_bytes, teams, .. }: &Shape,
-        extra: Extra,
-    ) -> Result<()> {
-        let parameters = Parameters {
-            grid: launch.frame.grid,
-            teams,
-            arguments: launch.arguments.clone(),
-            extra,
-        };
-        let code = Fallible { kernel: Kernel { index, ..self.code.kernel }, ..self.code };
+    /// The parameters must be the module's, and their memory what the entry needs for the blocks of `shape`.
+    unsafe fn launch(&self, index: usize, shape: &Shape, parameters: *const u8) -> Result<()> {
+        let code = Fallible { kernel: EntryPoint { index, ..self.code.kernel }, ..self.code };
         // SAFETY: the caller's promise. The arguments were checked against this backend and the range.
         unsafe {
-            self.launcher.launch_fallible(
-                code,
-                (blocks, shared_bytes),
-                (&raw const parameters).cast(),
-            )
+            let size = (shape.blocks, shape.shared_bytes);
+            self.launcher.launch_fallible(code, size, parameters.cast())
         }
     }
 
@@ -180,8 +128,10 @@ impl<'a> Device<'a> {
         &self,
         launch: &Launch<'_, B, N>,
     ) -> Result<()> {
+        let shape = self.shape(&launch.frame, B::IS_TEAM, 1 << 20)?;
+        let parameters = launch.parameters(&shape, 0u8);
         // SAFETY: this pattern has nothing extra.
-        unsafe { self.launch(0, launch, &self.shape(&launch.frame, B::IS_TEAM, 1 << 20)?, 0u8) }
+        unsafe { self.launch(0, &shape, (&raw const parameters).cast()) }
     }
 
     /// Returns the total of each block.
@@ -192,15 +142,17 @@ impl<'a> Device<'a> {
     ) -> Result<Vec<R::Total>> {
         let shape = self.shape(&launch.frame, B::IS_TEAM, self.few_blocks())?;
         let mut plain = vec![MaybeUninit::<<R::Total as Value>::Plain>::uninit(); shape.blocks];
-        let (bytes, reducer) = (size_of_val(&*plain), R::to_plain(reducer));
+        let bytes = size_of_val(&*plain);
         // SAFETY: each block stores its total, which has the layout of its plain form.
-        self.backend.with_totals(bytes, |totals| unsafe {
-            let output = std::ptr::null_mut();
+        self.backend.with_totals(bytes, &mut |totals| unsafe {
+            let (output, reducer) = (std::ptr::null_mut(), R::to_plain(reducer));
             let extra = Combining { totals, output, part: 0, is_inclusive: false, reducer };
-            self.launch(0, launch, &shape, extra)?;
-            self.queue.download(totals, plain.as_mut_ptr().cast(), bytes)?;
-            Ok(plain.iter().map(|total| Value::from_plain(total.assume_init())).collect())
-        })
+            let parameters = launch.parameters(&shape, extra);
+            self.launch(0, &shape, (&raw const parameters).cast())?;
+            self.queue.download(totals, plain.as_mut_ptr().cast(), bytes)
+        })?;
+        // SAFETY: the download has written them all.
+        Ok(plain.iter().map(|total| Value::from_plain(unsafe { total.assume_init() })).collect())
     }
 
     pub(super) fn scan<
@@ -215,8 +167,8 @@ impl<'a> Device<'a> {
         prefix: Prefix,
         mut output: SpanMut<'_, T>,
     ) -> Result<T> {
-        let (items, storing) =
-            (launch.frame.grid.count, self.shape(&launch.frame, B::IS_TEAM, 1 << 20)?);
+        let items = launch.frame.grid.count;
+        let storing = self.shape(&launch.frame, B::IS_TEAM, 1 << 20)?;
         let part = items.div_ceil(self.few_blocks()).max(1).next_multiple_of(BLOCK);
         let scanning = Shape {
             blocks: items.div_ceil(part),
@@ -226,8 +178,9 @@ impl<'a> Device<'a> {
         };
         let mut totals = vec![reducer.identity(); scanning.blocks];
         let bytes = size_of_val(&*totals);
+        let mut whole = reducer.identity();
         // SAFETY: the output has an element for each item, and the second kernel stores a total for each block.
-        self.backend.with_totals(bytes, |on_device| unsafe {
+        self.backend.with_totals(bytes, &mut |on_device| unsafe {
             let extra = Combining {
                 totals: on_device,
                 output: output.as_mut_ptr().cast(),
@@ -235,15 +188,25 @@ impl<'a> Device<'a> {
                 is_inclusive: prefix == Prefix::Inclusive,
                 reducer: R::to_plain(reducer),
             };
-            self.launch(0, launch, &storing, extra)?;
-            self.launch(1, launch, &scanning, extra)?;
+            let parameters = launch.parameters(&storing, extra);
+            let parameters = (&raw const parameters).cast();
+            self.launch(0, &storing, parameters)?;
+            self.launch(1, &scanning, parameters)?;
             self.queue.download(on_device, totals.as_mut_ptr().cast(), bytes)?;
-            let whole = launch.frame.carries(reducer, &mut totals)?;
+            whole = launch.frame.carries(reducer, &mut totals)?;
             if totals.len() > 1 {
                 self.queue.upload(totals.as_ptr().cast(), on_device, bytes)?;
-                self.launch(2, launch, &scanning, extra)?;
+                self.launch(2, &scanning, parameters)?;
             }
-            Ok(whole)
-        })
+            Ok(())
+        })?;
+        Ok(whole)
+    }
+}
+
+impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
+    fn parameters<Extra>(&self, shape: &Shape, extra: Extra) -> Parameters<B::Arguments, Extra, N> {
+        let arguments = self.arguments.clone();
+        Parameters { grid: self.frame.grid, teams: shape.teams, arguments, extra }
     }
 }

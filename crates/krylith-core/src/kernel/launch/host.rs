@@ -11,9 +11,9 @@ use std::sync::{Mutex, PoisonError};
 use super::domain::Grid;
 use super::{Body, Item, Launch, Prefix};
 use crate::backend::{Backend, Blocks, Disjoint, Work, alloc};
-use crate::kernel::fault::stopped;
 use crate::kernel::running::RunningTotal;
 use crate::kernel::{Checked, Reducer};
+use crate::language::fault::stopped;
 use crate::summation::{RUN, try_fold_runs};
 use crate::{Element, Error, Result};
 

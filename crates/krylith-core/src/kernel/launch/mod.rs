@@ -2,12 +2,10 @@
 
 mod binding;
 mod code;
-pub(crate) mod device;
+mod device;
 mod domain;
 mod host;
 mod patterns;
-mod recording;
-pub(crate) mod totals;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -16,10 +14,8 @@ use self::binding::BoundList;
 pub use self::binding::{Binding, Cons, NIL, Nil};
 pub use self::domain::Domain;
 pub use self::patterns::{Prefix, parallel_for, parallel_reduce, parallel_scan};
-pub use self::recording::KernelSet;
-pub(crate) use self::recording::Recorders;
-use super::language::source::Translation;
 use super::{Checked, Team, Value};
+use crate::language::source::Translation;
 use crate::{Result, Space};
 
 /// The most bytes of one reduction's result, of which a block keeps one for each warp in shared memory.

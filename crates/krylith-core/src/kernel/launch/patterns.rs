@@ -42,7 +42,7 @@ impl<const N: usize> Frame<'_, N> {
     /// Runs on the host or on the device, where traces, profiles and recordings see it.
     fn run<R>(
         &self,
-        code: crate::backend::Kernel,
+        code: crate::backend::EntryPoint,
         work: &mut dyn FnMut(Option<&device::Device<'_>>) -> Result<R>,
     ) -> Result<R> {
         self.backend.recorders().note(code);
@@ -194,7 +194,7 @@ impl<const N: usize> Frame<'_, N> {
     /// The error for a fault of the reducer's, which belongs to no item.
     pub(super) fn blamed(&self) -> impl Fn(crate::kernel::Fault) -> Error {
         let label = self.label;
-        move |fault| crate::kernel::fault::stopped(label, &[], fault)
+        move |fault| crate::language::fault::stopped(label, &[], fault)
     }
 
     /// Replaces the totals of consecutive parts by what comes before each, and returns the whole.

@@ -5,13 +5,14 @@ use std::mem::transmute_copy;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crate::Element;
-use crate::array::{SortKey, Summand};
-use crate::kernel::language::checks::Container;
-use crate::kernel::language::methods::{max, min};
-use crate::kernel::language::operators::sum;
-use crate::kernel::language::source::Source;
-use crate::kernel::language::value::{Referent, Stored};
-use crate::kernel::{Integer, Primitive};
+use crate::element::{SortKey, Summand};
+use crate::kernel::Integer;
+use crate::language::checks::Container;
+use crate::language::methods::{max, min};
+use crate::language::number::Primitive;
+use crate::language::operators::sum;
+use crate::language::source::Source;
+use crate::language::value::{Referent, Stored};
 
 /// An element that items update one at a time: an integer of 32 or 64 bits, or a scalar.
 ///

@@ -3,13 +3,13 @@
 use std::fmt;
 
 use super::{Argument, Atomic, Bound, Parameter, SuitsItem, SuitsTeam, Unsynced, whole_parameter};
-use crate::array::Summand;
+use crate::element::Summand;
 use crate::kernel::Value;
-use crate::kernel::fault::{Checked, ensure_index};
-use crate::kernel::language::indexing::Indexed;
-use crate::kernel::language::source::Source;
-use crate::kernel::language::value::Stored;
 use crate::kernel::launch::{Binding, Item};
+use crate::language::fault::{Checked, ensure_index};
+use crate::language::indexing::Indexed;
+use crate::language::source::Source;
+use crate::language::value::Stored;
 use crate::{Element, IntoTensor, IntoTensorMut, Result, Space, TensorRef, ensure};
 
 /// A whole vector, matrix or tensor inside a kernel, indexed as `u[[i, j, k]]`. Each index is checked.
@@ -192,7 +192,7 @@ pub struct Own<B: Block, const N: usize, const WRITES: bool> {
 // SAFETY: C++'s `Own` has these fields.
 unsafe impl<B: Block, const N: usize, const WRITES: bool> Bound for Own<B, N, WRITES> {
     fn bound_type(source: &mut Source) -> String {
-        use crate::kernel::language::value::Local;
+        use crate::language::value::Local;
         format!(
             "Own<{}, {}, {N}, {WRITES}>",
             B::device_type(source),

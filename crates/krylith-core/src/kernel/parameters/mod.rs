@@ -17,9 +17,9 @@ pub use self::segments::{Scratch, Segments};
 pub use self::sparse::{Crs, CrsRow, Graph};
 pub use self::team::{Segment, Team};
 use super::Value;
-use super::language::source::Source;
 use super::launch::{Binding, Item};
 use crate::Result;
+use crate::language::source::Source;
 
 /// What a caller can pass for a kernel's parameter of type `P`, in a loop over `N` indices.
 ///
@@ -195,7 +195,7 @@ unsafe impl<F: Copy, const N: usize> Parameter<N> for ByName<F> {
 macro_rules! whole_parameter {
     (<$($generic:ident: $bound:path),* $(; const $rank:ident)?> $type:ty, |$source:ident| $name:expr) => {
         // SAFETY: C++ has a type of this name, with the same fields and methods.
-        unsafe impl<$($generic: $bound,)* $(const $rank: usize)?> $crate::kernel::language::value::Referent for $type {
+        unsafe impl<$($generic: $bound,)* $(const $rank: usize)?> $crate::language::value::Referent for $type {
             fn reference_type($source: &mut Source) -> String {
                 $name + "*"
             }
@@ -225,7 +225,7 @@ macro_rules! whole_parameter {
             }
         }
 
-        impl<$($generic: $bound,)* $(const $rank: usize)?> $crate::kernel::language::checks::Container for $type {}
+        impl<$($generic: $bound,)* $(const $rank: usize)?> $crate::language::checks::Container for $type {}
     };
 }
 

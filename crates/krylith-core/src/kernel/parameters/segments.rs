@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use super::dense::row_stride;
 use super::{Argument, Bound, Parameter, Segment, SuitsItem, SuitsTeam};
 use crate::backend::Span;
-use crate::kernel::language::source::Source;
 use crate::kernel::launch::{Binding, Item};
 use crate::kernel::{MinAt, parallel_reduce};
+use crate::language::source::Source;
 use crate::{
     AsVector, AsVectorMut, CrsMatrix, Element, GraphRef, Index, Matrix, MatrixMut, Result, Scalar,
     Space, Tensor, TensorMut, VectorMut, VectorRef, bail, ensure, kernel,

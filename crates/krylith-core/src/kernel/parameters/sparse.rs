@@ -3,11 +3,11 @@
 use std::fmt;
 
 use super::{Argument, Bound, Parameter, SuitsItem, Whole, whole_parameter};
-use crate::kernel::fault::{Checked, ensure_index};
-use crate::kernel::language::checks::Container;
-use crate::kernel::language::source::Source;
-use crate::kernel::language::value::Referent;
 use crate::kernel::launch::{Binding, Item};
+use crate::language::checks::Container;
+use crate::language::fault::{Checked, ensure_index};
+use crate::language::source::Source;
+use crate::language::value::Referent;
 use crate::{CrsGraph, CrsMatrix, CrsRef, GraphRef, Index, Result, Scalar, Space};
 
 /// A whole sparse pattern inside a kernel.

@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use super::{Atomic, Unsynced};
 use crate::Element;
-use crate::array::Summand;
+use crate::element::Summand;
 use crate::kernel::Reducer;
-use crate::kernel::fault::{Checked, ensure_index, ensure_range};
-use crate::kernel::language::checks::Container;
-use crate::kernel::language::indexing::{Indexed, Sliced};
-use crate::kernel::language::source::Source;
-use crate::kernel::language::value::Referent;
 use crate::kernel::launch::MAX_TOTAL_BYTES;
 use crate::kernel::running::RunningTotal;
+use crate::language::checks::Container;
+use crate::language::fault::{Checked, ensure_index, ensure_range};
+use crate::language::indexing::{Indexed, Sliced};
+use crate::language::source::Source;
+use crate::language::value::Referent;
 use crate::summation::{RUN, try_fold_runs};
 
 /// The threads that work on one item: a warp or a block of a GPU, or one thread of the host.

@@ -41,7 +41,7 @@ pub(super) fn new<T: Scalar, I: Index>(
 
 impl<T: Scalar, I: Index> Plan<T, I> {
     fn arrays(a: CrsArgs<'_, T>) -> Arrays<'_, I> {
-        I::restore(a.indices()).expect("every call gets the graph that was planned")
+        a.indices().typed().expect("every call gets the graph that was planned")
     }
 
     fn multiply(

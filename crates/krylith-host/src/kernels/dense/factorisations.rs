@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use krylith_core::backend::{DenseMut, Lapack, Outcome, Provider, Refusal, SpanMut, Team, alloc};
+use krylith_core::backend::{
+    DenseMut, Lapack, Outcome, Provider, Refusal, SpanMut, ThreadTeam, alloc,
+};
 use krylith_core::{Diagonal, Error, ErrorKind, Scalar, Triangle};
 use krylith_faer::{Factorisable, OutOfMemory, Packed};
 
-pub(in crate::kernels) struct Faer(pub(in crate::kernels) Arc<dyn Team>);
+pub(in crate::kernels) struct Faer(pub(in crate::kernels) Arc<dyn ThreadTeam>);
 
 impl Provider for Faer {
     fn name(&self) -> &'static str {

@@ -5,7 +5,7 @@ pub(super) mod factorisations;
 mod gemm;
 mod gemv;
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::ops::Range;
 
 use krylith_core::backend::alloc;
@@ -100,24 +100,39 @@ unsafe fn dot_of_run<A: Simd, T: Lanes>(
 }
 
 /// Lends `len` elements that start a cache line and hold anything. Each thread keeps its few for the next call.
+#[inline]
 fn with_scratch<T: Scalar, R>(len: usize, work: impl FnOnce(&mut [T]) -> Result<R>) -> Result<R> {
-    thread_local!(static SPARE: Cell<Vec<Vec<u64>>> = const { Cell::new(Vec::new()) });
-    let change = |change: &mut dyn FnMut(&mut Vec<Vec<u64>>)| {
-        _ = SPARE.try_with(|spare| {
-            let mut kept = spare.take();
-            change(&mut kept);
-            spare.set(kept);
-        })
-    };
-    let (mut words, needed) = (Vec::new(), (len * size_of::<T>() + CACHE_LINE).div_ceil(8));
-    change(&mut |kept| words = kept.pop().unwrap_or_default());
-    if words.len() < needed {
-        words = alloc::with_capacity(needed)?;
-        words.resize(needed, 0);
+    let mut scratch = Scratch::take(len * size_of::<T>())?;
+    work(bytemuck::cast_slice_mut(&mut scratch.aligned()[..len * size_of::<T>()]))
+}
+
+thread_local!(static SPARE: RefCell<Vec<Vec<u64>>> = const { RefCell::new(Vec::new()) });
+
+/// Memory that returns to its thread's spares when it is dropped.
+struct Scratch(Vec<u64>);
+
+impl Scratch {
+    fn take(bytes: usize) -> Result<Self> {
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
+        let mut words = spare.ok().flatten().unwrap_or_default();
+        let needed = (bytes + CACHE_LINE).div_ceil(size_of::<u64>());
+        if words.len() < needed {
+            words = alloc::with_capacity(needed)?;
+            words.resize(needed, 0);
+        }
+        Ok(Self(words))
     }
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-    let skipped = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-    let result = work(bytemuck::cast_slice_mut(&mut bytes[skipped..][..len * size_of::<T>()]));
-    change(&mut |kept| kept.push(std::mem::take(&mut words)));
-    result
+
+    /// The bytes from the start of the first cache line.
+    fn aligned(&mut self) -> &mut [u8] {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.0);
+        let skipped = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        &mut bytes[skipped..]
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        _ = SPARE.try_with(|spare| spare.borrow_mut().push(std::mem::take(&mut self.0)));
+    }
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use krylith_core::backend::{Made, NewGraph, Outcome, Refusal, Team, Work, alloc};
+use krylith_core::backend::{Made, NewGraph, Outcome, Refusal, ThreadTeam, Work, alloc};
 use krylith_core::summation::{compensated, longest_run};
 use krylith_core::{Index, Result, Scalar};
 
@@ -200,7 +200,7 @@ fn copied<E: Copy>(elements: &[E]) -> Result<Vec<E>> {
 
 /// The product of `a` and then each of the `rest`. It gives up on one that has more entries than all of those together.
 pub(super) fn product<T: Scalar, I: Index>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     a: Crs<'_, T, I>,
     rest: &[Crs<'_, T, I>],
 ) -> Outcome<Made<I, T>> {

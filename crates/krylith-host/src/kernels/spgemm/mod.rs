@@ -15,7 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use krylith_core::backend::{
     Disjoint, GraphArgs, Made, MatrixArgs, NewGraph, Outcome, PlannedSpgemm, ProductPlan, SpanMut,
-    Spgemm, Team, Work, alloc,
+    Spgemm, ThreadTeam, Work, alloc,
 };
 use krylith_core::{Index, Result, Scalar};
 use pulp::Simd;
@@ -36,7 +36,7 @@ struct Tasks {
 
 impl Tasks {
     fn new<I: Index>(
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: Crs<'_, (), I>,
         b: Crs<'_, (), I>,
     ) -> Result<Self> {
@@ -75,7 +75,7 @@ impl Tasks {
     /// Calls `body` with each range, and a workspace that no other thread has meanwhile.
     fn run<W: Default + Send>(
         &self,
-        team: &dyn Team,
+        team: &dyn ThreadTeam,
         pool: &Pool<W>,
         body: &(dyn Fn(Range<usize>, &mut W) -> Result<()> + Sync),
     ) -> Result<()> {
@@ -209,7 +209,7 @@ impl<A: Simd, T: Scalar, I: Index> Spgemm<T, I> for Native<A> {
 }
 
 struct Plan<T> {
-    team: std::sync::Arc<dyn Team>,
+    team: std::sync::Arc<dyn ThreadTeam>,
     tasks: Tasks,
     pool: Pool<Sums<T>>,
 }

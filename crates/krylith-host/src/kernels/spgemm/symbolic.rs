@@ -6,7 +6,7 @@ use std::collections::binary_heap::PeekMut;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use krylith_core::backend::{Disjoint, Team, alloc};
+use krylith_core::backend::{Disjoint, ThreadTeam, alloc};
 use krylith_core::{Index, Result};
 use pulp::Simd;
 
@@ -25,7 +25,7 @@ pub(super) struct Words<I> {
 }
 
 impl<I: Index> Words<I> {
-    pub(super) fn of(team: &(dyn Team + 'static), b: Crs<'_, (), I>) -> Result<Self> {
+    pub(super) fn of(team: &(dyn ThreadTeam + 'static), b: Crs<'_, (), I>) -> Result<Self> {
         let word = |column: &I| column.to_usize() / BITS;
         let mut offsets = alloc::filled(team, b.rows() + 1, I::ZERO)?;
         let lengths = Disjoint::new(&mut offsets[1..]);

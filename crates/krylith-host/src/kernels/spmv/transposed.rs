@@ -1,6 +1,6 @@
 //! `Aᵀ·x` straight from CSR.
 
-use krylith_core::backend::{Disjoint, Team, Work};
+use krylith_core::backend::{Disjoint, ThreadTeam, Work};
 use krylith_core::summation::compensated;
 use krylith_core::{Index, Scalar};
 
@@ -11,7 +11,7 @@ use crate::simd::prefetch_stream;
 
 /// `y = α·Aᵀ·x + β·y`, or the same with `Aᴴ`. If it `COMPENSATES`, `rests` is as long as `y`, and is overwritten.
 pub(super) fn multiply<T: Scalar, I: Index, const COMPENSATES: bool>(
-    team: &dyn Team,
+    team: &dyn ThreadTeam,
     a: Crs<'_, T, I>,
     conjugate: bool,
     x: &[T],

@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use krylith_core::backend::{
-    CrsArgs, Dense, DenseMut, Outcome, PlannedTrisolve, StrictTriangle, Team, TriangleOf, Trisolve,
-    alloc,
+    CrsArgs, Dense, DenseMut, Outcome, PlannedTrisolve, StrictTriangle, ThreadTeam, TriangleOf,
+    Trisolve, alloc,
 };
 use krylith_core::summation::{compensated, longest_run};
 use krylith_core::{Diagonal, Index, Result, Scalar, bail};
@@ -60,7 +60,7 @@ fn substitute<T: Scalar, I: Index>(form: TriangleOf, a: Crs<'_, T, I>, x: Grid<T
 }
 
 struct Plan<T, I> {
-    team: Arc<dyn Team>,
+    team: Arc<dyn ThreadTeam>,
     conjugates: bool,
     steps: StrictTriangle<I>,
     schedule: Schedule,
@@ -71,7 +71,7 @@ struct Plan<T, I> {
 }
 
 impl<T: Scalar, I: Index> Plan<T, I> {
-    fn new(team: &Arc<dyn Team>, form: TriangleOf, a: Crs<'_, T, I>) -> Result<Self> {
+    fn new(team: &Arc<dyn ThreadTeam>, form: TriangleOf, a: Crs<'_, T, I>) -> Result<Self> {
         let (steps, schedule) =
             Schedule::choose(&**team, StrictTriangle::new(&**team, form, a.offsets, a.columns)?)?;
         let [values, divisors] = [&steps.positions, &steps.diagonals]

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use krylith_core::backend::{Disjoint, StrictTriangle, Team, Work, alloc};
+use krylith_core::backend::{Disjoint, StrictTriangle, ThreadTeam, Work, alloc};
 use krylith_core::{Index, Result};
 
 /// The cost, in terms, from which a chunk repays passing it between threads.
@@ -59,7 +59,7 @@ fn natural_cuts<I: Index>(triangle: &StrictTriangle<I>) -> Vec<usize> {
 
 /// The chunks between `cuts`, by the earliest time at which each could start, and the cost of the longest chain of them.
 fn chunks_between<I: Index>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     triangle: &StrictTriangle<I>,
     cuts: &[usize],
 ) -> Result<(Vec<Chunk>, usize)> {
@@ -95,7 +95,7 @@ fn chunks_between<I: Index>(
 /// In a *chain*, such as a line of a grid, each step waits for the division before it. This deals the steps of two chains at a time in turns, as far as the
 /// second lets it, so that a core overlaps them. More than two would be too many streams for its prefetcher. No step moves past one of the `cuts`.
 fn interleaved<I: Index>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     triangle: &StrictTriangle<I>,
     cuts: &[usize],
 ) -> Result<StrictTriangle<I>> {
@@ -138,7 +138,7 @@ fn interleaved<I: Index>(
 impl Schedule {
     /// Runs of steps in their own order keep `x` in the caches, so they are tried first. Levels find all the parallelism that there is.
     pub(super) fn choose<I: Index>(
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         triangle: StrictTriangle<I>,
     ) -> Result<(StrictTriangle<I>, Self)> {
         let steps = triangle.unknowns.len();
@@ -183,7 +183,7 @@ impl Schedule {
     /// Calls `advance` with ranges that cover the steps, each after those that it needs. It must not panic.
     pub(super) fn run(
         &self,
-        team: &dyn Team,
+        team: &dyn ThreadTeam,
         columns: usize,
         advance: &(dyn Fn(Range<usize>) + Sync),
     ) {

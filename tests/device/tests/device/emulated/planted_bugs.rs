@@ -1,7 +1,8 @@
 //! The emulator catches the bugs that it is there for. Each kernel runs with its bug and without.
 
 use krylith::prelude::*;
-use krylith_core::backend::{BLOCK, SpanMut, span_mut};
+use krylith_core::algorithm::span_mut;
+use krylith_core::backend::{BLOCK, SpanMut};
 use krylith_core::device_module;
 
 use super::{child, role, text_of};

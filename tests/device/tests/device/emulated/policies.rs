@@ -34,7 +34,7 @@ pub(super) fn factorise(space: &AnySpace) -> Result<()> {
 
 /// Who runs a dot product, a product and a transposed one.
 fn providers(space: &AnySpace) -> Result<[&'static str; 3]> {
-    let ran = who_runs_what(&Subject::new(space.clone()), Types::Real)?;
+    let ran = who_runs_what(space.erased(), Types::Real)?;
     assert_eq!(ran, space.providers());
     Ok(["dot", "spmv", "transposed spmv"]
         .map(|wanted| ran.iter().find(|(operation, _)| *operation == wanted).unwrap().1))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use krylith_core::backend::{Blocks, Disjoint, Team, Work, alloc};
+use krylith_core::backend::{Blocks, Disjoint, ThreadTeam, Work, alloc};
 use krylith_core::{Index, Result, Scalar};
 use pulp::Simd;
 
@@ -42,7 +42,7 @@ impl<T: Scalar> Packed<T> {
     /// Refills `old` with the values of `a`, which has the same graph, or else packs `a` anew.
     pub(super) fn renew<I: Index>(
         old: Option<Self>,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: Crs<'_, T, I>,
         geometry: Geometry,
     ) -> Result<Option<Self>> {
@@ -56,7 +56,7 @@ impl<T: Scalar> Packed<T> {
 
     /// `None` if the copy would be larger than allowed, or could not number its columns.
     fn new<I: Index>(
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: Crs<'_, T, I>,
         geometry: Geometry,
     ) -> Result<Option<Self>> {
@@ -112,7 +112,7 @@ impl<T: Scalar> Packed<T> {
     /// `false` if the values do not suit the layout.
     fn fill<I: Index>(
         &mut self,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: Crs<'_, T, I>,
         conjugate: bool,
         renumbered: Option<&[u32]>,
@@ -229,7 +229,7 @@ impl<T: Lanes> Packed<T> {
 /// Combines the chunks' results in an order that does not depend on the team.
 #[inline]
 fn fold_chunks<C: Sync, R: Copy + Send>(
-    team: &(dyn Team + 'static),
+    team: &(dyn ThreadTeam + 'static),
     chunks: &[C],
     work: Work,
     of_chunk: impl Fn(&C) -> R + Sync,

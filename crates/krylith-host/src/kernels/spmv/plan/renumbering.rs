@@ -6,7 +6,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use krylith_core::backend::{Blocks, Disjoint, Team, Work, alloc};
+use krylith_core::backend::{Blocks, Disjoint, ThreadTeam, Work, alloc};
 use krylith_core::{Index, Result, Scalar};
 
 use crate::kernels::by_columns::count_columns;
@@ -27,7 +27,7 @@ impl<T: Scalar> Renumbering<T> {
 
     /// The renumbering, and the new number of each old column, if the matrix gains from one.
     pub(super) fn find<I: Index>(
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         a: Crs<'_, T, I>,
     ) -> Result<Option<(Self, Vec<u32>)>> {
         let plausible = a.cols >= MIN_X_BYTES / size_of::<T>() && a.nnz() / 4 >= a.cols;
@@ -75,7 +75,7 @@ impl<T: Scalar> Renumbering<T> {
     /// Calls `body` with `x` in the new order.
     pub(super) fn with_gathered<R>(
         &self,
-        team: &(dyn Team + 'static),
+        team: &(dyn ThreadTeam + 'static),
         x: &[T],
         body: impl FnOnce(&[T]) -> R,
     ) -> Result<R> {

@@ -1,0 +1,42 @@
+//! What algorithm crates build on, beside the public operations. Programs do not need it.
+//!
+//! | to | use |
+//! |---|---|
+//! | ask what a space is good at, and get its host threads | [`Capabilities`] |
+//! | compile an algorithm once for all spaces | [`DynSpace`], [`Retype`], [`ErasedOperator`], [`macro@precompiled`] |
+//! | run a loop on the host | [`ThreadTeam`], [`HostCrs`], [`alloc`] |
+//! | build a sparsity pattern on the space | [`graphs`] |
+//! | judge a residual | [`Equilibration`] |
+//! | keep a method's scalars on a device | [`DeviceScalars`] |
+
+mod capabilities;
+mod erasure;
+mod operands;
+
+pub use krylith_macros::precompiled;
+
+pub use self::capabilities::Capabilities;
+pub use self::erasure::{ErasedOperator, Retype, has_default_types};
+pub use self::operands::{crs_args, invert, span, span_mut};
+pub use crate::assembly::{Triplets, from_triplet_blocks};
+pub use crate::backend::{
+    Blocks, Coefficient, Disjoint, DynSpace, Launcher, Module, Span, SpanMut, ThreadTeam, Work,
+    alloc,
+};
+pub use crate::communicator::sharing_failure;
+pub use crate::crs::HostCrs;
+pub use crate::device_scalars::DeviceScalars;
+pub use crate::equilibration::{Equilibration, Rounding};
+pub use crate::error::ensure_square;
+pub use crate::index::ensure_fits;
+pub use crate::moduli::multiply_moduli;
+pub use crate::scalar::nearest_power_of_two;
+pub use crate::selection::Selection;
+pub use crate::sparse::measures::asymmetry;
+
+/// Building sparsity patterns on a space.
+pub mod graphs {
+    pub use crate::sparse::build::{Rows, count_below, find, picked, positions};
+    pub use crate::sparse::select::ensure_within;
+    pub use crate::sparse::transpose::transposed;
+}

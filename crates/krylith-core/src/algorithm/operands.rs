@@ -1,0 +1,26 @@
+//! The untyped forms of operands.
+
+use crate::backend::{Blas1, CrsArgs, NativeOnly, Span, SpanMut};
+use crate::{AnyCrsRef, Result, Scalar, Space, VectorMut, VectorRef};
+
+/// [`blas1::invert`](crate::blas1::invert), which returns the position that it would name.
+pub fn invert<S: Space, T: Scalar>(mut x: VectorMut<'_, S, T>) -> Result<Option<usize>> {
+    x.space
+        .backend()
+        .dispatch::<dyn Blas1<T>, _>(NativeOnly("invert"), |p| p.invert(x.span.reborrow()))
+}
+
+/// A vector's elements, for a crate that dispatches to a family of its own.
+pub fn span<'a, S, T>(x: VectorRef<'a, S, T>) -> Span<'a, T> {
+    x.span
+}
+
+/// A vector's elements, mutably.
+pub fn span_mut<'a, S, T>(x: VectorMut<'a, S, T>) -> SpanMut<'a, T> {
+    x.span
+}
+
+/// A sparse matrix's arrays.
+pub fn crs_args<'a, S, T>(a: AnyCrsRef<'a, S, T>) -> CrsArgs<'a, T> {
+    a.args
+}

@@ -1,0 +1,148 @@
+//! The checks of BLAS and LAPACK.
+
+use super::{Square, expect, number, samples, times};
+use crate::backend::DynSpace;
+use crate::backend::{Blas1, Blas2, Blas3, DenseMut, Lapack, RankUpdate, Triangular};
+use crate::{
+    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Diagonal, Layout, Matrix, Op, Result, Scalar,
+    Triangle, Vector, blas1,
+};
+
+pub(super) fn vectors<T: Scalar>(space: &DynSpace) -> Result<()> {
+    let ([a, b, c, d], alpha) = (samples::<T>()[0], number(2.0, 1.0));
+    let (x, mut y) = (Vector::from_slice(space, &[a, b])?, Vector::from_slice(space, &[c, d])?);
+    expect("dot", &[blas1::dot(&x, &y)?], &[a.conj() * c + b.conj() * d])?;
+    expect("dot_unconjugated", &[blas1::dot_unconjugated(&x, &y)?], &[a * c + b * d])?;
+    expect("norm2", &[blas1::norm2(&x)?], &[(a.abs_squared() + b.abs_squared()).sqrt()])?;
+    blas1::axpy(alpha, &x, &mut y)?;
+    blas1::scal(alpha, &mut y)?;
+    expect("axpy and scal", &y.into_vec()?, &[alpha * (alpha * a + c), alpha * (alpha * b + d)])
+}
+
+pub(super) fn exchanges<T: Scalar>(space: &DynSpace) -> Result<()> {
+    let ([a, b, c, d], cosine, sine) = (samples::<T>()[0], T::from_f64(3.0), number::<T>(2.0, 1.0));
+    let (mut x, mut y) = (Vector::from_slice(space, &[a, b])?, Vector::from_slice(space, &[c, d])?);
+    let place = space.ask::<dyn Blas1<T>, _>(|p| p.iamax(x.view().span))?;
+    expect("iamax", &[place.map_or(1.0, |place| place as f64)], &[1.0])?;
+    space.ask::<dyn Blas1<T>, _>(|p| p.swap(x.view_mut().span, y.view_mut().span))?;
+    let turn = |p: &(dyn Blas1<T> + 'static)| {
+        p.rot(x.view_mut().span, y.view_mut().span, cosine.re(), sine)
+    };
+    let expected = match space.ask(turn)? {
+        Some(()) => [cosine * c + sine * a, cosine * d + sine * b],
+        None => [c, d],
+    };
+    expect("swap and rot", &x.into_vec()?, &expected)
+}
+
+pub(super) fn matrix<T: Scalar>(
+    space: &DynSpace,
+    elements: Square<T>,
+) -> Result<Matrix<DynSpace, T>> {
+    Matrix::from_vec(space, (2, 2), Layout::ColMajor, elements.into())
+}
+
+pub(super) fn operand<T: Scalar>(a: &mut Matrix<DynSpace, T>) -> DenseMut<'_, T> {
+    a.view_mut().into_operand().1
+}
+
+pub(super) fn elements<T: Scalar>(a: Matrix<DynSpace, T>) -> Result<Square<T>> {
+    a.into_vector().into_vec().map(|all| std::array::from_fn(|k| all[k]))
+}
+
+pub(super) fn adjoint<T: Scalar>([a, b, c, d]: Square<T>) -> Square<T> {
+    [a, c, b, d].map(T::conj)
+}
+
+/// The adjoint of the upper triangle.
+fn lower_adjoint<T: Scalar>(a: &Matrix<DynSpace, T>) -> Triangular<'_, T> {
+    let matrix = a.view().operand(Op::Adjoint);
+    Triangular {
+        matrix,
+        triangle: Triangle::Lower,
+        diagonal: Diagonal::Stored,
+        has_extreme_pivot: false,
+    }
+}
+
+pub(super) fn level2<T: Scalar>(space: &DynSpace) -> Result<()> {
+    let ([a @ [p, _, q, r], [u, v, ..]], alpha) = (samples::<T>(), number::<T>(2.0, 1.0));
+    let (mut stored, x) = (matrix(space, a)?, Vector::from_slice(space, &[u, v])?);
+    let mut y = Vector::from_slice(space, &[T::from_f64(f64::NAN); 2])?;
+    let (given, x) = (stored.view().operand(Op::Adjoint), x.view().span);
+    space.ask::<dyn Blas2<T>, _>(|p| p.gemv(alpha, given, x, T::ZERO, y.view_mut().span))?;
+    let [s, t, ..] = times(adjoint(a), [alpha * u, alpha * v, T::ZERO, T::ZERO]);
+    expect("gemv", &y.to_vec()?, &[s, t])?;
+
+    space.ask::<dyn Blas2<T>, _>(|p| p.trsv(lower_adjoint(&stored), y.view_mut().span))?;
+    let solution = y.into_vec()?;
+    let back = times(adjoint([p, T::ZERO, q, r]), [solution[0], solution[1], T::ZERO, T::ZERO]);
+    expect("trsv", &back[..2], &[s, t])?;
+
+    let conjugates = T::IS_COMPLEX;
+    let update = RankUpdate { alpha, x, y: x, conjugates, triangle: None, is_rank_two: false };
+    space.ask::<dyn Blas2<T>, _>(|p| p.rank_update(update, operand(&mut stored)))?;
+    expect("ger", &elements(stored)?[1..2], &[a[1] + alpha * v * u.conj()])
+}
+
+pub(super) fn level3<T: Scalar>(space: &DynSpace) -> Result<()> {
+    let ([a @ [p, _, q, r], b], alpha) = (samples::<T>(), number::<T>(2.0, 1.0));
+    let (left, right) = (matrix(space, a)?, matrix(space, b)?);
+    let factors = [left.view().operand(Op::Adjoint), right.view().operand(Op::Plain)];
+    let (mut c, scaled) = (matrix(space, [T::from_f64(f64::NAN); 4])?, b.map(|b| alpha * b));
+    space.ask::<dyn Blas3<T>, _>(|p| p.gemm(alpha, factors, T::ZERO, operand(&mut c)))?;
+    expect("gemm", &elements(c)?, &times(adjoint(a), scaled))?;
+
+    let product = times(adjoint([p, T::ZERO, q, r]), scaled);
+    let (mut multiplied, mut divided) = (matrix(space, b)?, matrix(space, product)?);
+    space.ask::<dyn Blas3<T>, _>(|p| {
+        p.trmm(alpha, lower_adjoint(&left), operand(&mut multiplied))
+    })?;
+    space
+        .ask::<dyn Blas3<T>, _>(|p| p.trsm(T::ONE, lower_adjoint(&left), operand(&mut divided)))?;
+    expect("trmm", &elements(multiplied)?, &product)?;
+    expect("trsm", &elements(divided)?, &scaled)
+}
+
+pub(super) fn factorisations<T: Scalar>(space: &DynSpace) -> Result<()> {
+    let (a, zero, one) = (samples::<T>()[0], T::ZERO, T::ONE);
+    let (hermitian, blank) = (times(a, adjoint(a)), || matrix(space, [zero; 4]));
+    let as_diagonal = |values: Vector<DynSpace, T::Real>| {
+        values.into_vec().map(|found| [T::from_real(found[0]), zero, zero, T::from_real(found[1])])
+    };
+
+    let (mut work, mut rows) = (matrix(space, a)?, [0; 2]);
+    space.ask::<dyn Lapack<T>, _>(|p| p.lu(operand(&mut work), &mut rows))?;
+    let ([p, l, q, r], [first, second]) = (elements(work)?, rows.map(|row| row as usize));
+    let permuted = [a[first], a[second], a[first + 2], a[second + 2]];
+    expect("lu", &times([one, l, zero, one], [p, zero, q, r]), &permuted)?;
+
+    let mut work = matrix(space, hermitian)?;
+    space.ask::<dyn Lapack<T>, _>(|p| p.cholesky(operand(&mut work)))?;
+    let l = elements(work).map(|[p, q, _, r]| [p, q, zero, r])?;
+    expect("cholesky", &times(l, adjoint(l)), &hermitian)?;
+
+    let mut work = matrix(space, l)?;
+    space.ask::<dyn Lapack<T>, _>(|p| {
+        p.trtri(Triangle::Lower, Diagonal::Stored, operand(&mut work))
+    })?;
+    expect("trtri", &times(l, elements(work)?), &[one, zero, zero, one])?;
+
+    let (mut work, mut q) = (matrix(space, a)?, blank()?);
+    space.ask::<dyn Lapack<T>, _>(|p| p.qr(operand(&mut work), operand(&mut q)))?;
+    let r = elements(work).map(|[p, _, q, r]| [p, zero, q, r])?;
+    expect("qr", &times(elements(q)?, r), &a)?;
+
+    let (mut work, mut u, mut vh) = (matrix(space, a)?, blank()?, blank()?);
+    let mut values = Vector::from_slice(space, &[T::Real::ZERO; 2])?;
+    space.ask::<dyn Lapack<T>, _>(|p| {
+        p.svd(operand(&mut work), values.view_mut().span, Some([operand(&mut u), operand(&mut vh)]))
+    })?;
+    expect("svd", &times(times(elements(u)?, as_diagonal(values)?), elements(vh)?), &a)?;
+
+    let (mut work, mut values) =
+        (matrix(space, hermitian)?, Vector::from_slice(space, &[T::Real::ZERO; 2])?);
+    space.ask::<dyn Lapack<T>, _>(|p| p.eigen(operand(&mut work), values.view_mut().span, true))?;
+    let v = elements(work)?;
+    expect("eigen", &times(times(v, as_diagonal(values)?), adjoint(v)), &hermitian)
+}

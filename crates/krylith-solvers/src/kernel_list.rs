@@ -1,0 +1,79 @@
+//! Listing this crate's `#[kernel]`s for `krylith::precompile`, by running each once while a host space records.
+
+use krylith_core::algorithm::DynSpace;
+use krylith_core::{
+    AsVector, AsVectorMut, Complex32, Complex64, CrsMatrix, Index, Layout, Matrix, Operator,
+    Result, Scalar, Vector, sparse,
+};
+use krylith_graph::Partition;
+
+pub use crate::method::tape::modules;
+use crate::{
+    AmgOptions, AutoSolver, CycleKind, FieldSplitOptions, GaussSeidelOptions, IluOptions,
+    IncompleteCholesky, Jacobi, Method, PreconditionerSpec, SchurForm, SinglePrecision,
+};
+
+fn factorisations<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
+    let a: CrsMatrix<_, T, I> = sparse::identity(space, 1)?;
+    let (ones, mut b) = (Vector::filled(space, 1, T::ONE)?, Vector::zeros(space, 1)?);
+    IncompleteCholesky::new(&a)?;
+    IluOptions::level(0).large_diagonal(true).build(&a)?.apply(ones.view(), b.view_mut())?;
+    let triangle = CrsMatrix::<_, T, I>::from_parts(
+        space,
+        (2, 2),
+        vec![0, 2, 3],
+        vec![0, 1, 1],
+        vec![T::ONE; 3],
+    )?;
+    IluOptions::fixed_point(0.5, 1).build(&triangle).map(drop)
+}
+
+fn preconditioners<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
+    // It is definite, has a weak connection, and is far from Gershgorin's bound.
+    let value = |i: usize, j: usize| {
+        T::from_f64([4.0, -2.5, 1.0, 0.01][i.abs_diff(j)] + if i == j { 1.0 } else { 0.0 })
+    };
+    let a: CrsMatrix<_, T, I> =
+        sparse::from_dense(&Matrix::from_fn(space, (4, 4), Layout::RowMajor, value)?)?;
+    let (b, mut x) = (Vector::filled(space, 4, T::ONE)?, Vector::zeros(space, 4)?);
+    let mut run = |made: &dyn Operator<DynSpace, T>| made.apply(b.view(), x.view_mut());
+    for size in [1, 2] {
+        let mut amg = AmgOptions::new().unknowns_per_node(size).coarsest_rows(1).build(&a)?;
+        amg.refresh(&a.view().to_space(space)?).and_then(|()| run(&amg))?;
+    }
+    for options in [
+        GaussSeidelOptions::multicolour(),
+        GaussSeidelOptions::blocks(2),
+        GaussSeidelOptions::two_stage(1),
+    ] {
+        run(&options.build(&a)?)?;
+    }
+    run(&SinglePrecision::new(&a, |a| Jacobi::new(a))?)?;
+    let fields = Partition::new(Vector::from_fn(space, 4, |i| I::from_usize(i / 2))?, 2)?;
+    let mut split = FieldSplitOptions::schur(SchurForm::Full)
+        .build(&a, &fields, |_, block| Jacobi::new(block))?;
+    split.refresh(&a).and_then(|()| run(&split))?;
+    let amg = PreconditionerSpec::Amg { cycle: CycleKind::V, single: false };
+    AutoSolver::new().preconditioner(amg).solve(&a, &b, &mut b.zeros_like()?)?;
+    AutoSolver::new()
+        .method(Method::Lsmr)
+        .preconditioner(PreconditionerSpec::Jacobi)
+        .solve(&a, &b, &mut b.zeros_like()?)
+        .map(drop)
+}
+
+fn all<T: Scalar>(space: &DynSpace) -> Result<()> {
+    factorisations::<T, i32>(space)?;
+    factorisations::<T, i64>(space)?;
+    preconditioners::<T, i32>(space)?;
+    preconditioners::<T, i64>(space)
+}
+
+/// Runs each kernel once. It is inline, so that only programs that call it compile every kernel for every type.
+#[inline]
+pub fn run_each_kernel(space: &DynSpace) -> Result<()> {
+    all::<f64>(space)?;
+    all::<f32>(space)?;
+    all::<Complex64>(space)?;
+    all::<Complex32>(space)
+}
