@@ -86,6 +86,7 @@ macro_rules! with_checks {
         $crate::$each! { $($first)*
             opposites krylov: lsmr_finds_least_squares_and_least_norm, methods_keep_to_their_theory, null_spaces_are_projected_out,
                 lobpcg_finds_known_eigenpairs;
+            opposites custom: a_users_method_is_driven_like_a_built_in_one;
             plain krylov: columns_are_solved_apart, cg_with_one_reduction_is_cg;
             opposites relaxations: relaxations_solve_with_their_splitting, symmetric_relaxations_are_hermitian;
             plain relaxations: bad_matrices_are_refused_by_every_preconditioner;

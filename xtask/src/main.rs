@@ -2,6 +2,8 @@
 
 mod bundle;
 mod chart;
+#[cfg(test)]
+mod layers;
 mod memcheck;
 mod mpi;
 mod package;
@@ -28,8 +30,11 @@ use crate::toolchains::Group;
 enum Task {
     /// Runs the tests, and ends with a table of what ran where.
     Test(test::Options),
-    /// Runs the host's suite under AddressSanitizer, on Linux.
+    /// Runs the host's unsafe kernels under AddressSanitizer, on Linux.
     Memcheck {
+        /// Runs the host's whole suite, which takes many times as long to build.
+        #[arg(long)]
+        full: bool,
         /// For the tests, such as a part of their names.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
@@ -123,7 +128,7 @@ fn bench(suite: &str, options: &[OsString]) -> Result<()> {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Test(options) => test::run(&options),
-        Task::Memcheck { arguments } => memcheck::run(&arguments),
+        Task::Memcheck { full, arguments } => memcheck::run(full, &arguments),
         Task::Package { full } => package::check(full),
         Task::Setup { backend } => setup(backend),
         Task::Precompile { out } => precompile::run(out.as_deref()),

@@ -1,6 +1,7 @@
 //! The methods and the preconditioners that are made of `#[kernel]`s, against their definitions.
 
 pub(crate) mod choosing;
+pub(crate) mod custom;
 pub(crate) mod krylov;
 pub(crate) mod multigrid;
 pub(crate) mod relaxations;

@@ -154,8 +154,7 @@ impl Backend {
         route: impl Into<Route>,
         call: impl FnMut(&F) -> Outcome<R>,
     ) -> Result<R> {
-        let route = route.into();
-        self.answer(route, call, true)?.ok_or_else(|| self.nobody_accepted(route.name(), &[]))
+        Ok(self.answer(route.into(), call, true)?.expect("an error says that nobody took the call"))
     }
 
     /// The same for an operation that core can also do by itself. It gives `None` if no provider takes the call.
@@ -183,9 +182,12 @@ impl Backend {
         is_needed: bool,
     ) -> Result<Option<R>> {
         let mut result = None;
-        let mut keeping =
-            |provider: &Registered| call(provider.as_family()).map(|value| result = Some(value));
-        self.ask_in_turn(TypeId::of::<F>(), route, &mut keeping, is_needed).map(|()| result)
+        let mut keeping = |provider: &Registered| {
+            result = Some(call(provider.as_family())?);
+            Ok(())
+        };
+        self.ask_in_turn(TypeId::of::<F>(), route, &mut keeping, is_needed)?;
+        Ok(result)
     }
 
     /// Stops at the first provider that takes the call.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use krylith::prelude::*;
 use krylith::{Error, ErrorKind, Isa, SpaceSpec};
 use krylith_conformance::reference::assert_refused;
+use krylith_core::algorithm::{crs_args, span, span_mut};
 use krylith_core::backend::*;
 
 /// Answers for one element, declines for two and fails for more.

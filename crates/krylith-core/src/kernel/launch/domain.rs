@@ -124,3 +124,39 @@ impl<const N: usize> Grid<N> {
         Self { first_is_fastest: false, ..*self }.point(position)
     }
 }
+
+/// A place in a [`Grid`], which moves along the fastest axis. Its code is compiled for each rank, and not for each kernel.
+pub(super) struct Cursor<const N: usize> {
+    pub(super) point: [usize; N],
+    start: [usize; N],
+    ends: [usize; N],
+    axes: [usize; N],
+}
+
+impl<const N: usize> Cursor<N> {
+    /// At an item, which must exist.
+    #[inline]
+    pub(super) fn new(grid: Grid<N>, item: usize) -> Self {
+        let ends = std::array::from_fn(|axis| grid.start[axis] + grid.extents[axis]);
+        Self { point: grid.point(item), start: grid.start, ends, axes: grid.axes() }
+    }
+
+    /// How many items follow on this line, up to the two limits.
+    #[inline]
+    pub(super) fn room(&self, items_left: usize, longest_run: usize) -> usize {
+        (self.ends[self.axes[0]] - self.point[self.axes[0]]).min(items_left).min(longest_run)
+    }
+
+    /// Moves on by at most the [`room`](Self::room) that there is.
+    #[inline]
+    pub(super) fn advance(&mut self, items: usize) {
+        self.point[self.axes[0]] += items;
+        for k in 1..N {
+            let (faster, slower) = (self.axes[k - 1], self.axes[k]);
+            if self.point[faster] == self.ends[faster] {
+                self.point[faster] = self.start[faster];
+                self.point[slower] += 1;
+            }
+        }
+    }
+}

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use super::domain::Grid;
+use super::domain::{Cursor, Grid};
 use super::{Body, Item, Launch, Prefix};
 use crate::backend::{Backend, Blocks, Disjoint, Work, alloc};
 use crate::kernel::running::RunningTotal;
@@ -144,13 +144,15 @@ fn fault_at<const N: usize>(label: &str, point: [usize; N], fault: crate::kernel
 #[repr(align(16))]
 struct Aligned(#[expect(dead_code, reason = "it is reached by address")] [u8; 16]);
 
+#[inline]
 fn scratch_of(bytes: usize) -> Result<Vec<Aligned>> {
-    alloc::with_capacity(bytes / size_of::<Aligned>())
+    if bytes == 0 { Ok(Vec::new()) } else { alloc::with_capacity(bytes / size_of::<Aligned>()) }
 }
 
 impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
     fn parts(&self) -> Parts {
-        Parts::new(self.frame.grid.count, B::OPERATIONS.filter(|_| self.frame.scratch_bytes == 0))
+        let operations = if self.frame.scratch_bytes == 0 { B::OPERATIONS } else { None };
+        Parts::new(self.frame.grid.count, operations)
     }
 
     /// Runs some items.
@@ -164,33 +166,25 @@ impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
         mut items: Range<usize>,
         sink: &mut impl Sink<B::Output, N>,
     ) -> Result<()> {
-        let mut scratch = match self.frame.scratch_bytes {
-            0 => Vec::new(),
-            bytes => scratch_of(bytes)?,
-        };
+        let mut scratch = scratch_of(self.frame.scratch_bytes)?;
         // Copies, which the compiler can see that the kernel's stores leave alone.
-        let (grid, arguments, scratch) =
-            (self.frame.grid, self.arguments.clone(), scratch.as_mut_ptr().cast());
-        let (mut point, axes) = (grid.point(items.start), grid.axes());
-        let ends: [usize; N] = std::array::from_fn(|axis| grid.start[axis] + grid.extents[axis]);
-        while !items.is_empty() {
-            let len = (ends[axes[0]] - point[axes[0]]).min(items.len()).min(sink.longest_run());
-            let run = (Item { point, scratch }, len);
+        let arguments = self.arguments.clone();
+        let mut cursor = Cursor::new(self.frame.grid, items.start);
+        let (label, scratch) = (self.frame.label, scratch.as_mut_ptr().cast());
+        let first_is_fastest = self.frame.grid.first_is_fastest;
+        while items.start < items.end {
+            let len = cursor.room(items.end - items.start, sink.longest_run());
+            let run = (Item { point: cursor.point, scratch }, len);
             // SAFETY: the caller's promise. The launch was checked, and its memory is the host's.
             unsafe {
-                match N > 1 && grid.first_is_fastest {
-                    true => run_along::<B, N, true>(self.frame.label, &arguments, run, sink)?,
-                    false => run_along::<B, N, false>(self.frame.label, &arguments, run, sink)?,
+                if const { N > 1 } && first_is_fastest {
+                    run_along::<B, N, true>(label, &arguments, run, sink)?;
+                } else {
+                    run_along::<B, N, false>(label, &arguments, run, sink)?;
                 }
             }
             items.start += len;
-            point[axes[0]] += len;
-            for pair in axes.windows(2) {
-                if point[pair[0]] == ends[pair[0]] {
-                    point[pair[0]] = grid.start[pair[0]];
-                    point[pair[1]] += 1;
-                }
-            }
+            cursor.advance(len);
         }
         Ok(())
     }
@@ -265,6 +259,30 @@ impl LaneMemory {
     }
 }
 
+/// Combines a power of two of totals by halving. It is compiled for each reducer, and not for each kernel.
+#[inline]
+fn fold_lanes<V, R: Reducer<V>>(reducer: R, mut totals: &mut [R::Total]) -> Checked<R::Total> {
+    while totals.len() > 1 {
+        let (front, back) = totals.split_at_mut(totals.len() / 2);
+        for (one, other) in front.iter_mut().zip(back) {
+            *one = reducer.combine(*one, *other)?;
+        }
+        totals = front;
+    }
+    Ok(totals[0])
+}
+
+/// [`try_fold_runs`] if the reducer drifts. Otherwise the range is one run, and no tree is compiled.
+#[inline(always)]
+fn try_fold_runs_for<V, R: Reducer<V>, E>(
+    range: Range<usize>,
+    run: usize,
+    mut total_of: impl FnMut(Range<usize>) -> Result<R::Total, E>,
+    combine: impl Fn(R::Total, R::Total) -> Result<R::Total, E> + Copy,
+) -> Result<R::Total, E> {
+    if R::DRIFTS { try_fold_runs(range, run, total_of, combine) } else { total_of(range) }
+}
+
 /// Returns the total of each part.
 pub(super) fn reduce<B: Body<N>, R: Reducer<B::Output>, const N: usize>(
     launch: &Launch<'_, B, N>,
@@ -279,33 +297,24 @@ pub(super) fn reduce<B: Body<N>, R: Reducer<B::Output>, const N: usize>(
             #[inline(always)]
             || {
                 let mut memory = LaneMemory([MaybeUninit::uninit(); _]);
-                let (grid, mut count) =
-                    (launch.frame.grid, LaneMemory::lanes_for::<R::Total>(items.len()));
-                // A lane takes one item of each run along the fastest axis, or two if the lanes do not divide it.
-                let mut piece = usize::MAX;
+                let grid = launch.frame.grid;
+                let mut count = LaneMemory::lanes_for::<R::Total>(items.len());
                 if R::DRIFTS {
                     count = count.min(grid.extents[grid.axes()[0]].next_power_of_two());
-                    piece = count * RUN / 2;
                 }
                 let combine = |a, b| reducer.combine(a, b).map_err(launch.frame.blamed());
-                let total = try_fold_runs(
+                let total = try_fold_runs_for::<B::Output, R, _>(
                     items,
-                    piece,
+                    // A lane takes one item of each run along the fastest axis, or two if the lanes do not divide it.
+                    count * RUN / 2,
                     #[inline(always)]
                     |items| {
                         let totals = memory.filled(count, reducer.identity());
                         let mut lanes = Lanes { reducer, grid, totals };
                         // SAFETY: parts do not overlap, and nor do their pieces.
                         unsafe { launch.visit(items, &mut lanes)? };
-                        let mut totals = lanes.totals;
-                        while totals.len() > 1 {
-                            let (front, back) = totals.split_at_mut(totals.len() / 2);
-                            for (one, other) in front.iter_mut().zip(back) {
-                                *one = combine(*one, *other)?;
-                            }
-                            totals = front;
-                        }
-                        Ok(totals[0])
+                        fold_lanes::<B::Output, R>(reducer, lanes.totals)
+                            .map_err(launch.frame.blamed())
                     },
                     combine,
                 )?;

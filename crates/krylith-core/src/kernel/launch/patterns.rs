@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{Body, Domain, Frame, Kernel, Launch, MAX_TOTAL_BYTES, code, device, host};
 use crate::backend::Refusal;
-use crate::kernel::Reducer;
 use crate::kernel::running::RunningTotal;
+use crate::kernel::{Checked, Reducer};
 use crate::summation::{RUN, try_fold_runs};
 use crate::{AsVectorMut, Element, Error, Result, Space, ensure};
 
@@ -27,9 +27,14 @@ impl<'a, S: Space, B: Body<N>, const N: usize> Kernel<'a, S, B, N> {
         combines: bool,
     ) -> Result<Launch<'s, B, N>> {
         let Self { label, team_size, binding, arguments, .. } = self;
-        let arguments = arguments.map_err(|error| of_kernel(error, label))?;
-        let frame = binding.frame((label, team_size), space, range.ranges(), combines);
-        Ok(Launch { frame: frame.map_err(|error| of_kernel(error, label))?, arguments })
+        let arguments = match arguments {
+            Ok(arguments) => arguments,
+            Err(error) => return Err(of_kernel(error, label)),
+        };
+        match binding.frame((label, team_size), space, range.ranges(), combines) {
+            Ok(frame) => Ok(Launch { frame, arguments }),
+            Err(error) => Err(of_kernel(error, label)),
+        }
     }
 }
 
@@ -40,11 +45,11 @@ fn of_kernel(error: Error, label: &str) -> Error {
 
 impl<const N: usize> Frame<'_, N> {
     /// Runs on the host or on the device, where traces, profiles and recordings see it.
-    fn run<R>(
+    fn run(
         &self,
         code: crate::backend::EntryPoint,
-        work: &mut dyn FnMut(Option<&device::Device<'_>>) -> Result<R>,
-    ) -> Result<R> {
+        work: &mut dyn FnMut(Option<&device::Device<'_>>) -> Result<()>,
+    ) -> Result<()> {
         self.backend.recorders().note(code);
         let device = device::Device::of(self.backend, code, self.label)?;
         let call = || work(device.as_ref()).map_err(Refusal::Failed);
@@ -122,20 +127,28 @@ pub fn parallel_reduce<
 ) -> Result<R::Output<D::Index>> {
     const { assert!(size_of::<R::Total>() <= MAX_TOTAL_BYTES, "reduce at most 1 KiB at a time") };
     let launch = kernel.over(space, range, true)?;
-    let total = launch.frame.run(code::reduce::<B, R, N>(), &mut |device| {
+    let mut total = reducer.identity();
+    launch.frame.run(code::reduce::<B, R, N>(), &mut |device| {
         let partials = match device {
             Some(device) => device.reduce(&launch, reducer)?,
             None => host::reduce(&launch, reducer)?,
         };
-        let combine = |earlier, later| reducer.combine(earlier, later);
-        let total_of = |run: Range<usize>| match partials[run].split_first() {
-            Some((&first, rest)) => rest.iter().copied().try_fold(first, combine),
-            None => Ok(reducer.identity()),
-        };
-        let run = if R::DRIFTS { RUN / 4 } else { usize::MAX };
-        try_fold_runs(0..partials.len(), run, total_of, combine).map_err(launch.frame.blamed())
+        total =
+            combine_partials::<B::Output, R>(reducer, &partials).map_err(launch.frame.blamed())?;
+        Ok(())
     })?;
     Ok(R::finish(total, &|position| D::index(launch.frame.grid.point_at_position(position))))
+}
+
+/// The total of the parts' totals. It is compiled for each reducer, and not for each kernel.
+fn combine_partials<V, R: Reducer<V>>(reducer: R, partials: &[R::Total]) -> Checked<R::Total> {
+    let combine = |earlier, later| reducer.combine(earlier, later);
+    let total_of = |run: Range<usize>| match partials[run].split_first() {
+        Some((&first, rest)) => rest.iter().copied().try_fold(first, combine),
+        None => Ok(reducer.identity()),
+    };
+    let all = 0..partials.len();
+    if R::DRIFTS { try_fold_runs(all, RUN / 4, total_of, combine) } else { total_of(all) }
 }
 
 /// Stores running combinations of what `kernel` returns in `output`, which has an element for each index of
@@ -184,10 +197,15 @@ where
     );
     launch.frame.backend.ensure_shares_memory(output.space.backend(), label)?;
     launch.frame.grid.first_is_fastest = false;
-    launch.frame.run(code::scan::<B, R, N>(), &mut |device| match device {
-        Some(device) => device.scan(&launch, reducer, prefix, output.span.reborrow()),
-        None => host::scan(&launch, reducer, prefix, output.span.reborrow().into_slice()),
-    })
+    let mut total = reducer.identity();
+    launch.frame.run(code::scan::<B, R, N>(), &mut |device| {
+        total = match device {
+            Some(device) => device.scan(&launch, reducer, prefix, output.span.reborrow())?,
+            None => host::scan(&launch, reducer, prefix, output.span.reborrow().into_slice())?,
+        };
+        Ok(())
+    })?;
+    Ok(total)
 }
 
 impl<const N: usize> Frame<'_, N> {
