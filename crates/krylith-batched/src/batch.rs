@@ -131,7 +131,8 @@ impl<S: Space, T: Element> Batch<S, T> {
                 T::default()
             }
         };
-        let (mut batch, team) = (Self::zeros(space, count, shape)?, space.host_threads());
+        let mut batch = Self::zeros(space, count, shape)?;
+        let team = space.host_threads();
         match span_mut(batch.elements_mut()).host() {
             Ok(elements) => team.for_blocks(elements, |first, block| {
                 block.iter_mut().zip(first..).for_each(|(element, k)| *element = stored(k))
@@ -151,7 +152,8 @@ impl<S: Space, T: Element> Batch<S, T> {
         shape: (usize, usize),
         values: &[T],
     ) -> Result<Self> {
-        let (values, extents) = (Vector::from_slice(space, values)?, [count, shape.0, shape.1]);
+        let values = Vector::from_slice(space, values)?;
+        let extents = [count, shape.0, shape.1];
         Self::from_tensor(&Tensor::from_vector(values, extents, Layout::RowMajor)?)
     }
 
@@ -208,7 +210,8 @@ impl<S: Space, T: Element> Batch<S, T> {
     }
 
     fn load(&mut self, matrices: VectorRef<'_, S, T>) -> Result<()> {
-        let (own, other) = (self.stack_mut(), Address(span(matrices).as_ptr().cast_mut()));
+        let own = self.stack_mut();
+        let other = Address(span(matrices).as_ptr().cast_mut());
         // SAFETY: the caller has checked the length, and both are borrowed as they are used.
         unsafe { self.convert(own, other, INWARDS) }
     }
@@ -222,8 +225,8 @@ impl<S: Space, T: Element> Batch<S, T> {
     ///
     /// `own` is this batch, and `other` has all of its elements without padding. The one that `direction` leads to is borrowed mutably.
     unsafe fn convert(&self, own: Stack<T>, other: Address<T>, direction: u32) -> Result<()> {
-        let (crews, count) =
-            (self.crews(), if self.elements().is_empty() { 0 } else { self.count });
+        let crews = self.crews();
+        let count = if self.elements().is_empty() { 0 } else { self.count };
         crews.launch(self.space(), count, interleave(crews, own, other, count, direction))
     }
 

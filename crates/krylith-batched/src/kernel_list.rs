@@ -8,15 +8,16 @@ use crate::{Batch, Cholesky, Lu, Pivoting, Qr, SparseBatch, SparseSolver, Svd};
 
 fn sparse<T: Scalar, I: Index>(one: &Batch<DynSpace, T>) -> Result<()> {
     let graph = CrsGraph::<_, I>::from_parts(one.space(), (1, 1), vec![0, 1], vec![0])?;
-    let (a, mut x) = (SparseBatch::new(graph, one.try_clone()?)?, one.try_clone()?);
+    let a = SparseBatch::new(graph, one.try_clone()?)?;
+    let mut x = one.try_clone()?;
     crate::spmv(T::ONE, Op::Plain, &a, one, T::ZERO, &mut x)?;
     let solvers = [SparseSolver::cg(), SparseSolver::bicgstab(), SparseSolver::gmres()];
     solvers.iter().try_for_each(|solver| solver.solve(&a, one, &mut x).map(drop))
 }
 
 fn all<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let (one, mut x) =
-        (Batch::<_, T>::identity(space, 1, (1, 1))?, Batch::zeros(space, 1, (1, 1))?);
+    let one = Batch::<_, T>::identity(space, 1, (1, 1))?;
+    let mut x = Batch::zeros(space, 1, (1, 1))?;
     crate::axpy_each(&one, &one, &mut x).and(crate::dot(&one, &one)?.to_tensor())?;
     crate::gemv(T::ONE, Op::Plain, &one, &one, T::ZERO, &mut x)?;
     crate::trtri(Triangle::Lower, Diagonal::Unit, &mut x)?.check()?;

@@ -228,7 +228,8 @@ unsafe fn checked_lu<T: Scalar, const N: usize>(
     a: Panel<T, 1>,
     pivots: Panel<i32, 1>,
 ) -> [u32; 1] {
-    let (factors, mut work) = (factors_of(false, band, a, pivots), [[T::ZERO; 2]; N]);
+    let factors = factors_of(false, band, a, pivots);
+    let mut work = [[T::ZERO; 2]; N];
     unsafe {
         let finite = algorithms::lu::factorise(ALONE, band, a, pivots);
         let suspects = are_suspect(factors);
@@ -249,7 +250,8 @@ pub(crate) fn lu_code<T: Scalar, const N: usize>(
     a: &mut [[T; N]; N],
     pivots: &mut [i32; N],
 ) -> u32 {
-    let (a, pivots) = (matrix_mut(a), vector_mut(pivots));
+    let a = matrix_mut(a);
+    let pivots = vector_mut(pivots);
     unsafe {
         let finite = algorithms::lu::factorise(ALONE, DENSE, a, pivots);
         require_pivots(finite, [true], factors_of(false, DENSE, a, pivots))[0]
@@ -314,7 +316,8 @@ pub fn solve<T: Scalar, const N: usize>(a: &mut [[T; N]; N], x: &mut [T; N]) -> 
 #[kernel::function]
 pub fn invert<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
     let (mut pivots, mut work) = ([0i32; N], [T::ZERO; N]);
-    let (a, pivots) = (matrix_mut(a), vector_mut(&mut pivots));
+    let a = matrix_mut(a);
+    let pivots = vector_mut(&mut pivots);
     unsafe {
         let codes = checked_lu::<T, N>(DENSE, a, pivots);
         algorithms::lu::invert(ALONE, a, pivots, vector_mut(&mut work));
@@ -349,7 +352,8 @@ pub fn solve_banded_unpivoted<T: Scalar, const N: usize, const D: usize>(
     x: &mut [T; N],
 ) -> bool {
     assert!(lower < D);
-    let (band, a) = (Band { lower, upper: D - lower - 1 }, unbanded(matrix_mut(diagonals), lower));
+    let band = Band { lower, upper: D - lower - 1 };
+    let a = unbanded(matrix_mut(diagonals), lower);
     unsafe { eliminate::<T, N>(band, a, no_pivots(), vector_mut(x)) }
 }
 
@@ -366,7 +370,8 @@ pub fn solve_banded<T: Scalar, const N: usize, const D: usize>(
             assert!(diagonals[i][k] == T::ZERO);
         }
     }
-    let (band, a) = (Band { lower, upper: D - lower - 1 }, unbanded(matrix_mut(diagonals), lower));
+    let band = Band { lower, upper: D - lower - 1 };
+    let a = unbanded(matrix_mut(diagonals), lower);
     let mut pivots = [0i32; N];
     unsafe { eliminate::<T, N>(band, a, vector_mut(&mut pivots), vector_mut(x)) }
 }
@@ -406,7 +411,8 @@ pub fn solve_banded_definite<T: Scalar, const N: usize, const D: usize>(
     x: &mut [T; N],
 ) -> bool {
     assert!(D > 0);
-    let (a, x) = (unbanded(matrix_mut(diagonals), D - 1), vector_mut(x));
+    let a = unbanded(matrix_mut(diagonals), D - 1);
+    let x = vector_mut(x);
     unsafe {
         let codes = checked_cholesky::<T, N>(D - 1, a);
         algorithms::cholesky::solve(ALONE, D - 1, a, x);
@@ -472,8 +478,10 @@ pub fn least_squares<T: Scalar, const M: usize, const N: usize>(
     tolerance: T::Real,
     x: &mut [T; N],
 ) -> (usize, bool) {
-    let (mut of_taus, mut of_pivots, steps) = ([T::ZERO; N], [0i32; N], [M.min(N), 1]);
-    let (a, b, x) = (matrix_mut(a), vector_mut(b), vector_mut(x));
+    let (mut of_taus, mut of_pivots) = ([T::ZERO; N], [0i32; N]);
+    let steps = [M.min(N), 1];
+    let a = matrix_mut(a);
+    let (b, x) = (vector_mut(b), vector_mut(x));
     let taus = panel::block(vector_mut(&mut of_taus), [0, 0], steps);
     let pivots = panel::block(vector_mut(&mut of_pivots), [0, 0], steps);
     unsafe {

@@ -129,7 +129,9 @@ impl<S: Space> Statuses<S> {
 
     /// An error unless every problem is done. It describes the first that is not.
     pub fn check(&self) -> Result<()> {
-        let (operation, failures, count) = (self.operation, self.failures()?, self.codes.count());
+        let operation = self.operation;
+        let failures = self.failures()?;
+        let count = self.codes.count();
         let Some(&(problem, status)) = failures.first() else { return Ok(()) };
         let kind = match status {
             Status::Singular { .. } | Status::NotPositiveDefinite { .. } => ErrorKind::Singular,

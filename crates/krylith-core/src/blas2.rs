@@ -100,7 +100,8 @@ fn rank_update<S: Space, T: Scalar>(
     if alpha == T::ZERO || m == 0 || n == 0 {
         return Ok(());
     }
-    let ((space, mut a), conjugates) = (a.into_operand(), conjugates && T::IS_COMPLEX);
+    let (space, mut a) = a.into_operand();
+    let conjugates = conjugates && T::IS_COMPLEX;
     let update = RankUpdate { alpha, x: x.span, y: y.span, conjugates, triangle, is_rank_two };
     if space
         .backend()

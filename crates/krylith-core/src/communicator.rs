@@ -39,7 +39,8 @@ pub fn sharing_failure<R>(
     work: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
     let Some(ranks) = ranks else { return work() };
-    let (mut work, mut made) = (Some(work), None);
+    let mut work = Some(work);
+    let mut made = None;
     ranks.sharing_failure(&mut || {
         work.take().map_or(Ok(()), |work| work().map(|result| made = Some(result)))
     })?;
@@ -124,7 +125,8 @@ impl Distribution<'_> {
             [f64::from_bits((1023 + 600) << 52), 1.0, f64::from_bits((1023 - 600) << 52)];
         let local = self.local(part)?;
         let Some(communicator) = self.0 else { return Ok(local) };
-        let (local, mut sums) = (local.to_f64(), [0.0; 3]);
+        let local = local.to_f64();
+        let mut sums = [0.0; 3];
         let class = usize::from(local < 1e120) + usize::from(local < 1e-120);
         sums[class] = (local / UNITS[class]).powi(2);
         communicator.all_reduce(Reduction::Sum, &mut sums)?;

@@ -36,7 +36,8 @@ impl<S: Space, T: Scalar> DeviceScalars<S, T> {
 
     /// Refuses slots beyond the last, and vectors in another memory.
     fn check(&self, y: VectorRef<'_, S, T>, ends: impl IntoIterator<Item = usize>) -> Result<()> {
-        let (slots, needed) = (self.scalars.len(), ends.into_iter().max().unwrap_or(0));
+        let slots = self.scalars.len();
+        let needed = ends.into_iter().max().unwrap_or(0);
         ensure!(
             needed <= slots,
             Shape,
@@ -91,7 +92,8 @@ impl<S: Space, T: Scalar> DeviceScalars<S, T> {
     ) -> Result<()> {
         let mut terms = terms.into_iter().peekable();
         loop {
-            let (mut group, mut count) = ([(gamma, Span::empty()); MAX_GROUP], 0);
+            let mut group = [(gamma, Span::empty()); MAX_GROUP];
+            let mut count = 0;
             for (coefficient, x) in terms.by_ref().take(MAX_GROUP) {
                 group[count] = (coefficient, matching("combine", x, y.view())?);
                 count += 1;

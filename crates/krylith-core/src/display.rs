@@ -123,7 +123,8 @@ macro_rules! matrices {
     ($($name:literal $type:ty),*) => {$(
         impl<S: Space, T: Element> Debug for $type {
             fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-                let ((rows, cols), space) = (self.shape(), self.space().name());
+                let (rows, cols) = self.shape();
+                let space = self.space().name();
                 write!(f, "{}<{}>({rows}×{cols}, {:?}, on {space})", $name, T::NAME, self.layout())
             }
         }
@@ -143,7 +144,9 @@ macro_rules! sparse_debug {
     ($($name:literal <$($parameter:ident: $bound:ident),*> $type:ty),*) => {$(
         impl<S: Space, $($parameter: $bound),*> Debug for $type {
             fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-                let ((rows, cols), nnz, space) = (self.shape(), self.nnz(), self.space().name());
+                let (rows, cols) = self.shape();
+                let nnz = self.nnz();
+                let space = self.space().name();
                 let types = [$($parameter::NAME),*].join(", ");
                 write!(f, "{}<{types}>({rows}×{cols}, {nnz} entries, on {space})", $name)
             }

@@ -33,7 +33,8 @@ fn weigh_by_entries<T: Scalar, I: Index>(
     a: &Crs<T, I>,
     least: T::Real,
 ) -> [T::Real; 2] {
-    let (values, mut norm) = (a.values(i), T::ZERO.re());
+    let values = a.values(i);
+    let mut norm = T::ZERO.re();
     for k in 0..values.len() {
         norm += magnitude(values[k]);
     }
@@ -55,8 +56,10 @@ fn measure_row<T: Scalar>(
     weight: &T,
     [largest_unknown, tiny]: [T::Real; 2],
 ) -> [T::Real; 4] {
-    let (residual, rhs, weight) = (magnitude(*r), magnitude(*b), weight.re());
-    let (size, zero) = (terms.re() + rhs, T::ZERO.re());
+    let (residual, rhs) = (magnitude(*r), magnitude(*b));
+    let weight = weight.re();
+    let size = terms.re() + rhs;
+    let zero = T::ZERO.re();
     *terms = T::from_real(size);
     let (scaled_residual, scaled_size) = (weight * residual, weight * size);
     let is_tiny = (weight > zero) & (scaled_size < tiny * largest_unknown);
@@ -119,7 +122,9 @@ impl<S: Space, T: Scalar> Equilibration<S, T> {
             Some(old) if blas1::ensure_compatible("", &old.weights, norms).is_ok() => old.weights,
             _ => norms.zeros_like()?,
         };
-        let (space, rows, least) = (ones.space(), norms.len(), T::Real::MIN_POSITIVE);
+        let space = ones.space();
+        let rows = norms.len();
+        let least = T::Real::MIN_POSITIVE;
         let (own, norms) = (weights.view_mut().local(), Vector::view(norms).local());
         let extremes = match sparse.map(|a| (a.typed::<i32>(), a.typed::<i64>())) {
             Some((Some(a), _)) => {

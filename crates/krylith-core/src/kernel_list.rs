@@ -13,11 +13,8 @@ use crate::{
 
 fn dense<T: Scalar>(space: &DynSpace) -> Result<()> {
     let one = || Matrix::from_vec(space, (1, 1), Layout::ColMajor, vec![T::ONE]);
-    let (mut x, mut y, mut sizes) = (
-        Vector::filled(space, 1, T::ONE)?,
-        Vector::filled(space, 1, T::ONE)?,
-        Vector::zeros(space, 1)?,
-    );
+    let (mut x, mut y) = (Vector::filled(space, 1, T::ONE)?, Vector::filled(space, 1, T::ONE)?);
+    let mut sizes = Vector::zeros(space, 1)?;
     blas1::abs(&x, &mut sizes)?;
     blas1::reciprocal(&x, &mut y)?;
     blas1::swap(&mut x, &mut y)?;
@@ -52,8 +49,8 @@ fn dense<T: Scalar>(space: &DynSpace) -> Result<()> {
 
 fn sparse<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     let mut a: CrsMatrix<_, T, I> = sparse::identity(space, 1)?;
-    let (ones, mut b, order) =
-        (Vector::filled(space, 1, T::ONE)?, Vector::zeros(space, 1)?, Vector::zeros(space, 1)?);
+    let ones = Vector::filled(space, 1, T::ONE)?;
+    let (mut b, order) = (Vector::zeros(space, 1)?, Vector::zeros(space, 1)?);
     Dirichlet::new(a.graph(), &[0])?.constrain_rows(&mut a, T::ONE, &ones, &mut b)?;
     Segments::new(&a.graph().offsets(), &mut b)?;
 

@@ -31,8 +31,8 @@ impl Op {
 
     /// How messages write `op(A)`, given `A`'s name and shape.
     pub(crate) fn describe(self, name: &str, shape: (usize, usize)) -> String {
-        let ((rows, cols), mark) =
-            (self.shape(shape), if self.transposes() { " transposed" } else { "" });
+        let (rows, cols) = self.shape(shape);
+        let mark = if self.transposes() { " transposed" } else { "" };
         format!("{name}{mark} is {rows}×{cols}")
     }
 }

@@ -241,7 +241,8 @@ where
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        let ((rows, cols), (m, n)) = (self.shape, (y.len(), x.len()));
+        let (rows, cols) = self.shape;
+        let (m, n) = (y.len(), x.len());
         ensure!(
             (rows, cols) == (m, n),
             Shape,

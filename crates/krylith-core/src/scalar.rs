@@ -171,7 +171,8 @@ macro_rules! scalars {
             // Smith's method: divide through by the larger part of the divisor.
             #[inline]
             fn quotient(self, divisor: Self) -> Self {
-                let (a, b, c, d) = (self.re, self.im, divisor.re, divisor.im);
+                let (a, b) = (self.re, self.im);
+                let (c, d) = (divisor.re, divisor.im);
                 if c.abs() >= d.abs() {
                     let ratio = d / c;
                     Self::new(a + b * ratio, b - a * ratio).unscale(c + d * ratio)

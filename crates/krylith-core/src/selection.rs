@@ -22,13 +22,15 @@ fn add_selected<T: Scalar>(
     places: &[i32],
     values: &[T],
 ) {
-    let (place, mut next) = (places[order[k] as usize], k);
+    let place = places[order[k] as usize];
+    let mut next = k;
     if k > 0 && places[order[k - 1] as usize] == place {
         return;
     }
     // SAFETY: no other item gets here with this place.
     unsafe {
-        let (mut sum, mut rest) = (whole[place as usize].read(), T::ZERO);
+        let mut sum = whole[place as usize].read();
+        let mut rest = T::ZERO;
         while next < order.len() && places[order[next] as usize] == place {
             let value = values[order[next] as usize];
             (sum, rest) = if T::IS_SINGLE && next - k >= RUN {

@@ -136,7 +136,8 @@ by_parts! {
     Matrix<T: Element> as DenseParts:
     |a| DenseParts { shape: vec![a.rows(), a.cols()], layout: a.layout(), values: Mirror::new(a)?.elements },
     |space, parts| {
-        let (layout, tensor) = (parts.layout, parts.into_tensor(space)?);
+        let layout = parts.layout;
+        let tensor = parts.into_tensor(space)?;
         let [rows, cols] = tensor.extents();
         Self::from_vector(tensor.into_vector(), (rows, cols), layout)
     }

@@ -22,7 +22,8 @@ pub const fn longest_run<T: Number>() -> usize {
 /// Returns `sum + partial`, and what rounding has left out of that, to which the next terms are added (Kahan, 1965). It is for real and complex numbers.
 #[inline(always)]
 pub fn compensated<T: Number>(sum: T, partial: T) -> (T, T) {
-    let (total, zero) = (sum + partial, T::default());
+    let total = sum + partial;
+    let zero = T::default();
     let rest = partial - (total - sum);
     // An infinite sum must stay infinite, and its rest is not finite.
     (total, if rest * zero == zero { rest } else { zero })

@@ -158,7 +158,8 @@ impl FromStr for Vendors {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (mut vendors, mut general) = (Self::default(), None);
+        let mut vendors = Self::default();
+        let mut general = None;
         for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             let (slot, policy) = match item.split_once('=') {
                 Some((vendor, policy)) => {

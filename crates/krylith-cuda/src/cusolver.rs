@@ -166,7 +166,8 @@ unsafe impl SolverLibrary for Cusolver {
         workspace: &mut Workspace,
     ) -> Result<()> {
         let SolverCall { handle: Handle(h), scalar, shape: [m, n], matrix: a, info } = call;
-        let (api, lower) = (&self.api, CODES.triangle(Triangle::Lower));
+        let api = &self.api;
+        let lower = CODES.triangle(Triangle::Lower);
         let measured = |workspace: &mut Workspace,
                         name,
                         measure: &dyn Fn(Out) -> c_int,
@@ -201,12 +202,10 @@ unsafe impl SolverLibrary for Cusolver {
                     &|work, len| self.orgqr.1[scalar](h, m, n, n, a, m, taus, work, len, info),
                 ),
                 Factorisation::Inverse { triangle, diagonal } => {
-                    let (half, diagonal, n, ty) = (
-                        CODES.triangle(triangle),
-                        CODES.diagonal(diagonal),
-                        n.into(),
-                        data_type(scalar),
-                    );
+                    let half = CODES.triangle(triangle);
+                    let diagonal = CODES.diagonal(diagonal);
+                    let n = n.into();
+                    let ty = data_type(scalar);
                     let (mut device_bytes, mut host_bytes) = (0, 0);
                     api.cusolverDnXtrtri_bufferSize(
                         h,
@@ -221,8 +220,8 @@ unsafe impl SolverLibrary for Cusolver {
                     )?;
                     // Several versions count elements here, and not bytes.
                     device_bytes *= scalar.size();
-                    let (on_device, on_host) =
-                        (workspace.buffer(device_bytes)?, workspace.host_buffer(host_bytes)?);
+                    let on_device = workspace.buffer(device_bytes)?;
+                    let on_host = workspace.host_buffer(host_bytes)?;
                     api.cusolverDnXtrtri(
                         h,
                         half,

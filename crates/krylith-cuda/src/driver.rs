@@ -27,7 +27,8 @@ fn on_device(address: *const u8) -> CUdeviceptr {
 
 impl Context {
     pub(crate) fn open(number: usize) -> Result<Self> {
-        let ((api, driver), mut name) = (Api::load()?, [0u8; 256]);
+        let (api, driver) = Api::load()?;
+        let mut name = [0u8; 256];
         // SAFETY: counting the devices initialised the driver, and each output has the room stated.
         unsafe {
             let device = output(|device| api.cuDeviceGet(device, number as c_int))?;
@@ -200,8 +201,8 @@ unsafe impl Driver for Context {
         shared_bytes: u32,
         arguments: &[*const c_void],
     ) -> Result<()> {
-        let (function, stream, arguments) =
-            (function.0.cast(), stream.0.cast(), arguments.as_ptr().cast_mut().cast());
+        let (function, stream) = (function.0.cast(), stream.0.cast());
+        let arguments = arguments.as_ptr().cast_mut().cast();
         call!(self, |api| api.cuLaunchKernel(
             function,
             blocks,

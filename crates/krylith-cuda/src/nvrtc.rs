@@ -45,7 +45,8 @@ impl Nvrtc {
         library.neighbour(&format!("libnvrtc-builtins.so.{version}"));
         // SAFETY: this is NVRTC, nvrtc.h declares these signatures, and the list has room for the count.
         unsafe {
-            let (rtc, mut count) = (Rtc::new(library, "nvrtc")?, 0);
+            let rtc = Rtc::new(library, "nvrtc")?;
+            let mut count = 0;
             rtc.check(rtc.library().function::<Query>("nvrtcGetNumSupportedArchs")?(&mut count))?;
             let mut capabilities = vec![0; count.max(0) as usize];
             rtc.check(rtc.library().function::<Query>("nvrtcGetSupportedArchs")?(

@@ -57,7 +57,8 @@ impl Component {
         version: impl Fn(&Library) -> Result<Version>,
         bind: impl Fn(Library, Version) -> Result<T>,
     ) -> Result<(T, Found)> {
-        let (places, mut obstacles, mut tried) = (self.places.list(), Vec::new(), HashSet::new());
+        let places = self.places.list();
+        let (mut obstacles, mut tried) = (Vec::new(), HashSet::new());
         let candidates = |files: Vec<&'static str>| {
             let folders = places.iter().flat_map(|place| &place.folders);
             folders

@@ -38,7 +38,8 @@ pub(crate) fn lu<T: ComplexField>(
     rows: &mut [i64],
     threads: usize,
 ) -> Result<()> {
-    let (n, par) = (a.rows, parallelism(threads));
+    let n = a.rows;
+    let par = parallelism(threads);
     let (mut forward, mut backward) = (vec![0usize; n], vec![0usize; n]);
     let mut memory =
         workspace(plu::lu_in_place_scratch::<usize, T>(n, n, par, Default::default()))?;
@@ -55,7 +56,9 @@ pub(crate) fn lu<T: ComplexField>(
 }
 
 pub(crate) fn cholesky<T: ComplexField>(a: Packed<'_, T>, threads: usize) -> Result<Option<usize>> {
-    let (n, par, mut a) = (a.rows, parallelism(threads), a.into_faer());
+    let n = a.rows;
+    let par = parallelism(threads);
+    let mut a = a.into_faer();
     let mut memory = workspace(llt::cholesky_in_place_scratch::<T>(n, par, Default::default()))?;
     let outcome = llt::cholesky_in_place(
         a.as_mut(),
@@ -80,7 +83,8 @@ pub(crate) fn invert<T: ComplexField>(
     [is_lower, is_unit]: [bool; 2],
     threads: usize,
 ) -> Result<()> {
-    let (mut copy, a) = (zeros(a.rows, a.cols)?, a.into_faer());
+    let mut copy = zeros(a.rows, a.cols)?;
+    let a = a.into_faer();
     let a = if is_lower { a } else { a.transpose_mut() };
     copy.copy_from(&a);
     let invert = if is_unit {
@@ -105,7 +109,8 @@ pub(crate) fn svd<T: ComplexField>(
     vectors: Option<[Packed<'_, T>; 2]>,
     threads: usize,
 ) -> Result<bool> {
-    let (m, n, par) = (a.rows, a.cols, parallelism(threads));
+    let (m, n) = (a.rows, a.cols);
+    let par = parallelism(threads);
     let wanted = if vectors.is_some() {
         singular::ComputeSvdVectors::Thin
     } else {
@@ -116,7 +121,8 @@ pub(crate) fn svd<T: ComplexField>(
     options.qr_ratio_threshold = f64::INFINITY;
     let mut memory = workspace(singular::svd_scratch::<T>(m, n, wanted, wanted, par, options))?;
     let (u, vh) = vectors.map(|[u, vh]| (u.into_faer(), vh.into_faer())).unzip();
-    let (mut found, mut v) = (Diag::zeros(n), vh.as_ref().map(|_| zeros::<T>(n, n)).transpose()?);
+    let mut found = Diag::zeros(n);
+    let mut v = vh.as_ref().map(|_| zeros::<T>(n, n)).transpose()?;
     let stack = MemStack::new(&mut memory);
     let outcome = singular::svd(
         a.into_faer().as_ref(),
@@ -138,13 +144,15 @@ pub(crate) fn eigen<T: ComplexField>(
     wants_vectors: bool,
     threads: usize,
 ) -> Result<bool> {
-    let (n, par) = (a.rows, parallelism(threads));
+    let n = a.rows;
+    let par = parallelism(threads);
     let wanted =
         if wants_vectors { evd::ComputeEigenvectors::Yes } else { evd::ComputeEigenvectors::No };
     let mut memory =
         workspace(evd::self_adjoint_evd_scratch::<T>(n, wanted, par, Default::default()))?;
-    let (mut a, mut found, mut vectors) =
-        (a.into_faer(), Diag::zeros(n), wants_vectors.then(|| zeros::<T>(n, n)).transpose()?);
+    let mut a = a.into_faer();
+    let mut found = Diag::zeros(n);
+    let mut vectors = wants_vectors.then(|| zeros::<T>(n, n)).transpose()?;
     let stack = MemStack::new(&mut memory);
     let outcome = evd::self_adjoint_evd(
         a.as_ref(),

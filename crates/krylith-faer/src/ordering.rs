@@ -12,7 +12,8 @@ use crate::{OutOfMemory, Result};
 ///
 /// Unless the offsets rise, and each row's columns rise and are in range.
 pub fn minimum_degree(offsets: &[usize], columns: &[usize]) -> Result<Vec<usize>> {
-    let (n, mut order) = (offsets.len() - 1, Vec::new());
+    let n = offsets.len() - 1;
+    let mut order = Vec::new();
     order.try_reserve_exact(2 * n).map_err(|_| OutOfMemory)?;
     order.resize(2 * n, 0);
     let mut workspace = MemBuffer::try_new(amd::order_scratch::<usize>(n, columns.len()))

@@ -27,8 +27,8 @@ fn reflect<T: ComplexField>(
     target: MatMut<'_, T>,
     par: Par,
 ) -> Result<()> {
-    let (mut t, mut w) =
-        (zeros::<T>(taus.len(), taus.len())?, zeros::<T>(taus.len(), target.ncols())?);
+    let mut t = zeros::<T>(taus.len(), taus.len())?;
+    let mut w = zeros::<T>(taus.len(), target.ncols())?;
     matmul(t.as_mut(), Accum::Replace, v.adjoint(), v, one(), par);
     taus.iter().enumerate().for_each(|(k, tau)| t[(k, k)] = tau.clone());
     matmul(w.as_mut(), Accum::Replace, v.adjoint(), target.as_ref(), one(), par);
@@ -77,7 +77,8 @@ pub(crate) fn factorise<T: ComplexField>(
     mut q: MatMut<'_, T>,
     par: Par,
 ) -> Result<()> {
-    let (mut v, mut taus) = (zeros::<T>(q.nrows(), q.ncols())?, vec![zero(); q.ncols()]);
+    let mut v = zeros::<T>(q.nrows(), q.ncols())?;
+    let mut taus = vec![zero(); q.ncols()];
     triangularise(a, v.as_mut(), &mut taus, par)?;
     q.fill(zero());
     q.as_mut().diagonal_mut().fill(one());

@@ -79,20 +79,19 @@ fn normal_cost(
     a: SymbolicSparseColMatRef<'_, usize>,
     order: faer::perm::PermRef<'_, usize>,
 ) -> Result<[f64; 2]> {
-    let (m, n) = (a.nrows(), a.ncols());
+    let m = a.nrows();
+    let n = a.ncols();
     let needs = [
         qr::col_etree_scratch::<usize>(m, n),
         qr::postorder_scratch::<usize>(n),
         qr::column_counts_aat_scratch::<usize>(n, m),
         qr::column_counts_aat_scratch::<usize>(m, n),
     ];
-    let (mut workspace, by_rows) =
-        (workspace(StackReq::any_of(&needs))?, a.to_row_major().map_err(|_| OutOfMemory)?);
-    let (stack, [mut tree, mut post, mut counts], mut least) = (
-        MemStack::new(&mut workspace),
-        [filled(n, 0)?, filled(n, 0)?, filled(n, 0)?],
-        filled(m, 0)?,
-    );
+    let mut workspace = workspace(StackReq::any_of(&needs))?;
+    let by_rows = a.to_row_major().map_err(|_| OutOfMemory)?;
+    let stack = MemStack::new(&mut workspace);
+    let ([mut tree, mut post, mut counts], mut least) =
+        ([filled(n, 0)?, filled(n, 0)?, filled(n, 0)?], filled(m, 0)?);
     let tree = qr::col_etree(a, Some(order), &mut tree, stack);
     qr::postorder(&mut post, tree, stack);
     qr::column_counts_ata(
@@ -131,8 +130,8 @@ impl Analysis {
             Kind::Qr => {
                 let symbolic =
                     qr::factorize_symbolic_qr(a, Default::default()).map_err(|_| OutOfMemory)?;
-                let (entries, [_, squares]) =
-                    (symbolic.len_val() as f64, normal_cost(a, symbolic.col_perm())?);
+                let entries = symbolic.len_val() as f64;
+                let [_, squares] = normal_cost(a, symbolic.col_perm())?;
                 (Symbolic::Qr(symbolic), [entries, 2.0 * squares * m as f64 / n as f64])
             }
             Kind::Cholesky => {
@@ -149,10 +148,8 @@ impl Analysis {
                     }
                     SymbolicCholeskyRaw::Supernodal(l) => {
                         cost((0..l.n_supernodes()).flat_map(|s| {
-                            let (below, width) = (
-                                l.supernode(s).pattern().len(),
-                                l.supernode_end()[s] - l.supernode_begin()[s],
-                            );
+                            let below = l.supernode(s).pattern().len();
+                            let width = l.supernode_end()[s] - l.supernode_begin()[s];
                             below + 1..=below + width
                         }))
                     }
@@ -200,8 +197,8 @@ impl<T: ComplexField> Factors<T> for Numeric<T> {
         values: &[T],
         threads: usize,
     ) -> std::result::Result<(), Failure> {
-        let (a, par) =
-            (SparseColMatRef::new(analysis.pattern.as_ref(), values), parallelism(threads));
+        let a = SparseColMatRef::new(analysis.pattern.as_ref(), values);
+        let par = parallelism(threads);
         let needs = match &analysis.symbolic {
             Symbolic::Lu(symbolic) => {
                 let mut room =

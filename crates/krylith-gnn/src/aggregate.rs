@@ -59,7 +59,8 @@ pub fn aggregate_located<'a, S: Space, T: Reducible, I: Index, X: Array<S, T>>(
 ) -> Result<(X::Like<T>, X::Like<I>)> {
     let x = x.flat()?;
     let lists = neighbourhoods("aggregate_located", &x.extents, graph.into())?;
-    let ((y, rows), extents) = (located(extreme, &x, &lists)?, lists.placement.results(&x.extents));
+    let (y, rows) = located(extreme, &x, &lists)?;
+    let extents = lists.placement.results(&x.extents);
     Ok((X::shaped(y, &extents)?, X::shaped(rows, &extents)?))
 }
 
@@ -81,7 +82,8 @@ fn collect_from_receivers<R: Float, I: Index>(
     let part = part_of(item, frame, bounds);
     for k in part.start..part.end {
         let receiver = receivers[k].to_usize();
-        let (at, senders) = (part.base + receiver * part.width, graph.columns(receiver));
+        let at = part.base + receiver * part.width;
+        let senders = graph.columns(receiver);
         for lane in 0..part.lanes {
             let mut share = g[at + lane];
             if winners.is_empty() {
@@ -112,11 +114,14 @@ pub fn aggregate_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
     graph: impl Into<GraphRef<'a, S, I>>,
     gradient: &impl Array<S, R>,
 ) -> Result<X::Like<R>> {
-    let (operation, x, graph, mut g) =
-        ("aggregate_gradient", x.flat()?, graph.into(), gradient.flat()?);
+    let operation = "aggregate_gradient";
+    let x = x.flat()?;
+    let graph = graph.into();
+    let mut g = gradient.flat()?;
     let lists = neighbourhoods(operation, &x.extents, graph)?;
     ensure_extents(operation, ("the gradient", &g.extents), &lists.placement.results(&x.extents))?;
-    let (transpose, mut dx) = (transposed(graph)?, x.view().zeros_like()?);
+    let transpose = transposed(graph)?;
+    let mut dx = x.view().zeros_like()?;
     let senders = Lists::of_graph(transpose.view());
     if how == Reduce::Mean {
         g = Flat { elements: Held::Owned(shares(g.view(), &g.extents, &lists)?), ..g };
@@ -130,7 +135,8 @@ pub fn aggregate_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
         None => Vector::zeros(x.space(), 0)?,
     };
     let walk = senders.walk(&x.extents)?;
-    let (scratch, carried) = (walk.frame.tiling.scratch(), walk.carried());
+    let scratch = walk.frame.tiling.scratch();
+    let carried = walk.carried();
     over_groups!(
         x.space(),
         walk,

@@ -73,7 +73,8 @@ impl<'a> Rule<'a> {
         if indices.is_empty() {
             return Ok(None);
         }
-        let (space, len) = (indices.space(), indices.len());
+        let space = indices.space();
+        let len = indices.len();
         let bounded = |count: usize| I::from_usize(count.min(I::MAX));
         let count = self.count.unwrap_or(usize::MAX);
         let least = if self.counts_from_the_end { I::ZERO - bounded(count) } else { I::ZERO };

@@ -43,7 +43,8 @@ fn deviate<R: Float, I: Index>(
     if n < 2 {
         return;
     }
-    let (origin, divisor) = (lanes_at(part.start, members, part), from_word::<R>(n - lost_freedom));
+    let origin = lanes_at(part.start, members, part);
+    let divisor = from_word::<R>(n - lost_freedom);
     let first = &x[origin..origin + part.lanes];
     let scale = R::ONE / from_word::<R>(1u64 << (65 - n.leading_zeros()));
     for k in part.start..part.end {
@@ -106,9 +107,10 @@ fn deviations<S: Space, R: Float, I: Index>(
     g: VectorRef<'_, S, R>,
     len: usize,
 ) -> Result<Vector<S, R>> {
-    let (walk, mut output) = (lists.walk(&x.extents)?, Vector::zeros(x.space(), len)?);
-    let (scratch, lost_freedom) =
-        (walk.frame.tiling.scratch(), u64::from(variance == Variance::Sample));
+    let walk = lists.walk(&x.extents)?;
+    let mut output = Vector::zeros(x.space(), len)?;
+    let scratch = walk.frame.tiling.scratch();
+    let lost_freedom = u64::from(variance == Variance::Sample);
     let carried = walk.carried();
     over_groups!(
         x.space(),

@@ -41,7 +41,8 @@ macro_rules! precisions {
             const LN_2_HEAD: Self = $head;
             const LN_2_TAIL: Self = $tail;
             const TAYLOR: [Self; 14] = {
-                let (mut terms, mut factorial, mut k) = ([1.0; 14], 1.0f64, 1);
+                let mut terms = [1.0; 14];
+                let (mut factorial, mut k) = (1.0f64, 1);
                 while k < 14 {
                     factorial *= k as f64;
                     terms[k] = (1.0 / factorial) as Self;
@@ -50,7 +51,8 @@ macro_rules! precisions {
                 terms
             };
             const ODD_SERIES: [Self; 11] = {
-                let (mut terms, mut k) = ([0.0; 11], 0);
+                let mut terms = [0.0; 11];
+                let mut k = 0;
                 while k < 11 {
                     terms[k] = 2.0 / (2 * k + 1) as Self;
                     k += 1;
@@ -92,7 +94,8 @@ pub(crate) fn exp<R: Precision>(x: R) -> R {
     let bounded = if x > R::EXP_RANGE { R::EXP_RANGE } else { x };
     let x = if vanishes { R::ZERO } else { bounded };
     let n = x * R::LOG2_E + R::ROUNDER - R::ROUNDER;
-    let (r, c) = (x - n * R::LN_2_HEAD - n * R::LN_2_TAIL, R::TAYLOR);
+    let r = x - n * R::LN_2_HEAD - n * R::LN_2_TAIL;
+    let c = R::TAYLOR;
     let mut tail = c[7];
     if R::IS_DOUBLE {
         tail += r * (c[8] + r * (c[9] + r * (c[10] + r * (c[11] + r * (c[12] + r * c[13])))));
@@ -115,7 +118,8 @@ fn binary_exponent<R: Precision>(x: R) -> R {
 /// `ln((1 + s) / (1 − s))`, for `|s| ≤ 0.172`.
 #[kernel::function]
 fn log_of_ratio<R: Precision>(s: R) -> R {
-    let (t, c) = (s * s, R::ODD_SERIES);
+    let t = s * s;
+    let c = R::ODD_SERIES;
     let mut tail = c[4];
     if R::IS_DOUBLE {
         tail += t * (c[5] + t * (c[6] + t * (c[7] + t * (c[8] + t * (c[9] + t * c[10])))));
@@ -170,7 +174,8 @@ mod tests {
                 "{wide}"
             );
             if x < 1.0 {
-                let (found, wanted) = (exponential_quantile.on_host()(x).unwrap(), -(-x).ln_1p());
+                let found = exponential_quantile.on_host()(x).unwrap();
+                let wanted = -(-x).ln_1p();
                 assert!(found.to_bits().abs_diff(wanted.to_bits()) <= 2, "{x}");
             }
         }

@@ -36,7 +36,8 @@ fn normalise_groups<R: Float, I: Index>(
     function: u8,
 ) {
     let part = part_of(item, frame, bounds);
-    let (greatest, sums) = (&mut greatest_values[..part.lanes], &mut sums_of_weights[..part.lanes]);
+    let greatest = &mut greatest_values[..part.lanes];
+    let sums = &mut sums_of_weights[..part.lanes];
     let accumulates = function == ACCUMULATED_LOG_SUM_EXP;
     for lane in 0..part.lanes {
         // SAFETY: this item alone has these lanes of the group, and of its members.
@@ -48,7 +49,8 @@ fn normalise_groups<R: Float, I: Index>(
         let at = lanes_at(k, members, part);
         let row = &x[at..at + part.lanes];
         for lane in 0..part.lanes {
-            let (value, so_far) = (row[lane], greatest[lane]);
+            let value = row[lane];
+            let so_far = greatest[lane];
             greatest[lane] = if value > so_far { value } else { so_far };
         }
     }
@@ -115,7 +117,8 @@ fn normalise<S: Space, R: Float, I: Index>(
     y: VectorMut<'_, S, R>,
 ) -> Result<()> {
     let walk = lists.walk(&x.extents)?;
-    let (scratch, carried) = (walk.frame.tiling.scratch(), walk.carried());
+    let scratch = walk.frame.tiling.scratch();
+    let carried = walk.carried();
     over_groups!(
         x.space(),
         walk,
@@ -182,7 +185,8 @@ pub fn accumulate_logsumexp<'a, S: Space, R: Float, I: Index>(
     groups: impl Into<Groups<'a, S, I>>,
     y: &mut impl ArrayMut<S, R>,
 ) -> Result<()> {
-    let (x, (y, extents)) = (x.flat()?, y.flat_mut()?);
+    let x = x.flat()?;
+    let (y, extents) = y.flat_mut()?;
     let groups =
         groups.into().of_members("accumulate_logsumexp", &x.extents, Some(("y", &extents)))?;
     normalise(("logsumexp", ACCUMULATED_LOG_SUM_EXP), &x, &groups.into_lists()?, y)
@@ -201,7 +205,8 @@ fn softmax_gradients<R: Float, I: Index>(
     carried: &mut [R],
     function: u8,
 ) {
-    let (part, is_logarithm) = (part_of(item, frame, bounds), function == LOG_SOFTMAX);
+    let part = part_of(item, frame, bounds);
+    let is_logarithm = function == LOG_SOFTMAX;
     let sums = &mut scratch[..part.lanes];
     for k in part.start..part.end {
         look_ahead(k, members, part, y);
@@ -239,8 +244,10 @@ fn either_softmax_gradient<S: Space, R: Float, I: Index>(
 ) -> Result<Vector<S, R>> {
     ensure_extents(operation, ("the gradient", &g.extents), &y.extents)?;
     let lists = groups.of_members(operation, &y.extents, None)?.into_lists()?;
-    let (walk, mut dx) = (lists.walk(&y.extents)?, y.view().zeros_like()?);
-    let (scratch, carried) = (walk.frame.tiling.scratch(), walk.carried());
+    let walk = lists.walk(&y.extents)?;
+    let mut dx = y.view().zeros_like()?;
+    let scratch = walk.frame.tiling.scratch();
+    let carried = walk.carried();
     over_groups!(
         y.space(),
         walk,
@@ -315,11 +322,13 @@ pub fn logsumexp_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
     y: &impl Array<S, R>,
     gradient: &impl Array<S, R>,
 ) -> Result<X::Like<R>> {
-    let (operation, x, y, g) = ("logsumexp_gradient", x.flat()?, y.flat()?, gradient.flat()?);
+    let operation = "logsumexp_gradient";
+    let (x, y, g) = (x.flat()?, y.flat()?, gradient.flat()?);
     ensure_extents(operation, ("the gradient", &g.extents), &y.extents)?;
     let lists =
         groups.into().of_members(operation, &x.extents, Some(("y", &y.extents)))?.into_lists()?;
-    let (walk, mut dx) = (lists.walk(&x.extents)?, x.view().zeros_like()?);
+    let walk = lists.walk(&x.extents)?;
+    let mut dx = x.view().zeros_like()?;
     over_groups!(
         x.space(),
         walk,

@@ -27,7 +27,8 @@ struct Search {
 /// Of two values with their rows. The comparisons are written so that the first NaN wins.
 #[kernel::function]
 fn winner<T: Reducible, I: Index>(earlier: (T, I), later: (T, I), seeks_greatest: bool) -> (T, I) {
-    let (best, value) = (earlier.0, later.0);
+    let best = earlier.0;
+    let value = later.0;
     let wins = (best == best) & if seeks_greatest { !(value <= best) } else { !(value >= best) };
     (if wins { value } else { best }, if wins { later.1 } else { earlier.1 })
 }
@@ -46,7 +47,8 @@ fn compete<T: Reducible, I: Index>(
     for k in (part.start..part.end).step_by(2) {
         look_ahead(k, members, part, x);
         look_ahead(k + 1, members, part, x);
-        let (one, other) = (row_at(k, members), row_at((k + 1).min(part.end - 1), members));
+        let one = row_at(k, members);
+        let other = row_at((k + 1).min(part.end - 1), members);
         let (a, b) = (part.base + one * part.width, part.base + other * part.width);
         let (a, b) = (&x[a..a + part.lanes], &x[b..b + part.lanes]);
         let (one, other) = (I::from_usize(one), I::from_usize(other));
@@ -72,8 +74,10 @@ fn search_groups<T: Reducible, I: Index>(
     how: Search,
 ) {
     let part = part_of(item, frame, bounds);
-    let (best, rows) = (&mut best_values[..part.lanes], &mut best_rows[..part.lanes]);
-    let (y, nowhere) = (&y[part.result..part.result + part.lanes], !I::ZERO);
+    let best = &mut best_values[..part.lanes];
+    let rows = &mut best_rows[..part.lanes];
+    let y = &y[part.result..part.result + part.lanes];
+    let nowhere = !I::ZERO;
     let starts_at_a_member = !how.accumulates && part.end > part.start;
     if starts_at_a_member {
         let row = row_at(part.start, members);
@@ -172,8 +176,8 @@ pub fn locate<'a, S: Space, T: Reducible, I: Index, X: Array<S, T>>(
 ) -> Result<(X::Like<T>, X::Like<I>)> {
     let x = x.flat()?;
     let lists = groups.into().of_members("locate", &x.extents, None)?.into_lists()?;
-    let ((y, positions), extents) =
-        (located(extreme, &x, &lists)?, lists.placement.results(&x.extents));
+    let (y, positions) = located(extreme, &x, &lists)?;
+    let extents = lists.placement.results(&x.extents);
     Ok((X::shaped(y, &extents)?, X::shaped(positions, &extents)?))
 }
 
@@ -184,7 +188,8 @@ pub fn accumulate_located<'a, S: Space, T: Reducible, I: Index, Y: ArrayMut<S, T
     groups: impl Into<Groups<'a, S, I>>,
     y: &mut Y,
 ) -> Result<Y::Like<I>> {
-    let (x, (y, extents)) = (x.flat()?, y.flat_mut()?);
+    let x = x.flat()?;
+    let (y, extents) = y.flat_mut()?;
     let groups =
         groups.into().of_members("accumulate_located", &x.extents, Some(("y", &extents)))?;
     let mut positions = Vector::zeros(x.space(), y.len())?;

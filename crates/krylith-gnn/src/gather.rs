@@ -29,9 +29,11 @@ fn select_tile<T: Element, I: Index>(
     table: Table,
 ) {
     const AHEAD: usize = 16;
-    let (tile, width) = (tile_at(item, table.tiling), table.tiling.width);
+    let tile = tile_at(item, table.tiling);
+    let width = table.tiling.width;
     let batch = if tile.row < index.len() { 0 } else { tile.row / index.len() };
-    let (k, base) = (tile.row - batch * index.len(), batch * table.rows * width + tile.first);
+    let k = tile.row - batch * index.len();
+    let base = batch * table.rows * width + tile.first;
     if k + AHEAD < index.len() {
         prefetch(x, base + index[k + AHEAD].to_usize() * width, tile.lanes);
     }
@@ -50,7 +52,8 @@ pub(crate) fn taken<S: Space, T: Element, I: Index>(
     [batches, rows, width]: [usize; 3],
     index: VectorRef<'_, S, I>,
 ) -> Result<Vector<S, T>> {
-    let (space, tiling) = (x.space(), Tiling::new(x.space(), width));
+    let space = x.space();
+    let tiling = Tiling::new(x.space(), width);
     let mut y = Vector::zeros(space, volume(&[batches, index.len(), width]))?;
     let kernel = select_tile(&mut y, x, index, Table { tiling, rows }).label("select rows");
     parallel_for(space, tiling.items(batches.saturating_mul(index.len())), kernel).map(|()| y)
@@ -93,8 +96,8 @@ pub(crate) fn gathered<S: Space, T: Element, I: Index>(
 ) -> Result<Vector<S, T>> {
     match groups {
         Resolved::Keys { placement, keys, .. } => {
-            let ((batches, width), [_, rows]) =
-                (placement.batches_and_width(extents), placement.rows());
+            let (batches, width) = placement.batches_and_width(extents);
+            let [_, rows] = placement.rows();
             taken(x, [batches, rows, width], keys.view())
         }
         Resolved::Lists(lists) => {
@@ -145,9 +148,11 @@ pub fn select_rows<S: Space, T: Element, I: Index, X: Array<S, T>>(
     table: &X,
     index: &impl AsVector<S, I>,
 ) -> Result<X::Like<T>> {
-    let (table, index) = (table.flat()?, index.view());
+    let table = table.flat()?;
+    let index = index.view();
     ensure!(!table.extents.is_empty(), Shape, "select_rows: the table has no axes");
-    let (rows, width) = (table.extents[0], volume(&table.extents[1..]));
+    let rows = table.extents[0];
+    let width = volume(&table.extents[1..]);
     Rule::within("select_rows", rows, "rows").or_from_the_end().check(index)?;
     X::shaped(
         taken(table.view(), [1, rows, width], index)?,

@@ -152,7 +152,8 @@ pub fn reduce_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
     } else if how == Reduce::Mean {
         gathered(shares(g.view(), &x.extents, &lists)?.view(), &x.extents, &Resolved::Lists(lists))?
     } else {
-        let (walk, mut dx) = (lists.walk(&x.extents)?, x.view().zeros_like()?);
+        let walk = lists.walk(&x.extents)?;
+        let mut dx = x.view().zeros_like()?;
         let scratch = walk.frame.tiling.scratch();
         over_groups!(
             x.space(),
@@ -188,7 +189,8 @@ pub fn located_gradient<S: Space, R: Float, I: Index, X: Array<S, R>>(
     ensure_extents(operation, ("the array of positions", &positions.extents), &results)?;
     ensure_extents(operation, ("the gradient", &g.extents), &results)?;
     Rule::offsets(operation, extents[axis], "positions").check(positions.view())?;
-    let (space, len) = (g.space().clone(), extents[axis]);
+    let space = g.space().clone();
+    let len = extents[axis];
     let mut dx = Vector::zeros(&space, volume(&extents))?;
     if dx.is_empty() || g.view().is_empty() {
         return X::shaped(dx, &extents);

@@ -11,10 +11,8 @@ use crate::{
 fn reals<S: HostSpace, R: Float, I: Index>(space: &S) -> Result<()> {
     let (x, index) =
         (Matrix::<_, R>::zeros(space, (1, 1), Layout::RowMajor)?, Vector::<_, I>::zeros(space, 1)?);
-    let (by, pattern) = (
-        Groups::by_index(&index),
-        CrsGraph::<_, I>::from_parts(space, (1, 1), vec![0, 1], vec![0])?,
-    );
+    let by = Groups::by_index(&index);
+    let pattern = CrsGraph::<_, I>::from_parts(space, (1, 1), vec![0, 1], vec![0])?;
     for how in [Reduce::Sum, Reduce::Product, Reduce::Mean, Reduce::Max] {
         crate::reduce(how, &x, by).and(crate::reduce_gradient(how, &x, by, &x))?;
     }
@@ -27,10 +25,8 @@ fn reals<S: HostSpace, R: Float, I: Index>(space: &S) -> Result<()> {
     crate::softmax_gradient(&crate::softmax(&x, by)?, by, &x)
         .and(crate::logsumexp_gradient(&x, by, &x, &x))?;
 
-    let (spline, weights) = (
-        Spline::new(1, &[ControlPoints::Closed(1)])?,
-        Tensor::zeros(space, [1; 3], Layout::RowMajor)?,
-    );
+    let spline = Spline::new(1, &[ControlPoints::Closed(1)])?;
+    let weights = Tensor::zeros(space, [1; 3], Layout::RowMajor)?;
     let basis = spline.basis::<_, R, I>(&x)?;
     spline.basis_gradient(&x, basis.values()).and(basis.apply_gradients(&x, &weights, &x))?;
     SplineConvolution::new(&spline, 1, &index, &index)?.backward(

@@ -75,7 +75,8 @@ fn integer_mean<T: Reducible, I: Index>(
     let (mut quotient, mut remainder) = (0u64, 0u64);
     for k in part.start..part.end + 1 {
         let term = if k < part.end { x[lanes_at(k, members, part) + lane] } else { total };
-        let (word, is_negative) = (to_word(term), term < from_word::<T>(0));
+        let word = to_word(term);
+        let is_negative = term < from_word::<T>(0);
         quotient += if is_negative { !(!word / n) } else { word / n };
         remainder += if is_negative { n - 1 - !word % n } else { word % n };
         if remainder >= n {
@@ -102,7 +103,8 @@ fn fold_groups<T: Reducible, I: Index>(
     } else {
         part_of(item, frame, bounds)
     };
-    let (totals, y) = (&mut scratch[..part.lanes], &y[part.result..part.result + part.lanes]);
+    let totals = &mut scratch[..part.lanes];
+    let y = &y[part.result..part.result + part.lanes];
     if how.accumulates || how.multiplies {
         for lane in 0..part.lanes {
             // SAFETY: this item alone has these lanes of the group.
@@ -168,19 +170,21 @@ pub(crate) fn reduce_lists<S: Space, T: Reducible, I: Index>(
     if let Some(extreme) = how.extreme() {
         return find_extremes(extreme, x, lists, prior, y, &mut Vector::zeros(x.space(), 0)?);
     }
-    let (space, walk, multiplies) = (x.space(), lists.walk(&x.extents)?, how == Reduce::Product);
-    let (frame, run_slots) = (walk.frame, if multiplies { 0 } else { walk.run_slots::<T>() });
-    let (scratch, none) = (frame.tiling.scratch(), x.view().slice(..0)?);
+    let space = x.space();
+    let walk = lists.walk(&x.extents)?;
+    let multiplies = how == Reduce::Product;
+    let frame = walk.frame;
+    let run_slots = if multiplies { 0 } else { walk.run_slots::<T>() };
+    let scratch = frame.tiling.scratch();
+    let none = x.view().slice(..0)?;
     let plain =
         Folding { multiplies, averages: false, accumulates: false, takes_runs: false, run_slots };
     let mut runs = None;
     if run_slots > 0 {
         let rows = lists.placement.batches_and_width(&x.extents).0.saturating_mul(run_slots);
         let sums = runs.insert(Vector::zeros(space, volume(&[rows, frame.tiling.width]))?);
-        let (walk, how) = (
-            Walk { items: frame.tiling.items(rows), ..walk },
-            Folding { takes_runs: true, ..plain },
-        );
+        let walk = Walk { items: frame.tiling.items(rows), ..walk };
+        let how = Folding { takes_runs: true, ..plain };
         over_groups!(space, walk, "reduce runs", fold_groups(x.view(), none, sums, scratch, how))?;
     }
     let how =
@@ -257,7 +261,8 @@ pub fn reduce_into<'a, S: Space, T: Reducible, I: Index>(
     groups: impl Into<Groups<'a, S, I>>,
     y: &mut impl ArrayMut<S, T>,
 ) -> Result<()> {
-    let (x, (y, extents)) = (x.flat()?, y.flat_mut()?);
+    let x = x.flat()?;
+    let (y, extents) = y.flat_mut()?;
     let groups = groups.into().of_members("reduce_into", &x.extents, Some(("y", &extents)))?;
     reduce_resolved(how, &x, groups, Prior::Anything, y)
 }
@@ -269,7 +274,8 @@ pub fn accumulate<'a, S: Space, T: Reducible, I: Index>(
     groups: impl Into<Groups<'a, S, I>>,
     y: &mut impl ArrayMut<S, T>,
 ) -> Result<()> {
-    let (x, (y, extents)) = (x.flat()?, y.flat_mut()?);
+    let x = x.flat()?;
+    let (y, extents) = y.flat_mut()?;
     let groups = groups.into().of_members("accumulate", &x.extents, Some(("y", &extents)))?;
     reduce_resolved(how, &x, groups, Prior::Operand, y)
 }

@@ -22,7 +22,8 @@ pub(crate) fn add_by_key<T: Reducible, I: Index>(
         const OWNERS: usize = 4;
         /// Sums that stay in the first cache are quicker than the sieve.
         const FEW_BYTES: usize = 32 << 10;
-        let (team, work) = (space.host_threads(), Work(keys.len()));
+        let team = space.host_threads();
+        let work = Work(keys.len());
         if space.uses_avx2() && team.width() > 1 && size_of_val(y).min(keys.len()) > FEW_BYTES {
             let size = y.len().div_ceil(team.width().min(OWNERS));
             let owners = y.chunks_mut(size).zip((0..).step_by(size));
@@ -120,7 +121,8 @@ mod sieve {
 
     /// The numbers of each mask's bits, as bytes from the lowest up.
     static PLACES: [u64; 256] = {
-        let (mut places, mut mask) = ([0; 256], 1usize);
+        let mut places = [0; 256];
+        let mut mask = 1usize;
         while mask < 256 {
             places[mask] = places[mask & (mask - 1)] << 8 | mask.trailing_zeros() as u64;
             mask += 1;
@@ -160,7 +162,8 @@ mod sieve {
         const AHEAD: usize = 4 * BLOCK;
         let ((blocks, last_keys), (values, last_values)) =
             (keys.as_chunks::<BLOCK>(), x.as_chunks::<BLOCK>());
-        let (own, mut places) = (first..first + y.len(), [0; BLOCK + 8]);
+        let own = first..first + y.len();
+        let mut places = [0; BLOCK + 8];
         let mut sums = Sums::new(y)?;
         for (keys, x) in blocks.iter().zip(values) {
             let mut count = 0;

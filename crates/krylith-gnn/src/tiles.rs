@@ -70,7 +70,8 @@ pub(crate) fn prefetch_bytes(start: *const u8, bytes: usize) {
         /// After this much the processor goes on by itself.
         const ENOUGH: usize = 256;
         const LINE: usize = 64;
-        let (mut skipped, last) = (0, bytes.clamp(1, ENOUGH) - 1);
+        let mut skipped = 0;
+        let last = bytes.clamp(1, ENOUGH) - 1;
         // SAFETY: a prefetch reads nothing, and takes any address.
         let fetch =
             |offset| unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset).cast()) };

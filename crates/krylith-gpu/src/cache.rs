@@ -34,7 +34,8 @@ fn entry(shelf: &str, name: &str, inputs: [&str; 2]) -> String {
 }
 
 fn module_entry(module: &Module, target: &Target) -> String {
-    let (options, source) = (target.options.join("\n"), translation_unit(module, target));
+    let options = target.options.join("\n");
+    let source = translation_unit(module, target);
     entry(&target.architecture, &module.name(), [&options, &source])
 }
 
@@ -123,8 +124,10 @@ mod tests {
 
     #[test]
     fn an_entry_serves_only_its_own_module_and_target() -> io::Result<()> {
-        let (folder, modules) = (tempfile::tempdir()?, crate::modules());
-        let (cache, own) = (Cache::at(folder.path().join("new/folder")), target("gfx90a", 64));
+        let folder = tempfile::tempdir()?;
+        let modules = crate::modules();
+        let cache = Cache::at(folder.path().join("new/folder"));
+        let own = target("gfx90a", 64);
         cache.store(&modules[0], &own, b"code")?;
         assert_eq!(cache.load(&modules[0], &own).as_deref(), Some(&b"code"[..]));
         for (module, target) in [
@@ -145,8 +148,9 @@ mod tests {
 
     #[test]
     fn every_truncation_and_every_changed_byte_is_noticed() -> io::Result<()> {
-        let (folder, module, target) =
-            (tempfile::tempdir()?, &crate::modules()[0], target("sm_90", 32));
+        let folder = tempfile::tempdir()?;
+        let module = &crate::modules()[0];
+        let target = target("sm_90", 32);
         let cache = Cache::at(folder.path());
         cache.store(module, &target, b"code")?;
         let path = folder.path().join(module_entry(module, &target));

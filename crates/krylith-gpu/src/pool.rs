@@ -92,7 +92,8 @@ impl Pool {
         if bytes > self.capacity {
             return Err(self.exhausted(driver, bytes));
         }
-        let (size, mut books) = (block_size(bytes), self.books());
+        let size = block_size(bytes);
+        let mut books = self.books();
         if let Some(block) = books.spare.get_mut(&(stream, size)).and_then(Vec::pop) {
             books.spare_bytes -= size;
             books.used_bytes += size;
@@ -117,7 +118,8 @@ impl Pool {
         block: *mut u8,
         bytes: usize,
     ) {
-        let (size, mut books) = (block_size(bytes), self.books());
+        let size = block_size(bytes);
+        let mut books = self.books();
         books.spare.entry((stream, size)).or_default().push(Handle(block.cast()));
         books.used_bytes -= size;
         books.spare_bytes += size;

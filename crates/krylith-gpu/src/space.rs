@@ -69,7 +69,8 @@ static OPENED: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
 
 impl Opened {
     fn with<P: Platform, R>(number: usize, body: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        let (name, count) = (P::NAME, P::device_count()?);
+        let name = P::NAME;
+        let count = P::device_count()?;
         ensure!(count > 0, NoDevice, "{name}: the driver sees no device; {}", P::WITHOUT_A_DEVICE);
         ensure!(
             number < count,

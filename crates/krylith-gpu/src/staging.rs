@@ -97,7 +97,8 @@ unsafe fn copy_on_host(
         )
     };
     // A team reckons in elements of about eight bytes.
-    let ((words, rest), (target, target_rest)) = (from.as_chunks::<8>(), to.as_chunks_mut::<8>());
+    let (words, rest) = from.as_chunks::<8>();
+    let (target, target_rest) = to.as_chunks_mut::<8>();
     team.for_blocks(target, |start, block| block.copy_from_slice(&words[start..][..block.len()]));
     target_rest.copy_from_slice(rest);
 }
@@ -117,7 +118,8 @@ impl Staging {
     ) -> Result<()> {
         for start in (0..bytes).step_by(BUFFER_BYTES) {
             self.turn ^= 1;
-            let (buffer, len) = (&mut self.buffers[self.turn], BUFFER_BYTES.min(bytes - start));
+            let buffer = &mut self.buffers[self.turn];
+            let len = BUFFER_BYTES.min(bytes - start);
             let pinned = buffer.idle(route)?;
             // SAFETY: the part lies within both ranges and within the buffer, which is idle.
             unsafe {
@@ -143,7 +145,8 @@ impl Staging {
             |part: usize| (part * BUFFER_BYTES, BUFFER_BYTES.min(bytes - part * BUFFER_BYTES));
         for step in 0..=parts {
             if step < parts {
-                let (buffer, (start, len)) = (&mut self.buffers[step % 2], extent(step));
+                let buffer = &mut self.buffers[step % 2];
+                let (start, len) = extent(step);
                 // The stream itself orders this copy after the buffer's last one.
                 let pinned = buffer
                     .memory
@@ -159,8 +162,8 @@ impl Staging {
                 };
             }
             if let Some(arrived) = step.checked_sub(1) {
-                let (pinned, (start, len)) =
-                    (self.buffers[arrived % 2].idle(route)?, extent(arrived));
+                let pinned = self.buffers[arrived % 2].idle(route)?;
+                let (start, len) = extent(arrived);
                 // SAFETY: the part lies within the host's range, and the buffer now holds it.
                 unsafe { copy_on_host(route.team, pinned, host.add(start), len) };
             }

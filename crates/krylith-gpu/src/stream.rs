@@ -275,7 +275,8 @@ impl Stream {
             1..=MAX_BLOCKS => {}
             _ => bail!(Unsupported, "{}: {blocks} blocks are too many for one launch", name()),
         }
-        let (function, grid) = (self.device.function(kernel)?, (blocks as u32, BLOCK as u32));
+        let function = self.device.function(kernel)?;
+        let grid = (blocks as u32, BLOCK as u32);
         // SAFETY: the function is this device's, and the caller vouches for the arguments.
         let launch = || unsafe {
             self.driver().launch(self.handle, function, grid, shared_bytes as u32, arguments)

@@ -35,7 +35,8 @@ fn enter<I: Index>(vertex: usize, state: &mut u64, passed: &mut u64, roots: &[I]
 #[kernel]
 fn pass_least<I: Index>(vertex: usize, passed: &mut u64, states: &[u64], graph: &Graph<I>) {
     if *passed < ABSENT {
-        let (near, mut least) = (graph.columns(vertex), states[vertex]);
+        let near = graph.columns(vertex);
+        let mut least = states[vertex];
         for k in 0..near.len() {
             least = least.min(states[near[k].to_usize()]);
         }
@@ -55,7 +56,8 @@ fn decide<I: Index>(
     if *state == IN || *state == OUT {
         return false;
     }
-    let (near, mut least, mut most) = (graph.columns(vertex), passed[vertex], passed[vertex]);
+    let near = graph.columns(vertex);
+    let (mut least, mut most) = (passed[vertex], passed[vertex]);
     for k in 0..near.len() {
         least = least.min(passed[near[k].to_usize()]);
         most = most.max(passed[near[k].to_usize()]);
@@ -79,7 +81,9 @@ struct Search<S> {
 
 impl<S: Space> Search<S> {
     fn run<I: Index>(graph: GraphRef<'_, S, I>, roots: &Vector<S, I>) -> Result<Self> {
-        let (space, n, label) = (graph.space(), graph.rows(), "independent set");
+        let space = graph.space();
+        let n = graph.rows();
+        let label = "independent set";
         let (mut states, mut passed) = (Vector::zeros(space, n)?, Vector::zeros(space, n)?);
         parallel_for(space, n, enter(&mut states, &mut passed, roots).label(label))?;
         for round in 1.. {
@@ -114,7 +118,9 @@ pub fn independent_set2<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,
 ) -> Result<Vector<S, I>> {
     let graph = Undirected::of("independent_set2", graph.into())?;
-    let (space, n, label) = (graph.view().space(), graph.view().rows(), "independent set");
+    let space = graph.view().space();
+    let n = graph.view().rows();
+    let label = "independent set";
     let mut places = Vector::filled(space, n, !I::ZERO)?;
     let states = Search::run(graph.view(), &places)?.states;
     let count = parallel_scan(
@@ -141,7 +147,8 @@ fn is_root<I: Index>(
     if states[vertex] != IN {
         return false;
     }
-    let (near, mut k, mut found) = (graph.columns(vertex), 0, 0);
+    let near = graph.columns(vertex);
+    let (mut k, mut found) = (0, 0);
     while found < fewest && k < near.len() {
         found += (near[k].to_usize() != vertex && passed[near[k].to_usize()] != ABSENT) as usize;
         k += 1;
@@ -183,7 +190,8 @@ fn join_closest<I: Index>(vertex: usize, root: &mut I, roots: &[I], sizes: &[I],
     // Each costs a look at all neighbours.
     const MOST_CANDIDATES: usize = 32;
     *root = roots[vertex];
-    let (near, mut tried, mut most_edges) = (graph.columns(vertex), 0, 0usize);
+    let near = graph.columns(vertex);
+    let (mut tried, mut most_edges) = (0, 0usize);
     for k in 0..if *root < I::ZERO { near.len() } else { 0 } {
         let candidate = roots[near[k].to_usize()];
         if candidate < I::ZERO || candidate == *root || tried == MOST_CANDIDATES {
@@ -219,7 +227,9 @@ pub fn aggregate<'a, S: Space, I: Index>(
 ) -> Result<Partition<S, I>> {
     let undirected = Undirected::of("aggregate", graph.into())?;
     let graph = undirected.view();
-    let (space, n, label) = (graph.space(), graph.rows(), "aggregate");
+    let space = graph.space();
+    let n = graph.rows();
+    let label = "aggregate";
     let mut roots = Vector::filled(space, n, !I::ZERO)?;
     // The gaps between the first aggregates get their own, where those would have four vertices.
     for fewest in [0, 3] {

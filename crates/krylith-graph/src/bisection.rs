@@ -41,7 +41,8 @@ fn cut<R: Real, I: Index>(
     parts: usize,
     depth: u32,
 ) {
-    let (n, mut outer, mut half) = (labels.len(), [0, parts], [0, parts]);
+    let n = labels.len();
+    let (mut outer, mut half) = ([0, parts], [0, parts]);
     for _ in 0..=depth {
         let middle = half[0] + (half[1] - half[0]) / 2;
         outer = half;
@@ -83,7 +84,9 @@ pub fn bisect_coordinates<S: Space, R: Real, I: Index>(
     parts: usize,
 ) -> Result<Partition<S, I>> {
     let points = points.view();
-    let (space, (n, axes), label) = (points.space(), points.shape(), "bisection");
+    let space = points.space();
+    let (n, axes) = points.shape();
+    let label = "bisection";
     ensure!(parts > 0, InvalidArgument, "bisect_coordinates: there must be at least one part");
     ensure!(axes > 0, Shape, "bisect_coordinates: the points are {n}×0, and have no coordinates");
     ensure_fits::<I>((n, parts), 0)?;

@@ -104,17 +104,23 @@ fn greedy<S: Space, I: Index>(
     [first, second]: [GraphRef<'_, S, I>; 2],
     reach: Reach,
 ) -> Result<Partition<S, I>> {
-    let (space, n, label) = (first.space(), first.rows(), "colouring");
+    let space = first.space();
+    let n = first.rows();
+    let label = "colouring";
     let turns_of = |vertices: &Vector<S, I>| -> Result<_> {
         let mut turns = Vector::zeros(space, vertices.len())?;
         parallel_for(space, turns.len(), list_turns(&mut turns, vertices, first).label(label))
             .map(|()| turns)
     };
-    let (mut colours, mut waiting) = (Vector::filled(space, n, !I::ZERO)?, positions(space, n)?);
-    let (turns, mut counts, mut is_by_turn) = (turns_of(&waiting)?, waiting.zeros_like()?, false);
+    let mut colours = Vector::filled(space, n, !I::ZERO)?;
+    let mut waiting = positions(space, n)?;
+    let turns = turns_of(&waiting)?;
+    let mut counts = waiting.zeros_like()?;
+    let mut is_by_turn = false;
     let mut words = 4;
     while !waiting.is_empty() {
-        let (len, taken) = (waiting.len(), Scratch::new(words));
+        let len = waiting.len();
+        let taken = Scratch::new(words);
         let round =
             take_turn(&waiting, taken, &mut colours, &turns, first, second, reach).label(label);
         let left = parallel_scan(

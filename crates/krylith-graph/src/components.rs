@@ -12,7 +12,8 @@ use krylith_core::algorithm::ensure_square;
 /// It halves the path on its way. Any ancestor serves as a parent, so a store that comes late does no harm.
 #[kernel::function]
 fn root_of<I: Index>(parents: &[Atomic<I>], start: I) -> I {
-    let (mut vertex, mut parent) = (start, parents[start.to_usize()].load());
+    let mut vertex = start;
+    let mut parent = parents[start.to_usize()].load();
     while parent != vertex {
         let grandparent = parents[parent.to_usize()].load();
         if grandparent != parent {
@@ -25,7 +26,8 @@ fn root_of<I: Index>(parents: &[Atomic<I>], start: I) -> I {
 
 #[kernel]
 fn link_neighbours<I: Index>(vertex: usize, parents: &[Atomic<I>], graph: &Graph<I>) {
-    let (near, mut ours) = (graph.columns(vertex), I::from_usize(vertex));
+    let near = graph.columns(vertex);
+    let mut ours = I::from_usize(vertex);
     for k in 0..near.len() {
         let mut theirs = near[k];
         loop {
@@ -49,7 +51,9 @@ pub fn connected_components<'a, S: Space, I: Index>(
 ) -> Result<Partition<S, I>> {
     let graph = graph.into();
     ensure_square("connected_components", graph.shape())?;
-    let (space, n, label) = (graph.space(), graph.rows(), "components");
+    let space = graph.space();
+    let n = graph.rows();
+    let label = "components";
     let mut parents = positions(space, n)?;
     parallel_for(space, n, link_neighbours(&mut parents, graph).label(label))?;
     let mut roots = parents.zeros_like()?;

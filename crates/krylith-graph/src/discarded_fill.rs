@@ -75,7 +75,8 @@ pub fn minimum_discarded_fill<'a, S: Space, T: Scalar, I: Index>(
 ) -> Result<Vector<S, I>> {
     let a = a.into();
     ensure_square("minimum_discarded_fill", a.shape())?;
-    let (team, n) = (a.space().host_threads(), a.rows());
+    let team = a.space().host_threads();
+    let n = a.rows();
     let unit = sparse::norm_max(a)?.to_f64();
     ensure!(unit.is_finite(), InvalidArgument, "minimum_discarded_fill: an entry is not finite");
     let (graph, values) = spadd(T::ONE, a, T::ZERO, &sparse::transpose(a)?)?.into_parts();
@@ -91,7 +92,8 @@ pub fn minimum_discarded_fill<'a, S: Space, T: Scalar, I: Index>(
     let mut scores = alloc::from_fn(team, n, |i| rest.discarded(i))?;
     let (mut order, mut queue) = (alloc::with_capacity(n)?, alloc::with_capacity(n)?);
     queue.extend(scores.iter().enumerate().map(|(i, &score)| Reverse((score, i))));
-    let (mut queue, mut updates) = (BinaryHeap::from(queue), Vec::new());
+    let mut queue = BinaryHeap::from(queue);
+    let mut updates = Vec::new();
     while let Some(Reverse((score, pivot))) = queue.pop() {
         if rest.is_gone[pivot] || score != scores[pivot] {
             continue;

@@ -15,12 +15,16 @@ pub fn aggregate_in_order<'a, S: Space, I: Index>(
 ) -> Result<Partition<S, I>> {
     let graph = graph.into();
     ensure_square("aggregate_in_order", graph.shape())?;
-    let (space, n, free) = (graph.space(), graph.rows(), !I::ZERO);
-    let (team, [offsets, columns]) = (space.host_threads(), graph.to_host()?);
+    let space = graph.space();
+    let n = graph.rows();
+    let free = !I::ZERO;
+    let team = space.host_threads();
+    let [offsets, columns] = graph.to_host()?;
     let row = |i: usize| {
         columns[offsets[i].to_usize()..offsets[i + 1].to_usize()].iter().map(|j| j.to_usize())
     };
-    let (mut labels, mut count) = (alloc::filled(team, n, free)?, 0);
+    let mut labels = alloc::filled(team, n, free)?;
+    let mut count = 0;
     for i in 0..n {
         if labels[i] == free && row(i).all(|j| labels[j] == free) && row(i).any(|j| j != i) {
             row(i).chain([i]).for_each(|j| labels[j] = I::from_usize(count));
@@ -33,7 +37,8 @@ pub fn aggregate_in_order<'a, S: Space, I: Index>(
         if labels[i] != free {
             return labels[i];
         }
-        let (mut best, mut most_edges) = (free, 0);
+        let mut best = free;
+        let mut most_edges = 0;
         for candidate in
             row(i).map(|j| labels[j]).filter(|&label| label != free).take(MOST_CANDIDATES)
         {

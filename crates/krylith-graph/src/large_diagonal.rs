@@ -40,7 +40,8 @@ struct Paths {
 impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
     fn solve(team: &(dyn ThreadTeam + 'static), a: &'a HostCrs<'a, T, I>) -> Result<Self> {
         ensure_square("large diagonal", a.shape())?;
-        let (n, mut this) = (a.shape().0, Self::new(team, a)?);
+        let n = a.shape().0;
+        let mut this = Self::new(team, a)?;
         let mut paths = Paths {
             distances: alloc::filled(team, n, f64::INFINITY)?,
             previous: alloc::filled(team, n, NONE)?,
@@ -106,7 +107,8 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
     /// The nearest column that has no row, by Dijkstra's algorithm on the costs above the prices.
     fn search(&self, start: usize, paths: &mut Paths) -> Option<usize> {
         let Paths { distances, previous, reached, frontier } = paths;
-        let (mut row, mut so_far, mut nearest, mut bound) = (start, 0.0, None, f64::INFINITY);
+        let mut row = start;
+        let (mut so_far, mut nearest, mut bound) = (0.0, None, f64::INFINITY);
         frontier.clear();
         loop {
             for (j, cost) in self.entries(row) {
@@ -194,7 +196,9 @@ impl<S: Space, T: Scalar, I: Index> LargeDiagonal<S, T, I> {
     /// Finds the order that gives the diagonal the greatest product of moduli. If every order leaves a zero there, the error is of the kind `Singular`.
     pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         let a = a.into();
-        let (space, n, host) = (a.space(), a.rows(), a.to_host()?);
+        let space = a.space();
+        let n = a.rows();
+        let host = a.to_host()?;
         let assignment = Assignment::solve(space.host_threads(), &host)?;
 
         // Only the sums of the prices matter, so the rows and the columns share the range of the type.

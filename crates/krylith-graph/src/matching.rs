@@ -48,7 +48,8 @@ fn propose<R: Real, I: Index>(
     }
     let mut suitor = first;
     loop {
-        let (mut best, mut rival) = ((R::ZERO, suitor), I::ZERO);
+        let mut best = (R::ZERO, suitor);
+        let mut rival = I::ZERO;
         for place in 0..weights.columns(suitor).len() {
             let edge = edge_at(weights, suitor, place);
             if edge.1 != suitor && (best.1 == suitor || outranks(suitor, edge, best)) {
@@ -95,7 +96,8 @@ fn root_of_pair<R: Real, I: Index>(
             }
         }
     }
-    let (member, place) = (best.1, suitors[best.1]);
+    let member = best.1;
+    let place = suitors[best.1];
     let partner =
         if place < I::ZERO { member } else { weights.columns(member)[place.to_usize()].to_usize() };
     *root = I::from_usize(member.min(partner));
@@ -109,7 +111,8 @@ struct Matching<S, R, I> {
 impl<S: Space, R: Real, I: Index> Matching<S, R, I> {
     fn of<T: Scalar<Real = R>>(operation: &str, a: CrsRef<'_, S, T, I>) -> Result<Self> {
         ensure_square(operation, a.shape())?;
-        let (space, n) = (a.space(), a.rows());
+        let space = a.space();
+        let n = a.rows();
         let mut moduli = Vector::zeros(space, a.nnz())?;
         blas1::abs(&a.values(), &mut moduli)?;
         let largest = blas1::norm_inf(&moduli)?;
@@ -181,7 +184,8 @@ pub fn coarsen<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
     vertices: usize,
 ) -> Result<Vec<CoarseLevel<S, T, I>>> {
-    let (a, mut levels) = (a.into(), Vec::<CoarseLevel<S, T, I>>::new());
+    let a = a.into();
+    let mut levels = Vec::<CoarseLevel<S, T, I>>::new();
     ensure_square("coarsen", a.shape())?;
     while let fine = levels.last().map_or(a, |level| level.matrix.view())
         && fine.rows() > vertices

@@ -28,12 +28,14 @@ impl<I: Index> Searches<I> {
             offsets[vertex.to_usize()].to_usize()..offsets[vertex.to_usize() + 1].to_usize()
         };
         let by_degree = |&vertex: &I| (entries(vertex).len(), vertex);
-        let (mut level, mut depth) = (list.len()..list.len() + 1, 1);
+        let mut level = list.len()..list.len() + 1;
+        let mut depth = 1;
         is_listed[start.to_usize()] = true;
         list.push(start);
         loop {
             for place in level.clone() {
-                let (first, near) = (list.len(), &columns[entries(list[place])]);
+                let first = list.len();
+                let near = &columns[entries(list[place])];
                 list.extend(
                     near.iter()
                         .filter(|other| !std::mem::replace(&mut is_listed[other.to_usize()], true)),
@@ -78,8 +80,8 @@ pub fn reverse_cuthill_mckee<'a, S: Space, I: Index>(
         if searches.is_listed[vertex] {
             continue;
         }
-        let (first, (mut depth, mut far)) =
-            (searches.list.len(), searches.run(I::from_usize(vertex)));
+        let first = searches.list.len();
+        let (mut depth, mut far) = searches.run(I::from_usize(vertex));
         for _ in 0..MOST_RESTARTS {
             searches.undo_from(first);
             match searches.run(far) {

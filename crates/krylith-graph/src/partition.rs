@@ -50,7 +50,8 @@ impl<S: Space, I: Index> Partition<S, I> {
 
     /// Each vertex names one of its part, which names itself. Parts are numbered in the order of those roots.
     pub(crate) fn from_roots(roots: &Vector<S, I>) -> Result<Self> {
-        let (mut numbers, flags) = (roots.zeros_like()?, is_own_root(roots).label("number parts"));
+        let mut numbers = roots.zeros_like()?;
+        let flags = is_own_root(roots).label("number parts");
         let count =
             parallel_scan(roots.space(), roots.len(), Sum, Prefix::Exclusive, flags, &mut numbers)?;
         Self::new(picked(numbers.view(), roots.view())?, count.to_usize())
@@ -83,7 +84,8 @@ impl<S: Space, I: Index> Partition<S, I> {
     }
 
     fn membership(&self) -> Result<CrsGraph<S, I>> {
-        let (space, n) = (self.labels.space(), self.labels.len());
+        let space = self.labels.space();
+        let n = self.labels.len();
         // SAFETY: each row has one entry, which is in range.
         unsafe {
             Rows::new((n, self.count), positions(space, n + 1)?, n)

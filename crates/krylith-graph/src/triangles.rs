@@ -23,7 +23,8 @@ fn measure_leaving<I: Index>(vertex: usize, length: &mut I, graph: &Graph<I>) {
 
 #[kernel]
 fn list_leaving<I: Index>(vertex: usize, ends: &mut [I], graph: &Graph<I>) {
-    let (near, mut len) = (graph.columns(vertex), 0);
+    let near = graph.columns(vertex);
+    let mut len = 0;
     for k in 0..near.len() {
         if leads(graph, vertex, near[k].to_usize()) {
             ends[len] = near[k];
@@ -34,11 +35,14 @@ fn list_leaving<I: Index>(vertex: usize, ends: &mut [I], graph: &Graph<I>) {
 
 #[kernel]
 fn count_from<I: Index>(vertex: usize, directed: &Graph<I>) -> u64 {
-    let (ours, mut count) = (directed.columns(vertex), 0);
+    let ours = directed.columns(vertex);
+    let mut count = 0;
     for k in 0..ours.len() {
-        let (theirs, mut i, mut j) = (directed.columns(ours[k].to_usize()), 0, 0);
+        let theirs = directed.columns(ours[k].to_usize());
+        let (mut i, mut j) = (0, 0);
         while i < ours.len() && j < theirs.len() {
-            let (a, b) = (ours[i], theirs[j]);
+            let a = ours[i];
+            let b = theirs[j];
             count += (a == b) as u64;
             i += (a <= b) as usize;
             j += (b <= a) as usize;
@@ -53,7 +57,9 @@ pub fn count_triangles<'a, S: Space, I: Index>(
 ) -> Result<u64> {
     let undirected = Undirected::of("count_triangles", graph.into())?;
     let graph = undirected.view();
-    let (space, n, label) = (graph.space(), graph.rows(), "triangles");
+    let space = graph.space();
+    let n = graph.rows();
+    let label = "triangles";
     // SAFETY: each row keeps some of its columns, in order, and as many as were measured.
     let directed = unsafe {
         let rows = Rows::measured(space, (n, n), |lengths| {

@@ -8,7 +8,8 @@ use krylith_core::{CrsGraph, GraphRef, Index, Result, Space, kernel};
 /// Whether each entry left of the diagonal has its image, and how many more there are than on the right.
 #[kernel]
 fn mirror_lower<I: Index>(i: usize, graph: &Graph<I>) -> (bool, i64) {
-    let (columns, mut is_mirrored, mut excess) = (graph.columns(i), true, 0i64);
+    let columns = graph.columns(i);
+    let (mut is_mirrored, mut excess) = (true, 0i64);
     for k in 0..columns.len() {
         let j = columns[k].to_usize();
         if j < i {
@@ -55,7 +56,9 @@ pub(crate) enum Undirected<'a, S, I> {
 impl<'a, S: Space, I: Index> Undirected<'a, S, I> {
     pub(crate) fn of(operation: &str, graph: GraphRef<'a, S, I>) -> Result<Self> {
         ensure_square(operation, graph.shape())?;
-        let (space, n, label) = (graph.space(), graph.rows(), "undirected graph");
+        let space = graph.space();
+        let n = graph.rows();
+        let label = "undirected graph";
         if parallel_reduce(space, n, (All, Sum), mirror_lower(graph).label(label))? == (true, 0) {
             return Ok(Self::Given(graph));
         }

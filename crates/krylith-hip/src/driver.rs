@@ -17,7 +17,8 @@ pub(crate) struct Device {
 
 impl Device {
     pub(crate) fn open(number: usize) -> Result<Self> {
-        let ((runtime, found), number) = (Runtime::load()?, number as c_int);
+        let (runtime, found) = Runtime::load()?;
+        let number = number as c_int;
         let properties = runtime.properties(number)?;
         // Code that names no features runs with any.
         let architecture =

@@ -37,7 +37,8 @@ fn list_architectures(comgr: &Library) -> Result<Vec<String>> {
     type Name = unsafe extern "C" fn(usize, *mut *const c_char) -> c_int;
     // SAFETY: amd_comgr.h declares these signatures, and a name is a static string.
     unsafe {
-        let (name_of, mut count) = (comgr.function::<Name>("amd_comgr_get_isa_name")?, 0);
+        let name_of = comgr.function::<Name>("amd_comgr_get_isa_name")?;
+        let mut count = 0;
         comgr.function::<Count>("amd_comgr_get_isa_count")?(&mut count);
         let architecture = |index| {
             let mut name = std::ptr::null();

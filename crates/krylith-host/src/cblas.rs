@@ -279,8 +279,8 @@ unsafe impl<T: Coefficient, L: CblasLibrary> Level2And3<T> for Cblas<T, L> {
         x: *const T,
         y: *mut T,
     ) -> Result<()> {
-        let ([m, n, lda], alpha, beta) =
-            ([m, n, a.stride].map(L::Integer::from), alpha.passed(), beta.passed());
+        let [m, n, lda] = [m, n, a.stride].map(L::Integer::from);
+        let (alpha, beta) = (alpha.passed(), beta.passed());
         self.call(|one| unsafe {
             (self.table.gemv)(COLUMN_MAJOR, a.form, m, n, alpha, a.start, lda, x, one, beta, y, one)
         })
@@ -354,7 +354,8 @@ unsafe impl<T: Coefficient, L: CblasLibrary> Level2And3<T> for Cblas<T, L> {
     ) -> Result<()> {
         let [m, n, k, lda, ldb, ldc] =
             [c.shape[0], c.shape[1], inner, a.stride, b.stride, c.stride].map(L::Integer::from);
-        let (gemm, alpha, beta) = (self.table.gemm, alpha.passed(), beta.passed());
+        let gemm = self.table.gemm;
+        let (alpha, beta) = (alpha.passed(), beta.passed());
         self.call(|_| unsafe {
             gemm(
                 COLUMN_MAJOR,

@@ -178,7 +178,8 @@ fn addresses<T, const IN: usize, const OUT: usize>(
     inputs: [&[T]; IN],
     outputs: [&mut [T]; OUT],
 ) -> ([*const T; IN], [*mut T; OUT]) {
-    let (mut sources, mut targets) = ([std::ptr::null(); IN], [std::ptr::null_mut(); OUT]);
+    let mut sources = [std::ptr::null(); IN];
+    let mut targets = [std::ptr::null_mut(); OUT];
     for k in 0..IN {
         assert!(inputs[k].len() == len);
         sources[k] = inputs[k].as_ptr();

@@ -20,7 +20,8 @@ pub(crate) enum Role {
 
 /// The SuiteSparse collection has `NAME/NAME.mtx` and `NAME/NAME_b.mtx`, and KONECT has `NAME/out.NAME`.
 fn role_of(path: &Path) -> Option<Role> {
-    let (folder, name) = (path.parent()?.file_name()?.to_str()?, path.file_name()?.to_str()?);
+    let folder = path.parent()?.file_name()?.to_str()?;
+    let name = path.file_name()?.to_str()?;
     let suffix = FileFormat::of_path(path).and(path.file_stem()?.to_str()?.strip_prefix(folder));
     match suffix {
         Some("") => Some(Role::Matrix),
@@ -49,7 +50,8 @@ pub(crate) fn find_in_tar(input: Input<'_>, role: Role) -> Result<Result<Input<'
     let damaged = |error: io::Error| {
         Error::new(ErrorKind::Format, format!("the tar archive cannot be unpacked: {error}"))
     };
-    let (mut archive, mut names, mut found) = (tar::Archive::new(input), Vec::new(), None);
+    let (mut archive, mut names) = (tar::Archive::new(input), Vec::new());
+    let mut found = None;
     for member in archive.entries().map_err(damaged)? {
         let member = member.map_err(damaged)?;
         if !member.header().entry_type().is_file() {

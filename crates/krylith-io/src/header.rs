@@ -165,7 +165,8 @@ impl Header {
         shape: (usize, usize),
         entries: usize,
     ) -> Self {
-        let (symmetry, comments) = (Symmetry::General, Vec::new());
+        let symmetry = Symmetry::General;
+        let comments = Vec::new();
         Self {
             file_format,
             storage,

@@ -52,11 +52,12 @@ impl Loaded {
         field: Field,
         symmetry: Symmetry,
     ) -> Result<(Header, Self)> {
-        let (storage, entries, width) =
-            (Storage::Sparse, self.rows.len(), numbers_per_value(field));
+        let storage = Storage::Sparse;
+        let entries = self.rows.len();
+        let width = numbers_per_value(field);
         ensure_meaningful(storage, field, symmetry, shape)?;
-        let (cols, values) =
-            (self.cols.len(), self.numbers.len().checked_div(width).unwrap_or(entries));
+        let cols = self.cols.len();
+        let values = self.numbers.len().checked_div(width).unwrap_or(entries);
         ensure!(
             (cols, values) == (entries, entries),
             Format,
@@ -83,7 +84,8 @@ impl Loaded {
         mut numbers: Vec<f64>,
         is_row_major: bool,
     ) -> Result<Self> {
-        let (width, (rows, cols)) = (numbers_per_value(header.field), header.shape);
+        let width = numbers_per_value(header.field);
+        let (rows, cols) = header.shape;
         if is_row_major && rows > 1 && cols > 1 {
             let source =
                 |k: usize| (k / width % rows * cols + k / width / rows) * width + k % width;
@@ -97,8 +99,8 @@ impl Loaded {
         header: &Header,
         before: usize,
     ) -> Result<Entries<T, I>> {
-        let (mut entries, width) =
-            (Entries::with_room(header, header.entries)?, numbers_per_value(header.field));
+        let mut entries = Entries::with_room(header, header.entries)?;
+        let width = numbers_per_value(header.field);
         let narrowed = |number: f64| {
             let value = T::Real::from_f64(number);
             let is_kept = if header.field == Field::Integer {

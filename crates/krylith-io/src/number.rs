@@ -106,9 +106,10 @@ fn with_standard_exponent(text: &str) -> String {
 
 /// One field of an entry as a value, in every accepted spelling; or what is wrong with it.
 pub(crate) fn parse_value<R: Real>(token: &[u8], field: Field) -> Result<R, String> {
-    let (text, shown) = (String::from_utf8_lossy(token).to_ascii_lowercase(), || quoted(token));
-    let (unsigned, negative) =
-        (text.strip_prefix(['+', '-']).unwrap_or(&text), text.starts_with('-'));
+    let text = String::from_utf8_lossy(token).to_ascii_lowercase();
+    let shown = || quoted(token);
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
+    let negative = text.starts_with('-');
     let value = if let Some(nan) = parse_nan(unsigned, negative) {
         nan
     } else if matches!(unsigned.trim_end_matches('0'), "inf" | "infinity" | "1.#inf") {
@@ -171,7 +172,8 @@ pub(crate) fn parse_count(token: &[u8]) -> Result<usize, String> {
 pub(crate) fn write_value<R: Real>(text: &mut Vec<u8>, value: R, field: Field) {
     // Writing to a `Vec` cannot fail.
     if value.is_nan() {
-        let (bits, quiet) = (to_bits(value), 1 << (fraction_bits::<R>() - 1));
+        let bits = to_bits(value);
+        let quiet = 1 << (fraction_bits::<R>() - 1);
         text.extend_from_slice(if bits >> (8 * size_of::<R>() - 1) == 1 {
             b"-nan"
         } else {

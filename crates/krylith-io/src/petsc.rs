@@ -116,7 +116,8 @@ pub(crate) fn write_sparse<T: Scalar, I: Index>(
     width: usize,
     a: &HostCrs<'_, T, I>,
 ) -> io::Result<()> {
-    let ((m, n), rows) = (a.shape(), || (0..a.shape().0).map(|i| a.row(i)));
+    let (m, n) = a.shape();
+    let rows = || (0..a.shape().0).map(|i| a.row(i));
     let indices = rows()
         .map(|row| row.columns().len())
         .chain(rows().flat_map(|row| row.iter().map(|entry| entry.0)));

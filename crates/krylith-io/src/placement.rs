@@ -26,7 +26,8 @@ pub(crate) fn place_array_value<T: Scalar>(
         positions.next().expect("the header's count of entries is that of the positions");
     place(row, col, value);
     if row == col {
-        let (name, at) = (symmetry.name(), row + 1);
+        let name = symmetry.name();
+        let at = row + 1;
         ensure!(
             allowed_on_diagonal(symmetry, value),
             Format,
@@ -66,7 +67,8 @@ pub(crate) fn ensure_one_triangle<T, I: Index>(
 
 /// The error for a file that lists this zero-based position above the diagonal, and its mirror image.
 pub fn both_triangles(symmetry: Symmetry, row: usize, col: usize) -> Error {
-    let (name, i, j) = (symmetry.name(), row + 1, col + 1);
+    let name = symmetry.name();
+    let (i, j) = (row + 1, col + 1);
     let problem = format!(
         "this {name} file lists both ({j},{i}) and ({i},{j}); if it holds the whole matrix, its banner should say general"
     );

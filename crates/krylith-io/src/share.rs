@@ -116,8 +116,8 @@ impl<'a> SharedFile<'a> {
             .ensure_readable::<T, i64>()
             .ok()
             .filter(|()| self.header().storage == Storage::Sparse)?;
-        let (mut lines, mut share) =
-            (self.lines_of(part, parts).map_err(read_error).ok()??, Share::default());
+        let mut lines = self.lines_of(part, parts).map_err(read_error).ok()??;
+        let mut share = Share::default();
         let mut keep = |piece| share.append(piece);
         let [listed, _] = body::stream(team, self.header(), &mut lines, 0, &mut keep).ok()?;
         Some(Share { listed, ..share })
@@ -127,7 +127,8 @@ impl<'a> SharedFile<'a> {
         let Some(size_line) = self.reader.plain_size_line() else { return Ok(None) };
         let mut file = BufReader::new(File::open(self.path)?);
         (0..size_line).try_for_each(|_| file.skip_until(b'\n').map(drop))?;
-        let (first, len) = (file.stream_position()?, file.get_ref().metadata()?.len());
+        let first = file.stream_position()?;
+        let len = file.get_ref().metadata()?.len();
         let mut start_of = |part: usize| {
             let offset = u128::from(len.saturating_sub(first)) * part as u128 / parts as u128;
             file.seek(SeekFrom::Start((first + offset as u64).saturating_sub(1)))?;
@@ -146,7 +147,9 @@ impl<'a> SharedFile<'a> {
         let header = self.header().clone();
         let [start, end] =
             [part, part + 1].map(|k| (header.entries as u128 * k as u128 / parts as u128) as usize);
-        let (mut share, mut seen, mut positions) = (Share::default(), 0, array_positions(&header));
+        let mut share = Share::default();
+        let mut seen = 0;
+        let mut positions = array_positions(&header);
         if let Some(stored) = self.reader.stored() {
             self.reader
                 .ensure_readable::<T, i64>()

@@ -98,7 +98,8 @@ impl Writer {
         path: impl AsRef<Path>,
         a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<()> {
-        let (path, a) = (path.as_ref(), a.into());
+        let path = path.as_ref();
+        let a = a.into();
         match self.file_format_for(path, Storage::Sparse)? {
             FileFormat::Npz => numpy::write_sparse(path, &a.to_host()?),
             FileFormat::Petsc => {
@@ -128,8 +129,10 @@ impl Writer {
         path: impl AsRef<Path>,
         a: &impl AsMatrix<S, T>,
     ) -> Result<()> {
-        let (path, a) = (path.as_ref(), a.view());
-        let (shape, team) = (a.shape(), a.space().host_threads());
+        let path = path.as_ref();
+        let a = a.view();
+        let shape = a.shape();
+        let team = a.space().host_threads();
         match self.file_format_for(path, Storage::Dense)? {
             FileFormat::MatrixMarket => self.market(
                 path,

@@ -24,7 +24,8 @@ impl RawSource {
         if input.is_empty() {
             return Ok(None);
         }
-        let (unsafety, inner) = (input.parse().map_err(|_| input.error(FORM))?, input);
+        let unsafety = input.parse().map_err(|_| input.error(FORM))?;
+        let inner = input;
         let content;
         syn::parenthesized!(content in inner);
         let key: Ident = content.parse()?;
@@ -90,7 +91,8 @@ fn translated(signature: &Signature, mut block: Block) -> Result<(Lowered, Token
 
     let patterns = signature.parameters.iter().map(|parameter| &parameter.pattern);
     let types = signature.parameters.iter().map(|parameter| &parameter.of_type);
-    let (output, filled) = (&signature.output, fill_template(&template, &holes));
+    let output = &signature.output;
+    let filled = fill_template(&template, &holes);
     let device = quote!({
         #items
         #(let #slots = __k::Slot::new();)*
@@ -158,7 +160,8 @@ pub(crate) fn bodies(
     };
     let patterns = signature.parameters.iter().map(|parameter| &parameter.pattern);
     let types = signature.parameters.iter().map(|parameter| &parameter.of_type);
-    let (source, conditions) = (private("source"), &generics.where_clause);
+    let source = private("source");
+    let conditions = &generics.where_clause;
     let items = quote! {
         use ::krylith::kernel::support as __k;
         #[allow(unused_imports)]

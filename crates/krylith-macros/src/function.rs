@@ -28,8 +28,10 @@ pub(crate) fn expand(item: ItemFn, raw: Option<RawSource>) -> Result<TokenStream
     let types = parameters.iter().map(|parameter| &parameter.of_type);
     let pointer = quote!(#unsafety fn(#(#types),*) -> ::krylith::kernel::Checked<#output>);
     let (declared, arguments, conditions) = generics.split_for_impl();
-    let ((marker, value), turbofish) = (signature.marker(), signature.turbofish());
-    let (visibility, symbol) = (&item.vis, ascii(name));
+    let (marker, value) = signature.marker();
+    let turbofish = signature.turbofish();
+    let visibility = &item.vis;
+    let symbol = ascii(name);
     Ok(quote! {
         #(#attributes)*
         #[allow(clippy::type_complexity)]

@@ -60,7 +60,8 @@ fn inference_hint(
     generics: &Generics,
     rank: &TokenStream,
 ) -> Option<TokenStream> {
-    let (mut element, mut rank) = (bare(&reference.elem), rank.clone());
+    let mut element = bare(&reference.elem);
+    let mut rank = rank.clone();
     while let Type::Array(array) = element {
         (element, rank) = (bare(&array.elem), quote!(2));
     }
@@ -74,9 +75,12 @@ fn inference_hint(
 
 fn bound((position, parameter): (usize, &Parameter), generics: &Generics, unit: &Unit) -> Bound {
     let name = parameter.name().cloned().unwrap_or_else(|| format_ident!("argument_{position}"));
-    let (of_type, rank, binding) = (&parameter.of_type, &unit.rank, private("binding"));
+    let of_type = &parameter.of_type;
+    let rank = &unit.rank;
+    let binding = private("binding");
     // The user's own token would be reported twice if the body left it unused.
-    let (label, name) = (name.unraw().to_string(), respanned(name));
+    let label = name.unraw().to_string();
+    let name = respanned(name);
     let (kind, declaration) = match bare(of_type) {
         Type::Reference(reference) => {
             let (mutability, referent) = (reference.mutability, &reference.elem);
@@ -147,9 +151,11 @@ pub(crate) fn expand(item: ItemFn, raw: Option<RawSource>) -> Result<TokenStream
     outer.params.insert(0, parse_quote!(KernelSpace: ::krylith::Space));
     outer.params.insert(0, parse_quote!('a));
     let (declared, type_arguments, conditions) = generics.split_for_impl();
-    let ((marker, value), turbofish) = (signature.marker(), signature.turbofish());
+    let (marker, value) = signature.marker();
+    let turbofish = signature.turbofish();
     let (attributes, visibility) = (&item.attrs, &item.vis);
-    let (label, symbol) = (name.unraw().to_string(), ascii(name));
+    let label = name.unraw().to_string();
+    let symbol = ascii(name);
     let operations = operations.map_or(quote!(None), |count| quote!(Some(#count)));
     Ok(quote! {
         #(#attributes)*

@@ -52,7 +52,8 @@ fn rewrite_bounds(bounds: &mut Punctuated<TypeParamBound, Token![+]>) -> Result<
             if last.ident != "Fn" {
                 refuse!(last, "a marked function has no state; write `Fn`");
             }
-            let (inputs, output) = (&call.inputs, result_type(&call.output));
+            let inputs = &call.inputs;
+            let output = result_type(&call.output);
             *bound = syn::parse2(quote_at!(last =>
                 ::krylith::kernel::Function<fn(#inputs) -> ::krylith::kernel::Checked<#output>>
             ))?;
@@ -112,8 +113,8 @@ impl Signature {
             }
             let mut of_type = *typed.ty;
             if let Type::ImplTrait(anonymous) = bare(&of_type) {
-                let (mut bounds, name) =
-                    (anonymous.bounds.clone(), format_ident!("Function{}", parameters.len()));
+                let mut bounds = anonymous.bounds.clone();
+                let name = format_ident!("Function{}", parameters.len());
                 if !rewrite_bounds(&mut bounds)? {
                     refuse!(anonymous, "give this type a name, as in `fn f<T: Scalar>(x: T)`");
                 }

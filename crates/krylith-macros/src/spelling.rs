@@ -3,7 +3,8 @@
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 
 pub(crate) fn spelt(tokens: TokenStream) -> String {
-    let (mut text, mut operator, mut follows_operand) = (String::new(), String::new(), false);
+    let (mut text, mut operator) = (String::new(), String::new());
+    let mut follows_operand = false;
     for token in tokens {
         match token {
             TokenTree::Punct(punct) => {

@@ -39,10 +39,12 @@ pub(crate) fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     for parameter in item.generics.type_params_mut() {
         parameter.bounds.push(parse_quote!(#support::Field));
     }
-    let (name, symbol) = (&item.ident, ascii(&item.ident));
+    let name = &item.ident;
+    let symbol = ascii(&item.ident);
     let (declared, arguments, conditions) = item.generics.split_for_impl();
     let declarations = data.fields.members().zip(&data.fields).map(|(member, declared)| {
-        let (name, of_type) = (field(&member), &declared.ty);
+        let name = field(&member);
+        let of_type = &declared.ty;
         quote_at!(of_type => (#name, ::krylith::kernel::support::field_type::<#of_type>))
     });
     let members = data.fields.members();

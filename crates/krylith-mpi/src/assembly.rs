@@ -66,7 +66,9 @@ impl<S: Space, T: Scalar> DistributedAssembly<S, T> {
         [i, j]: [&[J]; 2],
         skips_negative: bool,
     ) -> Result<Self> {
-        let (ranks, given, own_rows, own_cols) = (rows.ranks(), i.len(), rows.own(), cols.own());
+        let ranks = rows.ranks();
+        let given = i.len();
+        let (own_rows, own_cols) = (rows.own(), cols.own());
         ranks.ensure_is(cols.ranks())?;
         ensure!(given == j.len(), Shape, "{given} rows were given for {} columns", j.len());
         let (i, j) =
@@ -141,7 +143,8 @@ impl<S: Space, T: Scalar> DistributedAssembly<S, T> {
         values: &impl AsVector<S, T>,
         matrix: &mut DistributedMatrix<S, T>,
     ) -> Result<()> {
-        let (ranks, values) = (self.rows.ranks(), values.view().local());
+        let ranks = self.rows.ranks();
+        let values = values.view().local();
         ranks.together(|| {
             ensure!(
                 values.len() == self.given,
@@ -197,8 +200,9 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         let local = local.into();
         rows.ranks().together(|| {
             rows.ranks().ensure_is(cols.ranks())?;
-            let ((m, n), (p, q), host) =
-                (local.shape(), (rows.local_len(), cols.global_len()), local.to_host()?);
+            let (m, n) = local.shape();
+            let (p, q) = (rows.local_len(), cols.global_len());
+            let host = local.to_host()?;
             ensure!(
                 (m, n) == (p, q),
                 Shape,

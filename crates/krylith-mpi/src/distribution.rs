@@ -102,8 +102,8 @@ impl Distribution {
     pub fn from_owned<J: SourceIndex>(ranks: &Ranks, globals: &[J]) -> Result<Self> {
         ranks.together(|| {
             let plain = Self::contiguous(ranks, globals.len())?;
-            let (globals, directory) =
-                (plain.checked("owned row", globals, false)?, plain.directory());
+            let globals = plain.checked("owned row", globals, false)?;
+            let directory = plain.directory();
             let (route, order) = directory.route_to(&globals)?;
             let entries = route.send(order.iter().map(|&k| [globals[k], plain.own().start + k]))?;
             let mut positions = collected(directory.own().map(|_| ABSENT))?;
@@ -221,7 +221,8 @@ impl Distribution {
     ) -> Result<Vec<T>> {
         let (route, order) = self.route_to(positions)?;
         let places = route.send(order.iter().map(|&k| [positions[k], column(k)]))?;
-        let (own, mut sums) = (self.own(), zeroed::<T>(self.local_len().saturating_mul(width))?);
+        let own = self.own();
+        let mut sums = zeroed::<T>(self.local_len().saturating_mul(width))?;
         for ([position, column], value) in
             places.into_iter().zip(route.send(order.iter().map(|&k| values[k]))?)
         {
@@ -285,7 +286,8 @@ impl Distribution {
 
     /// The same positions, where the first of each so many ranks that have rows takes those of the others.
     pub(crate) fn merged(&self, group: usize) -> Self {
-        let (mut starts, mut owners) = (self.starts.to_vec(), 0usize);
+        let mut starts = self.starts.to_vec();
+        let mut owners = 0usize;
         let leads: Vec<_> = self
             .starts
             .windows(2)
@@ -322,8 +324,8 @@ impl Distribution {
         globals: &[J],
         skips_negative: bool,
     ) -> Result<Vec<usize>> {
-        let (len, is_skipped) =
-            (self.global_len(), |global: J| skips_negative && global < J::zeroed());
+        let len = self.global_len();
+        let is_skipped = |global: J| skips_negative && global < J::zeroed();
         if let Some(k) =
             globals.iter().position(|&global| global.to_usize() >= len && !is_skipped(global))
         {
@@ -343,10 +345,8 @@ impl Distribution {
     /// The positions of global numbers that are in range or absent.
     pub(crate) fn positions(&self, mut globals: Vec<usize>) -> Result<Vec<usize>> {
         let Some(listed) = &self.listed else { return Ok(globals) };
-        let (directory, wanted) = (
-            self.directory(),
-            distinct(globals.iter().copied().filter(|&global| global != ABSENT))?,
-        );
+        let directory = self.directory();
+        let wanted = distinct(globals.iter().copied().filter(|&global| global != ABSENT))?;
         let route = Route::new(&self.ranks, wanted.iter().map(|&global| directory.owner(global)))?;
         let asked = route.send(wanted.iter().copied())?;
         let found = route

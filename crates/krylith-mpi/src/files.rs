@@ -153,7 +153,8 @@ impl<'a> DistributedReader<'a> {
     }
 
     fn ensure_shape(&self, rows: &Distribution, q: usize) -> Result<()> {
-        let ((m, n), p) = (self.header().shape, rows.global_len());
+        let (m, n) = self.header().shape;
+        let p = rows.global_len();
         ensure!(
             (m, n) == (p, q),
             Shape,
@@ -164,8 +165,10 @@ impl<'a> DistributedReader<'a> {
     }
 
     fn share<S: Space, T: Scalar>(self, space: &S) -> Result<Share<T>> {
-        let (Self { ranks, path, file }, team) = (self, space.host_threads());
-        let (part, header) = ([ranks.rank(), ranks.size()], file.header().clone());
+        let Self { ranks, path, file } = self;
+        let team = space.host_threads();
+        let part = [ranks.rank(), ranks.size()];
+        let header = file.header().clone();
         let found = file.seek_share(team, part);
         let is_whole =
             ranks.sum(found.as_ref().map_or(usize::MAX, |share| share.listed))? == header.entries;
@@ -236,7 +239,8 @@ pub fn write_vector_with<S: Space, T: Scalar>(
     rows: &Distribution,
     x: &impl AsVector<S, T>,
 ) -> Result<()> {
-    let (ranks, x) = (rows.ranks(), x.view());
+    let ranks = rows.ranks();
+    let x = x.view();
     ranks.together(|| {
         let piece = rows.by_global_number(x)?;
         let route = Route::new(ranks, piece.iter().filter(|_| ranks.rank() > 0).map(|_| 0))?;

@@ -7,8 +7,8 @@ use krylith_core::{Matrix, Result, Scalar, Space};
 use crate::{DistributedMatrix, Distribution, Ranks};
 
 fn rows_of(ranks: &Ranks, name: &str) -> Result<Distribution> {
-    let ((order, unknowns_per_node), mut hasher) =
-        (krylith_io::plumbing::gallery_size(name)?, DefaultHasher::new());
+    let (order, unknowns_per_node) = krylith_io::plumbing::gallery_size(name)?;
+    let mut hasher = DefaultHasher::new();
     name.hash(&mut hasher);
     ranks.ensure_same("the matrix's name", [hasher.finish() as usize])?;
     Distribution::even_nodes(ranks, order / unknowns_per_node, unknowns_per_node)

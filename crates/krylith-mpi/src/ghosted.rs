@@ -44,8 +44,8 @@ impl<S: Space, T: Scalar> GhostedVector<S, T> {
     /// Zeros, with ghosts of these global numbers. They may come in any order, may repeat, and may be the rank's own.
     pub fn zeros<J: SourceIndex>(space: &S, rows: &Distribution, ghosts: &[J]) -> Result<Self> {
         rows.ranks().together(|| {
-            let (len, ghosts) =
-                (rows.local_len() + ghosts.len(), rows.checked("ghost", ghosts, false)?);
+            let len = rows.local_len() + ghosts.len();
+            let ghosts = rows.checked("ghost", ghosts, false)?;
             ensure_fits::<i32>((len, 0), 0)?;
             let positions = rows.positions(collected(ghosts.iter().copied())?)?;
             let sorted = distinct(positions.iter().copied())?;

@@ -139,7 +139,8 @@ impl<S: Space, T: Scalar> Halo<S, T> {
         own: VectorMut<'_, S, T>,
         meanwhile: impl FnOnce(VectorMut<'_, S, T>) -> Result<()>,
     ) -> Result<()> {
-        let (mut own, link) = (own.local(), &self.route.ranks.link);
+        let mut own = own.local();
+        let link = &self.route.ranks.link;
         link.exchange_vectors(
             self.route.backward(),
             self.ghosts.view(),

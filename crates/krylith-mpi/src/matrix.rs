@@ -94,7 +94,8 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         cols: &Distribution,
         row: impl Fn(usize) -> R,
     ) -> Result<Self> {
-        let (own, all) = (cols.own(), 0..rows.local_len());
+        let own = cols.own();
+        let all = 0..rows.local_len();
         let is_foreign = |(position, _): &(usize, T)| !own.contains(position);
         let coupled = collected(
             all.clone().filter(|&i| row(i).any(|entry| is_foreign(&entry))).map(|i| i as i32),
@@ -121,8 +122,8 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
     }
 
     pub(crate) fn piece(&self) -> Result<Piece<T>> {
-        let (own, coupling, first) =
-            (self.own.view().to_host()?, self.coupling.view().to_host()?, self.cols.own().start);
+        let (own, coupling) = (self.own.view().to_host()?, self.coupling.view().to_host()?);
+        let first = self.cols.own().start;
         let mut coupled = self.coupled.places().to_vec()?.into_iter().enumerate().peekable();
         let rows = (0..self.rows.local_len()).map(|i| {
             let foreign =
@@ -201,7 +202,8 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
     /// This rank's entries as `(row, column, value)`, by global number, on the host.
     pub fn to_triplets(&self) -> Result<(Vec<usize>, Vec<usize>, Vec<T>)> {
         self.ranks().together(|| {
-            let (entries, own) = (self.piece()?.entries, self.cols.own());
+            let entries = self.piece()?.entries;
+            let own = self.cols.own();
             let ghosts =
                 Requests::new(&self.cols, &self.ghosts)?.fetch(|local| self.cols.global(local))?;
             let rows = collected(
@@ -223,7 +225,8 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
     pub fn redistributed(&self, rows: &Distribution, cols: &Distribution) -> Result<Self> {
         self.ranks().together(|| {
             self.ranks().ensure_is(rows.ranks())?;
-            let ((m, n), (p, q)) = (self.global_shape(), (rows.global_len(), cols.global_len()));
+            let (m, n) = self.global_shape();
+            let (p, q) = (rows.global_len(), cols.global_len());
             ensure!((m, n) == (p, q), Shape, "a {m}×{n} matrix cannot be distributed as {p}×{q}");
             let (i, j, values) = self.to_triplets()?;
             Self::from_triplets(self.space(), rows, cols, &i, &j, &values)
@@ -277,8 +280,8 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         let (x, y) = (x.view(), y.view_mut());
         self.ranks().link.lone_call(|| {
             self.ensure_fits(op, x, y.view())?;
-            let (Work { halo, plan, border: [picked, terms] }, x, mut y) =
-                (&mut *self.work(), x.local(), y.local());
+            let Work { halo, plan, border: [picked, terms] } = &mut *self.work();
+            let (x, mut y) = (x.local(), y.local());
             if op.transposes() {
                 self.coupled.gather(x, picked.view_mut())?;
                 spmv(alpha, op, &self.coupling, picked, T::ZERO, &mut halo.ghosts)?;
@@ -308,10 +311,10 @@ impl<S: Space, T: Scalar> Operator<S, T> for DistributedMatrix<S, T> {
         sharing_failure(Some(&*self.ranks().link), || {
             self.ensure_fits(Op::Plain, x, y.view())
                 .and_then(|()| self.ensure_square("apply_dot"))?;
-            let (Work { halo, plan, border: [picked, terms] }, x, mut y) =
-                (&mut *self.work(), x.local(), y.local());
-            let (planned, mut dot) =
-                (self.plan(plan)?.map(|plan| plan.operator(&self.own)).transpose()?, [T::ZERO]);
+            let Work { halo, plan, border: [picked, terms] } = &mut *self.work();
+            let (x, mut y) = (x.local(), y.local());
+            let planned = self.plan(plan)?.map(|plan| plan.operator(&self.own)).transpose()?;
+            let mut dot = [T::ZERO];
             let own = planned.as_ref().map_or(&self.own as &dyn Operator<S, T>, |planned| planned);
             halo.update(x, || own.apply_dot(x, y.view_mut()).map(|part| dot[0] = part))?;
             spmv(T::ONE, Op::Plain, &self.coupling, &halo.ghosts, T::ZERO, terms)?;
@@ -328,7 +331,8 @@ impl<S: Space, T: Scalar> Operator<S, T> for DistributedMatrix<S, T> {
     fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
         self.ranks().link.lone_call(|| {
             self.ensure_fits(Op::Plain, x, y.view())?;
-            let (Work { halo, border: [_, terms], .. }, mut y) = (&mut *self.work(), y.local());
+            let Work { halo, border: [_, terms], .. } = &mut *self.work();
+            let mut y = y.local();
             halo.update(x, || multiply_moduli(Op::Plain, self.own.as_crs(), x, y.view_mut()))?;
             let coupling = self.coupling.as_crs();
             multiply_moduli(Op::Plain, coupling, halo.ghosts.view(), terms.view_mut())?;

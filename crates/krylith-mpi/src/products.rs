@@ -89,14 +89,13 @@ impl<T: Scalar> Piece<T> {
             self.rows.ranks(),
             reach.ghosts.iter().map(|&ghost| self.cols.owner(ghost)),
         )?;
-        let (targets, parts) = (
-            route.send(reach.ghosts.iter().copied())?,
-            local.send(&route, (0..own.start).chain(own.end..reach.len()))?,
-        );
+        let targets = route.send(reach.ghosts.iter().copied())?;
+        let parts = local.send(&route, (0..own.start).chain(own.end..reach.len()))?;
         // Lower ranks have lower positions, so the parts of a row need only be laid end to end.
         let mut order = collected(0..targets.len())?;
         order.sort_by_key(|&k| targets[k]);
-        let (mut rest, parts) = (&order[..], &parts);
+        let mut rest = &order[..];
+        let parts = &parts;
         let rows = own.map(|number| {
             let count = rest.iter().take_while(|&&k| targets[k] == reach.position(number)).count();
             let theirs =
@@ -160,7 +159,8 @@ pub fn galerkin<S: Space, T: Scalar>(
     a: &DistributedMatrix<S, T>,
     p: &DistributedMatrix<S, T>,
 ) -> Result<DistributedMatrix<S, T>> {
-    let (ranks, space) = (a.ranks(), a.space());
+    let ranks = a.ranks();
+    let space = a.space();
     ranks.together(|| {
         ranks.ensure_is(r.ranks())?;
         let ap = a.piece()?.times(space, &p.piece()?)?;
@@ -181,7 +181,8 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
 
     /// Whether the columns are distributed as the rows are, and no entry of `A − Aᴴ` exceeds `tolerance` times the largest of `A`.
     pub fn is_hermitian(&self, tolerance: f64) -> Result<bool> {
-        let (ranks, space) = (self.ranks(), self.space());
+        let ranks = self.ranks();
+        let space = self.space();
         ranks.together(|| {
             ensure!(tolerance >= 0.0, InvalidArgument, "a tolerance cannot be {tolerance}");
             if !ranks.all(self.row_distribution().is_like(self.col_distribution()))? {

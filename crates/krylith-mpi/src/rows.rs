@@ -23,8 +23,9 @@ impl<T: Scalar> Rows<T> {
         entries: usize,
         rows: impl Iterator<Item = R>,
     ) -> Result<Self> {
-        let (mut offsets, mut columns, mut values) =
-            (vec![0], alloc::with_capacity(entries)?, alloc::with_capacity(entries)?);
+        let mut offsets = vec![0];
+        let (mut columns, mut values) =
+            (alloc::with_capacity(entries)?, alloc::with_capacity(entries)?);
         for row in rows {
             let most = row.size_hint().1.unwrap_or(0);
             alloc::reserve(&mut columns, most)
@@ -85,8 +86,8 @@ impl<T: Scalar> Rows<T> {
     ) -> Result<Self> {
         let sent = collected(rows.clone().map(|i| self.span(i).len()))?;
         let received = route.send(sent.iter().copied())?;
-        let (route, entries) =
-            (route.of_contents(&sent, &received), rows.flat_map(|i| self.span(i)));
+        let route = route.of_contents(&sent, &received);
+        let entries = rows.flat_map(|i| self.span(i));
         Ok(Self {
             offsets: alloc::offsets(received)?,
             columns: route.send(entries.clone().map(|k| self.columns[k]))?,
@@ -120,8 +121,9 @@ pub(crate) fn localised<S: Space, T: Scalar>(
     number: impl Fn(usize) -> Option<usize>,
 ) -> Result<CrsMatrix<S, T>> {
     ensure_fits::<i32>((0, cols), entries)?;
-    let (mut offsets, mut columns, mut values) =
-        (vec![0], alloc::with_capacity(entries)?, alloc::with_capacity(entries)?);
+    let mut offsets = vec![0];
+    let (mut columns, mut values) =
+        (alloc::with_capacity(entries)?, alloc::with_capacity(entries)?);
     for row in rows {
         for (column, value) in row.filter_map(|(position, value)| Some((number(position)?, value)))
         {

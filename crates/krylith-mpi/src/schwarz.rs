@@ -78,7 +78,8 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
         overlap: Overlap,
         build: impl FnOnce(CrsRef<'_, S, T>) -> Result<P>,
     ) -> Result<Self> {
-        let (ranks, space) = (a.ranks(), a.space());
+        let ranks = a.ranks();
+        let space = a.space();
         ranks.together(|| {
             a.ensure_square(NAME)?;
             ranks.ensure_same(
@@ -95,19 +96,16 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
                     Mutex::new((Halo::new(space, a.row_distribution(), &reach.ghosts)?, operands));
                 (build(matrix.view())?, Some(Wider { reach, graph: matrix.graph().clone(), work }))
             };
-            let (order, (m, n)) = (
-                wider.as_ref().map_or(a.row_distribution().local_len(), |wider| wider.reach.len()),
-                local.shape(),
-            );
+            let order =
+                wider.as_ref().map_or(a.row_distribution().local_len(), |wider| wider.reach.len());
+            let (m, n) = local.shape();
             ensure!(
                 (m, n) == (order, order),
                 Shape,
                 "{NAME}: the subdomain is {order}×{order}, but its preconditioner is {m}×{n}"
             );
-            let (is_linear, is_diagonal) = (
-                ranks.all(local.is_linear())?,
-                ranks.all(wider.is_none() && local.as_diagonal().is_some())?,
-            );
+            let is_linear = ranks.all(local.is_linear())?;
+            let is_diagonal = ranks.all(wider.is_none() && local.as_diagonal().is_some())?;
             Ok(Self {
                 guard: Guard::new(NAME, a.row_distribution()),
                 overlap,
@@ -134,8 +132,9 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
         self.guard.apply((x, y), |x, y| {
             let (x, mut y) = (x.local(), y.local());
             let Some(Wider { reach, work, .. }) = &self.wider else { return local(x, y) };
-            let ((halo, [wide_x, wide_y]), own) =
-                (&mut *work.lock().unwrap_or_else(PoisonError::into_inner), reach.own());
+            let (halo, [wide_x, wide_y]) =
+                &mut *work.lock().unwrap_or_else(PoisonError::into_inner);
+            let own = reach.own();
             // The ghosts below the own rows and those above, each in the halo and in the subdomain.
             let sides = [
                 (0..own.start, 0..own.start),

@@ -31,7 +31,8 @@ impl Guard {
         a: &DistributedMatrix<S, T>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let (ranks, name) = (self.rows.ranks(), self.name);
+        let ranks = self.rows.ranks();
+        let name = self.name;
         self.is_whole = false;
         ranks.together(|| {
             ranks.ensure_is(a.ranks()).and(a.ensure_square(name))?;

@@ -88,7 +88,8 @@ impl<T: Scalar> Provider for Factorisations<T> {
 )]
 impl<T: Scalar> Lapack<T> for Factorisations<T> {
     fn lu(&self, a: DenseMut<'_, T>, rows: &mut [i64]) -> Outcome<()> {
-        let ((n, _, a), mut pivots) = (parts(a), vec![0; rows.len()]);
+        let (n, _, a) = parts(a);
+        let mut pivots = vec![0; rows.len()];
         self.call("getrf", || unsafe {
             (self.getrf)(COLUMN_MAJOR, n, n, a, n, pivots.as_mut_ptr())
         })?;
@@ -128,7 +129,8 @@ impl<T: Scalar> Lapack<T> for Factorisations<T> {
         mut values: SpanMut<'_, T::Real>,
         vectors: Option<[DenseMut<'_, T>; 2]>,
     ) -> Outcome<bool> {
-        let ((m, n, a), values) = (parts(a), values.as_mut_ptr());
+        let (m, n, a) = parts(a);
+        let values = values.as_mut_ptr();
         let (job, [u, vh]) = vectors
             .map_or((b'N', [null_mut(); 2]), |pair| (b'S', pair.map(|basis| parts(basis).2)));
         Ok(self.call("gesdd", || unsafe {
@@ -142,7 +144,8 @@ impl<T: Scalar> Lapack<T> for Factorisations<T> {
         mut values: SpanMut<'_, T::Real>,
         wants_vectors: bool,
     ) -> Outcome<bool> {
-        let ((n, _, a), job) = (parts(a), if wants_vectors { b'V' } else { b'N' });
+        let (n, _, a) = parts(a);
+        let job = if wants_vectors { b'V' } else { b'N' };
         Ok(self.call("heevd", || unsafe {
             (self.heevd)(COLUMN_MAJOR, job, b'L', n, a, n, values.as_mut_ptr())
         })? == 0)

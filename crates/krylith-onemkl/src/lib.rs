@@ -32,7 +32,8 @@ pub fn mkl(threads: ThreadsBuilder, vendors: &Vendors) -> Result<Threads> {
 }
 
 fn providers(team: &Arc<dyn ThreadTeam>) -> Result<Providers> {
-    let (mkl, mut providers) = (Mkl::new(Runtime::load()?, Arc::clone(team)), Providers::default());
+    let mkl = Mkl::new(Runtime::load()?, Arc::clone(team));
+    let mut providers = Providers::default();
     krylith_host::cblas::register(&mkl, &mut providers)?;
     macro_rules! register {
         ($($type:ty),*) => {$(

@@ -154,7 +154,8 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
 
     /// Runs each case once, in order. On a GPU the first to need a kernel also pays for compiling it, unless it is in the cache.
     pub fn run<'m>(&self, a: impl Into<CrsRef<'m, S, T, I>>) -> Result<Vec<ComparisonRow>> {
-        let (a, rtol) = (a.into(), self.rtol.unwrap_or(0.0));
+        let a = a.into();
+        let rtol = self.rtol.unwrap_or(0.0);
         ensure!(
             rtol >= 0.0 && rtol.is_finite(),
             InvalidArgument,
@@ -202,8 +203,9 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
     ) -> Result<Report> {
         /// More than a core does in a second.
         const MULTIPLICATIONS: f64 = 3e10;
-        let (mut x, limit, started) =
-            (Vector::zeros(a.space(), a.cols())?, self.time_limit, Instant::now());
+        let mut x = Vector::zeros(a.space(), a.cols())?;
+        let limit = self.time_limit;
+        let started = Instant::now();
         let in_time = move |_: &Progress<'_>| {
             if started.elapsed() <= limit {
                 ControlFlow::Continue(())
@@ -217,8 +219,8 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
             Way::Default => return auto.solve(a, b, &mut x),
             &Way::Named(method, PreconditionerSpec::Direct(factorisation)) => {
                 let mut direct = Direct::analyse(factorisation, a)?;
-                let (needed, threads) =
-                    (direct.multiplications(), a.space().host_threads().width());
+                let needed = direct.multiplications();
+                let threads = a.space().host_threads().width();
                 if needed > MULTIPLICATIONS * threads as f64 * limit.as_secs_f64() {
                     bail!(Limit, "time limit: the factors may take {needed:.0e} multiplications");
                 }
@@ -235,13 +237,12 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
             }
             Way::Own(method, _, build) => (*method, build(a)?),
         };
-        let (building, solver) = (
-            a.space().fence().map(|()| started.elapsed())?,
-            self.rtol
-                .into_iter()
-                .fold(Solver::new(method), Solver::rtol)
-                .max_iterations(self.max_iterations),
-        );
+        let building = a.space().fence().map(|()| started.elapsed())?;
+        let solver = self
+            .rtol
+            .into_iter()
+            .fold(Solver::new(method), Solver::rtol)
+            .max_iterations(self.max_iterations);
         let outcome =
             solver.observer(in_time).preconditioner(preconditioner).solve(&a, &b.view(), &mut x);
         let mut report = outcome.or_else(Error::into_report)?;

@@ -64,7 +64,8 @@ impl<S: Space, T: Scalar> Jacobi<S, T> {
 
     /// Takes the diagonal of `a`, which must have the same shape as before.
     pub fn refresh(&mut self, a: impl AsCrs<S, T>) -> Result<()> {
-        let (a, size) = (a.as_crs(), self.inverse.len());
+        let a = a.as_crs();
+        let size = self.inverse.len();
         let (rows, cols) = a.shape();
         ensure!(
             a.shape() == (size, size),

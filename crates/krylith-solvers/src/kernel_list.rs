@@ -15,7 +15,8 @@ use crate::{
 
 fn factorisations<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     let a: CrsMatrix<_, T, I> = sparse::identity(space, 1)?;
-    let (ones, mut b) = (Vector::filled(space, 1, T::ONE)?, Vector::zeros(space, 1)?);
+    let ones = Vector::filled(space, 1, T::ONE)?;
+    let mut b = Vector::zeros(space, 1)?;
     IncompleteCholesky::new(&a)?;
     IluOptions::level(0).large_diagonal(true).build(&a)?.apply(ones.view(), b.view_mut())?;
     let triangle = CrsMatrix::<_, T, I>::from_parts(
@@ -35,7 +36,8 @@ fn preconditioners<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     };
     let a: CrsMatrix<_, T, I> =
         sparse::from_dense(&Matrix::from_fn(space, (4, 4), Layout::RowMajor, value)?)?;
-    let (b, mut x) = (Vector::filled(space, 4, T::ONE)?, Vector::zeros(space, 4)?);
+    let b = Vector::filled(space, 4, T::ONE)?;
+    let mut x = Vector::zeros(space, 4)?;
     let mut run = |made: &dyn Operator<DynSpace, T>| made.apply(b.view(), x.view_mut());
     for size in [1, 2] {
         let mut amg = AmgOptions::new().unknowns_per_node(size).coarsest_rows(1).build(&a)?;

@@ -86,7 +86,8 @@ impl Rules<'_> {
 
     /// Refuses options that make no sense, and any that another would silently override.
     pub(crate) fn validate(&self) -> Result<()> {
-        let (has_tolerance, has_test) = (self.rtol.or(self.atol).is_some(), self.test.is_some());
+        let has_tolerance = self.rtol.or(self.atol).is_some();
+        let has_test = self.test.is_some();
         ensure!(
             !(has_test && has_tolerance),
             InvalidArgument,
@@ -197,7 +198,8 @@ impl<'r, 'a> Monitor<'r, 'a> {
     }
 
     fn accepts_here(&mut self, residual: f64, bound: f64) -> bool {
-        let (iterations, rhs_norm) = (self.iterations(), self.rhs_norm);
+        let iterations = self.iterations();
+        let rhs_norm = self.rhs_norm;
         residual == 0.0
             || match &mut self.rules.test {
                 Some(test) => {
@@ -252,7 +254,8 @@ impl Tally for Monitor<'_, '_> {
     fn record(&mut self, residuals: &mut dyn Iterator<Item = f64>) -> Result<bool> {
         self.history.extend(residuals);
         let residual = self.history[self.iterations()];
-        let (iterations, rhs_norm) = (self.iterations(), self.rhs_norm);
+        let iterations = self.iterations();
+        let rhs_norm = self.rhs_norm;
         if let Some(observer) = &mut self.rules.observer {
             self.stopped =
                 observer(&Progress { iterations, residual, rhs_norm, history: &self.history })

@@ -75,7 +75,8 @@ impl Guard {
         space: &S,
         a: CrsRef<'_, S, T, I>,
     ) -> Result<()> {
-        let (name, order, (m, n)) = (self.name, self.order, a.shape());
+        let (name, order) = (self.name, self.order);
+        let (m, n) = a.shape();
         ensure!(
             (m, n) == (order, order),
             Shape,
@@ -96,7 +97,8 @@ impl Guard {
         x: VectorRef<'x, S, T>,
         y: VectorMut<'y, S, T>,
     ) -> Result<(VectorRef<'x, S, T>, VectorMut<'y, S, T>)> {
-        let (name, n, len) = (self.name, self.order, x.len());
+        let (name, n) = (self.name, self.order);
+        let len = x.len();
         ensure!(len == n, Shape, "{name} is {n}×{n}, but x has length {len}");
         blas1::ensure_compatible(name, &x, &y)?;
         ensure!(self.is_whole, StalePlan, "{name}: the last refresh failed; call `refresh` again");

@@ -78,11 +78,12 @@ impl<S: Space, T: Scalar, I: Index, P: Preconditioner<S, T::Single, I>>
         build: impl FnOnce(CrsRef<'_, S, T::Single, I>) -> Result<P>,
     ) -> Result<Self> {
         let a = a.into();
-        let (guard, graph, zeros) = (Guard::new(NAME, a.shape())?, a.graph().to_shared()?, || {
-            Vector::zeros(a.space(), a.rows())
-        });
+        let guard = Guard::new(NAME, a.shape())?;
+        let graph = a.graph().to_shared()?;
+        let zeros = || Vector::zeros(a.space(), a.rows());
         let mut single = CrsMatrix::zeros(graph.clone())?;
-        let (factor, inner) = (narrow(a, &mut single)?, build(single.view())?);
+        let factor = narrow(a, &mut single)?;
+        let inner = build(single.view())?;
         drop(single);
         Ok(Self {
             guard,
@@ -119,7 +120,8 @@ impl<S: Space, T: Scalar, I: Index, P: Preconditioner<S, T::Single, I>> Operator
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        let ((x, y), [given, found]) = (self.guard.operands(x, y)?, &mut *lock(&self.work));
+        let (x, y) = self.guard.operands(x, y)?;
+        let [given, found] = &mut *lock(&self.work);
         convert(1.0, x, given.view_mut())?;
         self.inner.apply(given.view(), found.view_mut())?;
         convert(self.factor, found.view(), y)

@@ -52,7 +52,8 @@ impl<T: Scalar> Small<T> {
     pub(crate) fn invert(&mut self, negligible: f64, exchanges: &mut [[usize; 2]]) {
         let n = self.order;
         for k in 0..n {
-            let (mut largest, mut pivot) = (negligible, None);
+            let mut largest = negligible;
+            let mut pivot = None;
             for j in k..n {
                 for (i, &value) in self.column(j).iter().enumerate().skip(k) {
                     // Of near equals the diagonal's is taken, which keeps a Hermitian matrix so.
@@ -90,13 +91,14 @@ impl<T: Scalar> Small<T> {
     pub(crate) fn eigenpairs(mut self) -> (Vec<f64>, Self) {
         /// Convergence is quadratic, and takes fewer than ten.
         const MOST_SWEEPS: usize = 30;
-        let (n, mut vectors) = (self.order, Self::zeros(self.order));
+        let n = self.order;
+        let mut vectors = Self::zeros(self.order);
         (0..n).for_each(|i| vectors[[i, i]] = T::ONE);
         for _ in 0..MOST_SWEEPS {
             let mut has_turned = false;
             for (p, q) in (0..n).flat_map(|q| (0..q).map(move |p| (p, q))) {
-                let (coupling, [first, second]) =
-                    (self[[p, q]].abs().to_f64(), [p, q].map(|i| self[[i, i]].re().to_f64()));
+                let coupling = self[[p, q]].abs().to_f64();
+                let [first, second] = [p, q].map(|i| self[[i, i]].re().to_f64());
                 if coupling <= T::Real::EPSILON.to_f64() * first.abs().sqrt() * second.abs().sqrt()
                     || coupling.is_nan()
                 {
@@ -105,10 +107,9 @@ impl<T: Scalar> Small<T> {
                 let ratio = (second - first) / (2.0 * coupling);
                 let tangent = ratio.signum() / (ratio.abs() + ratio.hypot(1.0));
                 let cosine = tangent.hypot(1.0).recip();
-                let (c, s) = (
-                    T::from_f64(cosine),
-                    self[[p, q]].quotient(T::from_f64(coupling)) * T::from_f64(tangent * cosine),
-                );
+                let c = T::from_f64(cosine);
+                let s =
+                    self[[p, q]].quotient(T::from_f64(coupling)) * T::from_f64(tangent * cosine);
                 for matrix in [&mut self, &mut vectors] {
                     for i in 0..n {
                         let (left, right) = (matrix[[i, p]], matrix[[i, q]]);

@@ -145,8 +145,8 @@ impl FromStr for PreconditionerSpec {
         }
         let (name, given) =
             text.split_once(':').map_or((text, None), |(name, rest)| (name, Some(rest)));
-        let (name, count) =
-            (name.to_ascii_lowercase(), number(given, 4usize).filter(|&count| count > 0));
+        let name = name.to_ascii_lowercase();
+        let count = number(given, 4usize).filter(|&count| count > 0);
         let (spec, wanted) = match (&*name, given) {
             ("lu", None) => return Ok(Self::Direct(Factorisation::Lu)),
             ("cholesky", None) => return Ok(Self::Direct(Factorisation::Cholesky)),

@@ -20,10 +20,8 @@ fn draw<T: Scalar>(i: usize, x: &mut T, stream: Stream) {
 
 /// Fills `x` with numbers between −1 and 1, which differ from rank to rank.
 pub(crate) fn randomise<S: Space, T: Scalar>(stream: Stream, x: &mut Vector<S, T>) -> Result<()> {
-    let (stream, x) = (
-        stream.fork(x.communicator().map_or(0, |ranks| ranks.rank() as u64)),
-        x.view_mut().local(),
-    );
+    let stream = stream.fork(x.communicator().map_or(0, |ranks| ranks.rank() as u64));
+    let x = x.view_mut().local();
     parallel_for(&x.space().clone(), x.len(), draw(x, stream).label("random vector"))
 }
 
@@ -34,8 +32,8 @@ pub(crate) fn extreme_eigenvalues(rows: &[[f64; 2]]) -> [f64; 2] {
     // Both ends are sought in one pass, where their divisions overlap.
     let mut brackets = [[-3.0, 3.0]; 2];
     for _ in 0..HALVINGS {
-        let (middles, mut pivots, mut below) =
-            (brackets.map(|[low, high]| f64::midpoint(low, high)), [1.0; 2], [0; 2]);
+        let middles = brackets.map(|[low, high]| f64::midpoint(low, high));
+        let (mut pivots, mut below) = ([1.0; 2], [0; 2]);
         for [diagonal, beside] in rows.iter().map(|row| row.map(|entry| entry * size.recip())) {
             for end in 0..2 {
                 pivots[end] =
@@ -69,7 +67,8 @@ impl Lanczos {
     }
 
     pub(crate) fn push_cg(&mut self, [rz, pq]: [f64; 2]) {
-        let (own, last) = (pq / rz, self.last.map(|[last_rz, last]| (rz / last_rz, last)));
+        let own = pq / rz;
+        let last = self.last.map(|[last_rz, last]| (rz / last_rz, last));
         let row = last.map_or([own, 0.0], |(beta, last)| [own + beta * last, beta.sqrt() * last]);
         if self.rows.len() < self.rows.capacity() && row.iter().all(|entry| entry.is_finite()) {
             self.rows.push(row);
@@ -92,8 +91,8 @@ pub(crate) fn estimate_by_cg<T: Scalar>(
     null_space: Option<&dyn NullVectors<T>>,
     model: VectorRef<'_, DynSpace, T>,
 ) -> Result<Result<[f64; 2], Reason>> {
-    let (mut cg, mut b, mut x) =
-        (Driver::new(Method::Cg.into()), model.zeros_like()?, model.zeros_like()?);
+    let mut cg = Driver::new(Method::Cg.into());
+    let (mut b, mut x) = (model.zeros_like()?, model.zeros_like()?);
     (cg.rules.max_iterations, cg.null_space) = (Some(30), null_space);
     cg.rules.rtol = Some(default_rtol::<T::Real>());
     randomise(Stream::new(1), &mut b)?;
@@ -124,7 +123,8 @@ pub(crate) fn ensure_interval([least, greatest]: [f64; 2]) -> Result<()> {
 /// Gives one `[momentum, weight]` after another, for the steps `d = momentum·d + weight·M⁻¹·r` whose residual polynomials are least on the interval.
 pub(crate) fn chebyshev_steps([least, greatest]: [f64; 2]) -> impl FnMut() -> [f64; 2] {
     let centre = least.midpoint(greatest);
-    let (width, mut last) = ((greatest - centre) / centre, None);
+    let width = (greatest - centre) / centre;
+    let mut last = None;
     move || {
         let (momentum, gain) = last.map_or((0.0, 2.0), |last: f64| {
             let gain = 1.0 / (1.0 - width * width * last / 4.0);

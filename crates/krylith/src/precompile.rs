@@ -33,7 +33,8 @@ pub fn fill_cache<P: Platform>(
     architecture: &str,
     modules: &[Module],
 ) -> Result<usize> {
-    let (compiler, target) = (P::compiler()?, P::target(architecture));
+    let compiler = P::compiler()?;
+    let target = P::target(architecture);
     let missing = modules.iter().filter(|module| cache.load(module, &target).is_none());
     let outcomes = Threads::new()?.backend().team().map(missing, Work(usize::MAX), |module| {
         let stored =

@@ -21,7 +21,8 @@ pub(crate) unsafe fn factorise<T: Scalar, const W: usize>(
         if width == ALL {
             look_ahead(a, k);
         }
-        let (terms, mut taken) = (k.min(width), [T::ZERO.re(); W]);
+        let terms = k.min(width);
+        let mut taken = [T::ZERO.re(); W];
         for m in k - terms..k {
             taken = plus(taken, squares(get(a, k, m)));
         }

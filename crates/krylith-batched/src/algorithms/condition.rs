@@ -49,10 +49,12 @@ pub(crate) fn factors_of<T: Scalar, const W: usize>(
 /// No element of `A⁻¹` exceeds `Π max(1, cₖ)·max(1, rₖ) · Σ 1/|dₖ|`, and the elements of `|L|·|D|·|U|` add up to `Σ (1 + cₖ)·|dₖ|·(1 + rₖ)`.
 #[kernel::function]
 pub(crate) unsafe fn are_suspect<T: Scalar, const W: usize>(factors: Factors<T, W>) -> [bool; W] {
-    let (a, band, zeros, ones) = (factors.a, factors.band, [T::ZERO.re(); W], [T::ONE.re(); W]);
+    let (a, band) = (factors.a, factors.band);
+    let (zeros, ones) = ([T::ZERO.re(); W], [T::ONE.re(); W]);
     let (mut growth, mut reciprocals, mut total) = (ones, zeros, zeros);
     for k in 0..a.rows {
-        let (mut pivot, mut below, mut beside) = (sizes(get(a, k, k)), zeros, zeros);
+        let mut pivot = sizes(get(a, k, k));
+        let (mut below, mut beside) = (zeros, zeros);
         let mut reciprocal = over(ones, pivot);
         for i in k + 1..a.rows.min(k + 1 + band.lower) {
             below = plus(below, sizes(get(a, i, k)));
@@ -82,10 +84,12 @@ pub(crate) unsafe fn require_pivots<T: Scalar, const W: usize>(
     suspects: [bool; W],
     factors: Factors<T, W>,
 ) -> [u32; W] {
-    let (a, band, mut codes) = (factors.a, factors.band, so_far);
+    let (a, band) = (factors.a, factors.band);
+    let mut codes = so_far;
     for k in 0..if any(suspects) { a.rows } else { 0 } {
         let terms = if factors.pivots.rows == 0 { k.min(band.lower).min(band.upper) } else { 0 };
-        let (unit, mut noise) = ([inherited_rounding::<T::Real>(k); W], [T::ZERO.re(); W]);
+        let unit = [inherited_rounding::<T::Real>(k); W];
+        let mut noise = [T::ZERO.re(); W];
         for m in k - terms..k {
             noise = plus(noise, times(times(unit, sizes(get(a, k, m))), sizes(get(a, m, k))));
         }
@@ -164,7 +168,8 @@ unsafe fn refuse<T: Scalar, const W: usize>(
 ) -> [u32; W] {
     let upper = transposed_if(factors.is_cholesky, factors.a);
     let kind = if factors.is_cholesky { INDEFINITE } else { SINGULAR };
-    let (mut codes, mut most) = ([kind; W], [T::ZERO.re(); W]);
+    let mut codes = [kind; W];
+    let mut most = [T::ZERO.re(); W];
     for k in 0..if any(singular) { upper.rows } else { 0 } {
         let mut above = [T::ZERO.re(); W];
         for i in k - k.min(factors.band.upper)..k {
@@ -192,16 +197,20 @@ pub(crate) unsafe fn require_regular<T: Scalar, const W: usize>(
     if !any(suspects) {
         return so_far;
     }
-    let (n, x, y) = (factors.a.rows, column(work, 0, 0), column(work, 0, 1));
+    let n = factors.a.rows;
+    let (x, y) = (column(work, 0, 0), column(work, 0, 1));
     let limit = [<T::Real as Scalar>::from_f64(LIMIT) / <T::Real as Real>::EPSILON; W];
     for k in 0..n {
         set(x, k, 0, from_reals::<T, W>(over([uneven::<T::Real>(k); W], weight(factors, k))));
     }
-    let (mut singular, mut growth, mut round) = (suspects, [T::ONE.re(); W], 0usize);
+    let mut singular = suspects;
+    let mut growth = [T::ONE.re(); W];
+    let mut round = 0usize;
     while round < ROUNDS && any(singular) {
         let shrink = over([T::ONE.re(); W], growth);
         for k in 0..n {
-            let (own, unit) = (scaled(get(x, k, 0), shrink), weight(factors, k));
+            let own = scaled(get(x, k, 0), shrink);
+            let unit = weight(factors, k);
             set(x, k, 0, own);
             set(y, k, 0, scaled(scaled(own, unit), unit));
         }
@@ -229,7 +238,8 @@ pub(crate) unsafe fn require_regular_by_trace<T: Scalar, const W: usize>(
     factors: Factors<T, W>,
     work: Panel<T, W>,
 ) -> [u32; W] {
-    let (n, mut trace) = (factors.a.rows, [T::ZERO.re(); W]);
+    let n = factors.a.rows;
+    let mut trace = [T::ZERO.re(); W];
     for k in 0..if any(suspects) { n } else { 0 } {
         set_diagonal(ALONE, T::ZERO, work);
         set(work, k, 0, [T::ONE; W]);

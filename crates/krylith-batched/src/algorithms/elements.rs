@@ -120,7 +120,8 @@ pub(crate) unsafe fn swap_rows<T: Element, const W: usize>(
     others: [i32; W],
 ) {
     for problem in 0..lanes::<W>() {
-        let (own, other) = (single(a, problem), lane(&others, problem) as usize);
+        let own = single(a, problem);
+        let other = lane(&others, problem) as usize;
         for j in (crew.rank..a.cols).step_by(crew.size) {
             let (upper, lower) = (get(own, k, j), get(own, other, j));
             set(own, k, j, lower);

@@ -311,7 +311,8 @@ pub(crate) unsafe fn bicgstab<T: Scalar, I: Index, const W: usize>(
     let (v, t) = (work_vector(system, OTHERS + 2), work_vector(system, OTHERS + 3));
     copy(crew, false, r, shadow);
     copy(crew, false, r, p);
-    let (mut rho, mut is_first) = (dot(crew, shadow, r), true);
+    let mut rho = dot(crew, shadow, r);
+    let mut is_first = true;
     while any(progress.is_active) {
         let z = precondition(crew, system, p);
         apply(crew, system, progress.scales_rows, z, v);
@@ -347,7 +348,8 @@ unsafe fn turn<T: Scalar, const W: usize>(c: [T; W], s: [T; W], x: Panel<T, W>, 
 /// Makes column `j` of the Hessenberg matrix triangular. After the last of those come the rotations and the right-hand side. One thread does this.
 #[kernel::function]
 unsafe fn triangulate<T: Scalar, const W: usize>(small: Panel<T, W>, j: usize) {
-    let (h, m) = (column(small, 0, j), small.rows - 1);
+    let h = column(small, 0, j);
+    let m = small.rows - 1;
     for i in 0..j {
         turn(get(small, i, m), get(small, i, m + 1), h, i);
     }
@@ -376,7 +378,9 @@ pub(crate) unsafe fn gmres<T: Scalar, I: Index, const W: usize>(
         row_step: tail.row_step,
         col_step: (m + 1) * tail.row_step,
     };
-    let (g, zeros, has_moved) = (column(small, 0, m + 2), [T::ZERO; W], progress.is_active);
+    let g = column(small, 0, m + 2);
+    let zeros = [T::ZERO; W];
+    let has_moved = progress.is_active;
     copy(crew, false, work_vector(system, RESIDUAL), work_vector(system, OTHERS));
     set_diagonal(crew, T::ONE, g);
     let mut j = 0;
@@ -401,7 +405,8 @@ pub(crate) unsafe fn gmres<T: Scalar, I: Index, const W: usize>(
         }
         sync(crew);
         begin(progress, are_usable(get(small, j, j)), j == 0);
-        let (is_used, estimate) = (progress.is_active, sizes(get(g, j + 1, 0)));
+        let is_used = progress.is_active;
+        let estimate = sizes(get(g, j + 1, 0));
         sync(crew);
         for i in (crew.rank..j + 1).step_by(crew.size) {
             set(
@@ -447,7 +452,9 @@ unsafe fn find_row_scales<T: Scalar, I: Index, const W: usize>(
     const SPREAD: f64 = 16.0;
     let (equilibration, scales) =
         (work_vector(system, EQUILIBRATION), work_vector(system, ROW_SCALES));
-    let (pattern, ones, largest) = (system.pattern, [T::ONE.re(); W], unit_of(crew, system.values));
+    let pattern = system.pattern;
+    let ones = [T::ONE.re(); W];
+    let largest = unit_of(crew, system.values);
     let mut most = over(ones, largest);
     for i in (crew.rank..scales.rows).step_by(crew.size) {
         let mut size = [T::ZERO.re(); W];
@@ -477,7 +484,9 @@ unsafe fn find_weights<T: Scalar, I: Index, const W: usize>(
     Settings { uses_jacobi, keeps_symmetry, .. }: Settings<T::Real>,
     unit: [T::Real; W],
 ) -> [u32; W] {
-    let (weights, pattern, ones) = (work_vector(system, WEIGHTS), system.pattern, [T::ONE.re(); W]);
+    let weights = work_vector(system, WEIGHTS);
+    let pattern = system.pattern;
+    let ones = [T::ONE.re(); W];
     for i in (crew.rank..weights.rows).step_by(crew.size) {
         let scale = real_parts(get(work_vector(system, ROW_SCALES), i, 0));
         let plain = from_reals::<T, W>(over(unit, if keeps_symmetry { scale } else { ones }));
@@ -521,7 +530,8 @@ pub(crate) unsafe fn start<T: Scalar, I: Index, const W: usize>(
     settings: Settings<T::Real>,
     b: Panel<T, W>,
 ) -> Progress<T::Real, W> {
-    let (length, rtol) = (norm(crew, b), [settings.rtol; W]);
+    let length = norm(crew, b);
+    let rtol = [settings.rtol; W];
     let (unit, is_badly_scaled) = find_row_scales(crew, system);
     let target = times(rtol, length);
     let equilibrated_target = times(rtol, scaled_norm(crew, system, EQUILIBRATION, b));

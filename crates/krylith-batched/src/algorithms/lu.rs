@@ -12,7 +12,8 @@ use crate::status::{DONE, NOT_FINITE, require};
 /// The first of the rows `k..end` whose element in column `k` is the largest.
 #[kernel::function]
 unsafe fn best_row<T: Scalar, const W: usize>(a: Panel<T, W>, k: usize, end: usize) -> [i32; W] {
-    let (mut best, mut largest) = ([k as i32; W], sizes(get(a, k, k)));
+    let mut best = [k as i32; W];
+    let mut largest = sizes(get(a, k, k));
     for i in k + 1..end {
         let size = sizes(get(a, i, k));
         (best, largest) =
@@ -32,14 +33,17 @@ pub(crate) unsafe fn factorise<T: Scalar, const W: usize>(
     a: Panel<T, W>,
     pivots: Panel<i32, W>,
 ) -> [u32; W] {
-    let (n, is_dense, mut codes) = (a.rows, band.lower == ALL, [DONE; W]);
+    let n = a.rows;
+    let is_dense = band.lower == ALL;
+    let mut codes = [DONE; W];
     for k in 0..n {
         let (end_row, end_col) = (n.min(k + 1 + band.lower), n.min(k + 1 + band.upper));
         if is_dense {
             look_ahead(a, k);
         }
         if pivots.rows > 0 {
-            let (rows, first) = (best_row(a, k, end_row), if is_dense { 0 } else { k });
+            let rows = best_row(a, k, end_row);
+            let first = if is_dense { 0 } else { k };
             if crew.rank == 0 {
                 set(pivots, k, 0, rows);
             }

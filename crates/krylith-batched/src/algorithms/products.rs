@@ -35,7 +35,8 @@ unsafe fn add_term<T: Scalar, const W: usize>(
     [a, b]: [Panel<T, W>; 2],
     [i, k, j]: [usize; 3],
 ) {
-    let (left, right) = (address_at(a, i, k), address_at(b, k, j.min(b.cols - 1)));
+    let left = address_at(a, i, k);
+    let right = address_at(b, k, j.min(b.cols - 1));
     for problem in 0..lanes::<W>() {
         let term = factor(conjugates_a, left, problem) * factor(conjugates_b, right, problem);
         let new = lane(&sum.run, problem) + term;

@@ -40,7 +40,8 @@ unsafe fn reflect<T: Scalar, const W: usize>(
 /// Overwrites a column with the real number that `Hᴴ` leaves of it, above `v`. Returns `τ`.
 #[kernel::function]
 unsafe fn make_reflection<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>) -> [T; W] {
-    let (mut length, mut unit) = (norm(crew, x), [T::ONE.re(); W]);
+    let mut length = norm(crew, x);
+    let mut unit = [T::ONE.re(); W];
     // Subnormal numbers have too few digits to give an orthogonal reflection. Dependent columns shrink to them.
     let is_tiny =
         exceeds([<T::Real as Real>::MIN_POSITIVE / <T::Real as Real>::EPSILON; W], length);
@@ -68,7 +69,8 @@ unsafe fn make_reflection<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>)
 /// The first of the columns from `k` on that is the longest below row `k`. Lengths are computed afresh, since updating them loses digits.
 #[kernel::function]
 unsafe fn best_column<T: Scalar, const W: usize>(crew: Crew, a: Panel<T, W>, k: usize) -> [i32; W] {
-    let (mut best, mut longest) = ([k as i32; W], [T::ZERO.re(); W]);
+    let mut best = [k as i32; W];
+    let mut longest = [T::ZERO.re(); W];
     for j in k..a.cols {
         let length = norm(crew, column(a, k, j));
         (best, longest) =
@@ -127,7 +129,8 @@ unsafe fn truncate<T: Scalar, const W: usize>(
     a: Panel<T, W>,
     c: Panel<T, W>,
 ) -> [i32; W] {
-    let (least, zeros) = (times([tolerance; W], sizes(get(a, 0, 0))), [T::ZERO; W]);
+    let least = times([tolerance; W], sizes(get(a, 0, 0)));
+    let zeros = [T::ZERO; W];
     let (mut ranks, mut is_kept) = ([0i32; W], [true; W]);
     for k in 0..a.rows {
         is_kept = select(is_kept, exceeds(sizes(get(a, k, k)), least), is_kept);
@@ -196,8 +199,11 @@ pub(crate) unsafe fn require_independent<T: Scalar, const W: usize>(
     work: Panel<T, W>,
 ) -> [u32; W] {
     const SOLVES: usize = 4;
-    let (n, ones, mut codes) = (a.cols, [T::ONE.re(); W], so_far);
-    let (r, noise) = (block(a, [0, 0], [n, n]), [rounding::<T::Real>(a.rows + 2); W]);
+    let n = a.cols;
+    let ones = [T::ONE.re(); W];
+    let mut codes = so_far;
+    let r = block(a, [0, 0], [n, n]);
+    let noise = [rounding::<T::Real>(a.rows + 2); W];
     let margin = [rounding::<T::Real>(4 * (a.rows + 2)); W];
     let (mut determinant, mut least, mut weakest) = (ones, ones, [SINGULAR; W]);
     for k in 0..n {

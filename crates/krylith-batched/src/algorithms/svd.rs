@@ -21,9 +21,12 @@ fn are_askew<R: Real>([left, right]: [R; 2], product: R, rows: usize) -> bool {
 /// The cosine and the sine that make them orthogonal.
 #[kernel::function]
 fn rotation<T: Scalar>([left, right]: [T::Real; 2], product: T) -> (T::Real, T) {
-    let (one, gap, size) = (T::ONE.re(), right - left, product.re().abs() + product.im().abs());
+    let one = T::ONE.re();
+    let gap = right - left;
+    let size = product.re().abs() + product.im().abs();
     let unit = gap.abs().max(size);
-    let (gap, twice) = (gap / unit, (product + product).quotient(T::from_real(unit)));
+    let gap = gap / unit;
+    let twice = (product + product).quotient(T::from_real(unit));
     let tangent = twice.scale(one / (gap + (gap * gap + twice.abs_squared()).sqrt().copysign(gap)));
     let cosine = one / (one + tangent.abs_squared()).sqrt();
     (cosine, tangent.scale(cosine))
@@ -52,7 +55,8 @@ unsafe fn sweep<T: Scalar, const W: usize>(
     a: Panel<T, W>,
     v: Panel<T, W>,
 ) -> [bool; W] {
-    let (zeros, mut is_settled) = ([T::ZERO.re(); W], [true; W]);
+    let zeros = [T::ZERO.re(); W];
+    let mut is_settled = [true; W];
     for q in 1..a.cols {
         for p in 0..q {
             let [mut left, mut right] = [empty_sum::<T::Real, W>(); 2];
@@ -65,8 +69,8 @@ unsafe fn sweep<T: Scalar, const W: usize>(
             }
             let (left, right) = (total(crew, value_of(left)), total(crew, value_of(right)));
             let product = total(crew, value_of(product));
-            let (size, mut mask, mut cosine, mut sine) =
-                (sizes(product), [false; W], zeros, product);
+            let size = sizes(product);
+            let (mut mask, mut cosine, mut sine) = ([false; W], zeros, product);
             for k in 0..lanes::<W>() {
                 mask[k] = are_askew([left[k], right[k]], size[k], a.rows);
                 (cosine[k], sine[k]) = rotation([left[k], right[k]], product[k]);
@@ -97,7 +101,8 @@ unsafe fn sort_columns<T: Scalar, const W: usize>(
     }
     sync(crew);
     for k in 0..a.cols {
-        let (mut best, mut longest) = ([k as i32; W], get(values, k, 0));
+        let mut best = [k as i32; W];
+        let mut longest = get(values, k, 0);
         for j in k + 1..a.cols {
             let length = get(values, j, 0);
             (best, longest) =
@@ -124,10 +129,12 @@ pub(crate) unsafe fn decompose<T: Scalar, const W: usize>(
     // Of `Aᵀ = U·Σ·Vᴴ`, the factors are the conjugates of `A`'s, in the other order.
     let is_wide = a.rows < a.cols;
     let (a, u, v) = if is_wide { (transposed(a), v, u) } else { (a, u, v) };
-    let (codes, unit) = (require_finite(crew, [DONE; W], a), unit_of(crew, a));
+    let codes = require_finite(crew, [DONE; W], a);
+    let unit = unit_of(crew, a);
     scale(crew, from_reals::<T, W>(over([T::ONE.re(); W], unit)), a);
     set_diagonal(crew, T::ONE, v);
-    let (mut is_settled, mut sweeps) = ([false; W], 0);
+    let mut is_settled = [false; W];
+    let mut sweeps = 0;
     while sweeps < MOST_SWEEPS && any(select(is_settled, [false; W], [true; W])) {
         (is_settled, sweeps) = (sweep(crew, a, v), sweeps + 1);
     }

@@ -134,7 +134,8 @@ pub(crate) unsafe fn invert_triangle<T: Scalar, const W: usize>(
     form: Triangular,
     a: Panel<T, W>,
 ) {
-    let (a, mut lower) = (transposed_if(form.is_upper, a), LOWER);
+    let a = transposed_if(form.is_upper, a);
+    let mut lower = LOWER;
     lower.is_unit = form.is_unit;
     for k in (0..a.rows).rev() {
         let reciprocal = if form.is_unit { [T::ONE; W] } else { over([T::ONE; W], get(a, k, k)) };
@@ -155,7 +156,9 @@ pub(crate) unsafe fn conclude_triangle<T: Scalar, const W: usize>(
     so_far: [u32; W],
     a: Panel<T, W>,
 ) -> [u32; W] {
-    let (a, skipped, mut codes) = (transposed_if(form.is_upper, a), form.is_unit as usize, so_far);
+    let a = transposed_if(form.is_upper, a);
+    let skipped = form.is_unit as usize;
+    let mut codes = so_far;
     for k in 0..a.rows {
         codes = require_finite(crew, codes, column(a, k + skipped, k));
     }

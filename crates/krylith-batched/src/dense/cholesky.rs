@@ -78,7 +78,8 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
 
     fn with_width(a: &Batch<S, T>, width: usize) -> Result<Self> {
         let statuses = Statuses::new("cholesky", a.space(), a.count())?;
-        let (factors, estimator) = (a.companion(a.shape())?, ConditionEstimator::new(a)?);
+        let factors = a.companion(a.shape())?;
+        let estimator = ConditionEstimator::new(a)?;
         let mut cholesky = Self { factors, statuses, estimator, width };
         cholesky.refresh(a).map(|()| cholesky)
     }

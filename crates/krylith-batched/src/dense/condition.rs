@@ -73,7 +73,8 @@ impl<S: Space, T: Scalar> ConditionEstimator<S, T> {
         };
         let x = solutions.map_or(factors.absent(), Batch::stack_mut);
         let operands = [factors.stack(), x, self.work.stack_mut()];
-        let (crews, codes) = (Crews::new(factors.space(), false), statuses.codes.stack_mut());
+        let crews = Crews::new(factors.space(), false);
+        let codes = statuses.codes.stack_mut();
         let kernel = batched_condition(crews, is_cholesky, band, operands, pivots, codes);
         crews.launch(factors.space(), factors.count(), kernel)
     }

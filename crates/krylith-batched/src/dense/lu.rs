@@ -74,7 +74,8 @@ fn batched_inverse<T: Scalar>(
     let (problem, crew) = crew_of(item, crews);
     // SAFETY: see the parent module.
     unsafe {
-        let (a, codes) = (panel_of(a, problem), reported(statuses, problem));
+        let a = panel_of(a, problem);
+        let codes = reported(statuses, problem);
         lu::invert(crew, a, panel_of(pivots, problem), panel_of(work, problem));
         report(crew, statuses, problem, conclude(crew, codes, a));
     }
@@ -101,10 +102,10 @@ pub fn solve_in_place<S: Space, T: Scalar>(
 ) -> Result<Statuses<S>> {
     ensure_square("solve", a)?;
     a.ensure_partner("solve", ("b", b), (a.rows(), b.cols()))?;
-    let (mut pivots, mut statuses) =
-        (pivoting.pivots(a, a.rows())?, Statuses::new("solve", a.space(), a.count())?);
-    let (operands, codes) =
-        ([a.absent(), a.stack_mut(), b.stack_mut()], statuses.codes.stack_mut());
+    let mut pivots = pivoting.pivots(a, a.rows())?;
+    let mut statuses = Statuses::new("solve", a.space(), a.count())?;
+    let operands = [a.absent(), a.stack_mut(), b.stack_mut()];
+    let codes = statuses.codes.stack_mut();
     a.launch(batched_lu(a.crews(), FACTORISE | SOLVE, DENSE, operands, pivots.stack_mut(), codes))?;
     if statuses.may_have_suspects() {
         let factorisation = Factorisation::Lu { band: DENSE, pivots: &pivots };
@@ -160,7 +161,8 @@ impl<S: Space, T: Scalar> Lu<S, T> {
     }
 
     fn with_room(pivoting: Pivoting, a: &Batch<S, T>, band: Band, stored: usize) -> Result<Self> {
-        let (factors, pivots) = (a.companion((a.rows(), stored))?, pivoting.pivots(a, a.rows())?);
+        let factors = a.companion((a.rows(), stored))?;
+        let pivots = pivoting.pivots(a, a.rows())?;
         let statuses = Statuses::new("lu", a.space(), a.count())?;
         let estimator = ConditionEstimator::new(a)?;
         let mut lu = Self { factors, pivots, statuses, estimator, band, cols: a.cols() };
@@ -171,8 +173,8 @@ impl<S: Space, T: Scalar> Lu<S, T> {
     pub fn refresh(&mut self, a: &Batch<S, T>) -> Result<()> {
         let Self { factors, pivots, statuses, estimator, band, cols } = self;
         factors.ensure_partner("lu", ("A", a), (factors.rows(), *cols))?;
-        let (operands, codes) =
-            ([a.stack(), factors.stack_mut(), a.absent()], statuses.codes.stack_mut());
+        let operands = [a.stack(), factors.stack_mut(), a.absent()];
+        let codes = statuses.codes.stack_mut();
         factors.launch(batched_lu(
             factors.crews(),
             FACTORISE,
@@ -204,8 +206,8 @@ impl<S: Space, T: Scalar> Lu<S, T> {
         let a = &self.factors;
         a.ensure_partner("lu solve", ("b", b), (a.rows(), b.cols()))?;
         let mut statuses = self.statuses.continued("lu solve")?;
-        let (operands, codes) =
-            ([a.absent(), a.stack(), b.stack_mut()], statuses.codes.stack_mut());
+        let operands = [a.absent(), a.stack(), b.stack_mut()];
+        let codes = statuses.codes.stack_mut();
         a.launch(batched_lu(a.crews(), SOLVE, self.band, operands, self.pivots.stack(), codes))?;
         Ok(statuses)
     }
@@ -217,9 +219,11 @@ impl<S: Space, T: Scalar> Lu<S, T> {
             let mut x = Batch::identity(self.factors.space(), self.factors.count(), (n, n))?;
             return self.solve_in_place(&mut x).map(|statuses| (x, statuses));
         }
-        let (mut x, mut work) = (self.factors.try_clone()?, self.factors.companion((n, 1))?);
+        let mut x = self.factors.try_clone()?;
+        let mut work = self.factors.companion((n, 1))?;
         let mut statuses = self.statuses.continued("inverse")?;
-        let (pivots, codes) = (self.pivots.stack(), statuses.codes.stack_mut());
+        let pivots = self.pivots.stack();
+        let codes = statuses.codes.stack_mut();
         let kernel = batched_inverse(x.crews(), x.stack_mut(), work.stack_mut(), pivots, codes);
         x.launch(kernel).map(|()| (x, statuses))
     }

@@ -125,10 +125,8 @@ impl<S: Space, T: Scalar> Qr<S, T> {
     pub fn apply_q(&self, op: Op, b: &mut Batch<S, T>) -> Result<()> {
         let a = &self.factors;
         a.ensure_partner("apply_q", ("b", b), (a.rows(), b.cols()))?;
-        let (operands, op) = (
-            [a.stack(), self.taus.stack(), b.stack_mut(), a.absent()],
-            [op.transposes(), op.conjugates()],
-        );
+        let operands = [a.stack(), self.taus.stack(), b.stack_mut(), a.absent()];
+        let op = [op.transposes(), op.conjugates()];
         a.launch(batched_qr(a.crews(), APPLY, op, operands, a.absent(), a.absent()))
     }
 
@@ -152,10 +150,12 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         let mut b = b.try_clone()?;
         let mut statuses = self.statuses.continued("qr solve")?;
         let mut work = a.companion((a.cols(), 1))?;
-        let (operands, codes) = ([a.stack(), work.stack_mut()], statuses.codes.stack_mut());
+        let operands = [a.stack(), work.stack_mut()];
+        let codes = statuses.codes.stack_mut();
         a.launch(batched_qr_condition(a.crews(), operands, codes))?;
         let operands = [a.stack(), self.taus.stack(), b.stack_mut(), x.stack_mut()];
-        let (pivots, codes) = (self.pivots.stack(), statuses.codes.stack_mut());
+        let pivots = self.pivots.stack();
+        let codes = statuses.codes.stack_mut();
         a.launch(batched_qr(a.crews(), SOLVE, [false; 2], operands, pivots, codes))?;
         Ok(statuses)
     }
@@ -223,9 +223,11 @@ pub fn least_squares<S: Space, T: Scalar>(
     a.ensure_partner(operation, ("b", b), (a.rows(), b.cols()))?;
     let Qr { mut factors, mut taus, pivots, statuses } = Qr::new(Pivoting::Largest, a)?;
     let (mut b, mut x) = (b.try_clone()?, a.companion((a.cols(), b.cols()))?);
-    let (mut ranks, mut statuses) = (a.companion((1, 1))?, statuses.continued(operation)?);
+    let mut ranks = a.companion((1, 1))?;
+    let mut statuses = statuses.continued(operation)?;
     let operands = [factors.stack_mut(), taus.stack_mut(), b.stack_mut(), x.stack_mut()];
-    let (integers, codes) = ([pivots.stack(), ranks.stack_mut()], statuses.codes.stack_mut());
+    let integers = [pivots.stack(), ranks.stack_mut()];
+    let codes = statuses.codes.stack_mut();
     a.launch(batched_least_squares(
         a.crews(),
         T::Real::from_f64(tolerance),

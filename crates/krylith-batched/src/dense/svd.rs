@@ -61,10 +61,11 @@ impl<S: Space, T: Scalar> Svd<S, T> {
 
     fn with_vectors_of(a: &Batch<S, T>, (left, right): (usize, usize)) -> Result<Self> {
         let k = a.rows().min(a.cols());
-        let (mut copy, mut work) = (a.try_clone()?, a.companion((k, 1))?);
+        let mut copy = a.try_clone()?;
+        let mut work = a.companion((k, 1))?;
         let (mut u, mut v) = (a.companion((left, k))?, a.companion((right, k))?);
-        let (mut values, mut statuses) =
-            (a.companion((k, 1))?, Statuses::new("svd", a.space(), a.count())?);
+        let mut values = a.companion((k, 1))?;
+        let mut statuses = Statuses::new("svd", a.space(), a.count())?;
         let operands = [&mut copy, &mut u, &mut v, &mut work].map(Batch::stack_mut);
         let codes = statuses.codes.stack_mut();
         a.launch(batched_svd(a.crews(), operands, values.stack_mut(), a.absent(), codes))?;

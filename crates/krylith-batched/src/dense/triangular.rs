@@ -77,8 +77,8 @@ pub fn trsm<S: Space, T: Scalar>(
 ) -> Result<Statuses<S>> {
     ensure_operands("trsm", side, a, b)?;
     let mut statuses = Statuses::new("trsm", a.space(), a.count())?;
-    let (form, codes) =
-        (Triangular::new(op, triangle, diagonal).on(side), statuses.codes.stack_mut());
+    let form = Triangular::new(op, triangle, diagonal).on(side);
+    let codes = statuses.codes.stack_mut();
     a.launch(batched_triangle(a.crews(), SOLVE, form, alpha, a.stack(), b.stack_mut(), codes))?;
     Ok(statuses)
 }
@@ -125,8 +125,8 @@ pub fn trtri<S: Space, T: Scalar>(
 ) -> Result<Statuses<S>> {
     ensure_square("trtri", a)?;
     let mut statuses = Statuses::new("trtri", a.space(), a.count())?;
-    let (form, codes) =
-        (Triangular::new(Op::Plain, triangle, diagonal), statuses.codes.stack_mut());
+    let form = Triangular::new(Op::Plain, triangle, diagonal);
+    let codes = statuses.codes.stack_mut();
     let kernel =
         batched_triangle(a.crews(), INVERT, form, T::ONE, a.stack_mut(), a.absent(), codes);
     a.launch(kernel).map(|()| statuses)

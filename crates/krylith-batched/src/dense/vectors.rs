@@ -58,7 +58,8 @@ fn batched_update<T: Scalar>(
     let (problem, crew) = crew_of(item, crews);
     // SAFETY: see the parent module.
     unsafe {
-        let (alpha, y) = (get(panel_of(alphas, problem), 0, 0), panel_of(y, problem));
+        let alpha = get(panel_of(alphas, problem), 0, 0);
+        let y = panel_of(y, problem);
         if x.rows == 0 {
             elements::scale(crew, alpha, y);
         } else {

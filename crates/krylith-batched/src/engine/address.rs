@@ -102,7 +102,8 @@ pub(crate) unsafe fn stream<T: Element, const W: usize>(address: Address<T>, pac
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::{__m128i, _mm_stream_si128};
-        let (from, to) = (pack.as_ptr().cast::<__m128i>(), address.0.cast::<__m128i>());
+        let from = pack.as_ptr().cast::<__m128i>();
+        let to = address.0.cast::<__m128i>();
         if size_of_val(&pack).is_multiple_of(size_of::<__m128i>()) && to.is_aligned() {
             // SAFETY: the caller's promise; the pieces make up the pack.
             return (0..size_of_val(&pack) / size_of::<__m128i>()).for_each(|k| unsafe {

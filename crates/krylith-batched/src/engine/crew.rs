@@ -83,7 +83,8 @@ fn across<T: Scalar, const W: usize>(pack: [T; W], distance: usize) -> [T; W] {
 /// The sum of the crew's parts. All get the same bits.
 #[kernel::function]
 pub(crate) fn total<T: Scalar, const W: usize>(crew: Crew, part: [T; W]) -> [T; W] {
-    let (mut sum, mut distance) = (part, 1);
+    let mut sum = part;
+    let mut distance = 1;
     while distance < crew.size {
         (sum, distance) = (plus(sum, across(sum, distance)), 2 * distance);
     }
@@ -93,7 +94,8 @@ pub(crate) fn total<T: Scalar, const W: usize>(crew: Crew, part: [T; W]) -> [T; 
 /// The greatest of the crew's parts, of which none may be NaN.
 #[kernel::function]
 pub(crate) fn greatest<R: Real, const W: usize>(crew: Crew, part: [R; W]) -> [R; W] {
-    let (mut most, mut distance) = (part, 1);
+    let mut most = part;
+    let mut distance = 1;
     while distance < crew.size {
         (most, distance) = (greater(most, across(most, distance)), 2 * distance);
     }

@@ -124,7 +124,8 @@ pub(crate) fn transposed_if<T: Element, const W: usize>(
 
 #[kernel::function]
 pub(crate) fn upside_down<T: Element, const W: usize>(a: Panel<T, W>) -> Panel<T, W> {
-    let (start, row_step) = (address_at(a, a.rows - 1, 0), a.row_step.wrapping_neg());
+    let start = address_at(a, a.rows - 1, 0);
+    let row_step = a.row_step.wrapping_neg();
     Panel { start, rows: a.rows, cols: a.cols, row_step, col_step: a.col_step }
 }
 
@@ -137,7 +138,8 @@ pub(crate) fn turned<T: Element, const W: usize>(a: Panel<T, W>) -> Panel<T, W> 
 /// The square matrix whose diagonals are the columns of `a`, with the main one at `lower`. Only those may be used.
 #[kernel::function]
 pub(crate) fn unbanded<T: Element, const W: usize>(a: Panel<T, W>, lower: usize) -> Panel<T, W> {
-    let (start, row_step) = (address_at(a, 0, lower), a.row_step - a.col_step);
+    let start = address_at(a, 0, lower);
+    let row_step = a.row_step - a.col_step;
     Panel { start, rows: a.rows, cols: a.rows, row_step, col_step: a.col_step }
 }
 

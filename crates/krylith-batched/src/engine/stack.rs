@@ -27,7 +27,8 @@ fn on_this_space(shift: u32) -> u32 {
 /// The pack that starts with this problem.
 #[kernel::function]
 pub(crate) fn panel_of<T: Element>(stack: Stack<T>, problem: usize) -> Panel<T, PACK> {
-    let (rows, cols, run) = (stack.rows, stack.cols, 1usize << on_this_space(stack.shift));
+    let (rows, cols) = (stack.rows, stack.cols);
+    let run = 1usize << on_this_space(stack.shift);
     let lane = problem & (run - 1);
     let start = advanced(stack.start, (problem - lane) * rows * cols + lane);
     Panel { start, rows, cols, row_step: cols * run, col_step: run }

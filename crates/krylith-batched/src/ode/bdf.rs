@@ -44,7 +44,8 @@ fn respace<R: Real, const N: usize>(table: &mut [[R; N]; DEPTH], order: usize, f
     // Leaving out the value itself keeps the digits of the differences.
     let mut values = [[R::ZERO; N]; HIGHEST + 1];
     for i in 1..order + 1 {
-        let (back, mut weight) = (factor * counted::<R>(i), R::ONE);
+        let back = factor * counted::<R>(i);
+        let mut weight = R::ONE;
         for j in 1..order + 1 {
             weight *= (counted::<R>(j - 1) - back) / counted::<R>(j);
             values[i] = along(values[i], weight, table[j]);
@@ -89,7 +90,8 @@ fn still_serve<R: Real, const N: usize>(
     p: &[R],
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
 ) -> bool {
-    let (size, mut error) = ((R::EPSILON.sqrt() / rtol).max(R::ONE), y);
+    let size = (R::EPSILON.sqrt() / rtol).max(R::ONE);
+    let mut error = y;
     for k in 0..N {
         let drawn = step.wrapping_mul(k as u32 + 1).wrapping_mul(0x9e37_79b9) >> 24;
         error[k] = (size * counted::<R>(drawn as usize + 85) / (R::from_f64(340.0) * weights[k]))
@@ -116,7 +118,9 @@ fn correct<R: Real, const N: usize>(
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
 ) -> ([R; N], usize) {
     let noise = R::from_f64(4.0) * R::EPSILON / rtol;
-    let (tolerance, mut d, mut previous) = (noise.max(R::from_f64(0.03)), [R::ZERO; N], R::ZERO);
+    let tolerance = noise.max(R::from_f64(0.03));
+    let mut d = [R::ZERO; N];
+    let mut previous = R::ZERO;
     for iteration in 1..MOST_CORRECTIONS + 1 {
         let slope = if iteration == 1 { first_slope } else { f(t, along(predicted, R::ONE, d), p) };
         let mut change =
@@ -148,7 +152,8 @@ fn best_order<R: Real, const N: usize>(
     highest: usize,
     weights: [R; N],
 ) -> (usize, R) {
-    let (mut best, mut factor) = (order, R::ZERO);
+    let mut best = order;
+    let mut factor = R::ZERO;
     for k in (order - 1).max(1)..highest.min(order + 1) + 1 {
         let allowed = growth(weighted_norm(table[k + 1], weights) / counted::<R>(k + 1), k + 1);
         if allowed > factor {
@@ -172,8 +177,10 @@ fn backward_differences<R: Real, const N: usize>(
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
     derivatives: impl Fn(R, [R; N], &[R]) -> [[R; N]; N],
 ) {
-    let ((from, to), span) = (range_of(rows, problem), control.end - control.start);
-    let (p, safety) = (&parameters[from..to], R::from_f64(0.8));
+    let (from, to) = range_of(rows, problem);
+    let span = control.end - control.start;
+    let p = &parameters[from..to];
+    let safety = R::from_f64(0.8);
     let slope = f(control.start, *y, p);
     (*t, *code) = (
         control.start,
@@ -183,8 +190,8 @@ fn backward_differences<R: Real, const N: usize>(
         return;
     }
     let mut sizes = first_sizes(&mut control, [*y, slope], p, f);
-    let (mut h, mut table) =
-        (first_step(control, 2, [*y, slope], p, f).copysign(span), [[R::ZERO; N]; DEPTH]);
+    let mut h = first_step(control, 2, [*y, slope], p, f).copysign(span);
+    let mut table = [[R::ZERO; N]; DEPTH];
     (table[0], table[1]) = (*y, along([R::ZERO; N], h, slope));
     let mut jacobian = [[R::ZERO; N]; N];
     let mut factors = Factors { lu: jacobian, pivots: [0i32; N], c: R::ZERO };
@@ -194,7 +201,8 @@ fn backward_differences<R: Real, const N: usize>(
     let (mut elapsed, mut lost) = (R::ZERO, R::ZERO);
 
     loop {
-        let (size, left) = ((h.abs() * factor).min(control.max_step), span.abs() - elapsed - lost);
+        let size = (h.abs() * factor).min(control.max_step);
+        let left = span.abs() - elapsed - lost;
         if left <= R::ZERO {
             *t = control.end;
             return;
@@ -220,13 +228,16 @@ fn backward_differences<R: Real, const N: usize>(
             control.start + (elapsed + (lost + h.abs())).copysign(span)
         };
 
-        let (mut predicted, mut history, mut gamma) = (table[0], [R::ZERO; N], R::ZERO);
+        let mut predicted = table[0];
+        let mut history = [R::ZERO; N];
+        let mut gamma = R::ZERO;
         for j in 1..order + 1 {
             gamma += R::ONE / counted::<R>(j);
             (predicted, history) =
                 (along(predicted, R::ONE, table[j]), along(history, gamma, table[j]));
         }
-        let (c, weights) = (h / gamma, weights_of(control, *y, predicted));
+        let c = h / gamma;
+        let weights = weights_of(control, *y, predicted);
         history = along([R::ZERO; N], R::ONE / gamma, history);
         let slope = f(next, predicted, p);
         if !wants_jacobian && factors.c != c {
@@ -346,16 +357,19 @@ impl Bdf {
         times: [R; 2],
         y: &mut impl AsMatrixMut<S, R>,
     ) -> Result<Integration<S, R>> {
-        let (operation, max_order, y) = ("bdf", self.max_order, y.view_mut());
+        let operation = "bdf";
+        let max_order = self.max_order;
+        let y = y.view_mut();
         ensure!(
             (1..=HIGHEST).contains(&max_order),
             InvalidArgument,
             "{operation}: the highest order is {max_order}, not from 1 to {HIGHEST}"
         );
-        let (space, count, scheme) =
-            (y.space().clone(), y.rows(), Scheme { max_order, has_jacobian });
-        let (control, empty) =
-            (self.options.control::<R, N>(operation, times)?, Vector::zeros(&space, 0)?);
+        let space = y.space().clone();
+        let count = y.rows();
+        let scheme = Scheme { max_order, has_jacobian };
+        let control = self.options.control::<R, N>(operation, times)?;
+        let empty = Vector::zeros(&space, 0)?;
         let (parameters, rows) = parameters.flat(operation, count, &empty)?;
         let mut ends = Integration::new(operation, &space, count)?;
         let Integration { statuses, times, steps } = &mut ends;

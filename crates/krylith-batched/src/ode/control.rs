@@ -99,10 +99,8 @@ impl Options {
         operation: &str,
         [start, end]: [R; 2],
     ) -> Result<Control<R, N>> {
-        let (rtol, least) = (
-            self.rtol.unwrap_or(if size_of::<R>() == 4 { 1e-4 } else { 1e-6 }),
-            8.0 * R::EPSILON.to_f64(),
-        );
+        let rtol = self.rtol.unwrap_or(if size_of::<R>() == 4 { 1e-4 } else { 1e-6 });
+        let least = 8.0 * R::EPSILON.to_f64();
         ensure!(
             (least..1.0).contains(&rtol),
             InvalidArgument,
@@ -113,7 +111,8 @@ impl Options {
             self.atol.as_deref().unwrap_or(&[1.0]),
             self.is_nonnegative.as_deref().unwrap_or(&[false]),
         );
-        let (given, max_step) = (atol.len(), self.max_step.unwrap_or(f64::INFINITY));
+        let given = atol.len();
+        let max_step = self.max_step.unwrap_or(f64::INFINITY);
         ensure!(
             flags.len() == 1 || flags.len() == N,
             Shape,
@@ -232,8 +231,9 @@ pub(super) fn first_step<R: Real, const N: usize>(
     if control.first_step > R::ZERO {
         return control.first_step.min(control.max_step);
     }
-    let (span, weights, share) =
-        (control.end - control.start, weights_of(control, y, y), R::from_f64(0.01));
+    let span = control.end - control.start;
+    let weights = weights_of(control, y, y);
+    let share = R::from_f64(0.01);
     let (size, speed) = (weighted_norm(y, weights), weighted_norm(slope, weights));
     let guess = if size.min(speed) < R::from_f64(1e-5) {
         R::from_f64(1e-6) * span.abs()

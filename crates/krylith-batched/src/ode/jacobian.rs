@@ -37,7 +37,8 @@ pub(super) fn differences<R: Real, const N: usize>(
     for j in 0..N {
         let mut moved = y;
         moved[j] += (R::EPSILON.sqrt() * y[j].abs().max(floors[j])).copysign(y[j]);
-        let (other, reciprocal) = (f(t, moved, p), R::ONE / (moved[j] - y[j]));
+        let other = f(t, moved, p);
+        let reciprocal = R::ONE / (moved[j] - y[j]);
         for i in 0..N {
             jacobian[i][j] = (other[i] - slope[i]) * reciprocal;
         }
@@ -55,9 +56,12 @@ pub(super) fn visible_differences<R: Real, const N: usize>(
     is_local: &mut bool,
 ) -> [[R; N]; N] {
     const MOST_WIDENINGS: usize = 4;
-    let (share, mut scales, mut widenings) = (R::EPSILON.sqrt().sqrt(), floors, 0usize);
+    let share = R::EPSILON.sqrt().sqrt();
+    let mut scales = floors;
+    let mut widenings = 0usize;
     loop {
-        let (jacobian, mut is_visible) = (differences(t, [y, value, scales], p, f), true);
+        let jacobian = differences(t, [y, value, scales], p, f);
+        let mut is_visible = true;
         for i in 0..N {
             let mut change = R::ZERO;
             for j in 0..N {

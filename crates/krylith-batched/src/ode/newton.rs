@@ -65,7 +65,8 @@ fn lower_tolerances<R: Real, const N: usize>(
     p: &[R],
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
 ) -> bool {
-    let (reach, mut probe) = (R::from_f64(1024.0), [R::ZERO; N]);
+    let reach = R::from_f64(1024.0);
+    let mut probe = [R::ZERO; N];
     for k in 0..N {
         // A difference that is longer than the component says nothing about the slope there.
         let is_resolved = y[k].abs() >= R::from_f64(64.0) * R::EPSILON.sqrt() * floors[k];
@@ -77,7 +78,8 @@ fn lower_tolerances<R: Real, const N: usize>(
         return false;
     }
     let mut found = along(f(control.start, along(y, R::ONE, probe), p), -R::ONE, residual);
-    let (is_solved, mut has_lowered) = (small::lu_solve(factors, pivots, &mut found), false);
+    let is_solved = small::lu_solve(factors, pivots, &mut found);
+    let mut has_lowered = false;
     for k in 0..N {
         let is_linear =
             is_solved && (found[k] - probe[k]).abs() <= probe[k].abs() / R::from_f64(256.0);
@@ -103,9 +105,12 @@ fn newton<R: Real, const N: usize>(
     derivatives: impl Fn(R, [R; N], &[R]) -> [[R; N]; N],
 ) {
     const MOST_HALVINGS: usize = 30;
-    let ((from, to), t, half) = (range_of(rows, problem), control.start, R::from_f64(0.5));
+    let (from, to) = range_of(rows, problem);
+    let t = control.start;
+    let half = R::from_f64(0.5);
     let p = &parameters[from..to];
-    let (mut residual, mut pivots) = (f(t, *y, p), [0i32; N]);
+    let mut residual = f(t, *y, p);
+    let mut pivots = [0i32; N];
     if !(is_finite(*y) && is_finite(residual)) {
         *code = NOT_FINITE;
         return;
@@ -140,13 +145,15 @@ fn newton<R: Real, const N: usize>(
         } else {
             visible_differences(t, [*y, residual, floors], p, f, &mut is_local)
         };
-        let (outcome, mut step) = (small::lu_code(&mut jacobian, &mut pivots), residual);
+        let outcome = small::lu_code(&mut jacobian, &mut pivots);
+        let mut step = residual;
         if outcome != DONE || !small::lu_solve(&jacobian, &pivots, &mut step) {
             *code = if outcome != DONE { outcome } else { NOT_FINITE };
             continue;
         }
         let weights = weights_of(control, *y, along(*y, -R::ONE, step));
-        let (size, mut damping) = (weighted_norm(step, weights), R::ONE);
+        let size = weighted_norm(step, weights);
+        let mut damping = R::ONE;
         if size <= R::ONE && is_local {
             let state = [*y, residual, step, floors];
             if control.follows_scale
@@ -223,13 +230,16 @@ impl Newton {
         time: R,
         y: &mut impl AsMatrixMut<S, R>,
     ) -> Result<Roots<S>> {
-        let (operation, y, scheme) = ("newton", y.view_mut(), Scheme { has_jacobian });
-        let (space, count) = (y.space().clone(), y.rows());
-        let (control, empty) =
-            (self.options.control::<R, N>(operation, [time; 2])?, Vector::zeros(&space, 0)?);
+        let operation = "newton";
+        let y = y.view_mut();
+        let scheme = Scheme { has_jacobian };
+        let space = y.space().clone();
+        let count = y.rows();
+        let control = self.options.control::<R, N>(operation, [time; 2])?;
+        let empty = Vector::zeros(&space, 0)?;
         let (parameters, rows) = parameters.flat(operation, count, &empty)?;
-        let (mut statuses, mut iterations) =
-            (Statuses::new(operation, &space, count)?, Vector::zeros(&space, count)?);
+        let mut statuses = Statuses::new(operation, &space, count)?;
+        let mut iterations = Vector::zeros(&space, count)?;
         let kernel = newton(
             y,
             statuses.codes.elements_mut(),

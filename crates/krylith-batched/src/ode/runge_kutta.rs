@@ -77,10 +77,12 @@ fn runge_kutta<R: Real, const N: usize>(
     mut control: Control<R, N>,
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
 ) {
-    let ((from, to), s, span) =
-        (range_of(rows, problem), scheme.stages, control.end - control.start);
-    let (p, is_fixed, mut slopes) =
-        (&parameters[from..to], scheme.fixed_steps > 0, [[R::ZERO; N]; MOST_STAGES]);
+    let (from, to) = range_of(rows, problem);
+    let s = scheme.stages;
+    let span = control.end - control.start;
+    let p = &parameters[from..to];
+    let is_fixed = scheme.fixed_steps > 0;
+    let mut slopes = [[R::ZERO; N]; MOST_STAGES];
     (*t, slopes[0]) = (control.start, f(control.start, *y, p));
     *code =
         if is_finite(*y) && is_finite(slopes[0]) { check_start(control, *y) } else { NOT_FINITE };
@@ -175,8 +177,11 @@ impl RungeKutta {
         times: [R; 2],
         y: &mut impl AsMatrixMut<S, R>,
     ) -> Result<Integration<S, R>> {
-        let (operation, tableau, y) = ("runge-kutta", &self.tableau, y.view_mut());
-        let (space, count) = (y.space().clone(), y.rows());
+        let operation = "runge-kutta";
+        let tableau = &self.tableau;
+        let y = y.view_mut();
+        let space = y.space().clone();
+        let count = y.rows();
         let (fixed_steps, order) = match (self.fixed_steps, tableau.embedded_order()) {
             (Some(count), _) => {
                 ensure!(
@@ -200,8 +205,8 @@ impl RungeKutta {
         let ends_at_its_result = tableau.ends_at_its_result();
         let scheme =
             Scheme { stages: tableau.stages(), power: order + 1, fixed_steps, ends_at_its_result };
-        let (control, empty) =
-            (self.options.control::<R, N>(operation, times)?, Vector::zeros(&space, 0)?);
+        let control = self.options.control::<R, N>(operation, times)?;
+        let empty = Vector::zeros(&space, 0)?;
         let (parameters, rows) = parameters.flat(operation, count, &empty)?;
         let table = Vector::from_vec(&space, tableau.table())?;
         let mut ends = Integration::new(operation, &space, count)?;

@@ -25,7 +25,8 @@ pub(super) fn first_sizes<R: Real, const N: usize>(
     p: &[R],
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
 ) -> [R; N] {
-    let (millionth, mut sizes) = (R::from_f64(1e-6), y);
+    let millionth = R::from_f64(1e-6);
+    let mut sizes = y;
     if !control.follows_scale {
         return sizes;
     }
@@ -55,8 +56,10 @@ fn rounding_noise<R: Real, const N: usize>(
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
 ) -> [R; N] {
     const PROBES: usize = 6;
-    let (few, span) = (R::from_f64(16.0), (end - start).abs());
-    let (mut noise, mut largest) = ([R::ZERO; N], R::ZERO);
+    let few = R::from_f64(16.0);
+    let span = (end - start).abs();
+    let mut noise = [R::ZERO; N];
+    let mut largest = R::ZERO;
     for probe in 0..PROBES {
         let mut moved = y;
         for k in 0..N {

@@ -26,7 +26,8 @@ pub struct Tableau {
 }
 
 fn ensure_weights(name: &str, weights: &[f64], stages: usize) -> Result<()> {
-    let (len, sum) = (weights.len(), weights.iter().sum::<f64>());
+    let len = weights.len();
+    let sum = weights.iter().sum::<f64>();
     ensure!(len == stages, Shape, "tableau: there are {len} {name} for {stages} stages");
     ensure!((sum - 1.0).abs() < 1e-10, InvalidArgument, "tableau: the {name} sum to {sum}, not 1");
     Ok(())

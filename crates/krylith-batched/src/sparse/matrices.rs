@@ -26,7 +26,8 @@ impl<S: Space, T: Scalar, I: Index> SparseBatch<S, T, I> {
 
     /// `values_mut` lets the values be replaced, so each call asks this.
     pub(super) fn ensure_whole(&self, operation: &str) -> Result<()> {
-        let (values, entries) = (&self.values, self.graph.nnz());
+        let values = &self.values;
+        let entries = self.graph.nnz();
         ensure!(
             values.shape() == (entries, 1),
             Shape,

@@ -67,7 +67,8 @@ macro_rules! kernels {
             ([statuses, iterations], residuals): ([Stack<u32>; 2], Stack<T::Real>),
         ) {
             let (slot, crew) = crew_of(item, crews);
-            let (problem, work) = (first + slot, panel_of(work, slot));
+            let problem = first + slot;
+            let work = panel_of(work, slot);
             let (values, b, x) = (panel_of(values, problem), panel_of(b, problem), panel_of(x, problem));
             let system = System { pattern, values, x, work };
             // SAFETY: see the parent module.
@@ -169,21 +170,25 @@ impl SparseSolver {
         b: &Batch<S, T>,
         x: &mut Batch<S, T>,
     ) -> Result<Reports<S, T>> {
-        let (space, count, n) = (b.space(), b.count(), a.graph().rows());
+        let space = b.space();
+        let count = b.count();
+        let n = a.graph().rows();
         a.ensure_whole("solve").and(ensure_square("solve", a.graph().shape()))?;
         a.values().ensure_partner("solve", ("b", b), (n, 1))?;
         a.values().ensure_partner("solve", ("x", x), (n, 1))?;
         let settings = self.settings::<T>(n)?;
         let len = krylov::workspace(self.method, n, settings.restart);
         let slots = problems_at_once(space, len.saturating_mul(size_of::<T>())).min(count.max(1));
-        let (mut work, mut statuses) =
-            (Batch::zeros(space, slots, (len, 1))?, Statuses::new("solve", space, count)?);
+        let mut work = Batch::zeros(space, slots, (len, 1))?;
+        let mut statuses = Statuses::new("solve", space, count)?;
         let (mut iterations, mut residuals) = (b.companion((1, 1))?, b.companion((1, 1))?);
         for first in (0..count).step_by(slots) {
             let operands = [a.values().stack(), b.stack(), x.stack_mut(), work.stack_mut()];
             let outputs =
                 ([statuses.codes.stack_mut(), iterations.stack_mut()], residuals.stack_mut());
-            let (crews, pattern, count) = (a.crews(), a.pattern(), slots.min(count - first));
+            let crews = a.crews();
+            let pattern = a.pattern();
+            let count = slots.min(count - first);
             macro_rules! launch {
                 ($kernel:ident) => {
                     crews.launch(

@@ -74,10 +74,8 @@ impl<T: Scalar, I: Index> Problem<T, I> {
     fn new(a: CrsMatrix<AnySpace, T, I>) -> Result<Self> {
         let side = |op: Op| {
             let (rows, cols) = op.shape(a.shape());
-            let (x, mut y) = (
-                Vector::from_fn(a.space(), cols, |i| Stream::new(1).scalar(i as u64))?,
-                Vector::zeros(a.space(), rows)?,
-            );
+            let x = Vector::from_fn(a.space(), cols, |i| Stream::new(1).scalar(i as u64))?;
+            let mut y = Vector::zeros(a.space(), rows)?;
             spmv(T::ONE, op, &a, &x, T::ZERO, &mut y).map(|()| (op, x, y))
         };
         Ok(Self { sides: [side(Op::Plain)?, side(Op::Transpose)?], a })
@@ -106,13 +104,14 @@ impl<T: Scalar, I: Index> Problem<T, I> {
             }
             Ok::<_, Error>(())
         };
-        let (a, scalar) = (self.a.to_space(space)?, size_of::<T>());
+        let a = self.a.to_space(space)?;
+        let scalar = size_of::<T>();
         let bytes =
             (a.rows() + 1 + a.nnz()) * size_of::<I>() + (a.nnz() + a.rows() + a.cols()) * scalar;
         let names = [["spmv", "planned spmv"], ["transposed spmv", "planned transposed spmv"]];
         for ((op, x, expected), [unplanned, planned]) in self.sides.iter().zip(names) {
-            let (x, expected, plan) =
-                (x.to_space(space)?, expected.to_space(space)?, SpmvPlan::new(*op, &a)?);
+            let (x, expected) = (x.to_space(space)?, expected.to_space(space)?);
+            let plan = SpmvPlan::new(*op, &a)?;
             let mut y = expected.zeros_like()?;
             for (operation, plan) in [(unplanned, None), (planned, Some(&plan))] {
                 let multiply = |y: &mut Vector<_, T>| match plan {
@@ -121,8 +120,8 @@ impl<T: Scalar, I: Index> Problem<T, I> {
                 };
                 multiply(&mut y).and_then(|()| blas1::axpy(-T::ONE, &expected, &mut y))?;
                 // Rounding is relative to the terms, which may cancel.
-                let (difference, size) =
-                    (blas1::norm_inf(&y)?.to_f64(), blas1::norm1(&a.values())?.to_f64());
+                let difference = blas1::norm_inf(&y)?.to_f64();
+                let size = blas1::norm1(&a.values())?.to_f64();
                 if size.is_finite() && (difference.is_nan() || difference > 1e-10 * size) {
                     return Err(Error::new(
                         ErrorKind::Vendor,
@@ -148,7 +147,8 @@ struct Contest {
 impl Contest {
     /// The providers to try on a space, each with the policy that has it run.
     fn providers(&self, space: &AnySpace) -> Vec<(&'static str, Vendors)> {
-        let (wishes, off) = (self.vendors.unwrap_or_default(), Vendors::all(Policy::Off));
+        let wishes = self.vendors.unwrap_or_default();
+        let off = Vendors::all(Policy::Off);
         let base = if wishes.may_vary() { off.unrepeatable() } else { off };
         let vendors = space
             .vendors()

@@ -189,12 +189,10 @@ impl Compare {
         // A matrix that cannot be read does not cost the others their results.
         let mut tried = Vec::new();
         for path in &self.matrices {
-            let (matrix, rows) = (
-                path.to_string_lossy(),
-                loader
-                    .open_one_of_several(path)
-                    .and_then(|source| loader.load(source, false, self)),
-            );
+            let matrix = path.to_string_lossy();
+            let rows = loader
+                .open_one_of_several(path)
+                .and_then(|source| loader.load(source, false, self));
             match &rows {
                 Ok(_) if self.json => {}
                 Ok(rows) => print_table(&matrix, rows)?,

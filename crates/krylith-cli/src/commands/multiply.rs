@@ -96,7 +96,8 @@ impl<S: Space> Job<S> for Product<'_> {
     type Output = ();
 
     fn run<T: Scalar, I: Index>(self, a: CrsMatrix<S, T, I>) -> Result<()> {
-        let (command, space) = (self.command, a.space().clone());
+        let command = self.command;
+        let space = a.space().clone();
         match self.b {
             Source::Gallery(name) => {
                 command.write_sparse(&self.writer, a, io::generate(&space, &name)?)
@@ -105,8 +106,8 @@ impl<S: Space> Job<S> for Product<'_> {
                 command.write_sparse(&self.writer, a, b.sparse(&space)?)
             }
             Source::File(b) => {
-                let (shape, b) =
-                    (command.checked_shape(a.shape(), b.header().shape)?, b.dense::<S, T>(&space)?);
+                let shape = command.checked_shape(a.shape(), b.header().shape)?;
+                let b = b.dense::<S, T>(&space)?;
                 let mut c = Matrix::zeros(&space, shape, b.layout())?;
                 spmm(T::ONE, command.op(), &a, &b, T::ZERO, &mut c)?;
                 self.writer.dense(output::destination(&command.out), &c)

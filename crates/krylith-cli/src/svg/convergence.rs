@@ -70,7 +70,9 @@ impl Chart {
     }
 
     fn axes(&self, picture: &mut Picture, rtol: f64) {
-        let (left, (width, height), [low, high]) = (CORNER.0, SIZE, self.exponents);
+        let left = CORNER.0;
+        let (width, height) = SIZE;
+        let [low, high] = self.exponents;
         let (right, bottom) = (left + width, self.top + height);
         for power in (low as i32..=high as i32).rev().step_by(tick_step((high - low) as usize)) {
             let y = self.y(power.into());

@@ -25,7 +25,8 @@ fn in_one_pass<S: Space, T: Scalar, I: Index, const N: usize>(
     first: CrsRef<'_, S, T, I>,
     rest: [CrsRef<'_, S, T, I>; N],
 ) -> Result<Option<CrsMatrix<S, T, I>>> {
-    let (space, backend) = (first.space(), first.space().backend());
+    let space = first.space();
+    let backend = first.space().backend();
     if first.nnz() == 0
         || rest.iter().any(|factor| factor.nnz() == 0)
         || backend.prefers_vendor(Operation::Spgemm)?
@@ -105,7 +106,8 @@ impl<S: Space, T: Scalar, I: Index> GalerkinPlan<S, T, I> {
         p: impl Into<CrsRef<'p, S, T, I>>,
         c: &mut CrsMatrix<S, T, I>,
     ) -> Result<()> {
-        let (r, a, p, [of_a, of_p]) = (r.into(), a.into(), p.into(), self.inner.stamps());
+        let (r, a, p) = (r.into(), a.into(), p.into());
+        let [of_a, of_p] = self.inner.stamps();
         let factors = [
             ("R", r.graph(), self.outer.stamps()[0]),
             ("A", a.graph(), of_a),
@@ -143,7 +145,8 @@ fn iteration_row<T: Scalar, I: Index>(
     a: &Crs<T, I>,
     omega: T,
 ) {
-    let (i, factor) = (team.index(), omega * *weight);
+    let i = team.index();
+    let factor = omega * *weight;
     let (columns, values) = (a.columns(i), a.values(i));
     team.update(0..columns.len(), row, |k, value| {
         let term = if omega == T::ZERO { T::ZERO } else { factor * values[k] };

@@ -19,7 +19,8 @@ use crate::{
 };
 
 fn check_terms<S: Space, I: Index>(a: GraphRef<'_, S, I>, b: GraphRef<'_, S, I>) -> Result<()> {
-    let ((m, n), (p, q)) = (a.shape, b.shape);
+    let (m, n) = a.shape;
+    let (p, q) = b.shape;
     ensure!((m, n) == (p, q), Shape, "spadd: A is {m}×{n}, but B is {p}×{q}");
     a.space.backend().ensure_shares_memory(b.space.backend(), "spadd")
 }
@@ -53,7 +54,8 @@ pub fn spadd<'a, 'b, S: Space, T: Scalar, I: Index>(
 ) -> Result<CrsMatrix<S, T, I>> {
     let (a, b) = (a.into(), b.into());
     check_terms(a.graph(), b.graph())?;
-    let (space, terms) = (a.space(), [(alpha, a.args()), (beta, b.args())]);
+    let space = a.space();
+    let terms = [(alpha, a.args()), (beta, b.args())];
     if terms.iter().all(|(factor, matrix)| *factor != T::ZERO && !matrix.values.is_empty())
         && let Some(made) = space
             .backend()
@@ -91,7 +93,8 @@ fn place_entries<I: Index>(
     unshared: &[I],
 ) {
     let i = team.index();
-    let (ours, theirs, first_a, first_b) = (a.columns(i), b.columns(i), a.start(i), b.start(i));
+    let (ours, theirs) = (a.columns(i), b.columns(i));
+    let (first_a, first_b) = (a.start(i), b.start(i));
     team.for_each(0..ours.len(), |k| {
         let place =
             first_a + k + unshared[first_b + count_below(theirs, ours[k].to_usize())].to_usize();
@@ -173,8 +176,8 @@ impl<S: Space, T: Scalar, I: Index> SpaddPlan<S, T, I> {
             && let Some((provider, (graph, state))) =
                 a.space.backend().try_dispatch(Operation::SpaddPlan, plan)?
         {
-            let (graph, numeric) =
-                (CrsGraph::adopt(a.space, graph)?, Numeric::Provided(provider, state));
+            let graph = CrsGraph::adopt(a.space, graph)?;
+            let numeric = Numeric::Provided(provider, state);
             return Ok(Self { stamps: [a.stamp, b.stamp], graph, numeric });
         }
         Self::native(a, b)
@@ -182,7 +185,9 @@ impl<S: Space, T: Scalar, I: Index> SpaddPlan<S, T, I> {
 
     /// The plan for two graphs of one shape and space.
     fn native(a: GraphRef<'_, S, I>, b: GraphRef<'_, S, I>) -> Result<Self> {
-        let (space, rows, last) = (a.space, a.rows(), b.nnz());
+        let space = a.space;
+        let rows = a.rows();
+        let last = b.nnz();
         let mut unshared = Vector::<S, I>::zeros(space, last + 1)?;
         let mut flags = unshared.slice_mut(..last)?;
         parallel_for(
@@ -224,8 +229,10 @@ impl<S: Space, T: Scalar, I: Index> SpaddPlan<S, T, I> {
         b: impl Into<CrsRef<'b, S, T, I>>,
         c: &mut CrsMatrix<S, T, I>,
     ) -> Result<()> {
-        let (a, b, space) = (a.into(), b.into(), self.graph.space());
-        let (given, planned) = (c.graph().view(), self.graph.view().stamp);
+        let (a, b) = (a.into(), b.into());
+        let space = self.graph.space();
+        let given = c.graph().view();
+        let planned = self.graph.view().stamp;
         ensure_planned(
             "spadd",
             [

@@ -162,7 +162,8 @@ impl<S: Space, T: Scalar, I: Index> SpgemmPlan<S, T, I> {
         c: &mut CrsMatrix<S, T, I>,
     ) -> Result<()> {
         let [form_a, form_b] = &mut self.forms;
-        let (given, planned) = (c.graph().view(), self.graph.view().stamp);
+        let given = c.graph().view();
+        let planned = self.graph.view().stamp;
         ensure_planned(
             operation,
             [
@@ -174,8 +175,8 @@ impl<S: Space, T: Scalar, I: Index> SpgemmPlan<S, T, I> {
         let Some((provider, state)) = self.numeric.as_ref().filter(|_| self.graph.nnz() > 0) else {
             return Ok(());
         };
-        let (factors, (graph, values)) =
-            ([form_a.of(a)?.args(), form_b.of(b)?.args()], c.parts_mut());
+        let factors = [form_a.of(a)?.args(), form_b.of(b)?.args()];
+        let (graph, values) = c.parts_mut();
         let product = || state.apply(factors, (graph.args(), values.span));
         let outcome = graph.space.backend().observe("planned spgemm", provider, product);
         outcome.or_else(|refusal| {

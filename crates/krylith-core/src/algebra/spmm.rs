@@ -54,7 +54,8 @@ pub fn spmm<S: Space, T: Scalar>(
     beta: T,
     y: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
-    let (a, x, y) = (a.as_crs(), x.view(), y.view_mut());
+    let a = a.as_crs();
+    let (x, y) = (x.view(), y.view_mut());
     check_dense_product("spmm", (op, a.space, a.shape()), x, y.view())?;
     if alpha == T::ZERO || a.nnz() == 0 || x.cols() == 0 {
         return scale(beta, y);

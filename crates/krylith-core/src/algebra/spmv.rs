@@ -66,7 +66,8 @@ pub fn spmv<S: Space, T: Scalar>(
     beta: T,
     y: &mut impl AsVectorMut<S, T>,
 ) -> Result<()> {
-    let (a, x, mut y) = (a.as_crs(), x.view(), y.view_mut());
+    let a = a.as_crs();
+    let (x, mut y) = (x.view(), y.view_mut());
     check_operands(op, a, x, y.view())?;
     if alpha == T::ZERO || a.nnz() == 0 {
         return blas1::scal(beta, &mut y);
@@ -123,7 +124,8 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
             a.space.backend().dispatch::<dyn Spmv<T>, _>(operation, |provider| {
                 Ok((provider.name(), provider.plan(op, a.args)?))
             })?;
-        let (graph_stamp, values_stamp) = (a.graph_stamp, Some(a.values_stamp));
+        let graph_stamp = a.graph_stamp;
+        let values_stamp = Some(a.values_stamp);
         Ok(Self { space: a.space.clone(), op, graph_stamp, values_stamp, provider, state })
     }
 
@@ -156,7 +158,8 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
         beta: T,
         y: &mut impl AsVectorMut<S, T>,
     ) -> Result<()> {
-        let (a, x, mut y) = (a.as_crs(), x.view(), y.view_mut());
+        let a = a.as_crs();
+        let (x, mut y) = (x.view(), y.view_mut());
         self.ensure_current(a)?;
         check_operands(self.op, a, x, y.view())?;
         if alpha == T::ZERO || a.nnz() == 0 {

@@ -18,7 +18,8 @@ const FLAWS: [&str; 3] = ["absent", "zero", "not finite"];
 #[kernel]
 fn diagonal_flaw<T: Scalar, I: Index>(i: usize, offsets: &[I], columns: &[I], values: &[T]) -> u64 {
     let (start, end) = (offsets[i].to_usize(), offsets[i + 1].to_usize());
-    let (position, row) = (start + find(&columns[start..end], i), 3 * i as u64);
+    let position = start + find(&columns[start..end], i);
+    let row = 3 * i as u64;
     if position == end {
         row
     } else if values[position] == T::ZERO {
@@ -131,8 +132,9 @@ pub fn trisolve_columns<S: Space, T: Scalar>(
     b: &impl AsMatrix<S, T>,
     x: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
-    let (form, a, b, mut x) =
-        (TriangleOf { op, triangle, diagonal }, a.as_crs(), b.view(), x.view_mut());
+    let form = TriangleOf { op, triangle, diagonal };
+    let a = a.as_crs();
+    let (b, mut x) = (b.view(), x.view_mut());
     check_operands(a, b, x.view())?;
     check_matrix(form, a)?;
     x.copy_from(&b)?;
@@ -179,7 +181,8 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
         diagonal: Diagonal,
         a: impl AsCrs<S, T>,
     ) -> Result<Self> {
-        let (form, a) = (TriangleOf { op, triangle, diagonal }, a.as_crs());
+        let form = TriangleOf { op, triangle, diagonal };
+        let a = a.as_crs();
         check_matrix(form, a)?;
         let plan = || {
             a.space.backend().dispatch::<dyn Trisolve<T>, _>(Operation::TrisolvePlan, |p| {

@@ -36,7 +36,8 @@ impl<J: SourceIndex> Batch<'_, J> {
             return self.rows.iter().enumerate().for_each(|(k, row)| visit(k, row.to_usize()));
         }
         // Selecting without a branch matters: on shuffled input it could not be predicted.
-        let (mut selected, mut count) = ([0u16; BATCH], 0);
+        let mut selected = [0u16; BATCH];
+        let mut count = 0;
         for (k, row) in self.rows.iter().enumerate() {
             selected[count % BATCH] = k as u16;
             count += usize::from(row.to_usize().wrapping_sub(owned.start) < owned.len());
@@ -57,7 +58,8 @@ pub(super) fn by_row<'a, I: Index, J: SourceIndex, P: Copy + Default + Send + Sy
 ) -> Result<LooseRows<I, P>> {
     let (batches, count) = checked_batches(team, shape, blocks)?;
     ensure_fits::<I>(shape, count)?;
-    let (work, rows) = (Work(count + shape.0), shape.0);
+    let work = Work(count + shape.0);
+    let rows = shape.0;
     let owners = owned_ranges(&batches, rows, team.width().min(batches.len()).max(1));
 
     // `ends[i]` is row i's length, then the place for its next entry, and so at last its end.
@@ -141,7 +143,8 @@ fn checked_batches<'a, J: SourceIndex>(
     (height, width): (usize, usize),
     blocks: impl IntoIterator<Item = (&'a [J], &'a [J])>,
 ) -> Result<(Vec<Batch<'a, J>>, usize)> {
-    let (mut batches, mut count) = (Vec::new(), 0);
+    let mut batches = Vec::new();
+    let mut count = 0;
     for (block, (rows, cols)) in blocks.into_iter().enumerate() {
         let (m, n) = (rows.len(), cols.len());
         ensure!(m == n, Shape, "{m} row indices were given with {n} column indices");

@@ -166,7 +166,8 @@ impl<S: Space> Dirichlet<S> {
         b: &mut impl AsVectorMut<S, T>,
         lifts: bool,
     ) -> Result<()> {
-        let (b, rows) = (b.view_mut(), a.rows());
+        let b = b.view_mut();
+        let rows = a.rows();
         ensure!(
             a.graph().view().stamp == self.graph,
             StalePlan,

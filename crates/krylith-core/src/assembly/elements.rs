@@ -45,8 +45,8 @@ impl<S: Space, I: Index> VectorAssembly<S, I> {
             );
         }
         ensure_fits::<I>((len, 1), indices.len())?;
-        let (backend, zeros) =
-            (space.backend(), alloc::filled(space.backend().team(), indices.len(), J::zeroed())?);
+        let backend = space.backend();
+        let zeros = alloc::filled(space.backend().team(), indices.len(), J::zeroed())?;
         let (offsets, sources) =
             bucket::positions_by_row(backend.team(), (len, 1), indices, &zeros)?.into_lists();
         let (sources, offsets) =
@@ -60,10 +60,11 @@ impl<S: Space, I: Index> VectorAssembly<S, I> {
         values: &impl AsVector<S, T>,
         vector: &mut impl AsVectorMut<S, T>,
     ) -> Result<()> {
-        let (values, mut vector, backend) =
-            (values.view(), vector.view_mut(), self.space.backend());
+        let (values, mut vector) = (values.view(), vector.view_mut());
+        let backend = self.space.backend();
         super::ensure_one_value_each(self.positions, values.len())?;
-        let (len, given) = (self.offsets.span().len() - 1, vector.len());
+        let len = self.offsets.span().len() - 1;
+        let given = vector.len();
         ensure!(
             len == given,
             Shape,
@@ -131,7 +132,8 @@ impl<S: Space, I: Index> ElementAssembly<S, I> {
         per_element: usize,
         connectivity: &[J],
     ) -> Result<Self> {
-        let (len, team) = (connectivity.len(), space.backend().team());
+        let len = connectivity.len();
+        let team = space.backend().team();
         ensure!(per_element > 0, InvalidArgument, "an element has at least one unknown");
         ensure!(
             len.is_multiple_of(per_element),
@@ -139,7 +141,8 @@ impl<S: Space, I: Index> ElementAssembly<S, I> {
             "{len} indices are not whole elements of {per_element}"
         );
         if let Some(k) = first_beyond(connectivity, unknowns) {
-            let (element, index) = (k / per_element, connectivity[k]);
+            let element = k / per_element;
+            let index = connectivity[k];
             bail!(
                 Structure,
                 "element {element} has unknown {index}, and there are {unknowns}; indices start at 0"
@@ -174,7 +177,8 @@ impl<S: Space, I: Index> ElementAssembly<S, I> {
         locals: &'a impl AsMatrix<S, T>,
         width: usize,
     ) -> Result<VectorRef<'a, S, T>> {
-        let (locals, elements) = (locals.view(), self.elements());
+        let locals = locals.view();
+        let elements = self.elements();
         let (rows, cols) = locals.shape();
         ensure!(
             (rows, cols) == (elements, width),

@@ -160,7 +160,8 @@ impl<S: Space, I: Index> Assembly<S, I> {
     }
 
     fn new(space: &S, positions: usize, rows: LooseRows<I, I>) -> Result<Self> {
-        let (backend, team) = (space.backend(), space.backend().team());
+        let backend = space.backend();
+        let team = space.backend().team();
         let mut sorted = rows.sort(team)?;
         let count = sorted.len();
         // Merging the numbers 0, 1, … and keeping the first of each run leaves the runs' starts.
@@ -200,7 +201,8 @@ impl<S: Space, I: Index> Assembly<S, I> {
         values: &impl AsVector<S, T>,
         matrix: &mut CrsMatrix<S, T, I>,
     ) -> Result<()> {
-        let (values, backend) = (values.view(), self.graph.space().backend());
+        let values = values.view();
+        let backend = self.graph.space().backend();
         ensure_one_value_each(self.positions, values.len())?;
         backend.ensure_shares_memory(values.space.backend(), "assemble")?;
         ensure!(

@@ -55,7 +55,8 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
         let rebased = |index: J| index.to_usize().wrapping_sub(base as usize);
         let outside = |k| rebased(columns[k]) >= shape.1;
         if let Some(k) = validate::first_bad(team, columns.len(), columns.len(), outside) {
-            let (first, cols) = (base as usize, shape.1);
+            let first = base as usize;
+            let cols = shape.1;
             let row = offsets.partition_point(|&offset| rebased(offset) <= k) - 1 + first;
             bail!(
                 Structure,
@@ -77,7 +78,8 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
     /// Splits the rows into parts with about as many entries each.
     fn parts(&self) -> Vec<Part> {
         const ENTRIES_PER_PART: usize = 1 << 15;
-        let (rows, count) = (self.shape.0, self.columns.len() / ENTRIES_PER_PART + 1);
+        let rows = self.shape.0;
+        let count = self.columns.len() / ENTRIES_PER_PART + 1;
         let cut = |k| match k == count {
             true => rows,
             false => self.offsets.partition_point(|start| start.to_usize() < k * ENTRIES_PER_PART),
@@ -90,11 +92,13 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
     }
 
     pub(super) fn sort(mut self, team: &(dyn ThreadTeam + 'static)) -> Result<SortedRows<I, P>> {
-        let (parts, work) = (self.parts(), Work(self.columns.len()));
+        let parts = self.parts();
+        let work = Work(self.columns.len());
         let (columns, payload) =
             (Disjoint::new(&mut self.columns), Disjoint::new(&mut self.payload));
         let repeats = team.map(parts, work, |part| {
-            let (mut scratch, mut has_repeats) = (Vec::new(), false);
+            let mut scratch = Vec::new();
+            let mut has_repeats = false;
             for bounds in self.offsets[part.rows.start..=part.rows.end].windows(2) {
                 let row = bounds[0].to_usize()..bounds[1].to_usize();
                 // SAFETY: rows do not overlap, and each is in one part.
@@ -126,7 +130,8 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
         team: &(dyn ThreadTeam + 'static),
         merge: impl Fn(&[P]) -> P + Sync,
     ) {
-        let (parts, work) = (self.parts(), Work(self.columns.len()));
+        let parts = self.parts();
+        let work = Work(self.columns.len());
         let ends = Disjoint::new(&mut self.offsets[1..]);
         let (columns, payload) =
             (Disjoint::new(&mut self.columns), Disjoint::new(&mut self.payload));
@@ -143,7 +148,8 @@ impl<I: Index, P: Copy + Send + Sync> LooseRows<I, P> {
             for end in ends {
                 let row_end = end.to_usize() - entries.start;
                 while read < row_end {
-                    let (column, mut next) = (columns[read], read + 1);
+                    let column = columns[read];
+                    let mut next = read + 1;
                     while next < row_end && columns[next] == column {
                         next += 1;
                     }

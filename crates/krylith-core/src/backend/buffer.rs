@@ -149,7 +149,8 @@ impl<T: Element> Buffer<T> {
             // SAFETY: the array is new, is as long as the span, and is kept only once it is written.
             unsafe {
                 let array = DeviceArray::<T>::uninit(Arc::clone(queue), span.len())?;
-                let (from, to) = (span.as_ptr().cast(), array.start.cast());
+                let from = span.as_ptr().cast();
+                let to = array.start.cast();
                 match queue.import(&**source, from, to, array.bytes()) {
                     Ok(()) => return Ok(Self::Device(array)),
                     Err(Refusal::Failed(error)) => return Err(error),

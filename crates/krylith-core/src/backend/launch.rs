@@ -245,7 +245,8 @@ impl Module {
             let parameter = declare(self);
             self.declare(format!("static_assert(sizeof({parameter}) == {size}, \"as in Rust\");"));
         }
-        let (entry, typed) = (format!("{}_{name}", self.name()), self.members(&members).join(", "));
+        let entry = format!("{}_{name}", self.name());
+        let typed = self.members(&members).join(", ");
         let names = members.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
         let _ = writeln!(
             self.definitions,

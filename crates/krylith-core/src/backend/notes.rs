@@ -26,7 +26,8 @@ impl Notes {
         if let Some(note) = self.get() {
             return Ok(note);
         }
-        let (note, mut list) = (Arc::new(make()?), self.list());
+        let note = Arc::new(make()?);
+        let mut list = self.list();
         if !list.iter().any(|kept| kept.is::<N>()) {
             list.push(note.clone());
         }

@@ -255,7 +255,8 @@ impl<'a, T> From<&'a [T]> for Span<'a, T> {
 impl<'a, T> From<&'a mut [T]> for SpanMut<'a, T> {
     #[inline]
     fn from(slice: &'a mut [T]) -> Self {
-        let (len, start) = (slice.len(), slice.as_mut_ptr());
+        let len = slice.len();
+        let start = slice.as_mut_ptr();
         Self(Span { start, len, on_host: true, borrow: PhantomData }, PhantomData)
     }
 }

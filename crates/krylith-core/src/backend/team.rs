@@ -61,7 +61,8 @@ impl dyn ThreadTeam {
     /// Calls `body` with the start and the elements of each of the [`Blocks`] of `data`.
     #[inline]
     pub fn for_blocks<T: Send>(&self, data: &mut [T], body: impl Fn(usize, &mut [T]) + Sync) {
-        let (blocks, work) = (Blocks::new(data.len()), Work(data.len()));
+        let blocks = Blocks::new(data.len());
+        let work = Work(data.len());
         let data = Disjoint::new(data);
         self.run(blocks.count(), work, &|block| {
             let range = blocks.range(block);
@@ -125,7 +126,8 @@ impl dyn ThreadTeam {
 /// Combines each 32 of `values` in order, and then those totals. There must be at least one.
 fn combine_in_groups<R: Copy>(values: &[R], combine: impl Fn(R, R) -> R) -> R {
     const GROUP: usize = 32;
-    let (mut total, mut group) = (None, values[0]);
+    let mut total = None;
+    let mut group = values[0];
     for k in 1..values.len() {
         if k % GROUP == 0 {
             total = Some(total.map_or(group, |total| combine(total, group)));

@@ -49,7 +49,8 @@ impl<'a> Attempt<'a> {
     ) -> Result<Self> {
         let is_timed = backend.watchers.profiling.load(Relaxed) > 0;
         let started = is_timed.then(|| backend.fence().map(|()| Instant::now())).transpose()?;
-        let (space, declined) = (backend.name(), tracing::field::Empty);
+        let space = backend.name();
+        let declined = tracing::field::Empty;
         let span =
             tracing::debug_span!(target: "krylith", "kernel", space, operation, provider, declined)
                 .entered();
@@ -70,7 +71,8 @@ impl<'a> Attempt<'a> {
             }
             (None, Some(started)) => {
                 self.backend.fence()?;
-                let ((operation, provider), time) = (self.names, started.elapsed());
+                let (operation, provider) = self.names;
+                let time = started.elapsed();
                 self.backend
                     .watchers
                     .profiles()

@@ -203,7 +203,8 @@ pub fn axpys<S: Space, T: Scalar>(
     let mut y = y.view_mut();
     xs.iter().try_for_each(|x| ensure_compatible("axpys", x, &y))?;
     for (alphas, xs) in alphas.chunks(MAX_GROUP).zip(xs.chunks(MAX_GROUP)) {
-        let (mut group, mut count) = ([(T::ZERO, Span::empty()); MAX_GROUP], 0);
+        let mut group = [(T::ZERO, Span::empty()); MAX_GROUP];
+        let mut count = 0;
         for (&alpha, x) in alphas.iter().zip(xs).filter(|(alpha, _)| **alpha != T::ZERO) {
             group[count] = (alpha, matching("axpys", x.view(), y.view())?);
             count += 1;

@@ -38,8 +38,10 @@ pub fn rotg<T: Scalar>(a: T, b: T) -> Rotation<T> {
     let unit = |z: T| larger(z.re().abs(), z.im().abs());
     let over = |z: T, size: T::Real| T::from_parts(z.re() / size, z.im() / size);
     let leader = if (T::IS_COMPLEX && a != T::ZERO) || a.abs() > b.abs() { a } else { b };
-    let (direction, common) = (over(leader, unit(leader)), larger(unit(a), unit(b)));
-    let (phase, a, b) = (over(direction, direction.abs()), over(a, common), over(b, common));
+    let direction = over(leader, unit(leader));
+    let common = larger(unit(a), unit(b));
+    let phase = over(direction, direction.abs());
+    let (a, b) = (over(a, common), over(b, common));
     let length = (a.abs_squared() + b.abs_squared()).sqrt();
     Rotation {
         c: (phase.conj() * over(a, length)).re(),
@@ -89,7 +91,8 @@ pub fn rotmg<R: Real>([d1, d2]: [R; 2], x: R, y: R) -> Result<ModifiedRotation<R
     } else {
         y.abs()
     };
-    let (given, x, y) = (x, x / unit, y / unit);
+    let given = x;
+    let (x, y) = (x / unit, y / unit);
     let (of_x, of_y) = (d1 * x * x, d2 * y * y);
     ensure!(
         of_x.is_finite() && of_y.is_finite(),

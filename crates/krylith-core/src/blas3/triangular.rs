@@ -41,7 +41,8 @@ pub(crate) enum Pivots {
 
 #[kernel]
 fn grade_pivot<T: Scalar>(i: usize, a: &View<T, 2>, least_square: T::Real) -> u8 {
-    let (pivot, square) = (a[[i, i]], a[[i, i]].abs_squared());
+    let pivot = a[[i, i]];
+    let square = a[[i, i]].abs_squared();
     if pivot == T::ZERO || !pivot.is_finite() {
         2
     } else {
@@ -110,7 +111,8 @@ fn apply<S: Space, T: Scalar>(
     a: Triangular<'_, T>,
     b: DenseMut<'_, T>,
 ) -> Result<()> {
-    let ((n, cols), is_lower) = (b.shared().shape(), a.triangle == Triangle::Lower);
+    let (n, cols) = b.shared().shape();
+    let is_lower = a.triangle == Triangle::Lower;
     if n <= SMALL {
         let flags = [is_lower, a.diagonal == Diagonal::Unit, a.matrix.conjugates(), divides];
         let each =
@@ -155,8 +157,8 @@ fn triangular<S: Space, T: Scalar>(
     a: MatrixRef<'_, S, T>,
     b: MatrixMut<'_, S, T>,
 ) -> Result<()> {
-    let (operation, order, (m, n)) =
-        (if divides { Operation::Trsm } else { Operation::Trmm }, a.rows(), b.shape());
+    let operation = if divides { Operation::Trsm } else { Operation::Trmm };
+    let (order, (m, n)) = (a.rows(), b.shape());
     let triangular = checked_triangle(operation.name(), op, triangle, diagonal, a)?;
     // `X·T` is the transpose of `Tᵀ·Xᵀ`.
     let (mut triangular, mut b, word) = match side {

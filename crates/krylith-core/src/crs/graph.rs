@@ -144,9 +144,11 @@ impl<'a, S: Space, I: Index> GraphRef<'a, S, I> {
         offsets: VectorRef<'a, S, I>,
         columns: VectorRef<'a, S, I>,
     ) -> Result<Self> {
-        let (space, backend) = (offsets.space, offsets.space.backend());
+        let space = offsets.space;
+        let backend = offsets.space.backend();
         backend.ensure_shares_memory(columns.space.backend(), "new graph")?;
-        let (offsets, columns) = (offsets.span, columns.span);
+        let offsets = offsets.span;
+        let columns = columns.span;
         let readable = offsets.fetch(backend)?;
         validate::graph::<I, I>(backend.team(), shape, &readable, &columns.fetch(backend)?)?;
         let longest_row = validate::longest_row(backend.team(), &readable);

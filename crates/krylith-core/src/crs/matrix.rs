@@ -80,7 +80,8 @@ fn ensure_values_match<S: Space, T: Scalar, I: Index>(
     graph: GraphRef<'_, S, I>,
     values: VectorRef<'_, S, T>,
 ) -> Result<()> {
-    let (entries, given) = (graph.nnz(), values.len());
+    let entries = graph.nnz();
+    let given = values.len();
     ensure!(
         entries == given,
         Shape,
@@ -245,7 +246,8 @@ impl<'a, S: Space, T: Scalar> AnyCrsRef<'a, S, T> {
 
     /// Overwrites `diagonal` with the entries `A[i, i]`, or zero where they are not stored.
     pub fn diagonal_into(&self, diagonal: &mut impl AsVectorMut<S, T>) -> Result<()> {
-        let (mut diagonal, (rows, cols)) = (diagonal.view_mut(), self.shape());
+        let mut diagonal = diagonal.view_mut();
+        let (rows, cols) = self.shape();
         let len = diagonal.len();
         ensure!(
             len == rows.min(cols),

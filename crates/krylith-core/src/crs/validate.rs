@@ -23,7 +23,8 @@ pub(crate) fn offsets<J: SourceIndex>(
     offsets: &[J],
     entries: usize,
 ) -> Result<()> {
-    let (found, base) = (offsets.len(), base as usize);
+    let found = offsets.len();
+    let base = base as usize;
     ensure!(
         found.checked_sub(1) == Some(rows),
         Structure,

@@ -22,7 +22,8 @@ impl<const N: usize> Axes<N> {
     /// Axes with no gaps.
     pub(super) fn packed(extents: [usize; N], layout: Layout) -> Result<Self> {
         const { assert!(N > 0, "a tensor has at least one index") };
-        let (mut strides, mut len) = ([0; N], 1usize);
+        let mut strides = [0; N];
+        let mut len = 1usize;
         for axis in fastest_first::<N>(layout) {
             (strides[axis], len) = (len, len.saturating_mul(extents[axis]));
         }

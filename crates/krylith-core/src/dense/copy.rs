@@ -49,8 +49,8 @@ impl<S: Space, T: Element, const N: usize> TensorMut<'_, S, T, N> {
                     (to + count % extent * ours, from + count % extent * theirs, count / extent);
             }
             let end = self.span.shared().len();
-            let (source, target) =
-                (source.get(from..source.len()), self.span.reborrow().get(to..end));
+            let source = source.get(from..source.len());
+            let target = self.span.reborrow().get(to..end);
             let (source, mut target) = source.zip(target).ok_or_else(super::vector::outside)?;
             self.space.backend().dispatch::<dyn Movement<T>, _>(
                 NativeOnly("copy"),
@@ -102,7 +102,8 @@ fn copy_tensor<S: Space, D: Space, T: Element, const N: usize>(
     source: TensorRef<'_, S, T, N>,
     mut target: TensorMut<'_, D, T, N>,
 ) -> Result<()> {
-    let (extents, room, layout) = (source.extents(), target.extents(), target.layout());
+    let (extents, room) = (source.extents(), target.extents());
+    let layout = target.layout();
     ensure!(extents == room, Shape, "cannot copy extents {extents:?} into {room:?}");
     if source.space.backend().shares_memory(target.space.backend()) {
         return target.assign(source.span, source.strides());
@@ -161,7 +162,8 @@ impl<'a, T: Element, const N: usize> Mirror<'a, T, N> {
         change: impl FnOnce(&mut [T]) -> R,
     ) -> Result<R> {
         let mut tensor = container.into_tensor_mut();
-        let (layout, space) = (tensor.layout(), tensor.space);
+        let layout = tensor.layout();
+        let space = tensor.space;
         if let Some(elements) =
             tensor.view_mut().packed(layout).and_then(|packed| packed.span.host().ok())
         {
@@ -169,8 +171,8 @@ impl<'a, T: Element, const N: usize> Mirror<'a, T, N> {
         }
         let mut elements = tensor.to_vec(layout)?;
         let result = change(&mut elements);
-        let (changed, axes) =
-            (Vector::from_vec(space, elements)?, Axes::packed(tensor.extents(), layout)?);
+        let changed = Vector::from_vec(space, elements)?;
+        let axes = Axes::packed(tensor.extents(), layout)?;
         tensor.assign(changed.view().span, axes.strides).map(|()| result)
     }
 

@@ -314,19 +314,22 @@ macro_rules! writing_methods {
                 rows: impl RangeBounds<usize>,
                 cols: impl RangeBounds<usize>,
             ) -> Result<MatrixMut<'_, S, T>> {
-                let ((shape, extent), view) = (self.shape.block(rows, cols)?, self.view_mut());
+                let (shape, extent) = self.shape.block(rows, cols)?;
+                let view = self.view_mut();
                 Ok(MatrixMut { span: view.span.get(extent).ok_or_else(outside)?, shape, ..view })
             }
 
             /// Borrows column `j` mutably. It must be contiguous.
             pub fn column_mut(&mut self, j: usize) -> Result<VectorMut<'_, S, T>> {
-                let (extent, view) = (self.shape.contiguous(.., j..=j)?, self.view_mut());
+                let extent = self.shape.contiguous(.., j..=j)?;
+                let view = self.view_mut();
                 Ok(VectorMut::new(view.space, view.span.get(extent).ok_or_else(outside)?))
             }
 
             /// Borrows row `i` mutably. It must be contiguous.
             pub fn row_mut(&mut self, i: usize) -> Result<VectorMut<'_, S, T>> {
-                let (extent, view) = (self.shape.contiguous(i..=i, ..)?, self.view_mut());
+                let extent = self.shape.contiguous(i..=i, ..)?;
+                let view = self.view_mut();
                 Ok(VectorMut::new(view.space, view.span.get(extent).ok_or_else(outside)?))
             }
 

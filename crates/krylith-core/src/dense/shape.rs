@@ -27,7 +27,8 @@ impl Shape {
 
     /// A packed shape over exactly `len` elements.
     pub(super) fn over(shape: (usize, usize), layout: Layout, len: usize) -> Result<Self> {
-        let ((rows, cols), (packed, needed)) = (shape, Self::packed(shape, layout)?);
+        let (rows, cols) = shape;
+        let (packed, needed) = Self::packed(shape, layout)?;
         ensure!(len == needed, Shape, "a {rows}×{cols} matrix has {needed} elements, not {len}");
         Ok(packed)
     }

@@ -278,7 +278,9 @@ macro_rules! reading_methods {
 
         impl<$($lifetime,)? S: Space, T: Element, const N: usize> fmt::Debug for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let (extents, layout, space) = (self.extents(), self.layout(), self.space().name());
+                let extents = self.extents();
+                let layout = self.layout();
+                let space = self.space().name();
                 write!(f, "{extents:?} {layout:?} tensor of {} on {space}", T::NAME)
             }
         }
@@ -375,7 +377,8 @@ conversions! { IntoTensor::into_tensor -> TensorRef:
 
 conversions! { IntoTensorMut::into_tensor_mut -> TensorMut:
     VectorMut<'a, S, T>, 1 => |self| {
-        let (axes, is_distributed) = (line(self.len()), self.communicator().is_some());
+        let axes = line(self.len());
+        let is_distributed = self.communicator().is_some();
         TensorMut { space: self.space, span: self.span, axes, is_distributed }
     };
     MatrixMut<'a, S, T>, 2 => |self| TensorMut { space: self.space, span: self.span, axes: plane(self.shape), is_distributed: false };

@@ -257,7 +257,8 @@ macro_rules! reading_methods {
 
             /// A copy on another space.
             pub fn to_space<D: Space>(&self, space: &D) -> Result<Vector<D, T>> {
-                let (owner, span) = (self.space().backend(), self.view().span);
+                let owner = self.space().backend();
+                let span = self.view().span;
                 let copy = Vector::new(space, Buffer::imported(space.backend(), owner, span)?);
                 Ok(Vector { communicator: self.communicator().cloned(), ..copy })
             }

@@ -26,9 +26,11 @@ fn block_row<T: Scalar, I: Index>(
     (order, conjugates): (usize, bool),
     [alpha, beta]: [T; 2],
 ) {
-    let (columns, first) = (blocks.columns(i / order), blocks.start(i / order));
+    let columns = blocks.columns(i / order);
+    let first = blocks.start(i / order);
     let (across, along) = if positions.is_empty() { (order, 1) } else { (1, order) };
-    let (within, mut sum, mut carried) = (i % order * across, T::ZERO, T::ZERO);
+    let within = i % order * across;
+    let (mut sum, mut carried) = (T::ZERO, T::ZERO);
     let is_long = T::IS_SINGLE && columns.len() * order > RUN;
     for k in 0..columns.len() {
         let block = if positions.is_empty() { first + k } else { positions[first + k].to_usize() };
@@ -53,7 +55,8 @@ fn block_row<T: Scalar, I: Index>(
 /// Whether a row of `A·B` has a block that `C` lacks.
 #[kernel]
 fn lacks_block<I: Index>(team: &mut Team, a: &Graph<I>, b: &Graph<I>, c: &Graph<I>) -> bool {
-    let (inner, stored, mut lacks) = (a.columns(team.index()), c.columns(team.index()), false);
+    let (inner, stored) = (a.columns(team.index()), c.columns(team.index()));
+    let mut lacks = false;
     for k in 0..inner.len() {
         let reached = b.columns(inner[k].to_usize());
         lacks |= team
@@ -83,14 +86,16 @@ fn add_block_products<T: Scalar, I: Index>(
     order: usize,
 ) {
     let i = team.index();
-    let (inner, stored, first_c) = (a.columns(i), c.columns(i), c.start(i));
+    let (inner, stored) = (a.columns(i), c.columns(i));
+    let first_c = c.start(i);
     for k in 0..inner.len() {
-        let (reached, first_b) = (b.columns(inner[k].to_usize()), b.start(inner[k].to_usize()));
+        let reached = b.columns(inner[k].to_usize());
+        let first_b = b.start(inner[k].to_usize());
         team.for_each(0..reached.len() * order, |task| {
             let (e, row) = (task / order, task % order);
             let to = ((first_c + find(stored, reached[e].to_usize())) * order + row) * order;
-            let (left, right) =
-                (((a.start(i) + k) * order + row) * order, (first_b + e) * order * order);
+            let left = ((a.start(i) + k) * order + row) * order;
+            let right = (first_b + e) * order * order;
             for col in 0..order {
                 let is_compensated = T::IS_SINGLE && !rests.is_empty();
                 // SAFETY: `C` has every block that is reached, those of one step are distinct, and a barrier lies between steps.
@@ -156,7 +161,8 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
         beta: T,
         y: &mut impl AsMatrixMut<S, T>,
     ) -> Result<()> {
-        let (space, x, mut y) = (self.space(), x.view(), y.view_mut());
+        let space = self.space();
+        let (x, mut y) = (x.view(), y.view_mut());
         check_dense_product("spmm", (op, space, self.shape()), x, y.view())?;
         let backend = y.space.backend();
         let product = |p: &(dyn BlockProducts<T, I> + 'static)| {
@@ -195,7 +201,8 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
             true => self.transposition().map(|kept| (&kept.graph, kept.positions.view()))?,
             false => (self.graph(), VectorRef::new(space, Span::empty())),
         };
-        let (range, form) = ([y.rows(), y.cols()], (self.block_order(), op.conjugates()));
+        let range = [y.rows(), y.cols()];
+        let form = (self.block_order(), op.conjugates());
         parallel_for(
             space,
             range,
@@ -248,8 +255,8 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
     }
 
     fn check_factor(&self, b: &Self) -> Result<()> {
-        let ((m, n), (p, q), ours, theirs) =
-            (self.shape(), b.shape(), self.block_order(), b.block_order());
+        let ((m, n), (p, q)) = (self.shape(), b.shape());
+        let (ours, theirs) = (self.block_order(), b.block_order());
         ensure!(
             (n, ours) == (p, theirs),
             Shape,
@@ -272,7 +279,8 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
     ///
     /// `C` must store every block of the product.
     unsafe fn add_product(&self, b: &Self, c: &mut Self) -> Result<()> {
-        let (graph, order) = (c.graph().clone(), self.block_order());
+        let graph = c.graph().clone();
+        let order = self.block_order();
         let rests = if self.sums_may_drift()? { c.values().len() } else { 0 };
         let mut rests = Vector::zeros(self.space(), rests)?;
         let add = add_block_products(

@@ -53,7 +53,8 @@ fn fill_blocks<T: Scalar, I: Index>(
     order: usize,
 ) {
     let i = team.index();
-    let (columns, first) = (blocks.columns(i / order), blocks.start(i / order));
+    let columns = blocks.columns(i / order);
+    let first = blocks.start(i / order);
     team.for_each(0..a.columns(i).len(), |k| {
         let j = a.columns(i)[k].to_usize();
         let block = first + find(columns, j / order);
@@ -76,8 +77,10 @@ fn unblock<T: Scalar, I: Index>(
     from: &[T],
     order: usize,
 ) {
-    let (i, len) = (team.index(), columns.len());
-    let (of_blocks, first) = (blocks.columns(i / order), blocks.start(i / order));
+    let i = team.index();
+    let len = columns.len();
+    let of_blocks = blocks.columns(i / order);
+    let first = blocks.start(i / order);
     team.update(0..len, columns, |k, column| {
         *column = I::from_usize(of_blocks[k / order].to_usize() * order + k % order)
     });
@@ -113,7 +116,8 @@ fn value_count<S: Space, I: Index>(graph: &CrsGraph<S, I>, order: usize) -> Resu
 impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
     /// A matrix with `order²` of `values` for each entry of `graph`.
     pub fn new(graph: CrsGraph<S, I>, order: usize, values: Vector<S, T>) -> Result<Self> {
-        let (needed, given) = (value_count(&graph, order)?, values.len());
+        let needed = value_count(&graph, order)?;
+        let given = values.len();
         ensure!(
             needed == given,
             Shape,
@@ -142,7 +146,9 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
     /// Every block in which `a` has an entry, filled up with zeros. `order` must divide both dimensions.
     pub fn from_crs<'a>(a: impl Into<CrsRef<'a, S, T, I>>, order: usize) -> Result<Self> {
         let a = a.into();
-        let (space, (m, n), label) = (a.space(), a.shape(), Operation::ToBlocks.name());
+        let space = a.space();
+        let (m, n) = a.shape();
+        let label = Operation::ToBlocks.name();
         ensure!(
             order > 0 && m % order == 0 && n % order == 0,
             Shape,
@@ -180,7 +186,9 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
 
     /// A copy in row storage, with every element of every block.
     pub fn to_crs(&self) -> Result<CrsMatrix<S, T, I>> {
-        let (space, shape, label) = (self.space(), self.shape(), Operation::FromBlocks.name());
+        let space = self.space();
+        let shape = self.shape();
+        let label = Operation::FromBlocks.name();
         ensure_fits::<I>(shape, self.nnz())?;
         if let Some(made) = offer_conversion(space, Operation::FromBlocks, self.nnz(), |p| {
             p.blocks_to_rows(self.args())
@@ -220,7 +228,8 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
     }
 
     fn transposed(&self, conjugates: bool) -> Result<Self> {
-        let (Transposition { graph, positions }, order) = (self.transposition()?, self.order);
+        let Transposition { graph, positions } = self.transposition()?;
+        let order = self.order;
         let mut result = Self::zeros(graph.clone(), order)?;
         let copy =
             transpose_blocks(&mut result.values, positions, self.values(), order, conjugates);
@@ -300,8 +309,10 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
 
 impl<S: Space, T: Scalar, I: Index> fmt::Debug for BsrMatrix<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ((rows, cols), blocks, order, space) =
-            (self.shape(), self.graph.nnz(), self.order, self.space().name());
+        let (rows, cols) = self.shape();
+        let blocks = self.graph.nnz();
+        let order = self.order;
+        let space = self.space().name();
         write!(
             f,
             "BsrMatrix<{}, {}>({rows}×{cols}, {blocks} blocks of order {order}, on {space})",

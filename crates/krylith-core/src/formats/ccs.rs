@@ -108,7 +108,9 @@ impl<S: Space, T: Scalar, I: Index> CcsMatrix<S, T, I> {
 
 impl<S: Space, T: Scalar, I: Index> fmt::Debug for CcsMatrix<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ((rows, cols), nnz, space) = (self.shape(), self.nnz(), self.space().name());
+        let (rows, cols) = self.shape();
+        let nnz = self.nnz();
+        let space = self.space().name();
         write!(f, "CcsMatrix<{}, {}>({rows}×{cols}, {nnz} entries, on {space})", T::NAME, I::NAME)
     }
 }

@@ -86,8 +86,11 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
     /// A copy of `a`'s entries, row after row.
     pub fn from_crs<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         let a = a.into();
-        let (space, shape, label) = (a.space(), a.shape(), Operation::ToTriplets.name());
-        let (cols, values) = (a.graph().columns().try_clone()?, a.values().try_clone()?);
+        let space = a.space();
+        let shape = a.shape();
+        let label = Operation::ToTriplets.name();
+        let cols = a.graph().columns().try_clone()?;
+        let values = a.values().try_clone()?;
         if let Some(rows) =
             offer_conversion(space, Operation::ToTriplets, a.nnz(), |p| p.row_indices(a.args()))?
         {
@@ -112,7 +115,9 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
 
     /// A copy in row storage. Natively the triplets at one position are added in their given order.
     pub fn to_crs(&self) -> Result<CrsMatrix<S, T, I>> {
-        let (space, len, label) = (self.space(), self.nnz(), Operation::FromTriplets.name());
+        let space = self.space();
+        let len = self.nnz();
+        let label = Operation::FromTriplets.name();
         let [rows, columns] = [&self.rows, &self.cols].map(|indices| indices.view().span);
         let triplets =
             TripletArgs { shape: self.shape, rows, columns, values: self.values.view().span };
@@ -124,8 +129,8 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
             None => self.sorted_order()?,
         };
         let rows = picked(self.rows.view(), order.view())?;
-        let (cols, mut entry_of) =
-            (picked(self.cols.view(), order.view())?, Vector::zeros(space, len + 1)?);
+        let cols = picked(self.cols.view(), order.view())?;
+        let mut entry_of = Vector::zeros(space, len + 1)?;
         let flags = starts_entry(&rows, &cols).label(label);
         let entries =
             parallel_scan(space, len + 1, Sum, Prefix::Exclusive, flags, &mut entry_of)?.to_usize();
@@ -138,8 +143,8 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
             offsets.len(),
             first_of_row(&mut offsets, &rows, &entry_of).label(label),
         )?;
-        let (columns, mut values) =
-            (picked(cols.view(), firsts.slice(..entries)?)?, Vector::zeros(space, entries)?);
+        let columns = picked(cols.view(), firsts.slice(..entries)?)?;
+        let mut values = Vector::zeros(space, entries)?;
         // SAFETY: each entry is a run of positions, by all of which `picked` has gathered without a fault.
         unsafe {
             gather_sums(
@@ -202,7 +207,9 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
 
 impl<S: Space, T: Scalar, I: Index> fmt::Debug for CooMatrix<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ((rows, cols), nnz, space) = (self.shape, self.nnz(), self.space().name());
+        let (rows, cols) = self.shape;
+        let nnz = self.nnz();
+        let space = self.space().name();
         write!(f, "CooMatrix<{}, {}>({rows}×{cols}, {nnz} triplets, on {space})", T::NAME, I::NAME)
     }
 }

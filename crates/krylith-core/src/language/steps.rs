@@ -40,7 +40,8 @@ pub fn reversed<I: Integer>(steps: impl Into<Steps<I>>) -> Steps<I> {
 
 #[inline(always)]
 pub fn stepping<I: Integer>(steps: impl Into<Steps<I>>, step: usize) -> Checked<Steps<I>> {
-    let (Steps { current, stride, further }, step) = (steps.into(), step as u64);
+    let Steps { current, stride, further } = steps.into();
+    let step = step as u64;
     Cause::Step.unless(step != 0)?;
     Ok(Steps {
         current,

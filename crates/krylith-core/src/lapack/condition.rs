@@ -72,7 +72,8 @@ fn least_singular_value(order: usize, l: Lower<'_>) -> f64 {
 
 /// The diagonal of a matrix with no gaps, which is square or tall.
 pub(super) fn diagonal<S: Space, T: Scalar>(a: &Matrix<S, T>) -> Result<Vec<T>> {
-    let (elements, stride) = (a.elements().view(), a.rows() + 1);
+    let elements = a.elements().view();
+    let stride = a.rows() + 1;
     MatrixRef::from_vector(elements, (1, a.cols()), Layout::ColMajor, stride)?
         .to_vec(Layout::ColMajor)
 }
@@ -90,7 +91,8 @@ fn has_suspect_pivot<S: Space, T: Scalar>(factors: &Matrix<S, T>, norm: f64) -> 
 fn on_host<S: Space, T: Scalar>(
     a: MatrixRef<'_, S, T>,
 ) -> Result<impl Fn(usize, usize) -> Complex64 + use<S, T>> {
-    let (order, elements) = (a.rows(), a.to_vec(Layout::ColMajor)?);
+    let order = a.rows();
+    let elements = a.to_vec(Layout::ColMajor)?;
     Ok(move |i: usize, j: usize| {
         let element = elements[i + j * order];
         Complex64::new(element.re().to_f64(), element.im().to_f64())

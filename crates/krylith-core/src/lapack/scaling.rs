@@ -19,7 +19,8 @@ fn scale_columns<S: Space, T: Scalar>(
     factor: impl Fn(usize) -> f64 + Sync,
     parts: Parts,
 ) -> Result<()> {
-    let (space, range) = (a.space().clone(), [a.rows(), a.cols()]);
+    let space = a.space().clone();
+    let range = [a.rows(), a.cols()];
     let factors = Vector::from_fn(&space, a.cols(), |j| T::Real::from_f64(factor(j)))?;
     parallel_for(&space, range, scale_parts(a, &factors, parts).label("scale columns"))
 }

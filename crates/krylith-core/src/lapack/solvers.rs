@@ -100,10 +100,12 @@ impl<S: Space, T: Scalar> Lu<S, T> {
 
     /// `X = op(A)⁻¹·X`. It briefly holds a copy of `X`.
     pub fn solve_columns_in_place(&self, op: Op, x: &mut impl AsMatrixMut<S, T>) -> Result<()> {
-        let (mut x, space) = (x.view_mut(), self.factors.space());
+        let mut x = x.view_mut();
+        let space = self.factors.space();
         check_sides("lu", space, self.factors.shape(), x.view())?;
         ensure_regular("lu", self.is_singular)?;
-        let (mut copy, range) = (x.to_layout(x.layout())?, [x.rows(), x.cols()]);
+        let mut copy = x.to_layout(x.layout())?;
+        let range = [x.rows(), x.cols()];
         let divide = |(triangle, diagonal), x: &mut MatrixMut<'_, S, T>| {
             trsm(T::ONE, Side::Left, op, triangle, diagonal, &self.factors, x)
         };
@@ -182,7 +184,8 @@ impl<S: Space, T: Scalar> Qr<S, T> {
     pub fn new(a: &impl AsMatrix<S, T>) -> Result<Self> {
         let a = a.view();
         ensure_finite("qr", a, WHOLE)?;
-        let (mut work, inner) = (packed(Op::Plain, a, WHOLE)?, a.rows().min(a.cols()));
+        let mut work = packed(Op::Plain, a, WHOLE)?;
+        let inner = a.rows().min(a.cols());
         let mut q = Matrix::zeros(a.space(), (a.rows(), inner), Layout::ColMajor)?;
         let has_dependent_columns = by_unit_columns(&mut work, |a| {
             factorise(Operation::Qr, a, (), |provider, a| provider.qr(a, operand(&mut q)))?;
@@ -215,7 +218,8 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         b: &impl AsMatrix<S, T>,
         x: &mut impl AsMatrixMut<S, T>,
     ) -> Result<()> {
-        let (b, (m, n)) = (b.view(), (self.q.rows(), self.r.cols()));
+        let b = b.view();
+        let (m, n) = (self.q.rows(), self.r.cols());
         ensure!(
             m >= n,
             Shape,
@@ -228,7 +232,8 @@ impl<S: Space, T: Scalar> Qr<S, T> {
             Singular,
             "qr: the columns are dependent to working precision; use an SVD"
         );
-        let (wanted, (p, q)) = (b.cols(), x.view().shape());
+        let wanted = b.cols();
+        let (p, q) = x.view().shape();
         ensure!((p, q) == (n, wanted), Shape, "qr: the solution is {n}×{wanted}, but x is {p}×{q}");
         gemm(T::ONE, Op::Adjoint, &self.q, Op::Plain, &b, T::ZERO, x)?;
         trsm(T::ONE, Side::Left, Op::Plain, Triangle::Upper, Diagonal::Stored, &self.r, x)
@@ -241,11 +246,11 @@ pub fn trtri<S: Space, T: Scalar>(
     diagonal: Diagonal,
     a: &mut impl AsMatrixMut<S, T>,
 ) -> Result<()> {
-    let (a, parts) = (
-        a.view_mut(),
-        [triangle == Triangle::Lower, diagonal == Diagonal::Stored, triangle == Triangle::Upper],
-    );
-    let (mut work, n) = (square("trtri", a.view(), parts)?, a.rows());
+    let a = a.view_mut();
+    let parts =
+        [triangle == Triangle::Lower, diagonal == Diagonal::Stored, triangle == Triangle::Upper];
+    let mut work = square("trtri", a.view(), parts)?;
+    let n = a.rows();
     ensure_invertible("trtri", diagonal, work.view())?;
     factorise(Operation::Trtri, &mut work, (), |provider, a| {
         provider.trtri(triangle, diagonal, a)

@@ -93,8 +93,8 @@ impl<S: Space, T: Scalar> HermitianEigen<S, T> {
     }
 
     fn find(a: MatrixRef<'_, S, T>, wants_vectors: bool) -> Result<Self> {
-        let (mut vectors, mut values) =
-            (hermitian("eigen", a)?, Vector::zeros(a.space(), a.rows())?);
+        let mut vectors = hermitian("eigen", a)?;
+        let mut values = Vector::zeros(a.space(), a.rows())?;
         let converged = by_unit_matrix(&mut vectors, &mut values, |a, values| {
             factorise(Operation::Eigen, a, true, |provider, a| {
                 provider.eigen(a, values.view_mut().span, wants_vectors)

@@ -9,7 +9,8 @@ use crate::{
 };
 
 pub(super) fn vectors<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ([a, b, c, d], alpha) = (samples::<T>()[0], number(2.0, 1.0));
+    let [a, b, c, d] = samples::<T>()[0];
+    let alpha = number(2.0, 1.0);
     let (x, mut y) = (Vector::from_slice(space, &[a, b])?, Vector::from_slice(space, &[c, d])?);
     expect("dot", &[blas1::dot(&x, &y)?], &[a.conj() * c + b.conj() * d])?;
     expect("dot_unconjugated", &[blas1::dot_unconjugated(&x, &y)?], &[a * c + b * d])?;
@@ -20,7 +21,9 @@ pub(super) fn vectors<T: Scalar>(space: &DynSpace) -> Result<()> {
 }
 
 pub(super) fn exchanges<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ([a, b, c, d], cosine, sine) = (samples::<T>()[0], T::from_f64(3.0), number::<T>(2.0, 1.0));
+    let [a, b, c, d] = samples::<T>()[0];
+    let cosine = T::from_f64(3.0);
+    let sine = number::<T>(2.0, 1.0);
     let (mut x, mut y) = (Vector::from_slice(space, &[a, b])?, Vector::from_slice(space, &[c, d])?);
     let place = space.ask::<dyn Blas1<T>, _>(|p| p.iamax(x.view().span))?;
     expect("iamax", &[place.map_or(1.0, |place| place as f64)], &[1.0])?;
@@ -66,10 +69,13 @@ fn lower_adjoint<T: Scalar>(a: &Matrix<DynSpace, T>) -> Triangular<'_, T> {
 }
 
 pub(super) fn level2<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ([a @ [p, _, q, r], [u, v, ..]], alpha) = (samples::<T>(), number::<T>(2.0, 1.0));
-    let (mut stored, x) = (matrix(space, a)?, Vector::from_slice(space, &[u, v])?);
+    let [a @ [p, _, q, r], [u, v, ..]] = samples::<T>();
+    let alpha = number::<T>(2.0, 1.0);
+    let mut stored = matrix(space, a)?;
+    let x = Vector::from_slice(space, &[u, v])?;
     let mut y = Vector::from_slice(space, &[T::from_f64(f64::NAN); 2])?;
-    let (given, x) = (stored.view().operand(Op::Adjoint), x.view().span);
+    let given = stored.view().operand(Op::Adjoint);
+    let x = x.view().span;
     space.ask::<dyn Blas2<T>, _>(|p| p.gemv(alpha, given, x, T::ZERO, y.view_mut().span))?;
     let [s, t, ..] = times(adjoint(a), [alpha * u, alpha * v, T::ZERO, T::ZERO]);
     expect("gemv", &y.to_vec()?, &[s, t])?;
@@ -86,10 +92,12 @@ pub(super) fn level2<T: Scalar>(space: &DynSpace) -> Result<()> {
 }
 
 pub(super) fn level3<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ([a @ [p, _, q, r], b], alpha) = (samples::<T>(), number::<T>(2.0, 1.0));
+    let [a @ [p, _, q, r], b] = samples::<T>();
+    let alpha = number::<T>(2.0, 1.0);
     let (left, right) = (matrix(space, a)?, matrix(space, b)?);
     let factors = [left.view().operand(Op::Adjoint), right.view().operand(Op::Plain)];
-    let (mut c, scaled) = (matrix(space, [T::from_f64(f64::NAN); 4])?, b.map(|b| alpha * b));
+    let mut c = matrix(space, [T::from_f64(f64::NAN); 4])?;
+    let scaled = b.map(|b| alpha * b);
     space.ask::<dyn Blas3<T>, _>(|p| p.gemm(alpha, factors, T::ZERO, operand(&mut c)))?;
     expect("gemm", &elements(c)?, &times(adjoint(a), scaled))?;
 
@@ -105,15 +113,19 @@ pub(super) fn level3<T: Scalar>(space: &DynSpace) -> Result<()> {
 }
 
 pub(super) fn factorisations<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let (a, zero, one) = (samples::<T>()[0], T::ZERO, T::ONE);
-    let (hermitian, blank) = (times(a, adjoint(a)), || matrix(space, [zero; 4]));
+    let a = samples::<T>()[0];
+    let (zero, one) = (T::ZERO, T::ONE);
+    let hermitian = times(a, adjoint(a));
+    let blank = || matrix(space, [zero; 4]);
     let as_diagonal = |values: Vector<DynSpace, T::Real>| {
         values.into_vec().map(|found| [T::from_real(found[0]), zero, zero, T::from_real(found[1])])
     };
 
-    let (mut work, mut rows) = (matrix(space, a)?, [0; 2]);
+    let mut work = matrix(space, a)?;
+    let mut rows = [0; 2];
     space.ask::<dyn Lapack<T>, _>(|p| p.lu(operand(&mut work), &mut rows))?;
-    let ([p, l, q, r], [first, second]) = (elements(work)?, rows.map(|row| row as usize));
+    let [p, l, q, r] = elements(work)?;
+    let [first, second] = rows.map(|row| row as usize);
     let permuted = [a[first], a[second], a[first + 2], a[second + 2]];
     expect("lu", &times([one, l, zero, one], [p, zero, q, r]), &permuted)?;
 
@@ -128,20 +140,22 @@ pub(super) fn factorisations<T: Scalar>(space: &DynSpace) -> Result<()> {
     })?;
     expect("trtri", &times(l, elements(work)?), &[one, zero, zero, one])?;
 
-    let (mut work, mut q) = (matrix(space, a)?, blank()?);
+    let mut work = matrix(space, a)?;
+    let mut q = blank()?;
     space.ask::<dyn Lapack<T>, _>(|p| p.qr(operand(&mut work), operand(&mut q)))?;
     let r = elements(work).map(|[p, _, q, r]| [p, zero, q, r])?;
     expect("qr", &times(elements(q)?, r), &a)?;
 
-    let (mut work, mut u, mut vh) = (matrix(space, a)?, blank()?, blank()?);
+    let mut work = matrix(space, a)?;
+    let (mut u, mut vh) = (blank()?, blank()?);
     let mut values = Vector::from_slice(space, &[T::Real::ZERO; 2])?;
     space.ask::<dyn Lapack<T>, _>(|p| {
         p.svd(operand(&mut work), values.view_mut().span, Some([operand(&mut u), operand(&mut vh)]))
     })?;
     expect("svd", &times(times(elements(u)?, as_diagonal(values)?), elements(vh)?), &a)?;
 
-    let (mut work, mut values) =
-        (matrix(space, hermitian)?, Vector::from_slice(space, &[T::Real::ZERO; 2])?);
+    let mut work = matrix(space, hermitian)?;
+    let mut values = Vector::from_slice(space, &[T::Real::ZERO; 2])?;
     space.ask::<dyn Lapack<T>, _>(|p| p.eigen(operand(&mut work), values.view_mut().span, true))?;
     let v = elements(work)?;
     expect("eigen", &times(times(v, as_diagonal(values)?), adjoint(v)), &hermitian)

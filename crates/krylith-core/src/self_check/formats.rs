@@ -23,10 +23,12 @@ fn nan<T: Scalar>() -> T {
 }
 
 pub(super) fn block_spmv<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ([block, x], alpha) = (samples::<T>(), number::<T>(2.0, 1.0));
+    let [block, x] = samples::<T>();
+    let alpha = number::<T>(2.0, 1.0);
     let graph = CrsGraph::from_parts(space, (2, 2), vec![0, 1, 1], vec![1])?;
     let a = BsrMatrix::new(graph, 2, Vector::from_slice(space, &by_rows(block))?)?;
-    let (given, mut y) = (Vector::from_slice(space, &x)?, Vector::from_slice(space, &[nan(); 4])?);
+    let given = Vector::from_slice(space, &x)?;
+    let mut y = Vector::from_slice(space, &[nan(); 4])?;
     let ran = space.ask::<dyn BlockProducts<T, i32>, _>(|p| {
         p.block_spmv(alpha, (Op::Plain, a.args()), given.view().span, T::ZERO, y.view_mut().span)
     })?;
@@ -35,9 +37,11 @@ pub(super) fn block_spmv<T: Scalar>(space: &DynSpace) -> Result<()> {
 }
 
 pub(super) fn block_spmm<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ([block, x], alpha) = (samples::<T>(), number::<T>(2.0, 1.0));
-    let (a, given, mut y) =
-        (one_block(space, block)?, matrix(space, x)?, matrix(space, [nan(); 4])?);
+    let [block, x] = samples::<T>();
+    let alpha = number::<T>(2.0, 1.0);
+    let a = one_block(space, block)?;
+    let given = matrix(space, x)?;
+    let mut y = matrix(space, [nan(); 4])?;
     let ran = space.ask::<dyn BlockProducts<T, i32>, _>(|p| {
         let x = given.view().operand(Op::Plain);
         p.block_spmm(alpha, (Op::Plain, a.args()), x, T::ZERO, operand(&mut y))
@@ -65,7 +69,8 @@ pub(super) fn block_conversions<T: Scalar>(space: &DynSpace) -> Result<()> {
 }
 
 pub(super) fn dense_conversions<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ((a, dense), mut spread) = (upper::<T>(space)?, matrix(space, [T::ZERO; 4])?);
+    let (a, dense) = upper::<T>(space)?;
+    let mut spread = matrix(space, [T::ZERO; 4])?;
     let ran = space.ask::<dyn Conversions<T, i32>, _>(|p| {
         p.rows_to_dense(a.view().args(), operand(&mut spread))
     })?;
@@ -95,8 +100,8 @@ pub(super) fn triplet_conversions<T: Scalar>(space: &DynSpace) -> Result<()> {
     let indices = |all: [i32; 4]| Vector::from_slice(space, &all);
     let (rows, columns) = (indices([0, 1, 0, 0])?, indices([1, 1, 0, 1])?);
     let values = Vector::from_slice(space, &[q, r, p, q])?;
-    let ([rows, columns], values) =
-        ([&rows, &columns].map(|all| all.view().span), values.view().span);
+    let [rows, columns] = [&rows, &columns].map(|all| all.view().span);
+    let values = values.view().span;
     let triplets = TripletArgs { shape: (2, 2), rows, columns, values };
     match space.ask::<dyn Conversions<T, i32>, _>(|p| p.triplets_to_rows(triplets))? {
         Some(FromTriplets::Order(order)) => {

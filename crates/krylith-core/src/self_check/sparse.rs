@@ -18,7 +18,8 @@ pub(super) fn upper<T: Scalar>(space: &DynSpace) -> Result<(CrsMatrix<DynSpace, 
 
 pub(super) fn spmv<T: Scalar>(space: &DynSpace) -> Result<()> {
     // [p q; 0 r], with a row of nothing below.
-    let ([[p, _, q, r], [u, v, ..]], alpha) = (samples::<T>(), number::<T>(2.0, 1.0));
+    let [[p, _, q, r], [u, v, ..]] = samples::<T>();
+    let alpha = number::<T>(2.0, 1.0);
     let a = CrsMatrix::<_, T, i32>::from_parts(
         space,
         (3, 2),
@@ -26,10 +27,8 @@ pub(super) fn spmv<T: Scalar>(space: &DynSpace) -> Result<()> {
         vec![0, 1, 1],
         vec![p, q, r],
     )?;
-    let (x, mut y) = (
-        Vector::from_slice(space, &[u, v])?,
-        Vector::from_slice(space, &[T::from_f64(f64::NAN); 3])?,
-    );
+    let x = Vector::from_slice(space, &[u, v])?;
+    let mut y = Vector::from_slice(space, &[T::from_f64(f64::NAN); 3])?;
     let product = [alpha * (p * u + q * v), alpha * r * v, T::ZERO];
     crate::spmv(alpha, Op::Plain, &a, &x, T::ZERO, &mut y)?;
     expect("spmv", &y.to_vec()?, &product)?;
@@ -42,10 +41,14 @@ pub(super) fn spmv<T: Scalar>(space: &DynSpace) -> Result<()> {
 }
 
 pub(super) fn spmm<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ((a, dense), x, alpha) = (upper::<T>(space)?, samples()[1], number::<T>(2.0, 1.0));
+    let (a, dense) = upper::<T>(space)?;
+    let x = samples()[1];
+    let alpha = number::<T>(2.0, 1.0);
     [(Op::Plain, dense), (Op::Adjoint, adjoint(dense))].into_iter().try_for_each(|(op, form)| {
-        let (given, mut y) = (matrix(space, x)?, matrix(space, [T::from_f64(f64::NAN); 4])?);
-        let (a, given) = ((op, a.as_crs().args), given.view().operand(Op::Plain));
+        let given = matrix(space, x)?;
+        let mut y = matrix(space, [T::from_f64(f64::NAN); 4])?;
+        let a = (op, a.as_crs().args);
+        let given = given.view().operand(Op::Plain);
         let ran =
             space.ask::<dyn Spmm<T>, _>(|p| p.spmm(alpha, a, given, T::ZERO, operand(&mut y)))?;
         ran.map_or(Ok(()), |()| expect("spmm", &elements(y)?, &times(form, x.map(|x| alpha * x))))
@@ -53,8 +56,10 @@ pub(super) fn spmm<T: Scalar>(space: &DynSpace) -> Result<()> {
 }
 
 pub(super) fn sddmm<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ((mut c, before), [a, b]) = (upper::<T>(space)?, samples::<T>());
-    let (left, right, beta) = (matrix(space, a)?, matrix(space, b)?, number::<T>(2.0, 1.0));
+    let (mut c, before) = upper::<T>(space)?;
+    let [a, b] = samples::<T>();
+    let (left, right) = (matrix(space, a)?, matrix(space, b)?);
+    let beta = number::<T>(2.0, 1.0);
     let factors = [&left, &right].map(|factor| factor.view().operand(Op::Plain));
     space.ask::<dyn Spmm<T>, _>(|p| p.sddmm(T::ONE, factors, beta, c.args_mut()))?;
     expect("sddmm", &c.values().to_vec()?, &[0, 2, 3].map(|k| times(a, b)[k] + beta * before[k]))
@@ -88,7 +93,8 @@ pub(super) fn as_upper<T: Scalar>([p, _, q, r]: Square<T>) -> ([i32; 3], [i32; 3
 
 pub(super) fn spgemm<T: Scalar>(space: &DynSpace) -> Result<()> {
     let (a, dense) = upper::<T>(space)?;
-    let (factors, square) = ([a.view().args(); 2], as_upper(times(dense, dense)));
+    let factors = [a.view().args(); 2];
+    let square = as_upper(times(dense, dense));
     let made = space.ask::<dyn Spgemm<T, i32>, _>(|p| p.spgemm(factors))?;
     expect_matrix(space, "spgemm", made, square)?;
     let planned = space.ask::<dyn Spgemm<T, i32>, _>(|p| {
@@ -102,7 +108,8 @@ pub(super) fn spgemm<T: Scalar>(space: &DynSpace) -> Result<()> {
 }
 
 pub(super) fn spadd<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ((a, dense), alpha) = (upper::<T>(space)?, number::<T>(2.0, 1.0));
+    let (a, dense) = upper::<T>(space)?;
+    let alpha = number::<T>(2.0, 1.0);
     let terms = [alpha, T::ONE].map(|coefficient| (coefficient, a.view().args()));
     let made = space.ask::<dyn Spadd<T, i32>, _>(|p| p.spadd(terms))?;
     let sum = as_upper(dense.map(|a| alpha * a + a));
@@ -124,14 +131,13 @@ pub(super) fn transpose<T: Scalar>(space: &DynSpace) -> Result<()> {
 }
 
 pub(super) fn trisolve<T: Scalar>(space: &DynSpace) -> Result<()> {
-    let ((a, dense @ [_, zero, q, _]), solution) = (upper::<T>(space)?, samples::<T>()[1]);
+    let (a, dense @ [_, zero, q, _]) = upper::<T>(space)?;
+    let solution = samples::<T>()[1];
     let forms = [(Diagonal::Stored, dense), (Diagonal::Unit, [T::ONE, zero, q, T::ONE])];
     // Libraries have one routine for a vector and another for several.
     forms.into_iter().zip([1, 2]).try_for_each(|((diagonal, dense), width)| {
-        let (form, mut x) = (
-            TriangleOf { op: Op::Plain, triangle: Triangle::Upper, diagonal },
-            matrix(space, times(dense, solution))?,
-        );
+        let form = TriangleOf { op: Op::Plain, triangle: Triangle::Upper, diagonal };
+        let mut x = matrix(space, times(dense, solution))?;
         space.ask::<dyn Trisolve<T>, _>(|p| {
             p.trisolve(form, a.as_crs().args, x.submatrix_mut(.., ..width)?.into_operand().1)
         })?;

@@ -12,7 +12,8 @@ use crate::{
 /// How many of the sorted `items` are less than `bound`.
 #[kernel::function]
 pub fn count_below<I: Index>(items: &[I], bound: usize) -> usize {
-    let (mut low, mut high) = (0, items.len());
+    let mut low = 0;
+    let mut high = items.len();
     while low < high {
         let middle = low + (high - low) / 2;
         if items[middle].to_usize() < bound { low = middle + 1 } else { high = middle }
@@ -96,8 +97,8 @@ pub(crate) unsafe fn gather_sums<S: Space, T: Scalar, I: Index>(
     values: Span<'_, T>,
     output: &mut impl AsVectorMut<S, T>,
 ) -> Result<()> {
-    let (lists, mut output) =
-        (Indices::new(offsets.unwrap_or(Span::empty()), positions), output.view_mut());
+    let lists = Indices::new(offsets.unwrap_or(Span::empty()), positions);
+    let mut output = output.view_mut();
     output.space.backend().dispatch::<dyn CrsValues<T>, _>(NativeOnly("gather"), |provider| {
         provider.gather_sums(lists, values, output.span.reborrow())
     })
@@ -116,8 +117,8 @@ impl<S: Space, I: Index> CrsGraph<S, I> {
 
 /// The longest row of a graph that a vendor's library has made, or an error if it is not valid.
 fn check_graph<S: Space, I: Index>(space: &S, graph: GraphArgs<'_, I>) -> Result<usize> {
-    let ((rows, cols), [offsets, columns]) =
-        (graph.shape, [graph.offsets, graph.columns].map(|span| VectorRef::new(space, span)));
+    let (rows, cols) = graph.shape;
+    let [offsets, columns] = [graph.offsets, graph.columns].map(|span| VectorRef::new(space, span));
     let lengths = row_length(offsets, columns, cols, true).label("check graph");
     let longest = if offsets.len() == rows + 1 {
         parallel_reduce(space, rows, Max, lengths)?
@@ -203,10 +204,8 @@ impl<S: Space, I: Index> Rows<S, I> {
     ///
     /// Each row's columns must be in range, and rise.
     pub unsafe fn into_graph(self, columns: Vector<S, I>) -> Result<CrsGraph<S, I>> {
-        let (space, lengths) = (
-            columns.space().clone(),
-            row_length(&self.offsets, &columns, 0, false).label("longest row"),
-        );
+        let space = columns.space().clone();
+        let lengths = row_length(&self.offsets, &columns, 0, false).label("longest row");
         // This also brings in any fault of the kernels that made the columns.
         let longest = parallel_reduce(&space, self.shape.0, Max, lengths)?;
         // SAFETY: the caller's promise.

@@ -12,7 +12,8 @@ pub fn from_diagonal<S: Space, T: Scalar, I: Index>(
     diagonal: &impl AsVector<S, T>,
 ) -> Result<CrsMatrix<S, T, I>> {
     let diagonal = diagonal.view().local();
-    let (space, n) = (diagonal.space, diagonal.len());
+    let space = diagonal.space;
+    let n = diagonal.len();
     ensure_fits::<I>((n, n), n)?;
     // SAFETY: row `i` is entry `i`, in column `i`.
     unsafe {
@@ -43,7 +44,8 @@ fn append<T: Scalar, I: Index>(
     first_column: I,
 ) {
     let (from_columns, from_values) = (block.columns(team.index()), block.values(team.index()));
-    let (start, end) = (filled.to_usize(), filled.to_usize() + from_columns.len());
+    let start = filled.to_usize();
+    let end = filled.to_usize() + from_columns.len();
     team.update(start..end, columns, |k, column| *column = first_column + from_columns[k - start]);
     team.update(start..end, values, |k, value| *value = from_values[k - start]);
     *filled = I::from_usize(end);
@@ -154,8 +156,10 @@ fn fill_kron<T: Scalar, I: Index>(
     a: &Crs<T, I>,
     b: &Crs<T, I>,
 ) {
-    let (outer, inner, len) = (team.index() / b.rows(), team.index() % b.rows(), columns.len());
-    let (n, width) = (b.columns(inner).len(), I::from_usize(b.cols()));
+    let (outer, inner) = (team.index() / b.rows(), team.index() % b.rows());
+    let len = columns.len();
+    let n = b.columns(inner).len();
+    let width = I::from_usize(b.cols());
     team.update(0..len, columns, |k, column| {
         *column = a.columns(outer)[k / n] * width + b.columns(inner)[k % n]
     });
@@ -170,7 +174,8 @@ pub fn kron<'a, 'b, S: Space, T: Scalar, I: Index>(
     b: impl Into<CrsRef<'b, S, T, I>>,
 ) -> Result<CrsMatrix<S, T, I>> {
     let (a, b) = (a.into(), b.into());
-    let (space, ((m, n), (p, q))) = (a.space(), (a.shape(), b.shape()));
+    let space = a.space();
+    let ((m, n), (p, q)) = (a.shape(), b.shape());
     space.backend().ensure_shares_memory(b.space().backend(), "kron")?;
     let shape = (m.saturating_mul(p), n.saturating_mul(q));
     ensure!(

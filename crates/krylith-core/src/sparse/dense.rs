@@ -65,7 +65,8 @@ pub fn from_dense<S: Space, T: Scalar, I: Index>(
     dense: &impl AsMatrix<S, T>,
 ) -> Result<CrsMatrix<S, T, I>> {
     let dense = dense.view();
-    let (space, shape) = (dense.space(), dense.shape());
+    let space = dense.space();
+    let shape = dense.shape();
     // A library would let its count wrap around.
     if ensure_fits::<I>(shape, shape.0 * shape.1).is_ok()
         && let Some(made) = offer_conversion(space, Operation::FromDense, shape.0 * shape.1, |p| {

@@ -18,13 +18,11 @@ pub fn norm1<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
 ) -> Result<T::Real> {
     let a = a.into();
-    let (mut moduli, mut sums) =
-        (Vector::zeros(a.space(), a.nnz())?, Vector::zeros(a.space(), a.cols())?);
+    let mut moduli = Vector::zeros(a.space(), a.nnz())?;
+    let mut sums = Vector::zeros(a.space(), a.cols())?;
     blas1::abs(&a.values(), &mut moduli)?;
-    let (moduli, ones) = (
-        CrsRef::new(a.graph(), moduli.view())?,
-        Vector::filled(a.space(), a.rows(), T::Real::ONE)?,
-    );
+    let moduli = CrsRef::new(a.graph(), moduli.view())?;
+    let ones = Vector::filled(a.space(), a.rows(), T::Real::ONE)?;
     spmv(T::Real::ONE, Op::Transpose, &moduli, &ones, T::Real::ZERO, &mut sums)?;
     blas1::norm_inf(&sums)
 }
@@ -59,9 +57,11 @@ fn mirror<T: Scalar, I: Index>(
     a: &Crs<T, I>,
     conjugates: bool,
 ) -> ([T::Real; 3], bool) {
-    let (i, zero) = (team.index(), T::ZERO.abs());
+    let i = team.index();
+    let zero = T::ZERO.abs();
     let (distance, largest, is_stored) = team.reduce(0..a.columns(i).len(), (Max, Max, All), |k| {
-        let (j, value) = (a.columns(i)[k].to_usize(), a.values(i)[k]);
+        let j = a.columns(i)[k].to_usize();
+        let value = a.values(i)[k];
         let place = find(a.columns(j), i);
         let is_stored = place < a.columns(j).len();
         let image = if is_stored { a.values(j)[place] } else { T::ZERO };

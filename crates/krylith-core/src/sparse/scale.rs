@@ -33,7 +33,8 @@ pub fn scale_rows<S: Space, T: Scalar, I: Index>(
     factors: &impl AsVector<S, T>,
     a: &mut CrsMatrix<S, T, I>,
 ) -> Result<()> {
-    let (factors, space) = (factors.view(), a.space().clone());
+    let factors = factors.view();
+    let space = a.space().clone();
     check("scale_rows", a, factors, a.rows())?;
     parallel_for(&space, a.rows(), scale_row(a, factors).label("scale_rows"))
 }

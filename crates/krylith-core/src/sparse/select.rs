@@ -49,7 +49,8 @@ fn copy_run<T: Scalar, I: Index>(
     from_values: &[T],
     first_column: I,
 ) {
-    let (start, len) = (start.to_usize(), columns.len());
+    let start = start.to_usize();
+    let len = columns.len();
     team.update(0..len, columns, |k, column| *column = from_columns[start + k] - first_column);
     team.update(0..len, values, |k, value| *value = from_values[start + k]);
 }
@@ -65,7 +66,8 @@ unsafe fn runs<S: Space, T: Scalar, I: Index>(
     first_column: usize,
     measure: impl FnOnce(&mut Vector<S, I>, &mut Vector<S, I>) -> Result<()>,
 ) -> Result<CrsMatrix<S, T, I>> {
-    let (space, first_column) = (a.space(), I::from_usize(first_column));
+    let space = a.space();
+    let first_column = I::from_usize(first_column);
     let mut starts = Vector::zeros(space, shape.0)?;
     // SAFETY: the caller's promise.
     unsafe {
@@ -158,7 +160,8 @@ fn ensure_permutation<S: Space, I: Index>(
     order: VectorRef<'_, S, I>,
     (len, what): (usize, &str),
 ) -> Result<()> {
-    let (space, given) = (order.space, order.len());
+    let space = order.space;
+    let given = order.len();
     ensure!(given == len, Shape, "permute: {given} indices were given for {len} {what}");
     let mut counts = Vector::<S, I>::zeros(space, len)?;
     parallel_for(space, len, tally(order, &mut counts).label("check indices"))?;
@@ -275,7 +278,9 @@ pub fn drop_small<'a, S: Space, T: Scalar, I: Index>(
         InvalidArgument,
         "drop_small: the threshold {threshold} is not 0 or more"
     );
-    let (space, graph, mut places) = (a.space(), a.graph(), Vector::zeros(a.space(), a.nnz() + 1)?);
+    let space = a.space();
+    let graph = a.graph();
+    let mut places = Vector::zeros(a.space(), a.nnz() + 1)?;
     let flags = is_large::<S, T, I>(a.values(), threshold).label("drop_small");
     let kept = parallel_scan(space, places.len(), Sum, Prefix::Exclusive, flags, &mut places)?;
     // SAFETY: running counts of the entries that are kept are offsets, and each row keeps the order of its columns.

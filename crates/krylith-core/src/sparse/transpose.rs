@@ -123,7 +123,8 @@ pub fn transpose<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
 ) -> Result<CrsMatrix<S, T, I>> {
     let a = a.into();
-    let (space, backend) = (a.space(), a.space().backend());
+    let space = a.space();
+    let backend = a.space().backend();
     if a.nnz() > 0
         && let Some(made) = backend
             .try_dispatch::<dyn Transpose<T, I>, _>(Operation::Transpose, |p| {
@@ -132,8 +133,8 @@ pub fn transpose<'a, S: Space, T: Scalar, I: Index>(
     {
         return CrsMatrix::adopt(space, made);
     }
-    let (transposition, mut values) =
-        (Transposition::of(a.graph())?, Vector::zeros(space, a.nnz())?);
+    let transposition = Transposition::of(a.graph())?;
+    let mut values = Vector::zeros(space, a.nnz())?;
     transposition.gather(a.values(), &mut values)?;
     CrsMatrix::new(transposition.graph, values)
 }

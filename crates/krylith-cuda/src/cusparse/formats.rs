@@ -44,7 +44,8 @@ unsafe impl FormatLibrary for Cusparse {
         [from, to]: [Any; 2],
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let (api, alg) = (&self.api, DEFAULT_ALGORITHM);
+        let api = &self.api;
+        let alg = DEFAULT_ALGORITHM;
         unsafe {
             let bytes =
                 output(|bytes| api.cusparseSparseToDense_bufferSize(h, from, to, alg, bytes))?;
@@ -58,7 +59,8 @@ unsafe impl FormatLibrary for Cusparse {
         [from, to]: [Any; 2],
         workspace: &mut Workspace,
     ) -> Result<i64> {
-        let (api, alg) = (&self.api, DEFAULT_ALGORITHM);
+        let api = &self.api;
+        let alg = DEFAULT_ALGORITHM;
         unsafe {
             let bytes =
                 output(|bytes| api.cusparseDenseToSparse_bufferSize(h, from, to, alg, bytes))?;
@@ -94,8 +96,9 @@ unsafe impl FormatLibrary for Cusparse {
         let bsrmv =
             self.bsrmv.as_ref().ok_or_else(|| Error::new(ErrorKind::Unsupported, REMOVED))?
                 [a.scalar];
-        let ([m, n, nnz], [offsets, columns, values], kind) =
-            (a.narrow_sizes(), a.addresses, self.description()?);
+        let [m, n, nnz] = a.narrow_sizes();
+        let [offsets, columns, values] = a.addresses;
+        let kind = self.description()?;
         let status = unsafe {
             bsrmv(
                 h,

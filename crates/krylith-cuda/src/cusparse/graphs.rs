@@ -74,13 +74,15 @@ unsafe impl GraphLibrary for Cusparse {
             descriptors: [a, b, c],
             ..
         } = call;
-        let (api, ty) = (&self.api, data_type(call.scalar));
+        let api = &self.api;
+        let ty = data_type(call.scalar);
         unsafe {
             let state = workspace.keep(Descriptor::new(api.cusparseSpGEMM_destroyDescr, |new| {
                 api.cusparseSpGEMM_createDescr(new)
             })?);
             if call.is_planned {
-                let (Reuse { estimate, count, .. }, alg) = (self.reuse()?, SPGEMM_DETERMINISTIC);
+                let Reuse { estimate, count, .. } = self.reuse()?;
+                let alg = SPGEMM_DETERMINISTIC;
                 with_buffer(workspace, |bytes, buffer| {
                     api.check(
                         "cusparseSpGEMMreuse_workEstimation",
@@ -127,7 +129,9 @@ unsafe impl GraphLibrary for Cusparse {
             descriptors: [a, b, c],
             ..
         } = call;
-        let (api, ty, state) = (&self.api, data_type(call.scalar), workspace.last_descriptor());
+        let api = &self.api;
+        let ty = data_type(call.scalar);
+        let state = workspace.last_descriptor();
         if !call.is_planned {
             return unsafe {
                 api.cusparseSpGEMM_copy(
@@ -164,8 +168,9 @@ unsafe impl GraphLibrary for Cusparse {
             descriptors: [a, b, c],
             ..
         } = call;
-        let (compute, ty, state) =
-            (self.reuse()?.compute, data_type(call.scalar), workspace.last_descriptor());
+        let compute = self.reuse()?.compute;
+        let ty = data_type(call.scalar);
+        let state = workspace.last_descriptor();
         let status = unsafe {
             compute(h, PLAIN, PLAIN, one, a, b, zero, c, ty, SPGEMM_DETERMINISTIC, state)
         };
@@ -178,7 +183,8 @@ unsafe impl GraphLibrary for Cusparse {
         offsets: Any,
         workspace: &mut Workspace,
     ) -> Result<c_int> {
-        let (h, terms, kind) = (call.handle.0, call.terms, workspace.keep(self.description()?));
+        let (h, terms) = (call.handle.0, call.terms);
+        let kind = workspace.keep(self.description()?);
         let ([[m, n, in_a], [.., in_b]], [a, b]) =
             (terms.map(CsrArrays::narrow_sizes), terms.map(|term| term.addresses));
         unsafe {
@@ -219,8 +225,10 @@ unsafe impl GraphLibrary for Cusparse {
         t: [Any; 3],
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let (api, [m, n, nnz], ty, a) =
-            (&self.api, a.narrow_sizes(), data_type(a.scalar), a.addresses);
+        let api = &self.api;
+        let [m, n, nnz] = a.narrow_sizes();
+        let ty = data_type(a.scalar);
+        let a = a.addresses;
         let (action, base, alg) = (ACTION_NUMERIC, INDEX_BASE_ZERO, CSR2CSC_ALG1);
         unsafe {
             let bytes = output(|bytes| {

@@ -99,8 +99,9 @@ unsafe impl SparseLibrary for Cusparse {
             scalar,
             ..
         } = arrays;
-        let (api, index, scalar) =
-            (&self.api, if is_wide { INDEX_64I } else { INDEX_32I }, data_type(scalar));
+        let api = &self.api;
+        let index = if is_wide { INDEX_64I } else { INDEX_32I };
+        let scalar = data_type(scalar);
         unsafe {
             Descriptor::new(api.cusparseDestroySpMat, |a| {
                 api.cusparseCreateCsr(
@@ -141,7 +142,8 @@ unsafe impl SparseLibrary for Cusparse {
         values: Any,
         scalar: ScalarKind,
     ) -> Result<Descriptor> {
-        let (api, scalar) = (&self.api, data_type(scalar));
+        let api = &self.api;
+        let scalar = data_type(scalar);
         match shape {
             DenseShape::Vector(len) => unsafe {
                 Descriptor::new(api.cusparseDestroyDnVec, |x| {
@@ -166,8 +168,10 @@ unsafe impl SparseLibrary for Cusparse {
 
     unsafe fn prepare(&self, call: StagedCall, workspace: &mut Workspace) -> Result<()> {
         let StagedCall { coefficients: [alpha, beta], descriptors: [a, x, y], .. } = call;
-        let (api, h, op, ty, alg) =
-            (&self.api, call.handle.0, call.form as c_int, data_type(call.scalar), algorithm(call));
+        let api = &self.api;
+        let (h, op) = (call.handle.0, call.form as c_int);
+        let ty = data_type(call.scalar);
+        let alg = algorithm(call);
         unsafe {
             match call.routine {
                 Routine::Spmv => {
@@ -275,9 +279,12 @@ unsafe impl SparseLibrary for Cusparse {
 
     unsafe fn compute(&self, call: StagedCall, workspace: &Workspace) -> Result<()> {
         let StagedCall { coefficients: [alpha, beta], descriptors: [a, x, y], .. } = call;
-        let (api, h, op, ty, alg) =
-            (&self.api, call.handle.0, call.form as c_int, data_type(call.scalar), algorithm(call));
-        let (buffer, solve) = (workspace.last_buffer(), workspace.last_descriptor());
+        let api = &self.api;
+        let (h, op) = (call.handle.0, call.form as c_int);
+        let ty = data_type(call.scalar);
+        let alg = algorithm(call);
+        let buffer = workspace.last_buffer();
+        let solve = workspace.last_descriptor();
         unsafe {
             match call.routine {
                 Routine::Spmv => api.cusparseSpMV(h, op, alpha, a, x, beta, y, ty, alg, buffer),

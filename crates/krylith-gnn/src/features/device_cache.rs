@@ -158,7 +158,8 @@ fn copy_rows<S: Space, T: Element>(
     (source, from): (VectorRef<'_, S, T>, Option<&Vector<S, u64>>),
     (target, to): (&mut Vector<S, T>, Option<&Vector<S, u64>>),
 ) -> Result<()> {
-    let (space, count) = (source.space(), from.or(to).map_or(0, Vector::len));
+    let space = source.space();
+    let count = from.or(to).map_or(0, Vector::len);
     let none = Vector::zeros(space, 0)?;
     let kernel = move_rows(target, to.unwrap_or(&none), source, from.unwrap_or(&none), tiling);
     parallel_for(space, tiling.items(count), kernel.label("move rows"))
@@ -171,7 +172,8 @@ fn words<S: Space>(space: &S, numbers: impl IntoIterator<Item = usize>) -> Resul
 impl<S: Space, T: Element, F: FeatureStore<T>> DeviceCache<S, T, F> {
     /// Keeps `capacity` rows on `space`, rounded up to a whole number of sets.
     pub fn new(space: &S, store: F, capacity: usize) -> Result<Self> {
-        let (slots, width) = (capacity.div_ceil(WAYS).max(1).saturating_mul(WAYS), store.shape().1);
+        let slots = capacity.div_ceil(WAYS).max(1).saturating_mul(WAYS);
+        let width = store.shape().1;
         Ok(Self {
             values: Vector::zeros(space, volume(&[slots, width]))?,
             keys: Vector::zeros(space, slots)?,
@@ -214,7 +216,8 @@ impl<S: Space, T: Element, F: FeatureStore<T>> DeviceCache<S, T, F> {
             self.is_in_doubt = false;
         }
         self.calls += 1;
-        let (space, len) = (index.space(), index.len());
+        let space = index.space();
+        let len = index.len();
         let (mut slots, mut ranks) = (Vector::zeros(space, len)?, Vector::zeros(space, len)?);
         let kernel = look_up(
             &mut slots,
@@ -237,9 +240,11 @@ impl<S: Space, T: Element, F: FeatureStore<T>> DeviceCache<S, T, F> {
 
     /// What [`select_rows`](crate::select_rows) would give of the store.
     pub fn select<I: Index>(&mut self, index: &impl AsVector<S, I>) -> Result<Matrix<S, T>> {
-        let (index, (rows, width)) = (index.view().local(), self.store.shape());
+        let index = index.view().local();
+        let (rows, width) = self.store.shape();
         Rule::within("select", rows, "rows").or_from_the_end().check(index)?;
-        let (space, ([slots, ranks], count)) = (index.space(), self.find(index)?);
+        let space = index.space();
+        let ([slots, ranks], count) = self.find(index)?;
         let mut selected = Vector::zeros(space, volume(&[index.len(), width]))?;
         copy_rows(self.tiling, (self.values.view(), Some(&slots)), (&mut selected, None))?;
         if count > 0 {
@@ -258,10 +263,11 @@ impl<S: Space, T: Element, F: FeatureStore<T>> DeviceCache<S, T, F> {
 
     /// Brings in the rows that were missed, each of which is a position in `selected` and an index.
     fn fetch(&mut self, misses: &[[i64; 2]], selected: &mut Vector<S, T>) -> Result<()> {
-        let (space, (count, _)) = (&self.keys.space().clone(), self.store.shape());
+        let space = &self.keys.space().clone();
+        let (count, _) = self.store.shape();
         let (missing, places) = distinct(misses.iter().map(|miss| counted(miss[1], count)));
-        let (values, positions) =
-            (fetched(space, &self.store, &missing)?, misses.iter().map(|miss| miss[0] as usize));
+        let values = fetched(space, &self.store, &missing)?;
+        let positions = misses.iter().map(|miss| miss[0] as usize);
         copy_rows(
             self.tiling,
             (values.view(), Some(&words(space, places)?)),
@@ -270,8 +276,8 @@ impl<S: Space, T: Element, F: FeatureStore<T>> DeviceCache<S, T, F> {
 
         let mut order: Vec<_> = (0..missing.len()).collect();
         order.sort_by_cached_key(|&k| set_of.on_host()(missing[k] as u64, self.keys.len()).ok());
-        let (rows, order) =
-            (words(space, order.iter().map(|&k| missing[k]))?, words(space, order)?);
+        let rows = words(space, order.iter().map(|&k| missing[k]))?;
+        let order = words(space, order)?;
         let mut slots = rows.zeros_like()?;
         self.is_in_doubt = true;
         let kernel =
@@ -290,11 +296,13 @@ impl<S: Space, T: Element, F: FeatureStoreMut<T>> DeviceCache<S, T, F> {
         index: &impl AsVector<S, I>,
         values: &impl AsMatrix<S, T>,
     ) -> Result<()> {
-        let (index, values, (count, width)) =
-            (index.view().local(), Flat::of(values.view())?, self.store.shape());
+        let index = index.view().local();
+        let values = Flat::of(values.view())?;
+        let (count, width) = self.store.shape();
         ensure_extents("update", ("the matrix of values", &values.extents), &[index.len(), width])?;
         self.keys.space().ensure_shares_memory(values.space(), "update")?;
-        let (space, rows) = (index.space(), on_host("update", index, count)?);
+        let space = index.space();
+        let rows = on_host("update", index, count)?;
         let (changed, places) = distinct(rows.iter().copied());
         let mut lasts = vec![0; changed.len()];
         places.into_iter().enumerate().for_each(|(k, place)| lasts[place] = k);

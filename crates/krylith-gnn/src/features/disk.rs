@@ -165,8 +165,8 @@ impl<T: DiskElement> DiskStore<T> {
             bail!(Format, "the array is a single number, with no rows")
         };
         let rows = Rows { start: len as u64, bytes: volume(row).saturating_mul(size_of::<T>()) };
-        let (size, end) =
-            (file.metadata()?.len(), u128::from(rows.start) + count as u128 * rows.bytes as u128);
+        let size = file.metadata()?.len();
+        let end = u128::from(rows.start) + count as u128 * rows.bytes as u128;
         ensure!(
             u128::from(size) >= end,
             Format,

@@ -76,14 +76,14 @@ impl<T: Element, F: FeatureStore<T>> HostCache<T, F> {
         let count = partitions.min(capacity).min(rows).max(1);
         alloc::ensure_available(volume(&[capacity.min(rows), width, size_of::<T>()]))?;
         let partition = |k: usize| {
-            let (share, most) =
-                (capacity / count + usize::from(k < capacity % count), rows.div_ceil(count));
+            let share = capacity / count + usize::from(k < capacity % count);
+            let most = rows.div_ceil(count);
             let share = if capacity < rows { share } else { most };
             let values = alloc::with_capacity(volume(&[share, width]))?;
             Ok(Mutex::new(Partition { directory: Directory::new(policy, share)?, values }))
         };
-        let (partitions, (queries, misses)) =
-            ((0..count).map(partition).collect::<Result<_>>()?, Default::default());
+        let partitions = (0..count).map(partition).collect::<Result<_>>()?;
+        let (queries, misses) = Default::default();
         Ok(Self { store, width, partitions, queries, misses })
     }
 

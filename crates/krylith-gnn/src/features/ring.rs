@@ -118,7 +118,8 @@ impl Rings {
 
 impl Ring {
     fn new() -> Option<Self> {
-        let (queues, mut probe) = (IoUring::new(DEPTH as u32).ok()?, Probe::new());
+        let queues = IoUring::new(DEPTH as u32).ok()?;
+        let mut probe = Probe::new();
         queues
             .submitter()
             .register_probe(&mut probe)

@@ -25,7 +25,8 @@ pub trait FeatureStore<T: Element>: Sync {
     where
         Self: Sized,
     {
-        let (index, (count, width)) = (index.view(), self.shape());
+        let index = index.view();
+        let (count, width) = self.shape();
         let rows = on_host("select", index, count)?;
         Matrix::from_vector(
             fetched(index.space(), self, &rows)?,
@@ -124,7 +125,9 @@ impl<S: HostSpace, T: Element> FeatureStore<T> for Matrix<S, T> {
         if values.is_empty() {
             return Ok(());
         }
-        let (table, width, work) = (Flat::of(self)?, self.cols(), Work(values.len()));
+        let table = Flat::of(self)?;
+        let width = self.cols();
+        let work = Work(values.len());
         let table = table.view().as_slice();
         let tasks = rows
             .chunks(ROWS_IN_A_TASK)

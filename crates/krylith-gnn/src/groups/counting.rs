@@ -53,7 +53,8 @@ impl<I: Index> Buckets<I> {
         groups: usize,
         shift: u32,
     ) -> Result<Self> {
-        let (buckets, work) = (groups.div_ceil(1 << shift), Work(4 * keys.len()));
+        let buckets = groups.div_ceil(1 << shift);
+        let work = Work(4 * keys.len());
         // The parts' counts together take no more memory than the keys.
         let parts = team.width().min(keys.len() / buckets.max(4096)).max(1);
         let size = keys.len().div_ceil(parts).max(1);
@@ -66,7 +67,8 @@ impl<I: Index> Buckets<I> {
         let counts = team.map(keys.chunks(size), work, count);
         let mut cursors = counts.into_iter().collect::<Result<Vec<_>>>()?;
 
-        let (mut starts, mut next) = (alloc::with_capacity(buckets + 1)?, I::ZERO);
+        let mut starts = alloc::with_capacity(buckets + 1)?;
+        let mut next = I::ZERO;
         for bucket in 0..buckets {
             starts.push(next);
             for cursors in &mut cursors {

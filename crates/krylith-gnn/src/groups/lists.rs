@@ -75,7 +75,8 @@ pub(crate) fn sorted_by_key<S: Space, I: Index>(
         let (bounds, members) = counting_sort(space.host_threads(), keys, groups)?;
         return Ok((Vector::from_vec(space, bounds)?, Vector::from_vec(space, members)?));
     }
-    let (mut sorted, mut members) = (keys.local().try_clone()?, positions(space, keys.len())?);
+    let mut sorted = keys.local().try_clone()?;
+    let mut members = positions(space, keys.len())?;
     array::sort_by_key(&mut sorted, &mut members)?;
     Ok((bounds_in(sorted.view(), groups)?, members))
 }

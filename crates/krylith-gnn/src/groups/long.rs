@@ -57,9 +57,11 @@ pub(crate) fn is_long<T: Number>(part: Part) -> bool {
 /// Such runs start at least [`RUN`] places apart, so no slot has two.
 #[kernel::function]
 pub(crate) fn run_of<I: Index>(item: usize, frame: Frame, bounds: &[I], slots: usize) -> Part {
-    let (tile, width) = (tile_at(item, frame.tiling), frame.tiling.width);
+    let tile = tile_at(item, frame.tiling);
+    let width = frame.tiling.width;
     let (batch, place) = (tile.row / slots, tile.row % slots * RUN);
-    let (next, mut start, mut end) = (count_below(bounds, place), place, place);
+    let next = count_below(bounds, place);
+    let (mut start, mut end) = (place, place);
     if next > 0 && next < bounds.len() {
         let (first, last) = (bounds[next - 1].to_usize(), bounds[next].to_usize());
         start = (first + (place - first).div_ceil(RUN) * RUN).min(last);
@@ -88,7 +90,8 @@ pub(crate) fn add_runs<T: Reducible>(
 ) {
     let first = part.base / (frame.rows * part.width) * slots * part.width + part.base % part.width;
     for lane in 0..part.lanes {
-        let (mut sum, mut rest) = (totals[lane], from_word::<T>(0));
+        let mut sum = totals[lane];
+        let mut rest = from_word::<T>(0);
         for start in (part.start + RUN..part.end).step_by(RUN) {
             (sum, rest) = carry(sum, rest + runs[first + start / RUN * part.width + lane]);
         }

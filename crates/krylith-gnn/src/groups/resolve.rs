@@ -197,10 +197,8 @@ impl<'a, S: Space, I: Index> Groups<'a, S, I> {
             index.extents
         );
 
-        let (given_len, given_count) = (
-            has_members.then(|| extents[axis]),
-            self.count.or(results.map(|results| results[axis])),
-        );
+        let given_len = has_members.then(|| extents[axis]);
+        let given_count = self.count.or(results.map(|results| results[axis]));
         let (len, count) = if kind == Kind::Offsets {
             ensure!(
                 own[axis] > 0,
@@ -279,7 +277,8 @@ struct Numbering {
 /// `steps` has each axis's extent and the index's stride along it, the fastest axis first.
 #[kernel]
 fn stretched_key<I: Index>(row: usize, key: &mut I, index: &[I], steps: &[u64], rows: Numbering) {
-    let (mut rest, mut position) = (row, 0);
+    let mut rest = row;
+    let mut position = 0;
     for k in (0..steps.len()).step_by(2) {
         position += rest % steps[k] as usize * steps[k + 1] as usize;
         rest /= steps[k] as usize;
@@ -298,9 +297,10 @@ fn stretch<S: Space, I: Index>(
 ) -> Result<Vector<S, I>> {
     let step = |k: usize| [extents[k], if own[k] == 1 { 0 } else { volume(&own[k + 1..]) }];
     let steps = (0..extents.len()).rev().flat_map(step).map(|number| number as u64).collect();
-    let (space, inner) = (index.space(), volume(&extents[axis + 1..]));
-    let (steps, mut keys) =
-        (Vector::from_vec(space, steps)?, Vector::zeros(space, volume(extents))?);
+    let space = index.space();
+    let inner = volume(&extents[axis + 1..]);
+    let steps = Vector::from_vec(space, steps)?;
+    let mut keys = Vector::zeros(space, volume(extents))?;
     let rows = Numbering { inner, batch: volume(&extents[axis..]), numbered };
     parallel_for(
         space,

@@ -48,9 +48,10 @@ pub(crate) struct Walk<'a, S, I> {
 impl<S: Space, I: Index> Lists<'_, S, I> {
     /// For arrays with the extents of the members, or of the results.
     pub(crate) fn walk(&self, extents: &[usize]) -> Result<Walk<'_, S, I>> {
-        let (placement, bounds) = (&self.placement, self.bounds.view());
-        let ([rows, groups], (batches, width)) =
-            (placement.rows(), placement.batches_and_width(extents));
+        let placement = &self.placement;
+        let bounds = self.bounds.view();
+        let [rows, groups] = placement.rows();
+        let (batches, width) = placement.batches_and_width(extents);
         let frame = Frame {
             tiling: Tiling::new(bounds.space(), width),
             rows,
@@ -82,7 +83,8 @@ pub(crate) use over_groups;
 
 #[kernel::function]
 pub(crate) fn part_of<I: Index>(item: usize, frame: Frame, bounds: &[I]) -> Part {
-    let (tile, width) = (tile_at(item, frame.tiling), frame.tiling.width);
+    let tile = tile_at(item, frame.tiling);
+    let width = frame.tiling.width;
     let batch = if tile.row < frame.groups { 0 } else { tile.row / frame.groups };
     let group = tile.row - batch * frame.groups;
     let list =

@@ -149,7 +149,8 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
     ) -> Result<Vec<Block<S, I>>> {
         let (first, key) = (query.into(), key.into());
         self.check("sample", first, self.graph.nodes())?;
-        let (mut blocks, mut clocks) = (Vec::<Block<S, I>>::new(), Clocks::default());
+        let mut blocks = Vec::<Block<S, I>>::new();
+        let mut clocks = Clocks::default();
         for (hop, &fanout) in fanouts.iter().enumerate() {
             let query = blocks.last().map_or(first, |block| query_of(&block.nodes, &clocks));
             let mut edges = self.hop(query, fanout.into(), self.dice(key, hop)?)?;
@@ -167,7 +168,8 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
         fanouts: &[impl AsRef<[F]>],
         key: impl Into<SampleKey>,
     ) -> Result<Vec<TypedBlock<S, I>>> {
-        let (typing, key) = (self.check_typed(queries)?, key.into());
+        let typing = self.check_typed(queries)?;
+        let key = key.into();
         let agree =
             queries.iter().all(|query| query.windows.is_some() == queries[0].windows.is_some());
         ensure!(

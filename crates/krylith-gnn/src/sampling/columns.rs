@@ -33,7 +33,8 @@ pub(super) fn owners<S: Space, I: Index>(
 /// # Ok::<(), krylith::Error>(())
 /// ```
 pub fn expand_offsets<S: Space, I: Index>(offsets: &impl AsVector<S, I>) -> Result<Vector<S, I>> {
-    let (operation, offsets) = ("expand_offsets", offsets.view().local());
+    let operation = "expand_offsets";
+    let offsets = offsets.view().local();
     ensure_countable::<I>(operation, offsets.len(), "offsets")?;
     match Rule::offsets(operation, None, "entries").sorted(offsets.len()).check(offsets)? {
         Some(last) if element_at(offsets, 0)? == I::ZERO => owners(offsets, last.to_usize()),
@@ -72,7 +73,9 @@ pub fn select_segments<S: Space, T: Element, I: Index>(
 ) -> Result<(Vector<S, I>, Vector<S, T>)> {
     let (offsets, values, segments) =
         (offsets.view().local(), values.view().local(), segments.view().local());
-    let (operation, space, count) = ("select_segments", offsets.space(), segments.len());
+    let operation = "select_segments";
+    let space = offsets.space();
+    let count = segments.len();
     if Rule::offsets(operation, values.len(), "values")
         .sorted(offsets.len())
         .check(offsets)?

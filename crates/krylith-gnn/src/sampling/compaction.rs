@@ -35,7 +35,8 @@ fn home_of<I: Index>(id: I, slots: usize) -> usize {
 /// A slot holds a position plus one, or zero.
 #[kernel]
 fn enter_id<I: Index>(k: usize, table: &[Atomic<I>], ids: &[I]) {
-    let (own, mut slot) = (I::from_usize(k + 1), home_of(ids[k], table.len()));
+    let own = I::from_usize(k + 1);
+    let mut slot = home_of(ids[k], table.len());
     loop {
         let mut found = table[slot].load();
         if found == I::ZERO {
@@ -81,8 +82,8 @@ fn rank_of_first<I: Index>(_: usize, first: &mut I, ranks: &[I]) {
 
 /// The parts one after another. There is at least one.
 pub(super) fn joined<S: Space, T: Element>(parts: &[VectorRef<'_, S, T>]) -> Result<Vector<S, T>> {
-    let (mut all, mut start) =
-        (Vector::zeros(parts[0].space(), parts.iter().map(|part| part.len()).sum())?, 0);
+    let mut all = Vector::zeros(parts[0].space(), parts.iter().map(|part| part.len()).sum())?;
+    let mut start = 0;
     for part in parts {
         blas1::copy(part, &mut all.slice_mut(start..start + part.len())?)?;
         start += part.len();
@@ -104,12 +105,16 @@ pub(super) struct Numbering<S, I> {
 impl<S: Space, I: Index> Numbering<S, I> {
     /// The first part leads.
     pub(super) fn new(parts: &[VectorRef<'_, S, I>]) -> Result<Self> {
-        let (ids, leading, label) = (joined(parts)?, parts[0].len(), "compact");
-        let (space, len) = (ids.space(), ids.len());
+        let ids = joined(parts)?;
+        let leading = parts[0].len();
+        let label = "compact";
+        let space = ids.space();
+        let len = ids.len();
         ensure_countable::<I>(label, len + 1, "ids")?;
         let mut table = Vector::zeros(space, (len + len / 2 + 2).next_power_of_two())?;
         parallel_for(space, len, enter_id(&mut table, &ids).label(label))?;
-        let (mut places, mut ranks) = (ids.zeros_like()?, Vector::zeros(space, len + 1)?);
+        let mut places = ids.zeros_like()?;
+        let mut ranks = Vector::zeros(space, len + 1)?;
         parallel_reduce(space, len, Min, find_first(&mut places, &ids, &table, &ids).label(label))?;
         let count = parallel_scan(
             space,
@@ -127,7 +132,9 @@ impl<S: Space, I: Index> Numbering<S, I> {
 
     /// The places of other ids, which must all be here.
     fn places_of(&self, wanted: VectorRef<'_, S, I>) -> Result<Vector<S, I>> {
-        let (space, label, mut places) = (wanted.space(), "compact", wanted.zeros_like()?);
+        let space = wanted.space();
+        let label = "compact";
+        let mut places = wanted.zeros_like()?;
         let search = find_first(&mut places, wanted, &self.table, &self.ids).label(label);
         match parallel_reduce(space, wanted.len(), Min, search)? {
             SOUND => parallel_for(
@@ -191,7 +198,8 @@ pub fn compact<S: Space, I: Index>(
 
 #[kernel]
 fn search_sorted<K: Integer + Element>(_: usize, is_there: &mut bool, wanted: &K, sorted: &[K]) {
-    let (mut low, mut high) = (0, sorted.len());
+    let mut low = 0;
+    let mut high = sorted.len();
     while low < high {
         let middle = low + (high - low) / 2;
         if sorted[middle] < *wanted { low = middle + 1 } else { high = middle }
@@ -204,7 +212,8 @@ pub fn is_in<S: Space, K: Integer + SortKey>(
     elements: &impl AsVector<S, K>,
     set: &impl AsVector<S, K>,
 ) -> Result<Vector<S, bool>> {
-    let (elements, mut sorted) = (elements.view().local(), set.view().local().try_clone()?);
+    let elements = elements.view().local();
+    let mut sorted = set.view().local().try_clone()?;
     array::sort(&mut sorted)?;
     let mut flags = Vector::zeros(elements.space(), elements.len())?;
     parallel_for(

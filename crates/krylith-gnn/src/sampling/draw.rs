@@ -134,8 +134,8 @@ fn draw_distinct<I: Index>(picks: &mut [I], start: usize, len: usize, stream: St
     if count * count <= 16 * len {
         for k in 0..count {
             let last = len - count + k;
-            let (pick, mut is_taken) =
-                (I::from_usize(start + stream.below(k as u64, last + 1)), false);
+            let pick = I::from_usize(start + stream.below(k as u64, last + 1));
+            let mut is_taken = false;
             for earlier in 0..k {
                 is_taken |= picks[earlier] == pick;
             }
@@ -193,7 +193,8 @@ fn draw_uniformly<I: Index>(
 ) {
     let node = draw.first_node + node.to_usize();
     let pool = pool_of(k, node, offsets, types, none, none, draw);
-    let (len, stream) = (pool.end - pool.start, stream_of(k, node, draw));
+    let len = pool.end - pool.start;
+    let stream = stream_of(k, node, draw);
     if draw.replaces {
         for j in 0..picks.len() {
             picks[j] = I::from_usize(pool.start + stream.below(j as u64, len));
@@ -231,9 +232,10 @@ fn draw_by_weight<I: Index>(
     edge_times: &[i64],
     draw: Draw,
 ) {
-    let (node, count) = (draw.first_node + nodes[k].to_usize(), picks.len());
-    let (pool, stream) =
-        (pool_of(k, node, offsets, types, times, windows, draw), stream_of(k, node, draw));
+    let node = draw.first_node + nodes[k].to_usize();
+    let count = picks.len();
+    let pool = pool_of(k, node, offsets, types, times, windows, draw);
+    let stream = stream_of(k, node, draw);
     if count == 0 {
         return;
     }
@@ -269,12 +271,11 @@ fn draw_by_weight<I: Index>(
         return;
     }
 
-    let (takes_all, mut taken) = (!draw.replaces && count == *eligible as usize, 0);
+    let takes_all = !draw.replaces && count == *eligible as usize;
+    let mut taken = 0;
     for position in pool.start..pool.end {
-        let (level, place) = (
-            level_at(position, pool, sources, levels, node_times, edge_times),
-            (position - pool.start) as u64,
-        );
+        let level = level_at(position, pool, sources, levels, node_times, edge_times);
+        let place = (position - pool.start) as u64;
         if level == 0 {
             continue;
         }
@@ -311,8 +312,11 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
         fanout: Fanout,
         dice: Dice,
     ) -> Result<Chosen<S, I>> {
-        let (graph, space, label) = (self.graph, self.graph.space(), "sample");
-        let (nodes, count) = (query.nodes, query.nodes.len());
+        let graph = self.graph;
+        let space = self.graph.space();
+        let label = "sample";
+        let nodes = query.nodes;
+        let count = query.nodes.len();
         let (fanout, replaces) = match fanout {
             Fanout::All => (usize::MAX, false),
             Fanout::Count(fanout) => (fanout, self.replaces),
@@ -323,7 +327,8 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
             "{label}: {fanout} edges for each of {count} nodes are too many"
         );
         let Pools { first_node, edge_type } = pools;
-        let (edge_type, is_layer_wise) = (edge_type.unwrap_or(EVERY_TYPE), self.layers.is_some());
+        let edge_type = edge_type.unwrap_or(EVERY_TYPE);
+        let is_layer_wise = self.layers.is_some();
         let draw = Draw { dice, fanout, replaces, is_layer_wise, first_node, edge_type };
 
         let (no_times, no_levels) = (Vector::zeros(space, 0)?, Vector::zeros(space, 0)?);

@@ -101,7 +101,8 @@ fn mistyped_edge<I: Index>(
     ranges: &[I],
 ) -> (usize, usize) {
     let (mut outside, mut fall) = (SOUND, SOUND);
-    let (start, own) = (offsets[node].to_usize(), I::from_usize(node));
+    let start = offsets[node].to_usize();
+    let own = I::from_usize(node);
     for k in start..offsets[node + 1].to_usize() {
         let range = &ranges[4 * types[k].to_usize()..];
         let fits =
@@ -119,7 +120,8 @@ fn mistyped_edge<I: Index>(
 impl<S: Space, I: Index> NeighbourGraph<S, I> {
     /// Takes over compressed columns: the edges into node `v` come from `sources[offsets[v]..offsets[v + 1]]`.
     pub fn new(offsets: Vector<S, I>, sources: Vector<S, I>) -> Result<Self> {
-        let (operation, edges) = ("neighbour graph", sources.len());
+        let operation = "neighbour graph";
+        let edges = sources.len();
         offsets.space().ensure_shares_memory(sources.space(), operation)?;
         let last =
             Rule::offsets(operation, edges, "edges").sorted(offsets.len()).check(offsets.view())?;
@@ -208,8 +210,8 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
 
     /// Makes this a typed graph, given the type of each edge. It sorts each node's edges by type.
     pub fn with_types(self, types: GraphTypes, of_edges: &impl AsVector<S, I>) -> Result<Self> {
-        let (operation, typed_nodes) =
-            ("edge types", types.node_offsets[types.node_offsets.len() - 1]);
+        let operation = "edge types";
+        let typed_nodes = types.node_offsets[types.node_offsets.len() - 1];
         ensure!(
             typed_nodes == self.nodes(),
             Shape,

@@ -54,15 +54,17 @@ impl<S: Space, I: Index> Neighbours<S, I> {
         sources: usize,
         weights: &impl AsVector<S, T>,
     ) -> Result<CrsMatrix<S, T, I>> {
-        let (weights, edges) = (weights.view().local(), self.sources.len());
+        let weights = weights.view().local();
+        let edges = self.sources.len();
         ensure_extents("a block's matrix", ("the vector of weights", &[weights.len()]), &[edges])?;
         self.matrix(sources, owners(self.offsets.view(), edges)?, weights.try_clone()?)
     }
 
     fn shared_out<T: Scalar>(&self, cols: usize, averages: bool) -> Result<CrsMatrix<S, T, I>> {
-        let (space, edges) = (self.offsets.space(), self.sources.len());
-        let (rows, mut values) =
-            (owners(self.offsets.view(), edges)?, Vector::zeros(space, edges)?);
+        let space = self.offsets.space();
+        let edges = self.sources.len();
+        let rows = owners(self.offsets.view(), edges)?;
+        let mut values = Vector::zeros(space, edges)?;
         let kernel = edge_share(&mut values, &rows, &self.offsets, averages);
         parallel_for(space, edges, kernel.label("block's matrix"))?;
         self.matrix(cols, rows, values)
@@ -154,11 +156,11 @@ fn source_at<I: Index>(k: usize, source: &mut I, positions: &[I], sources: &[I],
 impl<S: Space, I: Index> Chosen<S, I> {
     /// Those whose entry in `types` is `wanted`.
     pub(super) fn of_type(&self, types: &Vector<S, I>, wanted: usize) -> Result<Self> {
-        let (space, len, label) = (types.space(), self.positions.len(), "split by type");
-        let (mut ranks, flags) = (
-            Vector::zeros(space, len + 1)?,
-            is_of_type(&self.positions, types, I::from_usize(wanted)),
-        );
+        let space = types.space();
+        let len = self.positions.len();
+        let label = "split by type";
+        let mut ranks = Vector::zeros(space, len + 1)?;
+        let flags = is_of_type(&self.positions, types, I::from_usize(wanted));
         let total =
             parallel_scan(space, len + 1, Sum, Prefix::Exclusive, flags.label(label), &mut ranks)?;
         let mut positions = Vector::zeros(space, total.to_usize())?;
@@ -176,7 +178,8 @@ impl<S: Space, I: Index> Chosen<S, I> {
         graph: &NeighbourGraph<S, I>,
         first_source: usize,
     ) -> Result<Neighbours<S, I>> {
-        let (Self { offsets, positions }, first) = (self, I::from_usize(first_source));
+        let Self { offsets, positions } = self;
+        let first = I::from_usize(first_source);
         let mut sources = positions.zeros_like()?;
         let kernel =
             source_at(&mut sources, &positions, &graph.sources, first).label("name sources");

@@ -129,8 +129,8 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
             _ => {}
         }
         for (given, name) in [(query.times, "times"), (query.windows, "windows")] {
-            let (found, wanted) =
-                (given.map_or(query.nodes.len(), |given| given.len()), query.nodes.len());
+            let found = given.map_or(query.nodes.len(), |given| given.len());
+            let wanted = query.nodes.len();
             ensure!(
                 found == wanted,
                 Shape,
@@ -170,7 +170,8 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         let Some(typing @ (types, _)) = &self.graph.types else {
             bail!(InvalidArgument, "sample: the graph has no types")
         };
-        let (given, wanted) = (queries.len(), types.node_offsets().len() - 1);
+        let given = queries.len();
+        let wanted = types.node_offsets().len() - 1;
         ensure!(
             given == wanted,
             Shape,
@@ -193,7 +194,8 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         fanouts: &[Fanout],
         dice: Dice,
     ) -> Result<Vec<Neighbours<S, I>>> {
-        let (given, wanted) = (fanouts.len(), types.edge_types().len());
+        let given = fanouts.len();
+        let wanted = types.edge_types().len();
         ensure!(
             given == 1 || given == wanted,
             Shape,

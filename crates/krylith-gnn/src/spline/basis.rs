@@ -74,7 +74,8 @@ fn piece<R: Float>(degree: u32, k: u32, t: R) -> (R, R) {
     // The later pieces mirror the earlier ones.
     let is_mirrored = 2 * k > degree;
     let (t, k) = if is_mirrored { (R::ONE - t, degree - k) } else { (t, k) };
-    let (rest, two, half) = (R::ONE - t, R::ONE + R::ONE, R::TAYLOR[2]);
+    let (rest, two) = (R::ONE - t, R::ONE + R::ONE);
+    let half = R::TAYLOR[2];
     let (value, slope) = match 2 * degree + k {
         2 => (rest, -R::ONE),
         4 => (half * rest * rest, -rest),
@@ -99,7 +100,8 @@ pub(super) fn function_at<R: Float>(
     derivative: usize,
     wraps: bool,
 ) -> (R, usize) {
-    let (degree, mut digits) = (table[0], slot as u32);
+    let degree = table[0];
+    let mut digits = slot as u32;
     let (mut product, mut point, mut stride) = (R::ONE, 0u32, 1u32);
     for d in 0..u.len() {
         let (points, intervals) = (table[2 * d + 1], table[2 * d + 2]);
@@ -108,7 +110,8 @@ pub(super) fn function_at<R: Float>(
             2 => digits / 3,
             _ => digits / 4,
         };
-        let (k, scale) = (digits - higher * (degree + 1), from_word::<R>(intervals as u64));
+        let k = digits - higher * (degree + 1);
+        let scale = from_word::<R>(intervals as u64);
         let last = if wraps || intervals == points { intervals } else { intervals - 1 };
         let interval = (to_word(u[d] * scale) as u32).min(last);
         let (value, slope) = piece(degree, k, u[d] * scale - from_word::<R>(interval as u64));
@@ -134,7 +137,8 @@ fn evaluate_basis<R: Float, I: Index>(
     pseudo: &[R],
     slots: usize,
 ) {
-    let (dimensions, edge) = (table.len() / 2, k / slots);
+    let dimensions = table.len() / 2;
+    let edge = k / slots;
     let u = &pseudo[edge * dimensions..(edge + 1) * dimensions];
     let found = function_at(table, u, k - edge * slots, VALUE, true);
     (*value, *point) = (found.0, I::from_usize(found.1));
@@ -231,7 +235,8 @@ impl Spline {
         operation: &str,
         pseudo: &'a impl AsMatrix<S, R>,
     ) -> Result<Flat<'a, S, R>> {
-        let (pseudo, dimensions) = (Flat::of(pseudo.view())?, self.dimensions.len());
+        let pseudo = Flat::of(pseudo.view())?;
+        let dimensions = self.dimensions.len();
         ensure_extents(
             operation,
             ("the matrix of coordinates", &pseudo.extents),
@@ -256,8 +261,10 @@ impl Spline {
         pseudo: &impl AsMatrix<S, R>,
     ) -> Result<Basis<S, R, I>> {
         let pseudo = self.checked("spline basis", pseudo)?;
-        let (space, shape) = (pseudo.space(), (pseudo.extents[0], self.slots));
-        let (len, table) = (volume(&[shape.0, shape.1]), self.table(space)?);
+        let space = pseudo.space();
+        let shape = (pseudo.extents[0], self.slots);
+        let len = volume(&[shape.0, shape.1]);
+        let table = self.table(space)?;
         let (mut values, mut points) = (Vector::zeros(space, len)?, Vector::zeros(space, len)?);
         let kernel =
             evaluate_basis(&mut values, &mut points, table.view(), pseudo.view(), self.slots);
@@ -275,10 +282,13 @@ impl Spline {
         gradient: &impl AsMatrix<S, R>,
     ) -> Result<Matrix<S, R>> {
         let operation = "spline basis gradient";
-        let (pseudo, g) = (self.checked(operation, pseudo)?, Flat::of(gradient.view())?);
-        let (space, edges) = (pseudo.space(), pseudo.extents[0]);
+        let pseudo = self.checked(operation, pseudo)?;
+        let g = Flat::of(gradient.view())?;
+        let space = pseudo.space();
+        let edges = pseudo.extents[0];
         ensure_extents(operation, ("the gradient", &g.extents), &[edges, self.slots])?;
-        let (table, mut du) = (self.table(space)?, pseudo.view().zeros_like()?);
+        let table = self.table(space)?;
+        let mut du = pseudo.view().zeros_like()?;
         let kernel = differentiate_basis(&mut du, &table, pseudo.view(), g.view(), self.slots);
         parallel_for(space, edges, kernel.label(operation))?;
         Matrix::from_vector(du, (edges, self.dimensions.len()), Layout::RowMajor)

@@ -171,8 +171,9 @@ fn sum_for_each_point<R: Float, I: Index>(
     chunk: Chunk,
 ) {
     const AHEAD: usize = 8;
-    let (tile, width, dimensions) =
-        (tile_at(item, chunk.tiling), chunk.tiling.width, table.len() / 2);
+    let tile = tile_at(item, chunk.tiling);
+    let width = chunk.tiling.width;
+    let dimensions = table.len() / 2;
     let node = chunk.first + tile.row;
     let own =
         &sums[tile.row * chunk.points * width + tile.first..(tile.row + 1) * chunk.points * width];
@@ -237,7 +238,9 @@ fn differentiate_coordinates<R: Float, I: Index>(
     g: &[R],
     chunk: Chunk,
 ) {
-    let (sender, width, dimensions) = (chunk.first + row, chunk.tiling.width, table.len() / 2);
+    let sender = chunk.first + row;
+    let width = chunk.tiling.width;
+    let dimensions = table.len() / 2;
     for k in bounds[sender].to_usize()..bounds[sender + 1].to_usize() {
         let (edge, receiver) = (edges[k].to_usize(), receivers[k].to_usize());
         let (u, slopes) =
@@ -245,7 +248,8 @@ fn differentiate_coordinates<R: Float, I: Index>(
         let g = &g[receiver * width..(receiver + 1) * width];
         for slot in 0..chunk.slots {
             let start = (row * chunk.points + function_at(table, u, slot, VALUE, false).1) * width;
-            let (message, mut effect) = (&messages[start..start + width], R::ZERO);
+            let message = &messages[start..start + width];
+            let mut effect = R::ZERO;
             for lane in 0..width {
                 effect += message[lane] * g[lane];
             }
@@ -341,8 +345,11 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
     ) -> Result<()> {
         /// The host is fastest while the sums stay in its caches.
         const HOST_BYTES: usize = 4 << 20;
-        let (space, nodes, width) = (features.space(), self.nodes(), features.extents[1]);
-        let (points, tiling) = (self.spline.points(), Tiling::new(space, width));
+        let space = features.space();
+        let nodes = self.nodes();
+        let width = features.extents[1];
+        let points = self.spline.points();
+        let tiling = Tiling::new(space, width);
         let most = if space.is_massively_parallel() { usize::MAX } else { HOST_BYTES };
         let bytes = (16 * (nodes + self.senders.len())).clamp(1 << 20, most);
         let carries = usize::from(R::IS_SINGLE && lists.has_hub);
@@ -352,12 +359,14 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
         let mut carried = Vector::zeros(space, volume(&[carries, size, points, width]))?;
         let mut sums = Vector::zeros(space, volume(&[size, points, width]))?;
         for first in (0..nodes).step_by(size) {
-            let (range, slots) = (first..nodes.min(first + size), self.spline.slots());
+            let range = first..nodes.min(first + size);
+            let slots = self.spline.slots();
             let chunk =
                 Chunk { first, points, slots, tiling, averages: self.averages, is_by_sender };
-            let (Incidence { bounds, edges, others, .. }, incoming) =
-                (lists, &self.incoming.bounds);
-            let (table, pseudo, features) = (&self.table, pseudo.view(), features.view());
+            let Incidence { bounds, edges, others, .. } = lists;
+            let incoming = &self.incoming.bounds;
+            let table = &self.table;
+            let (pseudo, features) = (pseudo.view(), features.view());
             let kernel = sum_for_each_point(
                 &mut sums,
                 &mut carried,
@@ -384,9 +393,11 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
         weights: SplineWeights<'_, S, R>,
     ) -> Result<Matrix<S, R>> {
         let pseudo = self.checked("spline convolution", x.view(), pseudo, weights)?;
-        let (features, stacked) = (Flat::of(x.view())?, Flat::of(weights.points)?);
-        let ([points, inputs, outputs], space, nodes) =
-            (weights.points.extents(), features.space(), self.nodes());
+        let features = Flat::of(x.view())?;
+        let stacked = Flat::of(weights.points)?;
+        let [points, inputs, outputs] = weights.points.extents();
+        let space = features.space();
+        let nodes = self.nodes();
         let stacked = as_matrix(stacked.view(), (points * inputs, outputs))?;
         let mut y = Matrix::zeros(space, (nodes, outputs), Layout::RowMajor)?;
         self.for_chunks((&self.incoming, false), (&features, &pseudo), |range, _, sums| {
@@ -418,10 +429,13 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
         weights: SplineWeights<'_, S, R>,
         gradient: &impl AsMatrix<S, R>,
     ) -> Result<SplineGradients<S, R>> {
-        let (operation, x, nodes) = ("spline convolution gradients", x.view(), self.nodes());
-        let (coordinates, g) =
-            (self.checked(operation, x, pseudo, weights)?, Flat::of(gradient.view())?);
-        let (extents @ [points, inputs, outputs], space) = (weights.points.extents(), x.space());
+        let operation = "spline convolution gradients";
+        let x = x.view();
+        let nodes = self.nodes();
+        let coordinates = self.checked(operation, x, pseudo, weights)?;
+        let g = Flat::of(gradient.view())?;
+        let extents @ [points, inputs, outputs] = weights.points.extents();
+        let space = x.space();
         ensure_extents(operation, ("the gradient", &g.extents), &[nodes, outputs])?;
         let outgoing = match self.outgoing.get() {
             Some(lists) => lists,
@@ -435,7 +449,8 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
         let mut dw = ChunkSum::new(space, stacked.shape())?;
         let mut du = coordinates.view().zeros_like()?;
         self.for_chunks((outgoing, true), (&g, &coordinates), |range, chunk, room| {
-            let (shape, x) = ((range.len(), points * outputs), x.submatrix(range.clone(), ..)?);
+            let shape = (range.len(), points * outputs);
+            let x = x.submatrix(range.clone(), ..)?;
             let sums = as_matrix(room.view(), shape)?;
             gemm(
                 R::ONE,
@@ -451,9 +466,10 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
             let mut messages =
                 MatrixMut::from_vector(room.view_mut(), shape, Layout::RowMajor, shape.1)?;
             gemm(R::ONE, Op::Plain, &x, Op::Transpose, &stacked, R::ZERO, &mut messages)?;
-            let (Incidence { bounds, edges, others, .. }, incoming) =
-                (outgoing, &self.incoming.bounds);
-            let (table, u, messages) = (&self.table, coordinates.view(), room.view());
+            let Incidence { bounds, edges, others, .. } = outgoing;
+            let incoming = &self.incoming.bounds;
+            let table = &self.table;
+            let (u, messages) = (coordinates.view(), room.view());
             let kernel = differentiate_coordinates(
                 &mut du,
                 bounds,
@@ -476,8 +492,8 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
                 .map(|()| of_root)
         };
         let of_bias = |_| {
-            let (ones, mut sums) =
-                (Vector::filled(space, nodes, R::ONE)?, Vector::zeros(space, outputs)?);
+            let ones = Vector::filled(space, nodes, R::ONE)?;
+            let mut sums = Vector::zeros(space, outputs)?;
             gemv(R::ONE, Op::Transpose, gradient, &ones, R::ZERO, &mut sums).map(|()| sums)
         };
         Ok(SplineGradients {

@@ -75,7 +75,8 @@ fn weight_edges<R: Float, I: Index>(
     scratch: &mut [R],
     sizes: Sizes,
 ) {
-    let (tile, width) = (tile_at(item, sizes.outputs), sizes.outputs.width);
+    let tile = tile_at(item, sizes.outputs);
+    let width = sizes.outputs.width;
     let totals = &mut scratch[..tile.lanes];
     for k in tile.row * sizes.slots..(tile.row + 1) * sizes.slots {
         for i in 0..sizes.inputs {
@@ -103,9 +104,10 @@ fn sum_outer_products<R: Float, I: Index>(
     carried: &mut [R],
     sizes: Sizes,
 ) {
-    let (tile, width) = (tile_at(item, sizes.outputs), sizes.outputs.width);
-    let (totals, point, i) =
-        (&mut scratch[..tile.lanes], tile.row / sizes.inputs, tile.row % sizes.inputs);
+    let tile = tile_at(item, sizes.outputs);
+    let width = sizes.outputs.width;
+    let totals = &mut scratch[..tile.lanes];
+    let (point, i) = (tile.row / sizes.inputs, tile.row % sizes.inputs);
     let (start, end) = (bounds[point].to_usize(), bounds[point + 1].to_usize());
     for place in start..end {
         let k = members[place].to_usize();
@@ -132,7 +134,8 @@ fn differentiate_slots<R: Float, I: Index>(
     scratch: &mut [R],
     sizes: Sizes,
 ) {
-    let (edge, width) = (k / sizes.slots, sizes.outputs.width);
+    let edge = k / sizes.slots;
+    let width = sizes.outputs.width;
     for number in 0..sizes.outputs.tiles {
         let tile = tile_at(number, sizes.outputs);
         let message = &mut scratch[..tile.lanes];
@@ -162,7 +165,8 @@ impl<'a, S: Space, R: Float, I: Index> Operands<'a, S, R, I> {
         x: Flat<'a, S, R>,
         weights: Flat<'a, S, R>,
     ) -> Result<Self> {
-        let (points, basis) = (Flat::of(basis.points())?, Flat::of(basis.values())?);
+        let points = Flat::of(basis.points())?;
+        let basis = Flat::of(basis.values())?;
         ensure_extents(operation, ("x", &x.extents), &[basis.extents[0], weights.extents[1]])?;
         Rule::within(operation, weights.extents[0], "control points").check(points.view())?;
         Ok(Self { x, weights, basis, points })
@@ -183,9 +187,11 @@ impl<'a, S: Space, R: Float, I: Index> Operands<'a, S, R, I> {
         weights: VectorRef<'_, S, R>,
         outputs: usize,
     ) -> Result<Matrix<S, R>> {
-        let (space, edges, sizes) = (x.space(), x.extents[0], self.sizes(x.extents[1], outputs));
-        let (mut y, scratch) =
-            (Vector::zeros(space, volume(&[edges, outputs]))?, sizes.outputs.scratch());
+        let space = x.space();
+        let edges = x.extents[0];
+        let sizes = self.sizes(x.extents[1], outputs);
+        let mut y = Vector::zeros(space, volume(&[edges, outputs]))?;
+        let scratch = sizes.outputs.scratch();
         let kernel = weight_edges(
             &mut y,
             x.view(),
@@ -227,15 +233,17 @@ impl<S: Space, R: Float, I: Index> Basis<S, R, I> {
         let operation = "spline weighting gradients";
         let operands =
             Operands::new(operation, self, Flat::of(x.view())?, Flat::of(weights.into_tensor())?)?;
-        let (Operands { x, weights, basis, points }, g) = (&operands, Flat::of(gradient.view())?);
+        let Operands { x, weights, basis, points } = &operands;
+        let g = Flat::of(gradient.view())?;
         let extents @ [count, inputs, outputs] = [0, 1, 2].map(|axis| weights.extents[axis]);
         ensure_extents(operation, ("the gradient", &g.extents), &[x.extents[0], outputs])?;
         ensure_countable::<I>(operation, points.view().len().max(count), "slots")?;
-        let (space, sizes) = (x.space(), operands.sizes(inputs, outputs));
+        let space = x.space();
+        let sizes = operands.sizes(inputs, outputs);
         let scratch = sizes.outputs.scratch();
 
-        let ((bounds, members), mut dw) =
-            (sorted_by_key(points.view(), count)?, weights.view().zeros_like()?);
+        let (bounds, members) = sorted_by_key(points.view(), count)?;
+        let mut dw = weights.view().zeros_like()?;
         let kernel = sum_outer_products(
             &mut dw,
             x.view(),

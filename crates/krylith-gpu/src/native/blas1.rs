@@ -60,10 +60,13 @@ impl Native {
         terms: impl ExactSizeIterator<Item = Term<'x, T>> + Clone,
         (gamma, y): (Coefficient<T>, SpanMut<'_, T>),
     ) -> Outcome<()> {
-        let (launcher, blocks, count) =
-            (self.launcher(), self.blocks(threads(y.shared())), terms.len());
-        let (cs, xs) = (terms.clone().map(|term| term.0), terms.map(|term| term.1));
-        let (zero, none) = (Coefficient::known(T::ZERO), Span::empty());
+        let launcher = self.launcher();
+        let blocks = self.blocks(threads(y.shared()));
+        let count = terms.len();
+        let cs = terms.clone().map(|term| term.0);
+        let xs = terms.map(|term| term.1);
+        let zero = Coefficient::known(T::ZERO);
+        let none = Span::empty();
         // SAFETY: the vectors have one length.
         Ok(unsafe {
             match count {
@@ -115,9 +118,12 @@ impl Native {
         y: Span<'_, T>,
         conjugates: bool,
     ) -> Result<()> {
-        let (launcher, blocks, scratch) =
-            (self.launcher(), self.reducing_blocks(threads(y)), self.scratch());
-        let (count, xs, none) = (xs.len(), xs.iter().copied(), Span::empty());
+        let launcher = self.launcher();
+        let blocks = self.reducing_blocks(threads(y));
+        let scratch = self.scratch();
+        let count = xs.len();
+        let xs = xs.iter().copied();
+        let none = Span::empty();
         // SAFETY: the vectors have one length.
         unsafe {
             match count {
@@ -181,8 +187,8 @@ impl Native {
         y: SpanMut<'_, T>,
         weights: Option<Span<'_, T>>,
     ) -> Result<()> {
-        let (blocks, weights) =
-            (self.reducing_blocks(threads(x)), weights.unwrap_or_else(Span::empty));
+        let blocks = self.reducing_blocks(threads(x));
+        let weights = weights.unwrap_or_else(Span::empty);
         // SAFETY: the vectors have one length.
         unsafe {
             VectorKernels::axpy_norms(
@@ -217,7 +223,8 @@ impl<T: Scalar> Blas1<T> for Native {
     }
 
     fn norm1(&self, x: Span<'_, T>) -> Outcome<T::Real> {
-        let (launcher, blocks) = (self.launcher(), self.reducing_blocks(threads(x)));
+        let launcher = self.launcher();
+        let blocks = self.reducing_blocks(threads(x));
         // SAFETY: the kernel stores the result.
         Ok(unsafe {
             self.fetch_one(|result| {
@@ -233,7 +240,8 @@ impl<T: Scalar> Blas1<T> for Native {
     }
 
     fn norm_inf(&self, x: Span<'_, T>) -> Outcome<T::Real> {
-        let (launcher, blocks) = (self.launcher(), self.reducing_blocks(threads(x)));
+        let launcher = self.launcher();
+        let blocks = self.reducing_blocks(threads(x));
         // SAFETY: the kernel stores the result.
         Ok(unsafe {
             self.fetch_one(|result| {
@@ -271,7 +279,8 @@ impl<T: Scalar> Blas1<T> for Native {
     }
 
     fn invert(&self, x: SpanMut<'_, T>) -> Outcome<Option<usize>> {
-        let (len, blocks) = (x.shared().len(), self.reducing_blocks(threads(x.shared())));
+        let len = x.shared().len();
+        let blocks = self.reducing_blocks(threads(x.shared()));
         // SAFETY: the kernel stores the result.
         let remainder = unsafe {
             self.fetch_one(|result| {
@@ -288,7 +297,8 @@ impl<T: Scalar> Blas1<T> for Native {
         y: SpanMut<'_, T>,
         weights: Option<Span<'_, T>>,
     ) -> Outcome<SquaredNorms<T>> {
-        let (mut sums, term) = ([T::ZERO; 2], (Coefficient::known(alpha), x));
+        let mut sums = [T::ZERO; 2];
+        let term = (Coefficient::known(alpha), x);
         // SAFETY: the kernel stores both sums.
         unsafe {
             self.fetch(&mut sums, |sums| {
@@ -353,7 +363,8 @@ impl<T: Scalar> DeferredBlas1<T> for Native {
         z: Span<'_, T>,
         weights: Option<Span<'_, T>>,
     ) -> Outcome<()> {
-        let (blocks, weights) = (self.blocks(threads(z)), weights.unwrap_or_else(Span::empty));
+        let blocks = self.blocks(threads(z));
+        let weights = weights.unwrap_or_else(Span::empty);
         // SAFETY: the vectors have one length.
         Ok(unsafe {
             VectorKernels::advance(

@@ -19,8 +19,9 @@ device_struct! {
 
 impl<'a, T: Scalar> Grid<'a, T> {
     pub(super) fn of(matrix: Dense<'a, T>) -> Self {
-        let ((rows, cols), strides, conjugates) =
-            (matrix.shape(), matrix.strides(), matrix.conjugates());
+        let (rows, cols) = matrix.shape();
+        let strides = matrix.strides();
+        let conjugates = matrix.conjugates();
         // SAFETY: see the type.
         let elements = unsafe { alias(matrix.extent()) };
         Self { elements, rows, cols, row_stride: strides.row, col_stride: strides.col, conjugates }
@@ -101,13 +102,15 @@ impl Native {
         } else {
             (b.transposed(), a, c.transposed())
         };
-        let ((m, n), terms, tile) = (c.shape(), a.shape().1, Tile::choose(a, c.shape().1));
+        let ((m, n), terms) = (c.shape(), a.shape().1);
+        let tile = Tile::choose(a, c.shape().1);
         let [height, width, layers] = tile.extents();
         let tiles = m.div_ceil(height) * n.div_ceil(width);
         let depth = terms
             .div_ceil((4 * self.geometry.multiprocessors / tiles).max(1))
             .next_multiple_of(LEAST_DEPTH);
-        let (launcher, slices) = (self.launcher(), terms.div_ceil(depth));
+        let launcher = self.launcher();
+        let slices = terms.div_ceil(depth);
         // SAFETY: the operands chain, and the first kernel stores each partial result that the second reads.
         unsafe {
             let partials = (slices * layers > 1)

@@ -173,7 +173,8 @@ impl Native {
 
 /// Every family for every type.
 pub(crate) fn providers(stream: &Arc<Stream>) -> Result<Providers> {
-    let (native, mut providers) = (Arc::new(Native::new(stream)?), Providers::default());
+    let native = Arc::new(Native::new(stream)?);
+    let mut providers = Providers::default();
     macro_rules! register {
         ($($family:ident),* for $types:tt) => { $(register!($family $types);)* };
         ($family:ident, $index:ty: $($type:ty),*) => { $(providers.push_back::<dyn $family<$type, $index>>(native.clone());)* };

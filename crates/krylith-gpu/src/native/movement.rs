@@ -51,8 +51,9 @@ impl<T: Element> Movement<T> for Native {
         (x, from): (Span<'_, T>, Strided),
         (y, to): (SpanMut<'_, T>, Strided),
     ) -> Outcome<()> {
-        let (lines, launcher, width) =
-            (Lines::new(shape, from, to), self.launcher(), size_of::<T>() as i32);
+        let lines = Lines::new(shape, from, to);
+        let launcher = self.launcher();
+        let width = size_of::<T>() as i32;
         // SAFETY: the strides stay within the spans, and the kernels move whole elements. The lines of `y` are contiguous and apart, so none is written twice.
         Ok(unsafe {
             if lines.x_along <= 1 || lines.count == 1 {

@@ -60,7 +60,8 @@ impl Native {
         bits: u32,
         payload: Option<Payload<'_>>,
     ) -> Result<()> {
-        let (len, width) = (keys.shared().len(), payload.as_ref().map_or(0, Payload::width));
+        let len = keys.shared().len();
+        let width = payload.as_ref().map_or(0, Payload::width);
         let (blocks, part) = parts(len, BLOCK * KEYS_PER_THREAD);
         // SAFETY: a pass stores all counts before it reads one, and moves every element whole into the
         // other pair of arrays.

@@ -49,17 +49,19 @@ impl Native {
     where
         Self: Scan<I>,
     {
-        let (launcher, shape @ (rows, _)) = (self.launcher(), (a.shape.0, b.shape.1));
-        let (lanes, a, b) =
-            (self.lanes_for(b.columns.len() / b.shape.0) as i32, pattern(a), pattern(b));
+        let launcher = self.launcher();
+        let shape @ (rows, _) = (a.shape.0, b.shape.1);
+        let lanes = self.lanes_for(b.columns.len() / b.shape.0) as i32;
+        let (a, b) = (pattern(a), pattern(b));
         // SAFETY: the graphs chain. The list of large rows is written as far as its count, and listing writes as many columns as were
         // counted, in order.
         unsafe {
-            let (mut offsets, mut large, mut large_count) =
-                (self.zeros::<I>(rows + 1)?, self.uninit(rows)?, self.zeros(1)?);
+            let mut offsets = self.zeros::<I>(rows + 1)?;
+            let mut large = self.uninit(rows)?;
+            let mut large_count = self.zeros(1)?;
             let mut pass = |mut offsets: SpanMut<'_, I>, mut columns: SpanMut<'_, I>| {
-                let (blocks, sweepers) =
-                    (self.blocks(rows * self.geometry.warp), self.reducing_blocks(rows * BLOCK));
+                let blocks = self.blocks(rows * self.geometry.warp);
+                let sweepers = self.reducing_blocks(rows * BLOCK);
                 ProductGraphKernels::hash_rows(
                     launcher,
                     blocks,

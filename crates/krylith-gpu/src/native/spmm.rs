@@ -37,8 +37,10 @@ impl<T: Scalar> Spmm<T> for Native {
         y: DenseMut<'_, T>,
     ) -> Outcome<()> {
         const ENTRIES_PER_LINE: usize = 8;
-        let (launcher, y, factors, entries) =
-            (self.launcher(), y.shared(), [alpha, beta], a.values().len());
+        let launcher = self.launcher();
+        let y = y.shared();
+        let factors = [alpha, beta];
+        let entries = a.values().len();
         let (rows, cols) = y.shape();
         let width = if x.layout() == Layout::RowMajor {
             cols.div_ceil(COLUMNS_IN_FLIGHT).next_power_of_two().min(MAX_WIDTH)
@@ -48,10 +50,9 @@ impl<T: Scalar> Spmm<T> for Native {
         let lanes = self.lanes_for(width * (entries / rows / ENTRIES_PER_LINE).next_power_of_two());
         with_indices!(a.indices(), |offsets, columns| {
             let form = Form::noted(self, op, a, (offsets, columns))?;
-            let (matrix, stretches) = (
-                form.of(a, (offsets, columns)),
-                if form.longest_row(a) > LONG_ROW { entries.div_ceil(LONG_ROW) } else { 0 },
-            );
+            let matrix = form.of(a, (offsets, columns));
+            let stretches =
+                if form.longest_row(a) > LONG_ROW { entries.div_ceil(LONG_ROW) } else { 0 };
             // SAFETY: the operands chain, and each row goes to one of the two kernels.
             unsafe {
                 SpmmKernels::multiply_short_rows(

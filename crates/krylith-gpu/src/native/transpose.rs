@@ -41,8 +41,9 @@ impl Native {
         columns: Span<'_, I>,
         cols: usize,
     ) -> Result<Transposed<I>> {
-        let (launcher, entries, blocks) =
-            (self.launcher(), columns.len(), self.blocks(columns.len()));
+        let launcher = self.launcher();
+        let entries = columns.len();
+        let blocks = self.blocks(columns.len());
         // SAFETY: each array is written whole by the first kernel or copy that gets it, and all indices
         // come from the valid graph.
         unsafe {

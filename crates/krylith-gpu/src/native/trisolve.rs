@@ -81,12 +81,14 @@ impl<T: Scalar, I: Index> Plan<T, I> {
     fn launches(&self, cols: usize) -> impl Iterator<Item = (Range<usize>, usize)> {
         /// One block gets through this many in less time than a launch takes.
         const NARROW: usize = 4 * BLOCK;
-        let (starts, mut next) = (&self.levels.1, 0);
+        let starts = &self.levels.1;
+        let mut next = 0;
         let threads = move |level: usize| {
             (starts[level + 1] - starts[level]).to_usize().saturating_mul(cols * self.lanes)
         };
         std::iter::from_fn(move || {
-            let (first, count) = (next, starts.len() - 1);
+            let first = next;
+            let count = starts.len() - 1;
             let narrow = (first..count).take_while(|&level| threads(level) <= NARROW).count();
             next += narrow.max(1);
             (first < count).then(|| (first..next, if narrow > 0 { BLOCK } else { threads(first) }))
@@ -96,14 +98,15 @@ impl<T: Scalar, I: Index> Plan<T, I> {
 
 impl<T: Scalar, I: Index> PlannedTrisolve<T> for Plan<T, I> {
     fn solve(&self, _: CrsArgs<'_, T>, b: Option<Dense<'_, T>>, x: DenseMut<'_, T>) -> Result<()> {
-        let ([unknowns, offsets, columns], x) =
-            (self.graph.each_ref().map(DeviceArray::span), x.shared());
+        let [unknowns, offsets, columns] = self.graph.each_ref().map(DeviceArray::span);
+        let x = x.shared();
         let [values, divisors] = self.values.each_ref().map(|kept| kept.1.span());
         let steps = Steps { unknowns, offsets, columns, values, divisors };
         self.launches(x.shape().1).try_for_each(|(levels, threads)| {
             let levels =
                 self.levels.0.span().get(levels.start..levels.end + 1).unwrap_or(Span::empty());
-            let (launcher, blocks) = (self.native.launcher(), self.native.blocks(threads));
+            let launcher = self.native.launcher();
+            let blocks = self.native.blocks(threads);
             // SAFETY: both matrices have a row for each unknown, levels come in order, and several only for one block.
             unsafe {
                 TrisolveKernels::solve_levels(
@@ -121,8 +124,8 @@ impl<T: Scalar, I: Index> PlannedTrisolve<T> for Plan<T, I> {
 
     fn refresh(&mut self, a: CrsArgs<'_, T>) -> Result<()> {
         self.values.iter_mut().try_for_each(|(positions, kept)| {
-            let (launcher, blocks) =
-                (self.native.launcher(), self.native.blocks(positions.span().len()));
+            let launcher = self.native.launcher();
+            let blocks = self.native.blocks(positions.span().len());
             // SAFETY: the positions are those of the planned graph's entries.
             unsafe {
                 TrisolveKernels::take_values(

@@ -72,7 +72,8 @@ impl Rocsolver {
         workspace: &Workspace,
     ) -> Result<c_int> {
         let (h, scalar, stride) = (call.handle.0, call.scalar, call.shape[0]);
-        let (lower, stored) = (CODES.triangle(Triangle::Lower), CODES.diagonal(Diagonal::Stored));
+        let lower = CODES.triangle(Triangle::Lower);
+        let stored = CODES.diagonal(Diagonal::Stored);
         let a11 = element(call, start, start);
         if end - start <= RACE_FREE_ORDER {
             // SAFETY: the block lies within the matrix.
@@ -132,10 +133,12 @@ impl Rocsolver {
         };
         let (m, n) = (rows.end - rows.start, columns.end - columns.start);
         let off_diagonal = element(call, rows.start, columns.start);
-        let (triangle, diagonal) = (CODES.triangle(triangle), CODES.diagonal(diagonal));
+        let triangle = CODES.triangle(triangle);
+        let diagonal = CODES.diagonal(diagonal);
         let ([plain, ..], [left, right]) = (CODES.forms, CODES.sides);
         for (side, half, alpha) in [(left, rows, &MINUS_ONE), (right, columns, &ONE)] {
-            let (alpha, block) = (alpha.address(scalar), element(call, half.start, half.start));
+            let alpha = alpha.address(scalar);
+            let block = element(call, half.start, half.start);
             // SAFETY: both blocks lie within the matrix.
             let status = unsafe {
                 self.trsm[scalar](

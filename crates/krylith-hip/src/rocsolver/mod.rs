@@ -113,7 +113,8 @@ unsafe impl SolverLibrary for Rocsolver {
         workspace: &mut Workspace,
     ) -> Result<()> {
         let SolverCall { handle: Handle(h), scalar, shape: [m, n], matrix: a, info } = call;
-        let (codes, lower) = (Codes::CBLAS, Codes::CBLAS.triangle(Triangle::Lower));
+        let codes = Codes::CBLAS;
+        let lower = Codes::CBLAS.triangle(Triangle::Lower);
         let mut off_diagonal = || workspace.buffer(n as usize * scalar.size());
         // SAFETY: the caller's promise.
         let (name, status) = unsafe {
@@ -151,11 +152,9 @@ unsafe impl SolverLibrary for Rocsolver {
                     ),
                 ),
                 Factorisation::Svd { values, vectors } => {
-                    let ((job, [u, vh]), e) = (
-                        vectors
-                            .map_or((SVECT_NONE, [null_mut(); 2]), |pair| (SVECT_SINGULAR, pair)),
-                        off_diagonal()?,
-                    );
+                    let (job, [u, vh]) = vectors
+                        .map_or((SVECT_NONE, [null_mut(); 2]), |pair| (SVECT_SINGULAR, pair));
+                    let e = off_diagonal()?;
                     (
                         "gesvd",
                         self.gesvd[scalar](

@@ -89,16 +89,15 @@ unsafe impl FormatLibrary for Rocsparse {
         [alpha, beta]: [*const c_void; 2],
         [x, y]: [Any; 2],
     ) -> Result<()> {
-        let (api, bsrmv, [m, n, nnz], [offsets, columns, values]) =
-            (&self.api, self.bsrmv[a.scalar], a.narrow_sizes(), a.addresses);
+        let (api, bsrmv) = (&self.api, self.bsrmv[a.scalar]);
+        let [m, n, nnz] = a.narrow_sizes();
+        let [offsets, columns, values] = a.addresses;
         unsafe {
             // With an empty analysis it takes the algorithm whose results repeat.
-            let (kind, info) = (
-                self.description()?,
-                Descriptor::new(api.rocsparse_destroy_mat_info, |new| {
-                    api.rocsparse_create_mat_info(new)
-                })?,
-            );
+            let kind = self.description()?;
+            let info = Descriptor::new(api.rocsparse_destroy_mat_info, |new| {
+                api.rocsparse_create_mat_info(new)
+            })?;
             let status = bsrmv(
                 h,
                 DIRECTION_ROW,

@@ -39,7 +39,8 @@ impl Rocsparse {
         let ProductCall {
             handle: Handle(h), coefficients: [one, _], descriptors: [a, b, c], ..
         } = call;
-        let (ty, alg, stage) = (data_type(call.scalar), DEFAULT_ALGORITHM, stage as c_int);
+        let ty = data_type(call.scalar);
+        let (alg, stage) = (DEFAULT_ALGORITHM, stage as c_int);
         // SAFETY: the caller's promise.
         unsafe {
             self.api.rocsparse_spgemm(
@@ -107,7 +108,8 @@ unsafe impl GraphLibrary for Rocsparse {
         offsets: Any,
         workspace: &mut Workspace,
     ) -> Result<c_int> {
-        let (h, terms, kind) = (call.handle.0, call.terms, workspace.keep(self.description()?));
+        let (h, terms) = (call.handle.0, call.terms);
+        let kind = workspace.keep(self.description()?);
         let ([[m, n, in_a], [.., in_b]], [a, b]) =
             (terms.map(CsrArrays::narrow_sizes), terms.map(|term| term.addresses));
         output(|entries| unsafe {
@@ -126,7 +128,8 @@ unsafe impl GraphLibrary for Rocsparse {
         let SumCall { handle: Handle(h), coefficients: [alpha, beta], terms } = call;
         let ([[m, n, in_a], [.., in_b]], [a, b]) =
             (terms.map(CsrArrays::narrow_sizes), terms.map(|term| term.addresses));
-        let (geam, kind) = (self.geam[terms[0].scalar], workspace.last_descriptor());
+        let geam = self.geam[terms[0].scalar];
+        let kind = workspace.last_descriptor();
         let status = unsafe {
             geam(
                 h, m, n, alpha, kind, in_a, a[2], a[0], a[1], beta, kind, in_b, b[2], b[0], b[1],
@@ -143,7 +146,9 @@ unsafe impl GraphLibrary for Rocsparse {
         t: [Any; 3],
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let (csr2csc, [m, n, nnz], a) = (self.csr2csc[a.scalar], a.narrow_sizes(), a.addresses);
+        let csr2csc = self.csr2csc[a.scalar];
+        let [m, n, nnz] = a.narrow_sizes();
+        let a = a.addresses;
         unsafe {
             let bytes = output(|bytes| {
                 self.api.rocsparse_csr2csc_buffer_size(

@@ -89,7 +89,8 @@ impl V2 {
     ///
     /// As for [`SparseLibrary::prepare`](krylith_gpu::vendor::SparseLibrary::prepare).
     pub(super) unsafe fn prepare(&self, call: StagedCall, workspace: &mut Workspace) -> Result<()> {
-        let (h, [a, x, y], scalar) = (call.handle.0, call.descriptors, data_type(call.scalar));
+        let (h, [a, x, y]) = (call.handle.0, call.descriptors);
+        let scalar = data_type(call.scalar);
         let inputs = [
             (INPUT_ALGORITHM, algorithm(call)),
             (INPUT_OPERATION, PLAIN + call.form as Code),
@@ -149,8 +150,10 @@ impl V2 {
     /// The workspace must hold the product's descriptor, and no buffer but this stage's.
     unsafe fn run(&self, call: StagedCall, stage: Code, workspace: &Workspace) -> Result<()> {
         let StagedCall { coefficients: [alpha, beta], descriptors: [a, x, y], .. } = call;
-        let (h, product) = (call.handle.0, workspace.last_descriptor());
-        let (bytes, buffer) = (workspace.bytes(), workspace.last_buffer());
+        let h = call.handle.0;
+        let product = workspace.last_descriptor();
+        let bytes = workspace.bytes();
+        let buffer = workspace.last_buffer();
         // SAFETY: the caller's promise.
         unsafe {
             self.rocsparse_v2_spmv(

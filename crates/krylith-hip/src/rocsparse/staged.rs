@@ -41,8 +41,10 @@ impl Rocsparse {
         buffer: Any,
     ) -> Result<()> {
         let StagedCall { coefficients: [alpha, beta], descriptors: [a, x, y], .. } = call;
-        let (api, h, op, ty) =
-            (&self.api, call.handle.0, PLAIN + call.form as c_int, data_type(call.scalar));
+        let api = &self.api;
+        let h = call.handle.0;
+        let op = PLAIN + call.form as c_int;
+        let ty = data_type(call.scalar);
         let (number, alg) = (stage as c_int, DEFAULT_ALGORITHM);
         // SAFETY: the caller's promise.
         unsafe {
@@ -96,8 +98,11 @@ unsafe impl SparseLibrary for Rocsparse {
 
     unsafe fn create_matrix(&self, arrays: CsrArrays) -> Result<Descriptor> {
         let CsrArrays { sizes: [m, n, nnz], addresses: [starts, ids, values], .. } = arrays;
-        let (api, index) = (&self.api, if arrays.is_wide { INDEX_I64 } else { INDEX_I32 });
-        let (base, ty, rows) = (INDEX_BASE_ZERO, data_type(arrays.scalar), DIRECTION_ROW);
+        let api = &self.api;
+        let index = if arrays.is_wide { INDEX_I64 } else { INDEX_I32 };
+        let base = INDEX_BASE_ZERO;
+        let ty = data_type(arrays.scalar);
+        let rows = DIRECTION_ROW;
         unsafe {
             Descriptor::new(api.rocsparse_destroy_spmat_descr, |a| {
                 match arrays.block_order.map(i64::from) {
@@ -133,7 +138,8 @@ unsafe impl SparseLibrary for Rocsparse {
         values: Any,
         scalar: ScalarKind,
     ) -> Result<Descriptor> {
-        let (api, scalar) = (&self.api, data_type(scalar));
+        let api = &self.api;
+        let scalar = data_type(scalar);
         match shape {
             DenseShape::Vector(len) => unsafe {
                 Descriptor::new(api.rocsparse_destroy_dnvec_descr, |x| {

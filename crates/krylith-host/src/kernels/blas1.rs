@@ -43,7 +43,8 @@ fn sum_in_runs<T: Scalar, const OUT: usize, const SUMS: usize>(
     outputs: [&mut [T]; OUT],
     block: &Block<'_, T, OUT, SUMS>,
 ) -> [T; SUMS] {
-    let (blocks, outputs) = (Blocks::new(len), outputs.map(Disjoint::new));
+    let blocks = Blocks::new(len);
+    let outputs = outputs.map(Disjoint::new);
     let total_of = |range: Range<usize>| {
         // SAFETY: blocks do not overlap, nor do their runs, and each is visited once.
         let parts = outputs.each_ref().map(|output| unsafe { output.slice(range.clone()) });
@@ -93,7 +94,9 @@ impl<A: Simd, T: Lanes<Real: Lanes>> Blas1<T> for Native<A> {
     }
 
     fn dots(&self, xs: &[Span<'_, T>], y: Span<'_, T>, results: &mut [T]) -> Outcome<()> {
-        let (simd, y, mut slices) = (self.simd, y.host()?, [&[][..]; MAX_GROUP]);
+        let simd = self.simd;
+        let y = y.host()?;
+        let mut slices = [&[][..]; MAX_GROUP];
         for (slice, x) in slices.iter_mut().zip(xs) {
             *slice = x.host()?;
         }
@@ -165,7 +168,9 @@ impl<A: Simd, T: Lanes<Real: Lanes>> Blas1<T> for Native<A> {
     }
 
     fn axpys(&self, terms: &[(T, Span<'_, T>)], y: SpanMut<'_, T>) -> Outcome<()> {
-        let (simd, y, mut group) = (self.simd, y.host()?, [(T::ZERO, &[][..]); MAX_GROUP]);
+        let simd = self.simd;
+        let y = y.host()?;
+        let mut group = [(T::ZERO, &[][..]); MAX_GROUP];
         for (slot, &(alpha, x)) in group.iter_mut().zip(terms) {
             *slot = (alpha, x.host()?);
         }
@@ -195,7 +200,9 @@ impl<A: Simd, T: Lanes<Real: Lanes>> Blas1<T> for Native<A> {
 
     fn invert(&self, x: SpanMut<'_, T>) -> Outcome<Option<usize>> {
         let x = x.host()?;
-        let (blocks, work, x) = (Blocks::new(x.len()), Work(x.len()), Disjoint::new(x));
+        let blocks = Blocks::new(x.len());
+        let work = Work(x.len());
+        let x = Disjoint::new(x);
         let task = |number| {
             let range = blocks.range(number);
             // SAFETY: blocks do not overlap, and each is visited once.

@@ -155,7 +155,8 @@ impl<T: Element, I: Index> Transpose<T, I> {
     }
 
     fn into_made(self) -> Made<I, T> {
-        let (shape, longest) = ((self.offsets.len() - 1, self.cols), longest_row(&self.offsets));
+        let shape = (self.offsets.len() - 1, self.cols);
+        let longest = longest_row(&self.offsets);
         // SAFETY: each row lists the rows of a valid graph that have its column, in order.
         (unsafe { NewGraph::new(shape, self.offsets, self.columns, longest) }, self.values.into())
     }

@@ -47,7 +47,8 @@ impl<'a, T, I: Index> Crs<'a, T, I> {
     ) {
         const MIN_TASK_WORK: usize = 8192;
         const TASKS_PER_HELPER: usize = 63;
-        let (graph, cost) = (self.pattern(), self.cost_before(self.rows()));
+        let graph = self.pattern();
+        let cost = self.cost_before(self.rows());
         let work = cost.saturating_mul(weight);
         let tasks = (work / MIN_TASK_WORK).clamp(1, TASKS_PER_HELPER * (team.width() - 1) + 1);
         let task_cost = cost.div_ceil(tasks);
@@ -89,7 +90,8 @@ impl<'a, T, I: Index> Crs<'a, T, I> {
 
     /// The first row with at least `cost` before it, or the number of rows.
     pub(super) fn row_at_cost(&self, cost: usize) -> usize {
-        let (mut low, mut high) = (0, self.rows());
+        let mut low = 0;
+        let mut high = self.rows();
         while low < high {
             let middle = low + (high - low) / 2;
             if self.cost_before(middle) < cost {

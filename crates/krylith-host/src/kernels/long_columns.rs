@@ -45,7 +45,8 @@ impl LongColumns {
         len: usize,
         work: impl FnOnce(&mut [T]),
     ) -> Result<()> {
-        let (mut kept, mut own) = (self.rests.try_lock(), Vec::new());
+        let mut kept = self.rests.try_lock();
+        let mut own = Vec::new();
         let rests = kept.as_deref_mut().unwrap_or(&mut own);
         let needed = len * size_of::<T>() / size_of::<f32>();
         if rests.len() < needed {

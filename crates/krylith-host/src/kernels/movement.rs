@@ -29,7 +29,8 @@ impl<T: Element> Movement<T> for Native<()> {
         let Lines { count: lines, len, x_across, x_along, y_across } =
             Lines::new((rows, cols), from, to);
         assert!(lines <= 1 || y_across >= len);
-        let (tiles_along, y) = (len.div_ceil(TILE), y.shared());
+        let tiles_along = len.div_ceil(TILE);
+        let y = y.shared();
         self.team.run(lines.div_ceil(TILE) * tiles_along, Work(rows * cols), &|tile| {
             let (first_line, start) = (tile / tiles_along * TILE, tile % tiles_along * TILE);
             let len = TILE.min(len - start);

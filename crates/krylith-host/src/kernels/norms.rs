@@ -33,7 +33,8 @@ impl<A: Simd> Native<A> {
         combine: impl Fn(T::Real, T::Real) -> T::Real + Copy + Sync,
     ) -> T::Real {
         const LANES: usize = 32;
-        let (blocks, zero) = (Blocks::new(x.len()), <T::Real as Scalar>::ZERO);
+        let blocks = Blocks::new(x.len());
+        let zero = <T::Real as Scalar>::ZERO;
         let total_of = |run: Range<usize>| {
             vectorized!(self.simd, {
                 let (groups, rest) = x[run].as_chunks::<LANES>();

@@ -38,7 +38,8 @@ fn scan_run<T: Summand>(x: &mut [T], mut sum: T, inclusive: bool, finish: impl F
 impl<T: Summand> Scan<T> for Native<()> {
     fn scan(&self, x: SpanMut<'_, T>, inclusive: bool) -> Outcome<()> {
         let x = x.host()?;
-        let (blocks, work) = (Blocks::new(x.len()), Work(x.len()));
+        let blocks = Blocks::new(x.len());
+        let work = Work(x.len());
         let mut starts = [T::default(); Blocks::MAX_COUNT + 1];
         let totals = Disjoint::new(&mut starts[1..]);
         self.team.run(blocks.count().saturating_sub(1), work, &|block| {

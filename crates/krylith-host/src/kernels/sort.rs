@@ -36,7 +36,8 @@ impl Native<()> {
         keys: &mut [K],
         values: &mut [V],
     ) -> Result<()> {
-        let (team, len) = (&*self.team, keys.len());
+        let team = &*self.team;
+        let len = keys.len();
         if keys.is_sorted_by_key(|key| key.rank()) {
             return Ok(());
         }
@@ -68,7 +69,8 @@ impl Native<()> {
         (sorted_keys, sorted_values): (&mut [K], &mut [V]),
         shift: u32,
     ) {
-        let (part, work) = (keys.len().div_ceil(self.team.width()).max(MIN_PART), Work(keys.len()));
+        let part = keys.len().div_ceil(self.team.width()).max(MIN_PART);
+        let work = Work(keys.len());
         let digit = |key: K| usize::from((key.rank() >> shift) as u8);
         let mut cursors = self.team.map(keys.chunks(part), work, |keys| {
             let mut counts = [0; DIGITS];

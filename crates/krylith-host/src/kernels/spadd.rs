@@ -41,15 +41,18 @@ fn merge<T: Scalar, I: Index>(
     columns: &mut [MaybeUninit<I>],
     values: &mut [MaybeUninit<T>],
 ) {
-    let (mut i, mut j, mut slots) = (0, 0, columns.iter_mut().zip(values));
+    let (mut i, mut j) = (0, 0);
+    let mut slots = columns.iter_mut().zip(values);
     let (a_values, b_values) = (&a.2[..a.1.len()], &b.2[..b.1.len()]);
     while i < a.1.len()
         && j < b.1.len()
         && let Some((column, value)) = slots.next()
     {
-        let (takes_a, takes_b) = (a.1[i] <= b.1[j], b.1[j] <= a.1[i]);
+        let takes_a = a.1[i] <= b.1[j];
+        let takes_b = b.1[j] <= a.1[i];
         // Choosing between addresses, unlike between floating-point values, compiles to no branch.
-        let (zero, terms) = (&T::ZERO, [scaled(a.0, a_values[i]), scaled(b.0, b_values[j])]);
+        let zero = &T::ZERO;
+        let terms = [scaled(a.0, a_values[i]), scaled(b.0, b_values[j])];
         column.write(a.1[i].min(b.1[j]));
         value.write(
             *select_unpredictable(takes_a, &terms[0], zero)
@@ -73,7 +76,9 @@ impl<T: Scalar, I: Index> Spadd<T, I> for Native<()> {
         &self,
         [(alpha, a), (beta, b)]: [(T, MatrixArgs<'_, T, I>); 2],
     ) -> Outcome<Made<I, T>> {
-        let (team, shape, a, b) = (&*self.team, a.graph.shape, Crs::of(a)?, Crs::of(b)?);
+        let team = &*self.team;
+        let shape = a.graph.shape;
+        let (a, b) = (Crs::of(a)?, Crs::of(b)?);
         let mut offsets = alloc::filled(team, shape.0 + 1, I::ZERO)?;
         let lengths = Disjoint::new(&mut offsets[1..]);
         (if a.nnz() < b.nnz() { b } else { a }).share_rows(team, 2, &|rows| {

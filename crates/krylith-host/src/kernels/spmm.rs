@@ -68,11 +68,10 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
         to: *mut T,
     ) -> usize {
         let (Self { a, x, y, .. }, lanes) = (self, Pack::<A, T>::LANES);
-        let (width, entries) = ((PACKS * lanes).min(x.cols - first), a.entries(row..row + 1));
-        let (ahead, start) = (
-            (32 * CACHE_LINE / size_of::<[Pack<A, T>; PACKS]>()).clamp(8, 16),
-            x.address(0, first),
-        );
+        let width = (PACKS * lanes).min(x.cols - first);
+        let entries = a.entries(row..row + 1);
+        let ahead = (32 * CACHE_LINE / size_of::<[Pack<A, T>; PACKS]>()).clamp(8, 16);
+        let start = x.address(0, first);
         // A macro, because a closure called from three places might not be inlined.
         macro_rules! add {
             ($sums:ident, $k:expr) => {{
@@ -164,7 +163,8 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
     ) {
         /// Few enough rows for their entries to stay in the cache between panels, and many enough to fill the lines of a column.
         const ROWS_OF_COLUMNS: usize = 256;
-        let (lanes, cols) = (Pack::<A, T>::LANES, self.x.cols);
+        let lanes = Pack::<A, T>::LANES;
+        let cols = self.x.cols;
         // SAFETY: the caller's promise. A whole panel is only taken where it fits.
         unsafe {
             if !(self.x.has_whole_rows() && self.y.has_whole_rows()) {
@@ -190,7 +190,8 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                     Some(stream) => stream.piece(cols),
                     None => self.y.address(row, 0),
                 };
-                let (start, mut first) = (self.a.offsets[row].to_usize(), 0);
+                let start = self.a.offsets[row].to_usize();
+                let mut first = 0;
                 prefetch_stream(self.a.values.as_ptr().add(start), 32);
                 prefetch_stream(self.a.columns.as_ptr().add(start), 32);
                 while first < cols {
@@ -213,7 +214,8 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
     fn scatter<const COMPENSATES: bool>(&self, team: &dyn ThreadTeam, rests: &mut [T]) {
         let rests = Disjoint::new(rests);
         let Self { a, x, y, factors: [alpha, beta], .. } = self;
-        let (width, has_whole_rows) = (x.cols, x.has_whole_rows() && y.has_whole_rows());
+        let width = x.cols;
+        let has_whole_rows = x.has_whole_rows() && y.has_whole_rows();
         // SAFETY: the columns of the entries that an owner visits are its own rows of `Y`, and `A`'s rows are those of `X`.
         Owners::new(team, a).visit(team, Work(a.nnz().saturating_mul(width)), |owned| unsafe {
             for to in owned
@@ -226,7 +228,8 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
             for_owned(a, &owned, |row, entries| {
                 for (column, &value) in a.columns[entries.clone()].iter().zip(&a.values[entries]) {
                     let value = scaled(*alpha, if self.conjugates { value.conj() } else { value });
-                    let (from, to) = (x.address(row, 0), y.address(column.to_usize(), 0));
+                    let from = x.address(row, 0);
+                    let to = y.address(column.to_usize(), 0);
                     if COMPENSATES {
                         let first = column.to_usize() * width;
                         for (j, rest) in rests.slice(first..first + width).iter_mut().enumerate() {
@@ -270,7 +273,9 @@ impl<A: Simd> Native<A> {
         c: Crs<'_, (), I>,
         values: &mut [T],
     ) {
-        let (simd, values, b) = (self.simd, Disjoint::new(values), b.transposed());
+        let simd = self.simd;
+        let values = Disjoint::new(values);
+        let b = b.transposed();
         // SAFETY: ranges of rows share no entries, and the graph has the shape of the product.
         c.share_rows(&*self.team, a.cols, &|rows| unsafe {
             vectorized!(simd, {
@@ -299,8 +304,9 @@ impl<A: Simd, T: Lanes> Spmm<T> for Native<A> {
         beta: T,
         y: DenseMut<'_, T>,
     ) -> Outcome<()> {
-        let (x, y, simd, conjugates) =
-            (Grid::of(x)?, Grid::of_mut(y)?, self.simd, T::IS_COMPLEX && op.conjugates());
+        let (x, y) = (Grid::of(x)?, Grid::of_mut(y)?);
+        let simd = self.simd;
+        let conjugates = T::IS_COMPLEX && op.conjugates();
         let row_bytes = y.cols * size_of::<T>();
         let streams = beta == T::ZERO
             && y.rows * row_bytes > 4 * CACHED_BYTES
@@ -345,7 +351,9 @@ impl<A: Simd, T: Lanes> Spmm<T> for Native<A> {
         mut c: CrsArgsMut<'_, T>,
     ) -> Outcome<()> {
         let (graph, values) = c.parts();
-        let (operands, cols, values) = ([Grid::of(a)?, Grid::of(b)?], b.shape().1, values.host()?);
+        let operands = [Grid::of(a)?, Grid::of(b)?];
+        let cols = b.shape().1;
+        let values = values.host()?;
         match graph {
             Indices::I32 { offsets, ids } => self.sample(
                 [alpha, beta],

@@ -51,7 +51,8 @@ impl<'a, T> Stream<'a, T> {
     /// They must take at most [`MAX_PIECE_BYTES`], be valid for writing in the array, and all be written before the next call.
     #[inline(always)]
     pub(super) unsafe fn piece(&mut self, count: usize) -> *mut T {
-        let (from, to) = (self.buffer.0.as_mut_ptr().cast::<Line>(), self.target.cast::<Line>());
+        let from = self.buffer.0.as_mut_ptr().cast::<Line>();
+        let to = self.target.cast::<Line>();
         // SAFETY: the whole lines in the buffer have been written, and are the array's but for what is skipped.
         unsafe {
             if self.len >= BURST_BYTES {
@@ -92,7 +93,8 @@ impl<'a, T> Stream<'a, T> {
     /// `end` must lie between what is skipped and the end of what has been written.
     #[inline(always)]
     unsafe fn copy_up_to(&self, end: usize) {
-        let (from, to) = (self.buffer.0.as_ptr().cast::<u8>(), self.target.cast::<u8>());
+        let from = self.buffer.0.as_ptr().cast::<u8>();
+        let to = self.target.cast::<u8>();
         // SAFETY: the caller's promise.
         unsafe {
             to.wrapping_add(self.skipped)
@@ -128,7 +130,9 @@ mod tests {
             [(1, 0), (1, 3), (3, 200), (16, 33), (129, 5), (1024, 3)]
                 .map(|(size, pieces)| (start, size, pieces))
         }) {
-            let (mut array, mut buffer, len) = (vec![0u32; 4000], Buffer::new(), size * pieces);
+            let mut array = vec![0u32; 4000];
+            let mut buffer = Buffer::new();
+            let len = size * pieces;
             let mut stream = Stream::new(&mut buffer, array[start..].as_mut_ptr());
             // SAFETY: each piece is within the limit and the array, and is written whole.
             unsafe {

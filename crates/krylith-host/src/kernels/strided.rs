@@ -18,7 +18,8 @@ unsafe impl<T: Element> Sync for Grid<T> {}
 
 impl<T: Scalar> Grid<T> {
     pub(super) fn of(matrix: Dense<'_, T>) -> Outcome<Self> {
-        let ((rows, cols), start) = (matrix.shape(), matrix.host()?.cast_mut());
+        let (rows, cols) = matrix.shape();
+        let start = matrix.host()?.cast_mut();
         Ok(Self { start, rows, cols, strides: matrix.strides(), conjugates: matrix.conjugates() })
     }
 

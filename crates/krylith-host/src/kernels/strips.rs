@@ -26,7 +26,8 @@ impl Strips {
     /// It gives none unless most of a sample of rows agree on how far away the next plane is, and that is too far for the cache.
     pub(super) fn of<I: Index>(a: Crs<'_, (), I>, row_bytes: usize) -> Option<Self> {
         const SAMPLES: usize = 16;
-        let (rows, strip) = (a.rows(), STRIP_BYTES / row_bytes);
+        let rows = a.rows();
+        let strip = STRIP_BYTES / row_bytes;
         if strip == 0 || rows < 9 * strip {
             return None;
         }

@@ -164,7 +164,8 @@ impl ForkJoin {
 impl Helper {
     /// Joins the caller's loops until none has come for [`LINGER`], or its [`SHIFT`] is over.
     pub(super) fn serve(self) {
-        let (seat, arrived) = (&self.fork_join.seats[self.seat], Instant::now());
+        let seat = &self.fork_join.seats[self.seat];
+        let arrived = Instant::now();
         let leave = || seat.state.compare_exchange(IDLE, VACANT, AcqRel, Relaxed).is_ok();
         let mut waiting = Waiting::default();
         loop {

@@ -126,7 +126,8 @@ impl Format {
         line: &'l [u8],
         count: usize,
     ) -> Result<Vec<(&'l [u8], Descriptor)>, String> {
-        let (descriptors, width) = (self.0[..count].iter().copied(), self.width(count));
+        let descriptors = self.0[..count].iter().copied();
+        let width = self.width(count);
         let first = self.0[0];
         if super::words(line).count() == count && line.len() < width + first.width {
             return Ok(super::words(line).zip(descriptors).collect());

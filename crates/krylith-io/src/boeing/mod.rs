@@ -92,7 +92,8 @@ impl<'a> Lines<'a> {
     ) -> Result<Vec<N>> {
         let mut all = Vec::new();
         while all.len() < count {
-            let (is_cut, line) = (!self.rest.contains(&b'\n'), self.next(what)?);
+            let is_cut = !self.rest.contains(&b'\n');
+            let line = self.next(what)?;
             let wanted = format.per_line().min(count - all.len());
             if is_cut && line.len() < format.width(wanted) {
                 return Err(self.fault("the file is cut short", line));
@@ -171,7 +172,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Matrix, Option<Result<Matrix>>)> {
     let Some((field, symmetry, true)) = matrix_type(line) else {
         bail!(Format, "line 3: a matrix of unassembled elements cannot be read: {}", quoted(line))
     };
-    let (sizes, line) = (lines.counts(line, 1, 3)?, lines.next("formats")?);
+    let sizes = lines.counts(line, 1, 3)?;
+    let line = lines.next("formats")?;
     let formats = Format::all_on(line);
     let needed = if field == Field::Pattern { 2 } else { 3 };
     if formats.len() < needed {
@@ -182,7 +184,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Matrix, Option<Result<Matrix>>)> {
     let fifth =
         has_right_hand_sides.then(|| lines.next("the right-hand sides' type")).transpose()?;
 
-    let (shape, entries) = ((sizes[0], sizes[1]), sizes[2]);
+    let shape = (sizes[0], sizes[1]);
+    let entries = sizes[2];
     let loaded =
         lines.columns([&formats[0], &formats[1], &formats[needed - 1]], field, shape.1, entries)?;
     let (header, loaded) = loaded.sparse(FileFormat::RutherfordBoeing, shape, field, symmetry)?;

@@ -12,7 +12,9 @@ pub(crate) fn write<T: Scalar, I: Index>(
 ) -> io::Result<()> {
     const LINE: usize = 80;
     const VALUE: usize = 26;
-    let ((n, m), entries, parts) = (columns.shape(), columns.nnz(), 1 + usize::from(T::IS_COMPLEX));
+    let (n, m) = columns.shape();
+    let entries = columns.nnz();
+    let parts = 1 + usize::from(T::IS_COMPLEX);
     let [of_offset, of_row] = [entries + 1, m.max(1)].map(|largest| largest.ilog10() as usize + 2);
     let lines = [(n + 1, of_offset), (entries, of_row), (parts * entries, VALUE)]
         .map(|(count, width)| count.div_ceil(LINE / width));

@@ -21,9 +21,10 @@ impl<S: Space, T: Scalar, I: Index, J: SourceIndex + faer::Index>
 {
     fn from_foreign(space: &S, theirs: SparseRowMat<J, T>) -> Result<Self> {
         let (pattern, values) = theirs.into_parts();
-        let (shape, rows) =
-            (pattern.shape(), || (0..pattern.nrows()).map(|i| pattern.row_range(i)));
-        let (columns, offsets) = (pattern.col_idx(), alloc::offsets(rows().map(|row| row.len()))?);
+        let shape = pattern.shape();
+        let rows = || (0..pattern.nrows()).map(|i| pattern.row_range(i));
+        let columns = pattern.col_idx();
+        let offsets = alloc::offsets(rows().map(|row| row.len()))?;
         let is_ours = offsets[shape.0] == values.len()
             && pattern.row_nnz().is_none()
             && rows().all(|row| columns[row].is_sorted_by(|a, b| a < b));
@@ -67,7 +68,8 @@ impl<S: Space, T: Scalar, I: Index, J: SourceIndex + faer::Index> FromKrylith<Cr
     for SparseRowMat<J, T>
 {
     fn from_krylith(ours: CrsMatrix<S, T, I>) -> Result<Self> {
-        let ((rows, cols), (offsets, columns, values)) = (ours.shape(), indices::arrays(ours)?);
+        let (rows, cols) = ours.shape();
+        let (offsets, columns, values) = indices::arrays(ours)?;
         Ok(Self::new(SymbolicSparseRowMat::new_checked(rows, cols, offsets, None, columns), values))
     }
 }
@@ -89,7 +91,8 @@ impl<'a, S: HostSpace, T: Scalar, I: Index, J: SourceIndex + faer::Index>
     FromKrylith<CrsRef<'a, S, T, I>> for SparseRowMatRef<'a, J, T>
 {
     fn from_krylith(ours: CrsRef<'a, S, T, I>) -> Result<Self> {
-        let ((rows, cols), [offsets, columns]) = (ours.shape(), indices::slices(ours.graph())?);
+        let (rows, cols) = ours.shape();
+        let [offsets, columns] = indices::slices(ours.graph())?;
         let pattern = SymbolicSparseRowMatRef::new_checked(rows, cols, offsets, None, columns);
         Ok(Self::new(pattern, ours.values().as_slice()))
     }

@@ -8,7 +8,8 @@ pub(super) fn ensure_holds<J: SourceIndex>(
     (rows, cols): (usize, usize),
     entries: usize,
 ) -> Result<()> {
-    let (largest, bits) = (rows.max(cols).max(entries), 8 * size_of::<J>());
+    let largest = rows.max(cols).max(entries);
+    let bits = 8 * size_of::<J>();
     ensure!(
         (largest as u128) < 1 << (bits - 1),
         IndexOverflow,

@@ -15,8 +15,8 @@ use super::{FromForeign, FromKrylith, indices};
 
 impl<S: Space, T: Scalar, I: Index> FromForeign<'_, S, CsrMatrix<T>> for CrsMatrix<S, T, I> {
     fn from_foreign(space: &S, theirs: CsrMatrix<T>) -> Result<Self> {
-        let (shape, (offsets, columns, values)) =
-            ((theirs.nrows(), theirs.ncols()), theirs.disassemble());
+        let shape = (theirs.nrows(), theirs.ncols());
+        let (offsets, columns, values) = theirs.disassemble();
         Self::from_parts(space, shape, offsets, columns, values)
     }
 }
@@ -31,8 +31,8 @@ impl<'a, S: HostSpace, T: Scalar, I: Index> FromForeign<'a, S, &'a CsrMatrix<T>>
     for CrsRef<'a, S, T, I>
 {
     fn from_foreign(space: &'a S, theirs: &'a CsrMatrix<T>) -> Result<Self> {
-        let (shape, (offsets, columns, values)) =
-            ((theirs.nrows(), theirs.ncols()), theirs.csr_data());
+        let shape = (theirs.nrows(), theirs.ncols());
+        let (offsets, columns, values) = theirs.csr_data();
         Self::new(
             GraphRef::from_slices(space, shape, offsets, columns)?,
             VectorRef::from_slice(space, values),
@@ -42,7 +42,8 @@ impl<'a, S: HostSpace, T: Scalar, I: Index> FromForeign<'a, S, &'a CsrMatrix<T>>
 
 impl<S: Space, T: Scalar, I: Index> FromKrylith<CrsMatrix<S, T, I>> for CsrMatrix<T> {
     fn from_krylith(ours: CrsMatrix<S, T, I>) -> Result<Self> {
-        let ((rows, cols), (offsets, columns, values)) = (ours.shape(), indices::arrays(ours)?);
+        let (rows, cols) = ours.shape();
+        let (offsets, columns, values) = indices::arrays(ours)?;
         Self::try_from_csr_data(rows, cols, offsets, columns, values).map_err(|cause| {
             Error::new(ErrorKind::Structure, format!("nalgebra refuses the matrix: {cause}"))
         })

@@ -20,7 +20,8 @@ fn elements<T: Element, D: Dimension>(theirs: Array<T, D>) -> Result<(Layout, Ve
         _ => return Ok((Layout::RowMajor, alloc::collected(theirs.iter().copied())?)),
     };
     // An array that has been sliced still owns all that it had.
-    let (len, (mut all, first)) = (theirs.len(), theirs.into_raw_vec_and_offset());
+    let len = theirs.len();
+    let (mut all, first) = theirs.into_raw_vec_and_offset();
     all.drain(..first.unwrap_or(0));
     all.truncate(len);
     Ok((layout, all))
@@ -44,7 +45,8 @@ impl<S: Space, T: Element> FromForeign<'_, S, Array1<T>> for Vector<S, T> {
 
 impl<S: Space, T: Element> FromForeign<'_, S, Array2<T>> for Matrix<S, T> {
     fn from_foreign(space: &S, theirs: Array2<T>) -> Result<Self> {
-        let (shape, (layout, elements)) = (theirs.dim(), elements(theirs)?);
+        let shape = theirs.dim();
+        let (layout, elements) = elements(theirs)?;
         Self::from_vec(space, shape, layout, elements)
     }
 }

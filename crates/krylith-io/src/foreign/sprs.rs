@@ -14,8 +14,8 @@ impl<S: Space, T: Scalar, I: Index, J: SourceIndex + SpIndex> FromForeign<'_, S,
     for CrsMatrix<S, T, I>
 {
     fn from_foreign(space: &S, theirs: CsMatI<T, J>) -> Result<Self> {
-        let (shape, (mut offsets, columns, values)) =
-            (theirs.shape(), theirs.into_csr().into_raw_storage());
+        let shape = theirs.shape();
+        let (mut offsets, columns, values) = theirs.into_csr().into_raw_storage();
         // sprs lets offsets start anywhere.
         let first = offsets.first().copied().unwrap_or_default();
         offsets.iter_mut().for_each(|offset| *offset = *offset - first);
@@ -33,7 +33,8 @@ impl<'a, S: HostSpace, T: Scalar, I: Index, J: SourceIndex + SpIndex>
             InvalidArgument,
             "a sprs matrix stored by columns cannot be borrowed; use `to_csr`"
         );
-        let (shape, (offsets, columns, values)) = (theirs.shape(), theirs.into_raw_storage());
+        let shape = theirs.shape();
+        let (offsets, columns, values) = theirs.into_raw_storage();
         let graph = GraphRef::from_slices(space, shape, offsets, columns)?;
         Self::new(graph, VectorRef::from_slice(space, values))
     }
@@ -43,7 +44,8 @@ impl<S: Space, T: Scalar, I: Index, J: SourceIndex + SpIndex> FromKrylith<CrsMat
     for CsMatI<T, J>
 {
     fn from_krylith(ours: CrsMatrix<S, T, I>) -> Result<Self> {
-        let (shape, (offsets, columns, values)) = (ours.shape(), indices::arrays(ours)?);
+        let shape = ours.shape();
+        let (offsets, columns, values) = indices::arrays(ours)?;
         Self::try_new(shape, offsets, columns, values).map_err(refused)
     }
 }

@@ -13,7 +13,8 @@ pub(super) struct Strided {
 
 impl Strided {
     pub(super) fn of<S: HostSpace, T: Element>(a: MatrixRef<'_, S, T>) -> Self {
-        let (shape, stride) = (a.shape(), a.stride() as isize);
+        let shape = a.shape();
+        let stride = a.stride() as isize;
         match a.layout() {
             Layout::RowMajor => Self { shape, strides: (stride, 1) },
             Layout::ColMajor => Self { shape, strides: (1, stride) },

@@ -24,7 +24,8 @@ fn point(n: usize, i: usize) -> [usize; 3] {
 
 /// Bilinear elements for diffusion that is 1,000 times as strong along a direction at 30° as across it.
 pub(super) fn anisotropic<T: Scalar>(n: usize, i: usize, row: &mut Row<T>) {
-    let ((sin, cos), weak) = ((PI / 6.0).sin_cos(), 1e-3);
+    let (sin, cos) = (PI / 6.0).sin_cos();
+    let weak = 1e-3;
     let (xx, yy, xy) =
         (cos * cos + weak * sin * sin, sin * sin + weak * cos * cos, (1.0 - weak) * sin * cos);
     let (stiffness, mass, slope) =
@@ -73,7 +74,8 @@ fn node(n: usize, number: usize) -> [usize; 3] {
 /// `∫ ∂φ/∂x_p · ∂ψ/∂x_q` for the trilinear functions of two neighbouring nodes, which is a product of integrals along the axes.
 fn gradient_product(n: usize, from: [usize; 3], to: [usize; 3], (p, q): (usize, usize)) -> f64 {
     let along = |axis: usize| {
-        let (a, b) = (from[axis], to[axis]);
+        let a = from[axis];
+        let b = to[axis];
         // The elements that have both. A function rises on the one before its node.
         let shared = a.max(b).saturating_sub(1)..(a.min(b) + 1).min(n);
         let slope = |node: usize, element: usize| if element < node { 1.0 } else { -1.0 };
@@ -92,7 +94,8 @@ fn gradient_product(n: usize, from: [usize; 3], to: [usize; 3], (p, q): (usize, 
 pub(super) fn elasticity<T: Scalar>(n: usize, i: usize, row: &mut Row<T>) {
     const RATIO: f64 = 0.3;
     let (lambda, mu) = (RATIO / ((1.0 + RATIO) * (1.0 - 2.0 * RATIO)), 0.5 / (1.0 + RATIO));
-    let (from, p) = (node(n, i / 3), i % 3);
+    let from = node(n, i / 3);
+    let p = i % 3;
     let around = |axis: usize| {
         from[axis].saturating_sub(1).max(usize::from(axis == 0))..=n.min(from[axis] + 1)
     };
@@ -113,7 +116,8 @@ pub(super) fn elasticity<T: Scalar>(n: usize, i: usize, row: &mut Row<T>) {
 
 /// Unknown `i` of a translation along an axis, for modes 0 to 2, or of a rotation about one.
 pub(super) fn rigid_motion(n: usize, i: usize, mode: usize) -> f64 {
-    let (place, component) = (node(n, i / 3).map(|x| x as f64 / n as f64 - 0.5), i % 3);
+    let place = node(n, i / 3).map(|x| x as f64 / n as f64 - 0.5);
+    let component = i % 3;
     match (mode, (component + 3 - mode % 3) % 3) {
         (0..3, offset) => f64::from(offset == 0),
         (_, 1) => -place[(mode + 2) % 3],

@@ -131,7 +131,8 @@ impl Family {
     fn size(self, n: usize) -> Option<(usize, usize)> {
         match self {
             Self::Poisson { dimensions } => {
-                let (rows, faces) = (n.checked_pow(dimensions)?, 2 * dimensions as usize);
+                let rows = n.checked_pow(dimensions)?;
+                let faces = 2 * dimensions as usize;
                 Some((rows, rows.checked_mul(faces + 1)? - faces * (rows / n)))
             }
             Self::Stencil27 { block, .. } => {
@@ -141,10 +142,8 @@ impl Family {
             Self::Neumann | Self::Convection => Self::Poisson { dimensions: 3 }.size(n),
             Self::Anisotropic => Some((n.checked_pow(2)?, (n.checked_mul(3)? - 2).checked_pow(2)?)),
             Self::Elasticity => {
-                let (nodes, line) = (
-                    n.checked_add(1)?.checked_pow(2)?.checked_mul(n)?,
-                    n.checked_mul(3)?.checked_add(1)?,
-                );
+                let nodes = n.checked_add(1)?.checked_pow(2)?.checked_mul(n)?;
+                let line = n.checked_mul(3)?.checked_add(1)?;
                 Some((
                     nodes.checked_mul(3)?,
                     line.checked_pow(2)?.checked_mul(line - 3)?.checked_mul(9)?,
@@ -169,8 +168,8 @@ impl Family {
     ) -> Result<CrsMatrix<S, T, I>> {
         let (order, entries) = self.countable_size(n)?;
         ensure_fits::<I>((order, order), entries)?;
-        let (share, rows) =
-            ((entries / order + 2).saturating_mul(wanted.len()), (wanted.clone(), order));
+        let share = (entries / order + 2).saturating_mul(wanted.len());
+        let rows = (wanted.clone(), order);
         let copies = if self == Self::Rmat { 3 } else { 1 };
         alloc::ensure_available(share.saturating_mul(copies * (size_of::<T>() + size_of::<I>())))?;
         match self {
@@ -201,7 +200,8 @@ impl Family {
 }
 
 fn poisson_row<T: Scalar>(n: usize, dimensions: u32, i: usize, row: &mut Vec<(usize, T)>) {
-    let (strides, neighbour) = ((0..dimensions).map(|axis| n.pow(axis)), T::from_f64(-1.0));
+    let strides = (0..dimensions).map(|axis| n.pow(axis));
+    let neighbour = T::from_f64(-1.0);
     row.extend(
         strides
             .clone()
@@ -216,11 +216,13 @@ fn poisson_row<T: Scalar>(n: usize, dimensions: u32, i: usize, row: &mut Vec<(us
 }
 
 fn stencil_row<T: Scalar>(n: usize, block: usize, i: usize, row: &mut Vec<(usize, T)>) {
-    let (point, values) = (i / block, VALUES.fork(i as u64));
+    let point = i / block;
+    let values = VALUES.fork(i as u64);
     let around = |coordinate: usize| coordinate.saturating_sub(1)..n.min(coordinate + 2);
     for z in around(point / n / n) {
         for y in around(point / n % n) {
-            let (line, xs) = ((z * n + y) * n, around(point % n));
+            let line = (z * n + y) * n;
+            let xs = around(point % n);
             for j in (line + xs.start) * block..(line + xs.end) * block {
                 let shift = if j == i { 20.0 * block as f64 } else { 0.0 };
                 row.push((j, values.scalar::<T>(j as u64) + T::from_f64(shift)));
@@ -250,8 +252,10 @@ fn by_rows<S: Space, T: Scalar, I: Index>(
     (wanted, order): (Range<usize>, usize),
     list: impl Fn(usize, &mut Vec<(usize, T)>) + Sync,
 ) -> Result<CrsMatrix<S, T, I>> {
-    let (rows, list) = (wanted.len(), |i, row: &mut _| list(wanted.start + i, row));
-    let (team, blocks) = (space.host_threads(), Blocks::new(rows));
+    let rows = wanted.len();
+    let list = |i, row: &mut _| list(wanted.start + i, row);
+    let team = space.host_threads();
+    let blocks = Blocks::new(rows);
     let mut offsets = alloc::filled(team, rows + 1, I::default())?;
     team.for_blocks(&mut offsets[1..], |start, lengths| {
         let mut row = Vec::new();
@@ -266,8 +270,8 @@ fn by_rows<S: Space, T: Scalar, I: Index>(
         entries += offset.to_usize();
         *offset = I::from_usize(entries);
     }
-    let (mut columns, mut values) =
-        (alloc::filled(team, entries, I::default())?, alloc::filled(team, entries, T::ZERO)?);
+    let mut columns = alloc::filled(team, entries, I::default())?;
+    let mut values = alloc::filled(team, entries, T::ZERO)?;
     let (column_slots, value_slots) = (Disjoint::new(&mut columns), Disjoint::new(&mut values));
     team.run(blocks.count(), Work(entries), &|block| {
         let mut row = Vec::new();
@@ -301,7 +305,8 @@ fn rmat<S: Space, T: Scalar, I: Index>(
             |level| CUMULATIVE.iter().filter(|&&bound| random.unit(level) >= bound).count();
         (0..scale as u64).fold(0, |index, level| 2 * index + (quadrant(level) >> bit & 1))
     };
-    let (team, blocks) = (space.host_threads(), Blocks::new(edges));
+    let team = space.host_threads();
+    let blocks = Blocks::new(edges);
     let pieces = team.map(0..blocks.count(), Work(edges.saturating_mul(scale)), |block| {
         let mut piece: (Vec<I>, Vec<I>, Vec<T>) = Default::default();
         let rows = blocks.range(block).map(|edge| (edge, coordinate(edge, 1)));

@@ -68,7 +68,8 @@ pub(crate) fn stream<T: Scalar, I: Index>(
     mut line: usize,
     take: &mut dyn FnMut(Entries<T, I>) -> Result<()>,
 ) -> Result<[usize; 2]> {
-    let (parse, declared) = (parser::<T, I>(), header.entries);
+    let parse = parser::<T, I>();
+    let declared = header.entries;
     let size = (4 * team.width() * PIECE_BYTES).clamp(MIN_BATCH_BYTES, MAX_BATCH_BYTES);
     let [mut batch, mut next] = [(); 2].map(|()| Batch { text: Vec::new(), is_last: true });
     batch.refill(&[], input, size)?;
@@ -121,7 +122,8 @@ pub(crate) fn read<T: Scalar, I: Index>(
     size_line: usize,
     take: &mut dyn FnMut(Entries<T, I>) -> Result<()>,
 ) -> Result<()> {
-    let ([found, line], declared) = (stream(team, header, input, size_line, take)?, header.entries);
+    let [found, line] = stream(team, header, input, size_line, take)?;
+    let declared = header.entries;
     ensure!(
         found == declared,
         Format,

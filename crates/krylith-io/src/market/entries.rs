@@ -160,7 +160,8 @@ impl<T: Scalar, I: Index> Entries<T, I> {
         let is_sparse = header.storage == Storage::Sparse;
         let room = listed * if is_sparse && header.symmetry != Symmetry::General { 2 } else { 1 };
         let indices = || alloc::with_capacity(if is_sparse { room } else { 0 });
-        let (rows, cols, values) = (indices()?, indices()?, alloc::with_capacity(room)?);
+        let (rows, cols) = (indices()?, indices()?);
+        let values = alloc::with_capacity(room)?;
         Ok(Self { rows, cols, values, listed: 0, triangles: [false; 2], lines: 0, fault: None })
     }
 
@@ -191,10 +192,8 @@ impl<T: Scalar, I: Index> Entries<T, I> {
             self.triangles[usize::from(row < col)] = true;
             self.push(col, row, mirrored(header.symmetry, value));
         } else if !allowed_on_diagonal(header.symmetry, value) {
-            let (name, wanted) = (
-                header.symmetry.name(),
-                if header.symmetry == Symmetry::Hermitian { "real" } else { "zero" },
-            );
+            let name = header.symmetry.name();
+            let wanted = if header.symmetry == Symmetry::Hermitian { "real" } else { "zero" };
             return Err(format!(
                 "a {name} matrix cannot have this value on its diagonal, which must be {wanted}"
             ));

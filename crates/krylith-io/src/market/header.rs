@@ -57,7 +57,8 @@ fn parse_banner(lines: &Lines<'_>) -> Result<(bool, Storage, Field, Symmetry)> {
     let rest =
         text.trim_start().strip_prefix('%').map(|rest| rest.trim_start_matches('%').trim_start());
     let Some(rest) = rest.and_then(|rest| rest.strip_prefix("matrixmarket")) else {
-        let (number, found) = (lines.number, quoted(&lines.text));
+        let number = lines.number;
+        let found = quoted(&lines.text);
         bail!(
             Format,
             "no %%MatrixMarket banner on line {number}, which is {found}; expected one such as \"%%MatrixMarket matrix coordinate real general\""
@@ -118,7 +119,8 @@ impl Header {
         ensure!(lines.advance()?, Format, "no %%MatrixMarket banner: the file is empty");
         let (is_vector, storage, field, symmetry) = parse_banner(&lines)?;
 
-        let (mut comments, mut comment_bytes) = (Vec::new(), 0);
+        let mut comments = Vec::new();
+        let mut comment_bytes = 0;
         loop {
             ensure!(lines.advance()?, Format, "the file ends before its size line");
             lines.ensure_whole()?;

@@ -47,7 +47,8 @@ impl<T: Scalar, I: Index> Listing<T> for HostCrs<'_, T, I> {
             while start(row + 1) <= k {
                 row += 1;
             }
-            let (entries, k) = (self.row(row), k - start(row));
+            let entries = self.row(row);
+            let k = k - start(row);
             (row, entries.columns()[k].to_usize(), entries.values()[k])
         })
     }
@@ -159,7 +160,8 @@ impl Banner {
         col: usize,
         value: T,
     ) -> Result<()> {
-        let (i, j, is_real) = (row + 1, col + 1, value.im() == Scalar::ZERO);
+        let (i, j) = (row + 1, col + 1);
+        let is_real = value.im() == Scalar::ZERO;
         let fits = match self.field {
             Field::Complex => true,
             Field::Real => is_real,

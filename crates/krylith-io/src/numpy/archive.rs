@@ -125,8 +125,9 @@ impl Members {
 
     /// Element `j` of a diagonal is in column `j`. Padding and zeros are left out, as SciPy leaves them.
     fn diagonals(&self, data: &Array<'_>, (rows, cols): (usize, usize)) -> Result<Loaded> {
-        let (offsets, numbers, width) =
-            (self.array("offsets")?, data.numbers()?, numbers_per_value(data.encoding.field()));
+        let offsets = self.array("offsets")?;
+        let numbers = data.numbers()?;
+        let width = numbers_per_value(data.encoding.field());
         ensure!(
             offsets.encoding.field() == crate::Field::Integer,
             Format,
@@ -167,7 +168,8 @@ pub(crate) fn read_archive(arrays: BTreeMap<String, Vec<u8>>) -> Result<(Header,
             stored.columns(&header)?,
         ));
     }
-    let (format, data) = (members.format()?, members.array("data")?);
+    let format = members.format()?;
+    let data = members.array("data")?;
     let (m, n, is_vector) = match members.indices("shape")?[..] {
         [m, n] => (m, n, false),
         [len] => (len, 1, true),
@@ -204,7 +206,8 @@ pub(crate) fn read_archive(arrays: BTreeMap<String, Vec<u8>>) -> Result<(Header,
 
 pub(crate) fn write_sparse<T: Scalar, I: Index>(path: &Path, a: &HostCrs<'_, T, I>) -> Result<()> {
     use bytemuck::cast_slice;
-    let ((m, n), index) = (a.shape(), native('i', size_of::<I>()));
+    let (m, n) = a.shape();
+    let index = native('i', size_of::<I>());
     let shape = [m as i64, n as i64];
     let members: [(_, _, &[usize], &[u8]); 5] = [
         ("indices.npy", index.clone(), &[a.nnz()], cast_slice(a.columns())),

@@ -49,7 +49,8 @@ fn encoding(descriptor: &str) -> Result<Encoding> {
 /// The header of a file of `len` bytes that starts so, and the encoding of its elements, which fill the rest.
 fn checked_header(mut start: &[u8], len: usize) -> Result<(header::Header, Encoding)> {
     let header = header::Header::read(&mut start)?;
-    let (encoding, left) = (encoding(&header.descriptor)?, len - header.len);
+    let encoding = encoding(&header.descriptor)?;
+    let left = len - header.len;
     let count = header.extents.iter().copied().fold(1, usize::saturating_mul);
     let more = left - encoding.room_for(count, left)?;
     ensure!(more == 0, Format, "{more} bytes follow the array's last element");
@@ -64,7 +65,8 @@ pub(crate) fn locate(source: Source) -> Result<(Header, Stored)> {
         [rows, cols] => (rows, cols),
         _ => bail!(Format, "the array has {} axes, and a matrix has two", array.extents.len()),
     };
-    let (len, is_row_major) = (shape.0 * shape.1, array.fortran_order.is_none());
+    let len = shape.0 * shape.1;
+    let is_row_major = array.fortran_order.is_none();
     let values = source.section(array.len, encoding, len)?;
     let header = Header::general(FileFormat::Npy, Storage::Dense, encoding.field(), shape, len);
     Ok((header, Stored { source, positions: Positions::Dense { is_row_major }, values }))
@@ -88,10 +90,8 @@ pub(crate) fn start_array(
     /// NumPy starts the elements at a multiple of this.
     const ALIGNMENT: usize = 64;
     let extents: String = extents.iter().map(|extent| format!("{extent},")).collect();
-    let (text, first) = (
-        format!("{{'descr': '{descriptor}', 'fortran_order': False, 'shape': ({extents})}}"),
-        MAGIC.len() + 4,
-    );
+    let text = format!("{{'descr': '{descriptor}', 'fortran_order': False, 'shape': ({extents})}}");
+    let first = MAGIC.len() + 4;
     let len = (first + text.len() + 1).next_multiple_of(ALIGNMENT) - first;
     file.write_all(&[MAGIC, &[1, 0], &(len as u16).to_le_bytes()].concat())?;
     writeln!(file, "{text:0$}", len - 1)

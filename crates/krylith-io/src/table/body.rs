@@ -72,8 +72,8 @@ impl Form {
 
     fn parse_piece(self, piece: Piece<'_>) -> Result<Body> {
         let mut body = Body { columns: self.columns(piece.lines, piece.text.len())?, gap: None };
-        let (mut records, mut cells) =
-            (Records::new(piece.text, piece.first_line, self.separator), 0);
+        let mut records = Records::new(piece.text, piece.first_line, self.separator);
+        let mut cells = 0;
         while let Some(record) = records.advance()? {
             let mut fields = record.fields();
             for column in &mut body.columns {

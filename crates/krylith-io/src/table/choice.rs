@@ -30,7 +30,8 @@ pub(super) fn choose(table: &Table, options: Options) -> Result<TableFormat> {
 
 fn infer(table: &Table, options: Options, is_sparse: bool) -> Result<TableFormat> {
     let Table { grid, roles, .. } = table;
-    let (rows, width) = (grid.rows, roles.data.len());
+    let rows = grid.rows;
+    let width = roles.data.len();
     grid.ensure_numbers(&roles.data)?;
     let &[first, second, ..] = &roles.data[..] else { return Ok(TableFormat::Dense) };
     let ends = [first, second].map(|k| &grid.columns[k]);
@@ -82,7 +83,8 @@ fn infer(table: &Table, options: Options, is_sparse: bool) -> Result<TableFormat
         );
     }
     if let Some(&third) = roles.data.get(2) {
-        let (column, unix_times) = (&grid.columns[third], 3e8..3e9);
+        let column = &grid.columns[third];
+        let unix_times = 3e8..3e9;
         ensure!(
             !(column.is_plain() && column.numbers.iter().all(|number| unix_times.contains(number))),
             Format,
@@ -130,7 +132,8 @@ fn doubt(
     extents: [usize; 2],
     options: Options,
 ) -> Option<&'static str> {
-    let (grid, width) = (&table.grid, table.roles.data.len());
+    let grid = &table.grid;
+    let width = table.roles.data.len();
     let order = extents[0].max(extents[1]) + 1;
     let has_sizes = grid
         .counts

@@ -40,7 +40,8 @@ pub(super) struct Declared {
 /// The comments above a table's numbers, without their marks. A title may stand among them, and a spreadsheet may have quoted them.
 pub(super) fn above_numbers(text: &str) -> Result<Vec<String>> {
     const MOST_TITLES: usize = 100;
-    let (mut comments, mut titles) = (Vec::new(), 0);
+    let mut comments = Vec::new();
+    let mut titles = 0;
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let unquoted = line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         let line = unquoted.filter(|inner| !inner.contains('"')).unwrap_or(line);
@@ -157,8 +158,8 @@ impl Declared {
     fn by_konect(comments: &[String]) -> Option<Self> {
         let first = comments.first()?.to_ascii_lowercase();
         let mut words = first.split_whitespace();
-        let (kind, weights) =
-            (words.next().filter(|kind| matches!(*kind, "sym" | "asym" | "bip"))?, words.next()?);
+        let kind = words.next().filter(|kind| matches!(*kind, "sym" | "asym" | "bip"))?;
+        let weights = words.next()?;
         let allows_repeats =
             weights.starts_with("multi") || matches!(weights, "positive" | "dynamic");
         let counts = comments.get(1).and_then(|line| {

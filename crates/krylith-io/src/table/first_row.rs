@@ -55,8 +55,8 @@ pub(super) fn numbers_the_columns(
         false if is_dense && first == [grid.rows - 1, width] => "give the shape",
         _ => return Ok(false),
     };
-    let (line, text, name) =
-        (grid.first_line, &grid.first_text, if is_dense { "dense" } else { "edges" });
+    let (line, text) = (grid.first_line, &grid.first_text);
+    let name = if is_dense { "dense" } else { "edges" };
     ensure!(
         options.format.is_some(),
         Format,
@@ -77,8 +77,8 @@ pub(super) fn ensure_no_size_line(table: &Table, ends: [&Column; 2]) -> Result<(
         return Ok(());
     }
     let Some(counts) = counts(table) else { return Ok(()) };
-    let (line, text, extents) =
-        (grid.first_line, &grid.first_text, ends.map(|end| end.greatest(1)));
+    let (line, text) = (grid.first_line, &grid.first_text);
+    let extents = ends.map(|end| end.greatest(1));
     let fits = grid.rows > 1 && shape_from(&counts, grid.rows - 1, extents).is_some();
     // A file that is cut short has fewer entries than it says.
     let bounds = comments.is_empty() && extents[0] <= counts[0] && extents[1] <= counts[1];

@@ -127,7 +127,8 @@ impl Table {
 
     /// The header while the table has no one reading.
     pub(crate) fn open_header(&self) -> Header {
-        let (rows, cols) = (self.grid.rows, self.roles.data.len());
+        let rows = self.grid.rows;
+        let cols = self.roles.data.len();
         let header = Header::general(
             FileFormat::Table,
             Storage::Dense,

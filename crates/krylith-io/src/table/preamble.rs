@@ -119,9 +119,11 @@ impl Preamble {
 
     /// Looks at what stands above the first line that is surely a row.
     fn above(sample: &[Record<'_>], patterns: &[Vec<bool>], mut first_row: usize) -> Result<Self> {
-        let (row, width) = (&sample[first_row], sample[first_row].width());
+        let row = &sample[first_row];
+        let width = sample[first_row].width();
         while let Some(k) = first_row.checked_sub(1) {
-            let (record, is_adjacent) = (&sample[k], sample[first_row].gap.is_none());
+            let record = &sample[k];
+            let is_adjacent = sample[first_row].gap.is_none();
             if is_numeric_header(record, &sample[first_row..]) {
                 return Ok(Self { header: Some(k), first_row });
             }

@@ -40,7 +40,8 @@ fn counts_rows(grid: &Grid, column: usize) -> bool {
 
 /// Gives the first column an empty name if it is surely an index.
 fn mark_the_index(grid: &mut Grid) {
-    let (first, width) = (&grid.columns[0], grid.first_cells.len());
+    let first = &grid.columns[0];
+    let width = grid.first_cells.len();
     if lacks_one_name(grid) {
         let is_label = !first.is_numeric || grid.quoted_ends[0];
         let is_printed = grid.has_indented_names && first.counts_from().is_some();
@@ -63,7 +64,8 @@ fn mark_the_index(grid: &mut Grid) {
 
 /// Whether the first column counts the rows, and nothing shows whether it is an index or data.
 fn may_have_index(grid: &Grid) -> bool {
-    let (first, width) = (&grid.columns[0], grid.first_cells.len());
+    let first = &grid.columns[0];
+    let width = grid.first_cells.len();
     match &grid.names[..] {
         // pandas writes its index with `header=False` too.
         [] if width > 1 && grid.rows > 2 => {

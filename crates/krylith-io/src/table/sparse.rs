@@ -73,7 +73,8 @@ impl Layout {
         let (first_row, shape) = match &grid.counts {
             Some((line, counts)) => {
                 let Some(shape) = shape_from(counts, grid.rows, extents(0)) else {
-                    let (first, width) = (grid.first_line, grid.first_cells.len());
+                    let first = grid.first_line;
+                    let width = grid.first_cells.len();
                     bail!(
                         Format,
                         "line {first}: the count of cells is {width}, and {} on line {line}, which does not give this table's sizes",
@@ -120,7 +121,8 @@ impl Layout {
 
 /// Octave lists only the diagonal of a diagonal matrix.
 fn diagonal(table: &Table, shape: (usize, usize)) -> Result<(Header, Loaded)> {
-    let (grid, mut numbers) = (&table.grid, Vec::new());
+    let grid = &table.grid;
+    let mut numbers = Vec::new();
     grid.ensure_numbers(&[0])?;
     let field =
         if grid.columns[0].imaginary_parts.is_empty() { Field::Real } else { Field::Complex };
@@ -190,7 +192,8 @@ fn undirected_rows(table: &Table) -> Result<&[usize]> {
 
 /// Adds the mirror images of these edges.
 fn mirror_some(loaded: &mut Loaded, field: Field, edges: &[usize]) -> Result<()> {
-    let (Loaded { rows, cols, numbers }, width) = (loaded, numbers_per_value(field));
+    let Loaded { rows, cols, numbers } = loaded;
+    let width = numbers_per_value(field);
     let marked = collected(edges.iter().copied().filter(|&k| rows[k] != cols[k]))?;
     alloc::reserve(rows, marked.len()).and(alloc::reserve(cols, marked.len()))?;
     alloc::reserve(numbers, marked.len() * width)?;
@@ -204,7 +207,8 @@ fn mirror_some(loaded: &mut Loaded, field: Field, edges: &[usize]) -> Result<()>
 
 /// Refuses a file that has lost some of the lines that its comments declare.
 fn ensure_complete(table: &Table) -> Result<()> {
-    let (found, is_exact) = (table.grid.rows, table.declared.is_octave());
+    let found = table.grid.rows;
+    let is_exact = table.declared.is_octave();
     match table.declared.lines {
         Some(lines) if found < lines || is_exact && found > lines => bail!(
             Format,

@@ -67,7 +67,8 @@ pub(crate) fn write_triplets<T: Scalar, I: Index>(
     format: FileFormat,
     a: &HostCrs<'_, T, I>,
 ) -> io::Result<()> {
-    let ((m, n), separator) = (a.shape(), separator(format));
+    let (m, n) = a.shape();
+    let separator = separator(format);
     let entries = || (0..m).flat_map(|i| a.row(i).iter().map(move |(j, value)| (i, j, value)));
     let shows_base = entries().any(|(i, j, _)| i == 0 || j == 0);
     let shows_shape = !a.row(m - 1).columns().is_empty() && entries().any(|(_, j, _)| j == n - 1);

@@ -72,7 +72,8 @@ impl Lowering<'_> {
             refuse!(named, "a GPU cannot recurse; write a loop, with a local array as its stack");
         }
         self.operations = None;
-        let (slot, source) = (self.slot(named), private("source"));
+        let slot = self.slot(named);
+        let source = private("source");
         let callee = self.tied(&slot, marked(named));
         let function = self.hole(quote_at!(named => __k::function_name(#slot, #source)));
         let (arguments, devices) = self.arguments(call.args.iter(), false)?;
@@ -106,7 +107,8 @@ impl Lowering<'_> {
                 }) if for_team => {
                     let (start, end) = (self.value(start)?, self.value(end)?);
                     let device = format!("UpTo<u64>{{{}, {}}}", start.device, end.device);
-                    let (start, end) = (start.rust, end.rust);
+                    let start = start.rust;
+                    let end = end.rust;
                     Both { rust: quote_at!(argument => #start..#end), device }
                 }
                 Expr::Range(range) if for_team => {
@@ -127,7 +129,8 @@ impl Lowering<'_> {
         named: &ExprPath,
         last: &PathSegment,
     ) -> Result<Both> {
-        let (name, owner) = (last.ident.to_string(), owner(named));
+        let name = last.ident.to_string();
+        let owner = owner(named);
         if builtins::is_constructor(&name) {
             let (arguments, devices) = self.arguments(call.args.iter(), false)?;
             let (function, arguments) = (&last.ident, quote!(#(#arguments),*));
@@ -236,9 +239,11 @@ impl Lowering<'_> {
             refuse!(closure, "write a plain closure, such as `|k| ..`");
         }
         self.operations = None;
-        let (slot, device) = (self.slot(closure), self.fresh("body"));
+        let slot = self.slot(closure);
+        let device = self.fresh("body");
         let names: Vec<_> = closure.inputs.iter().map(|_| self.fresh("p")).collect();
-        let (outer, variables) = (std::mem::take(&mut self.frame), self.variables.len());
+        let outer = std::mem::take(&mut self.frame);
+        let variables = self.variables.len();
         self.depth += 1;
         closure.inputs.iter().zip(&names).try_for_each(|(input, name)| self.bind(input, name))?;
         let body = self.deliver(&closure.body, &Destination::Return)?;
@@ -247,11 +252,13 @@ impl Lowering<'_> {
         self.variables.truncate(variables);
         let Frame { storage, statements, .. } = std::mem::replace(&mut self.frame, outer);
 
-        let (of_type, parameters) = (self.slot_type(&slot), names.join(", auto "));
+        let of_type = self.slot_type(&slot);
+        let parameters = names.join(", auto ");
         self.emit(format!(
             "auto {device} = [&](auto {parameters}) -> {of_type} {{\n{storage}{statements}}};"
         ));
-        let (inputs, body) = (&closure.inputs, self.tied(&slot, body));
+        let inputs = &closure.inputs;
+        let body = self.tied(&slot, body);
         let output = match &closure.output {
             syn::ReturnType::Type(_, declared) => quote!(#declared),
             syn::ReturnType::Default => quote!(_),

@@ -53,8 +53,8 @@ impl Lowering<'_> {
             Expr::If(branch) => self.branch(branch, to),
             Expr::Match(choice) => self.choice(choice, to),
             Expr::Unsafe(block) => {
-                let (keyword, block) =
-                    (block.unsafe_token, self.scoped("", |this| this.block(&block.block, to))?);
+                let keyword = block.unsafe_token;
+                let block = self.scoped("", |this| this.block(&block.block, to))?;
                 Ok(quote!(#keyword #block))
             }
             Expr::Block(syn::ExprBlock { label: None, block, .. }) => {
@@ -81,7 +81,8 @@ impl Lowering<'_> {
             Expr::ForLoop(each) => self.for_loop(each, to),
             Expr::Break(jump) => self.leave(jump),
             Expr::Continue(jump) => {
-                let (position, fresh) = (self.find(jump, &jump.label)?, self.fresh("next"));
+                let position = self.find(jump, &jump.label)?;
+                let fresh = self.fresh("next");
                 let label = self.frame.targets[position].next.get_or_insert(fresh).clone();
                 self.emit(format!("goto {label};"));
                 Ok(quote!(#jump))
@@ -89,8 +90,8 @@ impl Lowering<'_> {
             Expr::Return(jump) => {
                 let value =
                     jump.expr.as_ref().map(|value| self.deliver(value, &Destination::Return));
-                let (keyword, value) =
-                    (jump.return_token, value.transpose()?.unwrap_or(quote!(())));
+                let keyword = jump.return_token;
+                let value = value.transpose()?.unwrap_or(quote!(()));
                 self.emit("return {};");
                 Ok(quote_at!(jump => #keyword __k::Checked::Ok(#value)))
             }
@@ -150,8 +151,8 @@ impl Lowering<'_> {
     }
 
     fn branch(&mut self, branch: &ExprIf, to: &Destination) -> Result<TokenStream> {
-        let (Both { rust: condition, device }, keyword) =
-            (self.value(&branch.cond)?, branch.if_token);
+        let Both { rust: condition, device } = self.value(&branch.cond)?;
+        let keyword = branch.if_token;
         let then =
             self.scoped(&format!("if ({device}) "), |this| this.block(&branch.then_branch, to))?;
         let Some((otherwise, rest)) = &branch.else_branch else {
@@ -162,8 +163,8 @@ impl Lowering<'_> {
     }
 
     fn choice(&mut self, choice: &ExprMatch, to: &Destination) -> Result<TokenStream> {
-        let (Both { rust, device: value }, slot) =
-            (self.value(&choice.expr)?, self.slot(&choice.expr));
+        let Both { rust, device: value } = self.value(&choice.expr)?;
+        let slot = self.slot(&choice.expr);
         let (subject, done) =
             (self.tied(&slot, quote_at!(choice.expr => __k::matchable(#rust))), self.fresh("done"));
         let mut arms = TokenStream::new();
@@ -306,7 +307,8 @@ impl Lowering<'_> {
         match bare(expression) {
             Expr::Range(syn::ExprRange { start: Some(start), limits, end: Some(end), .. }) => {
                 let (start, end) = (self.value(start)?, self.value(end)?);
-                let (first, last) = (start.rust, end.rust);
+                let first = start.rust;
+                let last = end.rust;
                 let (rust, name) = match limits {
                     RangeLimits::HalfOpen(_) => {
                         (quote_at!(expression => __k::up_to(#first, #last)), "up_to")
@@ -326,8 +328,8 @@ impl Lowering<'_> {
                 Ok(Both { rust: quote_at!(call => __k::reversed(#rust)), device })
             }
             Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
-                let (Both { rust, device }, step) =
-                    (self.steps(&call.receiver)?, self.value(&call.args[0])?);
+                let Both { rust, device } = self.steps(&call.receiver)?;
+                let step = self.value(&call.args[0])?;
                 let device =
                     self.temporary(format!("stepping(context, {device}.steps(), {})", step.device));
                 let step = step.rust;

@@ -184,7 +184,8 @@ impl Lowering<'_> {
         let (innermost, hidden) = candidates.split_last()?;
         if !hidden.is_empty() {
             // Inside `macro_rules!` Rust may see past a variable of the same spelling, and we cannot.
-            let (hidden, inner) = (hidden.iter().map(|variable| &variable.name), &innermost.name);
+            let hidden = hidden.iter().map(|variable| &variable.name);
+            let inner = &innermost.name;
             self.checks.extend(quote_at!(name => {
                 #(let #hidden = __k::Hidden;)*
                 let #inner = __k::Innermost;
@@ -240,13 +241,15 @@ impl Lowering<'_> {
     /// Leaves the function if the C++ so far, or the `Checked` expression `rust`, has a fault, which it
     /// blames on `culprit`. Returns the expression's value.
     fn checked(&mut self, culprit: &impl ToTokens, rust: TokenStream) -> TokenStream {
-        let (site, source) = (site_of(culprit), private("source"));
+        let site = site_of(culprit);
+        let source = private("source");
         self.leave_on_fault(culprit, quote!(#source.check(#site)), rust)
     }
 
     /// The same after a call of the function in the slot `callee`, which the device checks only if that can fault.
     fn checked_call(&mut self, call: &ExprCall, callee: &Ident, rust: TokenStream) -> TokenStream {
-        let (site, source) = (site_of(call), private("source"));
+        let site = site_of(call);
+        let source = private("source");
         self.leave_on_fault(
             call,
             quote_at!(callee => __k::check_call(#callee, #site, #source)),
@@ -260,7 +263,8 @@ impl Lowering<'_> {
         check: TokenStream,
         rust: TokenStream,
     ) -> TokenStream {
-        let (statement, site) = (self.hole(check), site_of(culprit));
+        let statement = self.hole(check);
+        let site = site_of(culprit);
         self.emit(statement);
         quote_at!(culprit => __k::blame(#rust, &#site)?)
     }

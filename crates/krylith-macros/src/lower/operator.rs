@@ -54,7 +54,8 @@ pub(super) fn assigns(operator: BinOp) -> bool {
 impl Lowering<'_> {
     pub(super) fn unary(&mut self, unary: &ExprUnary) -> Result<Both> {
         self.count_operation();
-        let (Both { rust, device }, operator) = (self.value(&unary.expr)?, unary.op);
+        let Both { rust, device } = self.value(&unary.expr)?;
+        let operator = unary.op;
         let (operand, result) = (private("operand"), private("result"));
         let (rust, name) = match operator {
             UnOp::Neg(_) => {
@@ -73,7 +74,8 @@ impl Lowering<'_> {
 
     /// `a + b - c * d …`, as a list of statements. Nested, a few hundred terms would overflow rustc's stack.
     fn chain(&mut self, last: &ExprBinary) -> Result<Both> {
-        let (mut links, mut next) = (Vec::new(), Some(last));
+        let mut links = Vec::new();
+        let mut next = Some(last);
         while let Some(link) = next
             && let Some(arithmetic) = arithmetic(link.op).filter(|arithmetic| !arithmetic.assigns)
         {
@@ -82,7 +84,8 @@ impl Lowering<'_> {
         }
         let Both { rust: first, mut device } =
             self.value(&links.last().map_or(last, |link| link.0).left)?;
-        let (left, right, mut steps) = (private("left"), private("right"), TokenStream::new());
+        let (left, right) = (private("left"), private("right"));
+        let mut steps = TokenStream::new();
         for (link, arithmetic) in links.iter().rev() {
             self.count_operation();
             let Both { rust: operand, device: other } = self.value(&link.right)?;
@@ -98,7 +101,8 @@ impl Lowering<'_> {
             return self.chain(binary);
         }
         self.count_operation();
-        let (Both { rust: left, device }, operator) = (self.value(&binary.left)?, binary.op);
+        let Both { rust: left, device } = self.value(&binary.left)?;
+        let operator = binary.op;
         if let BinOp::And(_) | BinOp::Or(_) = operator {
             let result = self.temporary(device);
             let negation = if matches!(operator, BinOp::Or(_)) { "!" } else { "" };
@@ -148,10 +152,11 @@ impl Lowering<'_> {
         arithmetic: &Arithmetic,
         [a, b]: [&str; 2],
     ) -> Result<Both> {
-        let (name, span) = (arithmetic.name, span_at(&binary.op));
+        let name = arithmetic.name;
+        let span = span_at(&binary.op);
         let at = |name: &str, operand| Ident::new(&format!("__{name}"), span_at(operand));
-        let (left, right, result) =
-            (at("left", &binary.left), at("right", &binary.right), private("result"));
+        let (left, right) = (at("left", &binary.left), at("right", &binary.right));
+        let result = private("result");
         let function = Ident::new(name, span);
         let symbol = arithmetic.symbol.parse::<TokenStream>()?.into_iter().map(|mut token| {
             token.set_span(span);

@@ -74,14 +74,16 @@ impl Lowering<'_> {
         if let Some((keyword, _)) = start.diverge {
             refuse!(keyword, "kernels have no `let … else`; test with `if`");
         }
-        let (mut pending, pattern) = (Vec::new(), &local.pat);
-        let (rust, keyword) =
-            (self.initialiser(pattern, &start.expr, &mut pending)?, local.let_token);
+        let mut pending = Vec::new();
+        let pattern = &local.pat;
+        let rust = self.initialiser(pattern, &start.expr, &mut pending)?;
+        let keyword = local.let_token;
         let mut ties = TokenStream::new();
         for Pending { pattern, value, slot } in pending {
             match (simple_name(pattern)?, slot) {
                 (Some(name), Some(slot)) => {
-                    let (of_type, variable) = (self.slot_type(&slot), self.declare(name, false));
+                    let of_type = self.slot_type(&slot);
+                    let variable = self.declare(name, false);
                     self.emit(format!("{of_type} {variable} = {value};"));
                     ties.extend(
                         self.in_probe(quote_at!(name => __k::tie_variable(#slot, &#name);)),
@@ -166,7 +168,8 @@ impl Lowering<'_> {
         bound: &mut Vec<Ident>,
     ) -> Result<Both> {
         let compare = |this: &mut Self, operator: &str, constant: &dyn ToTokens| {
-            let (constant, source) = (constant.to_token_stream(), private("source"));
+            let constant = constant.to_token_stream();
+            let source = private("source");
             let hole = quote_at!(constant => __k::constant(#slot, const { #constant }, #source));
             format!("{value} {operator} {}", this.hole(hole))
         };

@@ -30,8 +30,8 @@ impl Lowering<'_> {
         }
         match expression {
             Expr::Field(part) => {
-                let (Both { rust, device }, member) =
-                    (self.place(&part.base, access)?, &part.member);
+                let Both { rust, device } = self.place(&part.base, access)?;
+                let member = &part.member;
                 let device = format!("target({device}).{}", field(member));
                 Ok(Both { rust: quote_at!(part => #rust.#member), device })
             }
@@ -51,7 +51,8 @@ impl Lowering<'_> {
                 if !access.lends {
                     return Ok(Both { rust, device: self.temporary(device) });
                 }
-                let ((rust, of_type), kept) = (self.typed(expression, rust), self.fresh("kept"));
+                let (rust, of_type) = self.typed(expression, rust);
+                let kept = self.fresh("kept");
                 self.frame.storage += &format!("  {of_type} {kept}{{}};\n");
                 self.emit(format!("{kept} = {device};"));
                 Ok(Both { rust, device: kept })
@@ -61,7 +62,8 @@ impl Lowering<'_> {
 
     /// Evaluates the indices before it borrows the variable, so that they can read it, as in `a[0][a.len() - 1] = 1`.
     fn written_element(&mut self, element: &ExprIndex, access: Access) -> Result<Both> {
-        let (mut indices, mut root) = (vec![&*element.index], bare(&element.expr));
+        let mut indices = vec![&*element.index];
+        let mut root = bare(&element.expr);
         loop {
             root = bare(match root {
                 Expr::Index(outer) => {

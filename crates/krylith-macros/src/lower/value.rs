@@ -65,7 +65,8 @@ impl Lowering<'_> {
                 ))
             }
             Expr::Repeat(repeat) => {
-                let (Both { rust, device }, len) = (self.value(&repeat.expr)?, &repeat.len);
+                let Both { rust, device } = self.value(&repeat.expr)?;
+                let len = &repeat.len;
                 let (rust, of_type) = self.typed(repeat, quote_at!(repeat => [#rust; #len]));
                 Ok(Both { rust, device: self.temporary(format!("repeated<{of_type}>({device})")) })
             }
@@ -80,7 +81,8 @@ impl Lowering<'_> {
 
     /// Evaluates what is a statement in C++, into a variable of the slot's type.
     pub(super) fn statement_value(&mut self, expression: &Expr, slot: &syn::Ident) -> Result<Both> {
-        let (of_type, device) = (self.slot_type(slot), self.fresh("t"));
+        let of_type = self.slot_type(slot);
+        let device = self.fresh("t");
         self.emit(format!("{of_type} {device}{{}};"));
         let rust = self.deliver(expression, &Destination::Variable(device.clone()))?;
         Ok(Both { rust: quote_at!(expression => (#rust)), device })
@@ -99,7 +101,8 @@ impl Lowering<'_> {
 
     /// Rust evaluates `rust`, and the device's source gets the result.
     pub(super) fn constant(&mut self, at: &impl syn::spanned::Spanned, rust: TokenStream) -> Both {
-        let (slot, source) = (self.slot(at), private("source"));
+        let slot = self.slot(at);
+        let source = private("source");
         let device = self.hole(quote_at!(slot => __k::constant(#slot, #rust, #source)));
         Both { rust: self.tied(&slot, quote_at!(slot => (#rust))), device }
     }
@@ -129,7 +132,8 @@ impl Lowering<'_> {
             let (literal, target) = (&cast.expr, &cast.ty);
             return Ok(self.constant(cast, quote_at!(cast => #literal as #target)));
         }
-        let (Both { rust, device }, target) = (self.value(&cast.expr)?, &cast.ty);
+        let Both { rust, device } = self.value(&cast.expr)?;
+        let target = &cast.ty;
         let (rust, of_type) =
             self.typed(target, quote_at!(cast => (__k::operand(#rust) as #target)));
         Ok(Both { rust, device: self.temporary(format!("cast<{of_type}>({device})")) })

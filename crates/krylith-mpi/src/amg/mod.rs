@@ -60,8 +60,8 @@ impl<S: Space, T: Scalar> DistributedAmg<S, T> {
     pub fn refresh(&mut self, a: &DistributedMatrix<S, T>) -> Result<()> {
         let space = a.space();
         self.guard.refresh(a, || {
-            let (mut piece, work) =
-                (a.piece()?, self.work.get_mut().unwrap_or_else(PoisonError::into_inner));
+            let mut piece = a.piece()?;
+            let work = self.work.get_mut().unwrap_or_else(PoisonError::into_inner);
             for (depth, (level, work)) in self.levels.iter_mut().zip(work).enumerate() {
                 (level.a, level.smoother) = setup::smoothed(
                     space,

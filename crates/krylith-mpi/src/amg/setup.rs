@@ -31,11 +31,11 @@ pub(super) fn smoothed<S: Space, T: Scalar>(
     (steps, is_hermitian): (usize, bool),
     work: &mut Work<S, T>,
 ) -> Result<(DistributedMatrix<S, T>, Polynomial<S, T>)> {
-    let (ranks, a) = (piece.rows.ranks(), DistributedMatrix::from_piece(space, piece)?);
-    let (a, mut smoother) = (
-        if depth == 0 { a } else { a.planning(false) },
-        Polynomial::new(space, piece.rows.local_len(), parts::smoothing_ratio(steps))?,
-    );
+    let ranks = piece.rows.ranks();
+    let a = DistributedMatrix::from_piece(space, piece)?;
+    let a = if depth == 0 { a } else { a.planning(false) };
+    let mut smoother =
+        Polynomial::new(space, piece.rows.local_len(), parts::smoothing_ratio(steps))?;
     let is_positive =
         parts::invert_diagonal(NAME, a.own.view(), &mut smoother.weights)?.is_positive;
     let mut bound = 1.0f64;
@@ -94,7 +94,8 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
         piece: &Piece<T>,
         smoother: &Polynomial<S, T>,
     ) -> Result<[Piece<T>; 2]> {
-        let (space, rows) = (a.space(), a.row_distribution());
+        let space = a.space();
+        let rows = a.row_distribution();
         let (wide, reach, requests) = piece.surroundings(space, 1)?;
         let Aggregated { tentative, strong, weights, omega, .. } = if self.modes.is_single() {
             let widened = Polynomial {
@@ -129,7 +130,8 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
         let tentative = Piece { rows: rows.clone(), cols: coarse, entries };
 
         // The ghosts' weights are their owners', who see their whole rows.
-        let (weights, strong) = (requests.widen(&reach, weights.view())?, strong.unwrap_or(wide));
+        let weights = requests.widen(&reach, weights.view())?;
+        let strong = strong.unwrap_or(wide);
         let step = |scale: Scaling<S, T>| -> Result<_> {
             let mut scaled = strong.try_clone()?;
             scale(&weights, &mut scaled)?;
@@ -157,8 +159,9 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
         // Where the rows hardly shrink, as when neighbours are on different ranks, only fewer ranks can help.
         let is_stuck = 5 * made.global_len() > 4 * fine.global_len();
         let coarse = made.merged(made.owners().div_ceil(wanted).max(1 + usize::from(is_stuck)));
-        let (width, space, elements) =
-            (self.modes.count, self.modes.elements.space(), self.modes.elements.to_vec()?);
+        let width = self.modes.count;
+        let space = self.modes.elements.space();
+        let elements = self.modes.elements.to_vec()?;
         let route = Route::new(
             made.ranks(),
             made.own().flat_map(|position| std::iter::repeat_n(coarse.owner(position), width)),
@@ -172,8 +175,9 @@ pub(super) fn build<S: Space, T: Scalar>(
     options: &DistributedAmgOptions<'_, S, T>,
     a: &DistributedMatrix<S, T>,
 ) -> Result<DistributedAmg<S, T>> {
-    let (&DistributedAmgOptions { ref local, steps, is_hermitian, least_rows }, ranks, space) =
-        (options, a.ranks(), a.space());
+    let &DistributedAmgOptions { ref local, steps, is_hermitian, least_rows } = options;
+    let ranks = a.ranks();
+    let space = a.space();
     a.ensure_square(NAME)?;
     let mut modes = Modes::given(space, a.row_distribution().local_len(), local.settings())?;
     let declared = is_hermitian.map_or(2, usize::from);
@@ -187,10 +191,11 @@ pub(super) fn build<S: Space, T: Scalar>(
     let local = local.clone().hermitian(is_hermitian);
 
     let mut coarsening = Coarsening { options: &local, least_rows, is_hermitian, modes };
-    let (mut levels, mut work, mut sizes, mut piece) =
-        (Vec::new(), Vec::new(), Vec::new(), a.piece()?);
+    let (mut levels, mut work, mut sizes) = (Vec::new(), Vec::new(), Vec::new());
+    let mut piece = a.piece()?;
     while piece.rows.owners() > 1 {
-        let (depth, fine) = (levels.len(), || work_vector(space, &piece.rows));
+        let depth = levels.len();
+        let fine = || work_vector(space, &piece.rows);
         let mut smoothing = [fine()?, fine()?, fine()?];
         let (a, smoother) = smoothed(space, &piece, depth, (steps, is_hermitian), &mut smoothing)
             .map_err(|error| on_level(depth, error))?;

@@ -80,7 +80,8 @@ impl Link {
     ) -> Result<Self> {
         ensure_callable()?;
         let wire = Wire::duplicate(original)?;
-        let (rank, size, machine) = (wire.rank, wire.size, wire.on_this_machine()?);
+        let (rank, size) = (wire.rank, wire.size);
+        let machine = wire.on_this_machine()?;
         let threads = processors::share(&machine)?;
         SHARED_LINKS.fetch_add(usize::from(size > 1), Ordering::Relaxed);
         Ok(Self {

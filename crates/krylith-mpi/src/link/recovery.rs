@@ -93,7 +93,8 @@ impl Progress {
     }
 
     fn end(&mut self, leaver: usize) {
-        let (kind, message) = (ErrorKind::Communication, departure(leaver).to_string());
+        let kind = ErrorKind::Communication;
+        let message = departure(leaver).to_string();
         (self.is_over, self.silence) = (true, Some(Silence { depth: 0, kind, message }));
     }
 

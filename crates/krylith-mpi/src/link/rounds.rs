@@ -250,7 +250,8 @@ impl Channels {
         theirs: &mut [P],
         combine: impl Fn(P, P) -> P,
     ) -> Result<()> {
-        let (rank, size, len) = (self.wire.rank, self.wire.size, values.len());
+        let (rank, size) = (self.wire.rank, self.wire.size);
+        let len = values.len();
         self.traffic.reductions += 1;
         let mut swap = |peer, from: Option<&[P]>, into: Option<&mut [P]>| {
             let message = [Message { peer, len }];

@@ -13,7 +13,8 @@ fn check(status: c_int) -> Result<()> {
     if status == ffi::MPI_SUCCESS as c_int {
         return Ok(());
     }
-    let (mut text, mut len) = ([0u8; ffi::MPI_MAX_ERROR_STRING as usize], 0);
+    let mut text = [0u8; ffi::MPI_MAX_ERROR_STRING as usize];
+    let mut len = 0;
     // SAFETY: the text has the room that MPI asks for.
     unsafe { ffi::MPI_Error_string(status, text.as_mut_ptr().cast(), &mut len) };
     bail!(Communication, "MPI failed: {}", String::from_utf8_lossy(&text[..len as usize]))
@@ -228,8 +229,8 @@ impl Wire {
     pub(super) fn peek(&self, peer: Option<usize>) -> Result<Option<Envelope>> {
         // SAFETY: zeros are a status, and a probe writes nothing else.
         unsafe {
-            let (mut status, peer) =
-                (std::mem::zeroed(), peer.map_or(ffi::RSMPI_ANY_SOURCE, |peer| peer as c_int));
+            let mut status = std::mem::zeroed();
+            let peer = peer.map_or(ffi::RSMPI_ANY_SOURCE, |peer| peer as c_int);
             let found = output(|found| {
                 ffi::MPI_Iprobe(peer, ffi::RSMPI_ANY_TAG, self.handle, found, &mut status)
             })?;

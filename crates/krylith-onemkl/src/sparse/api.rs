@@ -52,7 +52,8 @@ macro_rules! routines {
 
         impl<T: Scalar, I: Index> Routines<T, I> {
             pub(crate) fn new(mkl: &Mkl) -> Result<Self> {
-                let (letter, suffix) = (crate::letter::<T>().to_string(), if size_of::<I>() == 8 { "_64" } else { "" });
+                let letter = crate::letter::<T>().to_string();
+                let suffix = if size_of::<I>() == 8 { "_64" } else { "" };
                 let name = |routine: &str| format!("mkl_sparse_{}{suffix}", routine.replace('?', &letter));
                 let library = &mkl.runtime.library;
                 // SAFETY: the header declares these signatures.
@@ -147,8 +148,8 @@ impl<T: Scalar, I: Index> Routines<T, I> {
     pub(super) fn describe(&self, graph: GraphArgs<'_, I>, values: Span<'_, T>) -> Result<Matrix> {
         assert!(values.len() >= graph.columns.len());
         let values = values.as_ptr();
-        let ([rows, cols], starts) =
-            ([graph.shape.0, graph.shape.1].map(I::from_usize), graph.offsets.as_ptr());
+        let [rows, cols] = [graph.shape.0, graph.shape.1].map(I::from_usize);
+        let starts = graph.offsets.as_ptr();
         // SAFETY: the arrays are a valid matrix, which oneMKL only reads: it would write to them to sort
         // them or to set a value, and it is asked for neither.
         self.make("create_csr", |handle| unsafe {
@@ -172,7 +173,8 @@ impl<T: Scalar, I: Index> Routines<T, I> {
         operation: c_int,
         description: Description,
     ) -> Result<Matrix> {
-        let (matrix, calls) = (self.matrix(a)?, I::from_usize(EXPECTED_CALLS));
+        let matrix = self.matrix(a)?;
+        let calls = I::from_usize(EXPECTED_CALLS);
         let hint = if description.kind == GENERAL.kind { self.mv_hint } else { self.sv_hint };
         // SAFETY: the handle is live, and so are its arrays.
         unsafe {

@@ -23,9 +23,10 @@ impl<T: Scalar, I: Index> Routines<T, I> {
             narrow([values.len()])?;
         }
         let [m, n, order] = [graph.shape.0, graph.shape.1, order].map(I::from_usize);
-        let (starts, columns, layout) =
-            (graph.offsets.as_ptr(), graph.columns.as_ptr(), layout_code(Layout::RowMajor));
-        let (create, values) = (self.create_bsr, values.as_ptr());
+        let (starts, columns) = (graph.offsets.as_ptr(), graph.columns.as_ptr());
+        let layout = layout_code(Layout::RowMajor);
+        let create = self.create_bsr;
+        let values = values.as_ptr();
         // SAFETY: the arrays are a valid matrix, which oneMKL only reads.
         Ok(self.make("create_bsr", |a| unsafe {
             create(a, ZERO_BASED, layout, m, n, order, starts, starts.add(1), columns, values)
@@ -42,7 +43,8 @@ impl<T: Scalar, I: Index> BlockProducts<T, I> for Routines<T, I> {
         beta: T,
         mut y: SpanMut<'_, T>,
     ) -> Outcome<()> {
-        let (operation, a) = (OPERATIONS[sparse_form::<T>(op)?], self.blocks(a)?);
+        let operation = OPERATIONS[sparse_form::<T>(op)?];
+        let a = self.blocks(a)?;
         // SAFETY: the matrix's arrays are alive during the call, and the vectors fit it.
         Ok(self.call("mv", || unsafe {
             (self.mv)(operation, alpha, a.handle, GENERAL, x.as_ptr(), beta, y.as_mut_ptr())
@@ -63,8 +65,10 @@ impl<T: Scalar, I: Index> BlockProducts<T, I> for Routines<T, I> {
         if op.transposes() && x.layout() == Layout::ColMajor {
             return Err(Refusal::Absent("it transposes blocks only for row-major operands"));
         }
-        let (op, layout) = (OPERATIONS[sparse_form::<T>(op)?], layout_code(x.layout()));
-        let (a, [width, ldx, ldy]) = (self.blocks(a)?, sizes(x, y.shared())?);
+        let op = OPERATIONS[sparse_form::<T>(op)?];
+        let layout = layout_code(x.layout());
+        let a = self.blocks(a)?;
+        let [width, ldx, ldy] = sizes(x, y.shared())?;
         let (x, y) = (x.as_ptr(), y.as_mut_ptr());
         // SAFETY: the matrix's arrays are alive during the call, and the others fit it.
         let mm = || unsafe {

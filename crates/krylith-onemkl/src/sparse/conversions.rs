@@ -29,7 +29,8 @@ impl<T: Scalar, I: Index> Conversions<T, I> for Routines<T, I> {
     fn rows_to_blocks(&self, a: MatrixArgs<'_, T, I>, order: usize) -> Outcome<Made<I, T>> {
         self.ensure_callable()?;
         ensure_blocks_are_countable(a.graph, order)?;
-        let (a, layout) = (self.matrix(a)?, layout_code(Layout::RowMajor));
+        let a = self.matrix(a)?;
+        let layout = layout_code(Layout::RowMajor);
         // SAFETY: the handle is live, and so are its arrays.
         let made = self.make("convert_bsr", |made| unsafe {
             (self.convert_bsr)(a.handle, I::from_usize(order), layout, PLAIN, made)
@@ -43,9 +44,10 @@ impl<T: Scalar, I: Index> Conversions<T, I> for Routines<T, I> {
 
     fn rows_to_dense(&self, a: MatrixArgs<'_, T, I>, mut dense: DenseMut<'_, T>) -> Outcome<()> {
         self.ensure_callable()?;
-        let (convert, layout) =
-            (self.convert_dense.ok_or(TOO_OLD)?, layout_code(dense.shared().layout()));
-        let (a, [_, stride, _]) = (self.matrix(a)?, sizes(dense.shared(), dense.shared())?);
+        let convert = self.convert_dense.ok_or(TOO_OLD)?;
+        let layout = layout_code(dense.shared().layout());
+        let a = self.matrix(a)?;
+        let [_, stride, _] = sizes(dense.shared(), dense.shared())?;
         // SAFETY: the matrices have one shape.
         Ok(self.call("convert_dense", || unsafe {
             convert(a.handle, GENERAL, layout, stride, dense.as_mut_ptr())
@@ -54,8 +56,10 @@ impl<T: Scalar, I: Index> Conversions<T, I> for Routines<T, I> {
 
     fn dense_to_rows(&self, dense: Dense<'_, T>) -> Outcome<Made<I, T>> {
         self.ensure_callable()?;
-        let (convert, layout) = (self.dense2csr.ok_or(TOO_OLD)?, layout_code(dense.layout()));
-        let (rows, [cols, stride, _]) = (I::from_usize(dense.shape().0), sizes(dense, dense)?);
+        let convert = self.dense2csr.ok_or(TOO_OLD)?;
+        let layout = layout_code(dense.layout());
+        let rows = I::from_usize(dense.shape().0);
+        let [cols, stride, _] = sizes(dense, dense)?;
         // SAFETY: those are the matrix's sizes.
         let gather = |made| unsafe {
             convert(rows, cols, layout, stride, dense.as_ptr(), ZERO_BASED, GENERAL, made)
@@ -70,9 +74,10 @@ impl<T: Scalar, I: Index> Conversions<T, I> for Routines<T, I> {
 
     fn row_indices(&self, a: MatrixArgs<'_, T, I>) -> Outcome<Buffer<I>> {
         self.ensure_callable()?;
-        let ((convert, export), source) =
-            (self.convert_coo.zip(self.export_coo).ok_or(TOO_OLD)?, self.matrix(a)?);
-        let ([mut m, mut n, mut len], [mut rows, mut columns]) = ([I::ZERO; 3], [null(); 2]);
+        let (convert, export) = self.convert_coo.zip(self.export_coo).ok_or(TOO_OLD)?;
+        let source = self.matrix(a)?;
+        let [mut m, mut n, mut len] = [I::ZERO; 3];
+        let [mut rows, mut columns] = [null(); 2];
         // SAFETY: the new handle owns its arrays, and outlives their use.
         unsafe {
             let made = self.make("convert_coo", |made| convert(source.handle, PLAIN, made))?;

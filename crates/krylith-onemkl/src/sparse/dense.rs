@@ -31,8 +31,9 @@ impl<T: Scalar> Spmm<T> for Sparse<T> {
         if x.layout() != y.shared().layout() {
             return Err(Refusal::Absent("it needs X and Y in one layout"));
         }
-        let (operation, layout, output) =
-            (self.operation(op, a)?, layout_code(x.layout()), y.as_mut_ptr());
+        let operation = self.operation(op, a)?;
+        let layout = layout_code(x.layout());
+        let output = y.as_mut_ptr();
         typed!(self, a, |routines, _| {
             let [width, ldx, ldy] = sizes(x, y.shared())?;
             // SAFETY: the matrix's arrays are alive during the call, and the others fit it.

@@ -31,13 +31,16 @@ impl<T: Scalar, I: Index> Routines<T, I> {
         made: &'a mut Matrix,
         blocks: Option<usize>,
     ) -> Result<Exported<'a, T, I>> {
-        let (mut base, [mut rows, mut cols, mut order], mut values) = (0, [I::ONE; 3], null());
-        let ([mut starts, mut ends, mut columns], mut layout) =
-            ([null(); 3], layout_code(Layout::RowMajor));
+        let mut base = 0;
+        let [mut rows, mut cols, mut order] = [I::ONE; 3];
+        let mut values = null();
+        let [mut starts, mut ends, mut columns] = [null(); 3];
+        let mut layout = layout_code(Layout::RowMajor);
         // SAFETY: the handle owns its arrays, and stays borrowed. Its entries run to the end of the last row.
         unsafe {
             self.call("order", || (self.order)(made.handle))?;
-            let (a, m, n) = (made.handle, &raw mut rows, &raw mut cols);
+            let a = made.handle;
+            let (m, n) = (&raw mut rows, &raw mut cols);
             let (from, to, ids) = (&raw mut starts, &raw mut ends, &raw mut columns);
             self.call("export", || match blocks {
                 None => (self.export)(a, &mut base, m, n, from, to, ids, &mut values),
@@ -61,7 +64,8 @@ impl<T: Scalar, I: Index> Routines<T, I> {
                 Vendor,
                 "oneMKL made a matrix with gaps between its rows"
             );
-            let (entries, order) = (ends.last().map_or(0, |end| end.to_usize()), order.to_usize());
+            let entries = ends.last().map_or(0, |end| end.to_usize());
+            let order = order.to_usize();
             ensure!(
                 (order, layout) == (blocks.unwrap_or(1), layout_code(Layout::RowMajor)),
                 Vendor,

@@ -97,10 +97,9 @@ impl<T: Scalar, I: Index> Spgemm<T, I> for Routines<T, I> {
                 .map(|()| c)?
         };
         let arrays = self.sorted(&mut c, None)?;
-        let (graph, bytes) = (
-            self.graph(&arrays)?,
-            size_of_val(arrays.ends) + size_of_val(arrays.columns) + size_of_val(arrays.values),
-        );
+        let graph = self.graph(&arrays)?;
+        let bytes =
+            size_of_val(arrays.ends) + size_of_val(arrays.columns) + size_of_val(arrays.values);
         Ok((graph, Box::new(Plan { routines: self.clone(), product: Mutex::new(c), bytes })))
     }
 }
@@ -118,7 +117,8 @@ impl<T: Scalar, I: Index> PlannedSpgemm<T, I> for Plan<T, I> {
         [a, b]: [MatrixArgs<'_, T, I>; 2],
         (graph, values): (GraphArgs<'_, I>, SpanMut<'_, T>),
     ) -> Outcome<()> {
-        let (routines, mut c) = (&self.routines, lock(&self.product));
+        let routines = &self.routines;
+        let mut c = lock(&self.product);
         let factors = [routines.matrix(a)?, routines.matrix(b)?];
         // SAFETY: the factors have the graphs that were counted.
         routines.call("sp2m", || unsafe {

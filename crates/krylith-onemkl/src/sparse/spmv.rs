@@ -20,10 +20,8 @@ impl<T: Scalar> Sparse<T> {
         a: CrsArgs<'_, T>,
         work: impl FnOnce(&Matrix) -> Result<()>,
     ) -> Result<()> {
-        let (kept, values) = (
-            a.note_or(|| Ok(Kept::<T>(Mutex::default(), PhantomData)))?,
-            a.values().as_ptr().addr(),
-        );
+        let kept = a.note_or(|| Ok(Kept::<T>(Mutex::default(), PhantomData)))?;
+        let values = a.values().as_ptr().addr();
         // Taken out, so that other threads with this graph make their own and do not wait.
         let last = lock(&kept.0).take();
         let matrix = match last {
@@ -70,7 +68,8 @@ impl<T: Scalar> Spmv<T> for Sparse<T> {
     }
 
     fn plan(&self, op: Op, a: CrsArgs<'_, T>) -> Outcome<Box<dyn PlannedSpmv<T>>> {
-        let (operation, tuned) = (self.operation(op, a)?, Mutex::default());
+        let operation = self.operation(op, a)?;
+        let tuned = Mutex::default();
         let mut plan = Plan { sparse: self.clone(), op, operation, tuned };
         plan.refresh(a)?;
         Ok(Box::new(plan))

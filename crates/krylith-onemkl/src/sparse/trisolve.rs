@@ -27,7 +27,8 @@ fn packed<'a, T: Scalar>(
     room: &'a mut Vec<T>,
 ) -> Result<Dense<'a, T>> {
     let lines = if layout == Layout::ColMajor { b } else { b.transposed() };
-    let ((len, count), Strided { row: along, col: across }) = (lines.shape(), lines.strides());
+    let (len, count) = lines.shape();
+    let Strided { row: along, col: across } = lines.strides();
     room.clear();
     alloc::reserve(room, len * count)?;
     for line in 0..count {
@@ -58,12 +59,15 @@ impl<T: Scalar> Sparse<T> {
         (b, room): (Option<Dense<'_, T>>, &mut Vec<T>),
         mut x: DenseMut<'_, T>,
     ) -> Result<()> {
-        let (output, x, handle) = (x.as_mut_ptr(), x.shared(), matrix.handle);
+        let output = x.as_mut_ptr();
+        let x = x.shared();
+        let handle = matrix.handle;
         let b = match b {
             Some(b) if b.layout() == x.layout() => b,
             _ => packed(b.unwrap_or(x), x.layout(), room)?,
         };
-        let (layout, input) = (layout_code(x.layout()), b.as_ptr());
+        let layout = layout_code(x.layout());
+        let input = b.as_ptr();
         typed!(self, a, |routines, _| {
             if x.shape().1 == 1 && x.layout() == Layout::ColMajor {
                 // SAFETY: the matrix's arrays are alive during the call, and the vectors fit it.

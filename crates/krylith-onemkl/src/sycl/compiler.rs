@@ -51,12 +51,14 @@ unsafe impl Compiler for Runtime {
     }
 
     fn compile(&self, name: &str, source: &str, target: &Target) -> Result<Compiled> {
-        let (api, device) = (&self.api, self.device_for(&target.architecture)?);
+        let api = &self.api;
+        let device = self.device_for(&target.architecture)?;
         let c_string = |text: &str| CString::new(text).map_err(Error::external);
         // oneAPI 2025 would link libraries that no kernel calls, and that pip's packages lack.
         let without_libraries = (self.found.version.0 == 8).then_some("-fno-sycl-device-lib=all");
         let options = target.options.iter().copied().chain(without_libraries).map(c_string);
-        let (source, options) = (c_string(source)?, options.collect::<Result<Vec<_>>>()?);
+        let source = c_string(source)?;
+        let options = options.collect::<Result<Vec<_>>>()?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let (mut code, mut log) = (Vec::new(), Vec::new());
         let explain = |error: Error| match error.kind() {

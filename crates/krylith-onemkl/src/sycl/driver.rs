@@ -31,9 +31,10 @@ pub(super) struct Device {
 impl Device {
     pub(super) fn open(number: usize) -> Result<Self> {
         let runtime = Runtime::load()?;
-        let (api, device) = (&runtime.api, runtime.describe(number)?);
-        let (name, version) =
-            (device.name(), Version::parse(&device.driver_version()).unwrap_or(Version(0, 0)));
+        let api = &runtime.api;
+        let device = runtime.describe(number)?;
+        let name = device.name();
+        let version = Version::parse(&device.driver_version()).unwrap_or(Version(0, 0));
         for (has_it, what) in [
             (device.has_usm, "unified shared memory".into()),
             (device.sub_group_sizes as usize & WARP != 0, format!("sub-groups of {WARP} lanes")),

@@ -80,7 +80,8 @@ impl Shim<'_> {
     ///
     /// The libraries must be those that the source was written for.
     pub(super) unsafe fn load<T>(&self, bind: impl Fn(&Library) -> Result<T>) -> Result<T> {
-        let (cache, linking) = (Cache::from_environment(), self.linking());
+        let cache = Cache::from_environment();
+        let linking = self.linking();
         let key = [&linking, self.source];
         // SAFETY: the code is the compiler's, directly or by way of a checksum.
         let load =
@@ -95,7 +96,8 @@ impl Shim<'_> {
         if let Some(cache) = cache
             && let Err(error) = cache.store_library(self.name, key, &code)
         {
-            let (name, folder) = (self.name, cache.folder().display());
+            let name = self.name;
+            let folder = cache.folder().display();
             tracing::warn!(target: "krylith", "every run must build {name} again, since {folder} cannot be written: {error}");
         }
         Ok(bound)
@@ -151,7 +153,8 @@ impl Shim<'_> {
     fn run_compiler(&self, arguments: &[OsString]) -> Result<()> {
         let mut failures = Vec::new();
         for words in compilers() {
-            let (program, name) = (words[0].display(), self.name);
+            let program = words[0].display();
+            let name = self.name;
             match Command::new(&words[0])
                 .args(&words[1..])
                 .args(arguments)

@@ -17,8 +17,8 @@ use crate::relaxation::{Polynomial, invert_diagonal};
 /// The reciprocal of the diagonal entry, or of the sum of the others if that is larger. No eigenvalue of the weighted matrix then exceeds 2.
 #[kernel]
 fn cautious_weight<T: Scalar, I: Index>(i: usize, weight: &mut T, a: &Crs<T, I>) {
-    let (columns, values, mut diagonal, mut others) =
-        (a.columns(i), a.values(i), T::ZERO.re(), T::ZERO.re());
+    let (columns, values) = (a.columns(i), a.values(i));
+    let (mut diagonal, mut others) = (T::ZERO.re(), T::ZERO.re());
     for k in 0..columns.len() {
         if columns[k].to_usize() == i {
             diagonal = values[k].abs();
@@ -60,7 +60,8 @@ impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
         border: Option<Border<'_, S, T>>,
         modes: &mut Modes<S, T>,
     ) -> Result<Self> {
-        let (space, size) = (a.space(), modes.unknowns_per_node);
+        let space = a.space();
+        let size = modes.unknowns_per_node;
         let threshold = options.threshold.unwrap_or(match (size, is_hermitian) {
             (1, true) => 0.25,
             (1, false) => 0.1,
@@ -92,7 +93,8 @@ impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
         drop((nodes, inner));
         let tentative = tentative(&aggregates, modes)?;
 
-        let (mut weights, mut greatest) = (weights.try_clone()?, *greatest);
+        let mut weights = weights.try_clone()?;
+        let mut greatest = *greatest;
         if let Some(strong) = &strong {
             parallel_for(space, a.rows(), cautious_weight(&mut weights, strong).label(NAME))?;
             greatest = greatest.min(2.0);

@@ -82,7 +82,8 @@ impl<T: Scalar> DenseInverse<T> {
         may_be_singular: bool,
     ) -> Result<Self> {
         let epsilon = T::Real::EPSILON.to_f64();
-        let (space, order) = (a.space(), a.rows());
+        let space = a.space();
+        let order = a.rows();
         let host = Small {
             order,
             elements: alloc::filled(space.host_threads(), order.saturating_mul(order), T::ZERO)?,
@@ -100,8 +101,8 @@ impl<T: Scalar> DenseInverse<T> {
     }
 
     fn refresh<I: Index>(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
-        let (Self { elements, null_vectors, negligible, host, scales, exchanges }, a) =
-            (self, a.to_host()?);
+        let Self { elements, null_vectors, negligible, host, scales, exchanges } = self;
+        let a = a.to_host()?;
         let n = host.order;
         for (i, scale) in scales.iter_mut().enumerate() {
             let diagonal = a.row(i).get(i).map_or(0.0, |entry| entry.abs().to_f64());

@@ -106,7 +106,8 @@ impl CycleSettings {
                     blas1::dot(if self.is_hermitian { v } else { image }, w)
                 };
                 next.multiply(correction, image)?;
-                let (before, rho) = (blas1::norm2(r)?.to_f64(), dot(correction, image, image)?);
+                let before = blas1::norm2(r)?.to_f64();
+                let rho = dot(correction, image, image)?;
                 let alpha = ratio(dot(correction, image, r)?, rho);
                 blas1::axpy(-alpha, image, r)?;
                 if blas1::norm2(r)?.to_f64() <= 0.25 * before {

@@ -28,7 +28,9 @@ fn mend_row<T: Scalar, I: Index>(
     fine: &Crs<T, I>,
     rounding: T::Real,
 ) {
-    let (place, weights, mut most) = (find(row.columns(), i), r.values(i), 0);
+    let place = find(row.columns(), i);
+    let weights = r.values(i);
+    let mut most = 0;
     for k in 1..weights.len() {
         most = if weights[k].abs_squared() > weights[most].abs_squared() { k } else { most };
     }

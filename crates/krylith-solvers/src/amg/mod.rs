@@ -132,7 +132,8 @@ impl<S: Space, T: Scalar, I: Index> fmt::Display for Amg<S, T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "level {:>11} {:>12} {:>7} {:>12}", "rows", "entries", "a row", "prolongator")?;
         for (depth, level) in self.levels.iter().enumerate() {
-            let (rows, entries) = (level.matrix().rows(), level.matrix().nnz());
+            let rows = level.matrix().rows();
+            let entries = level.matrix().nnz();
             let transfer = level
                 .prolongator()
                 .map_or(self.hierarchy.coarsest.name().into(), |p| p.nnz().to_string());

@@ -239,7 +239,8 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
 
 impl<T: Scalar> Settings<'_, T> {
     pub(super) fn validate(&self, rows: usize) -> Result<()> {
-        let (size, threshold) = (self.unknowns_per_node, self.threshold.unwrap_or(0.0));
+        let size = self.unknowns_per_node;
+        let threshold = self.threshold.unwrap_or(0.0);
         ensure!(
             size > 0 && rows.is_multiple_of(size),
             Shape,

@@ -113,7 +113,8 @@ impl<T: Scalar, I: Index> Hierarchy<T, I> {
     ) -> Result<(Self, Vec<Level<DynSpace, T, I>>)> {
         /// Where coarsening ends early, a matrix of up to so many rows is still inverted.
         const MOST_INVERTED: usize = 400;
-        let (guard, space) = (Guard::new(NAME, a.shape())?, a.space());
+        let guard = Guard::new(NAME, a.shape())?;
+        let space = a.space();
         let is_hermitian = options.is_hermitian.map_or_else(|| is_nearly_hermitian(a), Ok)?;
         let cycle = CycleSettings {
             kind: options.cycle,
@@ -122,14 +123,14 @@ impl<T: Scalar, I: Index> Hierarchy<T, I> {
         };
         let modes = modes.map_or_else(|| Modes::given(space, a.rows(), options), Ok)?;
         let mut coarsening = Coarsening { options, parts, is_hermitian, modes };
-        let (mut levels, mut work, mut a) =
-            (Vec::new(), Vec::new(), Snapshot::planned(a.try_clone()?)?);
+        let (mut levels, mut work) = (Vec::new(), Vec::new());
+        let mut a = Snapshot::planned(a.try_clone()?)?;
         loop {
-            let (depth, matrix, n) = (levels.len(), a.matrix().view(), a.matrix().rows());
-            let (own_work, mut polynomial) = (
-                work.push_mut(LevelWork::new(space, n)?),
-                Polynomial::new(space, n, smoothing_ratio(cycle.steps))?,
-            );
+            let depth = levels.len();
+            let matrix = a.matrix().view();
+            let n = a.matrix().rows();
+            let own_work = work.push_mut(LevelWork::new(space, n)?);
+            let mut polynomial = Polynomial::new(space, n, smoothing_ratio(cycle.steps))?;
             polynomial
                 .refresh(NAME, &a, is_hermitian, &mut own_work.smoothing)
                 .map_err(|error| on_level(depth, error))?;
@@ -175,7 +176,8 @@ impl<T: Scalar, I: Index> Hierarchy<T, I> {
             mend_diagonal(&mut coarse, &r, a.matrix())?;
             own_work.reach(cycle.kind, coarse.rows())?;
             let kept = |matrix| Snapshot::planned_if(options.plans_all_levels, matrix);
-            let (smoother, prolongator, restrictor) = (smoother(polynomial)?, kept(p)?, kept(r)?);
+            let smoother = smoother(polynomial)?;
+            let (prolongator, restrictor) = (kept(p)?, kept(r)?);
             let transfer = Some(Transfer { prolongator, restrictor, galerkin: None });
             let operators =
                 Operators { a: std::mem::replace(&mut a, kept(coarse)?), smoother, transfer };

@@ -19,7 +19,8 @@ fn merge_blocks<T: Scalar, I: Index>(
     a: &Crs<T, I>,
     weights: &[T],
 ) -> usize {
-    let (size, mut len) = (cursors.len(), 0);
+    let size = cursors.len();
+    let mut len = 0;
     loop {
         let mut first = usize::MAX;
         for r in 0..size {
@@ -31,9 +32,11 @@ fn merge_blocks<T: Scalar, I: Index>(
         if first == usize::MAX {
             return len;
         }
-        let (other, mut squares) = (first / size, T::ZERO.re());
+        let other = first / size;
+        let mut squares = T::ZERO.re();
         for r in 0..size {
-            let (i, mut k) = (node * size + r, cursors[r].to_usize());
+            let i = node * size + r;
+            let mut k = cursors[r].to_usize();
             let (row, values) = (a.columns(i), a.values(i));
             while k < row.len() && row[k].to_usize() < (other + 1) * size {
                 if len < norms.len() {
@@ -82,7 +85,9 @@ pub(super) fn between_nodes<S: Space, T: Scalar, I: Index>(
     weights: &Vector<S, T>,
     size: usize,
 ) -> Result<CrsMatrix<S, T, I>> {
-    let (space, n, cursors) = (a.space(), a.rows() / size, || Scratch::new(size));
+    let space = a.space();
+    let n = a.rows() / size;
+    let cursors = || Scratch::new(size);
     // SAFETY: both kernels make the same merge of valid rows.
     unsafe {
         let rows = Rows::measured(space, (n, n), |lengths| {
@@ -121,7 +126,8 @@ fn find_cutoff<T: Scalar, I: Index>(
     scales: &[T::Real],
     (threshold, is_signed): (T::Real, bool),
 ) {
-    let (columns, values, mut strongest) = (a.columns(i), a.values(i), T::ZERO.re());
+    let (columns, values) = (a.columns(i), a.values(i));
+    let mut strongest = T::ZERO.re();
     for k in 0..columns.len() {
         let found = strength(values[k], scales[i], scales[columns[k].to_usize()], is_signed);
         strongest = if found > strongest && columns[k].to_usize() != i { found } else { strongest };
@@ -151,7 +157,8 @@ fn count_kept<T: Scalar, I: Index>(
     cutoffs: &[T::Real],
     is_signed: bool,
 ) -> u64 {
-    let (columns, values, mut count) = (a.columns(i), a.values(i), 0usize);
+    let (columns, values) = (a.columns(i), a.values(i));
+    let mut count = 0usize;
     for k in 0..columns.len() {
         count +=
             is_kept([i, columns[k].to_usize()], values[k], scales, cutoffs, is_signed) as usize;
@@ -175,8 +182,9 @@ fn list_kept<T: Scalar, I: Index>(
     mode: &[T],
     is_signed: bool,
 ) {
-    let (columns, values, mut next, mut diagonal, mut dropped) =
-        (a.columns(i), a.values(i), start.to_usize(), start.to_usize(), T::ZERO);
+    let (columns, values) = (a.columns(i), a.values(i));
+    let (mut next, mut diagonal) = (start.to_usize(), start.to_usize());
+    let mut dropped = T::ZERO;
     for k in 0..columns.len() {
         let j = columns[k].to_usize();
         if is_kept([i, j], values[k], scales, cutoffs, is_signed) {
@@ -204,7 +212,9 @@ pub(super) fn filtered<S: Space, T: Scalar, I: Index>(
     (threshold, is_signed): (f64, bool),
     mode: VectorRef<'_, S, T>,
 ) -> Result<Option<CrsMatrix<S, T, I>>> {
-    let (space, n, rule) = (a.space(), a.rows(), (T::Real::from_f64(threshold), is_signed));
+    let space = a.space();
+    let n = a.rows();
+    let rule = (T::Real::from_f64(threshold), is_signed);
     let (mut scales, mut cutoffs, mut lengths) =
         (Vector::zeros(space, n)?, Vector::zeros(space, n)?, Vector::zeros(space, n)?);
     parallel_for(space, n, unit_scale::<S, T>(&mut scales, weights).label(LABEL))?;

@@ -53,12 +53,13 @@ impl<S: Space, T: Scalar> Modes<S, T> {
             null_vectors.map(|vector| MatrixRef::from_column(vector.local())).collect();
         let exact = parts.len();
         parts.extend(options.near_null_space);
-        let (count, unknowns_per_node) =
-            (parts.iter().map(|part| part.cols()).sum::<usize>(), options.unknowns_per_node);
+        let count = parts.iter().map(|part| part.cols()).sum::<usize>();
+        let unknowns_per_node = options.unknowns_per_node;
         if count == 0 {
             return Self::constants(space, rows, unknowns_per_node);
         }
-        let (mut elements, mut first) = (Vector::zeros(space, rows.saturating_mul(count))?, 0);
+        let mut elements = Vector::zeros(space, rows.saturating_mul(count))?;
+        let mut first = 0;
         for part in parts {
             let mut all = MatrixMut::from_vector(
                 elements.view_mut().erased(),
@@ -146,14 +147,16 @@ fn factorise<T: Scalar, I: Index>(
     [size, count]: [usize; 2],
     negligible: T::Real,
 ) {
-    let (nodes, first) = (members.columns(aggregate), number.to_usize() * count);
+    let nodes = members.columns(aggregate);
+    let first = number.to_usize() * count;
     // SAFETY: the rows of an aggregate, fine and coarse, are no other's.
     unsafe {
         for r in 0..if nodes.len() > 1 { count } else { 0 } {
             let mut removed = T::ZERO.re();
             for p in 0..=r {
                 let mut part = inner_product(q, nodes, [size, count], [p, r]);
-                let (mut keep, mut take) = (T::ONE, part);
+                let mut keep = T::ONE;
+                let mut take = part;
                 if p == r {
                     let is_independent = part.re() > negligible * removed;
                     part = if is_independent { T::from_real(part.re().sqrt()) } else { T::ZERO };
@@ -209,10 +212,12 @@ pub(super) fn tentative<S: Space, T: Scalar, I: Index>(
     aggregates: &Partition<S, I>,
     modes: &mut Modes<S, T>,
 ) -> Result<CrsMatrix<S, T, I>> {
-    let (members, labels, sizes @ [size, count]) =
-        (aggregates.members()?, aggregates.labels(), [modes.unknowns_per_node, modes.count]);
-    let (space, n, mut numbers) =
-        (members.space(), labels.len() * size, Vector::zeros(members.space(), members.rows())?);
+    let members = aggregates.members()?;
+    let labels = aggregates.labels();
+    let sizes @ [size, count] = [modes.unknowns_per_node, modes.count];
+    let space = members.space();
+    let n = labels.len() * size;
+    let mut numbers = Vector::zeros(members.space(), members.rows())?;
     let kept = parallel_scan(
         space,
         members.rows(),
@@ -222,7 +227,8 @@ pub(super) fn tentative<S: Space, T: Scalar, I: Index>(
         &mut numbers,
     )?
     .to_usize();
-    let (q, mut coarse) = (&mut modes.elements, Vector::zeros(space, kept * count * count)?);
+    let q = &mut modes.elements;
+    let mut coarse = Vector::zeros(space, kept * count * count)?;
     let each = factorise(&numbers, &members, &mut *q, &mut coarse, sizes, T::Real::EPSILON);
     parallel_for(space, members.rows(), each.label(LABEL))?;
     // SAFETY: a row is empty, or has the neighbouring columns of its aggregate.

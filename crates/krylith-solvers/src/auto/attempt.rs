@@ -124,7 +124,8 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
             outcome.report.reason = Reason::IllConditioned;
         }
         let own = &outcome.report;
-        let (count, reached) = (own.iterations, own.relative_residual());
+        let count = own.iterations;
+        let reached = own.relative_residual();
         attempt.outcome = format!(
             "{} after {count} iteration{}, at {reached:.1e}",
             if outcome.forecast.is_some() {
@@ -184,7 +185,8 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
     ) -> Result<Outcome<T>> {
         let rtol = candidate.rtol.unwrap_or(self.rtol());
         let left = self.options.max_iterations - self.report.iterations;
-        let (mut pace, mut forecast, mut was_stopped) = (Pace::new(), None, false);
+        let mut pace = Pace::new();
+        let (mut forecast, mut was_stopped) = (None, false);
         let earlier_iterations = self.report.iterations;
         let mut driver = self.driver(candidate.method, left);
         driver.rules.rtol = candidate.rtol.or(driver.rules.rtol);
@@ -222,7 +224,8 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         }));
         let (a, b) = (self.builder.a, self.builder.b);
         let outcome = driver.solve(Role::Outer, &a, built.operator(), b, x.view_mut());
-        let (quality, has_factors) = (driver.quality, driver.factors.is_some());
+        let quality = driver.quality;
+        let has_factors = driver.factors.is_some();
         self.equilibration = driver.equilibration.take();
         drop(driver);
         self.was_stopped = was_stopped;

@@ -105,8 +105,8 @@ pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool)
             .filter(|_| !survey.annihilates_constants)
             .map(move |&kind| Candidate::direct(kind, budget))
     };
-    let (method, mut candidates) =
-        (if may_be_definite { Method::Cg } else { Method::BiCgStab }, Vec::new());
+    let method = if may_be_definite { Method::Cg } else { Method::BiCgStab };
+    let mut candidates = Vec::new();
     if survey.is_very_dominant {
         candidates.push(Candidate::new(
             method,

@@ -26,8 +26,9 @@ fn root_or_one<T: Scalar>(_: usize, sum: &mut T) {
 
 /// The norm of each column over the largest entry of the matrix, or 1 for a column of zeros.
 fn column_norms<T: Scalar, I: Index>(a: CrsRef<'_, DynSpace, T, I>) -> Result<Vector<DynSpace, T>> {
-    let (space, mut squares, mut norms) =
-        (a.space(), a.try_clone()?, Vector::zeros(a.space(), a.cols())?);
+    let space = a.space();
+    let mut squares = a.try_clone()?;
+    let mut norms = Vector::zeros(a.space(), a.cols())?;
     let factor = T::Real::ONE / (sparse::norm_max(a)? + T::Real::MIN_POSITIVE);
     parallel_for(space, a.nnz(), squared_modulus(squares.values_mut(), factor).label(LABEL))?;
     spmv(
@@ -71,7 +72,8 @@ pub(super) fn ensure_independent_columns<T: Scalar, I: Index>(
     randomise(Stream::new(1), &mut random)?;
     scaling.apply(random.view(), missed.view_mut())?;
     a.apply(missed.view(), b.view_mut())?;
-    let (mut driver, norms) = (Driver::new(Method::Lsmr.into()), column_norms(a)?);
+    let mut driver = Driver::new(Method::Lsmr.into());
+    let norms = column_norms(a)?;
     driver.rules.max_iterations = Some(MOST_ITERATIONS);
     let mut has_converged = true;
     for exponent in [0.4, 0.75] {
@@ -140,7 +142,8 @@ pub(super) fn refine<T: Scalar, I: Index>(
     x: &mut Vector<DynSpace, T>,
 ) -> Result<()> {
     const STEPS: usize = 3;
-    let (mut r, mut step) = (b.zeros_like()?, Vector::zeros(a.space(), factors.shape().0)?);
+    let mut r = b.zeros_like()?;
+    let mut step = Vector::zeros(a.space(), factors.shape().0)?;
     for _ in 0..STEPS {
         blas1::copy(&b, &mut r).and_then(|()| spmv(-T::ONE, Op::Plain, a, x, T::ONE, &mut r))?;
         factors.apply(r.view(), step.view_mut())?;

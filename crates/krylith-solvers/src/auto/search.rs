@@ -52,7 +52,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
 
     /// Makes the last attempt's result the solve's.
     pub(super) fn adopt(&mut self, outcome: &Outcome<T>) -> Result<()> {
-        let (own, report) = (&outcome.report, &mut self.report);
+        let own = &outcome.report;
+        let report = &mut self.report;
         (report.method, report.spectrum) = (own.method, own.spectrum);
         report.reason = if outcome.forecast.is_some() { Reason::Stagnation } else { own.reason };
         (report.residual, report.backward_error, report.error_estimate) =
@@ -241,7 +242,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
 
     /// Gives a failure the reason that accounts for all attempts.
     fn finish(self) -> Result<Report> {
-        let (is_over, mut report) = (self.is_over(), self.report);
+        let is_over = self.is_over();
+        let mut report = self.report;
         let is_unsolved_square = self.survey.is_some() && self.builder.is_choosing;
         if report.reason == Reason::LeastSquares && is_unsolved_square {
             (report.reason, report.backward_error) = (Reason::Stagnation, None);

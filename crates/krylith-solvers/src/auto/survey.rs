@@ -23,7 +23,8 @@ fn survey_row<T: Scalar, I: Index>(
         sum += values[k];
         size += values[k].abs();
     }
-    let (others, zero) = ((size - diagonal.abs()) / diagonal.abs(), T::ZERO.re());
+    let others = (size - diagonal.abs()) / diagonal.abs();
+    let zero = T::ZERO.re();
     let flags = [
         (diagonal == T::ZERO) as u64,
         (diagonal.re() <= zero) as u64,
@@ -62,10 +63,8 @@ pub(super) struct Survey {
 
 impl Survey {
     pub(super) fn of<T: Scalar, I: Index>(a: CrsRef<'_, DynSpace, T, I>) -> Result<Self> {
-        let (n, each) = (
-            a.rows() as u64,
-            survey_row(a, T::Real::from_f64(16.0) * T::Real::EPSILON).label(LABEL),
-        );
+        let n = a.rows() as u64;
+        let each = survey_row(a, T::Real::from_f64(16.0) * T::Real::EPSILON).label(LABEL);
         let ([zero, not_positive, not_dominant, balanced], others) =
             parallel_reduce(a.space(), a.rows(), (Sum, Max), each)?;
         Ok(Self {

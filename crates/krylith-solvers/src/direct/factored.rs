@@ -31,7 +31,8 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         a: CrsRef<'_, DynSpace, T, I>,
     ) -> Result<Self> {
         let name = factorisation.name();
-        let ((m, n), team) = (a.shape(), a.space().host_threads());
+        let (m, n) = a.shape();
+        let team = a.space().host_threads();
         match factorisation {
             Factorisation::Qr => {
                 ensure!(
@@ -97,7 +98,8 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         mut x: VectorMut<'_, DynSpace, T>,
     ) -> Result<Report> {
         const MOST_REFINEMENTS: usize = 20;
-        let (name, (m, n), (p, q)) = (self.factorisation.name(), self.graph.shape(), a.shape());
+        let name = self.factorisation.name();
+        let ((m, n), (p, q)) = (self.graph.shape(), a.shape());
         ensure!((m, n) == (p, q), Shape, "{name} is of a {m}×{n} matrix, but this one is {p}×{q}");
         self.apply(b, x.view_mut())?;
         let method = if m == n { Method::Gmres } else { Method::Lsmr };
@@ -113,8 +115,8 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         x: VectorRef<'_, DynSpace, T>,
         mut y: VectorMut<'_, DynSpace, T>,
     ) -> Result<()> {
-        let (name, (m, n), (p, q)) =
-            (self.factorisation.name(), self.graph.shape(), (x.len(), y.len()));
+        let name = self.factorisation.name();
+        let ((m, n), (p, q)) = (self.graph.shape(), (x.len(), y.len()));
         ensure!(
             (m, n) == (p, q),
             Shape,

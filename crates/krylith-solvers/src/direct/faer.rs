@@ -38,8 +38,9 @@ impl<T: Scalar> HostFactors<T> {
             Factorisation::Cholesky => Kind::Cholesky,
             Factorisation::Qr => Kind::Qr,
         };
-        let ((n, m), offsets, mut rows) =
-            (transpose.shape(), transpose.offsets(), alloc::with_capacity(transpose.nnz())?);
+        let (n, m) = transpose.shape();
+        let offsets = transpose.offsets();
+        let mut rows = alloc::with_capacity(transpose.nnz())?;
         rows.extend((0..n).flat_map(|j| transpose.row(j).iter().map(|entry| entry.0)));
         // Some of the ordering's arrays abort if they cannot be had.
         alloc::ensure_room(size_of::<[usize; 8]>() * (transpose.nnz() + m + n))?;

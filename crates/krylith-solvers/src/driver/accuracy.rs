@@ -102,7 +102,8 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
         else {
             return Ok(false);
         };
-        let (mut is_filled, mut in_empty_rows) = (rows.weights().try_clone()?, b.zeros_like()?);
+        let mut is_filled = rows.weights().try_clone()?;
+        let mut in_empty_rows = b.zeros_like()?;
         divide(rows.weights(), &mut is_filled)?;
         blas1::multiply(&is_filled, &b, &mut in_empty_rows)?;
         blas1::axpy(-T::ONE, &b, &mut in_empty_rows)?;
@@ -191,7 +192,8 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
         let rtol = if algorithm.method.needs_hermitian() { ONE_DIGIT } else { 1e-5 };
         let System { a, preconditioner, b, null_space, .. } = *self.system;
         let (mut w, mut error) = (b.zeros_like()?, self.x.zeros_like()?);
-        let (mut signs, moduli) = (self.x.try_clone()?, &mut error);
+        let mut signs = self.x.try_clone()?;
+        let moduli = &mut error;
         add_in_quadrature(&self.x, moduli)?;
         divide(moduli, &mut signs)?;
         blas1::multiply(&signs, self.terms, &mut w)?;

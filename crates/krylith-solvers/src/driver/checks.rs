@@ -21,7 +21,8 @@ impl<T: Scalar> Driver<'_, T> {
         x: VectorRef<'_, DynSpace, T>,
     ) -> Result<()> {
         self.validate_options(preconditioner.is_none_or(Operator::is_linear))?;
-        let (name, (rows, cols), (m, n)) = (self.algorithm.method, a.shape(), (b.len(), x.len()));
+        let name = self.algorithm.method;
+        let ((rows, cols), (m, n)) = (a.shape(), (b.len(), x.len()));
         let here = if b.communicator().is_some() { " on this rank" } else { "" };
         ensure!(
             rows == cols || name == Method::Lsmr,
@@ -58,7 +59,8 @@ impl<T: Scalar> Driver<'_, T> {
         ranks: &'c dyn Communicator,
         preconditioner: Option<&dyn Operator<DynSpace, T>>,
     ) -> Result<Option<&'c dyn Communicator>> {
-        let (rules, mut hasher) = (&self.rules, DefaultHasher::new());
+        let rules = &self.rules;
+        let mut hasher = DefaultHasher::new();
         let Algorithm { method, restart, reduces_once, relaxation, spectrum, side } =
             self.algorithm;
         let [least, greatest] = spectrum.map_or([None; 2], |ends| ends.map(Some));

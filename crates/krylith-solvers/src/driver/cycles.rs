@@ -146,7 +146,8 @@ impl<'c, T: Scalar> Cycles<'c, T> {
         optimality: Option<&mut Optimality<'_, T>>,
         monitor: &mut Monitor<'_, '_>,
     ) -> Result<Ending> {
-        let (system, before) = (self.system, monitor.iterations());
+        let system = self.system;
+        let before = monitor.iterations();
         let outcome = self.correct(plan, standing, x, r, optimality, monitor);
         // The solve goes on past an inner one that has failed, if it has on all ranks.
         match outcome.or_else(|error| sharing_failure(system.ranks(), || Err(error))) {

@@ -179,7 +179,8 @@ impl<T: Scalar> Driver<'_, T> {
         b: VectorRef<'_, DynSpace, T>,
         mut x: VectorMut<'_, DynSpace, T>,
     ) -> Result<Result<Report>> {
-        let (started, ranks) = (Instant::now(), b.communicator().map(|ranks| &**ranks));
+        let started = Instant::now();
+        let ranks = b.communicator().map(|ranks| &**ranks);
         self.validate(a, preconditioner, b, x.view())?;
         let voters = ranks.map_or(Ok(None), |ranks| self.compare_with(ranks, preconditioner))?;
         self.equilibrate(role, a, b, x.view())?;

@@ -45,8 +45,11 @@ fn load_row<T: Scalar, I: Index>(
         row.values_mut()[place] = T::ZERO;
     }
     let old = if old_rows.is_empty() { i } else { old_rows[i].to_usize() };
-    let (columns, values, zero) = (a.columns(old), a.values(old), T::ZERO.re());
-    let (mut next, mut norm, mut is_finite) = (0, zero, true);
+    let (columns, values) = (a.columns(old), a.values(old));
+    let zero = T::ZERO.re();
+    let mut next = 0;
+    let mut norm = zero;
+    let mut is_finite = true;
     for k in 0..columns.len() {
         let column =
             if new_columns.is_empty() { columns[k] } else { new_columns[columns[k].to_usize()] };
@@ -83,7 +86,8 @@ fn load_row<T: Scalar, I: Index>(
 /// The first place from `start` whose column is at least `bound`, or else `end`. It gallops, so that a long row costs little beside a short one.
 #[kernel::function]
 pub(super) fn skip_below<I: Index>(columns: &[I], [start, end]: [usize; 2], bound: I) -> usize {
-    let (mut place, mut stride) = (start, 1);
+    let mut place = start;
+    let mut stride = 1;
     while place < end && columns[place] < bound {
         let leaps = place + stride < end && columns[place + stride] < bound;
         (place, stride) = if leaps { (place + stride + 1, 2 * stride) } else { (place + 1, 1) };
@@ -94,7 +98,8 @@ pub(super) fn skip_below<I: Index>(columns: &[I], [start, end]: [usize; 2], boun
 /// The first places in two stretches that have the same column. If there are none, the first is its stretch's end.
 #[kernel::function]
 fn first_shared<I: Index>(columns: &[I], ours: [usize; 2], theirs: [usize; 2]) -> (usize, usize) {
-    let (mut p, mut q) = (ours[0], theirs[0]);
+    let mut p = ours[0];
+    let mut q = theirs[0];
     while p < ours[1] && q < theirs[1] {
         if columns[p] == columns[q] {
             return (p, q);
@@ -127,7 +132,8 @@ fn eliminate_lu<T: Scalar, I: Index>(
             unsafe {
                 let multiplier = values[entry].read().quotient(values[pivot].read());
                 values[entry].write(multiplier);
-                let (mut p, mut q) = (entry, pivot);
+                let mut p = entry;
+                let mut q = pivot;
                 loop {
                     (p, q) = first_shared(columns, [p + 1, our_end], [q + 1, their_end]);
                     if p == our_end {
@@ -189,7 +195,8 @@ fn check_row<T: Scalar, I: Index>(
     let (columns, values) = (factors.columns(i), factors.values(i));
     let (mut terms, mut pivot, mut is_finite) = (T::ZERO.re(), T::ZERO.re(), true);
     for entry in 0..columns.len() {
-        let (k, value) = (columns[entry].to_usize(), values[entry]);
+        let k = columns[entry].to_usize();
+        let value = values[entry];
         is_finite &= value.is_finite();
         if k == i {
             pivot = if is_cholesky { value.abs_squared() } else { value.abs() };
@@ -238,7 +245,8 @@ impl<S: Space, T: Scalar, I: Index> Elimination<S, T, I> {
         graph: &CrsGraph<S, I>,
         may_shift: bool,
     ) -> Result<Self> {
-        let (space, n) = (graph.space(), graph.rows());
+        let space = graph.space();
+        let n = graph.rows();
         let (mut diagonals, row_sizes) = (Vector::zeros(space, n)?, Vector::zeros(space, n)?);
         parallel_for(space, n, locate_diagonal(&mut diagonals, graph).label(kind.name()))?;
         Ok(Self { kind, order, may_shift, levels: Levels::of(graph)?, diagonals, row_sizes })
@@ -292,9 +300,12 @@ impl<S: Space, T: Scalar, I: Index> Elimination<S, T, I> {
         factors: &mut CrsMatrix<S, T, I>,
     ) -> Result<Option<usize>> {
         let Self { kind, order, levels, diagonals, row_sizes, .. } = self;
-        let (graph, name, is_cholesky) =
-            (factors.graph().clone(), kind.name(), *kind == Kind::Cholesky);
-        let (space, n, shift) = (graph.space(), graph.rows(), T::Real::from_f64(shift));
+        let graph = factors.graph().clone();
+        let name = kind.name();
+        let is_cholesky = *kind == Kind::Cholesky;
+        let space = graph.space();
+        let n = graph.rows();
+        let shift = T::Real::from_f64(shift);
         let load = load_row(
             &mut *factors,
             &mut *row_sizes,
@@ -319,10 +330,11 @@ impl<S: Space, T: Scalar, I: Index> Elimination<S, T, I> {
             "{name}: the matrix is not Hermitian, or stores only one triangle; use ilu"
         );
 
-        let (mut values, offsets, columns) =
-            (factors.values_mut(), graph.offsets(), graph.columns());
+        let mut values = factors.values_mut();
+        let (offsets, columns) = (graph.offsets(), graph.columns());
         for runs in levels.starts.windows(2).map(|pair| pair[0]..pair[1]) {
-            let (first, end, diagonals) = (&levels.first_rows, &levels.end_rows, &*diagonals);
+            let (first, end) = (&levels.first_rows, &levels.end_rows);
+            let diagonals = &*diagonals;
             match kind {
                 Kind::Lu => parallel_for(
                     space,

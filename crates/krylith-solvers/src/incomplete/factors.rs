@@ -68,7 +68,8 @@ impl<T: Scalar, I: Index> Factors<T, I> {
 #[precompiled]
 impl<T: Scalar, I: Index> Factors<T, I> {
     pub(super) fn refresh(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
-        let (name, size, (m, n)) = (self.elimination.kind.name(), self.matrix.rows(), a.shape());
+        let name = self.elimination.kind.name();
+        let (size, (m, n)) = (self.matrix.rows(), a.shape());
         ensure!(
             (m, n) == (size, size),
             Shape,
@@ -93,7 +94,8 @@ impl<T: Scalar, I: Index> Factors<T, I> {
         let Self {
             elimination: Elimination { kind, order, .. }, matrix, forward, backward, ..
         } = self;
-        let (name, n, len) = (kind.name(), matrix.rows(), x.len());
+        let name = kind.name();
+        let (n, len) = (matrix.rows(), x.len());
         ensure!(len == n, Shape, "{name} is {n}×{n}, but x has length {len}");
         blas1::ensure_compatible(name, &x, &y)?;
         ensure!(
@@ -101,7 +103,8 @@ impl<T: Scalar, I: Index> Factors<T, I> {
             StalePlan,
             "{name}: the last refresh failed; call `refresh` again"
         );
-        let (space, x, mut y) = (matrix.space(), x.local(), y.local());
+        let space = matrix.space();
+        let (x, mut y) = (x.local(), y.local());
         let Some(reordered) = &self.reordered else {
             forward.solve(matrix, &x, &mut y)?;
             return backward.solve_in_place(matrix, &mut y);
@@ -170,7 +173,8 @@ macro_rules! preconditioner_of_factors {
 
         impl<S: Space, T: Scalar, I: Index> std::fmt::Debug for $type<S, T, I> {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                let (rows, entries) = (self.factors.matrix().rows(), self.factors.matrix().nnz());
+                let rows = self.factors.matrix().rows();
+                let entries = self.factors.matrix().nnz();
                 f.debug_struct(stringify!($type))
                     .field("rows", &rows)
                     .field("entries", &entries)

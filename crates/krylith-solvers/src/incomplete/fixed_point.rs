@@ -28,7 +28,8 @@ fn solve_entries<T: Scalar, I: Index>(
     let mut left = 0;
     while old.columns(i)[left].to_usize() < i {
         let k = old.columns(i)[left].to_usize();
-        let (columns, values, pivot) = (old.columns(k), old.values(k), find(old.columns(k), k));
+        let (columns, values) = (old.columns(k), old.values(k));
+        let pivot = find(old.columns(k), k);
         let multiplier = old.values(i)[left].quotient(values[pivot]);
         let mut place = 0;
         for above in pivot + 1..if multiplier.is_finite() { columns.len() } else { 0 } {
@@ -110,7 +111,8 @@ pub(super) fn by_fixed_point<S: Space, T: Scalar, I: Index>(
     fill: f64,
     steps: usize,
 ) -> Result<CrsGraph<S, I>> {
-    let (room, mut factors) = (((fill * a.nnz() as f64) as usize).max(a.rows()), a.try_clone()?);
+    let room = ((fill * a.nnz() as f64) as usize).max(a.rows());
+    let mut factors = a.try_clone()?;
     for step in 1..=steps {
         let [lower, upper] =
             [Triangle::Lower, Triangle::Upper].map(|side| sparse::triangle(&factors, side, 0));

@@ -20,10 +20,11 @@ struct Run<I> {
 
 /// If it `joins_chains`, a row that needs the one before is in its run.
 fn runs<I: Index>(offsets: &[I], columns: &[I], joins_chains: bool) -> Result<Vec<Run<I>>> {
-    let (mut runs, mut run_of) = (Vec::<Run<I>>::new(), alloc::with_capacity::<I>(offsets.len())?);
+    let mut runs = Vec::<Run<I>>::new();
+    let mut run_of = alloc::with_capacity::<I>(offsets.len())?;
     for (row, extent) in offsets.windows(2).enumerate() {
-        let (row, stored) =
-            (I::from_usize(row), &columns[extent[0].to_usize()..extent[1].to_usize()]);
+        let row = I::from_usize(row);
+        let stored = &columns[extent[0].to_usize()..extent[1].to_usize()];
         let needed = &stored[..stored.partition_point(|&column| column < row)];
         let continues = joins_chains && needed.last().is_some_and(|&last| last + I::ONE == row);
         let mut run =
@@ -44,7 +45,8 @@ impl<S: Space, I: Index> Levels<S, I> {
     /// that leaves it only a few for each launch.
     pub(super) fn of(graph: &CrsGraph<S, I>) -> Result<Self> {
         const FEW_ROWS: usize = 8;
-        let (space, [offsets, columns]) = (graph.space(), graph.view().to_host()?);
+        let space = graph.space();
+        let [offsets, columns] = graph.view().to_host()?;
         let is_host = !space.is_massively_parallel();
         let mut all = runs(&offsets, &columns, is_host)?;
         if !is_host && all.iter().any(|run| run.level.to_usize() > graph.rows() / FEW_ROWS) {

@@ -86,7 +86,8 @@ impl<S: Space, I: Index> Order<S, I> {
             Reordering::MinimumDegree => approximate_minimum_degree(arranged.graph())?,
             Reordering::MinimumDiscardedFill => minimum_discarded_fill(arranged)?,
         };
-        let (old_rows, both) = (exchange.as_ref().map(Vector::view), listed(&old_columns));
+        let old_rows = exchange.as_ref().map(Vector::view);
+        let both = listed(&old_columns);
         let old_rows = match (old_rows, both) {
             (Some(first), Some(then)) => picked(first, then)?,
             (only, _) => only.unwrap_or(old_columns.view()).try_clone()?,

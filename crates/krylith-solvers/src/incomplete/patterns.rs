@@ -103,10 +103,11 @@ fn eliminate<T: Scalar, I: Index, R: Rule<T>>(
     mut rule: R,
 ) -> Result<[Vec<I>; 2]> {
     let n = a.shape().0;
-    let (mut offsets, mut columns) = (alloc::with_capacity(n + 1)?, Vec::new());
+    let mut offsets = alloc::with_capacity(n + 1)?;
+    let mut columns = Vec::new();
     // The rows of `U`, each with its pivot first.
-    let (mut upper_offsets, mut upper) =
-        (alloc::with_capacity::<usize>(n + 1)?, Vec::<(I, R::Entry)>::new());
+    let mut upper_offsets = alloc::with_capacity::<usize>(n + 1)?;
+    let mut upper = Vec::<(I, R::Entry)>::new();
     // The current row by column, which is all `None` between rows, and the columns on either side of its diagonal.
     let mut row = alloc::with_capacity::<Option<R::Entry>>(n)?;
     let (mut pending, mut beyond) = (BinaryHeap::new(), Vec::new());

@@ -46,7 +46,8 @@ impl<T: Scalar> Cycle<'_, T> {
     /// The estimates of `‖r‖` between which a cycle goes on. It began at about 1, so an estimate beyond
     /// the precision, either way, calls for the true residual.
     pub(crate) fn window(&self) -> [T::Real; 2] {
-        let (epsilon, threshold) = (T::Real::EPSILON, self.monitor.threshold() / self.unit);
+        let epsilon = T::Real::EPSILON;
+        let threshold = self.monitor.threshold() / self.unit;
         let mut low = T::Real::from_f64(threshold);
         if low.to_f64() > threshold {
             low -= low * epsilon;

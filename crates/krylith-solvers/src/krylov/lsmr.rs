@@ -34,8 +34,8 @@ struct ResidualNorm {
 
 impl ResidualNorm {
     fn next(&mut self, (c, s): (f64, f64), theta_bar: f64, rho_bar: f64, zeta: f64) -> f64 {
-        let (beta_hat, (c_tilde, s_tilde, rho_tilde)) =
-            (c * self.beta_ddot, rotation(self.rho_dot, theta_bar));
+        let beta_hat = c * self.beta_ddot;
+        let (c_tilde, s_tilde, rho_tilde) = rotation(self.rho_dot, theta_bar);
         self.beta_ddot *= -s;
         self.beta_dot = c_tilde * beta_hat - s_tilde * self.beta_dot;
         self.tau_tilde = (self.zeta - self.theta_tilde * self.tau_tilde) / rho_tilde;
@@ -68,7 +68,8 @@ pub(super) fn cycle<T: Scalar>(
     let [av] = like_r.like(u)?;
     let ([v, next, h, h_bar], mut rest) =
         like_x.split(usize::from(cycle.preconditioner.is_some()), &cycle.x)?;
-    let (mut between, real) = (rest.next(), T::from_f64);
+    let mut between = rest.next();
+    let real = T::from_f64;
     let first_beta = normalise(u)?;
     apply_adjoint(&cycle, u, v, between.as_deref_mut())?;
     let mut alpha = normalise(v)?;
@@ -77,7 +78,8 @@ pub(super) fn cycle<T: Scalar>(
     }
     // The scalars are those of the matrix divided by this, so that their products stay in range.
     let unit = std::mem::replace(&mut alpha, 1.0);
-    let (mut alpha_bar, mut zeta_bar, mut theta) = (alpha, first_beta, 0.0);
+    let (mut alpha_bar, mut zeta_bar) = (alpha, first_beta);
+    let mut theta = 0.0;
     let (mut rho, mut rho_bar, mut c_bar, mut s_bar) = (1.0, 1.0, 1.0, 0.0);
     let mut residual = ResidualNorm {
         beta_ddot: first_beta,
@@ -98,14 +100,15 @@ pub(super) fn cycle<T: Scalar>(
         blas1::axpby(real(unit.recip()), next, real(-beta), v)?;
         alpha = normalise(v)?;
 
-        let (old_product, (c, s, new_rho)) = (rho * rho_bar, rotation(alpha_bar, beta));
+        let old_product = rho * rho_bar;
+        let (c, s, new_rho) = rotation(alpha_bar, beta);
         (rho, theta, alpha_bar) = (new_rho, s * alpha, c * alpha);
         let theta_bar = s_bar * rho;
         (c_bar, s_bar, rho_bar) = rotation(c_bar * rho, theta);
         let zeta = c_bar * zeta_bar;
         zeta_bar *= -s_bar;
-        let (step, estimate) =
-            (zeta / (rho * rho_bar), residual.next((c, s), theta_bar, rho_bar, zeta));
+        let step = zeta / (rho * rho_bar);
+        let estimate = residual.next((c, s), theta_bar, rho_bar, zeta);
         if !(step.is_finite() && estimate.is_finite()) {
             return Ok(Some(if (alpha + beta).is_finite() {
                 Reason::Breakdown

@@ -35,7 +35,8 @@ pub(super) fn iterate<T: Scalar>(
         .positive_or(Failure::IndefinitePreconditioner)?;
     it.scale(Number::ONE / beta, r, v)?;
     // The last Givens rotation, and what those before it have left in the next two columns of the tridiagonal matrix.
-    let (mut cosine, mut sine) = (-Number::ONE, Number::ZERO);
+    let mut cosine = -Number::ONE;
+    let mut sine = Number::ZERO;
     let (mut delta_bar, mut epsilon) = (Number::ZERO, Number::ZERO);
     let mut phi_bar = beta;
     loop {

@@ -50,7 +50,8 @@ impl<'a, S: Space, T: Scalar> Rows<'a, S, T> {
         blas1::multiply(rows.weights(), u, v)?;
         randomise(Stream::new(2), u)?;
         self.a.apply(v.view(), image.view_mut())?;
-        let (one_way, size) = (blas1::dot(u, image)?, blas1::norm2(image)?.to_f64());
+        let one_way = blas1::dot(u, image)?;
+        let size = blas1::norm2(image)?.to_f64();
         self.a.apply(u.view(), image.view_mut())?;
         let skew = (one_way - blas1::dot(image, v)?).abs().to_f64();
         Ok(skew > T::Real::EPSILON.to_f64().powf(2.0 / 3.0) * size)

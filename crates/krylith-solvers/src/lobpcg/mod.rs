@@ -226,7 +226,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         for (name, operator) in
             [("the matrix", Some(a)), ("B", self.mass), ("the preconditioner", self.preconditioner)]
         {
-            let (len, (m, n)) = (model.len(), operator.map_or(a.shape(), Operator::shape));
+            let len = model.len();
+            let (m, n) = operator.map_or(a.shape(), Operator::shape);
             ensure!(
                 (m, n) == (len, len),
                 Shape,
@@ -251,7 +252,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         let preconditioner =
             self.preconditioner.or(scaling.as_ref().map(|m| m as &dyn Operator<S, T>));
 
-        let (empty, mut spares) = (|| Basis::<S, T>(Default::default()), Vec::new());
+        let empty = || Basis::<S, T>(Default::default());
+        let mut spares = Vec::new();
         let (mut fixed, mut basis) = (empty(), empty());
         for known in self.null_space.map_or(&[][..], NullSpace::basis) {
             self.extend(a, (&mut fixed, &empty()), known.try_clone()?, &mut spares)?;
@@ -261,7 +263,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         }
         // One more than is wanted keeps a close neighbour of the last from slowing it.
         for seed in basis.len()..=count {
-            let (before, mut random) = (basis.len(), model.zeros_like()?);
+            let before = basis.len();
+            let mut random = model.zeros_like()?;
             randomise(Stream::new(seed as u64), &mut random)?;
             // Where large rows hold some unknowns near zero, only a preconditioned vector is small enough there to leave any digit of the rest.
             if let Some(preconditioner) = preconditioner.filter(|_| !self.wants_greatest) {
@@ -301,8 +304,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
 
             let (mut residuals, mut unsettled) = (Vec::new(), Vec::new());
             for (k, &value) in values.iter().enumerate() {
-                let (mut r, weighted) =
-                    (spares.pop().map_or_else(|| model.zeros_like(), Ok)?, &basis.weighted()[k]);
+                let mut r = spares.pop().map_or_else(|| model.zeros_like(), Ok)?;
+                let weighted = &basis.weighted()[k];
                 blas1::update(
                     T::ONE,
                     &basis.0[1][k],
@@ -319,8 +322,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
                     false => unsettled.push((k, r)),
                 }
             }
-            let (first_unsettled, vectors) =
-                (unsettled.first().map_or(width, |first| first.0), &mut basis.0[0]);
+            let first_unsettled = unsettled.first().map_or(width, |first| first.0);
+            let vectors = &mut basis.0[0];
             if first_unsettled >= count && is_fresh {
                 (values, residuals) = (values[..count].to_vec(), residuals[..count].to_vec());
                 return Ok(Eigenpairs {
@@ -331,7 +334,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
                 });
             }
             if first_unsettled < count && iterations >= self.max_iterations {
-                let (value, residual) = (values[first_unsettled], residuals[first_unsettled]);
+                let value = values[first_unsettled];
+                let residual = residuals[first_unsettled];
                 bail!(
                     NotConverged,
                     "lobpcg reached its limit of {iterations} iterations with {first_unsettled} of {count} eigenpairs; the next is near {value:e}, with a residual of {residual:.2e}"

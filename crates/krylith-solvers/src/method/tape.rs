@@ -161,7 +161,8 @@ impl<T: Scalar> Tape<T> {
                 }
             } as u8;
         }
-        let ([left, right], position) = (places, program.length);
+        let [left, right] = places;
+        let position = program.length;
         program.instructions[position] =
             Instruction { operation: operation as u8, target: target as u8, left, right };
         program.length += 1;

@@ -87,8 +87,8 @@ fn store_block<T: Scalar, I: Index>(
 ) {
     let members = blocks.columns(block);
     for r in 0..members.len() {
-        let (from, to) =
-            (start.to_usize() + r * members.len(), offsets[members[r].to_usize()].to_usize());
+        let from = start.to_usize() + r * members.len();
+        let to = offsets[members[r].to_usize()].to_usize();
         for c in 0..members.len() {
             // SAFETY: the rows of a block are no other block's.
             unsafe { values[to + c].write(dense[from + c]) };
@@ -133,7 +133,9 @@ impl<T: Scalar, I: Index> Body<T, I> {
     }
 
     fn new(a: CrsRef<'_, DynSpace, T, I>, blocks: &Partition<DynSpace, I>) -> Result<Self> {
-        let (guard, n, len) = (Guard::new(NAME, a.shape())?, a.rows(), blocks.labels().len());
+        let guard = Guard::new(NAME, a.shape())?;
+        let n = a.rows();
+        let len = blocks.labels().len();
         ensure!(
             n == len,
             Shape,
@@ -141,7 +143,8 @@ impl<T: Scalar, I: Index> Body<T, I> {
         );
         let indicator = blocks.indicator::<T>()?;
         let inverse = spgemm(Op::Plain, &indicator, Op::Transpose, &indicator)?;
-        let (space, blocks) = (inverse.space(), blocks.members()?);
+        let space = inverse.space();
+        let blocks = blocks.members()?;
         let mut starts = Vector::zeros(space, blocks.rows() + 1)?;
         parallel_for(space, blocks.rows(), count_entries(&mut starts, &blocks).label(NAME))?;
         array::exclusive_scan(&mut starts)?;
@@ -160,7 +163,8 @@ impl<T: Scalar, I: Index> Body<T, I> {
     fn refresh(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
         let graph = self.inverse.graph().clone();
         self.guard.begin_refresh(graph.space(), a)?;
-        let (space, count) = (graph.space(), self.blocks.rows());
+        let space = graph.space();
+        let count = self.blocks.rows();
         parallel_for(
             space,
             count,

@@ -95,10 +95,8 @@ impl<T: Scalar, I: Index> Body<T, I> {
             "{NAME}: the ratio must be finite and at least 1, not {ratio}"
         );
         options.spectrum.map_or(Ok(()), ensure_interval)?;
-        let (polynomial, work) = (
-            Polynomial::new(a.space(), a.rows(), ratio)?,
-            Mutex::new(work_vectors(a.space(), a.rows())?),
-        );
+        let polynomial = Polynomial::new(a.space(), a.rows(), ratio)?;
+        let work = Mutex::new(work_vectors(a.space(), a.rows())?);
         let mut made = Self {
             guard,
             options: *options,

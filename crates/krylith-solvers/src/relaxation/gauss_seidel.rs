@@ -149,7 +149,9 @@ impl<T: Scalar, I: Index> Body<T, I> {
         a: CrsRef<'_, DynSpace, T, I>,
     ) -> Result<(Self, Colours<I>)> {
         let omega = options.omega;
-        let (guard, space, n) = (Guard::new(NAME, a.shape())?, a.space(), a.rows());
+        let guard = Guard::new(NAME, a.shape())?;
+        let space = a.space();
+        let n = a.rows();
         ensure!(
             0.0 < omega && omega < 2.0,
             InvalidArgument,

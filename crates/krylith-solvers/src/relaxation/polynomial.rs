@@ -156,14 +156,18 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
             let mut sum = [part.to_f64()];
             ranks.as_ref().map_or(Ok(()), |ranks| ranks.sum(&mut sum)).map(|()| sum[0].sqrt())
         };
-        let ([mut z, mut old, product], weights) = (work.each_mut(), &self.weights);
-        let (space, n) = (weights.space(), weights.len());
+        let [mut z, mut old, product] = work.each_mut();
+        let weights = &self.weights;
+        let space = weights.space();
+        let n = weights.len();
         blas1::fill(T::ZERO, old)?;
         let stream = Stream::new(1 + ranks.as_ref().map_or(0, |ranks| ranks.rank() as u64));
         let start = draw_start(z.view_mut().local(), weights, stream).label(name);
         // The vectors are left with these norms, and scaled as they are read.
-        let (mut norm, mut old_norm) = (root_of_sum(parallel_reduce(space, n, Sum, start)?)?, 1.0);
-        let (mut rows, mut beta) = ([[0.0; 2]; MOST_STEPS], 0.0);
+        let mut norm = root_of_sum(parallel_reduce(space, n, Sum, start)?)?;
+        let mut old_norm = 1.0;
+        let mut rows = [[0.0; 2]; MOST_STEPS];
+        let mut beta = 0.0;
         let start_norm = norm;
         for step in 0..MOST_STEPS {
             a.apply(z.view(), product.view_mut())?;
@@ -217,8 +221,11 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         x: &mut VectorMut<'_, S, T>,
         [product, kept, _]: &mut Work<S, T>,
     ) -> Result<()> {
-        let (space, n, label) = (self.weights.space(), self.weights.len(), "chebyshev step");
-        let (mut coefficients, mut last) = (chebyshev_steps(interval), NOWHERE);
+        let space = self.weights.space();
+        let n = self.weights.len();
+        let label = "chebyshev step";
+        let mut coefficients = chebyshev_steps(interval);
+        let mut last = NOWHERE;
         for step in 1..=degree {
             let factors = coefficients().map(T::Real::from_f64);
             if step == 1 && start == Start::Zero {

@@ -26,7 +26,8 @@ unsafe fn row_residual<T: Scalar, I: Index>(
     b: &[T],
     x: &[Unsynced<T>],
 ) -> T {
-    let (columns, values, mut rest) = (a.columns(i), a.values(i), b[i]);
+    let (columns, values) = (a.columns(i), a.values(i));
+    let mut rest = b[i];
     for k in 0..columns.len() {
         // SAFETY: the caller's promise.
         rest -= values[k] * unsafe { x[columns[k].to_usize()].read() };
@@ -72,7 +73,8 @@ fn relax_block<T: Scalar, I: Index>(
             residuals[rows[k].to_usize()].write(row_residual(rows[k].to_usize(), a, b, x));
         }
         for k in 0..rows.len() {
-            let (i, mut step) = (rows[k].to_usize(), T::ZERO);
+            let i = rows[k].to_usize();
+            let mut step = T::ZERO;
             for l in 0..rows.len() {
                 step += inverse.values(i)[l] * residuals[rows[l].to_usize()].read();
             }
@@ -92,7 +94,8 @@ fn triangle_step<T: Scalar, I: Index>(
     a: &Crs<T, I>,
     (omega, is_backward): (T::Real, bool),
 ) {
-    let (columns, values, mut rest) = (a.columns(i), a.values(i), *r);
+    let (columns, values) = (a.columns(i), a.values(i));
+    let mut rest = *r;
     for k in 0..if old.is_empty() { 0 } else { columns.len() } {
         let j = columns[k].to_usize();
         if j != i && (j > i) == is_backward {

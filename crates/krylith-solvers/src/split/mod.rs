@@ -104,13 +104,13 @@ impl<'a, S: Space, T: Scalar, I: Index> FieldSplitOptions<'a, S, T, I> {
         fields: &Partition<S, I>,
         mut build: impl FnMut(usize, CrsRef<'_, S, T, I>) -> Result<P>,
     ) -> Result<FieldSplit<S, T, I>> {
-        let (a, combination, count) = (a.into(), self.combination, fields.count());
-        let (guard, n, len, is_schur) = (
-            Guard::new(NAME, a.shape())?,
-            a.rows(),
-            fields.labels().len(),
-            matches!(combination, Combination::Schur(_)),
-        );
+        let a = a.into();
+        let combination = self.combination;
+        let count = fields.count();
+        let guard = Guard::new(NAME, a.shape())?;
+        let n = a.rows();
+        let len = fields.labels().len();
+        let is_schur = matches!(combination, Combination::Schur(_));
         ensure!(
             n == len,
             Shape,
@@ -167,7 +167,8 @@ fn quarters<M>(blocks: &[Option<M>]) -> Option<[&M; 4]> {
 impl<S: Space, T: Scalar, I: Index> FieldSplit<S, T, I> {
     /// Takes new values into the blocks, outside whose patterns entries are left out, and refreshes each field's preconditioner.
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
-        let (a, count) = (a.into(), self.parts.len());
+        let a = a.into();
+        let count = self.parts.len();
         self.guard.begin_refresh(self.fields.space(), a)?;
         for (k, block) in self.blocks.iter_mut().enumerate() {
             block
@@ -233,8 +234,9 @@ impl<S: Space, T: Scalar, I: Index> Operator<S, T> for FieldSplit<S, T, I> {
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        let ((x, mut y), work, mut all) =
-            (self.guard.operands(x, y)?, &mut **lock(&self.work), 0..self.parts.len());
+        let (x, mut y) = self.guard.operands(x, y)?;
+        let work = &mut **lock(&self.work);
+        let mut all = 0..self.parts.len();
         work.iter_mut()
             .enumerate()
             .try_for_each(|(field, [b, _])| self.fields.gather(field, x, b))?;

@@ -39,8 +39,8 @@ impl<S: Space, T: Scalar, I: Index> Complement<S, T, I> {
         }
         let multiplication = SpgemmPlan::new(Op::Plain, c, Op::Plain, b)?;
         let product = CrsMatrix::zeros(multiplication.graph().clone())?;
-        let (subtraction, weights) =
-            (SpaddPlan::new(&product, d)?, Vector::zeros(a.space(), a.rows())?);
+        let subtraction = SpaddPlan::new(&product, d)?;
+        let weights = Vector::zeros(a.space(), a.rows())?;
         let matrix = CrsMatrix::zeros(subtraction.graph().clone())?;
         let mut made = Self {
             matrix,

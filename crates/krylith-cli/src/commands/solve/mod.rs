@@ -88,7 +88,8 @@ fn progress_bar(rtol: f64, limit: usize) -> impl FnMut(&Progress<'_>) -> Control
     let style = ProgressStyle::with_template("[{wide_bar}] {msg}")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(STEPS).with_style(style.progress_chars("=> "));
-    let (hidden, mut drawn) = (bar.is_hidden(), Instant::now());
+    let hidden = bar.is_hidden();
+    let mut drawn = Instant::now();
     move |progress| {
         if !hidden && drawn.elapsed() > Duration::from_millis(50) {
             let relative = progress.residual / progress.rhs_norm;
@@ -113,7 +114,9 @@ impl<S: Space> Job<S> for System<'_> {
     type Output = Outcome;
 
     fn run<T: Scalar, I: Index>(self, a: CrsMatrix<S, T, I>) -> Result<Outcome> {
-        let (command, space, (rows, cols)) = (self.command, a.space(), a.shape());
+        let command = self.command;
+        let space = a.space();
+        let (rows, cols) = a.shape();
         let b = match self.rhs {
             Some(reader) if command.rhs.is_some() => reader.vector(space).map_err(with_advice)?,
             Some(reader) => {

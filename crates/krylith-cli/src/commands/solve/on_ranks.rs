@@ -60,7 +60,8 @@ fn in_whole_nodes<S: Space, T: Scalar>(
 
 impl Solve {
     pub(crate) fn run_on<S: Space>(&self, ranks: &Ranks, loader: Loader<'_, S>) -> Result<Outcome> {
-        let (options, writer) = (loader.files, loader.files.writer());
+        let options = loader.files;
+        let writer = loader.files.writer();
         ranks.together(|| {
             if ranks.rank() == 0 { self.ensure_outputs_are_writable(&writer) } else { Ok(()) }
         })?;
@@ -184,7 +185,8 @@ impl Solve {
             true => Method::Cg,
             false => Method::Gmres,
         };
-        let (asked, overlap) = ("it was asked for", self.overlap.unwrap_or(0));
+        let asked = "it was asked for";
+        let overlap = self.overlap.unwrap_or(0);
         match (self.method.or(self.single_reduction.then_some(Method::Cg)), self.precond) {
             (None, Some(spec)) if suited(spec) == Method::Cg => vec![
                 step(Method::Cg, spec, overlap, asked),
@@ -233,7 +235,8 @@ impl Solve {
         limit: usize,
         x: &mut Vector<S, T>,
     ) -> Result<Report> {
-        let (System { a, b, null_space, .. }, started) = (system, Instant::now());
+        let System { a, b, null_space, .. } = system;
+        let started = Instant::now();
         let preconditioner: Option<Box<dyn Operator<S, T>>> = match step.preconditioner {
             PreconditionerSpec::None => None,
             AMG => {
@@ -286,15 +289,17 @@ impl Solve {
     ) -> Result<Outcome> {
         /// What a step of the default solve may take, unless it is the last.
         const PATIENCE: usize = 500;
-        let (a, (rows, cols)) = (&system.a, system.a.global_shape());
+        let a = &system.a;
+        let (rows, cols) = system.a.global_shape();
         self.ensure_preconditioner_suits(rows, cols)?;
-        let (steps, mut x) =
-            (self.steps(rows == cols, system.is_hermitian), a.col_distribution().zeros(a.space())?);
-        let (mut attempts, mut iterations, mut lost, mut last) =
-            (Vec::new(), 0, Duration::ZERO, None);
+        let steps = self.steps(rows == cols, system.is_hermitian);
+        let mut x = a.col_distribution().zeros(a.space())?;
+        let mut attempts = Vec::new();
+        let (mut iterations, mut lost, mut last) = (0, Duration::ZERO, None);
         for (k, &step) in steps.iter().enumerate() {
-            let (is_last, left, started) =
-                (k + 1 == steps.len(), self.max_iter - iterations, Instant::now());
+            let is_last = k + 1 == steps.len();
+            let left = self.max_iter - iterations;
+            let started = Instant::now();
             let is_final = is_last || self.method.is_some() || self.single_reduction;
             let outcome = self.attempt(
                 system,

@@ -146,10 +146,11 @@ impl<'a, S: Space, T: Scalar> Terms<'a, S, T> {
     }
 
     fn sums(&self, units: VectorRef<'_, S, T::Real>) -> Result<Vector<S, T>> {
-        let (space, cols, &Self { operation, measure, x, y, weights }) =
-            (self.x.space(), self.x.cols(), self);
-        let (mut parts, mut totals) =
-            (Vector::zeros(space, self.parts())?, Vector::zeros(space, cols)?);
+        let space = self.x.space();
+        let cols = self.x.cols();
+        let &Self { operation, measure, x, y, weights } = self;
+        let mut parts = Vector::zeros(space, self.parts())?;
+        let mut totals = Vector::zeros(space, cols)?;
         parallel_for(
             space,
             parts.len(),
@@ -165,9 +166,11 @@ impl<'a, S: Space, T: Scalar> Terms<'a, S, T> {
 
     /// The sums of the sizes or, with `units`, the roots of the sums of their squares.
     fn norms(&self, units: Option<Vector<S, T::Real>>) -> Result<Vector<S, T::Real>> {
-        let (space, cols) = (self.x.space(), self.x.cols());
+        let space = self.x.space();
+        let cols = self.x.cols();
         let units = units.as_ref().map_or(VectorRef::new(space, Span::empty()), AsVector::view);
-        let (totals, mut norms) = (self.sums(units)?, Vector::zeros(space, cols)?);
+        let totals = self.sums(units)?;
+        let mut norms = Vector::zeros(space, cols)?;
         parallel_for(
             space,
             cols,
@@ -177,8 +180,9 @@ impl<'a, S: Space, T: Scalar> Terms<'a, S, T> {
     }
 
     fn peaks(&self) -> Result<Peaks<S, T::Real>> {
-        let (space, cols, &Self { operation, measure, x, weights, .. }) =
-            (self.x.space(), self.x.cols(), self);
+        let space = self.x.space();
+        let cols = self.x.cols();
+        let &Self { operation, measure, x, weights, .. } = self;
         let (mut peaks, mut rows) =
             (Vector::zeros(space, self.parts())?, Vector::zeros(space, self.parts())?);
         parallel_for(

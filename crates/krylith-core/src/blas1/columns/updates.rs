@@ -97,7 +97,8 @@ fn combination<'a, S: Space, T: Scalar>(
     gamma: Coefficient<'a, S, T>,
     z: MatrixMut<'a, S, T>,
 ) -> Result<()> {
-    let (space, shape) = (z.space, z.shape());
+    let space = z.space;
+    let shape = z.shape();
     terms.iter().flatten().try_for_each(|term| ensure_alike(operation, term.1, z.view()))?;
     let nothing = || (T::ZERO.into(), MatrixRef::from_column(VectorRef::new(space, Span::empty())));
     let [(alpha, x), (beta, y)] = terms.map(|term| term.unwrap_or_else(nothing));

@@ -93,7 +93,8 @@ impl<'a, S: Space> Binding<'a, S> {
                 "`{name}` is distributed, and the result would be this rank's alone; pass its `local()`"
             );
         }
-        let (backend, scratch_bytes) = (space.backend(), self.scratch_bytes);
+        let backend = space.backend();
+        let scratch_bytes = self.scratch_bytes;
         Ok(Frame { backend, label, grid, team_size, scratch_bytes })
     }
 

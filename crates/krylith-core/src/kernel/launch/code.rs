@@ -62,8 +62,8 @@ impl Recipe {
     /// Lends each argument, calls the kernel's function, and gives back what was lent as a copy.
     fn adapter(&self, source: &mut Source) -> String {
         let Self { rank, is_team, .. } = self;
-        let (function, output) =
-            (source.function(self.key, self.symbol, self.body), (self.output)(source));
+        let function = source.function(self.key, self.symbol, self.body);
+        let output = (self.output)(source);
         let (mut lent, mut given, mut returned) = (String::new(), String::new(), String::new());
         for k in 0..self.argument_count {
             let held = format!("arguments{}.head", ".tail".repeat(k));
@@ -83,8 +83,10 @@ impl Recipe {
     }
 
     fn module(&self, patterns: &[&str]) -> Module {
-        let (Self { symbol, rank, .. }, mut source) = (self, Source::default());
-        let (adapter, extra) = (self.adapter(&mut source), (self.extra)(&mut source));
+        let Self { symbol, rank, .. } = self;
+        let mut source = Source::default();
+        let adapter = self.adapter(&mut source);
+        let extra = (self.extra)(&mut source);
         let parameters = format!("Parameters<{}, {extra}, {rank}>", (self.arguments)(&mut source));
         source.text += &format!("{adapter}using Launch = {parameters};\n");
         source.assert_size("Launch", self.parameter_bytes);

@@ -85,8 +85,8 @@ impl<'a> Device<'a> {
         most_blocks: usize,
     ) -> Result<Shape> {
         const ARENA_BYTES: usize = 256 << 20;
-        let (items, scratch_bytes, geometry) =
-            (frame.grid.count, frame.scratch_bytes, self.launcher.geometry());
+        let (items, scratch_bytes) = (frame.grid.count, frame.scratch_bytes);
+        let geometry = self.launcher.geometry();
         let warps_suffice = items >= 32 * geometry.multiprocessors
             && scratch_bytes * (BLOCK / geometry.warp) <= geometry.shared_bytes;
         let members = match frame.team_size.map_or(warps_suffice, |threads| threads <= 64) {
@@ -94,8 +94,8 @@ impl<'a> Device<'a> {
             true => geometry.warp,
             false => BLOCK,
         };
-        let (blocks, block_bytes) =
-            (items.div_ceil(BLOCK / members).min(most_blocks), scratch_bytes * (BLOCK / members));
+        let blocks = items.div_ceil(BLOCK / members).min(most_blocks);
+        let block_bytes = scratch_bytes * (BLOCK / members);
         let mut teams =
             Teams { arena: std::ptr::null_mut(), scratch_bytes, members: members as u32 };
         if block_bytes <= geometry.shared_bytes {
@@ -145,7 +145,8 @@ impl<'a> Device<'a> {
         let bytes = size_of_val(&*plain);
         // SAFETY: each block stores its total, which has the layout of its plain form.
         self.backend.with_totals(bytes, &mut |totals| unsafe {
-            let (output, reducer) = (std::ptr::null_mut(), R::to_plain(reducer));
+            let output = std::ptr::null_mut();
+            let reducer = R::to_plain(reducer);
             let extra = Combining { totals, output, part: 0, is_inclusive: false, reducer };
             let parameters = launch.parameters(&shape, extra);
             self.launch(0, &shape, (&raw const parameters).cast())?;

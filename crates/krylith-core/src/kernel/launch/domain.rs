@@ -103,7 +103,8 @@ impl<const N: usize> Grid<N> {
     /// The point of an item, which must exist.
     #[inline]
     pub(super) fn point(&self, mut item: usize) -> [usize; N] {
-        let (mut point, axes) = (self.start, self.axes());
+        let mut point = self.start;
+        let axes = self.axes();
         for &axis in &axes[..N - 1] {
             point[axis] += item % self.extents[axis];
             item /= self.extents[axis];
@@ -152,7 +153,8 @@ impl<const N: usize> Cursor<N> {
     pub(super) fn advance(&mut self, items: usize) {
         self.point[self.axes[0]] += items;
         for k in 1..N {
-            let (faster, slower) = (self.axes[k - 1], self.axes[k]);
+            let faster = self.axes[k - 1];
+            let slower = self.axes[k];
             if self.point[faster] == self.ends[faster] {
                 self.point[faster] = self.start[faster];
                 self.point[slower] += 1;

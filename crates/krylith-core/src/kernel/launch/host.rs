@@ -170,7 +170,8 @@ impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
         // Copies, which the compiler can see that the kernel's stores leave alone.
         let arguments = self.arguments.clone();
         let mut cursor = Cursor::new(self.frame.grid, items.start);
-        let (label, scratch) = (self.frame.label, scratch.as_mut_ptr().cast());
+        let label = self.frame.label;
+        let scratch = scratch.as_mut_ptr().cast();
         let first_is_fastest = self.frame.grid.first_is_fastest;
         while items.start < items.end {
             let len = cursor.room(items.end - items.start, sink.longest_run());
@@ -351,8 +352,9 @@ pub(super) fn scan<T: Element, R: Reducer<T, Total = T>, B: Body<N, Output = T>,
     prefix: Prefix,
     output: &mut [T],
 ) -> Result<T> {
-    let (parts, output, is_inclusive) =
-        (launch.parts(), Disjoint::new(output), prefix == Prefix::Inclusive);
+    let parts = launch.parts();
+    let output = Disjoint::new(output);
+    let is_inclusive = prefix == Prefix::Inclusive;
     let mut totals = vec![reducer.identity(); parts.len()];
     let slots = Disjoint::new(&mut totals);
     // SAFETY: parts share no items, and so no elements of the output, which has one for each.

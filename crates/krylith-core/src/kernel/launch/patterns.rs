@@ -183,8 +183,10 @@ where
     R: Reducer<T, Total = T>,
     B: Body<N, Output = T>,
 {
-    let (mut launch, mut output) = (kernel.over(space, range, true)?, output.view_mut());
-    let (label, items, len) = (launch.frame.label, launch.frame.grid.count, output.len());
+    let mut launch = kernel.over(space, range, true)?;
+    let mut output = output.view_mut();
+    let (label, items) = (launch.frame.label, launch.frame.grid.count);
+    let len = output.len();
     ensure!(
         items == len,
         Shape,

@@ -91,10 +91,8 @@ impl<T: Summand> Atomic<T> {
     /// Adds `amount`. The parts of a complex number are added one after the other.
     #[inline(always)]
     pub fn add(&self, amount: T) {
-        let (parts, amounts) = (
-            self.0.get().cast::<Atomic<T::Magnitude>>(),
-            (&raw const amount).cast::<T::Magnitude>(),
-        );
+        let parts = self.0.get().cast::<Atomic<T::Magnitude>>();
+        let amounts = (&raw const amount).cast::<T::Magnitude>();
         for part in 0..size_of::<T>() / size_of::<T::Magnitude>() {
             // SAFETY: a number is one or two of its magnitude's type, and an atomic is laid out as its number.
             unsafe { fetch_add(&*parts.add(part), amounts.add(part).read()) };

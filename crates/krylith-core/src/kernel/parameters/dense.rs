@@ -93,7 +93,8 @@ impl<C> Clone for Elements<C> {
 
 impl<C> Elements<C> {
     fn over<S: Space, T: Element>(vector: TensorRef<'_, S, T, 1>) -> Result<Self> {
-        let ([len], [stride]) = (vector.extents(), vector.strides());
+        let [len] = vector.extents();
+        let [stride] = vector.strides();
         ensure!(
             len < 2 || stride == 1,
             Shape,
@@ -215,7 +216,8 @@ impl<T: Element, const N: usize, const WRITES: bool> Own<T, N, WRITES> {
 
 /// The distance between a matrix's rows, which must have no gaps.
 pub(super) fn row_stride<S: Space, T: Element>(matrix: TensorRef<'_, S, T, 2>) -> Result<usize> {
-    let ([_, width], [between, within]) = (matrix.extents(), matrix.strides());
+    let [_, width] = matrix.extents();
+    let [between, within] = matrix.strides();
     ensure!(
         width < 2 || within == 1,
         Shape,
@@ -229,8 +231,8 @@ impl<B: Block, const WRITES: bool> Own<B, 1, WRITES> {
         matrix: TensorRef<'a, S, B::Element, 2>,
         binding: &mut Binding<'a, S>,
     ) -> Result<Self> {
-        let ([rows, width], needed) =
-            (binding.admit(matrix)?.extents(), size_of::<B>() / size_of::<B::Element>());
+        let [rows, width] = binding.admit(matrix)?.extents();
+        let needed = size_of::<B>() / size_of::<B::Element>();
         ensure!(
             width == needed,
             Shape,

@@ -75,8 +75,10 @@ impl<'a, S: Space, T: Element> Segments<'a, S, T> {
         offsets: &'a impl AsVector<S, I>,
         elements: &'a mut impl AsVectorMut<S, T>,
     ) -> Result<Self> {
-        let (offsets, elements) = (offsets.view().local(), elements.view_mut());
-        let (space, len) = (elements.space, elements.len());
+        let offsets = offsets.view().local();
+        let elements = elements.view_mut();
+        let space = elements.space;
+        let len = elements.len();
         ensure!(!offsets.is_empty(), Structure, "there are no offsets; `n` segments have `n + 1`");
         let order = is_in_order(offsets, len).label("segment offsets");
         if let Some((0, k)) = parallel_reduce(space, offsets.len(), MinAt, order)? {
@@ -95,7 +97,8 @@ impl<'a, S: Space, T: Element> Segments<'a, S, T> {
         elements: &'a mut impl AsVectorMut<S, T>,
     ) -> Result<Self> {
         let graph = graph.into();
-        let (entries, elements) = (graph.nnz(), elements.view_mut());
+        let entries = graph.nnz();
+        let elements = elements.view_mut();
         ensure!(
             entries == elements.len(),
             Shape,
@@ -220,8 +223,8 @@ unsafe impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for Scratch<T> {
         self,
         binding: &mut Binding<'a, S>,
     ) -> Result<Stretches<T, FOR_TEAM>> {
-        let (start, stride) =
-            (std::ptr::null_mut(), binding.reserve_scratch(self.0.saturating_mul(size_of::<T>()))?);
+        let start = std::ptr::null_mut();
+        let stride = binding.reserve_scratch(self.0.saturating_mul(size_of::<T>()))?;
         Ok(Stretches { start, offsets: std::ptr::null(), stride, len: self.0, cut: Cut::Scratch })
     }
 }
@@ -232,7 +235,8 @@ macro_rules! rows {
         unsafe impl<'a, S: Space, T: Element> IntoStretches<'a, S, T> for $matrix {
             fn cut<const FOR_TEAM: bool>(self, binding: &mut Binding<'a, S>) -> Result<Stretches<T, FOR_TEAM>> {
                 let matrix = binding.admit(crate::IntoTensorMut::into_tensor_mut(self).into_shared())?;
-                let ([rows, len], start) = (matrix.extents(), matrix.span.as_ptr().cast_mut());
+                let [rows, len] = matrix.extents();
+                let start = matrix.span.as_ptr().cast_mut();
                 binding.limit(&[rows]);
                 Ok(Stretches { start, offsets: std::ptr::null(), stride: row_stride(matrix)?, len, cut: Cut::Rows })
             }

@@ -77,8 +77,8 @@ impl<I: Index> Split<I> {
         let tiles = tile_rows.len() - 1;
         // SAFETY: as above. The first kernel stores each tile's carry, or both do nothing.
         unsafe {
-            let (mut carries, blocks) =
-                (native.uninit(tiles)?, ((tiles - 1) * native.geometry.warp).div_ceil(BLOCK));
+            let mut carries = native.uninit(tiles)?;
+            let blocks = ((tiles - 1) * native.geometry.warp).div_ceil(BLOCK);
             CrsKernels::multiply_tiles(
                 launcher,
                 tiles,

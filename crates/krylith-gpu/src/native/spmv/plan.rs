@@ -28,7 +28,8 @@ pub(super) fn new<T: Scalar, I: Index>(
     arrays: Arrays<'_, I>,
 ) -> Result<Box<dyn PlannedSpmv<T>>> {
     let form = Form::private(native, op, a, arrays)?;
-    let (crs, longest_row) = (form.of(a, arrays), form.longest_row(a));
+    let crs = form.of(a, arrays);
+    let longest_row = form.longest_row(a);
     let layout = match Strips::new(native, crs, op.shape(a.shape()).1, longest_row)? {
         Some(strips) => Layout::Strips(strips),
         None => {

@@ -82,14 +82,16 @@ impl<T: Scalar> Strips<T> {
         cols: usize,
         longest_row: usize,
     ) -> Result<Option<Self>> {
-        let (warp, entries) = (native.geometry.warp, a.entries());
+        let warp = native.geometry.warp;
+        let entries = a.entries();
         // One lane takes a whole row, which must not outlast the rest of the product, nor be too long for a plain sum.
         let bearable_row =
             (entries / (native.geometry.multiprocessors * 384)).clamp(32, longest_run::<T>());
         if entries == 0 || cols > i32::MAX as usize || longest_row > bearable_row {
             return Ok(None);
         }
-        let (launcher, slices) = (native.launcher(), a.rows().div_ceil(warp));
+        let launcher = native.launcher();
+        let slices = a.rows().div_ceil(warp);
         let blocks = native.blocks(slices * warp);
         let (mut strip_starts, mut delta_starts) =
             (native.zeros(slices + 1)?, native.zeros(slices + 1)?);
@@ -109,7 +111,8 @@ impl<T: Scalar> Strips<T> {
         let (count, delta_bytes) =
             (accumulate(native, &mut strip_starts)?, accumulate(native, &mut delta_starts)?);
         // A strip is a mask of the lanes and a base, padded to twice the mask.
-        let (strip_bytes, start_bytes) = (count * warp / 4, slices * (3 * size_of::<u64>() + 1));
+        let strip_bytes = count * warp / 4;
+        let start_bytes = slices * (3 * size_of::<u64>() + 1);
         let crs_bytes = (entries + a.rows()) * size_of::<I>();
         let is_smaller = strip_bytes + delta_bytes + start_bytes < crs_bytes - crs_bytes / 8;
         let keeps_lanes_busy = count * warp <= 3 * entries;
@@ -162,7 +165,8 @@ impl<T: Scalar> Strips<T> {
     /// allows no product until a refresh succeeds.
     pub(super) fn refresh<I: Index>(&mut self, native: &Native, a: Crs<'_, T, I>) -> Result<()> {
         let slices = self.widths.span().len();
-        let (launcher, blocks) = (native.launcher(), native.blocks(slices * native.geometry.warp));
+        let launcher = native.launcher();
+        let blocks = native.blocks(slices * native.geometry.warp);
         let mut values = mem::replace(&mut self.values, native.zeros(0)?);
         let mut starts = mem::replace(&mut self.value_starts, native.zeros(0)?);
         if starts.span().is_empty() {

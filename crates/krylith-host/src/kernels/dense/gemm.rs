@@ -89,8 +89,10 @@ unsafe fn tile<A: Simd, T: Lanes, const ROWS: usize, const PACKS: usize>(
     mut upcoming: *const T,
 ) -> *const T {
     const UNROLL: usize = 4;
-    let (lanes, mut sums) = (Pack::<A, T>::LANES, [[Pack::zero(simd); PACKS]; ROWS]);
-    let (mut left, mut a, mut b) = (a.len() / ROWS, a.as_ptr(), b.as_ptr());
+    let lanes = Pack::<A, T>::LANES;
+    let mut sums = [[Pack::zero(simd); PACKS]; ROWS];
+    let mut left = a.len() / ROWS;
+    let (mut a, mut b) = (a.as_ptr(), b.as_ptr());
     // SAFETY: the caller's promise.
     unsafe {
         for row in 0..ROWS {
@@ -238,14 +240,14 @@ impl<T: Lanes> Part<T> {
     ) -> Result<()> {
         // So deep that a tile's rows of `A` stay in the first cache. Processors with the widest tiles have the largest caches.
         let depth_bytes = if PACKS > 2 { 3072 } else { 2048 };
-        let (width, step) =
-            (PACKS * Pack::<A, T>::LANES, (depth_bytes / size_of::<T>()).min(longest_run::<T>()));
+        let width = PACKS * Pack::<A, T>::LANES;
+        let step = (depth_bytes / size_of::<T>()).min(longest_run::<T>());
         let blocks = |range: &Range<usize>, size: usize| {
             let end = range.end;
             range.clone().step_by(size).map(move |start| start..end.min(start + size))
         };
-        let (deepest, tallest) =
-            (step.min(self.depth.len()), HEIGHT.min(self.rows.len()).next_multiple_of(ROWS));
+        let deepest = step.min(self.depth.len());
+        let tallest = HEIGHT.min(self.rows.len()).next_multiple_of(ROWS);
         with_scratch((WIDTH + tallest) * deepest, |scratch: &mut [T]| {
             let (packed_b, packed_a) = scratch.split_at_mut(WIDTH * deepest);
             // SAFETY: the caller's promise. The scratch memory holds whole panels of the largest blocks.
@@ -318,7 +320,8 @@ impl<A: Simd> Native<A> {
     /// A small `C` with many terms, as in the Gram matrix of a few vectors: slices of the terms go to copies of `C`, which are added in order.
     fn multiply_deep<T: Lanes>(&self, whole: &Part<T>, slices: usize, work: Work) -> Result<()> {
         let Part { c, factors, .. } = *whole;
-        let (area, size) = (c.rows * c.cols, whole.depth.len().div_ceil(slices));
+        let area = c.rows * c.cols;
+        let size = whole.depth.len().div_ceil(slices);
         let slices = whole.depth.len().div_ceil(size);
         with_scratch(slices * area, |copies: &mut [T]| {
             let start = Grid::packed(copies, (slices * c.rows, c.cols));
@@ -351,17 +354,17 @@ impl<A: Simd, T: Lanes> Blas3<T> for Native<A> {
         const SMALL_AREA: usize = 96 * 96;
         const SLICE: usize = 2048;
         const TASK_WORK: usize = 1 << 18;
-        let (a, bt, c, factors) =
-            (Grid::of(a)?, Grid::of(b)?.transposed(), Grid::of_mut(c)?, [alpha, beta]);
+        let a = Grid::of(a)?;
+        let bt = Grid::of(b)?.transposed();
+        let c = Grid::of_mut(c)?;
+        let factors = [alpha, beta];
         let (a, bt, c) = if c.strides.col == 1 { (a, bt, c) } else { (bt, a, c.transposed()) };
         match (c.rows, c.cols) {
             (_, 1) => self.matrix_times_vector(factors, a, bt, c),
             (1, _) => self.matrix_times_vector(factors, bt, a, c.transposed()),
             (m, n) => {
-                let (whole, products) = (
-                    Part { a, bt, c, factors, rows: 0..m, cols: 0..n, depth: 0..a.cols },
-                    (m * n).saturating_mul(a.cols),
-                );
+                let whole = Part { a, bt, c, factors, rows: 0..m, cols: 0..n, depth: 0..a.cols };
+                let products = (m * n).saturating_mul(a.cols);
                 if m * n <= SMALL_AREA && a.cols >= 2 * SLICE {
                     return Ok(self.multiply_deep(
                         &whole,

@@ -30,7 +30,9 @@ unsafe fn add_columns<A: Simd, T: Lanes>(
     sums: &mut [T],
 ) {
     const GROUP: usize = 4;
-    let (lanes, len, sums) = (Pack::<A, T>::LANES, sums.len(), sums.as_mut_ptr());
+    let lanes = Pack::<A, T>::LANES;
+    let len = sums.len();
+    let sums = sums.as_mut_ptr();
     let whole = len / lanes * lanes;
     // SAFETY: the caller's promise.
     unsafe {
@@ -38,8 +40,8 @@ unsafe fn add_columns<A: Simd, T: Lanes>(
             for i in (0..whole).step_by(lanes) {
                 let mut sum = Pack::read(simd, sums.add(i));
                 for j in group.clone() {
-                    let (column, factor) =
-                        (Pack::read(simd, a.address(first + i, j)), Pack::splat(simd, x.get(0, j)));
+                    let column = Pack::read(simd, a.address(first + i, j));
+                    let factor = Pack::splat(simd, x.get(0, j));
                     sum = if T::IS_COMPLEX && a.conjugates {
                         column.conj_mul_add(factor, sum)
                     } else {
@@ -64,7 +66,8 @@ impl<A: Simd> Native<A> {
         x: Grid<T>,
         y: Grid<T>,
     ) {
-        let (simd, work) = (self.simd, Work(a.rows.saturating_mul(a.cols)));
+        let simd = self.simd;
+        let work = Work(a.rows.saturating_mul(a.cols));
         // SAFETY: the shapes chain, and each element of `y` belongs to one task.
         unsafe {
             let store =
@@ -94,7 +97,8 @@ impl<A: Simd> Native<A> {
             let piece =
                 if a.has_whole_rows() { (16 * PIECE / a.cols).clamp(1, PIECE) } else { PIECE };
             self.team.run(a.rows.div_ceil(piece), work, &|task| {
-                let (first, mut sums) = (task * piece, [T::ZERO; PIECE]);
+                let first = task * piece;
+                let mut sums = [T::ZERO; PIECE];
                 let sums = &mut sums[..piece.min(a.rows - first)];
                 vectorized!(
                     simd,
@@ -105,7 +109,8 @@ impl<A: Simd> Native<A> {
                     } else if a.cols <= longest_run::<T>() {
                         add_columns(simd, a, x, (first, 0..a.cols), sums);
                     } else {
-                        let (run, mut partials) = (longest_run::<T>(), [T::ZERO; PIECE]);
+                        let run = longest_run::<T>();
+                        let mut partials = [T::ZERO; PIECE];
                         let partials = &mut partials[..sums.len()];
                         for start in (0..a.cols).step_by(run) {
                             add_columns(

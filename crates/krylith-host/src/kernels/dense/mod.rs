@@ -71,7 +71,9 @@ unsafe fn dot_of_run<A: Simd, T: Lanes>(
     (b, j): (Grid<T>, usize),
     range: Range<usize>,
 ) -> T {
-    let (lanes, mut sums, mut k) = (Pack::<A, T>::LANES, [Pack::zero(simd); UNROLL], range.start);
+    let lanes = Pack::<A, T>::LANES;
+    let mut sums = [Pack::zero(simd); UNROLL];
+    let mut k = range.start;
     // A macro, because a closure called from several places might not be inlined.
     macro_rules! load {
         ($matrix:ident, $row:ident) => {

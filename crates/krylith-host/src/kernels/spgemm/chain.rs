@@ -84,7 +84,8 @@ impl<T: Scalar> Accumulator<T> {
         (window, is_sorted): (usize, bool),
         to: &mut Lanes<T>,
     ) -> Result<()> {
-        let (mut low, mut span, mut most) = (0, b.cols, b.cols);
+        let mut low = 0;
+        let (mut span, mut most) = (b.cols, b.cols);
         if span > window / L {
             let rows = from.columns[..from.len]
                 .iter()
@@ -101,7 +102,8 @@ impl<T: Scalar> Accumulator<T> {
             (low, span) = (first, (last + 1).saturating_sub(first));
             most = terms.min(span);
         }
-        let (Self { sums, rests, is_marked, table }, hashes) = (self, span > window / L);
+        let Self { sums, rests, is_marked, table } = self;
+        let hashes = span > window / L;
         let slots = if hashes { table.reset(most)? } else { span };
         grow(sums, slots * L, T::ZERO)?;
         grow(is_marked, slots, false)?;
@@ -121,8 +123,8 @@ impl<T: Scalar> Accumulator<T> {
                 }),
             }
         };
-        let (touched, column) =
-            (&mut to.columns[..to.len], |slot| if hashes { table.key(slot) } else { low + slot });
+        let touched = &mut to.columns[..to.len];
+        let column = |slot| if hashes { table.key(slot) } else { low + slot };
         match (is_sorted, hashes) {
             (true, true) => touched.sort_unstable_by_key(|&slot| table.key(slot)),
             (true, false) => touched.sort_unstable(),
@@ -165,7 +167,8 @@ impl<T: Scalar, I: Index> Workspace<T, I> {
         rest: &[Crs<'_, T, I>],
         window: usize,
     ) -> Result<usize> {
-        let ([mut from, mut to], columns) = (self.rows.each_mut(), a.columns_of(rows.start));
+        let [mut from, mut to] = self.rows.each_mut();
+        let columns = a.columns_of(rows.start);
         from.len = columns.len();
         grow(&mut from.columns, from.len, 0)?;
         grow(&mut from.values, from.len * L, T::ZERO)?;
@@ -206,16 +209,14 @@ pub(super) fn product<T: Scalar, I: Index>(
 ) -> Outcome<Made<I, T>> {
     const SMALL_WINDOW: usize = 1 << 16;
     let limit = a.nnz() + rest.iter().map(Crs::nnz).sum::<usize>();
-    let (shape, window) = (
-        (a.rows(), rest.last().map_or(a.cols, |last| last.cols)),
-        SMALL_WINDOW.max(limit / (2 * team.width())),
-    );
+    let shape = (a.rows(), rest.last().map_or(a.cols, |last| last.cols));
+    let window = SMALL_WINDOW.max(limit / (2 * team.width()));
     let terms_for_an_entry =
         rest.iter().fold(1usize, |terms, b| terms.saturating_mul(b.nnz().div_ceil(b.rows())));
     let mut offsets = alloc::filled(team, a.rows() + 1, I::ZERO)?;
     let lengths = krylith_core::backend::Disjoint::new(&mut offsets[1..]);
-    let (pool, pieces, entries) =
-        (Pool::<Workspace<T, I>>::default(), Mutex::new(Vec::new()), AtomicUsize::new(0));
+    let pool = Pool::<Workspace<T, I>>::default();
+    let (pieces, entries) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
     let compute = |rows: Range<usize>| -> Result<Piece<T, I>> {
         // After a failure a workspace may not be clean, so it is not used again.
         let mut workspace = locked(&pool).pop().unwrap_or_default();
@@ -247,8 +248,8 @@ pub(super) fn product<T: Scalar, I: Index>(
         locked(&pieces).push(piece.map(|piece| (rows.start, piece)));
     });
     drop(pool);
-    let (pieces, entries) =
-        (locked(&pieces).drain(..).collect::<Result<Vec<_>>>()?, entries.into_inner());
+    let pieces = locked(&pieces).drain(..).collect::<Result<Vec<_>>>()?;
+    let entries = entries.into_inner();
     if entries > limit {
         return Err(Refusal::Absent("the result is too large to hold twice"));
     }

@@ -56,7 +56,8 @@ impl Tasks {
                 *cost = u32::try_from(ROW_COST + terms.sum::<usize>()).unwrap_or(u32::MAX);
             }
         });
-        let (mut cuts, mut total, mut pending) = (vec![0], 0usize, 0);
+        let mut cuts = vec![0];
+        let (mut total, mut pending) = (0usize, 0);
         for (row, &cost) in costs.iter().enumerate() {
             pending += cost as usize;
             if pending >= TERMS_PER_TASK || row + 1 == costs.len() {
@@ -114,8 +115,9 @@ impl<'a, I: Index> Counted<'a, I> {
         a: Crs<'a, (), I>,
         b: Crs<'_, (), I>,
     ) -> Result<Self> {
-        let (tasks, words, shape) =
-            (Tasks::new(&**team, a, b)?, Words::of(&**team, b)?, (a.rows(), b.cols));
+        let tasks = Tasks::new(&**team, a, b)?;
+        let words = Words::of(&**team, b)?;
+        let shape = (a.rows(), b.cols);
         let mut offsets = alloc::filled(&**team, a.rows() + 1, I::ZERO)?;
         let lengths = Disjoint::new(&mut offsets[1..]);
         tasks.run(&**team, &Pool::default(), &|rows, marks: &mut Marks| {
@@ -178,8 +180,8 @@ impl<A: Simd, T: Scalar, I: Index> Spgemm<T, I> for Native<A> {
         unsafe {
             let (values, columns) = written(c.entries(0..a.rows()).end, |values| {
                 c.list(self, |rows, columns, sums: &mut Sums<T>| {
-                    let (offsets, values) =
-                        (&c.offsets[rows.start..=rows.end], values.part(c.entries(rows.clone())));
+                    let offsets = &c.offsets[rows.start..=rows.end];
+                    let values = values.part(c.entries(rows.clone()));
                     sums.rows([a, b], c.tasks.window, rows.start, (offsets, columns), values)
                 })
             })?;
@@ -220,8 +222,9 @@ impl<T: Scalar, I: Index> PlannedSpgemm<T, I> for Plan<T> {
         [a, b]: [MatrixArgs<'_, T, I>; 2],
         (c, values): (GraphArgs<'_, I>, SpanMut<'_, T>),
     ) -> Outcome<()> {
-        let (factors, c, values) =
-            ([Crs::of(a)?, Crs::of(b)?], Crs::of_graph(c)?, Disjoint::new(values.host()?));
+        let factors = [Crs::of(a)?, Crs::of(b)?];
+        let c = Crs::of_graph(c)?;
+        let values = Disjoint::new(values.host()?);
         // SAFETY: ranges of rows share no entries, the graph is the product's, and only numbers are written to the values.
         Ok(self.tasks.run(&*self.team, &self.pool, &|rows, sums| unsafe {
             let entries = c.entries(rows.clone());

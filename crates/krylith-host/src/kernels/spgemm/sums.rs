@@ -32,10 +32,8 @@ unsafe fn sum_row<T: Scalar, I: Index>(
     // SAFETY: the caller's promise. A row of `B` has no column twice, so a group's loads may all come before its stores.
     unsafe {
         for (k, &factor) in a.columns_of(row).iter().zip(a.values_of(row)) {
-            let (columns, values) = (
-                b.columns_of(k.to_usize()).as_chunks::<GROUP>(),
-                b.values_of(k.to_usize()).as_chunks::<GROUP>(),
-            );
+            let columns = b.columns_of(k.to_usize()).as_chunks::<GROUP>();
+            let values = b.values_of(k.to_usize()).as_chunks::<GROUP>();
             for (columns, values) in columns.0.iter().zip(values.0) {
                 let slots = columns.map(|column| slot(column.to_usize()));
                 let totals: [T; GROUP] =
@@ -112,7 +110,8 @@ impl<T: Scalar> Sums<T> {
     ) -> Result<()> {
         for (bounds, row) in offsets.windows(2).zip(first..) {
             let entries = (bounds[0] - offsets[0]).to_usize()..(bounds[1] - offsets[0]).to_usize();
-            let (columns, values) = (&columns[entries.clone()], &mut values[entries]);
+            let columns = &columns[entries.clone()];
+            let values = &mut values[entries];
             let (Some(low), Some(high)) = (columns.first(), columns.last()) else { continue };
             let (low, span) = (low.to_usize(), (*high - *low).to_usize() + 1);
             if let ([k], &[factor]) = (a.columns_of(row), a.values_of(row)) {

@@ -47,7 +47,8 @@ impl<I: Index> Words<I> {
                     b.share_rows(team, 1, &|rows| {
                         for row in rows {
                             let own = offsets[row].to_usize()..offsets[row + 1].to_usize();
-                            let (words, masks) = (words.part(own.clone()), masks.part(own));
+                            let words = words.part(own.clone());
+                            let masks = masks.part(own);
                             let (mut place, mut current, mut mask) = (usize::MAX, usize::MAX, 0);
                             for column in b.columns_of(row) {
                                 let is_new = word(column) != current;
@@ -83,7 +84,8 @@ impl<I: Index> Words<I> {
                 .filter(|[start, end]| start < end)
                 .map(|[start, end]| Reverse((self.words[start.to_usize()], start, end))),
         );
-        let (mut cursors, mut united) = (BinaryHeap::from(cursors), 0);
+        let mut cursors = BinaryHeap::from(cursors);
+        let mut united = 0;
         while let Some(&Reverse((word, position, end))) = cursors.peek() {
             let next = position + I::ONE;
             match cursors.peek_mut() {
@@ -219,8 +221,8 @@ impl Marks {
                     #[inline(always)]
                     |word, mut mask| {
                         while mask != 0 {
-                            let (room, count) =
-                                (&mut columns[filled..], (mask.count_ones() as usize).min(BURST));
+                            let room = &mut columns[filled..];
+                            let count = (mask.count_ones() as usize).min(BURST);
                             let mut write = |slot: &mut MaybeUninit<I>| {
                                 slot.write(I::from_usize(
                                     word * BITS + mask.trailing_zeros() as usize,

@@ -23,7 +23,8 @@ impl<A: Simd> Native<A> {
         y: &mut [T],
     ) {
         assert_eq!((y.len(), x.len()), (a.rows(), a.cols));
-        let (simd, y) = (self.simd, Disjoint::new(y));
+        let simd = self.simd;
+        let y = Disjoint::new(y);
         a.share_rows(&*self.team, 1, &|rows| {
             // SAFETY: each task's rows start where those of the task before end.
             let y = unsafe { y.slice(rows.clone()) };
@@ -77,20 +78,17 @@ unsafe fn row_sums<A: Simd, T: Lanes, I: Index, const CONJUGATE: bool, const SPL
             prefetch_stream(values.add(k), 1);
             prefetch_stream(columns.add(k), 1);
             if end - k >= vector_from {
-                let (run, mut rest) = (longest_run::<T>().saturating_mul(2 * lanes), T::ZERO);
+                let run = longest_run::<T>().saturating_mul(2 * lanes);
+                let mut rest = T::ZERO;
                 loop {
-                    let (mut packs, stop) = (
-                        [Pack::zero(simd); 2],
-                        if SPLITS { end.min(k.saturating_add(run)) } else { end },
-                    );
+                    let mut packs = [Pack::zero(simd); 2];
+                    let stop = if SPLITS { end.min(k.saturating_add(run)) } else { end };
                     while k + 2 * lanes <= stop {
                         prefetch_stream(values.add(k + 2 * lanes), 2 * lanes);
                         prefetch_stream(columns.add(k + 2 * lanes), 2 * lanes);
                         for pack in &mut packs {
-                            let (a, x) = (
-                                Pack::read(simd, values.add(k)),
-                                Pack::from_fn(simd, |i| x_at(k + i)),
-                            );
+                            let a = Pack::read(simd, values.add(k));
+                            let x = Pack::from_fn(simd, |i| x_at(k + i));
                             *pack = if CONJUGATE {
                                 a.conj_mul_add(x, *pack)
                             } else {

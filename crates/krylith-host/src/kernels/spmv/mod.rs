@@ -25,9 +25,11 @@ impl<A: Simd, T: Lanes> Spmv<T> for Native<A> {
         beta: T,
         y: SpanMut<'_, T>,
     ) -> Outcome<()> {
-        let (x, y, coefficients) = (x.host()?, y.host()?, Coefficients { alpha, beta });
+        let (x, y) = (x.host()?, y.host()?);
+        let coefficients = Coefficients { alpha, beta };
         let conjugate = T::IS_COMPLEX && op.conjugates();
-        let (team, has_long_rows) = (&*self.team, a.longest_row() > longest_run::<T>());
+        let team = &*self.team;
+        let has_long_rows = a.longest_row() > longest_run::<T>();
         let long = if op.transposes() { LongColumns::of(team, a)? } else { None };
         with_crs!(a => if let Some(long) = long.filter(|_| T::IS_SINGLE) {
             long.with_rests(y.len(), |rests| {

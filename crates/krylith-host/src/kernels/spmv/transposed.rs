@@ -29,7 +29,8 @@ pub(super) fn multiply<T: Scalar, I: Index, const COMPENSATES: bool>(
             y.iter_mut().for_each(|y| *y *= beta);
         }
         for_owned(&a, &owned, |row, entries| {
-            let (x, values) = (alpha * x[row], &a.values[entries.clone()]);
+            let x = alpha * x[row];
+            let values = &a.values[entries.clone()];
             prefetch_stream(values.as_ptr(), 24);
             for (column, &value) in a.columns[entries].iter().zip(values) {
                 let value = if T::IS_COMPLEX && conjugate { value.conj() } else { value };

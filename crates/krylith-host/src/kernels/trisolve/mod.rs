@@ -30,7 +30,8 @@ fn substitute<T: Scalar, I: Index>(form: TriangleOf, a: Crs<'_, T, I>, x: Grid<T
         if form.is_forward() { range.start + k } else { range.end - 1 - k }
     };
     for row in (0..a.rows()).map(|step| nth(&(0..a.rows()), step)) {
-        let (columns, values) = (a.columns_of(row), a.values_of(row));
+        let columns = a.columns_of(row);
+        let values = a.values_of(row);
         let (strict, diagonal) = form.split(row, columns);
         let divided = |sum: T| {
             if form.diagonal == Diagonal::Unit {
@@ -76,7 +77,8 @@ impl<T: Scalar, I: Index> Plan<T, I> {
             Schedule::choose(&**team, StrictTriangle::new(&**team, form, a.offsets, a.columns)?)?;
         let [values, divisors] = [&steps.positions, &steps.diagonals]
             .map(|sources| alloc::filled(&**team, sources.len(), T::ZERO));
-        let (team, conjugates) = (Arc::clone(team), form.op.conjugates());
+        let team = Arc::clone(team);
+        let conjugates = form.op.conjugates();
         let mut plan =
             Self { team, conjugates, steps, schedule, values: values?, divisors: divisors? };
         plan.take_in(a.values);
@@ -112,9 +114,10 @@ impl<T: Scalar, I: Index> Plan<T, I> {
         first: usize,
     ) {
         let StrictTriangle { unknowns, offsets, columns, .. } = &self.steps;
-        let (values, divisors, mut term) =
-            (&self.values[..], &self.divisors[..], offsets[steps.start].to_usize());
-        let (columns, ends) = (&columns[..], &offsets[steps.start + 1..=steps.end]);
+        let (values, divisors) = (&self.values[..], &self.divisors[..]);
+        let mut term = offsets[steps.start].to_usize();
+        let columns = &columns[..];
+        let ends = &offsets[steps.start + 1..=steps.end];
         for ((unknown, end), step) in unknowns[steps.clone()].iter().zip(ends).zip(steps) {
             // SAFETY: the caller's promise. The offsets rise to the number of terms.
             unsafe {
@@ -131,8 +134,8 @@ impl<T: Scalar, I: Index> Plan<T, I> {
                     term = end.to_usize();
                 }
                 while term < end.to_usize() {
-                    let (column, value) =
-                        (columns.get_unchecked(term).to_usize(), *values.get_unchecked(term));
+                    let column = columns.get_unchecked(term).to_usize();
+                    let value = *values.get_unchecked(term);
                     (0..WIDTH).for_each(|j| sums[j] -= value * *x.address(column, first + j));
                     term += 1;
                 }

@@ -113,14 +113,16 @@ fn interleaved<I: Index>(
     let mut order = alloc::filled(team, triangle.unknowns.len(), I::ZERO)?;
     let places = Disjoint::new(&mut order);
     team.run(cuts.len() - 1, Work(triangle.columns.len()), &|chunk| {
-        let (mut start, end) = (cuts[chunk], cuts[chunk + 1]);
+        let mut start = cuts[chunk];
+        let end = cuts[chunk + 1];
         let chain_end =
             |first: usize| (first + 1..end).find(|&step| !continues(step)).unwrap_or(end);
         // SAFETY: chunks do not overlap.
         let mut places = unsafe { places.slice(start..end) }.iter_mut();
         while start < end {
             let middle = chain_end(start);
-            let (mut first, mut second) = (start..middle, middle..chain_end(middle));
+            let mut first = start..middle;
+            let mut second = middle..chain_end(middle);
             start = second.end;
             let mut is_firsts_turn = true;
             for place in places.by_ref().take(first.len() + second.len()) {
@@ -162,7 +164,8 @@ impl Schedule {
             }
             let (order, levels) = triangle.levels(team)?;
             if 2 * CHUNK_COST * levels.len() <= cost {
-                let (by_level, mut cuts) = (triangle.reordered(team, &order)?, vec![0]);
+                let by_level = triangle.reordered(team, &order)?;
+                let mut cuts = vec![0];
                 for level in levels.windows(2) {
                     for step in level[0].to_usize() + 1..=level[1].to_usize() {
                         if step == level[1].to_usize()
@@ -192,7 +195,8 @@ impl Schedule {
             return advance(0..self.steps);
         };
         done.iter_mut().for_each(|flag| *flag.get_mut() = false);
-        let (done, next) = (&**done, AtomicUsize::new(0));
+        let done = &**done;
+        let next = AtomicUsize::new(0);
         team.run(team.width(), Work(self.cost.saturating_mul(columns)), &|_| {
             while let claimed = next.fetch_add(1, Relaxed)
                 && let Some(Chunk { steps, needs }) = self.chunks.get(claimed)

@@ -90,7 +90,9 @@ impl Onemkl {
 
 /// The three libraries for SYCL, of the host library's release. That must be the runtime's too, or the process would get two of those.
 fn parts_beside(host: &Found, sycl: &Found) -> Result<[PathBuf; 3]> {
-    let (component, path, version) = (ONEMKL_FOR_SYCL, host.path.display(), host.version);
+    let component = ONEMKL_FOR_SYCL;
+    let path = host.path.display();
+    let version = host.version;
     if version < component.minimum {
         return Err(component.unusable(format_args!(
             "{path} is version {version}, and {} or later is needed",
@@ -151,17 +153,15 @@ unsafe impl SolverLibrary for Onemkl {
         _: &mut Workspace,
     ) -> Result<()> {
         let SolverCall { handle, scalar, shape: [rows, cols], matrix, info } = call;
-        let (api, call) = (
-            &self.api,
-            &Factorised {
-                session: handle.0,
-                scalar: scalar.pick(SCALARS),
-                rows,
-                cols,
-                matrix,
-                info,
-            },
-        );
+        let api = &self.api;
+        let call = &Factorised {
+            session: handle.0,
+            scalar: scalar.pick(SCALARS),
+            rows,
+            cols,
+            matrix,
+            info,
+        };
         // SAFETY: the caller's promise.
         unsafe {
             match routine {

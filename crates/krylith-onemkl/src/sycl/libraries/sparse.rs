@@ -142,7 +142,8 @@ unsafe impl SparseLibrary for Onemkl {
     }
 
     unsafe fn prepare(&self, call: StagedCall, workspace: &mut Workspace) -> Result<()> {
-        let (api, (a, applied)) = (&self.api, unsafe { operands(call) });
+        let api = &self.api;
+        let (a, applied) = unsafe { operands(call) };
         if call.is_planned || applied.is_solve {
             let analyse =
                 |analysis| unsafe { api.krylith_analyse(call.handle.0, &a, &applied, analysis) };
@@ -172,7 +173,8 @@ unsafe impl GraphLibrary for Onemkl {
     }
 
     unsafe fn count_product(&self, call: ProductCall, workspace: &mut Workspace) -> Result<i64> {
-        let (api, mut entries) = (&self.api, 0);
+        let api = &self.api;
+        let mut entries = 0;
         let matrices = call.descriptors.map(|matrix| unsafe { note::<SparseNote>(matrix) }.arrays);
         let count = |making| unsafe {
             api.krylith_count_product(call.handle.0, &matrices, &mut entries, making)
@@ -200,7 +202,9 @@ unsafe impl GraphLibrary for Onemkl {
         offsets: Any,
         workspace: &mut Workspace,
     ) -> Result<c_int> {
-        let (api, mut entries, none) = (&self.api, 0, std::ptr::null_mut());
+        let api = &self.api;
+        let mut entries = 0;
+        let none = std::ptr::null_mut();
         let matrices =
             [call.terms[0].into(), call.terms[1].into(), sum_of(call, 0, [offsets, none, none])];
         let count = |making| unsafe {

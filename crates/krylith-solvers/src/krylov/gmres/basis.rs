@@ -93,7 +93,8 @@ impl<T: Scalar> GramSchmidt<T> {
             negate(h);
             blas1::axpys(h, basis, w)?;
             negate(h);
-            let (removed, left) = (norm(h), blas1::norm2(w)?);
+            let removed = norm(h);
+            let left = blas1::norm2(w)?;
             self.slots[last] = T::from_real(left);
             if left >= removed {
                 break;

@@ -46,7 +46,8 @@ impl<T: Scalar> LeastSquares<T> {
             // The column depends on the others: the matrix is singular on this Krylov space.
             return Err(Reason::Breakdown);
         }
-        let (c, s) = (h[last].quotient(T::from_real(pivot)), T::from_real(below / pivot));
+        let c = h[last].quotient(T::from_real(pivot));
+        let s = T::from_real(below / pivot);
         h[last] = T::from_real(pivot);
         self.triangle.extend_from_slice(h);
         self.rotations.push((c, s));

@@ -42,10 +42,8 @@ pub(super) fn cycle<T: Scalar>(
     State { preconditioned, gram_schmidt, least_squares }: &mut State<T>,
     is_flexible: bool,
 ) -> Result<Ending> {
-    let (restart, flexible) = (
-        cycle.settings.restart,
-        cycle.preconditioner.is_some_and(|m| is_flexible || !m.is_linear()),
-    );
+    let restart = cycle.settings.restart;
+    let flexible = cycle.preconditioner.is_some_and(|m| is_flexible || !m.is_linear());
     let mut norm = blas1::norm2(r)?;
     least_squares.reset(norm);
 

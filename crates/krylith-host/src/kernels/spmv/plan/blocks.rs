@@ -90,7 +90,8 @@ pub(super) fn best_block_size<T, I: Index>(
     gather_cost: usize,
 ) -> usize {
     const SAMPLES: usize = 4;
-    let (groups, entries) = (rows.len() / ROW_ALIGNMENT, a.entries(rows.clone()));
+    let groups = rows.len() / ROW_ALIGNMENT;
+    let entries = a.entries(rows.clone());
     if groups == 0 {
         return 1;
     }

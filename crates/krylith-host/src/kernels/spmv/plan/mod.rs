@@ -39,7 +39,8 @@ impl<A: Simd, T: Lanes> Plan<A, T> {
     }
 
     fn pack(&mut self, a: CrsArgs<'_, T>) -> Outcome<()> {
-        let (team, old) = (&*self.native.team, self.packed.take());
+        let team = &*self.native.team;
+        let old = self.packed.take();
         self.packed = with_crs!(a => {
             let matrix_bytes = size_of_val(a.offsets) + size_of_val(a.columns) + size_of_val(a.values);
             let geometry = Geometry {

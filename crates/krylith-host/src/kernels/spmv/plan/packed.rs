@@ -60,7 +60,8 @@ impl<T: Scalar> Packed<T> {
         a: Crs<'_, T, I>,
         geometry: Geometry,
     ) -> Result<Option<Self>> {
-        let (lanes, work) = (geometry.lanes, Work(a.cost_before(a.rows())));
+        let lanes = geometry.lanes;
+        let work = Work(a.cost_before(a.rows()));
         let (renumbering, renumbered) = Renumbering::find(team, a)?.unzip();
         // From memory only bytes count. From the cache, gathering `x` is the larger cost.
         const CACHED_BYTES: usize = 16 << 20;
@@ -200,7 +201,8 @@ impl<T: Lanes> Packed<T> {
         with_dot: bool,
     ) -> Result<T> {
         assert_eq!(((y.len(), x.len()), Pack::<A, T>::LANES), (self.shape, self.lanes));
-        let (simd, team, y) = (native.simd, &*native.team, Disjoint::new(y));
+        let (simd, team) = (native.simd, &*native.team);
+        let y = Disjoint::new(y);
         let product = |operand: &[T]| {
             let of_chunk = |(chunk, ranges): &(Chunk, SlotRanges)| {
                 // SAFETY: chunks do not overlap, and each is visited once.

@@ -82,7 +82,8 @@ impl<T: Scalar> Renumbering<T> {
         let scratch = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = scratch().pop();
         let mut gathered = spare.map_or_else(|| alloc::filled(team, self.len(), T::ZERO), Ok)?;
-        let (blocks, slots) = (Blocks::new(self.len()), Disjoint::new(&mut gathered));
+        let blocks = Blocks::new(self.len());
+        let slots = Disjoint::new(&mut gathered);
         team.run(blocks.count(), Work(self.len()), &|block| {
             for &(old, new) in &self.moves[blocks.range(block)] {
                 // SAFETY: no two columns have the same new number.

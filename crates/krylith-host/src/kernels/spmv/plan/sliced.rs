@@ -55,7 +55,8 @@ impl Sliced {
         const MAX_STEPS: usize = 128;
         /// In single precision, a row of more lanes than this is long.
         const PLAIN_LANES: usize = 64;
-        let (height, mut low, mut high) = (REGISTERS * lanes, usize::MAX, 0);
+        let height = REGISTERS * lanes;
+        let (mut low, mut high) = (usize::MAX, 0);
         let measure = |group: u16| {
             let row = first_row + usize::from(group);
             for columns in (row..row + block).map(|row| a.columns_of(row)) {
@@ -83,12 +84,14 @@ impl Sliced {
         // A stable counting sort, longest first, which keeps the pieces of a row in order.
         let mut places = [0; MAX_STEPS + 1];
         lengths.iter().flat_map(|&(_, steps)| pieces(steps)).for_each(|steps| places[steps] += 1);
-        let (mut count, mut steps) = (0usize, Vec::new());
+        let mut count = 0usize;
+        let mut steps = Vec::new();
         for (length, place) in places.iter_mut().enumerate().rev() {
             count += std::mem::replace(place, count);
             steps.resize(count.div_ceil(height), length as u8);
         }
-        let (mut lane_rows, mut compensated_slices) = (vec![0; count], 0);
+        let mut lane_rows = vec![0; count];
+        let mut compensated_slices = 0;
         for &(group, steps) in &lengths {
             for steps in pieces(steps) {
                 lane_rows[places[steps]] = group;
@@ -160,7 +163,8 @@ impl Sliced {
         (r, c): (usize, usize),
     ) -> usize {
         let lanes = self.height / REGISTERS;
-        let (pack, lane) = (column_slot >> lanes.ilog2(), column_slot & (lanes - 1));
+        let pack = column_slot >> lanes.ilog2();
+        let lane = column_slot & (lanes - 1);
         let (step, register) = (pack / REGISTERS, pack % REGISTERS);
         (register * block + r) * (slots / (REGISTERS * block)) + (step * block + c) * lanes + lane
     }
@@ -295,11 +299,13 @@ impl Sliced {
         let lanes = Pack::<A, T>::LANES;
         const ENTRIES_AHEAD: usize = 64;
         const BYTES_AHEAD: usize = 768;
-        let (height, stream) = (REGISTERS * lanes, values.len() / (REGISTERS * B));
+        let height = REGISTERS * lanes;
+        let stream = values.len() / (REGISTERS * B);
         let last_step = columns[columns.len().saturating_sub(height)..].as_ptr();
         let (mut columns, mut values, x) =
             (columns.as_ptr(), values.as_ptr(), x[self.span.start..].as_ptr());
-        let (mut watch, mut rests) = (Pack::zero(simd), [(u16::MAX, T::ZERO); B]);
+        let mut watch = Pack::zero(simd);
+        let mut rests = [(u16::MAX, T::ZERO); B];
         let mut compensated_slices = self.compensated_slices;
         for (&steps, rows) in self.steps.iter().zip(self.lane_rows.chunks_exact(height)) {
             let mut packs = [[Pack::zero(simd); B]; REGISTERS];
@@ -341,8 +347,8 @@ impl Sliced {
                     let packs = std::hint::black_box(packs);
                     for (lane, &row) in rows.iter().enumerate() {
                         for (r, (last_row, rest)) in rests.iter_mut().enumerate() {
-                            let (pack, sum) =
-                                (packs[lane / lanes][r], &mut sums[usize::from(row) + r]);
+                            let pack = packs[lane / lanes][r];
+                            let sum = &mut sums[usize::from(row) + r];
                             let earlier = if *last_row == row { *rest } else { T::ZERO };
                             (*sum, *rest) = compensated(*sum, earlier + pack.lane(lane % lanes));
                             *last_row = row;

@@ -91,7 +91,8 @@ impl Stencil {
         let mut shared = (slots * size_of::<T>() / 4, Vec::new());
         let mut varying = (slots * size_of::<T>(), Vec::new());
         for (local, row) in (0u16..).zip(rows.clone()) {
-            let (columns, covered) = (a.columns_of(row), (start..end).contains(&row));
+            let columns = a.columns_of(row);
+            let covered = (start..end).contains(&row);
             let exact = covered && has_offsets(row, columns, &offsets);
             let mut unused = offsets.iter();
             let is_offset = |j: &I| unused.any(|&offset| row.wrapping_add(offset) == j.to_usize());
@@ -155,7 +156,8 @@ impl Stencil {
     #[inline(always)]
     fn slots_of(&self, slots: usize, tile: usize, row: usize) -> impl Iterator<Item = usize> {
         let lanes = self.tile / REGISTERS;
-        let (register, lane) = (row >> lanes.ilog2(), row & (lanes - 1));
+        let register = row >> lanes.ilog2();
+        let lane = row & (lanes - 1);
         let first = register * (slots / REGISTERS) + tile * self.offsets.len() * lanes + lane;
         (0..).map(move |k| first + k * lanes)
     }
@@ -259,7 +261,8 @@ impl Stencil {
     ) -> bool {
         let lanes = Pack::<A, T>::LANES;
         let stream = slots.len() / REGISTERS;
-        let (mut next, mut watch) = (slots.as_ptr(), Pack::zero(simd));
+        let mut next = slots.as_ptr();
+        let mut watch = Pack::zero(simd);
         for first in self.tiles() {
             let mut packs = [Pack::zero(simd); REGISTERS];
             // SAFETY: the tile lies in `covered`, where every offset gives a valid column, and the
