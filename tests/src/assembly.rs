@@ -161,7 +161,7 @@ pub fn bad_structure_is_refused<S: Space, T: Scalar, I: Index>(space: &S) -> Res
     assert_refused(
         ours.assemble(&values, &mut other?.matrix(&values)?),
         ErrorKind::StalePlan,
-        &["another graph"],
+        &["different sparsity pattern"],
     );
     assert_refused(
         ours.matrix(&Vector::from_vec(space, ones(2))?),

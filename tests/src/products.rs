@@ -172,9 +172,9 @@ pub fn bad_operands_are_refused<S: Space, T: Scalar>(space: &S) -> Result<()> {
     assert_refused(
         plan.apply(one, &twin, &x, one, &mut y),
         ErrorKind::StalePlan,
-        &["another graph"],
+        &["different sparsity pattern"],
     );
-    assert_refused(plan.refresh(&twin), ErrorKind::StalePlan, &["another graph"]);
+    assert_refused(plan.refresh(&twin), ErrorKind::StalePlan, &["different sparsity pattern"]);
     assert_refused(
         plan.apply(one, &a.try_clone()?, &x, one, &mut y),
         ErrorKind::StalePlan,

@@ -272,7 +272,7 @@ impl<S: Space, T: Element> Batch<S, T> {
         TensorRef::from_vector(self.elements.view(), self.stored_extents(), Layout::RowMajor)
     }
 
-    /// The same, for writing.
+    /// The interleaved elements, for writing.
     pub fn interleaved_mut(&mut self) -> Result<TensorMut<'_, S, T, 4>> {
         let extents = self.stored_extents();
         TensorMut::from_vector(self.elements.view_mut(), extents, Layout::RowMajor)

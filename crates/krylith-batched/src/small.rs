@@ -325,7 +325,7 @@ pub fn invert<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
     }
 }
 
-/// The same for a size that is known only at run time: `a` is row-major, and `pivots` and `work` are overwritten. It is a fault unless they are as long as a row.
+/// Inverts a matrix whose size is known only at run time: `a` is row-major, and `pivots` and `work` are overwritten. It is a fault unless they are as long as a row.
 #[kernel::function]
 pub fn invert_slice<T: Scalar>(a: &mut [T], pivots: &mut [i32], work: &mut [T]) -> bool {
     let n = pivots.len();
@@ -357,7 +357,7 @@ pub fn solve_banded_unpivoted<T: Scalar, const N: usize, const D: usize>(
     unsafe { eliminate::<T, N>(band, a, no_pivots(), vector_mut(x)) }
 }
 
-/// The same with pivoting. The last `lower` diagonals are room for fill, and must be zero.
+/// Solves a banded system by LU with partial pivoting. The last `lower` diagonals are room for fill, and must be zero.
 #[kernel::function]
 pub fn solve_banded<T: Scalar, const N: usize, const D: usize>(
     diagonals: &mut [[T; D]; N],
@@ -432,7 +432,7 @@ pub fn qr<T: Scalar, const M: usize, const N: usize, const K: usize>(
     }
 }
 
-/// The same with exchanges of columns.
+/// Householder QR with column pivoting.
 #[kernel::function]
 pub fn qr_pivoted<T: Scalar, const M: usize, const N: usize, const K: usize>(
     a: &mut [[T; N]; M],

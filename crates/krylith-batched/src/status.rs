@@ -16,7 +16,7 @@ use crate::engine::stack::{Stack, panel_of};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Status {
-    /// It has its result.
+    /// The problem is solved.
     Done,
     /// The matrix is singular to working precision.
     Singular {
@@ -28,9 +28,9 @@ pub enum Status {
         /// The first column whose pivot is not positive beyond rounding, or else the one with the weakest pivot. It counts from 0.
         column: usize,
     },
-    /// It holds a NaN or an infinity, or its result overflows.
+    /// The problem holds a NaN or an infinity, or its result overflows.
     NotFinite,
-    /// It has used up its iterations, or its steps.
+    /// The problem has reached its limit of iterations or of time steps.
     NotConverged,
     /// An iterative method cannot go on, though the matrix may be regular.
     Breakdown,
@@ -116,7 +116,7 @@ impl<S: Space> Statuses<S> {
             || self.codes.space().is_recording()
     }
 
-    /// That of each problem, in order.
+    /// The status of each problem, in order.
     pub fn to_vec(&self) -> Result<Vec<Status>> {
         Ok(self.codes.to_vec()?.into_iter().map(Status::from_code).collect())
     }

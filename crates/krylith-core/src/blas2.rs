@@ -36,6 +36,11 @@ fn ensure_beside<S: Space, T: Scalar>(
 }
 
 /// `y = α·op(A)·x + β·y`.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn gemv<S: Space, T: Scalar>(
     alpha: T,
     op: Op,
@@ -117,6 +122,11 @@ fn rank_update<S: Space, T: Scalar>(
 }
 
 /// `A = A + α·x·yᴴ`.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn ger<S: Space, T: Scalar>(
     alpha: T,
     x: &impl AsVector<S, T>,
@@ -197,6 +207,11 @@ pub fn her2<S: Space, T: Scalar>(
 }
 
 /// `x = op(T)⁻¹·x`, where `T` is one triangle of `A`, with the rules of [`trsm`](crate::blas3::trsm).
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices. `Singular` if a stored diagonal element is zero or not finite.
 pub fn trsv<S: Space, T: Scalar>(
     op: Op,
     triangle: Triangle,

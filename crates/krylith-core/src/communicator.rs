@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind, Real, Result, Scalar};
 /// How [`Communicator::all_reduce`] combines values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reduction {
-    /// Their sum.
+    /// The sum over the ranks.
     Sum,
     /// The largest. It is never given a NaN.
     Max,
@@ -84,7 +84,7 @@ impl Distribution<'_> {
         }
     }
 
-    /// This one, or else the other.
+    /// The distribution of `self`, or of `other` if `self` is local.
     pub(crate) fn or(self, other: Self) -> Self {
         Self(self.0.or(other.0))
     }

@@ -25,7 +25,7 @@ fn weigh_by_norm<T: Scalar>(_: usize, weight: &mut T, norm: &T, least: T::Real) 
     found
 }
 
-/// The same straight from the values, which reads half as much memory as a product does.
+/// Finds a row's norm and weight straight from the values, which reads half as much memory as a product does.
 #[kernel]
 fn weigh_by_entries<T: Scalar, I: Index>(
     i: usize,
@@ -105,7 +105,7 @@ fn greatest_on_all_ranks<S: Space, T: Scalar, const N: usize>(
 }
 
 impl<S: Space, T: Scalar> Equilibration<S, T> {
-    /// That of `a`, or `None` if its entries are not stored. It overwrites two vectors, like `x` and like `b`, and reuses the memory of an `old` one.
+    /// The equilibration of `a`, or `None` if its entries are not stored. It overwrites two vectors, like `x` and like `b`, and reuses the memory of an `old` one.
     pub fn new(
         a: &dyn Operator<S, T>,
         [ones, norms]: [&mut Vector<S, T>; 2],

@@ -234,9 +234,9 @@ pub struct Attempt {
     pub preconditioner: String,
     /// Why it was chosen, in words meant for people.
     pub why: String,
-    /// What became of it, likewise.
+    /// How the attempt ended, in words meant for people.
     pub outcome: String,
-    /// Whether its `x` is the one that the solve returned.
+    /// Whether the solve returned this attempt's `x`.
     pub is_returned: bool,
 }
 

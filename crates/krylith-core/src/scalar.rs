@@ -64,7 +64,7 @@ pub trait Scalar:
     fn exp(self) -> Self;
     /// The principal natural logarithm.
     fn ln(self) -> Self;
-    /// This to a whole power.
+    /// Raises to an integer power.
     fn powi(self, exponent: i32) -> Self;
     /// Whether neither part is infinite or NaN.
     fn is_finite(self) -> bool;

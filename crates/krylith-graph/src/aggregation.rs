@@ -19,7 +19,7 @@ const ABSENT: u64 = u64::MAX - 1;
 /// The state of a vertex that is not in the set, and what a neighbour of one that is passes on.
 const OUT: u64 = u64::MAX;
 
-/// Its low bits are the vertex, so no two are equal.
+/// A vertex's random priority. The low bits are the vertex, so no two are equal.
 #[kernel::function]
 fn ticket(vertex: usize, vertices: usize, round: u64) -> u64 {
     let low_bits = u64::MAX >> (vertices as u64).leading_zeros();
@@ -222,6 +222,10 @@ fn join_closest<I: Index>(vertex: usize, root: &mut I, roots: &[I], sizes: &[I],
 /// assert!(coarse.rows() < a.rows() / 5);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` unless the graph is square.
 pub fn aggregate<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,
 ) -> Result<Partition<S, I>> {

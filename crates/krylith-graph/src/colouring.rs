@@ -149,6 +149,10 @@ fn greedy<S: Space, I: Index>(
 }
 
 /// Gives neighbours different colours. It takes at most one more than the largest degree.
+///
+/// # Errors
+///
+/// `Shape` unless the graph is square.
 #[doc(alias = "color")]
 pub fn colour<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,
@@ -157,6 +161,10 @@ pub fn colour<'a, S: Space, I: Index>(
 }
 
 /// Gives different colours to neighbours, and to vertices that share one. Its time grows with the sum of the squared degrees.
+///
+/// # Errors
+///
+/// `Shape` unless the graph is square.
 #[doc(alias = "color2")]
 pub fn colour2<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,

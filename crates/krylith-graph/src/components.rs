@@ -9,7 +9,7 @@ use krylith_core::{GraphRef, Index, Result, Space, kernel};
 use crate::Partition;
 use krylith_core::algorithm::ensure_square;
 
-/// It halves the path on its way. Any ancestor serves as a parent, so a store that comes late does no harm.
+/// Finds the root, with path halving. Any ancestor serves as a parent, so a store that comes late does no harm.
 #[kernel::function]
 fn root_of<I: Index>(parents: &[Atomic<I>], start: I) -> I {
     let mut vertex = start;
@@ -46,6 +46,10 @@ fn note_root<I: Index>(vertex: usize, root: &mut I, parents: &[Atomic<I>]) {
 }
 
 /// The sets of vertices that paths join, numbered in the order of their least vertices.
+///
+/// # Errors
+///
+/// `Shape` unless the graph is square.
 pub fn connected_components<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,
 ) -> Result<Partition<S, I>> {

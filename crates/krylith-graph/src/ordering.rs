@@ -67,6 +67,10 @@ impl<I: Index> Searches<I> {
 /// assert!(banded.entries().all(|(i, j, _)| i.abs_diff(j) == 1));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` unless the graph is square.
 #[doc(alias = "rcm")]
 pub fn reverse_cuthill_mckee<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,
@@ -96,6 +100,10 @@ pub fn reverse_cuthill_mckee<'a, S: Space, I: Index>(
 
 /// An order in which a factorisation fills in little (Amestoy, Davis and Duff, 1996). Element `k` is the old number of the new unknown `k`. It
 /// is found on the host, and needs the default feature `faer`.
+///
+/// # Errors
+///
+/// `Shape` unless the graph is square, and `Unsupported` without the feature `faer`.
 #[doc(alias = "amd")]
 pub fn approximate_minimum_degree<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,

@@ -67,7 +67,7 @@ impl<S: Space, I: Index> Partition<S, I> {
         self.labels.view().local()
     }
 
-    /// The same, to keep.
+    /// Turns the partition into the vector of its labels.
     pub fn into_labels(self) -> Vector<S, I> {
         self.labels
     }

@@ -86,7 +86,7 @@ pub(crate) enum Unzipped {
     },
 }
 
-/// Whether it is a folder, a description, or something that an archiver has added.
+/// Whether an archive's member is a folder, a description, or something that an archiver has added.
 fn is_incidental(name: &str) -> bool {
     let file = name.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
     file.is_empty()

@@ -175,7 +175,7 @@ mod zstd {
 }
 
 impl Compression {
-    /// That of a file which starts so.
+    /// The compression of a file that starts with these bytes.
     pub(crate) fn of(start: &[u8]) -> Option<Self> {
         match start {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),

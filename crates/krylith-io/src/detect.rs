@@ -20,7 +20,7 @@ const START: usize = 1024;
 
 /// A file's entries.
 pub(crate) enum Content<'a> {
-    /// They are still to be parsed.
+    /// Matrix Market entries that are still to be parsed.
     Market {
         input: BufReader<Input<'a>>,
         size_line: usize,

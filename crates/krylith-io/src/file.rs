@@ -33,7 +33,7 @@ pub(crate) fn read_all(input: impl Read) -> Result<Vec<u8>> {
     read_into(&mut bytes, input).map(|()| bytes)
 }
 
-/// The same, after these `bytes`.
+/// Appends all of `input` to `bytes`.
 pub(crate) fn read_into(bytes: &mut Vec<u8>, mut input: impl Read) -> Result<()> {
     input.read_to_end(bytes).map(drop).map_err(|error| match error.kind() {
         io::ErrorKind::OutOfMemory => {

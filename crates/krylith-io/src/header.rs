@@ -32,7 +32,7 @@ pub enum FileFormat {
     Table,
     /// Comma-separated values: `.csv`. It is written as a dense table or as triplets, and read back as such.
     Csv,
-    /// The same with tabs: `.tsv`.
+    /// Tab-separated values: `.tsv`.
     Tsv,
 }
 
@@ -157,7 +157,7 @@ pub struct Header {
 }
 
 impl Header {
-    /// That of a file with no symmetry and no comments.
+    /// The header of a file with no symmetry and no comments.
     pub(crate) fn general(
         file_format: FileFormat,
         storage: Storage,

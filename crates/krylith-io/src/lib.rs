@@ -104,7 +104,11 @@ pub fn write<'a, S: Space, T: Scalar, I: Index>(
     Writer::new().sparse(path, a)
 }
 
-/// Writes a dense matrix likewise.
+/// Writes a dense matrix, in the format that the path's extension names.
+///
+/// # Errors
+///
+/// As for [`write`](fn@write).
 pub fn write_dense<S: Space, T: Scalar>(
     path: impl AsRef<Path>,
     a: &impl AsMatrix<S, T>,
@@ -112,7 +116,11 @@ pub fn write_dense<S: Space, T: Scalar>(
     Writer::new().dense(path, a)
 }
 
-/// Writes a vector likewise.
+/// Writes a vector, in the format that the path's extension names.
+///
+/// # Errors
+///
+/// As for [`write`](fn@write).
 pub fn write_vector<S: Space, T: Scalar>(
     path: impl AsRef<Path>,
     x: &impl AsVector<S, T>,

@@ -73,7 +73,7 @@ impl Reader<'static> {
         Self::open_with(path.as_ref(), Means::default())
     }
 
-    /// The same with the space's host threads. A table has no header that gives its shape, so all of it is parsed when it is opened.
+    /// Opens a file with the space's host threads. A table has no header that gives its shape, so all of it is parsed when it is opened.
     pub fn open_on(space: &impl Space, path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(
             path.as_ref(),
@@ -233,12 +233,12 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// That of a Matrix Market file.
+    /// The number of a Matrix Market file's size line.
     fn size_line(&self) -> Option<usize> {
         if let Content::Market { size_line, .. } = self.content { Some(size_line) } else { None }
     }
 
-    /// The same, if the file's own bytes are its text.
+    /// The number of the size line, if the file's own bytes are its text.
     pub(crate) fn plain_size_line(&self) -> Option<usize> {
         self.size_line().filter(|_| matches!(self.content, Content::Market { is_plain: true, .. }))
     }

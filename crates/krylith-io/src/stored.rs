@@ -32,7 +32,7 @@ impl Source {
         }
     }
 
-    /// So many bytes from `start`, or as many as there are.
+    /// The `len` bytes from `start`, or as many as there are.
     pub(crate) fn bytes(&self, start: usize, len: usize) -> Result<Cow<'_, [u8]>> {
         let range = start.min(self.len())..start.saturating_add(len).min(self.len());
         let mut file = match self {

@@ -123,7 +123,7 @@ impl Writer {
         }
     }
 
-    /// Writes a dense matrix likewise. To NumPy and PETSc, one column is a vector.
+    /// Writes a dense matrix. To NumPy and PETSc, one column is a vector.
     pub fn dense<S: Space, T: Scalar>(
         &self,
         path: impl AsRef<Path>,

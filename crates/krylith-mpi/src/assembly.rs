@@ -159,7 +159,7 @@ impl<S: Space, T: Scalar> DistributedAssembly<S, T> {
                     self.own.graph().offsets().as_ptr()
                 ),
                 StalePlan,
-                "assemble: the matrix has another pattern; make it with this assembly's `matrix`"
+                "assemble: the matrix has a different sparsity pattern; make it with this assembly's `matrix`"
             );
             self.leaving.gather(values, self.packed.view_mut())?;
             let (mut kept, arrived) = self.values.view_mut().split_at(self.given)?;

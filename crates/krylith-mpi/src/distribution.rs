@@ -67,7 +67,7 @@ impl Distribution {
         Self::even_nodes(ranks, len, 1)
     }
 
-    /// The same for nodes of several neighbouring rows, which stay together.
+    /// An even distribution of nodes, each of which has several neighbouring rows that stay together.
     pub fn even_nodes(ranks: &Ranks, nodes: usize, unknowns_per_node: usize) -> Result<Self> {
         ranks.together(|| {
             ranks.ensure_same("the number of rows", [nodes, unknowns_per_node])?;
@@ -284,7 +284,7 @@ impl Distribution {
         self.starts.windows(2).filter(|ends| ends[0] < ends[1]).count()
     }
 
-    /// The same positions, where the first of each so many ranks that have rows takes those of the others.
+    /// The same positions on fewer ranks: of each `group` of ranks that have rows, the first takes them all.
     pub(crate) fn merged(&self, group: usize) -> Self {
         let mut starts = self.starts.to_vec();
         let mut owners = 0usize;

@@ -81,7 +81,7 @@ impl<'a> DistributedReader<'a> {
         self.sparse_on(space, &rows, &cols)
     }
 
-    /// The same with the caller's own distributions.
+    /// Reads a sparse matrix with the given distributions of its rows and columns.
     pub fn sparse_on<S: Space, T: Scalar>(
         self,
         space: &S,
@@ -232,7 +232,7 @@ pub fn write_vector<S: Space, T: Scalar>(
     write_vector_with(&Writer::new(), path, rows, x)
 }
 
-/// The same with the `writer`'s format and its width of PETSc's integers.
+/// Writes a distributed vector with the `writer`'s format and its width of PETSc's integers.
 pub fn write_vector_with<S: Space, T: Scalar>(
     writer: &Writer,
     path: impl AsRef<Path>,

@@ -80,7 +80,7 @@ impl<S: Space, T: Scalar> GhostedVector<S, T> {
         self.elements.view().local()
     }
 
-    /// The same, mutably.
+    /// The owned elements and then the ghosts, mutably.
     pub fn with_ghosts_mut(&mut self) -> VectorMut<'_, S, T> {
         self.elements.view_mut().local()
     }

@@ -184,7 +184,11 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         let ranks = self.ranks();
         let space = self.space();
         ranks.together(|| {
-            ensure!(tolerance >= 0.0, InvalidArgument, "a tolerance cannot be {tolerance}");
+            ensure!(
+                tolerance >= 0.0,
+                InvalidArgument,
+                "the tolerance must not be negative or NaN, but is {tolerance}"
+            );
             if !ranks.all(self.row_distribution().is_like(self.col_distribution()))? {
                 return Ok(false);
             }

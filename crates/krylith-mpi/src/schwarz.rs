@@ -56,7 +56,7 @@ pub struct Schwarz<S, T, P> {
     overlap: Overlap,
     local: P,
     wider: Option<Wider<S, T>>,
-    /// These hold only if they do on all ranks, since a solver chooses its reductions by them.
+    /// These flags hold only if they do on all ranks, since a solver chooses its reductions by them.
     is_linear: bool,
     is_diagonal: bool,
 }
@@ -174,7 +174,7 @@ impl<S: Space, T: Scalar, P: Preconditioner<S, T>> Schwarz<S, T, P> {
             ensure!(
                 is_same,
                 StalePlan,
-                "{NAME}: the matrix has another pattern than before; build a new preconditioner"
+                "{NAME}: the matrix has a different sparsity pattern than before; build a new preconditioner"
             );
             self.local.refresh(CrsMatrix::new(graph.clone(), matrix.into_parts().1)?.view())
         })

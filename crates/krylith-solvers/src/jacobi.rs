@@ -48,6 +48,11 @@ fn invert<S: Space, T: Scalar>(diagonal: &mut Vector<S, T>) -> Result<()> {
 
 impl<S: Space, T: Scalar> Jacobi<S, T> {
     /// Inverts the diagonal of a square matrix.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `Singular` if a diagonal entry is absent or zero, or
+    /// has no finite reciprocal.
     pub fn new(a: impl AsCrs<S, T>) -> Result<Self> {
         let a = a.as_crs();
         ensure_square("jacobi", a.shape())?;

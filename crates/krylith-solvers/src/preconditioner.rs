@@ -14,7 +14,7 @@ use crate::Jacobi;
 pub trait Preconditioner<S: Space, T: Scalar, I: Index = i32>:
     Operator<S, T> + fmt::Debug + Send + Sync
 {
-    /// Takes in new values on the same pattern, and keeps what analysis it can. One whose analysis would be wrong for another pattern refuses that, as
+    /// Takes in new values on the same pattern, and keeps what analysis it can. One whose analysis would be wrong for a different sparsity pattern refuses that, as
     /// [`sparse::have_same_pattern`](krylith_core::sparse::have_same_pattern) lets yours do; the others make what they can of it.
     fn refresh(&mut self, a: CrsRef<'_, S, T, I>) -> Result<()>;
 }

@@ -15,7 +15,7 @@ pub(crate) fn ensure_same_pattern<S: Space, I: Index>(
     ensure!(
         sparse::have_same_pattern(kept, given)?,
         StalePlan,
-        "{name}: the matrix has another pattern than before; build a new preconditioner"
+        "{name}: the matrix has a different sparsity pattern than before; build a new preconditioner"
     );
     Ok(())
 }
@@ -31,7 +31,7 @@ impl<S: Space, T: Scalar, I: Index> Snapshot<S, T, I> {
         Self { matrix, plan: None }
     }
 
-    /// The same with a plan, unless the matrix is tiny.
+    /// A snapshot with a plan for its products, unless the matrix is tiny.
     pub(crate) fn planned(matrix: CrsMatrix<S, T, I>) -> Result<Self> {
         const LEAST_ENTRIES: usize = 4096;
         let plan = (matrix.nnz() >= LEAST_ENTRIES)

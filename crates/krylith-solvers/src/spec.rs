@@ -59,6 +59,10 @@ pub enum PreconditionerSpec {
 
 impl PreconditionerSpec {
     /// Makes the preconditioner. For `none` it is the identity.
+    ///
+    /// # Errors
+    ///
+    /// Those of the chosen preconditioner's own constructor.
     pub fn build<'a, S: Space, T: Scalar, I: Index>(
         self,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -77,7 +81,7 @@ impl PreconditionerSpec {
         Request { spec: self, a }.build()
     }
 
-    /// Whether it is Hermitian if the matrix is, as CG needs.
+    /// Whether the preconditioner is Hermitian if the matrix is, as CG needs.
     pub fn keeps_symmetry(self) -> bool {
         !matches!(
             self,
@@ -192,7 +196,7 @@ impl FromStr for PreconditionerSpec {
         };
         match spec {
             Some(spec) => Ok(spec),
-            None => bail!(InvalidArgument, "{text:?}: after the colon comes {wanted}"),
+            None => bail!(InvalidArgument, "{text:?}: the colon must be followed by {wanted}"),
         }
     }
 }

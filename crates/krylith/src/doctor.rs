@@ -34,9 +34,9 @@ pub struct LibraryReport {
     pub space: &'static str,
     /// Whether that space needs it, whatever the policy.
     pub required: bool,
-    /// Its version, if it was found and tells one.
+    /// The library's version, if it was found and reports one.
     pub version: Option<String>,
-    /// Its file, if it was found by a search.
+    /// The library's file, if a search found it.
     pub path: Option<PathBuf>,
     /// Why it cannot be used, and what to do, if so.
     pub problem: Option<String>,
@@ -48,13 +48,13 @@ pub struct LibraryReport {
 pub struct SpaceReport {
     /// The name that selects it.
     pub name: String,
-    /// Its device or its threads, if it opened.
+    /// The space's device or threads, if it opened.
     pub description: Option<String>,
     /// Who serves each operation that any vendor has, as [`Space::providers`] says.
     pub providers: Vec<(&'static str, &'static str)>,
     /// Why it does not work, if it does not.
     pub problem: Option<String>,
-    /// Its libraries that are installed and were set aside all the same, with the reasons.
+    /// The libraries that are installed and yet are not used, with the reasons.
     pub warnings: Vec<String>,
 }
 

@@ -102,6 +102,12 @@ impl SpaceSpec {
     }
 
     /// Opens the space, which uses vendors' libraries as `KRYLITH_VENDOR` says.
+    ///
+    /// # Errors
+    ///
+    /// `Unsupported` if the program lacks the space's feature. For a GPU, `MissingDriver`,
+    /// `NoDevice` or `WrongDeviceNumber`; and `MissingLibrary` for a vendor's library that is
+    /// required and absent.
     pub fn open(self) -> Result<AnySpace> {
         self.open_with(&Vendors::from_environment()?)
     }

@@ -258,7 +258,7 @@ pub(crate) fn multigrid_products_match_their_definitions<T: Scalar, I: Index>(
     assert_refused(
         plan.apply(&p, &a, &transfer.crs(space)?, &mut c),
         ErrorKind::StalePlan,
-        &["P has another graph"],
+        &["P has a different sparsity pattern"],
     );
     assert_refused(
         plan.apply(&p, &a, &p, &mut coarse.crs(space)?),
@@ -324,22 +324,22 @@ pub(crate) fn bad_sparse_operands_are_refused<T: Scalar, I: Index>(space: &Subje
     assert_refused(
         product.apply(&twin, &tall, &mut CrsMatrix::zeros(product.graph().clone())?),
         ErrorKind::StalePlan,
-        &["A has another graph"],
+        &["A has a different sparsity pattern"],
     );
     assert_refused(
         product.apply(&a, &tall, &mut output),
         ErrorKind::StalePlan,
-        &["C has another graph", "plan.graph()"],
+        &["C has a different sparsity pattern", "plan.graph()"],
     );
     assert_refused(
         sum.apply(one, &a, one, &twin, &mut CrsMatrix::zeros(sum.graph().clone())?),
         ErrorKind::StalePlan,
-        &["B has another graph"],
+        &["B has a different sparsity pattern"],
     );
     assert_refused(
         sum.apply(one, &a, one, &a, &mut output),
         ErrorKind::StalePlan,
-        &["C has another graph"],
+        &["C has a different sparsity pattern"],
     );
     model.assert_fills("a refused output", &y)?;
     model.assert_is("a refused output", &output)

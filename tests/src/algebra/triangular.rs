@@ -115,7 +115,7 @@ pub(crate) fn bad_triangles_are_refused<T: Scalar, I: Index>(space: &Subject) ->
     assert_refused(
         plan.solve(&good.crs::<I>(space)?, &b, &mut x),
         ErrorKind::StalePlan,
-        &["another graph"],
+        &["different sparsity pattern"],
     );
     start.assert_fills_vector("a refused output", &x)?;
 

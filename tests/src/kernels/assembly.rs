@@ -185,7 +185,7 @@ pub fn bad_plans_are_refused<S: Space>(space: &S) -> Result<()> {
     assert_refused(
         constraint.constrain_rows(&mut a.to_space(space)?, 2.0, &values, &mut b),
         ErrorKind::StalePlan,
-        &["another graph"],
+        &["different sparsity pattern"],
     );
     assert_eq!((a.values().to_vec()?, b.to_vec()?), (vec![0.0; 7], vec![3.0; 4]));
     Ok(())

@@ -150,7 +150,7 @@ pub(crate) fn bad_matrices_are_refused_by_every_preconditioner(space: &Subject) 
             assert_refused(
                 made.refresh(of((2, 2), vec![(0, 1, 1.0), (1, 0, 1.0)])?.view()),
                 ErrorKind::StalePlan,
-                &["another pattern"],
+                &["a different sparsity pattern"],
             );
         }
     }

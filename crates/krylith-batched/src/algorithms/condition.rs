@@ -230,7 +230,7 @@ pub(crate) unsafe fn require_regular<T: Scalar, const W: usize>(
     refuse(so_far, singular, factors)
 }
 
-/// The same for a dense matrix with one column of `work`, at the cost of a solve for each row. Near a singular matrix `κ` is the trace of `|L|·|U|·|A⁻¹|`.
+/// Fails each singular problem, for a dense matrix with one column of `work`, at the cost of a solve for each row. Near a singular matrix `κ` is the trace of `|L|·|U|·|A⁻¹|`.
 #[kernel::function]
 pub(crate) unsafe fn require_regular_by_trace<T: Scalar, const W: usize>(
     so_far: [u32; W],

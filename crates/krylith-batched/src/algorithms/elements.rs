@@ -147,7 +147,7 @@ pub(crate) unsafe fn require_finite<T: Scalar, const W: usize>(
     require(so_far, are_zero(total(crew, zeros)), NOT_FINITE)
 }
 
-/// The same, after which `x` is all NaN for every problem that has failed. So nobody can take it for a result.
+/// [`require_finite`], which also fills `x` with NaN for every problem that has failed, so that nobody can take it for a result.
 #[kernel::function]
 pub(crate) unsafe fn conclude<T: Scalar, const W: usize>(
     crew: Crew,

@@ -55,7 +55,7 @@ pub(crate) unsafe fn spmv<T: Scalar, I: Index, const W: usize>(
     sync(crew);
 }
 
-/// The same with `A` transposed. Each member of the crew reads every index and adds to its own rows of `y`, so sums keep their order.
+/// [`spmv`] with `A` transposed. Each member of the crew reads every index and adds to its own rows of `y`, so sums keep their order.
 ///
 /// If `rests` has rows, it starts as zeros of the shape of `y`, and the sums are compensated.
 #[kernel::function]

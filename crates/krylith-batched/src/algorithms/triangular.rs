@@ -32,7 +32,7 @@ impl Triangular {
         }
     }
 
-    /// The same on another side.
+    /// Applies the triangle from the given side.
     #[must_use]
     pub const fn on(self, side: Side) -> Self {
         Self { is_on_the_right: matches!(side, Side::Right), ..self }

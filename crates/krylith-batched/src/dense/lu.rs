@@ -17,7 +17,7 @@ use crate::{Batch, Statuses};
 const FACTORISE: u32 = 1;
 const SOLVE: u32 = 2;
 
-/// It first copies `source`, if there is one. A factorisation leaves its suspect problems marked, for a [`ConditionEstimator`].
+/// Factorises each problem. First copies `source`, if there is one. A factorisation leaves its suspect problems marked, for a [`ConditionEstimator`].
 #[kernel]
 fn batched_lu<T: Scalar>(
     item: usize,
@@ -95,6 +95,11 @@ fn batched_inverse<T: Scalar>(
 /// assert_eq!(b.to_vec()?[..2], [2.0, 4.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the batches do not match. A problem that fails is not an error: it has a
+/// [`Status`](crate::Status).
 pub fn solve_in_place<S: Space, T: Scalar>(
     pivoting: Pivoting,
     a: &mut Batch<S, T>,
@@ -136,7 +141,7 @@ pub struct Lu<S: Space, T: Scalar> {
     statuses: Statuses<S>,
     estimator: ConditionEstimator<S, T>,
     band: Band,
-    /// Those of the matrices, as they are given.
+    /// The columns of the matrices as they are given, which for a band are its diagonals.
     cols: usize,
 }
 

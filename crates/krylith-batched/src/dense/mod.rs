@@ -30,7 +30,7 @@ pub enum Pivoting {
     /// Each step takes the largest that is left.
     #[default]
     Largest,
-    /// It does not, which is faster. For [`Lu`] that is only accurate if the matrix is diagonally dominant or positive definite.
+    /// No pivoting, which is faster. For [`Lu`] that is only accurate if the matrix is diagonally dominant or positive definite.
     None,
 }
 

@@ -67,6 +67,11 @@ fn product<S: Space, T: Scalar>(
 /// assert_eq!(squares.to_vec()?, [5.0, 25.0]);
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn gemm<S: Space, T: Scalar>(
     alpha: T,
     op_a: Op,
@@ -80,6 +85,11 @@ pub fn gemm<S: Space, T: Scalar>(
 }
 
 /// `y = α·op(A)·x + β·y`, for each problem.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn gemv<S: Space, T: Scalar>(
     alpha: T,
     op: Op,

@@ -43,7 +43,7 @@ fn batched_qr<T: Scalar>(
     }
 }
 
-/// It is a kernel of its own so that the factorisation keeps its registers.
+/// Tests the factors for rank deficiency. It is a separate kernel so that the factorisation keeps its registers.
 #[kernel]
 fn batched_qr_condition<T: Scalar>(
     item: usize,
@@ -211,6 +211,11 @@ pub struct LeastSquares<S: Space, T: Scalar> {
 /// assert!(found.ranks.to_vec()? == [1] && found.x.to_vec()?.iter().all(|x| (x - 1.0).abs() < 1e-14));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if the batches do not match. A problem that fails is not an error: it has a
+/// [`Status`](crate::Status).
 pub fn least_squares<S: Space, T: Scalar>(
     a: &Batch<S, T>,
     b: &Batch<S, T>,
@@ -219,7 +224,11 @@ pub fn least_squares<S: Space, T: Scalar>(
     let operation = "least_squares";
     let tolerance =
         tolerance.unwrap_or(T::Real::EPSILON.to_f64() * (a.rows().max(a.cols()) + 2) as f64);
-    ensure!(tolerance >= 0.0, InvalidArgument, "{operation}: the tolerance is {tolerance}");
+    ensure!(
+        tolerance >= 0.0,
+        InvalidArgument,
+        "{operation}: the tolerance must be finite and not negative, but is {tolerance}"
+    );
     a.ensure_partner(operation, ("b", b), (a.rows(), b.cols()))?;
     let Qr { mut factors, mut taus, pivots, statuses } = Qr::new(Pivoting::Largest, a)?;
     let (mut b, mut x) = (b.try_clone()?, a.companion((a.cols(), b.cols()))?);

@@ -86,7 +86,7 @@ pub fn axpy_each<S: Space, T: Scalar>(
     x.launch(batched_update(x.crews(), alphas.stack(), x.stack(), y.stack_mut()))
 }
 
-/// It has either `dots` or `norms`.
+/// Computes either `dots` or `norms`. The other is absent.
 #[kernel]
 fn batched_measure<T: Scalar>(
     item: usize,

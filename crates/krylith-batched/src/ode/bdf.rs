@@ -338,7 +338,7 @@ impl Bdf {
         self.run((f, no_jacobian::<R, N>, false), parameters, times, y)
     }
 
-    /// The same with your own Jacobian.
+    /// [`integrate`](Self::integrate) with your own Jacobian.
     pub fn integrate_with_jacobian<S: Space, R: Real, const N: usize>(
         &self,
         f: impl Rhs<R, N>,

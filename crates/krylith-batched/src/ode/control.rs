@@ -40,7 +40,7 @@ macro_rules! tolerances {
     };
 }
 
-/// The same for its steps and its constraints.
+/// The builder methods for an integrator's steps and constraints.
 macro_rules! step_limits {
     () => {
         /// The size of the first step. By default each problem estimates it.
@@ -67,7 +67,7 @@ macro_rules! step_limits {
             self.nonnegative_where(&[true])
         }
 
-        /// The same for each component whose flag is true.
+        /// Keeps nonnegative each component whose flag is true.
         pub fn nonnegative_where(mut self, flags: &[bool]) -> Self {
             self.options.is_nonnegative = Some(flags.into());
             self
@@ -134,7 +134,11 @@ impl Options {
                 );
             }
         }
-        ensure!(max_step > 0.0, InvalidArgument, "{operation}: the greatest step is {max_step}");
+        ensure!(
+            max_step > 0.0,
+            InvalidArgument,
+            "{operation}: the maximum step size must be positive, but is {max_step}"
+        );
         ensure!(
             (end - start).is_finite(),
             InvalidArgument,

@@ -46,7 +46,7 @@ pub(super) fn differences<R: Real, const N: usize>(
     jacobian
 }
 
-/// The same, with longer differences if the rounding of some element of a large `value` would hide them all. It then clears `is_local`.
+/// A finite-difference Jacobian, with longer differences if the rounding of some element of a large `value` would hide them all. It then clears `is_local`.
 #[kernel::function]
 pub(super) fn visible_differences<R: Real, const N: usize>(
     t: R,

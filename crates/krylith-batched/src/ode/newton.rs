@@ -42,9 +42,9 @@ pub struct Newton {
 #[non_exhaustive]
 #[must_use = "a problem may have failed; see `statuses`"]
 pub struct Roots<S: Space> {
-    /// Whether it has converged, or why not.
+    /// Whether each problem has converged, or why not.
     pub statuses: Statuses<S>,
-    /// Its iterations.
+    /// The iterations of each problem.
     pub iterations: Vector<S, u32>,
 }
 
@@ -211,7 +211,7 @@ impl Newton {
         self.run((f, no_jacobian::<R, N>, false), parameters, time, y)
     }
 
-    /// The same with your own Jacobian.
+    /// [`solve`](Self::solve) with your own Jacobian.
     pub fn solve_with_jacobian<S: Space, R: Real, const N: usize>(
         &self,
         f: impl Rhs<R, N>,

@@ -38,7 +38,7 @@ impl<'a, S: Space, R: Real> Parameters<'a, S, R> {
         Self(Source::None)
     }
 
-    /// The same numbers for every problem.
+    /// Parameters that all problems share.
     pub fn shared(values: &'a impl AsVector<S, R>) -> Self {
         Self(Source::Shared(values.view().local()))
     }
@@ -81,7 +81,7 @@ impl<'a, S: Space, R: Real> Parameters<'a, S, R> {
 #[non_exhaustive]
 #[must_use = "a problem may have failed; see `statuses`"]
 pub struct Integration<S: Space, R: Real> {
-    /// Whether it has reached the end, or why not.
+    /// Whether each problem has reached the final time, or why not.
     pub statuses: Statuses<S>,
     /// The time that it has reached.
     pub times: Vector<S, R>,

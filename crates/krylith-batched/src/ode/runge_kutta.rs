@@ -41,7 +41,7 @@ pub struct RungeKutta {
 #[repr(C)]
 struct Scheme {
     stages: usize,
-    /// That of the step in the estimate of its error.
+    /// The power of the step size in the error estimate.
     power: usize,
     /// Zero, if it chooses them.
     fixed_steps: u32,
@@ -187,7 +187,7 @@ impl RungeKutta {
                 ensure!(
                     (1..=u32::MAX as usize).contains(&count),
                     InvalidArgument,
-                    "{operation}: it cannot take {count} steps"
+                    "{operation}: the number of steps cannot be {count}"
                 );
                 ensure!(
                     self.options == Options::default(),

@@ -65,7 +65,7 @@ impl Tableau {
         ensure!(
             weights != self.weights,
             InvalidArgument,
-            "tableau: the embedded weights are the method's own"
+            "tableau: the embedded weights equal the method's own, so they estimate no error"
         );
         ensure!(
             (1..=self.stages()).contains(&order),

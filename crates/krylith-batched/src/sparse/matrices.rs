@@ -46,7 +46,7 @@ impl<S: Space, T: Scalar, I: Index> SparseBatch<S, T, I> {
         &self.values
     }
 
-    /// The same, for writing.
+    /// The values of each matrix, for writing.
     pub fn values_mut(&mut self) -> &mut Batch<S, T> {
         &mut self.values
     }
@@ -92,6 +92,11 @@ fn batched_spmv<T: Scalar, I: Index>(
 }
 
 /// `y = α·op(A)·x + β·y`, for each problem. An operand whose coefficient is zero is not read.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn spmv<S: Space, T: Scalar, I: Index>(
     alpha: T,
     op: Op,

@@ -44,9 +44,9 @@ pub struct SparseSolver {
 #[non_exhaustive]
 #[must_use = "a system may have failed; see `statuses`"]
 pub struct Reports<S: Space, T: Scalar> {
-    /// Whether it has converged, or why not.
+    /// Whether each system has converged, or why not.
     pub statuses: Statuses<S>,
-    /// Its iterations.
+    /// The iterations of each system.
     pub iterations: Batch<S, u32>,
     /// `‖b − A·x‖`.
     pub residuals: Batch<S, T::Real>,
@@ -144,7 +144,11 @@ impl SparseSolver {
     fn settings<T: Scalar>(&self, n: usize) -> Result<Settings<T::Real>> {
         let rtol = self.rtol.unwrap_or(if size_of::<T::Real>() == 4 { 1e-5 } else { 1e-8 });
         for (name, value) in [("rtol", rtol), ("atol", self.atol)] {
-            ensure!(value >= 0.0 && value.is_finite(), InvalidArgument, "solve: {name} is {value}");
+            ensure!(
+                value >= 0.0 && value.is_finite(),
+                InvalidArgument,
+                "solve: {name} must be finite and not negative, but is {value}"
+            );
         }
         ensure!(
             self.restart.is_none() || matches!(self.method, Method::Gmres),
@@ -164,6 +168,11 @@ impl SparseSolver {
     }
 
     /// Solves each `A·x = b`, starting from `x`. Where `b` is zero, so becomes `x`.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` if the batches do not match. A problem that fails is not an error: it has a
+    /// [`Status`](crate::Status).
     pub fn solve<S: Space, T: Scalar, I: Index>(
         &self,
         a: &SparseBatch<S, T, I>,

@@ -99,6 +99,10 @@ impl<S: Space, T: Scalar, I: Index> GalerkinPlan<S, T, I> {
     }
 
     /// Overwrites the values of `C` with those of the product.
+    ///
+    /// # Errors
+    ///
+    /// `StalePlan` if an operand or the result has a different sparsity pattern from the plan's.
     pub fn apply<'r, 'a, 'p>(
         &mut self,
         r: impl Into<CrsRef<'r, S, T, I>>,

@@ -33,7 +33,7 @@ pub(crate) fn ensure_planned<S, I, const N: usize>(
         ensure!(
             graph.stamp == planned,
             StalePlan,
-            "{operation}: {name} has another graph than the plan's; {remedy}"
+            "{operation}: {name} has a different sparsity pattern from the plan's; {remedy}"
         );
     }
     Ok(())

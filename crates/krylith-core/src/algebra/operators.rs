@@ -44,7 +44,7 @@ fn times_vector<S: Space, T: Scalar>(
     multiply(&mut y).map(|()| y)
 }
 
-/// The same with `X`, in its layout.
+/// The product with a dense matrix `X`, in the layout of `X`.
 fn times_matrix<S: Space, T: Scalar>(
     shape: (usize, usize),
     x: MatrixRef<'_, S, T>,

@@ -221,6 +221,10 @@ impl<S: Space, T: Scalar, I: Index> SpaddPlan<S, T, I> {
     }
 
     /// Overwrites the values of `C` with those of `α·A + β·B`, as [`spadd`] gives them. Natively it allocates nothing.
+    ///
+    /// # Errors
+    ///
+    /// `StalePlan` if an operand or the result has a different sparsity pattern from the plan's.
     pub fn apply<'a, 'b>(
         &self,
         alpha: T,

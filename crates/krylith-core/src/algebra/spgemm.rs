@@ -144,6 +144,10 @@ impl<S: Space, T: Scalar, I: Index> SpgemmPlan<S, T, I> {
 
     /// Overwrites the values of `C` with those of the product, as [`spgemm`] gives them. On the host it allocates only while
     /// a thread's workspace grows.
+    ///
+    /// # Errors
+    ///
+    /// `StalePlan` if an operand or the result has a different sparsity pattern from the plan's.
     pub fn apply<'a, 'b>(
         &mut self,
         a: impl Into<CrsRef<'a, S, T, I>>,

@@ -150,6 +150,11 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
     }
 
     /// `y = α·op(A)·x + β·y`, with the rules of [`spmv`].
+    ///
+    /// # Errors
+    ///
+    /// `StalePlan` if the matrix has another graph than the plan, or values that it has not seen.
+    /// `Shape` if the lengths do not match.
     pub fn apply(
         &self,
         alpha: T,
@@ -200,7 +205,7 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
         ensure!(
             self.fits(a),
             StalePlan,
-            "spmv: the plan was made for another graph; make a new plan"
+            "spmv: the plan was made for a different sparsity pattern; make a new plan"
         );
         Ok(())
     }

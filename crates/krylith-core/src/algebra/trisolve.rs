@@ -124,6 +124,11 @@ pub fn trisolve<S: Space, T: Scalar>(
 }
 
 /// [`trisolve`] for each column of `B`.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices. `Singular` if a stored diagonal element is zero or not finite.
 pub fn trisolve_columns<S: Space, T: Scalar>(
     op: Op,
     triangle: Triangle,
@@ -215,6 +220,11 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
     }
 
     /// Solves `op(T)·x = b`. It allocates nothing.
+    ///
+    /// # Errors
+    ///
+    /// `StalePlan` if the matrix has another graph than the plan, or values that it has not seen.
+    /// `Shape` if the lengths do not match.
     pub fn solve(
         &self,
         a: impl AsCrs<S, T>,
@@ -226,7 +236,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
         self.run(a.as_crs(), Some(MatrixRef::from_column(b)), MatrixMut::from_column(x))
     }
 
-    /// The same, where `x` holds `b` at first.
+    /// Solves in place: `x` holds `b` on entry.
     pub fn solve_in_place(
         &self,
         a: impl AsCrs<S, T>,
@@ -247,7 +257,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
         self.run(a.as_crs(), Some(b.view()), x.view_mut())
     }
 
-    /// The same, where `X` holds `B` at first.
+    /// Solves in place for several right-hand sides: `X` holds `B` on entry.
     pub fn solve_columns_in_place(
         &self,
         a: impl AsCrs<S, T>,
@@ -297,7 +307,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
         ensure!(
             a.graph_stamp == self.graph_stamp,
             StalePlan,
-            "trisolve: the plan was made for another graph; make a new plan"
+            "trisolve: the plan was made for a different sparsity pattern; make a new plan"
         );
         Ok(())
     }

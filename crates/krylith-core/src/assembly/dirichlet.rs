@@ -87,6 +87,11 @@ pub struct Dirichlet<S> {
 impl<S: Space> Dirichlet<S> {
     /// Fixes the unknowns in `fixed`, which may repeat; negative ones are left out. Each needs its diagonal entry in the
     /// graph, which is square. A graph on a device is copied to the host for this.
+    ///
+    /// # Errors
+    ///
+    /// `Structure` for an unknown that is out of range, and `Singular` for one whose diagonal entry
+    /// is not in the graph.
     pub fn new<I: Index, J: SourceIndex>(graph: &CrsGraph<S, I>, fixed: &[J]) -> Result<Self> {
         let (graph, (rows, cols)) = (graph.view(), graph.shape());
         ensure!(rows == cols, Shape, "a constraint needs a square graph, not {rows}×{cols}");
@@ -171,7 +176,7 @@ impl<S: Space> Dirichlet<S> {
         ensure!(
             a.graph().view().stamp == self.graph,
             StalePlan,
-            "dirichlet: the matrix has another graph than the constraint"
+            "dirichlet: the matrix has a different sparsity pattern from the constraint's"
         );
         ensure!(
             b.len() == rows,
@@ -182,7 +187,7 @@ impl<S: Space> Dirichlet<S> {
         ensure!(
             diagonal.is_finite() && diagonal != T::ZERO,
             Singular,
-            "dirichlet: a diagonal of {diagonal} fixes nothing"
+            "dirichlet: the diagonal entry for a fixed unknown cannot be {diagonal}"
         );
         blas1::aligned("dirichlet", values, b.view())?;
         parallel_for(

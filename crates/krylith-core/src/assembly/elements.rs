@@ -125,7 +125,7 @@ impl<S: Space, I: Index> ElementAssembly<S, I> {
         Self::from_flat(space, unknowns, N, elements.as_flattened())
     }
 
-    /// The same where `connectivity` lists `per_element` unknowns for one element after another.
+    /// Makes the plan from a flat array: `connectivity` lists `per_element` unknowns for one element after another.
     pub fn from_flat<J: SourceIndex>(
         space: &S,
         unknowns: usize,

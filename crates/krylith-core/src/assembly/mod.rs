@@ -64,6 +64,11 @@ fn sum_rows<S: Space, T: Scalar, I: Index>(
 impl<S: Space, T: Scalar, I: Index> CrsMatrix<S, T, I> {
     /// Assembles zero-based entries in any order, in parallel on the host. Values at one position
     /// are summed in the order given. To assemble one pattern many times, use an [`Assembly`].
+    ///
+    /// # Errors
+    ///
+    /// `Structure` for an index outside the shape, `Shape` if the three arrays differ in length,
+    /// and `IndexOverflow` if the shape or the nonzeros do not fit `I`.
     pub fn from_triplets<J: SourceIndex>(
         space: &S,
         shape: (usize, usize),
@@ -208,7 +213,7 @@ impl<S: Space, I: Index> Assembly<S, I> {
         ensure!(
             matrix.graph().view().stamp == self.graph.view().stamp,
             StalePlan,
-            "assemble: the matrix has another graph; make it with this assembly's `matrix` or `graph`"
+            "assemble: the matrix has a different sparsity pattern; make it with this assembly's `matrix` or `graph`"
         );
         let mut output = matrix.values_mut();
         backend.dispatch::<dyn CrsValues<T>, _>(NativeOnly("assemble"), |provider| {

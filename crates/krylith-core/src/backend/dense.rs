@@ -87,7 +87,7 @@ impl<'a, T: Element> Dense<'a, T> {
         self.extent.as_ptr()
     }
 
-    /// The same, or the refusal of a host provider that was given device memory.
+    /// The address of the first element, or a refusal if that is device memory.
     #[inline]
     pub fn host(self) -> Outcome<*const T> {
         self.extent.ensure_on_host().map(|()| self.as_ptr())

@@ -19,13 +19,13 @@ pub trait Provider: Send + Sync + 'static {
 /// Why a provider did not deliver.
 #[derive(Debug)]
 pub enum Refusal {
-    /// It has no routine for this kind of call, and has written nothing. The next provider is asked,
+    /// The provider has no routine for this kind of call, and has written nothing. The next provider is asked,
     /// whatever the policy.
     Absent(&'static str),
-    /// It has the routine, cannot take these operands, and has written nothing. The next provider is
+    /// The provider has the routine, cannot take these operands, and has written nothing. The next provider is
     /// asked, unless this one is required.
     Declined(&'static str),
-    /// It tried and failed. The error goes to the caller, and no other provider is asked.
+    /// The provider tried and failed. The error goes to the caller, and no other provider is asked.
     Failed(Error),
 }
 
@@ -157,7 +157,7 @@ impl Backend {
         Ok(self.answer(route.into(), call, true)?.expect("an error says that nobody took the call"))
     }
 
-    /// The same for an operation that core can also do by itself. It gives `None` if no provider takes the call.
+    /// [`Self::dispatch`] for an operation that core can also do by itself. It gives `None` if no provider takes the call.
     #[inline]
     pub(crate) fn try_dispatch<F: Provider + ?Sized, R>(
         &self,

@@ -58,6 +58,11 @@ fn dispatch<S: Space, T: Scalar, R>(
 }
 
 /// `xᴴy = Σ conj(xᵢ)·yᵢ`, the inner product.
+///
+/// # Errors
+///
+/// `Shape` if the lengths differ, and `Placement` if the vectors are on different devices or are
+/// distributed differently.
 pub fn dot<S: Space, T: Scalar>(x: &impl AsVector<S, T>, y: &impl AsVector<S, T>) -> Result<T> {
     let (x, y) = (x.view(), y.view());
     y.distribution.or(x.distribution).sum(|| {
@@ -139,6 +144,11 @@ pub fn scal<S: Space, T: Scalar>(alpha: T, x: &mut impl AsVectorMut<S, T>) -> Re
 }
 
 /// `y = α·x + y`.
+///
+/// # Errors
+///
+/// `Shape` if the lengths differ, and `Placement` if the vectors are on different devices or are
+/// distributed differently.
 pub fn axpy<S: Space, T: Scalar>(
     alpha: T,
     x: &impl AsVector<S, T>,
@@ -153,6 +163,11 @@ pub fn axpy<S: Space, T: Scalar>(
 }
 
 /// `y = α·x + β·y`.
+///
+/// # Errors
+///
+/// `Shape` if the lengths differ, and `Placement` if the vectors are on different devices or are
+/// distributed differently.
 pub fn axpby<S: Space, T: Scalar>(
     alpha: T,
     x: &impl AsVector<S, T>,

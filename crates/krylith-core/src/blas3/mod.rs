@@ -59,6 +59,11 @@ fn multiply<S: Space, T: Scalar>(
 }
 
 /// `C = α·op_a(A)·op_b(B) + β·C`.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn gemm<S: Space, T: Scalar>(
     alpha: T,
     op_a: Op,

@@ -191,6 +191,11 @@ fn triangular<S: Space, T: Scalar>(
 }
 
 /// `B = α·op(T)·B` or `B = α·B·op(T)`, where `T` is one triangle of `A`. The other triangle is not read.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn trmm<S: Space, T: Scalar>(
     alpha: T,
     side: Side,
@@ -205,6 +210,11 @@ pub fn trmm<S: Space, T: Scalar>(
 
 /// `B = α·op(T)⁻¹·B` or `B = α·B·op(T)⁻¹`, likewise. A [`Diagonal::Stored`] element that is zero or not finite is an error that names
 /// its row, and checking that waits for a GPU.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices. `Singular` if a stored diagonal element is zero or not finite.
 pub fn trsm<S: Space, T: Scalar>(
     alpha: T,
     side: Side,

@@ -56,6 +56,12 @@ impl<S: Space, I: Index> CrsGraph<S, I> {
     ///
     /// A host space keeps the allocations if `J` is as wide as `I`, so `u32` serves for `i32` and
     /// `usize` for `i64`.
+    ///
+    /// # Errors
+    ///
+    /// `Structure` unless the offsets rise from zero to the number of nonzeros, and the columns of
+    /// each row are in range, sorted and distinct. `IndexOverflow` if the shape or the nonzeros do
+    /// not fit `I`.
     pub fn from_parts<J: SourceIndex>(
         space: &S,
         shape: (usize, usize),

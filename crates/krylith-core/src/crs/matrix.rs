@@ -117,6 +117,12 @@ impl<S: Space, T: Scalar, I: Index> CrsMatrix<S, T, I> {
 
     /// Takes over the three arrays, as [`CrsGraph::from_parts`] does. For unsorted or one-based
     /// arrays there is [`CrsMatrix::from_unsorted`].
+    ///
+    /// # Errors
+    ///
+    /// `Structure` unless the offsets rise from zero to the number of nonzeros, and the columns of
+    /// each row are in range, sorted and distinct. `IndexOverflow` if the shape or the nonzeros do
+    /// not fit `I`.
     pub fn from_parts<J: SourceIndex>(
         space: &S,
         shape: (usize, usize),

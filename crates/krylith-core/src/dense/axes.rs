@@ -87,7 +87,7 @@ impl<const N: usize> Axes<N> {
         Ok((block, extent))
     }
 
-    /// The same for the elements whose index along `axis` is `index`.
+    /// The axes of the elements whose index along `axis` is `index`.
     pub(super) fn section<const M: usize>(
         self,
         axis: usize,

@@ -27,7 +27,7 @@ fn checked<S: Space, T: Element>(space: &S, start: *const T, len: usize) -> Resu
     ensure!(
         len <= isize::MAX as usize / size_of::<T>(),
         InvalidArgument,
-        "no array has {len} elements of {}",
+        "an array of {len} elements of {} would exceed the address space",
         T::NAME
     );
     Ok((start.cast_mut(), on_host))

@@ -53,7 +53,7 @@ pub struct TensorMut<'a, S, T, const N: usize> {
     note = "pass a vector, a matrix or a tensor by reference"
 )]
 pub trait IntoTensor<'a, S, T, const N: usize> {
-    /// The same elements.
+    /// Borrows the elements as a tensor.
     fn into_tensor(self) -> TensorRef<'a, S, T, N>;
 }
 
@@ -63,7 +63,7 @@ pub trait IntoTensor<'a, S, T, const N: usize> {
     note = "pass a vector, a matrix or a tensor as `&mut y`"
 )]
 pub trait IntoTensorMut<'a, S, T, const N: usize> {
-    /// The same elements.
+    /// Borrows the elements as a mutable tensor.
     fn into_tensor_mut(self) -> TensorMut<'a, S, T, N>;
 }
 
@@ -102,12 +102,12 @@ impl<S: Space, T: Element, const N: usize> Tensor<S, T, N> {
         self.elements.view()
     }
 
-    /// The same, mutably.
+    /// The elements as a mutable vector, in the order of memory.
     pub fn as_vector_mut(&mut self) -> VectorMut<'_, S, T> {
         self.elements.view_mut()
     }
 
-    /// The same, for good.
+    /// Turns the tensor into the vector of its elements, in the order of memory.
     pub fn into_vector(self) -> Vector<S, T> {
         self.elements
     }

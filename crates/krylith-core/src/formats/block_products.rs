@@ -152,7 +152,7 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
         self.multiply(alpha, op, MatrixRef::from_column(x), beta, MatrixMut::from_column(y))
     }
 
-    /// `Y = α·op(A)·X + β·Y`, likewise.
+    /// `Y = α·op(A)·X + β·Y`, with the rules of [`spmm`](crate::spmm).
     pub fn spmm(
         &self,
         alpha: T,

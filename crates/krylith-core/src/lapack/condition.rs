@@ -11,7 +11,7 @@ use crate::{AsMatrix, AsVector, Layout, Matrix, MatrixRef, Real, Result, Scalar,
 /// The element of a lower triangular matrix in a row and a column.
 type Lower<'a> = &'a dyn Fn(usize, usize) -> Complex64;
 
-/// The same for the conjugate transpose.
+/// The elements of the conjugate transpose.
 fn adjoint<'a>(matrix: Lower<'a>) -> impl Fn(usize, usize) -> Complex64 + 'a {
     |i, j| matrix(j, i).conj()
 }

@@ -102,7 +102,7 @@ fn square<S: Space, T: Scalar>(
     packed(Op::Plain, a, parts)
 }
 
-/// The same of a Hermitian matrix's lower triangle. Providers differ in whether they read the diagonal's imaginary parts.
+/// A scaled copy of a Hermitian matrix's lower triangle. Providers differ in whether they read the diagonal's imaginary parts.
 fn hermitian<S: Space, T: Scalar>(operation: &str, a: MatrixRef<'_, S, T>) -> Result<Matrix<S, T>> {
     let mut lower = square(operation, a, LOWER)?;
     if T::IS_COMPLEX {

@@ -64,6 +64,12 @@ pub struct Lu<S: Space, T: Scalar> {
 
 impl<S: Space, T: Scalar> Lu<S, T> {
     /// Factorises `a`. A pivot of zero is an error that names its row. If rounding has hidden such a pivot, each solve is an error.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `Singular` if a pivot is zero or not finite.
+    /// `Unsupported` if the space has no dense factorisations: the host needs the feature `faer`,
+    /// and a GPU its vendor's library.
     pub fn new(a: &impl AsMatrix<S, T>) -> Result<Self> {
         let mut factors = square("lu", a.view(), WHOLE)?;
         let (mut rows, mut inverse_rows) = (vec![0; factors.rows()], vec![0; factors.rows()]);
@@ -133,6 +139,12 @@ pub struct Cholesky<S: Space, T: Scalar> {
 
 impl<S: Space, T: Scalar> Cholesky<S, T> {
     /// Factorises the matrix whose lower triangle `a` has; for the upper one, pass its adjoint. A pivot that is not positive is an error that names its row.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `Singular` if it is not positive definite.
+    /// `Unsupported` if the space has no dense factorisations: the host needs the feature `faer`,
+    /// and a GPU its vendor's library.
     pub fn new(a: &impl AsMatrix<S, T>) -> Result<Self> {
         let mut l = hermitian("cholesky", a.view())?;
         let original_diagonal = diagonal(&l)?;
@@ -212,7 +224,7 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         self.solve_columns(&MatrixRef::from_column(b.view()), &mut as_column(x.view_mut())?)
     }
 
-    /// The same for each column of `B`.
+    /// Solves for each column of `B`.
     pub fn solve_columns(
         &self,
         b: &impl AsMatrix<S, T>,

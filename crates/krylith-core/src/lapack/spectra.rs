@@ -27,6 +27,12 @@ fn decompose<S: Space, T: Scalar>(
 }
 
 /// The singular values of `A`, falling.
+///
+/// # Errors
+///
+/// `InvalidArgument` for an element that is not finite, and `NotConverged` if the iteration fails.
+/// `Unsupported` if the space has no dense factorisations: the host needs the feature `faer`, and a
+/// GPU its vendor's library.
 pub fn singular_values<S: Space, T: Scalar>(a: &impl AsMatrix<S, T>) -> Result<Vector<S, T::Real>> {
     decompose(a.view(), None)
 }
@@ -73,6 +79,12 @@ impl<S: Space, T: Scalar> Svd<S, T> {
 }
 
 /// The eigenvalues, rising, of the Hermitian matrix whose lower triangle `a` has.
+///
+/// # Errors
+///
+/// `InvalidArgument` for an element that is not finite, and `NotConverged` if the iteration fails.
+/// `Unsupported` if the space has no dense factorisations: the host needs the feature `faer`, and a
+/// GPU its vendor's library.
 pub fn hermitian_eigenvalues<S: Space, T: Scalar>(
     a: &impl AsMatrix<S, T>,
 ) -> Result<Vector<S, T::Real>> {

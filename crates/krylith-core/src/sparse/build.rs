@@ -215,7 +215,7 @@ impl<S: Space, I: Index> Rows<S, I> {
         CrsGraph::adopt(&space, graph)
     }
 
-    /// The same with values.
+    /// Makes the matrix, with the values that `fill` writes.
     ///
     /// # Safety
     ///

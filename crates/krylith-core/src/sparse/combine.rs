@@ -130,6 +130,11 @@ pub fn stack<'a, S: Space, T: Scalar, I: Index>(
 }
 
 /// Matrices side by side.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn hstack<S: Space, T: Scalar, I: Index>(
     blocks: &[CrsRef<'_, S, T, I>],
 ) -> Result<CrsMatrix<S, T, I>> {
@@ -137,6 +142,11 @@ pub fn hstack<S: Space, T: Scalar, I: Index>(
 }
 
 /// Matrices one below the other.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn vstack<S: Space, T: Scalar, I: Index>(
     blocks: &[CrsRef<'_, S, T, I>],
 ) -> Result<CrsMatrix<S, T, I>> {
@@ -181,7 +191,7 @@ pub fn kron<'a, 'b, S: Space, T: Scalar, I: Index>(
     ensure!(
         shape.0.max(shape.1) < usize::MAX,
         IndexOverflow,
-        "kron: no index can count {m}×{n} blocks of {p}×{q}"
+        "kron: the product of a {m}×{n} and a {p}×{q} matrix is too large to index"
     );
     ensure_fits::<I>(shape, a.nnz().saturating_mul(b.nnz()))?;
     // SAFETY: the blocks of a row come from left to right, and so do the columns in each.

@@ -29,6 +29,11 @@ fn check<S: Space, T: Scalar, I: Index>(
 }
 
 /// `A = diag(factors)·A`.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn scale_rows<S: Space, T: Scalar, I: Index>(
     factors: &impl AsVector<S, T>,
     a: &mut CrsMatrix<S, T, I>,
@@ -40,6 +45,11 @@ pub fn scale_rows<S: Space, T: Scalar, I: Index>(
 }
 
 /// `A = A·diag(factors)`.
+///
+/// # Errors
+///
+/// `Shape` if the dimensions do not match, and `Placement` if the operands are on different
+/// devices.
 pub fn scale_columns<S: Space, T: Scalar, I: Index>(
     factors: &impl AsVector<S, T>,
     a: &mut CrsMatrix<S, T, I>,

@@ -234,6 +234,10 @@ pub fn select<'a, S: Space, T: Scalar, I: Index>(
 /// assert_eq!(sparse::permute(&a, Some(order.view()), Some(order.view()))?.get(0, 1), Some(7.0));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Structure` unless each order lists every index once, and `Shape` if its length is wrong.
 pub fn permute<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
     rows: Option<VectorRef<'_, S, I>>,

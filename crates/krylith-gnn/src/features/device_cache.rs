@@ -201,7 +201,7 @@ impl<S: Space, T: Element, F: FeatureStore<T>> DeviceCache<S, T, F> {
         &self.store
     }
 
-    /// The same, for good.
+    /// Drops the cache, and returns the store behind it.
     pub fn into_store(self) -> F {
         self.store
     }

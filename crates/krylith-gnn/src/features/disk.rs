@@ -139,7 +139,7 @@ impl<T: DiskElement> DiskStore<T> {
         Self::open_with(path, DiskAccess::default())
     }
 
-    /// The same, for another access.
+    /// Opens the file with the given kind of access.
     pub fn open_with(path: impl AsRef<Path>, access: DiskAccess) -> Result<Self> {
         let path = path.as_ref();
         Self::opened(path, access).map_err(|error| error.within(path.display()))

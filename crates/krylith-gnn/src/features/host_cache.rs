@@ -64,7 +64,7 @@ impl<T: Element, F: FeatureStore<T>> HostCache<T, F> {
         Self::with_partitions(store, capacity, policy, rayon::current_num_threads())
     }
 
-    /// The same with a given number of partitions, or fewer if there are not as many rows. Hits then do not depend on the machine.
+    /// A cache with a given number of partitions, or fewer if there are not as many rows. Hits then do not depend on the machine.
     pub fn with_partitions(
         store: F,
         capacity: usize,
@@ -102,7 +102,7 @@ impl<T: Element, F: FeatureStore<T>> HostCache<T, F> {
         &self.store
     }
 
-    /// The same, for good.
+    /// Drops the cache, and returns the store behind it.
     pub fn into_store(self) -> F {
         self.store
     }

@@ -48,7 +48,7 @@ pub trait FeatureStoreMut<T: Element>: FeatureStore<T> {
 pub struct CacheStatistics {
     /// The rows that it was asked for, repeats included.
     pub queries: u64,
-    /// Those that it did not have.
+    /// The requested rows that the cache did not have.
     pub misses: u64,
 }
 

@@ -67,7 +67,7 @@ impl<'a, S: Space, I: Index> Groups<'a, S, I> {
         Self::new(Source::Array(Kind::Index, index))
     }
 
-    /// The same for an index that is sorted along its last axis, which spares sorting it.
+    /// Groups by an index that is sorted along its last axis, which spares sorting it.
     pub fn by_sorted_index(index: &'a (impl Array<S, I> + Sync)) -> Self {
         Self::new(Source::Array(Kind::SortedIndex, index))
     }

@@ -31,7 +31,7 @@ pub(crate) struct Part {
     pub(crate) lanes: usize,
     /// Where its lanes are in the results.
     pub(crate) result: usize,
-    /// Those of row `r` are at `base + r * width` in the members.
+    /// The members of row `r` start at `base + r * width`.
     pub(crate) base: usize,
     pub(crate) width: usize,
 }

@@ -37,7 +37,7 @@ pub struct NeighbourGraph<S, I = i32> {
     pub(super) sources: Vector<S, I>,
     /// The number of the edge at each position, unless that is the position itself.
     order: Option<Vector<S, I>>,
-    /// These and the types are by position.
+    /// The edges' ids. Like the types, they are indexed by position.
     ids: Option<Vector<S, I>>,
     pub(super) types: Option<(GraphTypes, Vector<S, I>)>,
     node_attributes: Attributes,

@@ -43,12 +43,12 @@ impl<S: Space, I: Index> Neighbours<S, I> {
         self.shared_out(sources, false)
     }
 
-    /// The same, where `A·X` averages them.
+    /// The adjacency matrix `A` for which `A·X` is the mean of each node's sampled neighbours.
     pub fn mean_matrix<T: Scalar>(&self, sources: usize) -> Result<CrsMatrix<S, T, I>> {
         self.shared_out(sources, true)
     }
 
-    /// The same with a weight for each of these edges, in their order. An entry is the sum of its edges' weights.
+    /// The adjacency matrix with a weight for each of these edges, in their order. An entry is the sum of its edges' weights.
     pub fn weighted_matrix<T: Scalar>(
         &self,
         sources: usize,
@@ -154,7 +154,7 @@ fn source_at<I: Index>(k: usize, source: &mut I, positions: &[I], sources: &[I],
 }
 
 impl<S: Space, I: Index> Chosen<S, I> {
-    /// Those whose entry in `types` is `wanted`.
+    /// The edges whose entry in `types` is `wanted`.
     pub(super) fn of_type(&self, types: &Vector<S, I>, wanted: usize) -> Result<Self> {
         let space = types.space();
         let len = self.positions.len();

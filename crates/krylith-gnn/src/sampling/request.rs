@@ -8,7 +8,7 @@ use krylith_core::{AsVector, Index, Result, Space, Vector, VectorRef, ensure};
 pub enum Fanout {
     /// Every eligible edge once, in stored order.
     All,
-    /// This many. Without replacement, a node that has no more gives all.
+    /// A fixed number of neighbours. Without replacement, a node that has no more gives all.
     Count(usize),
 }
 

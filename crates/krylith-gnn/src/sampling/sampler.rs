@@ -244,7 +244,7 @@ impl<S: Space, I: Index> NeighbourGraph<S, I> {
         Sampler::new(self).sample(nodes.view(), Fanout::All, 0)
     }
 
-    /// The same for each edge type, as [`Sampler::sample_typed`] gives it.
+    /// All incoming edges, for each edge type, as [`Sampler::sample_typed`] gives it.
     pub fn in_edges_typed(&self, queries: &[Query<'_, S, I>]) -> Result<Vec<Neighbours<S, I>>> {
         Sampler::new(self).sample_typed(queries, &[Fanout::All], 0)
     }

@@ -14,9 +14,9 @@ use crate::numbers::{from_word, to_word};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ControlPoints {
-    /// This many, which must be more than the degree. Above degree 1 the spline does not reach the first and the last.
+    /// An open spline with this many control points, which must be more than the degree. Above degree 1 the spline does not reach the first and the last.
     Open(usize),
-    /// This many round a circle, so that 0 and 1 are the same place.
+    /// A periodic spline with this many control points round a circle, so that 0 and 1 are the same place.
     Closed(usize),
 }
 
@@ -62,7 +62,7 @@ impl<S: Space, R: Float, I: Index> Basis<S, R, I> {
         &self.values
     }
 
-    /// Their control points, which are numbered with the first dimension the fastest.
+    /// The control points of the basis functions, which are numbered with the first dimension the fastest.
     pub fn points(&self) -> &Matrix<S, I> {
         &self.points
     }

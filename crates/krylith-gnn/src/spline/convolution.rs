@@ -69,15 +69,15 @@ impl<S: Space, R: Float> Copy for SplineWeights<'_, S, R> {}
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct SplineGradients<S: Space, R: Float> {
-    /// That of the features.
+    /// The gradient with respect to the features.
     pub x: Matrix<S, R>,
-    /// That of the coordinates. At a knot it is the one from the right, and at the end of an open dimension the one from the left.
+    /// The gradient with respect to the coordinates. At a knot it is the one from the right, and at the end of an open dimension the one from the left.
     pub pseudo: Matrix<S, R>,
-    /// That of the control points' matrices.
+    /// The gradient with respect to the control points' matrices.
     pub weights: Tensor<S, R, 3>,
-    /// That of the root's matrix, if there is one.
+    /// The gradient with respect to the root's matrix, if there is one.
     pub root: Option<Matrix<S, R>>,
-    /// That of the bias, if there is one.
+    /// The gradient with respect to the bias, if there is one.
     pub bias: Option<Vector<S, R>>,
 }
 

@@ -17,11 +17,11 @@ use crate::tiles::{Tiling, tile_at};
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct WeightingGradients<S: Space, R: Float> {
-    /// That of the features.
+    /// The gradient with respect to the features.
     pub x: Matrix<S, R>,
-    /// That of the control points' matrices.
+    /// The gradient with respect to the control points' matrices.
     pub weights: Tensor<S, R, 3>,
-    /// That of the basis's values.
+    /// The gradient with respect to the basis functions' values.
     pub basis: Matrix<S, R>,
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Format(Vec<Descriptor>);
 
 struct Parser<'t> {
     rest: &'t str,
-    /// It holds until the next one.
+    /// The scale factor, which holds until the next one.
     scale: i32,
     /// The blanks since the last field.
     skipped: usize,

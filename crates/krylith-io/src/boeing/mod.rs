@@ -117,7 +117,7 @@ impl<'a> Lines<'a> {
         self.section("the values", format, count, |text, descriptor| descriptor.value(text, field))
     }
 
-    /// So many compressed columns and entries, in the formats of the offsets, the rows and the values.
+    /// Reads the given numbers of compressed columns and entries, in the formats of the offsets, the rows and the values.
     fn columns(
         &mut self,
         formats: [&Format; 3],

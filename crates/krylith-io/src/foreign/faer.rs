@@ -47,7 +47,7 @@ impl<S: Space, T: Scalar, I: Index, J: SourceIndex + faer::Index>
     }
 }
 
-/// Its rows must be sorted, with no room between them. Of a matrix that is stored by columns, borrow the `transpose`.
+/// The matrix's rows must be sorted, with no room between them. Of a matrix that is stored by columns, borrow the `transpose`.
 impl<'a, S: HostSpace, T: Scalar, I: Index, J: SourceIndex + faer::Index>
     FromForeign<'a, S, SparseRowMatRef<'a, J, T>> for CrsRef<'a, S, T, I>
 {

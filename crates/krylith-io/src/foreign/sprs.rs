@@ -23,7 +23,7 @@ impl<S: Space, T: Scalar, I: Index, J: SourceIndex + SpIndex> FromForeign<'_, S,
     }
 }
 
-/// It must be a whole matrix that is stored by rows.
+/// The view must be of a whole matrix in CSR.
 impl<'a, S: HostSpace, T: Scalar, I: Index, J: SourceIndex + SpIndex>
     FromForeign<'a, S, CsMatViewI<'a, T, J>> for CrsRef<'a, S, T, I>
 {

@@ -61,6 +61,11 @@ pub fn gallery_names() -> impl Iterator<Item = &'static str> {
 ///
 /// Random values lie in `[-1, 1]`, in both parts if complex. The 27-point families add 20 to the
 /// diagonal for each unknown of a point, so that they are well conditioned.
+///
+/// # Errors
+///
+/// `InvalidArgument` if the name is not in the gallery, and `IndexOverflow` if the matrix does not
+/// fit `I`.
 pub fn generate<S: Space, T: Scalar, I: Index>(
     space: &S,
     name: &str,

@@ -114,7 +114,7 @@ pub(crate) fn stream<T: Scalar, I: Index>(
     }
 }
 
-/// The same for all that follows the size line, which must have exactly as many.
+/// Parses all that follows the size line, which must have exactly the declared number of entries.
 pub(crate) fn read<T: Scalar, I: Index>(
     team: &(dyn ThreadTeam + 'static),
     header: &Header,

@@ -82,7 +82,7 @@ impl Members {
         array.in_row_major_order(indices, 1)
     }
 
-    /// It is in bytes, or in UTF-32.
+    /// The name of the sparse format, which is stored in bytes or in UTF-32.
     fn format(&self) -> Result<String> {
         let mut bytes = self.bytes("format")?;
         header::Header::read(&mut bytes)?;

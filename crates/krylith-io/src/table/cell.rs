@@ -11,7 +11,7 @@ pub(super) enum DecimalMark {
 }
 
 impl DecimalMark {
-    /// This mark, and the other, which may then separate thousands.
+    /// The decimal mark, and the other mark, which may then separate thousands.
     fn characters(self) -> [char; 2] {
         if self == Self::Point { ['.', ','] } else { [',', '.'] }
     }
@@ -126,12 +126,12 @@ pub(super) fn parse(cell: &str, mark: DecimalMark) -> Result<(f64, Option<f64>),
     }
 }
 
-/// Whether it is a number with either decimal mark.
+/// Whether the cell is a number with either decimal mark.
 pub(super) fn is_number(cell: &str) -> bool {
     parse(cell, DecimalMark::Point).is_ok() || parse(cell, DecimalMark::Comma).is_ok()
 }
 
-/// Whether it starts with one, in any language: `#N/A`, `#DIV/0!`, `#NAME?`, `#BEZUG!`.
+/// Whether the text starts with a spreadsheet's error, in any language: `#N/A`, `#DIV/0!`, `#NAME?`, `#BEZUG!`.
 pub(super) fn is_spreadsheet_error(text: &str) -> bool {
     let Some(rest) = text.strip_prefix('#') else { return false };
     let word = rest.split([',', ';', '\t', ' ', '\n', '|']).next().unwrap_or_default();

@@ -10,7 +10,7 @@ use crate::number::is_exact_integer;
 pub(super) struct Column {
     /// A cell that is no number is 0.
     pub(super) numbers: Vec<f64>,
-    /// It ends at the last complex cell.
+    /// The imaginary parts, up to the last complex cell.
     pub(super) imaginary_parts: Vec<f64>,
     /// The line of the first cell that is no number, and what is wrong with it.
     pub(super) fault: Option<(usize, String)>,

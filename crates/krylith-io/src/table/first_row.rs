@@ -26,7 +26,7 @@ pub(super) fn shape_from(
     (listed == entries && row <= shape.0 && col <= shape.1).then_some(shape)
 }
 
-/// Whether it numbers the columns from 0, as pandas does with `index=False`. If that or a dense matrix's shape is only likely, it is refused
+/// Whether the first row numbers the columns from 0, as pandas does with `index=False`. If that or a dense matrix's shape is only likely, it is refused
 /// unless the format is given.
 pub(super) fn numbers_the_columns(
     table: &Table,

@@ -70,7 +70,7 @@ fn format_error(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Format, message.into())
 }
 
-/// Whether it is text, and does not even try to be Matrix Market.
+/// Whether a file that starts with these bytes is text, and has no Matrix Market banner.
 pub(crate) fn recognises(start: &[u8]) -> bool {
     let text = String::from_utf8_lossy(start).to_ascii_lowercase();
     let is_text = !start.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());

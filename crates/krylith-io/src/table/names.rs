@@ -57,7 +57,7 @@ pub(super) fn normalised(name: &str) -> String {
     before_unit.chars().filter(|mark| mark.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// The same without fillers. `node1` and `node_a` leave a digit or a letter, which alone would mean nothing.
+/// A column's name without filler words. `node1` and `node_a` leave a digit or a letter, which alone would mean nothing.
 fn core_of(name: &str) -> String {
     let core = FILLERS.iter().fold(name.to_owned(), |name, filler| name.replace(filler, ""));
     if core == name && matches!(name, "1" | "2" | "a" | "b") { String::new() } else { core }
@@ -112,7 +112,7 @@ pub(super) fn in_comment(comment: &str, width: usize) -> Option<Vec<String>> {
         .then_some(names)
 }
 
-/// Whether its last word is `id`, as in `edge ID`, `sample_id` and `EdgeId`.
+/// Whether the name's last word is `id`, as in `edge ID`, `sample_id` and `EdgeId`.
 pub(super) fn is_identifier(name: &str) -> bool {
     let last_word = name.rsplit(|mark: char| !mark.is_alphanumeric()).next().unwrap_or_default();
     last_word.eq_ignore_ascii_case("id")

@@ -50,7 +50,7 @@ fn first_cells<'r>(rows: &'r [Record<'_>]) -> impl Iterator<Item = &'r str> {
     rows.iter().map(|row| row.cells().next().unwrap_or_default())
 }
 
-/// Whether it is a header whose first cell stands above an index, and not a row that lacks its first value.
+/// Whether the record is a header whose first cell stands above an index, and not a row that lacks its first value.
 fn has_index_corner(record: &Record<'_>, below: &[Record<'_>]) -> bool {
     let corner = record.cells().next().unwrap_or_default();
     let names = || record.cells().take(record.width()).skip(1).skip_while(|name| name.is_empty());
@@ -70,7 +70,7 @@ fn has_index_corner(record: &Record<'_>, below: &[Record<'_>]) -> bool {
     has_words || is_adjacency || has_counted_rows || count_from(0, names())
 }
 
-/// Whether it is a header, even if its names are numbers.
+/// Whether the record is a header, even if its names are numbers.
 fn is_numeric_header(record: &Record<'_>, below: &[Record<'_>]) -> bool {
     let Some(next) = below.first() else { return false };
     // R quotes names and no numbers.

@@ -24,7 +24,7 @@ pub(super) struct Record<'t> {
 }
 
 impl Record<'_> {
-    /// Its fields as they stand. Between blanks, they end at a comment.
+    /// The record's fields as they stand. Between blanks, they end at a comment.
     #[inline]
     pub(super) fn fields(&self) -> impl Iterator<Item = &[u8]> {
         let starts_comment =
@@ -33,7 +33,7 @@ impl Record<'_> {
         fields.take_while(move |field| !(self.is_spaced && starts_comment(field)))
     }
 
-    /// The same without quotes and blanks around them.
+    /// The fields without the quotes and blanks around them.
     pub(super) fn cells(&self) -> impl Iterator<Item = &str> {
         self.fields().map(cell::text_of)
     }
@@ -43,19 +43,19 @@ impl Record<'_> {
         self.cells().zip(1..).filter(|(cell, _)| !cell.is_empty()).last().map_or(0, |last| last.1)
     }
 
-    /// Whether it is a row in which a spreadsheet shows `####` for numbers that are too wide.
+    /// Whether the record is a row in which a spreadsheet shows `####` for numbers that are too wide.
     fn has_hidden_numbers(&self) -> bool {
         let is_hidden = |cell: &str| cell.len() > 2 && cell.bytes().all(|byte| byte == b'#');
         let mut cells = self.fields.iter().map(cell::text_of).filter(|cell| !cell.is_empty());
         cells.all(|cell| is_hidden(cell) || cell::is_number(cell))
     }
 
-    /// Whether its first cell, and its last, is in quotes.
+    /// Whether the first cell is in quotes, and whether the last is.
     pub(super) fn quoted_ends(&self) -> [bool; 2] {
         [self.text.trim_start().starts_with('"'), self.text.trim_end().ends_with('"')]
     }
 
-    /// Whether it is `""`, which is how pandas writes a missing value of a single column.
+    /// Whether the record is `""`, which is how pandas writes a missing value of a single column.
     pub(super) fn is_missing_value(&self) -> bool {
         self.text.trim_end() == "\"\""
     }

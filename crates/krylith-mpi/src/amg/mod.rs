@@ -30,7 +30,7 @@ pub struct DistributedAmg<S, T> {
     steps: usize,
     is_hermitian: bool,
     levels: Vec<Level<S, T>>,
-    /// It is empty on all ranks but one.
+    /// The coarse levels, which lie on one rank. On the others this is empty.
     rest: Amg<S, T>,
     /// The rows, the entries and the ranks of every level.
     sizes: Vec<[usize; 3]>,

@@ -135,7 +135,7 @@ impl Link {
         work().map_err(|error| self.shared(error))
     }
 
-    /// The same for one that talks only to neighbours.
+    /// Runs a call that talks only to neighbours.
     pub(crate) fn lone_call<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         self.call(false, work)
     }
@@ -184,7 +184,7 @@ impl Link {
         self.talk(|channels, _| channels.round_on_host(Purpose::Data, round, from, into, || Ok(())))
     }
 
-    /// The same for vectors on any space, which runs `meanwhile` as they travel.
+    /// Exchanges vectors on any space, and runs `meanwhile` as they travel.
     pub(crate) fn exchange_vectors<S: Space, T: Scalar>(
         &self,
         round: Round<'_>,

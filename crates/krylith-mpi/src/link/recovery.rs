@@ -23,7 +23,7 @@ fn departure(rank: usize) -> Error {
 
 /// Why this rank must not talk.
 struct Silence {
-    /// It ends with the call of this depth. So for 0 it never does.
+    /// The depth of the call with which this state ends. For 0 it never does.
     depth: u8,
     kind: ErrorKind,
     message: String,

@@ -16,7 +16,7 @@ use super::Traffic;
 use super::closing::{Flush, NOTICE, are_complete, poll};
 use super::wire::{Request, WORD, Wire, greatest_tag};
 
-/// So many elements, to or from a rank. The messages of a round lie one after another in its buffer.
+/// A number of elements, to or from a rank. The messages of a round lie one after another in its buffer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Message {
     pub(crate) peer: usize,

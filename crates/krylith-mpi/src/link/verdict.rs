@@ -9,7 +9,7 @@ use krylith_core::{Error, ErrorKind};
 pub(super) struct Place {
     /// The calls that it is in.
     pub(super) depth: u8,
-    /// That of the innermost one that ends in a reduction.
+    /// The depth of the innermost call that ends in a reduction.
     pub(super) reducing_depth: u8,
     /// The starts and ends of the other calls since the last failure.
     pub(super) lone_steps: u32,

@@ -69,7 +69,7 @@ pub(super) enum Smoother<T, I> {
 pub(super) struct Transfer<T, I> {
     pub(super) prolongator: Snapshot<DynSpace, T, I>,
     pub(super) restrictor: Snapshot<DynSpace, T, I>,
-    /// It is made by the first refresh, so that a single solve does not pay for it.
+    /// The first refresh makes this plan, so that a single solve does not pay for it.
     pub(super) galerkin: Option<GalerkinPlan<DynSpace, T, I>>,
 }
 
@@ -107,7 +107,7 @@ pub struct Level<S, T, I = i32> {
 }
 
 impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
-    /// Its matrix. After the first, that is `R·A·P` of the level before, but for a diagonal entry that rounding alone has left.
+    /// The level's matrix. On a coarse level it is the Galerkin product `R·A·P`, with any diagonal entry that is only rounding error replaced.
     pub fn matrix(&self) -> CrsRef<'_, S, T, I> {
         self.operators.a.matrix().view().retyped(&self.space)
     }

@@ -66,12 +66,23 @@ pub struct Amg<S, T, I = i32> {
 
 impl<S: Space, T: Scalar, I: Index> Amg<S, T, I> {
     /// Builds the hierarchy with the default options, which suit one unknown at each node.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `Singular` if a diagonal entry is absent or zero, or an
+    /// entry is not finite.
     pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         AmgOptions::new().build(a)
     }
 
     /// Takes new values on the same pattern. It keeps the aggregates, the prolongators and the restrictors, and computes the coarse matrices and the smoothers
     /// again. The first refresh plans those products, and later ones allocate nothing on the space.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` or `StalePlan` for a matrix with another shape or sparsity pattern. `Singular` if a
+    /// diagonal entry is absent or zero, or an entry is not finite. After an error in the values,
+    /// the preconditioner cannot be applied until a refresh succeeds.
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
         self.hierarchy.refresh(&mut self.levels, a.into().erased())
     }
@@ -91,7 +102,7 @@ impl<S: Space, T: Scalar, I: Index> Amg<S, T, I> {
         self.complexity(|a| a.nnz())
     }
 
-    /// The same for their rows.
+    /// The rows of all levels' matrices, over those of the finest.
     pub fn grid_complexity(&self) -> f64 {
         self.complexity(|a| a.rows())
     }

@@ -226,6 +226,11 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
     }
 
     /// Builds the hierarchy of a square matrix with no zero on its diagonal.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `InvalidArgument` for an option that is out of range.
+    /// `Singular` if a diagonal entry is absent or zero, or an entry is not finite.
     pub fn build<'m>(&self, a: impl Into<CrsRef<'m, S, T, I>>) -> Result<Amg<S, T, I>> {
         super::user_parts::build(self, a.into(), None)
     }

@@ -106,7 +106,7 @@ pub(super) fn between_nodes<S: Space, T: Scalar, I: Index>(
     }
 }
 
-/// Its sign is the diagonal entry's.
+/// Finds the scale that gives a row a unit diagonal. The scale has the diagonal entry's sign.
 #[kernel]
 fn unit_scale<T: Scalar>(_: usize, scale: &mut T::Real, weight: &T) {
     *scale = weight.abs().sqrt().copysign(weight.re());

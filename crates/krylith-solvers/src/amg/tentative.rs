@@ -45,7 +45,7 @@ impl<S: Space, T: Scalar> Modes<S, T> {
         })
     }
 
-    /// Those that the options give for so many rows.
+    /// The near-null-space vectors that the options give for a matrix with this many rows.
     pub fn given(space: &S, rows: usize, options: &Settings<'_, T>) -> Result<Self> {
         options.validate(rows)?;
         let null_vectors = options.null_space.iter().flat_map(|given| given.basis(Side::Right));

@@ -25,7 +25,7 @@ pub(super) struct Outcome<T> {
     pub(super) report: Report,
     pub(super) quality: Quality,
     pub(super) has_factors: bool,
-    /// If it was given up as too slow, the iterations that it seemed to need.
+    /// If the attempt was given up as too slow, the iterations that it seemed to need.
     pub(super) forecast: Option<f64>,
 }
 

@@ -13,11 +13,11 @@ pub(super) struct Candidate {
     pub(super) why: String,
     /// The most multiplications that its factors may take, if it has any.
     pub(super) budget: f64,
-    /// It is given up once it seems to need more iterations than this.
+    /// The candidate is given up once it seems to need more iterations than this.
     pub(super) patience: usize,
-    /// Its tolerance, if that is not the user's.
+    /// The candidate's tolerance, if that is not the user's.
     pub(super) rtol: Option<f64>,
-    /// Whether it may scale columns that are dependent, since its initial guess already has the least norm.
+    /// Whether the candidate may scale columns that are dependent, since its initial guess already has the least norm.
     pub(super) is_polishing: bool,
 }
 
@@ -87,7 +87,7 @@ impl Candidate {
         ensure!(
             m >= n || name != Jacobi,
             InvalidArgument,
-            "with jacobi, a {m}×{n} matrix would not get its solution of least norm"
+            "with jacobi, a {m}×{n} matrix would not get its minimum-norm solution"
         );
         Ok(())
     }

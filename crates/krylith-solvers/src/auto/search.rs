@@ -22,14 +22,14 @@ pub(super) struct Search<'c, 'a, T, I> {
     pub(super) builder: Builder<'c, T, I>,
     /// Of a square matrix.
     pub(super) survey: Option<Survey>,
-    /// It passes from one attempt's driver to the next.
+    /// The row scaling, which passes from one attempt's driver to the next.
     pub(super) equilibration: Option<Equilibration<DynSpace, T>>,
     /// The best iterate so far.
     x: VectorMut<'c, DynSpace, T>,
     quality: Quality,
-    /// Whether its error estimate vouches for part of it.
+    /// Whether the error estimate shows that the best iterate has correct digits.
     has_digits: bool,
-    /// Its counts are of all attempts together, and the rest is of the best iterate.
+    /// The counts are of all attempts together, and the rest describes the best iterate.
     pub(super) report: Report,
     /// Of the candidates that were given up, the one that seemed to need the fewest iterations.
     most_promising: Option<(f64, Candidate)>,

@@ -71,6 +71,12 @@ pub struct Direct<S, T, I = i32> {
 
 impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
     /// Orders and factorises. A pivot of zero is an error, and so are dependent columns in QR. Where rounding has hidden such a pivot, [`solve`](Self::solve) fails.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square, or for QR tall. `Singular` for a zero pivot, or in
+    /// Cholesky for one that is not positive. `InvalidArgument` for an entry that is not finite, or
+    /// a matrix that Cholesky needs to be Hermitian. `OutOfMemory` if the factors might not fit.
     pub fn new<'a>(
         factorisation: Factorisation,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -109,12 +115,22 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
     }
 
     /// Factorises new values on the same pattern, in the old order.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` or `StalePlan` for a matrix with another shape or sparsity pattern. Otherwise the
+    /// errors of [`new`](Self::new).
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
         self.body.refresh(a.into().erased())
     }
 
     /// Overwrites `x` with the solution for `a`, which is the matrix that was factorised or one near it. The answer is refined, and judged as a [`Solver`](crate::Solver)'s is.
     /// For a square matrix the report has an error estimate, and an `x` with no correct digit is a failure.
+    ///
+    /// # Errors
+    ///
+    /// `NotConverged` if refinement does not give a correct `x`; the error's `report` gives the
+    /// reason. `Shape` if the dimensions do not match, and `StalePlan` if there are no factors.
     pub fn solve(
         &self,
         a: &(impl Operator<S, T> + ?Sized),

@@ -118,13 +118,13 @@ impl<T: Scalar> Driver<'_, T> {
                         Choice::BuiltIn(Method::Minres | Method::Lsmr | Method::Chebyshev)
                     )),
             InvalidArgument,
-            "{name}{} needs a preconditioner that is one fixed linear map; use fgmres",
+            "{name}{} needs a fixed linear preconditioner; use fgmres",
             if is_left { " on the left" } else { "" }
         );
         ensure!(
             !reduces_once || name == Method::Cg && is_linear,
             InvalidArgument,
-            "a single reduction needs cg, and a preconditioner that is one fixed linear map"
+            "a single reduction needs cg, and a fixed linear preconditioner"
         );
         ensure!(
             self.null_space.is_none() || name != Method::Lsmr,

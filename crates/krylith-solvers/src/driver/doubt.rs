@@ -26,7 +26,7 @@ pub(super) enum Doubt {
 /// The iterate that later ones are compared with.
 pub(super) struct Checkpoint<T> {
     x: WorkVectors<T>,
-    /// Its relative residual, if this solve has saved one.
+    /// The saved iterate's relative residual, if this solve has saved one.
     residual: Option<f64>,
 }
 

@@ -67,9 +67,9 @@ pub(crate) struct Driver<'a, T> {
     pub(crate) factors: Option<&'a dyn Factors<T>>,
     /// The iterations that other methods have spent on the initial guess.
     pub(crate) earlier_iterations: usize,
-    /// That of the last matrix.
+    /// The row scaling of the last matrix.
     pub(crate) equilibration: Option<Equilibration<DynSpace, T>>,
-    /// That of the last solution.
+    /// The quality of the last solution.
     pub(crate) quality: Quality,
     /// The residual, and with a null space what is left of `b`.
     residuals: WorkVectors<T>,
@@ -87,7 +87,7 @@ struct System<'s, T> {
     null_space: Option<&'s dyn NullVectors<T>>,
     /// Absent if the matrix is not stored.
     rows: Option<&'s Equilibration<DynSpace, T>>,
-    /// The same, if the verdict needs the equilibrated residual.
+    /// The row scaling again, if the verdict needs the equilibrated residual.
     uneven_rows: Option<&'s Equilibration<DynSpace, T>>,
 }
 

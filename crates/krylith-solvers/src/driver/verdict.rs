@@ -19,7 +19,7 @@ use crate::monitor::{Monitor, Reference, Rules};
 pub(crate) const ONE_DIGIT: f64 = 0.1;
 /// A residual of at most so many `ε` of its terms is at the rounding floor.
 const FLOOR: f64 = 2.0;
-/// The same once nothing lowers it, which allows for long rows.
+/// The floor once no cycle lowers the residual, which allows for long rows.
 const LAST_FLOOR: f64 = 64.0;
 
 /// What is known of `x` between two cycles, all of it computed from scratch.

@@ -56,6 +56,11 @@ impl IncompleteCholeskyOptions {
     }
 
     /// Factorises a matrix that is Hermitian up to rounding, and stores both of its triangles.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `InvalidArgument` unless it is Hermitian and finite.
+    /// `Singular` for a pivot that no permitted shift makes positive.
     pub fn build<'a, S: Space, T: Scalar, I: Index>(
         &self,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -87,6 +92,11 @@ impl<T: Scalar, I: Index> Factors<T, I> {
 
 impl<S: Space, T: Scalar, I: Index> IncompleteCholesky<S, T, I> {
     /// Factorises a matrix in its own order.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `InvalidArgument` unless it is Hermitian and finite.
+    /// `Singular` for a pivot that no permitted shift makes positive.
     pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         IncompleteCholeskyOptions::default().build(a)
     }

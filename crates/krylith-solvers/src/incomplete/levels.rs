@@ -18,7 +18,7 @@ struct Run<I> {
     end: I,
 }
 
-/// If it `joins_chains`, a row that needs the one before is in its run.
+/// Cuts the rows into runs. With `joins_chains`, a row that needs the one before is in its run.
 fn runs<I: Index>(offsets: &[I], columns: &[I], joins_chains: bool) -> Result<Vec<Run<I>>> {
     let mut runs = Vec::<Run<I>>::new();
     let mut run_of = alloc::with_capacity::<I>(offsets.len())?;

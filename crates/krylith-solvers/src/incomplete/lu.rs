@@ -87,6 +87,11 @@ impl IluOptions {
     }
 
     /// Factorises a square matrix.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `InvalidArgument` for an entry that is not finite, or
+    /// an option that is out of range. `Singular` for a zero pivot that no permitted shift cures.
     pub fn build<'a, S: Space, T: Scalar, I: Index>(
         &self,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -130,6 +135,11 @@ impl<T: Scalar, I: Index> Factors<T, I> {
 
 impl<S: Space, T: Scalar, I: Index> Ilu<S, T, I> {
     /// ILU(0), which has the matrix's own pattern.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `InvalidArgument` for an entry that is not finite.
+    /// `Singular` for a zero pivot that no permitted shift cures.
     pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         IluOptions::level(0).build(a)
     }
@@ -144,7 +154,7 @@ impl<S: Space, T: Scalar, I: Index> Ilu<S, T, I> {
         listed(&self.factors.order().old_rows).map(|order| order.retyped(&self.space))
     }
 
-    /// The same for the columns.
+    /// The matrix's column that each column of the factors is, unless they are in the natural order.
     pub fn column_order(&self) -> Option<VectorRef<'_, S, I>> {
         listed(&self.factors.order().old_columns).map(|order| order.retyped(&self.space))
     }

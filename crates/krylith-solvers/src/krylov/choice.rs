@@ -21,7 +21,7 @@ pub(crate) enum Choice<'a, T> {
 /// What a solver keeps for its method between solves.
 pub(crate) struct Workspace<T> {
     pub(crate) vectors: WorkVectors<T>,
-    /// Those of the solution's length, where that is not the residual's.
+    /// Vectors of the solution's length, where that is not the residual's.
     pub(crate) like_x: WorkVectors<T>,
     device_scalars: Option<DeviceScalars<DynSpace, T>>,
     gmres: gmres::State<T>,
@@ -50,7 +50,7 @@ impl<T: Scalar> Choice<'_, T> {
         matches!(self, Self::BuiltIn(method) if method.is_restarted())
     }
 
-    /// Whether it is only for Hermitian matrices.
+    /// Whether the method is only for Hermitian matrices.
     pub(crate) fn needs_hermitian(self) -> bool {
         match self {
             Self::BuiltIn(method) => matches!(method, Method::Cg | Method::Minres),

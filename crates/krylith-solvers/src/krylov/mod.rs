@@ -52,7 +52,7 @@ impl Method {
         self.into()
     }
 
-    /// Whether it takes a [`restart`](crate::Solver::restart) length.
+    /// Whether the method takes a [`restart`](crate::Solver::restart) length.
     pub fn is_restarted(self) -> bool {
         matches!(self, Self::Gmres | Self::Fgmres)
     }

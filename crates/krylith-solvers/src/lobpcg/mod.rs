@@ -209,6 +209,12 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
     }
 
     /// Finds the eigenpairs. `model` is any vector that `a` takes: it gives the space and the distribution, and is not read.
+    ///
+    /// # Errors
+    ///
+    /// `NotConverged` if the eigenpairs are not found within the iteration limit. `InvalidArgument`
+    /// if a stored matrix is not Hermitian, or `B` is not positive definite. `Shape` if the
+    /// dimensions do not match.
     pub fn solve(
         &self,
         a: &(impl Operator<S, T> + ?Sized),
@@ -357,7 +363,7 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
                 ensure!(
                     basis.len() >= width,
                     NotConverged,
-                    "lobpcg: its vectors have become dependent"
+                    "lobpcg: the basis has become linearly dependent"
                 );
             }
             for (_, mut r) in unsettled.into_iter().filter(|_| !is_fresh) {

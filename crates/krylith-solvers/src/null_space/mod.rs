@@ -32,7 +32,7 @@ pub(crate) use self::projection::{NullVectors, Projected};
 #[doc(alias("MatNullSpace"))]
 pub struct NullSpace<S, T> {
     right: Vec<Vector<S, T>>,
-    /// That of the adjoint, if it is another.
+    /// The null space of the adjoint, if that differs.
     left: Option<Vec<Vector<S, T>>>,
 }
 
@@ -61,11 +61,15 @@ fn orthonormal<S: Space, T: Scalar>(vectors: &[impl AsVector<S, T>]) -> Result<V
 
 impl<S: Space, T: Scalar> NullSpace<S, T> {
     /// The span of independent vectors. It serves for the adjoint too, as it does when the matrix is Hermitian.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if a vector is zero, is not finite, or depends on those before it.
     pub fn new(vectors: &[impl AsVector<S, T>]) -> Result<Self> {
         Ok(Self { right: orthonormal(vectors)?, left: None })
     }
 
-    /// The same for the columns of a matrix.
+    /// The span of the independent columns of a matrix.
     pub fn from_columns(vectors: &impl AsMatrix<S, T>) -> Result<Self> {
         let vectors = vectors.view();
         let column = |j| -> Result<_> {

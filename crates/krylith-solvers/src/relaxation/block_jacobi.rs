@@ -207,6 +207,11 @@ impl<T: Scalar, I: Index> Body<T, I> {
 
 impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
     /// Takes `size` neighbouring rows at a time. The last block may be smaller.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `InvalidArgument` if `size` is zero, and `Singular` if
+    /// a block is singular or not finite.
     pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>, size: usize) -> Result<Self> {
         let a = a.into();
         Ok(Self::on(a.space(), Body::of_runs(a.erased(), size)?))

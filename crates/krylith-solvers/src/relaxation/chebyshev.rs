@@ -52,13 +52,18 @@ pub struct ChebyshevOptions {
 
 impl<S: Space, T: Scalar, I: Index> Chebyshev<S, T, I> {
     /// One of degree 4. [`ChebyshevOptions`] has the options.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `Singular` if a diagonal entry is absent or zero, or an
+    /// entry is not finite.
     pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         ChebyshevOptions::degree(4).build(a)
     }
 }
 
 impl ChebyshevOptions {
-    /// So many steps, which take one product fewer.
+    /// A polynomial of `degree` steps, which take one product fewer than that.
     pub fn degree(degree: usize) -> Self {
         Self { degree, ratio: 30.0, spectrum: None }
     }
@@ -74,6 +79,11 @@ impl ChebyshevOptions {
     }
 
     /// Copies the values of a square matrix that has no zero on its diagonal.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `InvalidArgument` for an option that is out of range.
+    /// `Singular` if a diagonal entry is absent or zero, or an entry is not finite.
     pub fn build<'a, S: Space, T: Scalar, I: Index>(
         &self,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -135,6 +145,12 @@ impl<T: Scalar, I: Index> Body<T, I> {
 
 impl<S: Space, T: Scalar, I: Index> Chebyshev<S, T, I> {
     /// Takes new values on the same pattern, and estimates again.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` or `StalePlan` for a matrix with another shape or sparsity pattern. `Singular` if a
+    /// diagonal entry is absent or zero, or an entry is not finite. After an error in the values,
+    /// the preconditioner cannot be applied until a refresh succeeds.
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
         self.body.refresh(a.into().erased())
     }

@@ -23,7 +23,7 @@ const NAME: &str = "gauss-seidel";
 pub enum Sweep {
     /// From the first colour, or row, to the last.
     Forward,
-    /// The other way.
+    /// From the last colour, or row, to the first.
     Backward,
     /// One and then the other. The preconditioner is then Hermitian if the matrix is, as CG needs.
     Symmetric,
@@ -126,6 +126,11 @@ impl GaussSeidelOptions {
     }
 
     /// Copies the values of a square matrix whose diagonal entries, or blocks, can be inverted.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `InvalidArgument` for an option that is out of range.
+    /// `Singular` if a diagonal entry is absent or zero, or an entry is not finite.
     pub fn build<'a, S: Space, T: Scalar, I: Index>(
         &self,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -236,11 +241,22 @@ impl<T: Scalar, I: Index> Body<T, I> {
 
 impl<S: Space, T: Scalar, I: Index> GaussSeidel<S, T, I> {
     /// One symmetric, multicolour sweep.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square. `Singular` if a diagonal entry is absent or zero, or an
+    /// entry is not finite.
     pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         GaussSeidelOptions::multicolour().build(a)
     }
 
     /// Takes new values on the same pattern, and keeps the colours.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` or `StalePlan` for a matrix with another shape or sparsity pattern. `Singular` if a
+    /// diagonal entry is absent or zero, or an entry is not finite. After an error in the values,
+    /// the preconditioner cannot be applied until a refresh succeeds.
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
         self.body.refresh(a.into().erased())
     }

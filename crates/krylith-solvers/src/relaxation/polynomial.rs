@@ -89,7 +89,7 @@ pub struct Polynomial<S, T> {
     pub weights: Vector<S, T>,
     /// The upper end of the eigenvalues of `D⁻¹·A` that it damps.
     pub greatest: f64,
-    /// That over the lower end.
+    /// The greatest eigenvalue over the lower end of the interval that is damped.
     pub ratio: f64,
 }
 
@@ -116,7 +116,7 @@ fn rules_out(rows: &[[f64; 2]], beta: f64, start_norm: f64, limit: f64) -> bool 
 }
 
 impl<S: Space, T: Scalar> Polynomial<S, T> {
-    /// It is of no use before it is refreshed.
+    /// A polynomial with no values yet. It must be refreshed before it is used.
     pub fn new(space: &S, len: usize, ratio: f64) -> Result<Self> {
         Ok(Self { weights: Vector::zeros(space, len)?, greatest: 1.0, ratio })
     }

@@ -118,7 +118,7 @@ pub(super) struct Schedule<S, I> {
     pub(super) groups: CrsGraph<S, I>,
     /// A row for each colour, whose columns are its groups.
     by_colour: CrsGraph<S, I>,
-    /// That graph's offsets, on the host.
+    /// The offsets of `by_colour`, on the host.
     starts: Vec<I>,
 }
 

@@ -39,7 +39,7 @@ fn take_entries<T: Scalar, I: Index>(
 /// The unknowns of each field, rising.
 pub(super) struct Fields<S, I> {
     members: CrsGraph<S, I>,
-    /// Its offsets, on the host.
+    /// The offsets of the fields' members, on the host.
     starts: Vec<I>,
 }
 

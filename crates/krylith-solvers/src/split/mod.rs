@@ -98,6 +98,12 @@ impl<'a, S: Space, T: Scalar, I: Index> FieldSplitOptions<'a, S, T, I> {
     }
 
     /// Calls `build` with the number and the matrix of each field. To return several types, box them as [`PreconditionerSpec`](crate::PreconditionerSpec) does.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the matrix is square and the partition is of its unknowns. `InvalidArgument`
+    /// if a Schur complement does not have two fields. An error from building a field's
+    /// preconditioner is passed on.
     pub fn build<'m, P: Preconditioner<S, T, I> + 'static>(
         &self,
         a: impl Into<CrsRef<'m, S, T, I>>,

@@ -191,7 +191,7 @@ pub(crate) fn assemblies_take_new_values(ranks: &Ranks, space: &AnySpace) -> Res
         assert_refused(
             assembly.assemble(&piece(&first)?, &mut moved),
             ErrorKind::StalePlan,
-            &["another pattern"],
+            &["a different sparsity pattern"],
         );
         let short = Vector::zeros(space, 100 - usize::from(ranks.rank() == 0))?;
         assert_refused(assembly.assemble(&short, &mut a), ErrorKind::Shape, &["99 values"]);

@@ -34,7 +34,7 @@ pub fn reserve<T>(array: &mut Vec<T>, additional: usize) -> Result<()> {
     ensure_headroom(bytes)
 }
 
-/// The same for one that will grow no further.
+/// [`reserve`] for an array that will grow no further.
 pub fn reserve_exact<T>(array: &mut Vec<T>, additional: usize) -> Result<()> {
     let bytes = array.len().saturating_add(additional).saturating_mul(size_of::<T>());
     array.try_reserve_exact(additional).map_err(|_| out_of_memory(bytes))?;
@@ -49,7 +49,7 @@ pub fn try_collected<T>(items: impl IntoIterator<Item = Result<T>>) -> Result<Ve
     Ok(all)
 }
 
-/// The same for one that cannot fail.
+/// Collects items that cannot fail. Only the allocation can.
 pub fn collected<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
     try_collected(items.into_iter().map(Ok))
 }

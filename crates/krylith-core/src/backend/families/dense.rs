@@ -30,7 +30,7 @@ pub struct RankUpdate<'a, T> {
     pub alpha: T,
     pub x: Span<'a, T>,
     pub y: Span<'a, T>,
-    /// It is false for real types.
+    /// Whether the update is Hermitian. It is false for real types.
     pub conjugates: bool,
     /// The triangle that is written, if not both. With rank one, `y` is then `x`.
     pub triangle: Option<Triangle>,

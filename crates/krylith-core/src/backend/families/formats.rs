@@ -75,7 +75,7 @@ pub trait Conversions<T: Scalar, I: Index>: Provider {
 /// How far a provider takes triplets.
 #[derive(Debug)]
 pub enum FromTriplets<T, I> {
-    /// Their positions, sorted by row and then by column. Equal ones keep their order.
+    /// The triplets' positions, sorted by row and then by column. Equal ones keep their order.
     Order(Buffer<I>),
     /// The matrix.
     Matrix(Made<I, T>),

@@ -218,7 +218,7 @@ pub fn dot<S: Space, T: Scalar>(
     Terms::of("dot", CONJUGATED_PRODUCT, x).with(y)?.plain_sums()
 }
 
-/// The same with neither conjugated.
+/// `xᵀy` for each column, with neither operand conjugated.
 pub fn dot_unconjugated<S: Space, T: Scalar>(
     x: &impl AsMatrix<S, T>,
     y: &impl AsMatrix<S, T>,

@@ -12,9 +12,9 @@ use crate::{AsVectorMut, Element, Error, Result, Space, ensure};
 /// Whether a scan's result for an item takes in that item's own value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Prefix {
-    /// It does.
+    /// Each result includes the item's own value.
     Inclusive,
-    /// It does not, so the first result is the identity.
+    /// Each result combines only the earlier items, so the first is the identity.
     Exclusive,
 }
 
@@ -82,6 +82,11 @@ impl<const N: usize> Frame<'_, N> {
 /// assert!(error.starts_with("kernel `average` stopped at [0, 0]: index -1 is out of range for length 3"));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if a container does not cover the range, `Placement` if an argument is on another
+/// device, and `Fault` if an item faults, as by an index out of range.
 pub fn parallel_for<S: Space, B: Body<N, Output = ()>, const N: usize>(
     space: &S,
     range: impl Domain<N>,
@@ -113,6 +118,11 @@ pub fn parallel_for<S: Space, B: Body<N, Output = ()>, const N: usize>(
 /// assert_eq!(parallel_reduce(&space, x.len(), (Sum, Max, Any), survey(&x))?, (-1.0, 4.0, false));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if a container does not cover the range, `Placement` if an argument is on another
+/// device, and `Fault` if an item faults, as by an index out of range.
 pub fn parallel_reduce<
     S: Space,
     D: Domain<N>,
@@ -169,6 +179,11 @@ fn combine_partials<V, R: Reducer<V>>(reducer: R, partials: &[R::Total]) -> Chec
 /// assert_eq!((kept, places.as_slice()), (2, &[0, 1, 1][..]));
 /// # Ok::<(), krylith::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// `Shape` if a container does not cover the range, `Placement` if an argument is on another
+/// device, and `Fault` if an item faults, as by an index out of range.
 pub fn parallel_scan<S, T, R, B, const N: usize>(
     space: &S,
     range: impl Domain<N>,
