@@ -59,11 +59,7 @@ mod self_check;
 mod serde;
 mod verification;
 
-pub use algebra::{
-    GalerkinPlan, JacobiProductPlan, PlannedOperator, SpaddPlan, SpgemmPlan, SpmvPlan,
-    TrisolvePlan, galerkin, jacobi_product, sddmm, spadd, spgemm, spmm, spmv, trisolve,
-    trisolve_columns,
-};
+pub use algebra::*;
 pub use assembly::{Assembly, Dirichlet, ElementAssembly, VectorAssembly};
 pub use backend::VendorStatus;
 pub use communicator::{Communicator, Reduction};
@@ -91,5 +87,4 @@ pub use profile::{Profile, ProfileEntry};
 pub use report::{Attempt, Reason, Report};
 pub use scalar::{Real, Scalar};
 pub use space::{HostSpace, Space};
-
 pub use vendor::{Policy, Vendor, Vendors};

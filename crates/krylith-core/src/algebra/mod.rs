@@ -8,14 +8,12 @@ mod spmm;
 mod spmv;
 mod trisolve;
 
-pub use self::galerkin::{GalerkinPlan, JacobiProductPlan, galerkin, jacobi_product};
-pub use self::spadd::{SpaddPlan, spadd};
-pub(crate) use self::spgemm::plan_product;
-pub use self::spgemm::{SpgemmPlan, spgemm};
-pub(crate) use self::spmm::check_dense_product;
-pub use self::spmm::{sddmm, spmm};
-pub use self::spmv::{PlannedOperator, SpmvPlan, spmv};
-pub use self::trisolve::{TrisolvePlan, trisolve, trisolve_columns};
+pub use self::galerkin::*;
+pub use self::spadd::*;
+pub use self::spgemm::*;
+pub use self::spmm::*;
+pub use self::spmv::*;
+pub use self::trisolve::*;
 use crate::crs::Stamp;
 use crate::{GraphRef, Result, ensure};
 

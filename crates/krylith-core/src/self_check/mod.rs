@@ -56,7 +56,6 @@ fn check<T: Scalar>(space: &DynSpace, group: Group) -> Result<()> {
         Group::Spmv => sparse::spmv::<T>(space),
         Group::Spmm => sparse::spmm::<T>(space),
         Group::Sddmm => sparse::sddmm::<T>(space),
-
         Group::Spgemm => sparse::spgemm::<T>(space),
         Group::Spadd => sparse::spadd::<T>(space),
         Group::Transpose => sparse::transpose::<T>(space),

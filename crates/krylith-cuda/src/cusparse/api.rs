@@ -1,4 +1,4 @@
-//! What `cusparse.h` declares.
+//! What `cusparse.h` declares, apart from the routines that rocSPARSE declares alike.
 
 use std::ffi::{c_char, c_int, c_void};
 
@@ -18,44 +18,17 @@ function_table! {
     pub(super) struct Api;
     plain {
         cusparseGetErrorString: unsafe extern "C" fn(c_int) -> *const c_char,
-        cusparseDestroySpMat: Destroy,
-        cusparseDestroyDnVec: Destroy,
-        cusparseDestroyDnMat: Destroy,
-        cusparseDestroyMatDescr: Destroy,
         cusparseSpSV_destroyDescr: Destroy,
         cusparseSpSM_destroyDescr: Destroy,
         cusparseSpGEMM_destroyDescr: Destroy,
     }
     checked {
-        cusparseCreate(handle: *mut Any);
-        cusparseDestroy(handle: Any);
-        cusparseSetStream(handle: Any, stream: Any);
-        cusparseSetPointerMode(handle: Any, mode: Code);
-
-        cusparseCreateCsr(
-            matrix: *mut Any, rows: i64, cols: i64, entries: i64, offsets: Any, columns: Any, values: Any,
-            offset_type: Code, column_type: Code, base: Code, scalar: Code,
-        );
-        cusparseSpMatSetValues(matrix: Any, values: Any);
-        cusparseCsrSetPointers(matrix: Any, offsets: Any, columns: Any, values: Any);
-        cusparseSpMatSetAttribute(matrix: Any, attribute: Code, value: Any, bytes: usize);
-        cusparseSpMatGetSize(matrix: Any, rows: *mut i64, cols: *mut i64, entries: *mut i64);
-        cusparseCreateDnVec(vector: *mut Any, len: i64, values: Any, scalar: Code);
-        cusparseDnVecSetValues(vector: Any, values: Any);
-        cusparseCreateDnMat(matrix: *mut Any, rows: i64, cols: i64, stride: i64, values: Any, scalar: Code, order: Code);
-        cusparseDnMatSetValues(matrix: Any, values: Any);
-        cusparseCreateMatDescr(description: *mut Any);
-
         cusparseSpMV_bufferSize(handle: Any, op: Code, alpha: In, a: Any, x: Any, beta: In, y: Any, scalar: Code, algorithm: Code, bytes: *mut usize);
         cusparseSpMV(handle: Any, op: Code, alpha: In, a: Any, x: Any, beta: In, y: Any, scalar: Code, algorithm: Code, buffer: Any);
 
         cusparseSpMM_bufferSize(handle: Any, op: Code, op_x: Code, alpha: In, a: Any, x: Any, beta: In, y: Any, scalar: Code, algorithm: Code, bytes: *mut usize);
         cusparseSpMM_preprocess(handle: Any, op: Code, op_x: Code, alpha: In, a: Any, x: Any, beta: In, y: Any, scalar: Code, algorithm: Code, buffer: Any);
         cusparseSpMM(handle: Any, op: Code, op_x: Code, alpha: In, a: Any, x: Any, beta: In, y: Any, scalar: Code, algorithm: Code, buffer: Any);
-
-        cusparseSDDMM_bufferSize(handle: Any, op_x: Code, op_y: Code, alpha: In, x: Any, y: Any, beta: In, a: Any, scalar: Code, algorithm: Code, bytes: *mut usize);
-        cusparseSDDMM_preprocess(handle: Any, op_x: Code, op_y: Code, alpha: In, x: Any, y: Any, beta: In, a: Any, scalar: Code, algorithm: Code, buffer: Any);
-        cusparseSDDMM(handle: Any, op_x: Code, op_y: Code, alpha: In, x: Any, y: Any, beta: In, a: Any, scalar: Code, algorithm: Code, buffer: Any);
 
         cusparseSpSV_createDescr(solve: *mut Any);
         cusparseSpSV_bufferSize(handle: Any, op: Code, alpha: In, a: Any, x: Any, y: Any, scalar: Code, algorithm: Code, solve: Any, bytes: *mut usize);
@@ -100,16 +73,20 @@ function_table! {
 }
 
 impl Api {
-    pub(super) fn check(&self, call: &str, status: c_int) -> Result<()> {
-        if status == 0 { Ok(()) } else { Err(self.error(call, status)) }
+    fn error(&self, call: &str, status: c_int) -> Error {
+        self.explainer()(call, status)
     }
 
-    fn error(&self, call: &str, status: c_int) -> Error {
-        let is_short = matches!(status, ALLOC_FAILED | INSUFFICIENT_RESOURCES);
-        let kind = if is_short { ErrorKind::OutOfMemory } else { ErrorKind::Vendor };
-        // SAFETY: it returns a static string.
-        let text = unsafe { text_at((self.cusparseGetErrorString)(status)) };
-        Error::new(kind, format!("{call} failed: {text} (cuSPARSE status {status})"))
+    /// What makes an error of a call's name and its status.
+    pub(super) fn explainer(&self) -> impl Fn(&str, c_int) -> Error + use<> {
+        let error_string = self.cusparseGetErrorString;
+        move |call, status| {
+            let is_short = matches!(status, ALLOC_FAILED | INSUFFICIENT_RESOURCES);
+            let kind = if is_short { ErrorKind::OutOfMemory } else { ErrorKind::Vendor };
+            // SAFETY: it returns a static string.
+            let text = unsafe { text_at(error_string(status)) };
+            Error::new(kind, format!("{call} failed: {text} (cuSPARSE status {status})"))
+        }
     }
 }
 

@@ -5,9 +5,7 @@ use std::ffi::{c_int, c_void};
 use krylith_core::{Error, ErrorKind, Result};
 use krylith_discovery::output;
 use krylith_gpu::Handle;
-use krylith_gpu::vendor::{
-    BlockRoutines, CsrArrays, DIRECTION_ROW, Descriptor, FormatLibrary, TripletRoutines, Workspace,
-};
+use krylith_gpu::vendor::{CommonApi, CsrArrays, DIRECTION_ROW, FormatLibrary, Workspace};
 
 use super::{Any, Cusparse, DEFAULT_ALGORITHM, PLAIN, REMOVED};
 
@@ -16,26 +14,8 @@ use super::{Any, Cusparse, DEFAULT_ALGORITHM, PLAIN, REMOVED};
 unsafe impl FormatLibrary for Cusparse {
     const SORTS_NONZEROS: bool = false;
 
-    const PLAIN: c_int = PLAIN;
-
-    fn check(&self, call: &str, status: c_int) -> Result<()> {
-        self.api.check(call, status)
-    }
-
-    fn description(&self) -> Result<Descriptor> {
-        unsafe {
-            Descriptor::new(self.api.cusparseDestroyMatDescr, |new| {
-                self.api.cusparseCreateMatDescr(new)
-            })
-        }
-    }
-
-    fn blocks(&self) -> Option<&BlockRoutines> {
-        self.blocks.as_ref()
-    }
-
-    fn triplets(&self) -> &TripletRoutines {
-        &self.triplets
+    fn common(&self) -> &CommonApi {
+        &self.common
     }
 
     unsafe fn to_dense(
@@ -65,7 +45,7 @@ unsafe impl FormatLibrary for Cusparse {
             let bytes =
                 output(|bytes| api.cusparseDenseToSparse_bufferSize(h, from, to, alg, bytes))?;
             api.cusparseDenseToSparse_analysis(h, from, to, alg, workspace.buffer(bytes)?)?;
-            output(|entries| api.cusparseSpMatGetSize(to, &mut 0, &mut 0, entries))
+            self.common.nnz(to)
         }
     }
 
@@ -98,7 +78,7 @@ unsafe impl FormatLibrary for Cusparse {
                 [a.scalar];
         let [m, n, nnz] = a.narrow_sizes();
         let [offsets, columns, values] = a.addresses;
-        let kind = self.description()?;
+        let kind = self.common.description()?;
         let status = unsafe {
             bsrmv(
                 h,
@@ -118,6 +98,6 @@ unsafe impl FormatLibrary for Cusparse {
                 y,
             )
         };
-        self.api.check("cusparse<t>bsrmv", status)
+        self.common.check("cusparse<t>bsrmv", status)
     }
 }

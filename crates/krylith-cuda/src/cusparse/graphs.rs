@@ -6,9 +6,7 @@ use std::ptr::null_mut;
 use krylith_core::{Error, ErrorKind, Result};
 use krylith_discovery::output;
 use krylith_gpu::Handle;
-use krylith_gpu::vendor::{
-    CsrArrays, Descriptor, FormatLibrary, GraphLibrary, ProductCall, SumCall, Workspace,
-};
+use krylith_gpu::vendor::{CsrArrays, Descriptor, GraphLibrary, ProductCall, SumCall, Workspace};
 
 use super::api::{Geam, Reuse};
 use super::{Any, Cusparse, DEFAULT_ALGORITHM, INDEX_BASE_ZERO, PLAIN, REMOVED};
@@ -46,8 +44,8 @@ impl Cusparse {
         last: Last,
     ) -> Result<()> {
         let SumCall { handle: Handle(h), coefficients: [alpha, beta], terms } = call;
-        let ([[m, n, in_a], [.., in_b]], [a, b]) =
-            (terms.map(CsrArrays::narrow_sizes), terms.map(|term| term.addresses));
+        let [[m, n, in_a], [.., in_b]] = terms.map(CsrArrays::narrow_sizes);
+        let [a, b] = terms.map(|term| term.addresses);
         // SAFETY: the caller's promise.
         let status = unsafe {
             routine(
@@ -55,18 +53,13 @@ impl Cusparse {
                 kind, c[2], c[0], c[1], last,
             )
         };
-        self.api.check("cusparse<t>csrgeam2", status)
+        self.common.check("cusparse<t>csrgeam2", status)
     }
 }
 
 // SAFETY: each method makes the calls that it describes.
 #[allow(clippy::undocumented_unsafe_blocks, reason = "all rest on the trait's terms")]
 unsafe impl GraphLibrary for Cusparse {
-    unsafe fn set_arrays(&self, matrix: Any, arrays: CsrArrays) -> Result<()> {
-        let [offsets, columns, values] = arrays.addresses;
-        unsafe { self.api.cusparseCsrSetPointers(matrix, offsets, columns, values) }
-    }
-
     unsafe fn count_product(&self, call: ProductCall, workspace: &mut Workspace) -> Result<i64> {
         let ProductCall {
             handle: Handle(h),
@@ -84,13 +77,13 @@ unsafe impl GraphLibrary for Cusparse {
                 let Reuse { estimate, count, .. } = self.reuse()?;
                 let alg = SPGEMM_DETERMINISTIC;
                 with_buffer(workspace, |bytes, buffer| {
-                    api.check(
+                    self.common.check(
                         "cusparseSpGEMMreuse_workEstimation",
                         estimate(h, PLAIN, PLAIN, a, b, c, alg, state, bytes, buffer),
                     )
                 })?;
                 let count = |[first, second, third]: &mut [usize; 3], [x, y, z]: [Any; 3]| {
-                    api.check(
+                    self.common.check(
                         "cusparseSpGEMMreuse_nnz",
                         count(h, PLAIN, PLAIN, a, b, c, alg, state, first, x, second, y, third, z),
                     )
@@ -118,7 +111,7 @@ unsafe impl GraphLibrary for Cusparse {
                     )
                 })?;
             }
-            output(|entries| api.cusparseSpMatGetSize(c, &mut 0, &mut 0, entries))
+            self.common.nnz(c)
         }
     }
 
@@ -154,7 +147,7 @@ unsafe impl GraphLibrary for Cusparse {
             let status = unsafe {
                 copy(h, PLAIN, PLAIN, a, b, c, SPGEMM_DETERMINISTIC, state, bytes, buffer)
             };
-            api.check("cusparseSpGEMMreuse_copy", status)
+            self.common.check("cusparseSpGEMMreuse_copy", status)
         })?;
         // The values need this buffer and the one before.
         workspace.keep_buffers(2);
@@ -174,7 +167,7 @@ unsafe impl GraphLibrary for Cusparse {
         let status = unsafe {
             compute(h, PLAIN, PLAIN, one, a, b, zero, c, ty, SPGEMM_DETERMINISTIC, state)
         };
-        self.api.check("cusparseSpGEMMreuse_compute", status)
+        self.common.check("cusparseSpGEMMreuse_compute", status)
     }
 
     unsafe fn count_sum(
@@ -184,9 +177,9 @@ unsafe impl GraphLibrary for Cusparse {
         workspace: &mut Workspace,
     ) -> Result<c_int> {
         let (h, terms) = (call.handle.0, call.terms);
-        let kind = workspace.keep(self.description()?);
-        let ([[m, n, in_a], [.., in_b]], [a, b]) =
-            (terms.map(CsrArrays::narrow_sizes), terms.map(|term| term.addresses));
+        let kind = workspace.keep(self.common.description()?);
+        let [[m, n, in_a], [.., in_b]] = terms.map(CsrArrays::narrow_sizes);
+        let [a, b] = terms.map(|term| term.addresses);
         unsafe {
             let measure = self.geam_bytes[terms[0].scalar];
             let buffer = workspace.buffer(output(|bytes| {

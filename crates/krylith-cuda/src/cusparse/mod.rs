@@ -9,17 +9,16 @@ use std::ffi::c_int;
 
 use krylith_core::{Result, Vendor};
 use krylith_discovery::components::CUSPARSE;
-use krylith_discovery::{Found, Library, Version, output};
+use krylith_discovery::{Found, Library, Version};
 use krylith_gpu::Handle;
-use krylith_gpu::vendor::{BlockRoutines, HandleLibrary, PerScalar, TripletRoutines};
+use krylith_gpu::vendor::{CommonApi, Dialect, HandleLibrary, PerScalar};
 
 use self::api::{Any, Api, Bsrmv, Geam, Reuse, SpmvPreprocess};
-use crate::toolkit::{self, Generation, PerGeneration};
+use crate::toolkit::{self, Generation, PerGeneration, data_type};
 
-const POINTER_MODE_HOST: c_int = 0;
 const INDEX_BASE_ZERO: c_int = 0;
 /// The codes for `A`, `Aᵀ` and `Aᴴ` count from this one.
-const PLAIN: c_int = 0;
+const PLAIN: c_int = Dialect::Cusparse.plain();
 const DEFAULT_ALGORITHM: c_int = 0;
 
 /// The first version that came with CUDA 13. Its file name is the same as before.
@@ -29,6 +28,7 @@ const REMOVED: &str = "this version no longer has the routine";
 
 pub(crate) struct Cusparse {
     api: Api,
+    common: CommonApi,
     version: Version,
     /// From CUDA 12.4 on.
     spmv_preprocess: Option<SpmvPreprocess>,
@@ -36,8 +36,6 @@ pub(crate) struct Cusparse {
     geam: PerScalar<Geam<Any>>,
     /// NVIDIA has deprecated it.
     bsrmv: Option<PerScalar<Bsrmv>>,
-    blocks: Option<BlockRoutines>,
-    triplets: TripletRoutines,
     reuse: Option<Reuse>,
 }
 
@@ -57,27 +55,18 @@ impl Cusparse {
             if version >= FIRST_OF_CUDA_13 { 13 } else { 12 },
             generation,
         )?;
-        let name = |letter: char, routine: &str| {
-            format!("cusparse{}{routine}", letter.to_ascii_uppercase())
-        };
-        let typed = |routine| move |letter| name(letter, routine);
-        let triplets = [
-            "cusparseXcsr2coo",
-            "cusparseXcoosort_bufferSizeExt",
-            "cusparseXcoosortByColumn",
-            "cusparseXcoosortByRow",
-        ];
+        let typed = |routine| move |letter| Dialect::Cusparse.typed_name(letter, routine);
         // SAFETY: these are the header's signatures.
         unsafe {
+            let api = Api::new(&library)?;
             Ok(Self {
-                api: Api::new(&library)?,
+                common: CommonApi::new(&library, Dialect::Cusparse, data_type, api.explainer())?,
+                api,
                 version,
                 spmv_preprocess: library.function("cusparseSpMV_preprocess").ok(),
                 geam_bytes: PerScalar::new(&library, typed("csrgeam2_bufferSizeExt"))?,
                 geam: PerScalar::new(&library, typed("csrgeam2"))?,
                 bsrmv: PerScalar::new(&library, typed("bsrmv")).ok(),
-                blocks: BlockRoutines::new(&library, name, "cusparseXcsr2bsrNnz").ok(),
-                triplets: TripletRoutines::new(&library, triplets)?,
                 reuse: Reuse::new(&library).ok(),
             })
         }
@@ -89,19 +78,12 @@ unsafe impl HandleLibrary for Cusparse {
     const VENDOR: Vendor = Vendor::Cusparse;
 
     unsafe fn create(&self, stream: Handle) -> Result<Handle> {
-        // SAFETY: the handle is new, and the caller vouches for the stream.
-        unsafe {
-            let handle = output(|handle| self.api.cusparseCreate(handle))?;
-            let ready = self
-                .api
-                .cusparseSetStream(handle, stream.0)
-                .and_then(|()| self.api.cusparseSetPointerMode(handle, POINTER_MODE_HOST));
-            ready.map(|()| Handle(handle)).inspect_err(|_| self.destroy(Handle(handle)))
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.common.open(stream) }
     }
 
     unsafe fn destroy(&self, handle: Handle) {
         // SAFETY: the caller's promise.
-        let _ = unsafe { self.api.cusparseDestroy(handle.0) };
+        unsafe { self.common.close(handle) }
     }
 }

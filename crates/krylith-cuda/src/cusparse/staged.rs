@@ -5,17 +5,12 @@ use std::ffi::c_int;
 use krylith_core::{Layout, Result};
 use krylith_discovery::{Version, output};
 use krylith_gpu::vendor::{
-    CsrArrays, DenseShape, Descriptor, Routine, ScalarKind, SparseLibrary, StagedCall, Task,
-    Workspace,
+    CsrArrays, Descriptor, Descriptors, Routine, SparseLibrary, StagedCall, Task, Workspace,
 };
 
-use super::{Any, Cusparse, DEFAULT_ALGORITHM, INDEX_BASE_ZERO, PLAIN, REMOVED};
+use super::{Cusparse, DEFAULT_ALGORITHM, PLAIN, REMOVED};
 use crate::toolkit::data_type;
 
-const INDEX_32I: c_int = 2;
-const INDEX_64I: c_int = 3;
-const ORDER_COL: c_int = 1;
-const ORDER_ROW: c_int = 2;
 /// The faster one, and the only one that transposes.
 const SPMV_CSR_ALG1: c_int = 2;
 /// The one whose results repeat.
@@ -34,7 +29,7 @@ fn algorithm(call: StagedCall) -> c_int {
         (Routine::Spmm { .. }, true, _) => SPMM_CSR_ALG3,
         (Routine::Spmm { .. }, false, Layout::RowMajor) => SPMM_CSR_ALG2,
         (Routine::Spmm { .. }, false, Layout::ColMajor) => SPMM_CSR_ALG1,
-        (Routine::Sddmm | Routine::Spsv | Routine::Spsm, ..) => DEFAULT_ALGORITHM,
+        (Routine::Common(_) | Routine::Spsv | Routine::Spsm, ..) => DEFAULT_ALGORITHM,
     }
 }
 
@@ -91,79 +86,8 @@ unsafe impl SparseLibrary for Cusparse {
         transposes
     }
 
-    unsafe fn create_matrix(&self, arrays: CsrArrays) -> Result<Descriptor> {
-        let CsrArrays {
-            sizes: [m, n, nnz],
-            addresses: [offsets, columns, values],
-            is_wide,
-            scalar,
-            ..
-        } = arrays;
-        let api = &self.api;
-        let index = if is_wide { INDEX_64I } else { INDEX_32I };
-        let scalar = data_type(scalar);
-        unsafe {
-            Descriptor::new(api.cusparseDestroySpMat, |a| {
-                api.cusparseCreateCsr(
-                    a,
-                    m,
-                    n,
-                    nnz,
-                    offsets,
-                    columns,
-                    values,
-                    index,
-                    index,
-                    INDEX_BASE_ZERO,
-                    scalar,
-                )
-            })
-        }
-    }
-
-    unsafe fn set_matrix_values(&self, matrix: Any, values: Any) -> Result<()> {
-        unsafe { self.api.cusparseSpMatSetValues(matrix, values) }
-    }
-
-    unsafe fn set_attribute(&self, matrix: Any, attribute: c_int, mut value: c_int) -> Result<()> {
-        unsafe {
-            self.api.cusparseSpMatSetAttribute(
-                matrix,
-                attribute,
-                (&raw mut value).cast(),
-                size_of::<c_int>(),
-            )
-        }
-    }
-
-    unsafe fn create_dense(
-        &self,
-        shape: DenseShape,
-        values: Any,
-        scalar: ScalarKind,
-    ) -> Result<Descriptor> {
-        let api = &self.api;
-        let scalar = data_type(scalar);
-        match shape {
-            DenseShape::Vector(len) => unsafe {
-                Descriptor::new(api.cusparseDestroyDnVec, |x| {
-                    api.cusparseCreateDnVec(x, len, values, scalar)
-                })
-            },
-            DenseShape::Matrix([m, n, stride], layout) => unsafe {
-                let order = if layout == Layout::ColMajor { ORDER_COL } else { ORDER_ROW };
-                Descriptor::new(api.cusparseDestroyDnMat, |x| {
-                    api.cusparseCreateDnMat(x, m, n, stride, values, scalar, order)
-                })
-            },
-        }
-    }
-
-    unsafe fn set_dense_values(&self, shape: DenseShape, dense: Any, values: Any) -> Result<()> {
-        match shape {
-            DenseShape::Vector(_) => unsafe { self.api.cusparseDnVecSetValues(dense, values) },
-            DenseShape::Matrix(..) => unsafe { self.api.cusparseDnMatSetValues(dense, values) },
-        }
+    fn descriptors(&self) -> &dyn Descriptors {
+        &self.common
     }
 
     unsafe fn prepare(&self, call: StagedCall, workspace: &mut Workspace) -> Result<()> {
@@ -181,7 +105,7 @@ unsafe impl SparseLibrary for Cusparse {
                     let buffer = workspace.buffer(bytes)?;
                     // Before CUDA 12.4 the first product does this work.
                     self.spmv_preprocess.map_or(Ok(()), |preprocess| {
-                        api.check(
+                        self.common.check(
                             "cusparseSpMV_preprocess",
                             preprocess(h, op, alpha, a, x, beta, y, ty, alg, buffer),
                         )
@@ -208,26 +132,7 @@ unsafe impl SparseLibrary for Cusparse {
                         workspace.buffer(bytes)?,
                     )
                 }
-                Routine::Sddmm => {
-                    let bytes = output(|bytes| {
-                        api.cusparseSDDMM_bufferSize(
-                            h, PLAIN, PLAIN, alpha, x, y, beta, a, ty, alg, bytes,
-                        )
-                    })?;
-                    api.cusparseSDDMM_preprocess(
-                        h,
-                        PLAIN,
-                        PLAIN,
-                        alpha,
-                        x,
-                        y,
-                        beta,
-                        a,
-                        ty,
-                        alg,
-                        workspace.buffer(bytes)?,
-                    )
-                }
+                Routine::Common(routine) => self.common.prepare(routine, call, workspace),
                 Routine::Spsv => {
                     let solve = workspace
                         .keep(Descriptor::new(api.cusparseSpSV_destroyDescr, |new| {
@@ -301,9 +206,7 @@ unsafe impl SparseLibrary for Cusparse {
                     alg,
                     buffer,
                 ),
-                Routine::Sddmm => {
-                    api.cusparseSDDMM(h, PLAIN, PLAIN, alpha, x, y, beta, a, ty, alg, buffer)
-                }
+                Routine::Common(routine) => self.common.compute(routine, call, workspace),
                 Routine::Spsv => api.cusparseSpSV_solve(h, op, alpha, a, x, y, ty, alg, solve),
                 Routine::Spsm => {
                     api.cusparseSpSM_solve(h, op, PLAIN, alpha, a, x, y, ty, alg, solve)

@@ -4,11 +4,10 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use krylith_core::Result;
-
 use krylith_discovery::output;
 use krylith_gpu::Handle;
 use krylith_gpu::vendor::{
-    BlockRoutines, CsrArrays, DIRECTION_ROW, Descriptor, FormatLibrary, TripletRoutines, Workspace,
+    CommonApi, CsrArrays, DIRECTION_ROW, Descriptor, FormatLibrary, Workspace,
 };
 
 use super::graphs::buffer;
@@ -19,26 +18,8 @@ use super::{Any, DEFAULT_ALGORITHM, PLAIN, Rocsparse};
 unsafe impl FormatLibrary for Rocsparse {
     const SORTS_NONZEROS: bool = true;
 
-    const PLAIN: c_int = PLAIN;
-
-    fn check(&self, call: &str, status: c_int) -> Result<()> {
-        self.api.check(call, status)
-    }
-
-    fn description(&self) -> Result<Descriptor> {
-        unsafe {
-            Descriptor::new(self.api.rocsparse_destroy_mat_descr, |new| {
-                self.api.rocsparse_create_mat_descr(new)
-            })
-        }
-    }
-
-    fn blocks(&self) -> Option<&BlockRoutines> {
-        Some(&self.blocks)
-    }
-
-    fn triplets(&self) -> &TripletRoutines {
-        &self.triplets
+    fn common(&self) -> &CommonApi {
+        &self.common
     }
 
     unsafe fn to_dense(
@@ -67,7 +48,7 @@ unsafe impl FormatLibrary for Rocsparse {
         };
         let bytes = output(|bytes| stage(bytes, null_mut()))?;
         stage(null_mut(), workspace.buffer(bytes)?)?;
-        output(|entries| unsafe { self.api.rocsparse_spmat_get_size(to, &mut 0, &mut 0, entries) })
+        unsafe { self.common.nnz(to) }
     }
 
     unsafe fn list_nonzeros(
@@ -89,12 +70,13 @@ unsafe impl FormatLibrary for Rocsparse {
         [alpha, beta]: [*const c_void; 2],
         [x, y]: [Any; 2],
     ) -> Result<()> {
-        let (api, bsrmv) = (&self.api, self.bsrmv[a.scalar]);
+        let api = &self.api;
+        let bsrmv = self.bsrmv[a.scalar];
         let [m, n, nnz] = a.narrow_sizes();
         let [offsets, columns, values] = a.addresses;
         unsafe {
             // With an empty analysis it takes the algorithm whose results repeat.
-            let kind = self.description()?;
+            let kind = self.common.description()?;
             let info = Descriptor::new(api.rocsparse_destroy_mat_info, |new| {
                 api.rocsparse_create_mat_info(new)
             })?;
@@ -116,7 +98,7 @@ unsafe impl FormatLibrary for Rocsparse {
                 beta,
                 y,
             );
-            api.check("rocsparse_<t>bsrmv", status)
+            self.common.check("rocsparse_<t>bsrmv", status)
         }
     }
 }

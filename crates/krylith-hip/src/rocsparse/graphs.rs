@@ -4,12 +4,9 @@ use std::ffi::c_int;
 use std::ptr::{null, null_mut};
 
 use krylith_core::Result;
-
 use krylith_discovery::output;
 use krylith_gpu::Handle;
-use krylith_gpu::vendor::{
-    CsrArrays, FormatLibrary, GraphLibrary, ProductCall, SumCall, Workspace,
-};
+use krylith_gpu::vendor::{CsrArrays, GraphLibrary, ProductCall, SumCall, Workspace};
 
 use super::{Any, DEFAULT_ALGORITHM, INDEX_BASE_ZERO, PLAIN, Rocsparse, data_type};
 
@@ -71,25 +68,11 @@ pub(super) fn buffer(workspace: &Workspace) -> (usize, Any) {
 // SAFETY: each method makes the calls that it describes.
 #[allow(clippy::undocumented_unsafe_blocks, reason = "all rest on the trait's terms")]
 unsafe impl GraphLibrary for Rocsparse {
-    unsafe fn set_arrays(&self, matrix: Any, arrays: CsrArrays) -> Result<()> {
-        let [offsets, columns, values] = arrays.addresses;
-        match arrays.block_order {
-            None => unsafe {
-                self.api.rocsparse_csr_set_pointers(matrix, offsets, columns, values)
-            },
-            Some(_) => unsafe {
-                self.api.rocsparse_bsr_set_pointers(matrix, offsets, columns, values)
-            },
-        }
-    }
-
     unsafe fn count_product(&self, call: ProductCall, workspace: &mut Workspace) -> Result<i64> {
         unsafe {
             workspace.buffer(self.product_stage(call, Stage::Measure, (0, null_mut()))?)?;
             self.product_stage(call, Stage::Count, buffer(workspace))?;
-            output(|entries| {
-                self.api.rocsparse_spmat_get_size(call.descriptors[2], &mut 0, &mut 0, entries)
-            })
+            self.common.nnz(call.descriptors[2])
         }
     }
 
@@ -109,9 +92,9 @@ unsafe impl GraphLibrary for Rocsparse {
         workspace: &mut Workspace,
     ) -> Result<c_int> {
         let (h, terms) = (call.handle.0, call.terms);
-        let kind = workspace.keep(self.description()?);
-        let ([[m, n, in_a], [.., in_b]], [a, b]) =
-            (terms.map(CsrArrays::narrow_sizes), terms.map(|term| term.addresses));
+        let kind = workspace.keep(self.common.description()?);
+        let [[m, n, in_a], [.., in_b]] = terms.map(CsrArrays::narrow_sizes);
+        let [a, b] = terms.map(|term| term.addresses);
         output(|entries| unsafe {
             self.api.rocsparse_csrgeam_nnz(
                 h, m, n, kind, in_a, a[0], a[1], kind, in_b, b[0], b[1], kind, offsets, entries,
@@ -126,8 +109,8 @@ unsafe impl GraphLibrary for Rocsparse {
         workspace: &Workspace,
     ) -> Result<()> {
         let SumCall { handle: Handle(h), coefficients: [alpha, beta], terms } = call;
-        let ([[m, n, in_a], [.., in_b]], [a, b]) =
-            (terms.map(CsrArrays::narrow_sizes), terms.map(|term| term.addresses));
+        let [[m, n, in_a], [.., in_b]] = terms.map(CsrArrays::narrow_sizes);
+        let [a, b] = terms.map(|term| term.addresses);
         let geam = self.geam[terms[0].scalar];
         let kind = workspace.last_descriptor();
         let status = unsafe {
@@ -136,7 +119,7 @@ unsafe impl GraphLibrary for Rocsparse {
                 kind, c[2], c[0], c[1],
             )
         };
-        self.api.check("rocsparse_<t>csrgeam", status)
+        self.common.check("rocsparse_<t>csrgeam", status)
     }
 
     unsafe fn transpose(
@@ -178,7 +161,7 @@ unsafe impl GraphLibrary for Rocsparse {
                 INDEX_BASE_ZERO,
                 buffer,
             );
-            self.api.check("rocsparse_<t>csr2csc", status)
+            self.common.check("rocsparse_<t>csr2csc", status)
         }
     }
 }

@@ -11,17 +11,16 @@ use std::sync::OnceLock;
 
 use krylith_core::{Error, ErrorKind, Result, Vendor};
 use krylith_discovery::components::ROCSPARSE;
-use krylith_discovery::{Found, Library, Version, function_table, output};
+use krylith_discovery::{Found, Library, Version, function_table};
 use krylith_gpu::Handle;
-use krylith_gpu::vendor::{BlockRoutines, HandleLibrary, PerScalar, ScalarKind, TripletRoutines};
+use krylith_gpu::vendor::{CommonApi, Dialect, HandleLibrary, PerScalar, ScalarKind};
 
 use self::spmv::Spmv;
 use crate::api::{ensure_same_runtime, rocm_version};
 
-const POINTER_MODE_HOST: c_int = 0;
 const INDEX_BASE_ZERO: c_int = 0;
 /// The codes for `A`, `Aᵀ` and `Aᴴ` count from this one.
-const PLAIN: c_int = 111;
+const PLAIN: c_int = Dialect::Rocsparse.plain();
 const DEFAULT_ALGORITHM: c_int = 0;
 const MEMORY_ERROR: c_int = 5;
 
@@ -38,36 +37,9 @@ fn data_type(scalar: ScalarKind) -> Code {
 function_table! {
     struct Api;
     plain {
-        rocsparse_destroy_spmat_descr: Destroy,
-        rocsparse_destroy_dnvec_descr: Destroy,
-        rocsparse_destroy_dnmat_descr: Destroy,
-        rocsparse_destroy_mat_descr: Destroy,
         rocsparse_destroy_mat_info: Destroy,
     }
     checked {
-        rocsparse_create_handle(handle: *mut Any);
-        rocsparse_destroy_handle(handle: Any);
-        rocsparse_set_stream(handle: Any, stream: Any);
-        rocsparse_set_pointer_mode(handle: Any, mode: Code);
-
-        rocsparse_create_csr_descr(
-            matrix: *mut Any, rows: i64, cols: i64, entries: i64, offsets: Any, columns: Any, values: Any,
-            offset_type: Code, column_type: Code, base: Code, scalar: Code,
-        );
-        rocsparse_create_bsr_descr(
-            matrix: *mut Any, rows: i64, cols: i64, entries: i64, direction: Code, order: i64, offsets: Any, columns: Any, values: Any,
-            offset_type: Code, column_type: Code, base: Code, scalar: Code,
-        );
-        rocsparse_bsr_set_pointers(matrix: Any, offsets: Any, columns: Any, values: Any);
-        rocsparse_spmat_set_values(matrix: Any, values: Any);
-        rocsparse_csr_set_pointers(matrix: Any, offsets: Any, columns: Any, values: Any);
-        rocsparse_spmat_set_attribute(matrix: Any, attribute: Code, value: In, bytes: usize);
-        rocsparse_spmat_get_size(matrix: Any, rows: *mut i64, cols: *mut i64, entries: *mut i64);
-        rocsparse_create_dnvec_descr(vector: *mut Any, len: i64, values: Any, scalar: Code);
-        rocsparse_dnvec_set_values(vector: Any, values: Any);
-        rocsparse_create_dnmat_descr(matrix: *mut Any, rows: i64, cols: i64, stride: i64, values: Any, scalar: Code, order: Code);
-        rocsparse_dnmat_set_values(matrix: Any, values: Any);
-        rocsparse_create_mat_descr(description: *mut Any);
         rocsparse_create_mat_info(info: *mut Any);
 
         rocsparse_spmm(
@@ -79,9 +51,6 @@ function_table! {
             handle: Any, op: Code, op_x: Code, alpha: In, a: Any, x: Any, y: Any, scalar: Code, algorithm: Code,
             stage: Code, bytes: *mut usize, buffer: Any,
         );
-        rocsparse_sddmm_buffer_size(handle: Any, op_x: Code, op_y: Code, alpha: In, x: Any, y: Any, beta: In, a: Any, scalar: Code, algorithm: Code, bytes: *mut usize);
-        rocsparse_sddmm_preprocess(handle: Any, op_x: Code, op_y: Code, alpha: In, x: Any, y: Any, beta: In, a: Any, scalar: Code, algorithm: Code, buffer: Any);
-        rocsparse_sddmm(handle: Any, op_x: Code, op_y: Code, alpha: In, x: Any, y: Any, beta: In, a: Any, scalar: Code, algorithm: Code, buffer: Any);
         rocsparse_spgemm(
             handle: Any, op_a: Code, op_b: Code, alpha: In, a: Any, b: Any, beta: In, d: Any, c: Any, scalar: Code, algorithm: Code,
             stage: Code, bytes: *mut usize, buffer: Any,
@@ -98,10 +67,6 @@ function_table! {
 }
 
 impl Api {
-    fn check(&self, call: &str, status: c_int) -> Result<()> {
-        if status == 0 { Ok(()) } else { Err(self.error(call, status)) }
-    }
-
     fn error(&self, call: &str, status: c_int) -> Error {
         error(call, status)
     }
@@ -174,12 +139,11 @@ type Bsrmv = unsafe extern "C" fn(
 
 pub(crate) struct Rocsparse {
     api: Api,
+    common: CommonApi,
     spmv: Spmv,
     geam: PerScalar<Geam>,
     csr2csc: PerScalar<Csr2csc>,
     bsrmv: PerScalar<Bsrmv>,
-    blocks: BlockRoutines,
-    triplets: TripletRoutines,
     /// That of the runtime which it is linked to. Its own file does not tell.
     rocm: Version,
     /// The threads that one launch may have.
@@ -191,24 +155,16 @@ impl Rocsparse {
         static LOADED: OnceLock<(Rocsparse, Found)> = OnceLock::new();
         let bind = |library, version| {
             ensure_same_runtime(ROCSPARSE, &library, version)?;
-            let name = |letter: char, routine: &str| format!("rocsparse_{letter}{routine}");
-            let typed = |routine| move |letter| name(letter, routine);
-            let triplets = [
-                "rocsparse_csr2coo",
-                "rocsparse_coosort_buffer_size",
-                "rocsparse_coosort_by_column",
-                "rocsparse_coosort_by_row",
-            ];
+            let typed = |routine| move |letter| Dialect::Rocsparse.typed_name(letter, routine);
             // SAFETY: these are the headers' signatures.
             unsafe {
                 Ok(Self {
                     api: Api::new(&library)?,
+                    common: CommonApi::new(&library, Dialect::Rocsparse, data_type, error)?,
                     spmv: Spmv::new(&library, rocm_version())?,
                     geam: PerScalar::new(&library, typed("csrgeam"))?,
                     csr2csc: PerScalar::new(&library, typed("csr2csc"))?,
                     bsrmv: PerScalar::new(&library, typed("bsrmv"))?,
-                    blocks: BlockRoutines::new(&library, name, "rocsparse_csr2bsr_nnz")?,
-                    triplets: TripletRoutines::new(&library, triplets)?,
                     rocm: rocm_version(),
                     most_threads: known_faults::most_threads(),
                 })
@@ -223,17 +179,12 @@ unsafe impl HandleLibrary for Rocsparse {
     const VENDOR: Vendor = Vendor::Rocsparse;
 
     unsafe fn create(&self, stream: Handle) -> Result<Handle> {
-        // SAFETY: the handle is new, and the caller vouches for the stream.
-        unsafe {
-            let handle = output(|handle| self.api.rocsparse_create_handle(handle))?;
-            let ready = (self.api.rocsparse_set_stream(handle, stream.0))
-                .and_then(|()| self.api.rocsparse_set_pointer_mode(handle, POINTER_MODE_HOST));
-            ready.map(|()| Handle(handle)).inspect_err(|_| self.destroy(Handle(handle)))
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.common.open(stream) }
     }
 
     unsafe fn destroy(&self, handle: Handle) {
         // SAFETY: the caller's promise.
-        let _ = unsafe { self.api.rocsparse_destroy_handle(handle.0) };
+        unsafe { self.common.close(handle) }
     }
 }

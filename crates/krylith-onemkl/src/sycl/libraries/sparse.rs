@@ -8,7 +8,7 @@ use std::ffi::c_int;
 use krylith_core::{Layout, Result, bail};
 use krylith_gpu::Handle;
 use krylith_gpu::vendor::{
-    CsrArrays, DenseShape, Descriptor, GraphLibrary, ProductCall, Routine, ScalarKind,
+    CsrArrays, DenseShape, Descriptor, Descriptors, GraphLibrary, ProductCall, Routine, ScalarKind,
     SparseLibrary, StagedCall, SumCall, Task, Workspace,
 };
 
@@ -85,34 +85,7 @@ unsafe fn operands(call: StagedCall) -> (Csr, Applied) {
 
 // SAFETY: each method does as the trait says, on descriptors that were made here.
 #[allow(clippy::undocumented_unsafe_blocks, reason = "all rest on the trait's terms")]
-unsafe impl SparseLibrary for Onemkl {
-    const ALIGNMENT: usize = 1;
-    const PLANS_HOLD_VALUES: bool = true;
-
-    fn distrusts(&self, task: Task, _: CsrArrays) -> Option<&'static str> {
-        match task {
-            Task::Spmm { transposes_x: true, .. } => {
-                Some("its dense operands must have one layout")
-            }
-            Task::Solve { transposes: true, .. } => Some("it cannot solve with a transpose"),
-            Task::Product { is_planned: true, .. } | Task::Sum { is_planned: true } => {
-                Some("its rows come unsorted, so it cannot fill a graph again")
-            }
-            Task::Spmv
-            | Task::Spmm { .. }
-            | Task::Solve { .. }
-            | Task::Product { .. }
-            | Task::Sum { .. }
-            | Task::Transpose => None,
-            _ => Some("it has no such routine"),
-        }
-    }
-
-    /// A precaution: a transposed product may scale `y` and then add into it.
-    fn may_read_y(transposes: bool, _: bool) -> bool {
-        transposes
-    }
-
+unsafe impl Descriptors for Onemkl {
     unsafe fn create_matrix(&self, arrays: CsrArrays) -> Result<Descriptor> {
         describe(SparseNote { arrays: arrays.into(), triangle: [0; 2] })
     }
@@ -141,6 +114,46 @@ unsafe impl SparseLibrary for Onemkl {
         Ok(())
     }
 
+    unsafe fn set_arrays(&self, matrix: Any, arrays: CsrArrays) -> Result<()> {
+        unsafe { note::<SparseNote>(matrix) }.arrays = arrays.into();
+        Ok(())
+    }
+}
+
+// SAFETY: as above.
+#[allow(clippy::undocumented_unsafe_blocks, reason = "all rest on the trait's terms")]
+unsafe impl SparseLibrary for Onemkl {
+    const ALIGNMENT: usize = 1;
+    const PLANS_HOLD_VALUES: bool = true;
+
+    fn distrusts(&self, task: Task, _: CsrArrays) -> Option<&'static str> {
+        match task {
+            Task::Spmm { transposes_x: true, .. } => {
+                Some("its dense operands must have one layout")
+            }
+            Task::Solve { transposes: true, .. } => Some("it cannot solve with a transpose"),
+            Task::Product { is_planned: true, .. } | Task::Sum { is_planned: true } => {
+                Some("its rows come unsorted, so it cannot fill a graph again")
+            }
+            Task::Spmv
+            | Task::Spmm { .. }
+            | Task::Solve { .. }
+            | Task::Product { .. }
+            | Task::Sum { .. }
+            | Task::Transpose => None,
+            _ => Some("it has no such routine"),
+        }
+    }
+
+    /// A precaution: a transposed product may scale `y` and then add into it.
+    fn may_read_y(transposes: bool, _: bool) -> bool {
+        transposes
+    }
+
+    fn descriptors(&self) -> &dyn Descriptors {
+        self
+    }
+
     unsafe fn prepare(&self, call: StagedCall, workspace: &mut Workspace) -> Result<()> {
         let api = &self.api;
         let (a, applied) = unsafe { operands(call) };
@@ -167,11 +180,6 @@ fn sum_of(call: SumCall, entries: i64, addresses: [Any; 3]) -> Csr {
 // SAFETY: as above.
 #[allow(clippy::undocumented_unsafe_blocks, reason = "all rest on the trait's terms")]
 unsafe impl GraphLibrary for Onemkl {
-    unsafe fn set_arrays(&self, matrix: Any, arrays: CsrArrays) -> Result<()> {
-        unsafe { note::<SparseNote>(matrix) }.arrays = arrays.into();
-        Ok(())
-    }
-
     unsafe fn count_product(&self, call: ProductCall, workspace: &mut Workspace) -> Result<i64> {
         let api = &self.api;
         let mut entries = 0;
