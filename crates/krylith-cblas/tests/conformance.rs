@@ -10,7 +10,6 @@ krylith_conformance::suite!(spaces: core, algebra);
 
 #[test]
 fn the_library_is_asked_for_what_it_has() -> Result<()> {
-    use krylith_conformance::Subject;
     use krylith_conformance::krylith::Space;
     use krylith_conformance::vendors::Types;
 

@@ -44,6 +44,22 @@ fn add_selected<T: Scalar>(
     }
 }
 
+fn count_items<S: Space>(places: &Vector<S, i32>, values: usize) -> Result<usize> {
+    let places = places.len();
+    ensure!(places == values, Shape, "{values} values were given for {places} places");
+    Ok(places)
+}
+
+/// `values[k] = whole[places[k]]`. A place that `whole` lacks is a fault.
+pub fn gather<S: Space, T: Scalar>(
+    places: &Vector<S, i32>,
+    whole: VectorRef<'_, S, T>,
+    values: VectorMut<'_, S, T>,
+) -> Result<()> {
+    let items = count_items(places, values.len())?;
+    parallel_for(places.space(), items, gather_selected(values, places, whole))
+}
+
 /// A list of places in a vector, which may repeat. The cost of using it does not depend on the vector's length.
 pub struct Selection<S> {
     places: Vector<S, i32>,
@@ -67,23 +83,13 @@ impl<S: Space> Selection<S> {
         &self.places
     }
 
-    fn items(&self, values: usize) -> Result<usize> {
-        let places = self.places.len();
-        ensure!(places == values, Shape, "{values} values were given for {places} places");
-        Ok(places)
-    }
-
     /// `values[k] = whole[places[k]]`.
     pub fn gather<T: Scalar>(
         &self,
         whole: VectorRef<'_, S, T>,
         values: VectorMut<'_, S, T>,
     ) -> Result<()> {
-        parallel_for(
-            self.places.space(),
-            self.items(values.len())?,
-            gather_selected(values, &self.places, whole),
-        )
+        gather(&self.places, whole, values)
     }
 
     /// `whole[places[k]] += values[k]`, by rising `k`.
@@ -93,7 +99,7 @@ impl<S: Space> Selection<S> {
         whole: VectorMut<'_, S, T>,
     ) -> Result<()> {
         let each = add_selected(whole, &self.order, &self.places, values);
-        parallel_for(self.places.space(), self.items(values.len())?, each)
+        parallel_for(self.places.space(), count_items(&self.places, values.len())?, each)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use krylith_core::algorithm::alloc::collected;
-use krylith_core::algorithm::{Selection, ensure_fits};
+use krylith_core::algorithm::{ensure_fits, gather};
 use krylith_core::{
     AsVector, AsVectorMut, Assembly, CrsMatrix, CrsRef, Index, Result, Scalar, SourceIndex, Space,
     Vector, blas1, ensure,
@@ -37,7 +37,7 @@ pub struct DistributedAssembly<S, T> {
     cols: Distribution,
     route: Route,
     /// The entries of other ranks' rows.
-    leaving: Selection<S>,
+    leaving: Vector<S, i32>,
     packed: Vector<S, T>,
     /// The caller's values, and then those that arrive.
     values: Vector<S, T>,
@@ -103,7 +103,7 @@ impl<S: Space, T: Scalar> DistributedAssembly<S, T> {
             cols: cols.clone(),
             route,
             packed: Vector::zeros(space, leaving.len())?,
-            leaving: Selection::new(space, &collected(leaving.iter().map(|&k| k as i32))?)?,
+            leaving: Vector::from_vec(space, collected(leaving.iter().map(|&k| k as i32))?)?,
             values: Vector::zeros(space, given + arrived.len())?,
             given,
             own: block((own_rows.len(), own_cols.len()), &|[i, j]| {
@@ -161,7 +161,7 @@ impl<S: Space, T: Scalar> DistributedAssembly<S, T> {
                 StalePlan,
                 "assemble: the matrix has a different sparsity pattern; make it with this assembly's `matrix`"
             );
-            self.leaving.gather(values, self.packed.view_mut())?;
+            gather(&self.leaving, values, self.packed.view_mut())?;
             let (mut kept, arrived) = self.values.view_mut().split_at(self.given)?;
             ranks.link.exchange_vectors(self.route.forward(), self.packed.view(), arrived, || {
                 blas1::copy(&values, &mut kept)

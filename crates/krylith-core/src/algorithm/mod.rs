@@ -31,7 +31,7 @@ pub use crate::error::ensure_square;
 pub use crate::index::ensure_fits;
 pub use crate::moduli::multiply_moduli;
 pub use crate::scalar::nearest_power_of_two;
-pub use crate::selection::Selection;
+pub use crate::selection::{Selection, gather};
 pub use crate::sparse::measures::asymmetry;
 
 /// Building sparsity patterns on a space.

@@ -128,6 +128,10 @@ fn combine_in_groups<R: Copy>(values: &[R], combine: impl Fn(R, R) -> R) -> R {
     const GROUP: usize = 32;
     let mut total = None;
     let mut group = values[0];
+    #[expect(
+        clippy::needless_range_loop,
+        reason = "iterators would be compiled again for each kernel"
+    )]
     for k in 1..values.len() {
         if k % GROUP == 0 {
             total = Some(total.map_or(group, |total| combine(total, group)));

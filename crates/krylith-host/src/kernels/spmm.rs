@@ -128,6 +128,10 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                 add_packs,
             );
             let to = to.add(first * y.strides.col);
+            #[expect(
+                clippy::needless_range_loop,
+                reason = "an iterator would be compiled again for each variant"
+            )]
             for p in 0..PACKS {
                 let sum = sums[p];
                 if IS_WHOLE {

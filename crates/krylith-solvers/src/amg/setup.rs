@@ -102,6 +102,9 @@ impl<T: Scalar, I: Index> Coarsening<'_, '_, T, I> {
     }
 }
 
+/// From the finest to the coarsest.
+type Levels<T, I> = Vec<Level<DynSpace, T, I>>;
+
 #[precompiled]
 impl<T: Scalar, I: Index> Hierarchy<T, I> {
     /// The hierarchy of `a`, from these near-null-space vectors or else from those of the options.
@@ -110,7 +113,7 @@ impl<T: Scalar, I: Index> Hierarchy<T, I> {
         parts: &UserParts<'_, T, I>,
         a: CrsRef<'_, DynSpace, T, I>,
         modes: Option<Modes<DynSpace, T>>,
-    ) -> Result<(Self, Vec<Level<DynSpace, T, I>>)> {
+    ) -> Result<(Self, Levels<T, I>)> {
         /// Where coarsening ends early, a matrix of up to so many rows is still inverted.
         const MOST_INVERTED: usize = 400;
         let guard = Guard::new(NAME, a.shape())?;

@@ -80,8 +80,14 @@ impl<'t, 'v, T: Scalar> Residual<'t, 'v, T> {
 /// The search direction `p`.
 pub(super) struct Direction<'t, 'v, T: Scalar> {
     p: &'v mut WorkVector<T>,
-    /// The arguments of a [`step`](Self::step) that waits for the pass of [`turn`](Self::turn).
-    postponed: Option<(Number<'t, T>, Number<'t, T>, [Number<'t, T>; 2])>,
+    postponed: Option<PostponedStep<'t, T>>,
+}
+
+/// The arguments of a [`Direction::step`] that waits for the pass of [`Direction::turn`].
+struct PostponedStep<'t, T: Scalar> {
+    alpha: Number<'t, T>,
+    norm: Number<'t, T>,
+    products: [Number<'t, T>; 2],
 }
 
 impl<'t, 'v, T: Scalar> Direction<'t, 'v, T> {
@@ -99,7 +105,7 @@ impl<'t, 'v, T: Scalar> Direction<'t, 'v, T> {
         products: [Number<'t, T>; 2],
     ) -> Step<()> {
         if let Preconditioned::Implicit { .. } = r.z {
-            self.postponed = Some((alpha, norm, products));
+            self.postponed = Some(PostponedStep { alpha, norm, products });
             return Ok(());
         }
         it.add_to_solution(alpha, self.p)?;
@@ -116,7 +122,8 @@ impl<'t, 'v, T: Scalar> Direction<'t, 'v, T> {
         match &r.z {
             Preconditioned::Stored { z, .. } => Ok(it.axpby(Number::ONE, *z, beta, self.p)?),
             Preconditioned::Implicit { diagonal, .. } => {
-                let (alpha, norm, products) = self.postponed.take().expect("a step came first");
+                let PostponedStep { alpha, norm, products } =
+                    self.postponed.take().expect("a step came first");
                 it.advance([alpha, beta], self.p.view_mut(), r.r.view(), *diagonal)?;
                 it.finish_cg_iteration(norm, Some(products))
             }

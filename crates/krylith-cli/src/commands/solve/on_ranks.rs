@@ -28,6 +28,7 @@ struct Files<'a> {
 struct System<S, T> {
     a: DistributedMatrix<S, T>,
     b: Vector<S, T>,
+    /// True if the matrix was tested, and found to be Hermitian.
     is_hermitian: bool,
     null_space: Option<NullSpace<S, T>>,
     near_null_space: Option<Matrix<S, T>>,
@@ -150,8 +151,11 @@ impl Solve {
             (None, _) => None,
         };
         let near_null_space = columns(files.near_null_space)?;
+        // The test transposes the matrix. Only the choice of a method, and multigrid, need it.
+        let chooses_method = self.method.is_none() && !self.single_reduction;
+        let needs_test = chooses_method || self.precond == Some(AMG);
         Ok(System {
-            is_hermitian: a.is_hermitian(64.0 * f64::EPSILON)?,
+            is_hermitian: needs_test && a.is_hermitian(64.0 * f64::EPSILON)?,
             a,
             b,
             null_space,
