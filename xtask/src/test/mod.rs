@@ -22,9 +22,15 @@ use crate::shell::{Artifacts, cargo};
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Which spaces to test. A GPU's tests run on a device if there is one, and else on the emulator, or on SYCL's CPU device.
-    /// `all` runs only a part of SYCL's.
-    #[arg(long, value_enum, default_value = "all")]
-    backend: Backend,
+    /// Separate several with commas. Only `sycl` alone runs the whole of SYCL's suite.
+    #[arg(
+        long = "backend",
+        value_name = "BACKEND",
+        value_enum,
+        value_delimiter = ',',
+        default_value = "all"
+    )]
+    backends: Vec<Backend>,
     /// Adds the checks that read this folder's `matrices/`, `formats/` and `graph-ops/`.
     #[arg(long, value_name = "DIR", value_parser = existing_folder)]
     data: Option<PathBuf>,
@@ -82,7 +88,11 @@ fn examples() -> Command {
 
 impl Options {
     fn includes(&self, backend: Backend) -> bool {
-        [backend, Backend::All].contains(&self.backend)
+        self.backends.contains(&backend) || self.backends.contains(&Backend::All)
+    }
+
+    fn includes_only(&self, backends: &[Backend]) -> bool {
+        self.backends.iter().all(|backend| backends.contains(backend))
     }
 
     fn data_variable(&self) -> Option<(&str, &PathBuf)> {
@@ -133,14 +143,14 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         "--require-device needs a GPU's backend"
     );
     let mut table = Table::default();
-    if matches!(options.backend, Backend::Host | Backend::Cblas) {
+    if options.includes_only(&[Backend::Host, Backend::Cblas]) {
         on_the_host(options, &mut table)?;
         return table.finish();
     }
 
     let mut build = in_workspace("build");
     build.args(["--lib", "--bins"]);
-    if options.backend != Backend::Mpi {
+    if !options.includes_only(&[Backend::Host, Backend::Cblas, Backend::Mpi]) {
         build.args(["--test", "device", "--test", "kernels"]);
     }
     if includes(Backend::Mpi) && mpi::VERSION.is_some() {

@@ -65,7 +65,7 @@ impl Run<'_> {
 }
 
 pub(super) fn run(artifacts: &Artifacts, options: &Options, table: &mut Table) -> Result<()> {
-    let is_whole = options.full || options.backend == Backend::Sycl;
+    let is_whole = options.full || options.includes_only(&[Backend::Sycl]);
     let shelf = if is_whole { "sycl-cache" } else { "sycl-cache-of-the-part" };
     let run = Run { artifacts, cache: artifacts.get("krylith")?.with_file_name(shelf) };
     // What it then holds shows which kernels the part has launched.
