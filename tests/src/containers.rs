@@ -94,7 +94,7 @@ pub fn raw_addresses_are_used_in_place<S: Space, T: Scalar>(space: &S) -> Result
         assert_refused(
             VectorRef::from_raw_parts(space, start, usize::MAX / 4),
             ErrorKind::InvalidArgument,
-            &["no array"],
+            &["exceed the address space"],
         );
         assert_eq!(
             blas1::norm2(&VectorRef::<S, T>::from_raw_parts(space, std::ptr::null(), 0)?)?.to_f64(),

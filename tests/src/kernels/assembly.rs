@@ -175,7 +175,7 @@ pub fn bad_plans_are_refused<S: Space>(space: &S) -> Result<()> {
     assert_refused(
         constraint.constrain_rows(&mut a, 0.0, &values, &mut b),
         ErrorKind::Singular,
-        &["diagonal of 0"],
+        &["diagonal entry", "cannot be 0"],
     );
     assert_refused(
         constraint.constrain_symmetric(&mut a, 1.0, &values.slice(1..)?, &mut b),

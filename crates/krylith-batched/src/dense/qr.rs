@@ -227,7 +227,7 @@ pub fn least_squares<S: Space, T: Scalar>(
     ensure!(
         tolerance >= 0.0,
         InvalidArgument,
-        "{operation}: the tolerance must be finite and not negative, but is {tolerance}"
+        "{operation}: the tolerance must not be negative or NaN, but is {tolerance}"
     );
     a.ensure_partner(operation, ("b", b), (a.rows(), b.cols()))?;
     let Qr { mut factors, mut taus, pivots, statuses } = Qr::new(Pivoting::Largest, a)?;

@@ -25,7 +25,7 @@ fn bad_input_exits_with_1_and_spares_existing_files() {
         ("solve poisson2d:2 --rhs out.mtx --out out.mtx", "would replace"),
         ("solve poisson2d:2 --null-space constants", "does not take vector 0 to zero"),
         ("solve poisson2d:2 --method lsmr --precond amg", "lsmr takes"),
-        ("solve wide.mtx --precond jacobi", "least norm"),
+        ("solve wide.mtx --precond jacobi", "minimum-norm"),
         ("solve hollow.mtx --precond amg32 --near-null-space hollow.mtx", "only amg"),
         ("compare out.mtx --csv out.mtx", "would replace"),
         ("compare absent.mtx --csv out.mtx", "absent.mtx: cannot read"),

@@ -153,7 +153,7 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
     ///
     /// # Errors
     ///
-    /// `StalePlan` if the matrix has another graph than the plan, or values that it has not seen.
+    /// `StalePlan` if the matrix is not on the planned `CrsGraph`, or has values that the plan has not seen.
     /// `Shape` if the lengths do not match.
     pub fn apply(
         &self,

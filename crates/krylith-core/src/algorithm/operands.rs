@@ -1,13 +1,11 @@
 //! The untyped forms of operands.
 
-use crate::backend::{Blas1, CrsArgs, NativeOnly, Span, SpanMut};
+use crate::backend::{CrsArgs, Span, SpanMut};
 use crate::{AnyCrsRef, Result, Scalar, Space, VectorMut, VectorRef};
 
 /// [`blas1::invert`](crate::blas1::invert), which returns the position that it would name.
-pub fn invert<S: Space, T: Scalar>(mut x: VectorMut<'_, S, T>) -> Result<Option<usize>> {
-    x.space
-        .backend()
-        .dispatch::<dyn Blas1<T>, _>(NativeOnly("invert"), |p| p.invert(x.span.reborrow()))
+pub fn invert<S: Space, T: Scalar>(x: VectorMut<'_, S, T>) -> Result<Option<usize>> {
+    crate::blas1::invert_elements(x)
 }
 
 /// A vector's elements, for a crate that dispatches to a family of its own.

@@ -32,7 +32,7 @@ pub use crate::backend::SquaredNorms;
 use crate::backend::{Blas1, NativeOnly, Operation, Outcome, Route, Span};
 pub(crate) use crate::dense::elementwise::{aligned, matching};
 pub use crate::dense::elementwise::{copy, fill};
-use crate::{AsVector, AsVectorMut, Element, Result, Scalar, Space, VectorRef, ensure};
+use crate::{AsVector, AsVectorMut, Element, Result, Scalar, Space, VectorMut, VectorRef, ensure};
 
 /// How many vectors [`dots`] and [`axpys`] hand to a provider at once.
 #[doc(hidden)]
@@ -242,9 +242,16 @@ pub fn multiply<S: Space, T: Scalar>(
     dispatch(y.space, NativeOnly("multiply"), |p| p.multiply(w, x, y.span.reborrow()))
 }
 
+/// `xᵢ = 1/xᵢ`. Returns the position of the first element that has no finite, nonzero reciprocal.
+pub(crate) fn invert_elements<S: Space, T: Scalar>(
+    mut x: VectorMut<'_, S, T>,
+) -> Result<Option<usize>> {
+    dispatch(x.space, NativeOnly("invert"), |p| p.invert(x.span.reborrow()))
+}
+
 /// `xᵢ = 1/xᵢ`. An element with no finite, nonzero reciprocal is an error that names the first such, after all have been inverted. [`reciprocal`] checks nothing.
 pub fn invert<S: Space, T: Scalar>(x: &mut impl AsVectorMut<S, T>) -> Result<()> {
-    if let Some(i) = crate::algorithm::invert(x.view_mut())? {
+    if let Some(i) = invert_elements(x.view_mut())? {
         crate::bail!(
             Singular,
             "invert: element {i} is zero or not finite, or its reciprocal is; elements start at 0"

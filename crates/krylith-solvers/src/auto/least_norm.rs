@@ -72,7 +72,7 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         } else {
             self.report
                 .evidence
-                .push("the rank may be short, so x is the solution of least norm".into());
+                .push("the matrix may be rank-deficient, so x is the minimum-norm solution".into());
         }
         Ok(())
     }
@@ -86,7 +86,7 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
                 break;
             }
             let first =
-                candidate(method, default_rtol::<T::Real>(), "it finds the solution of least norm");
+                candidate(method, default_rtol::<T::Real>(), "it finds the minimum-norm solution");
             let Some(rough) = self.attempt(&first, self.builder.b.zeros_like()?)? else { continue };
             if rough.report.reason != Reason::Converged {
                 self.keep_if_best(&rough)?;
@@ -96,7 +96,7 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
                 Some((mut fine, true)) if fine.report.relative_residual() <= self.rtol() => {
                     fine.report.reason = Reason::Converged;
                     self.report.evidence = vec![
-                        "the matrix is singular to working precision, so x is the solution of least norm".into(),
+                        "the matrix is singular to working precision, so x is the minimum-norm solution".into(),
                     ];
                     return self.adopt(&fine);
                 }

@@ -233,7 +233,7 @@ fn a_singular_system_with_solutions_gets_that_of_least_norm() -> Result<()> {
     let a = Entries::dense(&[[0.1, 0.2, 0.3], [0.4, 0.5, 0.6], [0.7, 0.8, 0.9]]);
     let outcome = by_default(&a, &times(&a, &[1.0, 2.0, 3.0]), None)?;
     assert_right(&outcome, &[1.0, 2.0, 3.0], 1e-10);
-    assert!(outcome.0.to_string().contains("least norm"), "{}", outcome.0);
+    assert!(outcome.0.to_string().contains("minimum-norm"), "{}", outcome.0);
     Ok(())
 }
 
