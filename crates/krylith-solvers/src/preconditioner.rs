@@ -75,7 +75,7 @@ impl Guard {
         space: &S,
         a: CrsRef<'_, S, T, I>,
     ) -> Result<()> {
-        let (name, order) = (self.name, self.order);
+        let Self { name, order, .. } = *self;
         let (m, n) = a.shape();
         ensure!(
             (m, n) == (order, order),
@@ -97,7 +97,7 @@ impl Guard {
         x: VectorRef<'x, S, T>,
         y: VectorMut<'y, S, T>,
     ) -> Result<(VectorRef<'x, S, T>, VectorMut<'y, S, T>)> {
-        let (name, n) = (self.name, self.order);
+        let Self { name, order: n, .. } = *self;
         let len = x.len();
         ensure!(len == n, Shape, "{name} is {n}×{n}, but x has length {len}");
         blas1::ensure_compatible(name, &x, &y)?;

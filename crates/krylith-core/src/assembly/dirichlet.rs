@@ -93,7 +93,8 @@ impl<S: Space> Dirichlet<S> {
     /// `Structure` for an unknown that is out of range, and `Singular` for one whose diagonal entry
     /// is not in the graph.
     pub fn new<I: Index, J: SourceIndex>(graph: &CrsGraph<S, I>, fixed: &[J]) -> Result<Self> {
-        let (graph, (rows, cols)) = (graph.view(), graph.shape());
+        let (rows, cols) = graph.shape();
+        let graph = graph.view();
         ensure!(rows == cols, Shape, "a constraint needs a square graph, not {rows}×{cols}");
         let backend = graph.space.backend();
         let (offsets, columns) = (graph.offsets.fetch(backend)?, graph.columns.fetch(backend)?);

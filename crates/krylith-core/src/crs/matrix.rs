@@ -245,7 +245,8 @@ impl<'a, S: Space, T: Scalar> AnyCrsRef<'a, S, T> {
     pub(crate) fn typed<I: Index>(self) -> Option<CrsRef<'a, S, T, I>> {
         let CrsArgs { shape, indices, values, longest_row, .. } = self.args;
         let (offsets, columns) = indices.typed()?;
-        let (space, stamp) = (self.space, self.graph_stamp);
+        let space = self.space;
+        let stamp = self.graph_stamp;
         let graph = GraphRef { space, shape, stamp, offsets, columns, longest_row, owner: None };
         Some(CrsRef { graph, values, stamp: self.values_stamp })
     }

@@ -29,7 +29,8 @@ impl<T: Copy, R: Reducer<T, Total = T>> RunningTotal<R, T> {
     /// Takes the next value, and returns the total before it.
     #[inline(always)]
     pub(super) fn push(&mut self, value: T) -> Checked<T> {
-        let (reducer, before) = (self.reducer, self.total);
+        let reducer = self.reducer;
+        let before = self.total;
         if !R::DRIFTS {
             self.total = reducer.combine(before, value)?;
             return Ok(before);

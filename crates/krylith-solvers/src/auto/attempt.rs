@@ -186,7 +186,8 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         let rtol = candidate.rtol.unwrap_or(self.rtol());
         let left = self.options.max_iterations - self.report.iterations;
         let mut pace = Pace::new();
-        let (mut forecast, mut was_stopped) = (None, false);
+        let mut forecast = None;
+        let mut was_stopped = false;
         let earlier_iterations = self.report.iterations;
         let mut driver = self.driver(candidate.method, left);
         driver.rules.rtol = candidate.rtol.or(driver.rules.rtol);

@@ -52,14 +52,12 @@ impl Candidate {
     }
 
     fn direct(factorisation: Factorisation, budget: f64) -> Self {
-        let (method, why) = (
-            if factorisation == Factorisation::Qr { Method::Lsmr } else { Method::Gmres },
-            match budget {
-                TRIVIAL => "the matrix is small",
-                CHEAP => "its factors are cheap",
-                _ => "nothing cheaper is left",
-            },
-        );
+        let method = if factorisation == Factorisation::Qr { Method::Lsmr } else { Method::Gmres };
+        let why = match budget {
+            TRIVIAL => "the matrix is small",
+            CHEAP => "its factors are cheap",
+            _ => "nothing cheaper is left",
+        };
         Self { budget, ..Self::new(method, PreconditionerSpec::Direct(factorisation), why, 60) }
     }
 

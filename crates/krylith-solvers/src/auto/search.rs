@@ -69,7 +69,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
 
     /// Keeps a result that is no success, if it is the best so far. One method that the user chose leaves its own iterate, as a `Solver` does.
     pub(super) fn keep_if_best(&mut self, outcome: &Outcome<T>) -> Result<()> {
-        let (own, quality) = (&outcome.report, outcome.quality);
+        let own = &outcome.report;
+        let quality = outcome.quality;
         let has_digits = outcome.has_digits();
         let is_better = own.reason != Reason::NotFinite
             && !quality.is_noise
@@ -173,7 +174,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
     }
 
     fn candidates(&mut self) -> Result<Vec<Candidate>> {
-        let (a, Options { method, preconditioner, .. }) = (self.builder.a, &*self.options);
+        let a = self.builder.a;
+        let Options { method, preconditioner, .. } = &*self.options;
         if !self.builder.is_choosing {
             let candidates = candidates::for_choice(self.survey.as_ref(), *method, *preconditioner);
             let has_modes = self.options.near_null_space.is_some();

@@ -44,8 +44,18 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
         is_zero: bool,
         terms: &'c mut Vector<DynSpace, T>,
     ) -> Self {
-        let (factors, solver, rounding, error) = (None, None, None, None);
-        Self { system, x, r, is_zero, terms, factors, solver, checkpoint: None, rounding, error }
+        Self {
+            system,
+            x,
+            r,
+            is_zero,
+            terms,
+            factors: None,
+            solver: None,
+            checkpoint: None,
+            rounding: None,
+            error: None,
+        }
     }
 
     /// Gives the means to estimate the forward error. Factors say nothing of a matrix that is declared singular.

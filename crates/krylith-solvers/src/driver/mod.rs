@@ -184,7 +184,8 @@ impl<T: Scalar> Driver<'_, T> {
         self.validate(a, preconditioner, b, x.view())?;
         let voters = ranks.map_or(Ok(None), |ranks| self.compare_with(ranks, preconditioner))?;
         self.equilibrate(role, a, b, x.view())?;
-        let (algorithm, null_space) = (self.algorithm, self.null_space);
+        let algorithm = self.algorithm;
+        let null_space = self.null_space;
         let should_plan = self.should_plan(role, a);
 
         let ([r], mut rest) = self.residuals.split(usize::from(null_space.is_some()), &b)?;
@@ -283,7 +284,8 @@ impl<T: Scalar> Driver<'_, T> {
         if report.reason == Reason::Singular {
             report.evidence.push("the matrix is singular to working precision".into());
         }
-        (report.iterations, report.history) = (monitor.iterations(), monitor.into_history());
+        report.iterations = monitor.iterations();
+        report.history = monitor.into_history();
         let inner_error = cycles.finish(&mut report);
         report.solve_time = started.elapsed().saturating_sub(report.setup_time);
         Ok(report

@@ -222,12 +222,10 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
     ) -> Result<Eigenpairs<S, T>> {
         /// The images are combined along with their vectors, and so drift. They are computed afresh this often.
         const FRESH_EVERY: usize = 32;
-        let (a, model, count, rtol) = (
-            &a as &dyn Operator<S, T>,
-            model.view(),
-            self.count,
-            self.rtol.unwrap_or(default_rtol::<T::Real>()),
-        );
+        let a = &a as &dyn Operator<S, T>;
+        let model = model.view();
+        let count = self.count;
+        let rtol = self.rtol.unwrap_or(default_rtol::<T::Real>());
         ensure_square("lobpcg", a.shape())?;
         for (name, operator) in
             [("the matrix", Some(a)), ("B", self.mass), ("the preconditioner", self.preconditioner)]
@@ -292,7 +290,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
             "lobpcg: {count} eigenpairs were asked for, and there are {width}"
         );
 
-        let (mut iterations, mut is_fresh) = (0, true);
+        let mut iterations = 0;
+        let mut is_fresh = true;
         loop {
             let (mut values, ritz) = basis.project()?;
             let order: Vec<_> = (0..width)

@@ -154,7 +154,7 @@ pub fn update<'a, S: Space, T: Scalar>(
 }
 
 #[kernel]
-fn weigh<T: Scalar>([i, _]: [usize; 2], y: &mut T, x: &T, weights: &[T]) {
+fn multiply_element<T: Scalar>([i, _]: [usize; 2], y: &mut T, x: &T, weights: &[T]) {
     *y = weights[i] * *x;
 }
 
@@ -168,7 +168,7 @@ pub fn multiply<S: Space, T: Scalar>(
     let ((m, n), len) = (x.shape(), w.len());
     ensure_alike("multiply", x, y.view())?;
     ensure!(len == m, Shape, "multiply: the matrix is {m}×{n}, but there are {len} weights");
-    parallel_for(y.space, [m, n], weigh(y, x, w).label("multiply"))
+    parallel_for(y.space, [m, n], multiply_element(y, x, w).label("multiply"))
 }
 
 #[kernel]

@@ -85,7 +85,8 @@ impl<'a> Device<'a> {
         most_blocks: usize,
     ) -> Result<Shape> {
         const ARENA_BYTES: usize = 256 << 20;
-        let (items, scratch_bytes) = (frame.grid.count, frame.scratch_bytes);
+        let items = frame.grid.count;
+        let scratch_bytes = frame.scratch_bytes;
         let geometry = self.launcher.geometry();
         let warps_suffice = items >= 32 * geometry.multiprocessors
             && scratch_bytes * (BLOCK / geometry.warp) <= geometry.shared_bytes;

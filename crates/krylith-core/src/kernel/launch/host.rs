@@ -54,7 +54,8 @@ impl Parts {
         backend: &Backend,
         task: &(dyn Fn(usize, Range<usize>) -> Result<()> + Sync),
     ) -> Result<()> {
-        let (first_failure, error) = (AtomicUsize::new(usize::MAX), Mutex::new(None));
+        let first_failure = AtomicUsize::new(usize::MAX);
+        let error = Mutex::new(None);
         backend.team().run(self.len(), self.work, &|part| {
             if part < first_failure.load(Relaxed)
                 && let Err(failure) =

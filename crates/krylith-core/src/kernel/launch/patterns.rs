@@ -200,7 +200,8 @@ where
 {
     let mut launch = kernel.over(space, range, true)?;
     let mut output = output.view_mut();
-    let (label, items) = (launch.frame.label, launch.frame.grid.count);
+    let label = launch.frame.label;
+    let items = launch.frame.grid.count;
     let len = output.len();
     ensure!(
         items == len,

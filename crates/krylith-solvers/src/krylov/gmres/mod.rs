@@ -48,7 +48,8 @@ pub(super) fn cycle<T: Scalar>(
     least_squares.reset(norm);
 
     // `r` holds the next basis vector, before it is normalised.
-    let (mut built, mut failure) = (0, None);
+    let mut built = 0;
+    let mut failure = None;
     'cycle: while built < restart {
         let steps = if cycle.runs_ahead { cycle.monitor.forecast().min(MAX_BATCH) } else { 1 };
         let sizes = built + 1..=restart.min(built + steps);
