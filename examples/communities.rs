@@ -1,4 +1,5 @@
-//! Trains a two-layer GraphSAGE network, on sampled batches, to tell which community of a generated graph each node is in.
+//! Trains a two-layer GraphSAGE network, on sampled batches, to tell which community of a generated
+//! graph each node is in.
 //!
 //! A node's own features are mostly noise, so the network has to learn from its neighbours.
 //!
@@ -16,7 +17,8 @@ const FANOUTS: [usize; 2] = [8, 8];
 const BATCH: usize = 50;
 const RATE: f32 = 0.5;
 
-/// Node `v` is in community `v % CLASSES`. Four of five edges are drawn within one, and the others from anywhere.
+/// Node `v` is in community `v % CLASSES`. Four of five edges are drawn within one, and the others
+/// from anywhere.
 fn communities<S: Space>(space: &S, nodes: usize) -> Result<(NeighbourGraph<S>, Matrix<S, f32>)> {
     let sender = |edge: usize| {
         let (dice, class) = (Stream::new(1).fork(edge as u64), edge / DEGREE % CLASSES);

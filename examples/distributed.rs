@@ -1,7 +1,9 @@
-//! Heat flow on a square grid that is spread over MPI ranks, with a conductivity that grows with the temperature.
+//! Heat flow on a square grid that is spread over MPI ranks, with a conductivity that grows with
+//! the temperature.
 //!
-//! Each rank has some nodes, and the edges to their right and above, whose far ends may be another rank's. Each step reads those ends from ghosts, and sends
-//! the edges' entries to whoever owns their rows.
+//! Each rank has some nodes, and the edges to their right and above, whose far ends may be another
+//! rank's. Each step reads those ends from ghosts, and sends the edges' entries to whoever owns
+//! their rows.
 //!
 //! `cargo build --release -p krylith-examples --features mpi --example distributed`, and then
 //! `mpirun -n 4 target/release/examples/distributed --space serial`

@@ -1,6 +1,8 @@
-//! Stiff chemistry in every cell of a grid, with diffusion between the cells, by operator splitting.
+//! Stiff chemistry in every cell of a grid, with diffusion between the cells, by operator
+//! splitting.
 //!
-//! Each cell has Robertson's three reactions, at rates that follow its temperature. The fastest is a billion times as fast as the slowest.
+//! Each cell has Robertson's three reactions, at rates that follow its temperature. The fastest is
+//! a billion times as fast as the slowest.
 //!
 //! `cargo run --release -p krylith-examples --example kinetics -- --space threads`
 
@@ -40,7 +42,8 @@ fn simulate<S: Space>(space: &S, side: usize, steps: usize) -> Result<Matrix<S, 
     let temperatures = Matrix::from_fn(space, (cells, 1), Layout::RowMajor, temperature)?;
     let mut y =
         Matrix::from_fn(space, (cells, SPECIES), Layout::RowMajor, |_, k| f64::from(k == 0))?;
-    // These equations are unstable below zero, where an error within the tolerance could take a scarce species.
+    // These equations are unstable below zero, where an error within the tolerance could take a
+    // scarce species.
     let method = Bdf::new().atols(&[1e-8, 1e-12, 1e-8]).nonnegative();
     let mut mixed = y.try_clone()?;
     for step in 0..steps {

@@ -1,5 +1,6 @@
-//! Bratu's problem `−Δu = λ·eᵘ` on the unit square, by Newton's method. One multigrid hierarchy serves every step: a refresh keeps its aggregates and
-//! its transfers, and recomputes the coarse matrices.
+//! Bratu's problem `−Δu = λ·eᵘ` on the unit square, by Newton's method. One multigrid hierarchy
+//! serves every step: a refresh keeps its aggregates and its transfers, and recomputes the coarse
+//! matrices.
 //!
 //! `cargo run --release -p krylith-examples --example newton -- --space threads`
 

@@ -1,4 +1,5 @@
-//! A Krylov method of your own, for every space and scalar type: conjugate residuals, for a Hermitian matrix.
+//! A Krylov method of your own, for every space and scalar type: conjugate residuals, for a
+//! Hermitian matrix.
 //!
 //! `cargo run --release -p krylith-examples --example own_method -- --space threads`
 

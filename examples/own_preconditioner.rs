@@ -1,4 +1,5 @@
-//! A preconditioner of your own: the diagonal `M` that makes `‖I − M·A‖` least, SPAI(0). It is timed beside built-in ones, alone and as multigrid's smoother.
+//! A preconditioner of your own: the diagonal `M` that makes `‖I − M·A‖` least, SPAI(0). It is
+//! timed beside built-in ones, alone and as multigrid's smoother.
 //!
 //! `cargo run --release -p krylith-examples --example own_preconditioner -- --space threads`
 

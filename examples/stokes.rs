@@ -1,7 +1,9 @@
 //! Stokes flow in a square cavity whose lid slides, on a staggered grid.
 //!
-//! The system `[A Bᵀ; B 0]` is symmetric and indefinite, and leaves the pressure's level open. MINRES solves it with multigrid for the velocities and the
-//! identity, which is the pressure's mass matrix in this scaling, for the Schur complement. Its iterations then hardly grow with the grid.
+//! The system `[A Bᵀ; B 0]` is symmetric and indefinite, and leaves the pressure's level open.
+//! MINRES solves it with multigrid for the velocities and the identity, which is the pressure's
+//! mass matrix in this scaling, for the Schur complement. Its iterations then hardly grow with the
+//! grid.
 //!
 //! `cargo run --release -p krylith-examples --example stokes -- --space threads`
 
@@ -9,7 +11,8 @@ use krylith::graph::Partition;
 use krylith::prelude::*;
 use krylith::{FieldSplitOptions, NullSpace, PreconditionerSpec, SchurForm};
 
-/// The matrix and the right-hand side for `n` cells a side. The velocities of each axis come first, and then the pressures times the spacing.
+/// The matrix and the right-hand side for `n` cells a side. The velocities of each axis come first,
+/// and then the pressures times the spacing.
 fn discretise<S: Space>(space: &S, n: usize) -> Result<(CrsMatrix<S, f64>, Vector<S, f64>)> {
     let faces = n * (n - 1);
     let (mut entries, mut rhs) = (Vec::new(), vec![0.0; 2 * faces + n * n]);

@@ -70,7 +70,8 @@ struct Options {
     /// The Python environment that has oneMKL and SciPy.
     #[arg(long, value_name = "DIR", default_value = ".")]
     peers: PathBuf,
-    /// The conda environment that has GraphBLAS and OpenBLAS, PETSc, or PyTorch with its extensions.
+    /// The conda environment that has GraphBLAS and OpenBLAS, PETSc, or PyTorch with its
+    /// extensions.
     #[arg(long, value_name = "DIR", default_value = ".")]
     conda_peers: PathBuf,
     /// The conda environment that has DGL.

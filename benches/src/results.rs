@@ -41,7 +41,8 @@ impl Results {
             let mut fields = line.split('\t').skip(1);
             Some((fields.next()?.to_owned(), fields.next()?.parse().ok()?))
         };
-        // A case's name may recur in another suite. This suite's target counts, and otherwise the first.
+        // A case's name may recur in another suite. This suite's target counts, and otherwise the
+        // first.
         let own = table.lines().filter(|line| line.split('\t').next() == Some(suite));
         let targets = table.lines().rev().chain(own).filter_map(target).collect();
         Ok(Self {

@@ -1,4 +1,5 @@
-//! A solver for a C program that owns its arrays. Nothing is copied. `main.c` calls it, through `solver.h`.
+//! A solver for a C program that owns its arrays. Nothing is copied. `main.c` calls it, through
+//! `solver.h`.
 //!
 //! ```sh
 //! cargo build --release -p krylith-examples --example from_c
@@ -43,11 +44,13 @@ unsafe fn solve(a: RawMatrix, b: *const f64, x: *mut f64, rtol: f64) -> Result<R
     Solver::cg().rtol(rtol).preconditioner(Jacobi::new(a)?).solve(&a, &b, &mut x)
 }
 
-/// Solves `A·x = b` from the `x` that is given. Returns 0 or 1, and leaves the report or the error in `message`.
+/// Solves `A·x = b` from the `x` that is given. Returns 0 or 1, and leaves the report or the error
+/// in `message`.
 ///
 /// # Safety
 ///
-/// Each address is null or has as many elements as the sizes say. `x` and `message` overlap nothing else.
+/// Each address is null or has as many elements as the sizes say. `x` and `message` overlap nothing
+/// else.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn solve_definite(
     a: RawMatrix,

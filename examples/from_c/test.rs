@@ -1,4 +1,5 @@
-//! Compiles and runs the C program. `cargo test` builds its library, unless it is told to build only this test.
+//! Compiles and runs the C program. `cargo test` builds its library, unless it is told to build
+//! only this test.
 #![cfg(target_os = "linux")]
 
 use std::env;

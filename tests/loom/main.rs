@@ -29,7 +29,8 @@ mod platform {
         }
     }
 
-    /// A wait that has lasted long after its second pause, so that a helper both lingers and leaves.
+    /// A wait that has lasted long after its second pause, so that a helper both lingers and
+    /// leaves.
     #[derive(Default)]
     pub(crate) struct Waiting(u32);
 
@@ -56,7 +57,8 @@ impl Counter {
     }
 }
 
-/// Runs loops of `tasks` on this many threads. The caller touches each task's counter between the loops.
+/// Runs loops of `tasks` on this many threads. The caller touches each task's counter between the
+/// loops.
 fn check_loops(width: usize, tasks: u32, loops: usize, most_preemptions: usize) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(most_preemptions);

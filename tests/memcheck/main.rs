@@ -1,4 +1,5 @@
-//! The kernels that index without bounds checks, on operands that end just short of a register or just past one.
+//! The kernels that index without bounds checks, on operands that end just short of a register or
+//! just past one.
 
 // The macros' output names the crate that users depend on.
 extern crate krylith_core as krylith;
@@ -12,7 +13,8 @@ use krylith_host::{Isa, Threads};
 
 type Sparse<T, I> = CrsMatrix<Threads, T, I>;
 
-/// Calls `check` for each instruction set, with a stencil, a matrix of 3×3 blocks and one with ragged rows, in several orders.
+/// Calls `check` for each instruction set, with a stencil, a matrix of 3×3 blocks and one with
+/// ragged rows, in several orders.
 fn for_each_matrix<T: Scalar, I: Index>(check: fn(&Sparse<T, I>) -> Result<()>) -> Result<()> {
     let random = |i: usize, k: usize, bound| Stream::new(i as u64).below(k as u64, bound);
     for isa in Isa::available() {
@@ -112,7 +114,8 @@ fn the_sanitizer_sees_inside_the_kernels() -> Result<()> {
     const VARIABLE: &str = "KRYLITH_TEST_OVERRUN";
     if std::env::var_os(VARIABLE).is_some() {
         let (space, elements) = (Threads::new()?, vec![1.0f64; 60]);
-        // SAFETY: it is not safe, and the sanitizer ends the process at the first read past the end.
+        // SAFETY: it is not safe, and the sanitizer ends the process at the first read past the
+        // end.
         let too_long = unsafe { std::slice::from_raw_parts(elements.as_ptr(), 64) };
         return blas1::norm2(&VectorRef::from_slice(&space, too_long)).map(drop);
     }

@@ -1,4 +1,5 @@
-//! What `#[kernel]` refuses to compile, and in which words. `TRYBUILD=overwrite` renews the expected messages.
+//! What `#[kernel]` refuses to compile, and in which words. `TRYBUILD=overwrite` renews the
+//! expected messages.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -16,7 +17,8 @@ fn refused_lines(messages: &Path) -> io::Result<BTreeSet<usize>> {
     Ok(places.filter_map(|(_, place)| place.rsplit(':').nth(1)?.parse().ok()).collect())
 }
 
-/// Another compiler words its messages differently, so it must only refuse the same lines. trybuild records them for copies of the cases.
+/// Another compiler words its messages differently, so it must only refuse the same lines. trybuild
+/// records them for copies of the cases.
 fn compare_lines() -> io::Result<()> {
     let copies = Path::new(env!("CARGO_TARGET_TMPDIR")).join("refusals");
     fs::create_dir_all(&copies)?;

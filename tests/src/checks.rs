@@ -1,4 +1,5 @@
-//! The lists of checks. Each is compiled here, once, for all of its types, and every test program calls that copy.
+//! The lists of checks. Each is compiled here, once, for all of its types, and every test program
+//! calls that copy.
 
 use krylith::{Complex32, Complex64, Result};
 /// The space under test, whatever its type.
@@ -6,7 +7,8 @@ pub use krylith_core::algorithm::DynSpace as Subject;
 
 type Check = fn(&Subject) -> Result<()>;
 
-/// Runs a check for each of its types. `KRYLITH_TEST_SHARE`, as in `1/4`, takes only every fourth one, from the second.
+/// Runs a check for each of its types. `KRYLITH_TEST_SHARE`, as in `1/4`, takes only every fourth
+/// one, from the second.
 fn for_types(space: &Subject, cases: &[(&str, Check)]) -> Result<()> {
     let share = std::env::var("KRYLITH_TEST_SHARE").unwrap_or_else(|_| "0/1".into());
     let (first, step) = share.split_once('/').expect("a share is two numbers");
@@ -155,8 +157,10 @@ macro_rules! with_checks {
     };
 }
 
-/// Defines a test for each check of some lists: `core`, `algebra`, `graphs`, `preconditioners`, `toolbox`, `gnn`, `batched` and `kernels`. All but the first need a space that can run a `#[kernel]`.
-/// `$spaces` is a function that returns the spaces to run them on, as a `Result<Vec<S>>`.
+/// Defines a test for each check of some lists: `core`, `algebra`, `graphs`, `preconditioners`,
+/// `toolbox`, `gnn`, `batched` and `kernels`. All but the first need a space that can run a
+/// `#[kernel]`. `$spaces` is a function that returns the spaces to run them on, as a
+/// `Result<Vec<S>>`.
 #[macro_export]
 macro_rules! suite {
     ($spaces:ident: $($list:ident),*) => {
@@ -184,7 +188,8 @@ macro_rules! suite {
         use $crate::$($parent)* $module::$check as $alias;
     };
     (@plain $space:ident, $check:ident, $first:tt) => { $check($space) };
-    // Each half has real and complex types and both precisions. Each quarter of the longer list has both index types.
+    // Each half has real and complex types and both precisions. Each quarter of the longer list has
+    // both index types.
     (@scalars $space:ident, $check:ident, $first:tt) => {
         $crate::suite!(@each $space, $check, $first, [f64] [f32] [Complex32] [Complex64])
     };

@@ -29,7 +29,8 @@ fn map<T: Scalar, I: Index>(a: CrsRef<'_, Subject, T, I>) -> Result<Map> {
         .collect())
 }
 
-/// A five-point grid that couples by `along` within a line, and by 1 between lines. It is Hermitian and definite.
+/// A five-point grid that couples by `along` within a line, and by 1 between lines. It is Hermitian
+/// and definite.
 fn grid<T: Scalar>(side: usize, along: f64) -> Entries<T> {
     let mut list = Vec::new();
     for i in 0..side * side {
@@ -63,7 +64,8 @@ fn scattered<T: Scalar>(n: usize) -> Entries<T> {
     }
 }
 
-/// Asserts that `lower·upper` is `a`, in its new order, wherever `pattern` has an entry, and that `m` is the inverse of that product.
+/// Asserts that `lower·upper` is `a`, in its new order, wherever `pattern` has an entry, and that
+/// `m` is the inverse of that product.
 #[track_caller]
 fn assert_factorises<T: Scalar, I: Index>(
     a: &CrsMatrix<Subject, T, I>,
@@ -287,7 +289,8 @@ pub(crate) fn lost_pivots_are_shifted_or_named<T: Scalar, I: Index>(space: &Subj
         ErrorKind::InvalidArgument,
         &["not Hermitian"],
     );
-    // Rounding is all that is left of the first one's last pivot, and the second one's first pivot swamps its other row.
+    // Rounding is all that is left of the first one's last pivot, and the second one's first pivot
+    // swamps its other row.
     let cancelling = Entries::<T>::dense(&[[1.0, 0.0, 0.1], [0.0, 1.0, 0.3], [3.0, -1.0, 0.0]])
         .on::<_, I>(space)?;
     for (a, row) in [(cancelling, "row 2"), (of(&[[1e-18, 1.0], [1.0, 1.0]])?, "row 1")] {

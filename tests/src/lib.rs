@@ -27,7 +27,8 @@ pub mod zoo;
 pub use checks::Subject;
 pub use krylith;
 
-/// Says what a test leaves out, and after a comma why. Not by `eprintln!`, which the test harness would hide.
+/// Says what a test leaves out, and after a comma why. Not by `eprintln!`, which the test harness
+/// would hide.
 pub fn say_skipped(what: &str) {
     use std::io::Write;
     std::io::stderr().write_all(format!("skipped: {what}\n").as_bytes()).unwrap();

@@ -221,7 +221,8 @@ pub fn counts_that_overflow_are_refused<S: Space>(space: &S) -> Result<()> {
         let plan = SpmvPlan::new(op, &a);
         let is_native = crate::vendors::is_native(space, "transposed spmv plan");
         if op.transposes() && space.backend().launcher().is_some() && is_native {
-            // A GPU keeps an offset for each row of the transpose, whose `y` it could not hold either.
+            // A GPU keeps an offset for each row of the transpose, whose `y` it could not hold
+            // either.
             assert_refused(plan, ErrorKind::OutOfMemory, &[]);
         } else {
             assert!(plan?.bytes() < 1 << 16);

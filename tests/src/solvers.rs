@@ -9,7 +9,8 @@ use krylith::{Error, ErrorKind, Method, Reference};
 use crate::reference::{Entries, assert_refused, epsilon, random, reals, scalar};
 use crate::zoo;
 
-/// The methods that need nothing but products with a square matrix, and end within as many iterations as it has eigenvalues.
+/// The methods that need nothing but products with a square matrix, and end within as many
+/// iterations as it has eigenvalues.
 pub const KRYLOV: &[Method] =
     &[Method::Cg, Method::BiCgStab, Method::Gmres, Method::Fgmres, Method::Minres];
 
@@ -164,7 +165,8 @@ pub fn a_solver_preconditions_another<S: Space, T: Scalar>(space: &S) -> Result<
     Ok(())
 }
 
-/// What a solver keeps between solves never leaks into the next: new values, a new graph, a new size.
+/// What a solver keeps between solves never leaks into the next: new values, a new graph, a new
+/// size.
 pub fn a_solver_follows_its_matrix<S: Space, T: Scalar>(space: &S) -> Result<()> {
     let is_native = crate::vendors::is_native(space, "dot");
     for &method in KRYLOV {
@@ -265,7 +267,8 @@ pub fn failures_have_their_own_reasons<S: Space, T: Scalar>(space: &S) -> Result
     Ok(())
 }
 
-/// Each kind of tolerance stops at the first iteration that meets it, and observers see the history.
+/// Each kind of tolerance stops at the first iteration that meets it, and observers see the
+/// history.
 pub fn stopping_rules_are_obeyed<S: Space>(space: &S) -> Result<()> {
     let a = definite::<f64>()?.on::<S, i32>(space)?;
     let b = Vector::from_vec(space, random(1, a.rows()))?;

@@ -31,8 +31,8 @@ impl Called {
     }
 }
 
-/// Makes each call that any vendor has, and returns each operation with whoever ran it, as [`Space::providers`] does.
-/// An operation that no call here covers is reported as `never called`.
+/// Makes each call that any vendor has, and returns each operation with whoever ran it, as
+/// [`Space::providers`] does. An operation that no call here covers is reported as `never called`.
 pub fn who_runs_what(space: &Subject, types: Types) -> Result<Vec<(&'static str, &'static str)>> {
     let called = &mut Called::default();
     let (outcome, profile) = space.profile(|| match types {

@@ -1,4 +1,5 @@
-//! `cargo xtask bundle`: the device tests, the benchmarks and their compiled kernels, in one folder.
+//! `cargo xtask bundle`: the device tests, the benchmarks and their compiled kernels, in one
+//! folder.
 
 use std::fs;
 use std::path::{Path, PathBuf};

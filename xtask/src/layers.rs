@@ -42,7 +42,8 @@ impl Visit<'_> for NamesUnder {
     }
 }
 
-/// What a module's files name under `root`. The module is a folder, or a file without its extension.
+/// What a module's files name under `root`. The module is a folder, or a file without its
+/// extension.
 fn names_under(root: &'static str, module: &Path) -> Result<Vec<String>> {
     let mut found = NamesUnder { root, names: Vec::new() };
     if module.is_dir() {

@@ -39,13 +39,15 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
-    /// Packages the published crates, builds them from their archives, and runs the command that is installed from those.
+    /// Packages the published crates, builds them from their archives, and runs the command that is
+    /// installed from those.
     Package {
         /// Also has Cargo verify each archive alone.
         #[arg(long)]
         full: bool,
     },
-    /// Installs the vendors' compilers and libraries into a cache folder, and MPI with apt-get, unless they are there.
+    /// Installs the vendors' compilers and libraries into a cache folder, and MPI with apt-get,
+    /// unless they are there.
     Setup {
         /// Only for this backend.
         backend: Option<Group>,

@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use crate::shell::{self, cargo, workspace};
 
-/// The sanitizer is unstable, but comes with the stable compiler. Naming the target keeps it out of macros and build scripts.
+/// The sanitizer is unstable, but comes with the stable compiler. Naming the target keeps it out of
+/// macros and build scripts.
 pub(crate) fn run(is_full: bool, arguments: &[OsString]) -> Result<()> {
     let mut command = cargo("test");
     command.args(match is_full {

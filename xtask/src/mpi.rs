@@ -8,7 +8,8 @@ use anyhow::{Result, ensure};
 
 use crate::shell::{responds, run};
 
-/// The first line that the launcher says of itself, if MPI and what its bindings need are installed.
+/// The first line that the launcher says of itself, if MPI and what its bindings need are
+/// installed.
 pub(crate) static VERSION: LazyLock<Option<String>> = LazyLock::new(version);
 
 fn has_libclang() -> bool {
@@ -52,7 +53,8 @@ pub(crate) fn install() -> Result<()> {
     Ok(())
 }
 
-/// Keeps Open MPI's ranks to shared memory and loopback, and lets there be more of them than cores. Other libraries ignore these.
+/// Keeps Open MPI's ranks to shared memory and loopback, and lets there be more of them than cores.
+/// Other libraries ignore these.
 pub(crate) fn keep_to_this_machine(command: &mut Command) -> &mut Command {
     command.envs([
         ("OMPI_MCA_pml", "ob1"),

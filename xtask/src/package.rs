@@ -14,7 +14,8 @@ fn published() -> Result<Vec<String>> {
     folders.map(|folder| Ok(folder?.file_name().to_string_lossy().into_owned())).collect()
 }
 
-/// Unpacks the archives as a workspace of their own, in which each stands in for its name on the registry.
+/// Unpacks the archives as a workspace of their own, in which each stands in for its name on the
+/// registry.
 fn unpack(names: &[String], archives: &Path, root: &Path) -> Result<()> {
     let mut manifest = String::from("[workspace]\nresolver = \"3\"\nmembers = [\"crates/*\"]\n");
     manifest += "[profile.dev]\ndebug = false\n[patch.crates-io]\n";
@@ -40,7 +41,8 @@ fn unpack(names: &[String], archives: &Path, root: &Path) -> Result<()> {
     Ok(fs::write(root.join("Cargo.toml"), manifest)?)
 }
 
-/// Checks and documents the archives with every feature, and builds the command from them. Cargo's own verification, which builds most crates several times, takes twice as long.
+/// Checks and documents the archives with every feature, and builds the command from them. Cargo's
+/// own verification, which builds most crates several times, takes twice as long.
 pub(crate) fn check(verify_each: bool) -> Result<()> {
     let (names, target) = (published()?, workspace().join("target/packaged"));
     let (archives, root) = (target.join("package"), target.join("unpacked"));

@@ -62,8 +62,8 @@ impl Platform {
         }
     }
 
-    /// The `kernels` tool for this platform, with `toolchain` if that is installed, and otherwise with
-    /// whatever the machine has.
+    /// The `kernels` tool for this platform, with `toolchain` if that is installed, and otherwise
+    /// with whatever the machine has.
     pub(crate) fn tool(self, program: &Path, toolchain: Option<&Toolchain>) -> Command {
         let mut command = Command::new(program);
         command

@@ -1,4 +1,5 @@
-//! `cargo xtask precompile`: filling the kernel cache for machines that have a driver and no compiler.
+//! `cargo xtask precompile`: filling the kernel cache for machines that have a driver and no
+//! compiler.
 
 use std::env;
 use std::path::Path;
@@ -30,7 +31,8 @@ fn architectures(platform: Platform, list: &str) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// Compiles every kernel, and perhaps the tests' own, into the cache in `folder`, or else into the user's own.
+/// Compiles every kernel, and perhaps the tests' own, into the cache in `folder`, or else into the
+/// user's own.
 pub(crate) fn fill(
     platform: Platform,
     tool: &Path,

@@ -41,7 +41,8 @@ pub(crate) fn responds(program: impl AsRef<std::ffi::OsStr>) -> bool {
     Command::new(program).arg("--version").output().is_ok_and(|output| output.status.success())
 }
 
-/// Gives `hear` each line that a command prints, as it comes. Returns whether it succeeded, and the lines.
+/// Gives `hear` each line that a command prints, as it comes. Returns whether it succeeded, and the
+/// lines.
 pub(crate) fn run_and_listen(
     mut command: Command,
     mut hear: impl FnMut(&str),

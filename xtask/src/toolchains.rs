@@ -95,7 +95,8 @@ pub(crate) const ONEAPI: Toolchain = Toolchain {
     library: "libsycl.so.9",
 };
 
-/// The variables that lead krylith to [`ONEAPI`], and OpenCL to its CPU device. There are none unless it is installed.
+/// The variables that lead krylith to [`ONEAPI`], and OpenCL to its CPU device. There are none
+/// unless it is installed.
 pub(crate) fn oneapi_variables() -> Vec<(&'static str, PathBuf)> {
     let variables = |root: PathBuf| {
         [

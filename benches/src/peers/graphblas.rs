@@ -1,4 +1,5 @@
-//! The few routines of SuiteSparse:GraphBLAS that the benchmarks call, loaded at run time. It keeps its own copies of the matrices.
+//! The few routines of SuiteSparse:GraphBLAS that the benchmarks call, loaded at run time. It keeps
+//! its own copies of the matrices.
 
 use std::ffi::{c_int, c_void};
 use std::path::Path;
@@ -120,7 +121,8 @@ impl Matrix {
         b: &Self,
     ) -> Result<()> {
         let operation = self.owner.object(operation)?;
-        // SAFETY: the handles are live, the functions that come here have this type, and they check the shapes.
+        // SAFETY: the handles are live, the functions that come here have this type, and they check
+        // the shapes.
         let status = unsafe {
             self.owner.0.get::<Binary>(function)?(
                 self.handle,

@@ -1,4 +1,5 @@
-//! PETSc with hypre, in MPI processes that time themselves. Each solve gets new ones, since ranks that wait would spin in the next contender's time.
+//! PETSc with hypre, in MPI processes that time themselves. Each solve gets new ones, since ranks
+//! that wait would spin in the next contender's time.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

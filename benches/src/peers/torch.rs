@@ -1,4 +1,5 @@
-//! torch_scatter, torch_spline_conv, PyTorch's own operations and GraphBolt, in a Python process that times itself.
+//! torch_scatter, torch_spline_conv, PyTorch's own operations and GraphBolt, in a Python process
+//! that times itself.
 
 use std::cell::RefCell;
 use std::path::Path;

@@ -1,4 +1,5 @@
-//! Many small solves, products and stiff integrations. Every contender has its data in its own layout, and converting to ours is timed apart.
+//! Many small solves, products and stiff integrations. Every contender has its data in its own
+//! layout, and converting to ours is timed apart.
 
 use std::cell::RefCell;
 
@@ -20,10 +21,12 @@ use crate::timing::{Contender, compare, median, time};
 
 const COUNT: usize = 100_000;
 const N: usize = 8;
-/// The problems that a peer takes at a time in a rayon loop, so that they stay in the cache between its calls.
+/// The problems that a peer takes at a time in a rayon loop, so that they stay in the cache between
+/// its calls.
 const CHUNK: usize = 160;
 
-/// Element `(i, j)` of a problem. The square matrices are diagonally dominant in their rows, which are not in order if `is_shuffled`.
+/// Element `(i, j)` of a problem. The square matrices are diagonally dominant in their rows, which
+/// are not in order if `is_shuffled`.
 fn element(seed: u64, is_shuffled: bool) -> impl Fn(usize, usize, usize) -> f64 + Copy + Sync {
     move |problem, i, j| {
         let dice = Stream::new(seed).fork(problem as u64);
@@ -32,7 +35,8 @@ fn element(seed: u64, is_shuffled: bool) -> impl Fn(usize, usize, usize) -> f64 
     }
 }
 
-/// A peer's array: column-major matrices, of which `lanes` are interleaved. It starts on a cache line, as oneMKL asks.
+/// A peer's array: column-major matrices, of which `lanes` are interleaved. It starts on a cache
+/// line, as oneMKL asks.
 struct Array {
     storage: Vector<Threads, f64>,
     lanes: usize,
@@ -257,7 +261,8 @@ impl Suite<'_> {
         self.print_conversion(&[&a, &b], &c)
     }
 
-    /// diffsol runs at a tolerance of 1e-6, and krylith at the loosest at which its worst error is no greater.
+    /// diffsol runs at a tolerance of 1e-6, and krylith at the loosest at which its worst error is
+    /// no greater.
     fn robertson(&mut self, case: &str) -> Result<()> {
         const SYSTEMS: usize = 10_000;
         const END: f64 = 4e5;

@@ -1,4 +1,5 @@
-//! What it costs to reach a provider. The vectors are empty, so a whole call is its checks and its dispatch.
+//! What it costs to reach a provider. The vectors are empty, so a whole call is its checks and its
+//! dispatch.
 
 use std::hint::black_box;
 

@@ -1,4 +1,5 @@
-//! Scatters, segments, spline convolution and sampling in `f32`, beside the packages for PyTorch. Every call is one-shot: it checks and plans, and allocates its result.
+//! Scatters, segments, spline convolution and sampling in `f32`, beside the packages for PyTorch.
+//! Every call is one-shot: it checks and plans, and allocates its result.
 
 use anyhow::{Result, ensure};
 use krylith::gnn::{
@@ -69,7 +70,8 @@ impl Suite<'_> {
         Ok(())
     }
 
-    /// Checks each peer's result against ours, and reports the memory beyond that result, in words for each of `indices`.
+    /// Checks each peer's result against ours, and reports the memory beyond that result, in words
+    /// for each of `indices`.
     fn dense(
         &mut self,
         case: &str,

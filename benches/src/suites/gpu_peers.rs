@@ -28,8 +28,8 @@ pub(super) fn on<'a>(
     CrsRef::new(GraphRef::from_vectors(a.shape(), offsets, columns)?, a.values())
 }
 
-/// CG with Jacobi from the libraries' calls. They have no element-wise product and no `axpby`, so those
-/// two are native.
+/// CG with Jacobi from the libraries' calls. They have no element-wise product and no `axpby`, so
+/// those two are native.
 fn cg(a: CrsRef<'_, AnySpace, f64>, b: &OnDevice) -> krylith::Result<OnDevice> {
     let (plan, jacobi) = (SpmvPlan::new(Op::Plain, &a)?, Jacobi::new(&a)?);
     let zeros = || Vector::zeros(a.space(), b.len());

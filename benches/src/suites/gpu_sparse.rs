@@ -14,7 +14,8 @@ use crate::timing::{Comparison, Contender, time};
 pub(super) type Case = fn(&Peers, &Crs, &AnySpace) -> Result<Option<Comparison>>;
 
 impl Peers {
-    /// Compares the contender of the native space with those of the vendor's. One of the vendor's may fail, as for want of memory.
+    /// Compares the contender of the native space with those of the vendor's. One of the vendor's
+    /// may fail, as for want of memory.
     fn beside<'a>(
         &'a self,
         native: &'a AnySpace,

@@ -1,7 +1,8 @@
 //! `#[kernel]` loops against the same loops by hand on rayon, in memory and in cache.
 //!
-//! Each loop by hand comes as rayon's users first write it, and tuned: in chunks, free of bounds checks, and for a sum
-//! with independent accumulators. The kernels index as a newcomer would, with every check.
+//! Each loop by hand comes as rayon's users first write it, and tuned: in chunks, free of bounds
+//! checks, and for a sum with independent accumulators. The kernels index as a newcomer would, with
+//! every check.
 
 use std::cell::RefCell;
 use std::hint::black_box;

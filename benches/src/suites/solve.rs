@@ -17,7 +17,8 @@ pub(super) const RTOL: f64 = 1e-8;
 pub(super) const ROUNDS: usize = 3;
 const BOOMER: &str = "-pc_type hypre -pc_hypre_boomeramg_coarsen_type HMIS -pc_hypre_boomeramg_interp_type ext+i -pc_hypre_boomeramg_P_max 4";
 
-/// Each of PETSc's solvers that gets the answer whose norm is `expected`. Those that are far behind are left out at once.
+/// Each of PETSc's solvers that gets the answer whose norm is `expected`. Those that are far behind
+/// are left out at once.
 pub(super) fn petsc_solvers(
     petsc: &Petsc,
     is_symmetric: bool,
@@ -80,7 +81,8 @@ struct System {
     is_symmetric: bool,
     null_space: Option<NullSpace<Threads, f64>>,
     modes: Option<Matrix<Threads, f64>>,
-    /// Whether our best settings are those for many cycles: single precision, and a plan for every level.
+    /// Whether our best settings are those for many cycles: single precision, and a plan for every
+    /// level.
     takes_many_cycles: bool,
 }
 
@@ -199,7 +201,8 @@ fn gallery_case(
     Ok(())
 }
 
-/// The factors alone, as oneMKL's routine gives them. Ours also checks them, and prepares both triangular solves.
+/// The factors alone, as oneMKL's routine gives them. Ours also checks them, and prepares both
+/// triangular solves.
 fn ilu0(case: &str, mkl: &Mkl, a: &Crs, results: &mut Results) -> Result<()> {
     // It takes one-based arrays, which are made beforehand.
     let one_based = [a.graph().offsets(), a.graph().columns()]

@@ -1,4 +1,5 @@
-//! SpMM, SpGEMM, SpAdd, triangular solves and `gemm`, beside oneMKL, GraphBLAS, OpenBLAS, sprs and faer.
+//! SpMM, SpGEMM, SpAdd, triangular solves and `gemm`, beside oneMKL, GraphBLAS, OpenBLAS, sprs and
+//! faer.
 //!
 //! A sparse result is made, sorted and freed within the time of every contender.
 
@@ -274,7 +275,8 @@ fn describe_square(case: &str, a: &Crs, whole: f64, results: &mut Results) -> Re
     Ok(())
 }
 
-/// Ten times the work must take about ten times as long, on a grid and with columns that no window holds.
+/// Ten times the work must take about ten times as long, on a grid and with columns that no window
+/// holds.
 fn scaling(space: &Threads, results: &mut Results) -> Result<()> {
     let grid = |n| -> Result<[Crs; 2]> {
         let a: Crs = krylith::io::generate(space, &format!("poisson2d:{n}"))?;

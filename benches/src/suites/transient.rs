@@ -1,7 +1,8 @@
-//! Heat flow in a cube whose conductivity is `1 + u²`, with a random source and one face held at 1. Each step of implicit Euler takes the conductivity of
-//! the step before.
+//! Heat flow in a cube whose conductivity is `1 + u²`, with a random source and one face held at 1.
+//! Each step of implicit Euler takes the conductivity of the step before.
 //!
-//! Planning the assembly, and each step's assembly, constraint, refresh and solve count. The element integrals are the user's code, and count on neither side.
+//! Planning the assembly, and each step's assembly, constraint, refresh and solve count. The
+//! element integrals are the user's code, and count on neither side.
 
 use anyhow::Result;
 use krylith::prelude::*;
@@ -17,7 +18,8 @@ const SIDE: usize = 48;
 const NODES: usize = (SIDE + 1).pow(3);
 const STEPS: usize = 50;
 const TIME_STEP: f64 = 1e-2;
-/// What an element gives each of its corners' diagonal entries, with the equations divided by the spacing.
+/// What an element gives each of its corners' diagonal entries, with the equations divided by the
+/// spacing.
 const CAPACITY: f64 = 1.0 / (8.0 * (SIDE * SIDE) as f64 * TIME_STEP);
 /// That of a node that is held, which is about that of the others.
 const DIAGONAL: f64 = 3.0;

@@ -20,8 +20,8 @@ use crate::status::LONGEST;
 
 /// Many matrices of one shape. A vector is a matrix of one column, and a number one of `1 × 1`.
 ///
-/// The same element of several problems is stored together, so that a register or a warp loads it at once. Keep data in this form between
-/// calls: converting it costs about as much as a solve.
+/// The same element of several problems is stored together, so that a register or a warp loads it
+/// at once. Keep data in this form between calls: converting it costs about as much as a solve.
 ///
 /// ```
 /// use krylith::batched::Batch;
@@ -39,7 +39,8 @@ pub struct Batch<S, T> {
     shape: (usize, usize),
 }
 
-/// On a GPU a warp works on each matrix that is longer than this both ways, and a thread on each of the others.
+/// On a GPU a warp works on each matrix that is longer than this both ways, and a thread on each of
+/// the others.
 const LONGEST_FOR_A_THREAD: usize = 16;
 
 fn is_large((rows, cols): (usize, usize)) -> bool {
@@ -165,7 +166,8 @@ impl<S: Space, T: Element> Batch<S, T> {
         batch.copy_from(tensor).map(|()| batch)
     }
 
-    /// Overwrites the batch with such a tensor. One that is not row-major, or has gaps, is copied twice.
+    /// Overwrites the batch with such a tensor. One that is not row-major, or has gaps, is copied
+    /// twice.
     pub fn copy_from<'a>(&mut self, tensor: impl IntoTensor<'a, S, T, 3>) -> Result<()> {
         let tensor = tensor.into_tensor();
         self.ensure_extents(tensor.space(), tensor.extents())?;
@@ -223,7 +225,8 @@ impl<S: Space, T: Element> Batch<S, T> {
 
     /// # Safety
     ///
-    /// `own` is this batch, and `other` has all of its elements without padding. The one that `direction` leads to is borrowed mutably.
+    /// `own` is this batch, and `other` has all of its elements without padding. The one that
+    /// `direction` leads to is borrowed mutably.
     unsafe fn convert(&self, own: Stack<T>, other: Address<T>, direction: u32) -> Result<()> {
         let crews = self.crews();
         let count = if self.elements().is_empty() { 0 } else { self.count };
@@ -266,8 +269,9 @@ impl<S: Space, T: Element> Batch<S, T> {
         [self.count.div_ceil(run), self.rows(), self.cols(), run]
     }
 
-    /// The elements as they are stored, for your own kernels. If the last extent is `w`, element `(i, j)` of problem `p` is at `[p / w, i, j, p % w]`.
-    /// Places past the last problem may hold anything.
+    /// The elements as they are stored, for your own kernels. If the last extent is `w`, element
+    /// `(i, j)` of problem `p` is at `[p / w, i, j, p % w]`. Places past the last problem may hold
+    /// anything.
     pub fn interleaved(&self) -> Result<TensorRef<'_, S, T, 4>> {
         TensorRef::from_vector(self.elements.view(), self.stored_extents(), Layout::RowMajor)
     }

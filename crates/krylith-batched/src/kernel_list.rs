@@ -1,5 +1,5 @@
-//! Listing this crate's `#[kernel]`s for `krylith::precompile`, by running each once while a host space records.
-//! The integrators are compiled with the user's functions.
+//! Listing this crate's `#[kernel]`s for `krylith::precompile`, by running each once while a host
+//! space records. The integrators are compiled with the user's functions.
 
 use krylith_core::algorithm::DynSpace;
 use krylith_core::{Complex32, Complex64, CrsGraph, Diagonal, Index, Op, Result, Scalar, Triangle};
@@ -28,7 +28,8 @@ fn all<T: Scalar>(space: &DynSpace) -> Result<()> {
     sparse::<T, i32>(&one).and(sparse::<T, i64>(&one))
 }
 
-/// Runs each kernel once. It is inline, so that only programs that call it compile every kernel for every type.
+/// Runs each kernel once. It is inline, so that only programs that call it compile every kernel for
+/// every type.
 #[inline]
 pub fn run_each_kernel(space: &DynSpace) -> Result<()> {
     all::<f64>(space)?;

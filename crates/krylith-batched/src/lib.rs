@@ -10,7 +10,8 @@
 //! | solve sparse systems that share a pattern | [`SparseBatch`], [`spmv`], [`SparseSolver`] |
 //! | integrate differential equations, or find roots | [`ode`] |
 //!
-//! A call returns an error only if it cannot start. A problem that fails gets its own [`Status`], and changes no bit of any other's result.
+//! A call returns an error only if it cannot start. A problem that fails gets its own [`Status`],
+//! and changes no bit of any other's result.
 
 // The macros' output names the crate that users depend on.
 extern crate krylith_core as krylith;

@@ -1,7 +1,8 @@
 //! The dense operations for one problem, to call inside your own `#[kernel]`.
 //!
-//! A matrix is an array of rows, so the compiler checks every shape. Each function runs the same algorithm as the call of that name for a whole batch. One that
-//! can fail returns whether it has succeeded, and a solve that fails leaves NaN.
+//! A matrix is an array of rows, so the compiler checks every shape. Each function runs the same
+//! algorithm as the call of that name for a whole batch. One that can fail returns whether it has
+//! succeeded, and a solve that fails leaves NaN.
 //!
 //! ```
 //! use krylith::batched::small;
@@ -188,7 +189,8 @@ pub fn trsv<T: Scalar, const N: usize>(form: Triangular, a: &[[T; N]; N], x: &mu
     unsafe { solve_triangle(form, matrix(a), vector_mut(x)) }
 }
 
-/// `B = A⁻¹·B`, or `B·A⁻¹`, for a form of a triangle. It is a fault if `B` does not fit on that side.
+/// `B = A⁻¹·B`, or `B·A⁻¹`, for a form of a triangle. It is a fault if `B` does not fit on that
+/// side.
 #[kernel::function]
 pub fn trsm<T: Scalar, const K: usize, const M: usize, const N: usize>(
     form: Triangular,
@@ -244,7 +246,8 @@ pub fn lu<T: Scalar, const N: usize>(a: &mut [[T; N]; N], pivots: &mut [i32; N])
     unsafe { is_done(checked_lu::<T, N>(DENSE, matrix_mut(a), vector_mut(pivots))) }
 }
 
-/// LU for Newton's method, which tests its corrections itself and so needs no estimate of the condition. It fails only at a pivot that is lost in rounding.
+/// LU for Newton's method, which tests its corrections itself and so needs no estimate of the
+/// condition. It fails only at a pivot that is lost in rounding.
 #[kernel::function]
 pub(crate) fn lu_code<T: Scalar, const N: usize>(
     a: &mut [[T; N]; N],
@@ -325,7 +328,8 @@ pub fn invert<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
     }
 }
 
-/// Inverts a matrix whose size is known only at run time: `a` is row-major, and `pivots` and `work` are overwritten. It is a fault unless they are as long as a row.
+/// Inverts a matrix whose size is known only at run time: `a` is row-major, and `pivots` and `work`
+/// are overwritten. It is a fault unless they are as long as a row.
 #[kernel::function]
 pub fn invert_slice<T: Scalar>(a: &mut [T], pivots: &mut [i32], work: &mut [T]) -> bool {
     let n = pivots.len();
@@ -344,7 +348,8 @@ pub fn invert_slice<T: Scalar>(a: &mut [T], pivots: &mut [i32], work: &mut [T]) 
     }
 }
 
-/// `x = A⁻¹·x` with no pivoting, for a band as in [`Lu::banded`](crate::Lu::banded), which it overwrites.
+/// `x = A⁻¹·x` with no pivoting, for a band as in [`Lu::banded`](crate::Lu::banded), which it
+/// overwrites.
 #[kernel::function]
 pub fn solve_banded_unpivoted<T: Scalar, const N: usize, const D: usize>(
     diagonals: &mut [[T; D]; N],
@@ -357,7 +362,8 @@ pub fn solve_banded_unpivoted<T: Scalar, const N: usize, const D: usize>(
     unsafe { eliminate::<T, N>(band, a, no_pivots(), vector_mut(x)) }
 }
 
-/// Solves a banded system by LU with partial pivoting. The last `lower` diagonals are room for fill, and must be zero.
+/// Solves a banded system by LU with partial pivoting. The last `lower` diagonals are room for
+/// fill, and must be zero.
 #[kernel::function]
 pub fn solve_banded<T: Scalar, const N: usize, const D: usize>(
     diagonals: &mut [[T; D]; N],
@@ -376,7 +382,8 @@ pub fn solve_banded<T: Scalar, const N: usize, const D: usize>(
     unsafe { eliminate::<T, N>(band, a, vector_mut(&mut pivots), vector_mut(x)) }
 }
 
-/// Cholesky's factorisation of a matrix of `N` rows, which fails if it is singular to working precision.
+/// Cholesky's factorisation of a matrix of `N` rows, which fails if it is singular to working
+/// precision.
 #[kernel::function]
 unsafe fn checked_cholesky<T: Scalar, const N: usize>(width: usize, a: Panel<T, 1>) -> [u32; 1] {
     let factors = factors_of(true, Band { lower: width, upper: width }, a, no_pivots());
@@ -404,7 +411,8 @@ pub fn cholesky_solve<T: Scalar, const N: usize>(factor: &[[T; N]; N], x: &mut [
     }
 }
 
-/// `x = A⁻¹·x`, for a band as in [`Cholesky::banded`](crate::Cholesky::banded), which it overwrites.
+/// `x = A⁻¹·x`, for a band as in [`Cholesky::banded`](crate::Cholesky::banded), which it
+/// overwrites.
 #[kernel::function]
 pub fn solve_banded_definite<T: Scalar, const N: usize, const D: usize>(
     diagonals: &mut [[T; D]; N],
@@ -420,7 +428,8 @@ pub fn solve_banded_definite<T: Scalar, const N: usize, const D: usize>(
     }
 }
 
-/// Overwrites `a` with its factors, as in [`Qr`](crate::Qr). It is a fault unless `K` is the shorter side.
+/// Overwrites `a` with its factors, as in [`Qr`](crate::Qr). It is a fault unless `K` is the
+/// shorter side.
 #[kernel::function]
 pub fn qr<T: Scalar, const M: usize, const N: usize, const K: usize>(
     a: &mut [[T; N]; M],
@@ -470,7 +479,8 @@ pub fn apply_q<T: Scalar, const M: usize, const N: usize, const K: usize, const 
     };
 }
 
-/// Sets `x` as [`least_squares`](crate::least_squares) does, and overwrites `a` and `b`. Returns the rank, and whether all is finite.
+/// Sets `x` as [`least_squares`](crate::least_squares) does, and overwrites `a` and `b`. Returns
+/// the rank, and whether all is finite.
 #[kernel::function]
 pub fn least_squares<T: Scalar, const M: usize, const N: usize>(
     a: &mut [[T; N]; M],
@@ -492,7 +502,8 @@ pub fn least_squares<T: Scalar, const M: usize, const N: usize>(
     }
 }
 
-/// `A = U·diag(values)·Vᴴ`, as in [`Svd`](crate::Svd). It overwrites `a`, and it is a fault unless `K` is the shorter side.
+/// `A = U·diag(values)·Vᴴ`, as in [`Svd`](crate::Svd). It overwrites `a`, and it is a fault unless
+/// `K` is the shorter side.
 #[kernel::function]
 pub fn svd<T: Scalar, const M: usize, const N: usize, const K: usize>(
     a: &mut [[T; N]; M],

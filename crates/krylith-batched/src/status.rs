@@ -20,12 +20,14 @@ pub enum Status {
     Done,
     /// The matrix is singular to working precision.
     Singular {
-        /// The first column whose pivot is lost in rounding, or else the one with the weakest pivot. It counts from 0.
+        /// The first column whose pivot is lost in rounding, or else the one with the weakest
+        /// pivot. It counts from 0.
         column: usize,
     },
     /// The matrix is not positive definite, or is singular to working precision.
     NotPositiveDefinite {
-        /// The first column whose pivot is not positive beyond rounding, or else the one with the weakest pivot. It counts from 0.
+        /// The first column whose pivot is not positive beyond rounding, or else the one with the
+        /// weakest pivot. It counts from 0.
         column: usize,
     },
     /// The problem holds a NaN or an infinity, or its result overflows.
@@ -92,7 +94,8 @@ impl fmt::Display for Status {
     }
 }
 
-/// The [`Status`] of each problem of a call. They stay on the space, and reading them waits for a GPU.
+/// The [`Status`] of each problem of a call. They stay on the space, and reading them waits for a
+/// GPU.
 #[derive(Debug)]
 #[must_use = "a problem may have failed; `check` makes that an error"]
 pub struct Statuses<S: Space> {
@@ -110,7 +113,8 @@ impl<S: Space> Statuses<S> {
         Ok(Self { operation, codes: self.codes.try_clone()? })
     }
 
-    /// Whether some problem may be marked as suspect. A device is not asked, since that would wait for it.
+    /// Whether some problem may be marked as suspect. A device is not asked, since that would wait
+    /// for it.
     pub(crate) fn may_have_suspects(&self) -> bool {
         span(self.codes.elements()).host().map_or(true, |codes| codes.contains(&SUSPECT))
             || self.codes.space().is_recording()
@@ -197,7 +201,8 @@ pub(crate) unsafe fn report(crew: Crew, statuses: Stack<u32>, problem: usize, co
     }
 }
 
-/// What has been reported so far. The crew must [`sync`](crate::engine::crew::sync) before it reports again.
+/// What has been reported so far. The crew must [`sync`](crate::engine::crew::sync) before it
+/// reports again.
 ///
 /// # Safety
 ///

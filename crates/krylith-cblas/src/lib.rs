@@ -14,8 +14,8 @@ use krylith_host::{Threads, ThreadsBuilder};
 /// What this build was linked to.
 pub const LINKED: &str = env!("KRYLITH_CBLAS_LINKED");
 
-/// Host threads that give dense arithmetic to the system's BLAS, as `vendors` says. That library runs its
-/// own threads.
+/// Host threads that give dense arithmetic to the system's BLAS, as `vendors` says. That library
+/// runs its own threads.
 pub fn cblas(threads: ThreadsBuilder, vendors: &Vendors) -> Result<Threads> {
     let open = || {
         let mut providers = Providers::default();

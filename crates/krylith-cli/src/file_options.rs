@@ -17,7 +17,8 @@ pub(crate) struct FileOptions {
     /// Mirror each of its entries across the diagonal
     #[arg(long, global = true)]
     undirected: bool,
-    /// Accept files that declare up to N rows and columns [default: 10 million, or 16 for each entry]
+    /// Accept files that declare up to N rows and columns [default: 10 million, or 16 for each
+    /// entry]
     #[arg(long, global = true, value_name = "N")]
     size_limit: Option<usize>,
     /// Write a matrix or a vector in this format [default: that of the name's extension, or mtx]
@@ -25,7 +26,8 @@ pub(crate) struct FileOptions {
     #[arg(value_parser = PossibleValuesParser::new(["mtx", "csv", "tsv", "npz", "npy", "petsc", "rb"])
         .try_map(|extension| FileFormat::of_path(format!(".{extension}")).ok_or("no such format")))]
     to: Option<FileFormat>,
-    /// Write PETSc's integers with so many bits, as your PETSc was built [default: 32 where they fit]
+    /// Write PETSc's integers with so many bits, as your PETSc was built [default: 32 where they
+    /// fit]
     #[arg(long, global = true, value_name = "BITS")]
     #[arg(value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|bits| bits.parse::<u32>()))]
     petsc_indices: Option<u32>,
@@ -58,7 +60,8 @@ impl FileOptions {
         if self.undirected { reader.undirected() } else { reader }
     }
 
-    /// For one of several matrices, where the options may be meant for another. They skip what is no table, or is plainly dense.
+    /// For one of several matrices, where the options may be meant for another. They skip what is
+    /// no table, or is plainly dense.
     pub(crate) fn for_one_of_several<'a>(&self, reader: Reader<'a>) -> Reader<'a> {
         match reader.header().file_format {
             FileFormat::EdgeList | FileFormat::Triplets | FileFormat::Table => {

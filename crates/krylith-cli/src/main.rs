@@ -29,8 +29,8 @@ Exit status: 0 success, 1 bad input or failure, 2 bad usage, 3 the solve did not
 struct Arguments {
     #[command(subcommand)]
     command: Command,
-    /// Where to run: auto, serial, threads, mkl, cblas, cuda, hip or sycl; cuda:N and the like choose device N
-    /// [default: KRYLITH_SPACE, or threads]
+    /// Where to run: auto, serial, threads, mkl, cblas, cuda, hip or sycl; cuda:N and the like
+    /// choose device N [default: KRYLITH_SPACE, or threads]
     #[arg(long, global = true, display_order = 100)]
     space: Option<SpaceSpec>,
     /// When to use vendors' libraries: auto, prefer, require or off, for all or as in cusparse=off
@@ -147,7 +147,8 @@ impl Arguments {
         self.on(&self.open(self.space()?)?, command)
     }
 
-    /// Rank 0 speaks for all, and does so before any rank ends, since mpirun may then end the others.
+    /// Rank 0 speaks for all, and does so before any rank ends, since mpirun may then end the
+    /// others.
     #[cfg(feature = "mpi")]
     fn on_ranks(&self, command: &Solve) -> Result<Outcome> {
         let ranks = krylith::mpi::Ranks::world()?;

@@ -97,7 +97,8 @@ pub(crate) fn destination(path: &Path) -> &Path {
     if is_standard_stream(path) { Path::new("/dev/stdout") } else { path }
 }
 
-/// Refuses, before any work is done, a path that cannot become a file. One output may be `-`, and then has standard output to itself.
+/// Refuses, before any work is done, a path that cannot become a file. One output may be `-`, and
+/// then has standard output to itself.
 pub(crate) fn reserve(path: &Path) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     let problem = match folder {
@@ -112,7 +113,8 @@ pub(crate) fn reserve(path: &Path) -> Result<()> {
     Err(Error::new(ErrorKind::Io, format!("{}: cannot write: {problem}", path.display())))
 }
 
-/// [`reserve`] for a sparse or a dense matrix, whose name must not promise a format that cannot be written.
+/// [`reserve`] for a sparse or a dense matrix, whose name must not promise a format that cannot be
+/// written.
 pub(crate) fn ensure_matrix_path(writer: &Writer, path: &Path, storage: Storage) -> Result<()> {
     const OTHER_FORMATS: [&str; 12] =
         ["rsa", "mat", "h5", "xlsx", "json", "svg", "tar", "tgz", "zip", "bz2", "xz", "zst"];

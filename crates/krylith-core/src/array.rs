@@ -26,8 +26,8 @@ fn scan<S: Space, T: Summand>(x: &mut impl AsVectorMut<S, T>, inclusive: bool) -
         .dispatch::<dyn Scan<T>, _>(NativeOnly("scan"), |p| p.scan(x.span.reborrow(), inclusive))
 }
 
-/// Replaces each element by the sum of itself and those before it. Integers wrap around. Scalars are
-/// added in an order that depends on the length and the kind of space alone.
+/// Replaces each element by the sum of itself and those before it. Integers wrap around. Scalars
+/// are added in an order that depends on the length and the kind of space alone.
 pub fn inclusive_scan<S: Space, T: Summand>(x: &mut impl AsVectorMut<S, T>) -> Result<()> {
     scan(x, true)
 }
@@ -46,8 +46,8 @@ pub fn sort<S: Space, K: SortKey>(keys: &mut impl AsVectorMut<S, K>) -> Result<(
         .dispatch::<dyn Sort<K>, _>(NativeOnly("sort"), |p| p.sort(keys.span.reborrow(), None))
 }
 
-/// Sorts `keys`, and moves `values` with them. Equal keys keep their order. It briefly holds a second
-/// copy of both.
+/// Sorts `keys`, and moves `values` with them. Equal keys keep their order. It briefly holds a
+/// second copy of both.
 pub fn sort_by_key<S: Space, K: SortKey, V: Element>(
     keys: &mut impl AsVectorMut<S, K>,
     values: &mut impl AsVectorMut<S, V>,

@@ -1,4 +1,5 @@
-//! Dense matrices with vectors. Matrices may have either layout, and the rules of [`blas1`] for zero coefficients hold.
+//! Dense matrices with vectors. Matrices may have either layout, and the rules of [`blas1`] for
+//! zero coefficients hold.
 //!
 //! ```
 //! use krylith::prelude::*;
@@ -206,7 +207,8 @@ pub fn her2<S: Space, T: Scalar>(
     )
 }
 
-/// `x = op(T)⁻¹·x`, where `T` is one triangle of `A`, with the rules of [`trsm`](crate::blas3::trsm).
+/// `x = op(T)⁻¹·x`, where `T` is one triangle of `A`, with the rules of
+/// [`trsm`](crate::blas3::trsm).
 ///
 /// # Errors
 ///

@@ -26,8 +26,10 @@ pub trait Communicator: Debug + Send + Sync {
     /// Combines `values` element by element over all ranks. Every rank must get the same bits.
     fn all_reduce(&self, reduction: Reduction, values: &mut [f64]) -> Result<()>;
 
-    /// Runs `work`, whose last word with the other ranks is a reduction. They may be waiting for this one, so if it fails they are to be told. The error
-    /// keeps its [report](crate::Error::report) only if every rank failed by itself in that way. By default nobody is told.
+    /// Runs `work`, whose last word with the other ranks is a reduction. They may be waiting for
+    /// this one, so if it fails they are to be told. The error keeps its
+    /// [report](crate::Error::report) only if every rank failed by itself in that way. By default
+    /// nobody is told.
     fn sharing_failure(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         work()
     }
@@ -50,8 +52,8 @@ pub fn sharing_failure<R>(
 }
 
 impl dyn Communicator {
-    /// Replaces each value by its sum over the ranks. Up to 64 values take one reduction, so a method can combine the dot products
-    /// of [local](crate::VectorRef::local) pieces.
+    /// Replaces each value by its sum over the ranks. Up to 64 values take one reduction, so a
+    /// method can combine the dot products of [local](crate::VectorRef::local) pieces.
     pub fn sum<T: Scalar>(&self, values: &mut [T]) -> Result<()> {
         const VALUES_PER_MESSAGE: usize = 64;
         let width = 1 + usize::from(T::IS_COMPLEX);
@@ -118,7 +120,8 @@ impl Distribution<'_> {
         Ok(R::from_f64(if any_nan > 0.0 { f64::NAN } else { largest }))
     }
 
-    /// The 2-norm of the ranks' 2-norms, in one reduction. As in Blue's algorithm (1978), large, middling and small ones are scaled and summed apart.
+    /// The 2-norm of the ranks' 2-norms, in one reduction. As in Blue's algorithm (1978), large,
+    /// middling and small ones are scaled and summed apart.
     #[inline]
     pub(crate) fn hypot<R: Real>(self, part: impl FnOnce() -> Result<R>) -> Result<R> {
         const UNITS: [f64; 3] =

@@ -18,7 +18,8 @@ pub struct DeviceScalars<S, T> {
 }
 
 impl<S: Space, T: Scalar> DeviceScalars<S, T> {
-    /// Whether `space` has the kernels for device scalars, and can run source that computes with them.
+    /// Whether `space` has the kernels for device scalars, and can run source that computes with
+    /// them.
     pub fn is_available(space: &S) -> bool {
         let backend = space.backend();
         backend.launcher().is_some() && backend.has_native::<dyn DeferredBlas1<T>>()
@@ -112,7 +113,8 @@ impl<S: Space, T: Scalar> DeviceScalars<S, T> {
         }
     }
 
-    /// [`blas1::axpy_norms`], with the plain sum stored in slot `first` and the weighted one after it.
+    /// [`blas1::axpy_norms`], with the plain sum stored in slot `first` and the weighted one after
+    /// it.
     pub fn axpy_norms(
         &mut self,
         (alpha, x): (Coefficient<T>, VectorRef<'_, S, T>),

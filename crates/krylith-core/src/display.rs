@@ -85,8 +85,8 @@ fn crs_body<S: Space, T: Scalar, I: Index>(
     })
 }
 
-/// Writes `body`, or why it could not be read. A formatting error would make `to_string` panic, so a kernel's fault
-/// goes back to the queue, for the next call that can return it.
+/// Writes `body`, or why it could not be read. A formatting error would make `to_string` panic, so
+/// a kernel's fault goes back to the queue, for the next call that can return it.
 fn write_body(f: &mut Formatter<'_>, space: &impl Space, body: Result<String>) -> fmt::Result {
     f.write_str(&body.unwrap_or_else(|error| {
         let text = format!("<unreadable: {error}>");

@@ -25,7 +25,8 @@ fn weigh_by_norm<T: Scalar>(_: usize, weight: &mut T, norm: &T, least: T::Real) 
     found
 }
 
-/// Finds a row's norm and weight straight from the values, which reads half as much memory as a product does.
+/// Finds a row's norm and weight straight from the values, which reads half as much memory as a
+/// product does.
 #[kernel]
 fn weigh_by_entries<T: Scalar, I: Index>(
     i: usize,
@@ -43,10 +44,12 @@ fn weigh_by_entries<T: Scalar, I: Index>(
     found
 }
 
-/// Adds `|b|` to the row's `terms`. Returns the row's backward error, and its residual, terms and right-hand side once equilibrated.
+/// Adds `|b|` to the row's `terms`. Returns the row's backward error, and its residual, terms and
+/// right-hand side once equilibrated.
 ///
-/// Where all terms are tiny, as for an unknown that is fixed at zero, no rounded `x` has a small componentwise error. Such a row is measured
-/// against its norm times the largest unknown (Arioli, Demmel and Duff, 1989).
+/// Where all terms are tiny, as for an unknown that is fixed at zero, no rounded `x` has a small
+/// componentwise error. Such a row is measured against its norm times the largest unknown (Arioli,
+/// Demmel and Duff, 1989).
 #[kernel]
 fn measure_row<T: Scalar>(
     _: usize,
@@ -78,14 +81,16 @@ pub struct Equilibration<S, T> {
     values: Option<Stamp>,
 }
 
-/// How a residual compares with the rounding of its own computation. All norms are ∞-norms, and the *terms* are `|A|·|x| + |b|`.
+/// How a residual compares with the rounding of its own computation. All norms are ∞-norms, and the
+/// *terms* are `|A|·|x| + |b|`.
 #[derive(Clone, Copy, Debug)]
 pub struct Rounding {
     /// The componentwise backward error.
     pub backward_error: f64,
     /// The norm of the equilibrated residual over that of the equilibrated terms.
     pub equilibrated: f64,
-    /// The norm of the equilibrated terms over `‖D·b‖`. No condition number of the equilibrated matrix is much smaller.
+    /// The norm of the equilibrated terms over `‖D·b‖`. No condition number of the equilibrated
+    /// matrix is much smaller.
     pub growth: f64,
     /// `‖x‖`.
     pub solution_norm: f64,
@@ -105,7 +110,8 @@ fn greatest_on_all_ranks<S: Space, T: Scalar, const N: usize>(
 }
 
 impl<S: Space, T: Scalar> Equilibration<S, T> {
-    /// The equilibration of `a`, or `None` if its entries are not stored. It overwrites two vectors, like `x` and like `b`, and reuses the memory of an `old` one.
+    /// The equilibration of `a`, or `None` if its entries are not stored. It overwrites two
+    /// vectors, like `x` and like `b`, and reuses the memory of an `old` one.
     pub fn new(
         a: &dyn Operator<S, T>,
         [ones, norms]: [&mut Vector<S, T>; 2],
@@ -203,7 +209,8 @@ impl<S, T> fmt::Debug for Equilibration<S, T> {
 }
 
 impl Rounding {
-    /// Whether the terms are so much larger than `b` that a small residual may be an accident of rounding.
+    /// Whether the terms are so much larger than `b` that a small residual may be an accident of
+    /// rounding.
     pub fn swamps_rhs<R: Real>(&self) -> bool {
         self.growth * R::EPSILON.to_f64() >= 0.05
     }

@@ -41,13 +41,16 @@ pub enum ErrorKind {
     MissingCompiler,
     /// The JIT compiler cannot generate code for the GPU.
     UnsupportedArchitecture,
-    /// A vendor's library that is required is not installed, or is of a version that cannot be used.
+    /// A vendor's library that is required is not installed, or is of a version that cannot be
+    /// used.
     MissingLibrary,
     /// A vendor's library failed, or failed its self-check.
     Vendor,
-    /// The GPU, its driver or its compiler failed. After a crash in a kernel the device stays unusable.
+    /// The GPU, its driver or its compiler failed. After a crash in a kernel the device stays
+    /// unusable.
     Device,
-    /// A `#[kernel]` stopped at a [`Fault`](crate::kernel::Fault), such as an index out of range. The space still works.
+    /// A `#[kernel]` stopped at a [`Fault`](crate::kernel::Fault), such as an index out of range.
+    /// The space still works.
     Fault,
     /// A file's content is malformed, or cannot be represented as asked.
     Format,

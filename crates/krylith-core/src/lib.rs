@@ -6,7 +6,8 @@
 // The macros' output names the crate that users depend on.
 extern crate self as krylith;
 
-// A module imports only from its own layer and from those listed before it, as `xtask/src/layers.rs` checks.
+// A module imports only from its own layer and from those listed before it, as
+// `xtask/src/layers.rs` checks.
 
 // Layer: values.
 mod communicator;
@@ -74,11 +75,13 @@ pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
 pub use formats::{BsrMatrix, CcsMatrix, CooMatrix};
 pub use index::{Base, Index, SourceIndex};
-/// Makes a function the body of a parallel loop, on every space: see the [module](mod@kernel) of this name.
+/// Makes a function the body of a parallel loop, on every space: see the [module](mod@kernel) of
+/// this name.
 ///
-/// Calling the function then takes the arguments after the first, and returns a [`Kernel`](kernel::Kernel). Explicit
-/// generic arguments come after one for the space, as in `stencil::<_, f32, 3>(..)`. It takes the option
-/// `unsafe(device = "…")` as [`function`](macro@kernel::function) does.
+/// Calling the function then takes the arguments after the first, and returns a
+/// [`Kernel`](kernel::Kernel). Explicit generic arguments come after one for the space, as in
+/// `stencil::<_, f32, 3>(..)`. It takes the option `unsafe(device = "…")` as
+/// [`function`](macro@kernel::function) does.
 pub use krylith_macros::kernel;
 pub use modes::{Diagonal, Layout, Op, Side, Triangle};
 pub use num_complex::{Complex32, Complex64};

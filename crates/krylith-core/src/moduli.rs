@@ -19,7 +19,8 @@ fn sum_moduli<T: Scalar, I: Index>(i: usize, y: &mut T, a: &Crs<T, I>, x: &[T]) 
     let (columns, values) = (a.columns(i), a.values(i));
     let mut sum = T::ZERO.re();
     for k in 0..columns.len() {
-        // SAFETY: a graph's columns are in range, and the launch has checked that `x` has an element for each.
+        // SAFETY: a graph's columns are in range, and the launch has checked that `x` has an
+        // element for each.
         sum += magnitude(values[k]) * magnitude(unsafe { *x.get_unchecked(columns[k].to_usize()) });
     }
     *y = T::from_real(sum);

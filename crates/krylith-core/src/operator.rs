@@ -10,8 +10,9 @@ use crate::{
 
 /// A map from vectors to vectors: a matrix, a preconditioner or a closure ([`from_fn`]).
 ///
-/// Only `shape` and `apply` are required. The other methods let solvers take faster paths, and check more. `apply`
-/// takes `&self`, so scratch vectors belong in a `Mutex`. [`OperatorExt`] applies an operator to any vectors.
+/// Only `shape` and `apply` are required. The other methods let solvers take faster paths, and
+/// check more. `apply` takes `&self`, so scratch vectors belong in a `Mutex`. [`OperatorExt`]
+/// applies an operator to any vectors.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -61,8 +62,10 @@ pub trait Operator<S: Space, T: Scalar> {
         bail!(Unsupported, "the operator has no adjoint; implement `Operator::apply_adjoint`")
     }
 
-    /// `y = |A|·|x|`, where the bars take each element's modulus, or its `|re| + |im|`. Solvers equilibrate the rows with it, and find the backward
-    /// error. Returns false, and writes nothing, if the operator does not know its entries. By default it uses [`as_sparse`](Self::as_sparse).
+    /// `y = |A|·|x|`, where the bars take each element's modulus, or its `|re| + |im|`. Solvers
+    /// equilibrate the rows with it, and find the backward error. Returns false, and writes
+    /// nothing, if the operator does not know its entries. By default it uses
+    /// [`as_sparse`](Self::as_sparse).
     fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
         match self.as_sparse().filter(|_| can_multiply_moduli(x)) {
             Some(a) => multiply_moduli(Op::Plain, a, x, y).map(|()| true),
@@ -86,9 +89,10 @@ pub trait Operator<S: Space, T: Scalar> {
         true
     }
 
-    /// Whether a solver on a GPU may apply this before it knows that it needs to, and so wait for the
-    /// device once in many iterations. The few extra calls at the end may get any `x`, NaNs included,
-    /// and their results are dropped. Say so if `apply` only queues work and has no other effect.
+    /// Whether a solver on a GPU may apply this before it knows that it needs to, and so wait for
+    /// the device once in many iterations. The few extra calls at the end may get any `x`, NaNs
+    /// included, and their results are dropped. Say so if `apply` only queues work and has no other
+    /// effect.
     fn may_run_ahead(&self) -> bool {
         false
     }

@@ -12,11 +12,14 @@ use crate::{Error, Result};
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {
-    /// The true residual met the tolerance. For a stored matrix, so did the residual of the equilibrated rows.
+    /// The true residual met the tolerance. For a stored matrix, so did the residual of the
+    /// equilibrated rows.
     Converged,
-    /// No tolerance was given, and rounding keeps the residual above the default one. `x` is as accurate as this precision allows, and has correct digits.
+    /// No tolerance was given, and rounding keeps the residual above the default one. `x` is as
+    /// accurate as this precision allows, and has correct digits.
     RoundingFloor,
-    /// The true residual is above the tolerance, and is the least that any `x` leaves: the terms of `Aᴴr` cancel to `rtol` of their size.
+    /// The true residual is above the tolerance, and is the least that any `x` leaves: the terms of
+    /// `Aᴴr` cancel to `rtol` of their size.
     LeastSquares,
     /// The fixed number of iterations that was asked for has run.
     FixedIterations,
@@ -36,9 +39,11 @@ pub enum Reason {
     IndefiniteMatrix,
     /// CG or MINRES met a residual `r` with `rᴴM⁻¹r ≤ 0`.
     IndefinitePreconditioner,
-    /// The residual is small, but the matrix is so ill-conditioned that `x` may have no correct digit.
+    /// The residual is small, but the matrix is so ill-conditioned that `x` may have no correct
+    /// digit.
     IllConditioned,
-    /// The system has no solution, or its matrix is singular to working precision. [`Report::evidence`] says what shows that.
+    /// The system has no solution, or its matrix is singular to working precision.
+    /// [`Report::evidence`] says what shows that.
     Singular,
     /// A solve inside the operator or the preconditioner failed. It is the error's `source`.
     InnerSolve,
@@ -111,26 +116,32 @@ pub struct Report {
     pub residual: f64,
     /// `‖b‖`.
     pub rhs_norm: f64,
-    /// The least relative change to each entry of `A` and `b` that makes `x` exact (Oettli and Prager, 1964). A row whose terms are all tiny is
-    /// measured against its norm times `‖x‖∞`. For least squares, it is the norm of `Aᴴr` relative to the terms of `r` and of `A·x`. It
-    /// is `None` for an operator that does not store its entries.
+    /// The least relative change to each entry of `A` and `b` that makes `x` exact (Oettli and
+    /// Prager, 1964). A row whose terms are all tiny is measured against its norm times `‖x‖∞`. For
+    /// least squares, it is the norm of `Aᴴr` relative to the terms of `r` and of `A·x`. It is
+    /// `None` for an operator that does not store its entries.
     pub backward_error: Option<f64>,
-    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, which is usually too high. LU and Cholesky give one, and so does an iteration that rounding stops.
+    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, which is usually too high. LU and Cholesky give one,
+    /// and so does an iteration that rounding stops.
     pub error_estimate: Option<f64>,
     /// The first residual, then the method's own estimate after each iteration.
     pub history: Vec<f64>,
-    /// The norm of the part of `b` that a declared null space took away. `rhs_norm` and the residuals are of the rest.
+    /// The norm of the part of `b` that a declared null space took away. `rhs_norm` and the
+    /// residuals are of the rest.
     pub removed: f64,
-    /// CG's estimates of the least and the greatest eigenvalue of the preconditioned matrix. Both lie inside the true range.
+    /// CG's estimates of the least and the greatest eigenvalue of the preconditioned matrix. Both
+    /// lie inside the true range.
     pub spectrum: Option<[f64; 2]>,
-    /// What the default solve tried, in order. The iterations, the history and the times are of all together.
+    /// What the default solve tried, in order. The iterations, the history and the times are of all
+    /// together.
     pub attempts: Vec<Attempt>,
     /// What was seen that shows a singular matrix.
     pub evidence: Vec<String>,
-    /// Time spent planning products with the matrix, and by the default solve on its choices and preconditioners.
+    /// Time spent planning products with the matrix, and by the default solve on its choices and
+    /// preconditioners.
     pub setup_time: Duration,
-    /// The rest of the time spent in the call. On a GPU, both include compiling any kernel that is not
-    /// yet in the cache.
+    /// The rest of the time spent in the call. On a GPU, both include compiling any kernel that is
+    /// not yet in the cache.
     pub solve_time: Duration,
 }
 
@@ -160,17 +171,20 @@ impl Report {
         if self.rhs_norm == 0.0 { self.residual } else { self.residual / self.rhs_norm }
     }
 
-    /// The attempt of the default solve that produced `x`, unless none improved on the initial guess.
+    /// The attempt of the default solve that produced `x`, unless none improved on the initial
+    /// guess.
     pub fn returned_attempt(&self) -> Option<&Attempt> {
         self.attempts.iter().find(|attempt| attempt.is_returned)
     }
 
-    /// The ratio of the ends of the [`spectrum`](Self::spectrum), which is at most the preconditioned matrix's condition number.
+    /// The ratio of the ends of the [`spectrum`](Self::spectrum), which is at most the
+    /// preconditioned matrix's condition number.
     pub fn condition_estimate(&self) -> Option<f64> {
         self.spectrum.map(|[least, greatest]| greatest / least)
     }
 
-    /// `Ok` for a success, and otherwise an error that carries the report. A residual that is not finite is no success.
+    /// `Ok` for a success, and otherwise an error that carries the report. A residual that is not
+    /// finite is no success.
     pub fn into_result(mut self) -> Result<Self> {
         if self.reason == Reason::Converged && !self.residual.is_finite() {
             self.reason = Reason::NotFinite;

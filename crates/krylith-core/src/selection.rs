@@ -60,7 +60,8 @@ pub fn gather<S: Space, T: Scalar>(
     parallel_for(places.space(), items, gather_selected(values, places, whole))
 }
 
-/// A list of places in a vector, which may repeat. The cost of using it does not depend on the vector's length.
+/// A list of places in a vector, which may repeat. The cost of using it does not depend on the
+/// vector's length.
 pub struct Selection<S> {
     places: Vector<S, i32>,
     order: Vector<S, i32>,

@@ -39,8 +39,9 @@ pub unsafe trait Space: Clone + Debug + Send + Sync + 'static {
         self.backend().fence()
     }
 
-    /// Who is asked first, under the space's policy, for each operation that any vendor has: `native`, `faer`,
-    /// a [`Vendor`](crate::Vendor)'s name, or `none` if it would be an error. This loads and checks the libraries that it needs to.
+    /// Who is asked first, under the space's policy, for each operation that any vendor has:
+    /// `native`, `faer`, a [`Vendor`](crate::Vendor)'s name, or `none` if it would be an error.
+    /// This loads and checks the libraries that it needs to.
     fn providers(&self) -> Vec<(&'static str, &'static str)> {
         self.backend().first_providers()
     }
@@ -50,8 +51,8 @@ pub unsafe trait Space: Clone + Debug + Send + Sync + 'static {
         self.backend().vendor_statuses()
     }
 
-    /// Runs `work`, and says what ran on this space meanwhile, from any thread, and for how long. A GPU is
-    /// waited for around each call, so the whole takes longer than it otherwise would.
+    /// Runs `work`, and says what ran on this space meanwhile, from any thread, and for how long. A
+    /// GPU is waited for around each call, so the whole takes longer than it otherwise would.
     ///
     /// ```
     /// use krylith::prelude::*;
@@ -67,8 +68,8 @@ pub unsafe trait Space: Clone + Debug + Send + Sync + 'static {
         self.backend().profile(work)
     }
 
-    /// Runs `work`, and says which `#[kernel]`s it launched on this space. A small problem on the host finds
-    /// those that a large one needs on a GPU, for `krylith::precompile`.
+    /// Runs `work`, and says which `#[kernel]`s it launched on this space. A small problem on the
+    /// host finds those that a large one needs on a GPU, for `krylith::precompile`.
     fn record_kernels<R>(&self, work: impl FnOnce() -> R) -> (R, KernelSet) {
         self.backend().recorders().record(work)
     }
@@ -85,7 +86,8 @@ pub unsafe trait HostSpace: Space {
     fn by_default() -> Result<Self>;
 }
 
-/// A space whose type is erased. Every space holds one, so code that is compiled for this type serves them all.
+/// A space whose type is erased. Every space holds one, so code that is compiled for this type
+/// serves them all.
 #[derive(Clone)]
 pub struct DynSpace(Arc<Backend>);
 

@@ -1,8 +1,11 @@
-//! Long sums in single precision. Algorithm crates and backends build on this; programs do not need it.
+//! Long sums in single precision. Algorithm crates and backends build on this; programs do not need
+//! it.
 //!
-//! Adding `n` equal terms one after another loses up to `n·ε/5` of the sum, and in `f32` the sum stops growing after 2²⁴ terms. So a sum adds at most a
-//! few hundred terms that way, and then combines such *runs* in a [`Pairwise`] tree or by [`compensated`] addition. Both depend on the number of terms alone,
-//! so results stay deterministic. Double precision needs neither, and keeps its plain loops.
+//! Adding `n` equal terms one after another loses up to `n·ε/5` of the sum, and in `f32` the sum
+//! stops growing after 2²⁴ terms. So a sum adds at most a few hundred terms that way, and then
+//! combines such *runs* in a [`Pairwise`] tree or by [`compensated`] addition. Both depend on the
+//! number of terms alone, so results stay deterministic. Double precision needs neither, and keeps
+//! its plain loops.
 
 use std::convert::Infallible;
 use std::mem::MaybeUninit;
@@ -14,12 +17,14 @@ use crate::kernel::Number;
 /// The terms of a run whose sum goes into further runs. It loses at most 3e-6.
 pub const RUN: usize = 128;
 
-/// The most products of type `T` that may be added one after another, which loses at most 6e-6. A complex product rounds its sum twice.
+/// The most products of type `T` that may be added one after another, which loses at most 6e-6. A
+/// complex product rounds its sum twice.
 pub const fn longest_run<T: Number>() -> usize {
     if T::IS_SINGLE { 2 * RUN * size_of::<f32>() / size_of::<T>() } else { usize::MAX }
 }
 
-/// Returns `sum + partial`, and what rounding has left out of that, to which the next terms are added (Kahan, 1965). It is for real and complex numbers.
+/// Returns `sum + partial`, and what rounding has left out of that, to which the next terms are
+/// added (Kahan, 1965). It is for real and complex numbers.
 #[inline(always)]
 pub fn compensated<T: Number>(sum: T, partial: T) -> (T, T) {
     let total = sum + partial;
@@ -38,7 +43,8 @@ pub fn carry<T: Number>(sum: T, partial: T) -> (T, T) {
     compensated(sum, partial)
 }
 
-/// The sum of `terms` from left to right. In single precision each term after the first [`RUN`] is compensated, as it is in `gather_sums` on a device.
+/// The sum of `terms` from left to right. In single precision each term after the first [`RUN`] is
+/// compensated, as it is in `gather_sums` on a device.
 #[inline(always)]
 pub fn sum_in_order<T: Number>(mut terms: impl ExactSizeIterator<Item = T>) -> T {
     if !T::IS_SINGLE || terms.len() <= RUN {
@@ -48,7 +54,8 @@ pub fn sum_in_order<T: Number>(mut terms: impl ExactSizeIterator<Item = T>) -> T
     terms.fold((first, T::default()), |(sum, rest), term| compensated(sum, rest + term)).0
 }
 
-/// Combines the totals of runs in a binary tree as they arrive. It keeps their order, and allocates nothing.
+/// Combines the totals of runs in a binary tree as they arrive. It keeps their order, and allocates
+/// nothing.
 #[derive(Debug)]
 pub struct Pairwise<T> {
     /// Level `k` holds the total of `2ᵏ` runs if bit `k` of `count` is set.
@@ -96,7 +103,8 @@ impl<T: Copy> Pairwise<T> {
     }
 }
 
-/// Cuts `range` into runs of `run`, and combines their totals [pairwise](Pairwise). `total_of` is called at least once, and in order.
+/// Cuts `range` into runs of `run`, and combines their totals [pairwise](Pairwise). `total_of` is
+/// called at least once, and in order.
 #[inline(always)]
 pub fn try_fold_runs<T: Copy, E>(
     Range { mut start, end }: Range<usize>,

@@ -7,9 +7,10 @@ use crate::{
 };
 
 impl Report {
-    /// Ends a method of your own as the built-in ones end. It has converged if the true `‖b − A·x‖` is at most `rtol·‖b‖`, and for a stored matrix
-    /// the same holds with the rows equilibrated. Otherwise the error carries the report, whose reason is [`Stagnation`](Reason::Stagnation) if
-    /// the method took itself to have succeeded.
+    /// Ends a method of your own as the built-in ones end. It has converged if the true `‖b − A·x‖`
+    /// is at most `rtol·‖b‖`, and for a stored matrix the same holds with the rows equilibrated.
+    /// Otherwise the error carries the report, whose reason is [`Stagnation`](Reason::Stagnation)
+    /// if the method took itself to have succeeded.
     pub fn verify<S: Space, T: Scalar>(
         mut self,
         rtol: f64,

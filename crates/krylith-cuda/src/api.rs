@@ -1,7 +1,7 @@
 //! The part of `cuda.h` that krylith uses. It is the same in CUDA 12 and 13.
 //!
-//! The tests compile this crate with cudarc's types in place of those here, and compare every signature
-//! and constant with cudarc's, which are generated from the header.
+//! The tests compile this crate with cudarc's types in place of those here, and compare every
+//! signature and constant with cudarc's, which are generated from the header.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;

@@ -87,7 +87,8 @@ unsafe impl HandleLibrary for Cublas {
 
 // SAFETY: the names are those of the library's header.
 unsafe impl BlasLibrary for Cublas {
-    // It does scale, but gets subnormal elements wrong: 6.8e-318 for a norm of 1.09e-310 in version 13.1.
+    // It does scale, but gets subnormal elements wrong: 6.8e-318 for a norm of 1.09e-310 in version
+    // 13.1.
     const SCALES_NORMS: bool = false;
     const CODES: Codes = toolkit::CODES;
 

@@ -137,7 +137,8 @@ impl Cusolver {
     }
 }
 
-// SAFETY: the handle is given the stream, and no routine takes a scalar. Its results repeat unless it is told otherwise.
+// SAFETY: the handle is given the stream, and no routine takes a scalar. Its results repeat unless
+// it is told otherwise.
 unsafe impl HandleLibrary for Cusolver {
     const VENDOR: Vendor = Vendor::Cusolver;
 

@@ -72,7 +72,8 @@ impl Drop for Context {
     }
 }
 
-/// Makes the calls in `$body` within `$context`. Their arguments are the caller's, who vouches for them.
+/// Makes the calls in `$body` within `$context`. Their arguments are the caller's, who vouches for
+/// them.
 macro_rules! call {
     ($context:expr, |$api:ident| $body:expr) => {
         // SAFETY: the contract of `Driver`.

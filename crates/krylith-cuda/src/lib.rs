@@ -1,7 +1,7 @@
 //! The [`Cuda`] space of krylith, for NVIDIA GPUs with CUDA 12 or 13.
 //!
-//! It builds with no toolkit. The driver is loaded when a space is first opened, and NVRTC when a kernel
-//! is first missing from the cache.
+//! It builds with no toolkit. The driver is loaded when a space is first opened, and NVRTC when a
+//! kernel is first missing from the cache.
 
 mod api;
 #[cfg(feature = "cublas")]

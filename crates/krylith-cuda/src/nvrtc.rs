@@ -9,7 +9,8 @@ use krylith_gpu::{Compiled, Compiler, Resources, Rtc, Target};
 
 use crate::toolkit::{self, Generation, PerGeneration};
 
-/// NVRTC has no option for strict aliasing. It does no type-based alias analysis, which the tests check.
+/// NVRTC has no option for strict aliasing. It does no type-based alias analysis, which the tests
+/// check.
 pub(crate) const OPTIONS: &[&str] =
     &["-std=c++17", "-default-device", "--fmad=false", "--ptxas-options=-v"];
 
@@ -43,7 +44,8 @@ impl Nvrtc {
         toolkit::ensure_runs(NVRTC, &library, version, version.0, generation)?;
         // NVRTC seeks this by name, which fails unless its folder is on the system's path.
         library.neighbour(&format!("libnvrtc-builtins.so.{version}"));
-        // SAFETY: this is NVRTC, nvrtc.h declares these signatures, and the list has room for the count.
+        // SAFETY: this is NVRTC, nvrtc.h declares these signatures, and the list has room for the
+        // count.
         unsafe {
             let rtc = Rtc::new(library, "nvrtc")?;
             let mut count = 0;

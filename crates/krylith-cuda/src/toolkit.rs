@@ -68,7 +68,8 @@ impl Generation {
     }
 }
 
-/// A library, loaded once for each generation, since the GPUs of one machine may need different versions.
+/// A library, loaded once for each generation, since the GPUs of one machine may need different
+/// versions.
 pub(crate) struct PerGeneration<T>([OnceLock<(T, Found)>; 2]);
 
 impl<T> PerGeneration<T> {
@@ -85,7 +86,8 @@ impl<T> PerGeneration<T> {
     }
 }
 
-/// Refuses a library from a major version of CUDA that has dropped the GPU, or that is newer than the driver's, if there is a driver.
+/// Refuses a library from a major version of CUDA that has dropped the GPU, or that is newer than
+/// the driver's, if there is a driver.
 pub(crate) fn ensure_runs(
     component: &Component,
     library: &Library,

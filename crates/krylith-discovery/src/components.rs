@@ -130,8 +130,8 @@ components! {
         absence: OPTIONAL,
         remedy: "install ROCm 6.1 or later, with its rocblas",
     }
-    // Its version is that of the file, since the library only tells its own to a caller with a GPU. Before
-    // ROCm 6 `rocsparse_spmv` took other arguments under the same name.
+    // Its version is that of the file, since the library only tells its own to a caller with a GPU.
+    // Before ROCm 6 `rocsparse_spmv` took other arguments under the same name.
     ROCSPARSE {
         title: "rocSPARSE",
         space: "hip",
@@ -142,7 +142,8 @@ components! {
         absence: OPTIONAL,
         remedy: "install the rocsparse of ROCm 6 or later",
     }
-    // Its file has had one name since ROCm 4, so only the runtime that it is linked to tells its age.
+    // Its file has had one name since ROCm 4, so only the runtime that it is linked to tells its
+    // age.
     ROCSOLVER {
         title: "rocSOLVER",
         space: "hip",
@@ -185,7 +186,8 @@ components! {
         absence: OPTIONAL,
         remedy: "install oneMKL, or pip's or conda's mkl",
     }
-    // Its files are taken from beside the one above. Before 2025.3 a sparse matrix was described in another way.
+    // Its files are taken from beside the one above. Before 2025.3 a sparse matrix was described in
+    // another way.
     ONEMKL_FOR_SYCL {
         title: "oneMKL for SYCL",
         space: "sycl",

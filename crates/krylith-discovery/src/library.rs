@@ -23,7 +23,8 @@ fn loaded_file(name: &Path) -> Option<PathBuf> {
     use std::os::unix::ffi::OsStrExt;
 
     let name = std::ffi::CString::new(name.as_os_str().as_bytes()).ok()?;
-    // SAFETY: the library is loaded and stays so. Its link map starts with an address and then its path.
+    // SAFETY: the library is loaded and stays so. Its link map starts with an address and then its
+    // path.
     unsafe {
         let handle = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         let mut map: *const c_void = std::ptr::null();
@@ -44,8 +45,8 @@ fn loaded_file(_: &Path) -> Option<PathBuf> {
 }
 
 impl Library {
-    /// Loads a path, or a bare name from the system's path. Returns `None` if it is simply not there, and
-    /// the reason if it is damaged or lacks a library of its own.
+    /// Loads a path, or a bare name from the system's path. Returns `None` if it is simply not
+    /// there, and the reason if it is damaged or lacks a library of its own.
     pub(crate) fn open(path: &Path, kind: ErrorKind) -> Result<Option<Self>, String> {
         let is_bare = path.parent() == Some(Path::new(""));
         // Opening a pipe would wait for ever.
@@ -55,7 +56,8 @@ impl Library {
         // SAFETY: loading runs the library's initialisers, which the vendor made for this.
         match unsafe { libloading::Library::new(path) } {
             Ok(library) => {
-                // A library may have been loaded before under another name, so the one asked for is kept.
+                // A library may have been loaded before under another name, so the one asked for is
+                // kept.
                 let folder = is_bare.then(|| loaded_file(path)).flatten();
                 let path = folder.map_or_else(|| path.into(), |file| file.with_file_name(path));
                 Ok(Some(Self { library: Box::leak(Box::new(library)), path, kind }))
@@ -74,7 +76,8 @@ impl Library {
         }
     }
 
-    /// Loads a library that is held in memory, so that no folder need be writable or allow execution. Its errors have the given kind.
+    /// Loads a library that is held in memory, so that no folder need be writable or allow
+    /// execution. Its errors have the given kind.
     ///
     /// # Safety
     ///
@@ -91,7 +94,8 @@ impl Library {
             descriptor => unsafe { std::fs::File::from_raw_fd(descriptor) },
         };
         file.write_all(code)?;
-        // The loader knows a library by its path, so the descriptor must never come to mean another.
+        // The loader knows a library by its path, so the descriptor must never come to mean
+        // another.
         let path = format!("/proc/self/fd/{}", file.into_raw_fd());
         match Self::open(path.as_ref(), kind) {
             Ok(Some(library)) => Ok(Self { path: name.into(), ..library }),
@@ -129,7 +133,8 @@ impl Library {
             .unwrap_or(named))
     }
 
-    /// Loads a library by a path from this one's folder, or else by its name from the system's path.
+    /// Loads a library by a path from this one's folder, or else by its name from the system's
+    /// path.
     pub fn neighbour(&self, path: &str) -> Option<Self> {
         let candidates = [self.path.with_file_name(path), Path::new(path).file_name()?.into()];
         candidates.iter().find_map(|path| Self::open(path, self.kind).ok()?)
@@ -199,8 +204,8 @@ pub unsafe fn text_at(address: *const c_char) -> String {
 
 /// Defines a table of a library's functions, all of which `new` looks up.
 ///
-/// Those in `checked` return zero or a status. Each gets a method that passes a failure to the table's own
-/// `fn error(&self, call: &str, status: c_int) -> Error`. The others are plain fields.
+/// Those in `checked` return zero or a status. Each gets a method that passes a failure to the
+/// table's own `fn error(&self, call: &str, status: c_int) -> Error`. The others are plain fields.
 #[macro_export]
 macro_rules! function_table {
     (

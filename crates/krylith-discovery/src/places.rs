@@ -73,7 +73,8 @@ fn matches(base: &Path, pattern: &str) -> Vec<PathBuf> {
     found
 }
 
-/// A place that was searched, and those of its folders that exist. An empty path is the system's own search.
+/// A place that was searched, and those of its folders that exist. An empty path is the system's
+/// own search.
 pub(crate) struct Place {
     pub(crate) description: String,
     pub(crate) folders: Vec<PathBuf>,
@@ -155,7 +156,8 @@ impl Places {
             )
         };
         let python_path = paths("PYTHONPATH").into_iter().filter(|_| !self.wheels.is_empty());
-        // An environment that is active comes before the machine's own installation, and the others after.
+        // An environment that is active comes before the machine's own installation, and the others
+        // after.
         let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(&variable).count();
         places.extend(prefixes[..active].iter().map(environment));
         places.extend(

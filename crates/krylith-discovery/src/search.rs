@@ -41,7 +41,8 @@ pub struct Found {
 /// What the search for a component came to.
 pub type Finding = (&'static Component, Result<Found>);
 
-/// What `slot` holds, after loading it if need be. A failure is not remembered, since its cause may be mended.
+/// What `slot` holds, after loading it if need be. A failure is not remembered, since its cause may
+/// be mended.
 pub fn once<T>(slot: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
     match slot.get() {
         Some(loaded) => Ok(loaded),
@@ -50,8 +51,9 @@ pub fn once<T>(slot: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&
 }
 
 impl Component {
-    /// Loads the first candidate that will do. `version` asks a candidate for its version, and `bind` makes
-    /// what the caller needs of one that is new enough. An error from either moves on to the next.
+    /// Loads the first candidate that will do. `version` asks a candidate for its version, and
+    /// `bind` makes what the caller needs of one that is new enough. An error from either moves on
+    /// to the next.
     pub fn load<T>(
         &self,
         version: impl Fn(&Library) -> Result<Version>,

@@ -1,6 +1,8 @@
-//! faer's factorisations and its ordering, behind functions that are not generic. They are compiled here and once, whatever else is rebuilt.
+//! faer's factorisations and its ordering, behind functions that are not generic. They are compiled
+//! here and once, whatever else is rebuilt.
 //!
-//! Each dense factorisation is the method of its name in `krylith_core::backend::Lapack`. Its last argument is the most threads that it may use, of rayon's current pool.
+//! Each dense factorisation is the method of its name in `krylith_core::backend::Lapack`. Its last
+//! argument is the most threads that it may use, of rayon's current pool.
 
 mod generic;
 mod ordering;

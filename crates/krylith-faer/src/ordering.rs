@@ -6,7 +6,8 @@ use faer::sparse::linalg::amd;
 
 use crate::{OutOfMemory, Result};
 
-/// The approximate minimum degree order of a square pattern united with its transpose: the old number of each new unknown.
+/// The approximate minimum degree order of a square pattern united with its transpose: the old
+/// number of each new unknown.
 ///
 /// # Panics
 ///

@@ -1,7 +1,7 @@
 //! Householder QR on faer's reflections and products.
 //!
-//! faer's own estimates the rank, and leaves out any column within `16·m·ε` of those before it. In `f32` that is every column of a matrix with
-//! half a million rows. This leaves out none.
+//! faer's own estimates the rank, and leaves out any column within `16·m·ε` of those before it. In
+//! `f32` that is every column of a matrix with half a million rows. This leaves out none.
 
 use faer::linalg::householder::make_householder_in_place;
 use faer::linalg::matmul::matmul;
@@ -18,8 +18,8 @@ use crate::generic::zeros;
 /// The most reflections that are applied together.
 const PANEL: usize = 32;
 
-/// Applies the product of the reflections `I − v·vᴴ/τ`, or its adjoint. The product is `I − V·T⁻¹·Vᴴ`, where `T` is the upper triangle of
-/// `VᴴV` with the `τ`s on its diagonal.
+/// Applies the product of the reflections `I − v·vᴴ/τ`, or its adjoint. The product is
+/// `I − V·T⁻¹·Vᴴ`, where `T` is the upper triangle of `VᴴV` with the `τ`s on its diagonal.
 fn reflect<T: ComplexField>(
     v: MatRef<'_, T>,
     taus: &[T],
@@ -41,7 +41,8 @@ fn reflect<T: ComplexField>(
     Ok(())
 }
 
-/// Makes the first columns of `a` upper triangular, one for each of `taus`, and applies the same reflections to the rest. `v` starts as zeros.
+/// Makes the first columns of `a` upper triangular, one for each of `taus`, and applies the same
+/// reflections to the rest. `v` starts as zeros.
 fn triangularise<T: ComplexField>(
     mut a: MatMut<'_, T>,
     mut v: MatMut<'_, T>,

@@ -74,7 +74,8 @@ fn cost(counts: impl Iterator<Item = usize>) -> [f64; 2] {
         .fold([0.0; 2], |[sum, squares], count| [sum + count, squares + count * count])
 }
 
-/// That of the Cholesky factor of `AᴴA`, which holds each of `L`, `U` and `R` (George and Ng, 1985).
+/// That of the Cholesky factor of `AᴴA`, which holds each of `L`, `U` and `R` (George and Ng,
+/// 1985).
 fn normal_cost(
     a: SymbolicSparseColMatRef<'_, usize>,
     order: faer::perm::PermRef<'_, usize>,
@@ -111,7 +112,8 @@ impl Analysis {
     ///
     /// # Panics
     ///
-    /// Unless the arrays are a sorted pattern of that shape, which must be tall for QR and otherwise square.
+    /// Unless the arrays are a sorted pattern of that shape, which must be tall for QR and
+    /// otherwise square.
     pub fn new(
         kind: Kind,
         (m, n): (usize, usize),
@@ -172,7 +174,8 @@ pub trait Factors<T>: Send {
         threads: usize,
     ) -> std::result::Result<(), Failure>;
 
-    /// Solves in place, after a factorisation that succeeded. There is an element for each row, of which the first become the solution.
+    /// Solves in place, after a factorisation that succeeded. There is an element for each row, of
+    /// which the first become the solution.
     fn solve(&mut self, analysis: &Analysis, x: &mut [T]);
 
     /// The same with the conjugate transpose.
@@ -290,7 +293,8 @@ impl<T: ComplexField> Factors<T> for Numeric<T> {
     }
 }
 
-/// Factors of each scalar type, with nothing in them. They are made here so that their methods are compiled here.
+/// Factors of each scalar type, with nothing in them. They are made here so that their methods are
+/// compiled here.
 #[inline(never)]
 fn of_each_type() -> [Box<dyn Any>; 4] {
     fn empty<T: ComplexField + 'static>() -> Box<dyn Any> {

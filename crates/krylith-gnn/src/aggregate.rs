@@ -25,8 +25,9 @@ fn neighbourhoods<'a, S: Space, I: Index>(
     Ok(Lists::of_graph(graph))
 }
 
-/// Reduces, for each row of `graph`, the rows of `x` that its columns name. That is [`select_rows`](crate::select_rows) and then [`reduce`](crate::reduce()), with nothing
-/// stored between them. For weighted sums there is `spmm`.
+/// Reduces, for each row of `graph`, the rows of `x` that its columns name. That is
+/// [`select_rows`](crate::select_rows) and then [`reduce`](crate::reduce()), with nothing stored
+/// between them. For weighted sums there is `spmm`.
 ///
 /// ```
 /// use krylith::gnn::{self, Reduce};
@@ -51,7 +52,8 @@ pub fn aggregate<'a, S: Space, T: Reducible, I: Index, X: Array<S, T>>(
     X::shaped(y, &extents)
 }
 
-/// The extremes that [`aggregate`] finds, and the row of `x` that each is from. With no neighbours that is the row past the end.
+/// The extremes that [`aggregate`] finds, and the row of `x` that each is from. With no neighbours
+/// that is the row past the end.
 pub fn aggregate_located<'a, S: Space, T: Reducible, I: Index, X: Array<S, T>>(
     extreme: Extreme,
     x: &X,
@@ -64,7 +66,8 @@ pub fn aggregate_located<'a, S: Space, T: Reducible, I: Index, X: Array<S, T>>(
     Ok((X::shaped(y, &extents)?, X::shaped(rows, &extents)?))
 }
 
-/// Walks the transpose, so that a group is a sender and its members are the receivers. Without `winners`, they took products.
+/// Walks the transpose, so that a group is a sender and its members are the receivers. Without
+/// `winners`, they took products.
 #[kernel]
 fn collect_from_receivers<R: Float, I: Index>(
     item: usize,
@@ -107,7 +110,8 @@ fn collect_from_receivers<R: Float, I: Index>(
     }
 }
 
-/// The gradient of `x`, given that of [`aggregate`]'s result. It transposes the graph, and for a product takes time in the square of each row's length.
+/// The gradient of `x`, given that of [`aggregate`]'s result. It transposes the graph, and for a
+/// product takes time in the square of each row's length.
 pub fn aggregate_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
     how: Reduce,
     x: &X,

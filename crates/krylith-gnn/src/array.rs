@@ -9,8 +9,8 @@ use krylith_core::{
 
 /// A vector, a matrix or a tensor, owned or borrowed.
 ///
-/// One that is column-major or has gaps is copied first, and results are row-major. Of a distributed
-/// vector, only this rank's piece is seen.
+/// One that is column-major or has gaps is copied first, and results are row-major. Of a
+/// distributed vector, only this rank's piece is seen.
 pub trait Array<S: Space, T: Element>: Flatten<S, T> {
     /// The owned container of the same kind, with elements of type `E`.
     type Like<E: Element>;

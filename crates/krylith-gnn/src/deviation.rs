@@ -21,8 +21,9 @@ pub enum Variance {
 
 /// Without `g`, `output` gets the deviations, and with it the gradient of `x`. It starts as zeros.
 ///
-/// Members are measured from the first, so that equal ones have no deviation at all, and in units of the farthest, so that no square
-/// overflows or vanishes. A power of two first shrinks them, so that the sum of their distances is finite too.
+/// Members are measured from the first, so that equal ones have no deviation at all, and in units
+/// of the farthest, so that no square overflows or vanishes. A power of two first shrinks them, so
+/// that the sum of their distances is finite too.
 #[kernel]
 fn deviate<R: Float, I: Index>(
     item: usize,

@@ -1,5 +1,6 @@
-//! `exp` and `ln` out of operations that round alike everywhere. Unlike the platforms' own, they have the same bits on
-//! every space, and the host vectorises `exp`. Both are within two units in the last place.
+//! `exp` and `ln` out of operations that round alike everywhere. Unlike the platforms' own, they
+//! have the same bits on every space, and the host vectorises `exp`. Both are within two units in
+//! the last place.
 
 use krylith_core::{Real, kernel};
 

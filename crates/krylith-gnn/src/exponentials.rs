@@ -1,4 +1,5 @@
-//! Softmax, its logarithm and log-sum-exp, of each group. Members are shifted by their greatest, so nothing overflows.
+//! Softmax, its logarithm and log-sum-exp, of each group. Members are shifted by their greatest, so
+//! nothing overflows.
 
 use krylith_core::kernel::Unsynced;
 use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, kernel};
@@ -129,7 +130,8 @@ fn normalise<S: Space, R: Float, I: Index>(
 
 /// `exp(x) / Σ exp(x)` within each group, with the extents of `x`.
 ///
-/// A member of −∞ gets 0, as does a position in no group. A group that is all −∞, or holds NaN or +∞, is NaN throughout.
+/// A member of −∞ gets 0, as does a position in no group. A group that is all −∞, or holds NaN or
+/// +∞, is NaN throughout.
 ///
 /// ```
 /// use krylith::gnn::{self, Groups};
@@ -257,7 +259,8 @@ fn either_softmax_gradient<S: Space, R: Float, I: Index>(
     Ok(dx)
 }
 
-/// The gradient of `x`, given `y = softmax(x, groups)` and the gradient `g` of that: `y·(g − Σ g·y)`.
+/// The gradient of `x`, given `y = softmax(x, groups)` and the gradient `g` of that:
+/// `y·(g − Σ g·y)`.
 pub fn softmax_gradient<'a, S: Space, R: Float, I: Index, Y: Array<S, R>>(
     y: &Y,
     groups: impl Into<Groups<'a, S, I>>,
@@ -273,7 +276,8 @@ pub fn softmax_gradient<'a, S: Space, R: Float, I: Index, Y: Array<S, R>>(
     Y::shaped(dx, &y.extents)
 }
 
-/// The gradient of `x`, given `y = log_softmax(x, groups)` and the gradient `g` of that: `g − exp(y)·Σ g`.
+/// The gradient of `x`, given `y = log_softmax(x, groups)` and the gradient `g` of that:
+/// `g − exp(y)·Σ g`.
 pub fn log_softmax_gradient<'a, S: Space, R: Float, I: Index, Y: Array<S, R>>(
     y: &Y,
     groups: impl Into<Groups<'a, S, I>>,
@@ -315,7 +319,8 @@ fn logsumexp_gradients<R: Float, I: Index>(
     }
 }
 
-/// The gradient of `x`, given the result `y` of [`logsumexp`] or [`accumulate_logsumexp`] and the gradient `g` of that: `g·exp(x − y)`, and 0 where `y` is −∞.
+/// The gradient of `x`, given the result `y` of [`logsumexp`] or [`accumulate_logsumexp`] and the
+/// gradient `g` of that: `g·exp(x − y)`, and 0 where `y` is −∞.
 pub fn logsumexp_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
     x: &X,
     groups: impl Into<Groups<'a, S, I>>,

@@ -33,8 +33,8 @@ fn winner<T: Reducible, I: Index>(earlier: (T, I), later: (T, I), seeks_greatest
     (if wins { value } else { best }, if wins { later.1 } else { earlier.1 })
 }
 
-/// Lets the members challenge the best so far, two at a time: for one, the host would use masked stores, which the next
-/// load must wait for. An odd member comes twice, and cannot beat itself.
+/// Lets the members challenge the best so far, two at a time: for one, the host would use masked
+/// stores, which the next load must wait for. An odd member comes twice, and cannot beat itself.
 #[kernel::function]
 fn compete<T: Reducible, I: Index>(
     members: &[I],
@@ -157,7 +157,8 @@ pub(crate) fn located<S: Space, T: Reducible, I: Index>(
     Ok((y, positions))
 }
 
-/// The extreme of each group, and its position along the axis. An empty group has 0, at the position past the end.
+/// The extreme of each group, and its position along the axis. An empty group has 0, at the
+/// position past the end.
 ///
 /// ```
 /// use krylith::gnn::{self, Extreme, Groups};
@@ -181,7 +182,8 @@ pub fn locate<'a, S: Space, T: Reducible, I: Index, X: Array<S, T>>(
     Ok((X::shaped(y, &extents)?, X::shaped(positions, &extents)?))
 }
 
-/// [`locate`], where what `y` holds competes too. It wins ties, and then has the position past the end.
+/// [`locate`], where what `y` holds competes too. It wins ties, and then has the position past the
+/// end.
 pub fn accumulate_located<'a, S: Space, T: Reducible, I: Index, Y: ArrayMut<S, T>>(
     extreme: Extreme,
     x: &impl Array<S, T>,

@@ -46,7 +46,8 @@ fn select_tile<T: Element, I: Index>(
     }
 }
 
-/// Row `index[k]` of each batch of `x`, which has the extents `[batches, rows, width]`. The indices must have been checked.
+/// Row `index[k]` of each batch of `x`, which has the extents `[batches, rows, width]`. The indices
+/// must have been checked.
 pub(crate) fn taken<S: Space, T: Element, I: Index>(
     x: VectorRef<'_, S, T>,
     [batches, rows, width]: [usize; 3],
@@ -109,10 +110,12 @@ pub(crate) fn gathered<S: Space, T: Element, I: Index>(
     }
 }
 
-/// Gives each position its group's value: `x[index[e]]`, or `x[j]` throughout segment `j`. The result is as long as the index, or as the
-/// greatest offset says, and is zero where there is no group.
+/// Gives each position its group's value: `x[index[e]]`, or `x[j]` throughout segment `j`. The
+/// result is as long as the index, or as the greatest offset says, and is zero where there is no
+/// group.
 ///
-/// Its gradient is a [`Reduce::Sum`](crate::Reduce::Sum), with the [count](Groups::count) of the groups in `x`.
+/// Its gradient is a [`Reduce::Sum`](crate::Reduce::Sum), with the [count](Groups::count) of the
+/// groups in `x`.
 ///
 /// ```
 /// use krylith::gnn::{self, Groups};
@@ -132,7 +135,8 @@ pub fn gather<'a, S: Space, T: Element, I: Index, X: Array<S, T>>(
     X::shaped(gathered(x.view(), &x.extents, &groups)?, &groups.placement().members(&x.extents))
 }
 
-/// The rows of `table` along its first axis, in the order of `index`. They may repeat, and −1 is the last. With no negative index this is a [`gather`], and has its gradient.
+/// The rows of `table` along its first axis, in the order of `index`. They may repeat, and −1 is
+/// the last. With no negative index this is a [`gather`], and has its gradient.
 ///
 /// ```
 /// use krylith::gnn;

@@ -47,7 +47,8 @@ pub(crate) fn shares<S: Space, R: Float, I: Index>(
     Ok(shares)
 }
 
-/// The product of the members before each, and then of those after it. Nothing is divided, so zeros are right.
+/// The product of the members before each, and then of those after it. Nothing is divided, so zeros
+/// are right.
 #[kernel]
 fn multiply_others<R: Float, I: Index>(
     item: usize,
@@ -129,7 +130,8 @@ fn sent<S: Space, R: Float, I: Index>(
 /// | `Mean` | that over the number of members |
 /// | `Min`, `Max` | that if it is the one that [`locate`](crate::locate) finds, and else 0 |
 ///
-/// A position in no group gets 0. After [`accumulate`], this serves for a sum or a mean; for a product, first multiply the gradient by what the output held.
+/// A position in no group gets 0. After [`accumulate`], this serves for a sum or a mean; for a
+/// product, first multiply the gradient by what the output held.
 pub fn reduce_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
     how: Reduce,
     x: &X,
@@ -174,8 +176,10 @@ fn leave_out_empty<R: Float, I: Index>(k: usize, position: &mut I, g: &mut R, le
     }
 }
 
-/// The gradient of `x`, from the positions that [`locate`](crate::locate), [`accumulate_located`](crate::accumulate_located) or [`aggregate_located`](crate::aggregate_located) found along `axis`.
-/// That spares searching again, and only the extents of `x` are read. A position that is repeated gets the sum.
+/// The gradient of `x`, from the positions that [`locate`](crate::locate),
+/// [`accumulate_located`](crate::accumulate_located) or
+/// [`aggregate_located`](crate::aggregate_located) found along `axis`. That spares searching again,
+/// and only the extents of `x` are read. A position that is repeated gets the sum.
 pub fn located_gradient<S: Space, R: Float, I: Index, X: Array<S, R>>(
     x: &X,
     axis: isize,

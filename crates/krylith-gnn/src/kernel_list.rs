@@ -1,5 +1,5 @@
-//! Listing this crate's `#[kernel]`s for `krylith::precompile`, by running each once while a host space records.
-//! Element types that are left out are compiled on first use.
+//! Listing this crate's `#[kernel]`s for `krylith::precompile`, by running each once while a host
+//! space records. Element types that are left out are compiled on first use.
 
 use krylith_core::{CrsGraph, HostSpace, Index, Layout, Matrix, Result, Tensor, Vector};
 

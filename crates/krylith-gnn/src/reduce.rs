@@ -16,7 +16,8 @@ use crate::numbers::{from_word, to_word};
 use crate::streaming::add_by_key;
 use crate::{Array, ArrayMut, Groups, Reducible};
 
-/// What becomes of a group. Its members are combined in an order that depends on their positions alone, so the result is bitwise identical on every space.
+/// What becomes of a group. Its members are combined in an order that depends on their positions
+/// alone, so the result is bitwise identical on every space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduce {
@@ -26,7 +27,8 @@ pub enum Reduce {
     Product,
     /// 0 for an empty group. That of integers is exact however large their sum, and rounded down.
     Mean,
-    /// 0 for an empty group, and NaN if any member is. [`locate`](crate::locate) also says where it is.
+    /// 0 for an empty group, and NaN if any member is. [`locate`](crate::locate) also says where it
+    /// is.
     Min,
     /// As for `Min`.
     Max,
@@ -57,7 +59,8 @@ struct Folding {
     multiplies: bool,
     averages: bool,
     accumulates: bool,
-    /// If true, the items are the later runs of the long groups. A second launch then takes the groups, and adds those sums.
+    /// If true, the items are the later runs of the long groups. A second launch then takes the
+    /// groups, and adds those sums.
     takes_runs: bool,
     run_slots: usize,
 }
@@ -267,7 +270,8 @@ pub fn reduce_into<'a, S: Space, T: Reducible, I: Index>(
     reduce_resolved(how, &x, groups, Prior::Anything, y)
 }
 
-/// [`reduce`], with what `y` holds as the first member of each group. A mean does not count it: that is `(y + Σx) / max(n, 1)`.
+/// [`reduce`], with what `y` holds as the first member of each group. A mean does not count it:
+/// that is `(y + Σx) / max(n, 1)`.
 pub fn accumulate<'a, S: Space, T: Reducible, I: Index>(
     how: Reduce,
     x: &impl Array<S, T>,

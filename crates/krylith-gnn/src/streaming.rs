@@ -1,4 +1,5 @@
-//! Summing single numbers into their groups as they come, on the host. Sorting them would take several times as long, and the order of each sum is the same.
+//! Summing single numbers into their groups as they come, on the host. Sorting them would take
+//! several times as long, and the order of each sum is the same.
 //!
 //! Each of a few threads owns a range of the groups, and sieves all keys for its own.
 
@@ -45,9 +46,11 @@ pub(crate) fn add_by_key<T: Reducible, I: Index>(
 struct Sums<'a, T> {
     /// The sum of each group's current run.
     y: &'a mut [T],
-    /// In single precision, the members of that run so far. A byte wraps around at the end of a run.
+    /// In single precision, the members of that run so far. A byte wraps around at the end of a
+    /// run.
     counts: Vec<u8>,
-    /// For each group that has ended a run, the sum of its runs and what rounding has left out of that. It is empty until the first does.
+    /// For each group that has ended a run, the sum of its runs and what rounding has left out of
+    /// that. It is empty until the first does.
     earlier: Vec<Option<(T, T)>>,
 }
 

@@ -1,7 +1,8 @@
 //! Cutting rows into tiles of lanes, so that one kernel suits both kinds of space.
 //!
-//! On the host an item takes many lanes, and its loop over them is vectorised. On a GPU it takes one, and neighbouring
-//! threads read neighbouring elements. No lane sees another, so the results are the same.
+//! On the host an item takes many lanes, and its loop over them is vectorised. On a GPU it takes
+//! one, and neighbouring threads read neighbouring elements. No lane sees another, so the results
+//! are the same.
 
 use krylith_core::algorithm::Capabilities;
 use krylith_core::kernel::{Scratch, Value};
@@ -43,7 +44,8 @@ impl Tiling {
     }
 }
 
-/// A GPU's compiler must know that there is one, or it unrolls every loop over them and runs out of registers.
+/// A GPU's compiler must know that there is one, or it unrolls every loop over them and runs out of
+/// registers.
 #[kernel::function(unsafe(device = "(void)first, (void)tiling; return 1;"))]
 fn lanes_from(first: usize, tiling: Tiling) -> usize {
     tiling.lanes.min(tiling.width - first)
@@ -56,7 +58,8 @@ pub(crate) fn tile_at(item: usize, tiling: Tiling) -> Tile {
     Tile { row, first, lanes: lanes_from(first, tiling) }
 }
 
-/// Asks the host's caches for the start of `len` elements, which need not exist. A GPU hides latency by itself.
+/// Asks the host's caches for the start of `len` elements, which need not exist. A GPU hides
+/// latency by itself.
 #[kernel::function(unsafe(device = "(void)elements, (void)start, (void)len;"))]
 pub(crate) fn prefetch<T: Element>(elements: &[T], start: usize, len: usize) {
     prefetch_bytes(elements.as_ptr().wrapping_add(start).cast(), len * size_of::<T>());

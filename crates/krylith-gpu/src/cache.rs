@@ -1,9 +1,9 @@
 //! Compiled modules on disk.
 //!
 //! An entry is `ARCHITECTURE/MODULE-HASH`, where the hash covers the whole source and the options,
-//! but not the compiler, nor for kernels a path. So the folder can be moved, also to a machine with no compiler.
-//! Entries appear by renaming, so processes need no lock, and each starts with a checksum of its name
-//! and its code, so a damaged one is never loaded.
+//! but not the compiler, nor for kernels a path. So the folder can be moved, also to a machine with
+//! no compiler. Entries appear by renaming, so processes need no lock, and each starts with a
+//! checksum of its name and its code, so a damaged one is never loaded.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -70,7 +70,8 @@ impl Cache {
         self.write(&module_entry(module, target), code)
     }
 
-    /// A library for the host that was compiled with these options from this source, if the cache has it whole.
+    /// A library for the host that was compiled with these options from this source, if the cache
+    /// has it whole.
     pub fn load_library(&self, name: &str, options_and_source: [&str; 2]) -> Option<Vec<u8>> {
         self.read(&entry(env::consts::ARCH, name, options_and_source))
     }

@@ -79,7 +79,8 @@ macro_rules! prelude {
     };
 }
 
-/// All that the compiler sees of a module: first the prelude, which every crate's device source may use.
+/// All that the compiler sees of a module: first the prelude, which every crate's device source may
+/// use.
 pub(crate) fn translation_unit(module: &Module, &Target { warp, dialect, .. }: &Target) -> String {
     let shared = dialect.dynamic_shared_bytes();
     let constants = format!(

@@ -21,8 +21,8 @@ pub(crate) struct Device {
     pub(crate) target: Target,
     cache: Option<Cache>,
     modules: RwLock<HashMap<TypeId, Loaded>>,
-    /// A lock for each module, which is held while that is made. So threads do not repeat each other's work, and
-    /// those that need other modules are not held up.
+    /// A lock for each module, which is held while that is made. So threads do not repeat each
+    /// other's work, and those that need other modules are not held up.
     loading: Mutex<HashMap<TypeId, Arc<Mutex<()>>>>,
 }
 

@@ -7,11 +7,13 @@ use krylith_core::{Result, Vendor};
 use crate::vendor::{RangeLibrary, VendorOpener};
 use crate::{Compiler, Target};
 
-/// A family of GPUs, with one driver interface and one JIT compiler. As a bound, it makes code generic over [`Gpu`](crate::Gpu)s.
+/// A family of GPUs, with one driver interface and one JIT compiler. As a bound, it makes code
+/// generic over [`Gpu`](crate::Gpu)s.
 ///
 /// # Safety
 ///
-/// Only backends implement this. Its driver must be able to run what its compiler makes, and its libraries must work in that driver's memory.
+/// Only backends implement this. Its driver must be able to run what its compiler makes, and its
+/// libraries must work in that driver's memory.
 pub unsafe trait Platform: 'static {
     /// The name that selects it at run time, such as `cuda`.
     const NAME: &'static str;
@@ -58,7 +60,8 @@ pub struct DeviceInfo {
     pub multiprocessors: usize,
     /// The bytes of device memory.
     pub memory: usize,
-    /// The major and minor version of CUDA or HIP that the driver provides, or of SYCL's driver itself.
+    /// The major and minor version of CUDA or HIP that the driver provides, or of SYCL's driver
+    /// itself.
     pub driver_version: (u32, u32),
     /// Whether it is the host's processor, which SYCL can offer as a device.
     pub is_cpu: bool,
@@ -102,7 +105,8 @@ pub enum Direction {
 }
 
 /// One open device. Each method is one call of the vendor's, made from any thread, and leaves that
-/// thread's current device as it found it. Exhausted memory is [`OutOfMemory`](krylith_core::ErrorKind).
+/// thread's current device as it found it. Exhausted memory is
+/// [`OutOfMemory`](krylith_core::ErrorKind).
 ///
 /// # Safety
 ///

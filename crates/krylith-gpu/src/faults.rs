@@ -1,7 +1,7 @@
 //! Bringing the faults of a stream's kernels to the host, with no wait of their own.
 //!
-//! Kernels leave the first fault in a record on the device. Whoever is about to wait for the stream first
-//! queues a copy of that record, and reads it afterwards.
+//! Kernels leave the first fault in a record on the device. Whoever is about to wait for the stream
+//! first queues a copy of that record, and reads it afterwards.
 
 use std::any::TypeId;
 use std::collections::HashMap;
@@ -63,7 +63,8 @@ impl Faults {
         Ok(FaultLog { record: record.0.cast(), culprit })
     }
 
-    /// To be called after a kernel is queued, so that any copy that clears this comes after the kernel.
+    /// To be called after a kernel is queued, so that any copy that clears this comes after the
+    /// kernel.
     pub(crate) fn become_possible(&self) {
         self.are_possible.store(true, SeqCst);
     }
@@ -77,7 +78,8 @@ impl Faults {
         self.are_possible.load(SeqCst)
     }
 
-    /// Calls `wait`, which must wait for all that the stream has been given, and then reports any fault.
+    /// Calls `wait`, which must wait for all that the stream has been given, and then reports any
+    /// fault.
     pub(crate) fn around(
         &self,
         route: Route<'_>,
@@ -121,7 +123,8 @@ impl Faults {
             Some(copy) => copy.0,
             None => copy.insert(Handle(driver.allocate_pinned(BYTES).map_err(here)?.cast())).0,
         };
-        // SAFETY: both places hold a record, any bytes are one, and the copy is over once `wait` has succeeded.
+        // SAFETY: both places hold a record, any bytes are one, and the copy is over once `wait`
+        // has succeeded.
         unsafe {
             driver
                 .copy(stream, Direction::Download, record.0.cast(), copy.cast(), BYTES)

@@ -1,7 +1,7 @@
 //! Keeping freed device memory for the next allocation.
 //!
-//! The drivers' own `free` waits for the whole device. A block that is instead reused on the stream that
-//! freed it needs no wait, since that stream runs its work in order.
+//! The drivers' own `free` waits for the whole device. A block that is instead reused on the stream
+//! that freed it needs no wait, since that stream runs its work in order.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -46,7 +46,8 @@ impl Pool {
         (books.used_bytes, books.spare_bytes)
     }
 
-    /// Gives back the spare blocks of one stream, or of all. Any release under way has ended by then too.
+    /// Gives back the spare blocks of one stream, or of all. Any release under way has ended by
+    /// then too.
     pub(crate) fn release(&self, driver: &dyn Driver, only: Option<Handle>) {
         let _releasing = self.releasing.lock().unwrap_or_else(PoisonError::into_inner);
         let mut books = self.books();
@@ -58,8 +59,8 @@ impl Pool {
             taken.iter().map(|((_, size), blocks)| size * blocks.len()).sum::<usize>();
         drop(books);
         for ((stream, _), blocks) in taken.into_iter().filter(|(_, blocks)| !blocks.is_empty()) {
-            // SAFETY: a stream comes through here before it goes, and only its work can still use its
-            // blocks. If that work has failed, the next call on the stream says so.
+            // SAFETY: a stream comes through here before it goes, and only its work can still use
+            // its blocks. If that work has failed, the next call on the stream says so.
             unsafe {
                 let _ = driver.synchronize_stream(stream);
                 blocks.into_iter().for_each(|block| _ = driver.free(block.0.cast()));

@@ -121,7 +121,8 @@ impl Rtc {
     /// `program` must be live.
     unsafe fn fetch(&self, program: Program, what: &str) -> Result<Vec<u8>> {
         let name = format!("{}Get{what}", self.prefix);
-        // SAFETY: each output has this pair of functions, of which the first sizes the second's buffer.
+        // SAFETY: each output has this pair of functions, of which the first sizes the second's
+        // buffer.
         unsafe {
             let mut size = 0;
             self.check(self.library.function::<Size>(&format!("{name}Size"))?(program, &mut size))?;

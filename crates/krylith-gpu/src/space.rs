@@ -100,14 +100,14 @@ impl Opened {
 }
 
 impl<P: Platform> Gpu<P> {
-    /// The main stream of the device with the given number, from 0. Every call gives the same one. It uses
-    /// the vendor's libraries as `KRYLITH_VENDOR` says.
+    /// The main stream of the device with the given number, from 0. Every call gives the same one.
+    /// It uses the vendor's libraries as `KRYLITH_VENDOR` says.
     pub fn new(number: usize) -> Result<Self> {
         Self::with_vendors(number, &Vendors::from_environment()?)
     }
 
-    /// The same stream under another policy. Containers mix between its spaces, and an operation follows the
-    /// policy of its output.
+    /// The same stream under another policy. Containers mix between its spaces, and an operation
+    /// follows the policy of its output.
     pub fn with_vendors(number: usize, vendors: &Vendors) -> Result<Self> {
         Opened::with::<P, _>(number, |opened| {
             opened.main.retain(|body| body.strong_count() > 0);
@@ -134,17 +134,18 @@ impl<P: Platform> Gpu<P> {
         Self::assemble(Arc::clone(&self.body.stream), self.body.native.clone(), vendors)
     }
 
-    /// A space that queues its work on the caller's `CUstream`, `hipStream_t` or `sycl::queue*`, of the device with
-    /// the given number. Null stands for the legacy default stream, which SYCL lacks. Under CUDA the stream must be in the
-    /// device's primary context, as those of cudarc and of the runtime interface are. A SYCL queue must be in order, and
-    /// in the default context.
+    /// A space that queues its work on the caller's `CUstream`, `hipStream_t` or `sycl::queue*`, of
+    /// the device with the given number. Null stands for the legacy default stream, which SYCL
+    /// lacks. Under CUDA the stream must be in the device's primary context, as those of cudarc and
+    /// of the runtime interface are. A SYCL queue must be in order, and in the default context.
     ///
-    /// Each call gives a space of its own, whose containers mix with no other's. Wrap a stream once,
-    /// and clone the space.
+    /// Each call gives a space of its own, whose containers mix with no other's. Wrap a stream
+    /// once, and clone the space.
     ///
     /// # Safety
     ///
-    /// The stream must outlive this space, its clones, and every container, plan and solver on them.
+    /// The stream must outlive this space, its clones, and every container, plan and solver on
+    /// them.
     pub unsafe fn from_raw_stream(number: usize, stream: *mut c_void) -> Result<Self> {
         let device = Opened::with::<P, _>(number, |opened| opened.device::<P>(number))?;
         let team = Threads::new()?.backend().shared_team();
@@ -188,20 +189,21 @@ impl<P: Platform> Gpu<P> {
         P::device_count()
     }
 
-    /// A space on a new stream of the same device, whose work may overlap this one's. It has the same policy.
+    /// A space on a new stream of the same device, whose work may overlap this one's. It has the
+    /// same policy.
     pub fn new_stream(&self) -> Result<Self> {
         let Stream { device, team, .. } = &*self.body.stream;
         Self::on(Stream::new(Arc::clone(device), Arc::clone(team))?, &self.body.vendors)
     }
 
-    /// Makes this stream's later work wait for all that `other` has been given so far. The host does
-    /// not wait. `to_space` does this by itself; memory shared through raw addresses needs it.
+    /// Makes this stream's later work wait for all that `other` has been given so far. The host
+    /// does not wait. `to_space` does this by itself; memory shared through raw addresses needs it.
     pub fn wait_for(&self, other: &Self) -> Result<()> {
         self.body.stream.wait_for(&other.body.stream)
     }
 
-    /// The `CUstream`, `hipStream_t` or `sycl::queue*`, on which the caller may queue work of its own. It lives as
-    /// long as this space or anything on it.
+    /// The `CUstream`, `hipStream_t` or `sycl::queue*`, on which the caller may queue work of its
+    /// own. It lives as long as this space or anything on it.
     pub fn raw_stream(&self) -> *mut c_void {
         self.body.stream.handle.0
     }
@@ -227,8 +229,9 @@ impl<P: Platform> Gpu<P> {
         })
     }
 
-    /// Gives the device's pooled memory back to the driver, for other libraries to use. That happens by
-    /// itself when an allocation fails, and when the pool exceeds a quarter of the device.
+    /// Gives the device's pooled memory back to the driver, for other libraries to use. That
+    /// happens by itself when an allocation fails, and when the pool exceeds a quarter of the
+    /// device.
     pub fn release_pool(&self) {
         let Device { pool, driver, .. } = &*self.body.stream.device;
         pool.release(&**driver, None);

@@ -1,7 +1,8 @@
 //! Transfers through pinned memory.
 //!
-//! A device can only copy asynchronously, and at full speed, to and from page-locked memory. Two such
-//! buffers take turns, so that the host fills or empties one while the device works on the other.
+//! A device can only copy asynchronously, and at full speed, to and from page-locked memory. Two
+//! such buffers take turns, so that the host fills or empties one while the device works on the
+//! other.
 
 use krylith_core::Result;
 use krylith_core::backend::ThreadTeam;
@@ -68,7 +69,8 @@ impl Buffer {
     ) -> Result<()> {
         let event = self.event.take().map_or_else(|| driver.create_event(), Ok)?;
         self.is_busy = true;
-        // SAFETY: the caller's promise. An event that was not recorded is not kept, to be waited for.
+        // SAFETY: the caller's promise. An event that was not recorded is not kept, to be waited
+        // for.
         unsafe {
             let queued = driver.copy(stream, direction, from, to, bytes);
             let recorded = queued.and_then(|()| driver.record_event(event, stream));

@@ -44,7 +44,8 @@ impl Stream {
         team: Arc<dyn ThreadTeam>,
         handle: Handle,
     ) -> Result<Self> {
-        // CUDA and HIP both name the default streams with small numbers, which not all their calls accept.
+        // CUDA and HIP both name the default streams with small numbers, which not all their calls
+        // accept.
         const LEGACY: usize = 1;
         const PER_THREAD: usize = 2;
         ensure!(
@@ -94,13 +95,14 @@ impl Stream {
         unsafe { self.driver().synchronize_stream(self.handle) }.map_err(self.here())
     }
 
-    /// Waits only if a kernel that can have a fault has been queued since the last wait. Whatever takes a result off
-    /// the stream by a way of its own calls this.
+    /// Waits only if a kernel that can have a fault has been queued since the last wait. Whatever
+    /// takes a result off the stream by a way of its own calls this.
     pub(crate) fn report_faults(&self) -> Result<()> {
         if self.faults.are_possible() { self.fence() } else { Ok(()) }
     }
 
-    /// Calls a vendor's library with the device current, and again without the pool if it runs out of memory.
+    /// Calls a vendor's library with the device current, and again without the pool if it runs out
+    /// of memory.
     pub(crate) fn with_device<R>(&self, mut call: impl FnMut() -> Result<R>) -> Result<R> {
         let mut result = None;
         self.call_with_device(&mut || call().map(|value| result = Some(value)))?;
@@ -141,8 +143,8 @@ impl Stream {
     }
 }
 
-// SAFETY: all work goes to one in-order stream. The drivers align to 256 bytes, the pool reuses a block
-// only on the stream that freed it, and staging is done with the host's side when it returns.
+// SAFETY: all work goes to one in-order stream. The drivers align to 256 bytes, the pool reuses a
+// block only on the stream that freed it, and staging is done with the host's side when it returns.
 unsafe impl Queue for Stream {
     fn allocate(&self, bytes: usize) -> Result<*mut u8> {
         if bytes == 0 {

@@ -1,7 +1,9 @@
-//! Independent sets at distance two (Bell, Dalton and Olson, 2012), and the aggregates around them (Kelley and Rajamanickam, 2022).
+//! Independent sets at distance two (Bell, Dalton and Olson, 2012), and the aggregates around them
+//! (Kelley and Rajamanickam, 2022).
 //!
-//! In each round every undecided vertex draws a ticket, and joins the set if its own is the least within two steps. Each kernel reads what the one
-//! before it wrote, so no schedule changes the result.
+//! In each round every undecided vertex draws a ticket, and joins the set if its own is the least
+//! within two steps. Each kernel reads what the one before it wrote, so no schedule changes the
+//! result.
 
 use krylith_core::kernel::{
     Any, Atomic, Graph, Prefix, Sum, parallel_for, parallel_reduce, parallel_scan,
@@ -113,7 +115,8 @@ fn list_set<I: Index>(vertex: usize, state: &u64, place: &I, set: &[Atomic<I>]) 
     }
 }
 
-/// A maximal set of vertices that are more than two steps apart, rising. Every other vertex is within two steps of one.
+/// A maximal set of vertices that are more than two steps apart, rising. Every other vertex is
+/// within two steps of one.
 pub fn independent_set2<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,
 ) -> Result<Vector<S, I>> {
@@ -184,7 +187,8 @@ fn count_members<I: Index>(_: usize, root: &I, sizes: &[Atomic<I>]) {
     }
 }
 
-/// A vertex that is left over takes the aggregate to which it has the most edges, and of equals the smallest.
+/// A vertex that is left over takes the aggregate to which it has the most edges, and of equals the
+/// smallest.
 #[kernel]
 fn join_closest<I: Index>(vertex: usize, root: &mut I, roots: &[I], sizes: &[I], graph: &Graph<I>) {
     // Each costs a look at all neighbours.
@@ -210,8 +214,8 @@ fn join_closest<I: Index>(vertex: usize, root: &mut I, roots: &[I], sizes: &[I],
     }
 }
 
-/// Connected groups of vertices, for coarsening. Each has a root that all its vertices are within two steps of, and only a vertex with no
-/// neighbour is alone.
+/// Connected groups of vertices, for coarsening. Each has a root that all its vertices are within
+/// two steps of, and only a vertex with no neighbour is alone.
 ///
 /// ```
 /// use krylith::prelude::*;

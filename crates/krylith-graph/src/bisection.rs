@@ -1,7 +1,8 @@
 //! Recursive coordinate bisection (Berger and Bokhari, 1987), all the boxes of a level at once.
 //!
-//! There is a list of the points for each axis, sorted by box and then along that axis. A box has the same stretch of each list, which follows from
-//! the parts that it will become. So its sides are read off the ends of that stretch, and it is cut at a known place in it.
+//! There is a list of the points for each axis, sorted by box and then along that axis. A box has
+//! the same stretch of each list, which follows from the parts that it will become. So its sides
+//! are read off the ends of that stretch, and it is cut at a known place in it.
 
 use krylith_core::algorithm::ensure_fits;
 use krylith_core::algorithm::graphs::picked;
@@ -66,8 +67,8 @@ fn cut<R: Real, I: Index>(
     labels[lists[[place, across]].to_usize()].store(I::from_usize(half[0]));
 }
 
-/// Cuts `points`, one in each row, into any number of `parts`, always across the longest side of a box. The parts differ by at most one point,
-/// and those with near numbers lie near each other.
+/// Cuts `points`, one in each row, into any number of `parts`, always across the longest side of a
+/// box. The parts differ by at most one point, and those with near numbers lie near each other.
 ///
 /// ```
 /// use krylith::graph::{Partition, bisect_coordinates};

@@ -1,8 +1,10 @@
 //! Greedy colouring in parallel (Jones and Plassmann, 1993).
 //!
-//! Each vertex has a *turn*, and takes the least colour that is free once all its neighbours with earlier turns have theirs. The result is that of the
-//! serial algorithm in the order of the turns, however the vertices are scheduled. Turns go by the logarithm of the degree, falling, and then by
-//! chance, which keeps both the colours and the rounds few (Hasenplaugh, Kaler, Schardl and Leiserson, 2014).
+//! Each vertex has a *turn*, and takes the least colour that is free once all its neighbours with
+//! earlier turns have theirs. The result is that of the serial algorithm in the order of the turns,
+//! however the vertices are scheduled. Turns go by the logarithm of the degree, falling, and then
+//! by chance, which keeps both the colours and the rounds few (Hasenplaugh, Kaler, Schardl and
+//! Leiserson, 2014).
 
 use krylith_core::algorithm::graphs::{positions, transposed};
 use krylith_core::kernel::{
@@ -28,7 +30,8 @@ fn list_turns<I: Index>(_: usize, turn: &mut u64, vertex: &I, graph: &Graph<I>) 
     *turn = turn_of(graph, vertex.to_usize());
 }
 
-/// Marks the colours that `others` have, as far as there is room. Returns false, early, if `vertex` must wait for one of them.
+/// Marks the colours that `others` have, as far as there is room. Returns false, early, if `vertex`
+/// must wait for one of them.
 #[kernel::function]
 fn mark_taken<I: Index>(
     taken: &mut [u64],
@@ -53,7 +56,8 @@ fn mark_taken<I: Index>(
     true
 }
 
-/// Returns 1 if the vertex has to wait for another round: for a neighbour, or for room for more colours.
+/// Returns 1 if the vertex has to wait for another round: for a neighbour, or for room for more
+/// colours.
 #[kernel]
 fn take_turn<I: Index>(
     _: usize,
@@ -99,7 +103,8 @@ fn colours_up_to<I: Index>(_: usize, colour: &I) -> usize {
     colour.to_usize() + 1
 }
 
-/// Colours the rows of `first`. A second step goes on through `second`, and must lead back as often as it leads there.
+/// Colours the rows of `first`. A second step goes on through `second`, and must lead back as often
+/// as it leads there.
 fn greedy<S: Space, I: Index>(
     [first, second]: [GraphRef<'_, S, I>; 2],
     reach: Reach,
@@ -133,7 +138,8 @@ fn greedy<S: Space, I: Index>(
         )?;
         let mut next = Vector::zeros(space, left.to_usize())?;
         parallel_for(space, len, keep_waiting(&waiting, &counts, &mut next).label(label))?;
-        // The vertices' own order suits the caches. Where chains are long, that of the turns lets a thread run down them.
+        // The vertices' own order suits the caches. Where chains are long, that of the turns lets a
+        // thread run down them.
         if !is_by_turn && next.len() > len - len / 16 {
             array::sort_by_key(&mut turns_of(&next)?, &mut next)?;
             is_by_turn = true;
@@ -160,7 +166,8 @@ pub fn colour<'a, S: Space, I: Index>(
     greedy([Undirected::of("colour", graph.into())?.view(); 2], [true, false])
 }
 
-/// Gives different colours to neighbours, and to vertices that share one. Its time grows with the sum of the squared degrees.
+/// Gives different colours to neighbours, and to vertices that share one. Its time grows with the
+/// sum of the squared degrees.
 ///
 /// # Errors
 ///
@@ -172,7 +179,8 @@ pub fn colour2<'a, S: Space, I: Index>(
     greedy([Undirected::of("colour2", graph.into())?.view(); 2], [true, true])
 }
 
-/// Gives different colours to rows that share a column. The pattern may have any shape. Its time grows with the sum of the squared lengths of the columns.
+/// Gives different colours to rows that share a column. The pattern may have any shape. Its time
+/// grows with the sum of the squared lengths of the columns.
 pub fn colour_rows<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,
 ) -> Result<Partition<S, I>> {
@@ -180,8 +188,8 @@ pub fn colour_rows<'a, S: Space, I: Index>(
     greedy([graph, transposed(graph)?.view()], [false, true])
 }
 
-/// Gives different colours to columns that share a row. One finite difference for each colour then gives a whole Jacobian. Its time grows with
-/// the sum of the squared lengths of the rows.
+/// Gives different colours to columns that share a row. One finite difference for each colour then
+/// gives a whole Jacobian. Its time grows with the sum of the squared lengths of the rows.
 ///
 /// ```
 /// use krylith::prelude::*;

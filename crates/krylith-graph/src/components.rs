@@ -1,6 +1,7 @@
 //! Connected components, by a union-find that takes no locks (Jaiganesh and Burtscher, 2018).
 //!
-//! A vertex's parent is never greater than itself, so each tree ends up rooted in its least vertex on any schedule.
+//! A vertex's parent is never greater than itself, so each tree ends up rooted in its least vertex
+//! on any schedule.
 
 use krylith_core::algorithm::graphs::positions;
 use krylith_core::kernel::{Atomic, Graph, parallel_for};
@@ -9,7 +10,8 @@ use krylith_core::{GraphRef, Index, Result, Space, kernel};
 use crate::Partition;
 use krylith_core::algorithm::ensure_square;
 
-/// Finds the root, with path halving. Any ancestor serves as a parent, so a store that comes late does no harm.
+/// Finds the root, with path halving. Any ancestor serves as a parent, so a store that comes late
+/// does no harm.
 #[kernel::function]
 fn root_of<I: Index>(parents: &[Atomic<I>], start: I) -> I {
     let mut vertex = start;

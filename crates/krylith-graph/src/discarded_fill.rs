@@ -1,5 +1,6 @@
-//! The order of minimum discarded fill (D'Azevedo, Forsyth and Tang, 1992). It runs a factorisation with no fill on the host, and always takes next
-//! the pivot whose elimination would leave out the least.
+//! The order of minimum discarded fill (D'Azevedo, Forsyth and Tang, 1992). It runs a factorisation
+//! with no fill on the host, and always takes next the pivot whose elimination would leave out the
+//! least.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,7 +11,8 @@ use krylith_core::{CrsRef, Index, Real, Result, Scalar, Space, Vector, ensure, s
 
 use krylith_core::algorithm::ensure_square;
 
-/// Judging a pivot takes the square of its row's length, each time that a neighbour goes. Longer rows than this come last.
+/// Judging a pivot takes the square of its row's length, each time that a neighbour goes. Longer
+/// rows than this come last.
 const LONGEST_JUDGED: usize = 128;
 
 /// A matrix with a symmetric pattern, of which some unknowns have been eliminated.
@@ -55,7 +57,8 @@ impl<T: Scalar, I: Index> Remainder<T, I> {
         })
     }
 
-    /// The bits of the squared norm of the fill, which are in the same order. It is infinite for a pivot that is not to be taken yet.
+    /// The bits of the squared norm of the fill, which are in the same order. It is infinite for a
+    /// pivot that is not to be taken yet.
     fn discarded(&self, pivot: usize) -> u64 {
         if self.entries(pivot).len() > LONGEST_JUDGED || self.get(pivot, pivot) == T::ZERO {
             return f64::INFINITY.to_bits();
@@ -67,8 +70,10 @@ impl<T: Scalar, I: Index> Remainder<T, I> {
     }
 }
 
-/// An order in which a factorisation with no fill leaves out little. It follows the strong couplings of an anisotropic problem, and the flow of a
-/// convective one. Element `k` is the old number of the new unknown `k`. It is found on the host, in time that grows with the cube of the rows' length.
+/// An order in which a factorisation with no fill leaves out little. It follows the strong
+/// couplings of an anisotropic problem, and the flow of a convective one. Element `k` is the old
+/// number of the new unknown `k`. It is found on the host, in time that grows with the cube of the
+/// rows' length.
 #[doc(alias = "mdf")]
 pub fn minimum_discarded_fill<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,

@@ -5,11 +5,12 @@ use krylith_core::{GraphRef, Index, Result, Space, Vector};
 
 use crate::Partition;
 
-/// Groups for coarsening like those of [`aggregate`](crate::aggregate), from one thread on the host, to which the pattern is copied. They pack a mesh more
-/// tightly, and on a few cores come several times as fast.
+/// Groups for coarsening like those of [`aggregate`](crate::aggregate), from one thread on the
+/// host, to which the pattern is copied. They pack a mesh more tightly, and on a few cores come
+/// several times as fast.
 ///
-/// A vertex's neighbours are here the columns of its own row. One whose neighbours are all free takes them, and each that is left over joins the group
-/// that has most of its neighbours.
+/// A vertex's neighbours are here the columns of its own row. One whose neighbours are all free
+/// takes them, and each that is left over joins the group that has most of its neighbours.
 pub fn aggregate_in_order<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,
 ) -> Result<Partition<S, I>> {

@@ -1,4 +1,5 @@
-//! Listing this crate's `#[kernel]`s for `krylith::precompile`, by running each once while a host space records.
+//! Listing this crate's `#[kernel]`s for `krylith::precompile`, by running each once while a host
+//! space records.
 
 use krylith_core::algorithm::DynSpace;
 use krylith_core::{CrsGraph, Index, Layout, Matrix, Real, Result, sparse};
@@ -21,7 +22,8 @@ fn all<I: Index>(space: &DynSpace) -> Result<()> {
     weighted_patterns::<f32, I>(space)
 }
 
-/// Runs each kernel once. It is inline, so that only programs that call it compile every kernel for every type.
+/// Runs each kernel once. It is inline, so that only programs that call it compile every kernel for
+/// every type.
 #[inline]
 pub fn run_each_kernel(space: &DynSpace) -> Result<()> {
     all::<i32>(space)?;

@@ -1,7 +1,9 @@
-//! The order of the rows whose diagonal has the greatest product, by shortest augmenting paths (Duff and Koster, 2001).
+//! The order of the rows whose diagonal has the greatest product, by shortest augmenting paths
+//! (Duff and Koster, 2001).
 //!
-//! An entry costs `−ln |A[i, j]|`. Each row and each column has a *price*, and no entry costs less than the sum of its two. Those of the matching cost
-//! just that, which proves it the cheapest, and the exponentials of the prices are the scales.
+//! An entry costs `−ln |A[i, j]|`. Each row and each column has a *price*, and no entry costs less
+//! than the sum of its two. Those of the matching cost just that, which proves it the cheapest, and
+//! the exponentials of the prices are the scales.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -161,7 +163,8 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
     }
 }
 
-/// The [`row_order`](LargeDiagonal::row_order) of a [`LargeDiagonal`] alone. That exists also where the scales would overflow, as along a strong flow.
+/// The [`row_order`](LargeDiagonal::row_order) of a [`LargeDiagonal`] alone. That exists also where
+/// the scales would overflow, as along a strong flow.
 pub fn large_diagonal_order<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
 ) -> Result<Vector<S, I>> {
@@ -170,9 +173,11 @@ pub fn large_diagonal_order<'a, S: Space, T: Scalar, I: Index>(
     Vector::from_fn(a.space(), row_of.len(), |j| I::from_usize(row_of[j]))
 }
 
-/// An order of the rows and a scaling, after which each diagonal entry has modulus 1 and no other has more. Incomplete factorisations, and those that
-/// do not pivot, then meet far fewer small pivots. It is found on the host. That takes a few passes where most rows have their largest entry in a
-/// column of their own, and on a random pattern a time that grows with the square of its size.
+/// An order of the rows and a scaling, after which each diagonal entry has modulus 1 and no other
+/// has more. Incomplete factorisations, and those that do not pivot, then meet far fewer small
+/// pivots. It is found on the host. That takes a few passes where most rows have their largest
+/// entry in a column of their own, and on a random pattern a time that grows with the square of its
+/// size.
 ///
 /// ```
 /// use krylith::graph::LargeDiagonal;
@@ -193,7 +198,8 @@ pub struct LargeDiagonal<S, T, I = i32> {
 }
 
 impl<S: Space, T: Scalar, I: Index> LargeDiagonal<S, T, I> {
-    /// Finds the order that gives the diagonal the greatest product of moduli. If every order leaves a zero there, the error is of the kind `Singular`.
+    /// Finds the order that gives the diagonal the greatest product of moduli. If every order
+    /// leaves a zero there, the error is of the kind `Singular`.
     pub fn new<'a>(a: impl Into<CrsRef<'a, S, T, I>>) -> Result<Self> {
         let a = a.into();
         let space = a.space();
@@ -201,7 +207,8 @@ impl<S: Space, T: Scalar, I: Index> LargeDiagonal<S, T, I> {
         let host = a.to_host()?;
         let assignment = Assignment::solve(space.host_threads(), &host)?;
 
-        // Only the sums of the prices matter, so the rows and the columns share the range of the type.
+        // Only the sums of the prices matter, so the rows and the columns share the range of the
+        // type.
         let Assignment { row_prices, column_prices, row_of, .. } = assignment;
         let (low, high) =
             (row_prices.iter().copied().chain(column_prices.iter().map(|price| -price)))
@@ -235,7 +242,8 @@ impl<S: Space, T: Scalar, I: Index> LargeDiagonal<S, T, I> {
         self.row_scales.view()
     }
 
-    /// A positive factor for each column. A solution of the scaled system, times these, is one of the original.
+    /// A positive factor for each column. A solution of the scaled system, times these, is one of
+    /// the original.
     pub fn column_scales(&self) -> VectorRef<'_, S, T> {
         self.column_scales.view()
     }

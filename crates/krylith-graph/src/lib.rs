@@ -1,7 +1,10 @@
-//! Algorithms on the pattern of a sparse matrix: colourings, aggregates, matchings, partitions and orderings.
+//! Algorithms on the pattern of a sparse matrix: colourings, aggregates, matchings, partitions and
+//! orderings.
 //!
-//! A square pattern stands for the graph with an edge between `i` and `j` wherever it stores `(i, j)` or `(j, i)`. The diagonal is ignored.
-//! All but the orderings and [`aggregate_in_order`] run in parallel on the pattern's own space, and what they find from a pattern is the same on every space and in every run.
+//! A square pattern stands for the graph with an edge between `i` and `j` wherever it stores
+//! `(i, j)` or `(j, i)`. The diagonal is ignored. All but the orderings and [`aggregate_in_order`]
+//! run in parallel on the pattern's own space, and what they find from a pattern is the same on
+//! every space and in every run.
 //!
 //! ```
 //! use krylith::graph;

@@ -1,7 +1,9 @@
-//! Heavy-edge matching by the suitor algorithm (Manne and Halappanavar, 2014), and coarsening by it.
+//! Heavy-edge matching by the suitor algorithm (Manne and Halappanavar, 2014), and coarsening by
+//! it.
 //!
-//! Each vertex proposes along its heaviest edge whose other end has no better suitor, and whoever displaces a suitor goes on for that one. All
-//! edges are ranked alike from both ends, so the outcome is the greedy matching on any schedule.
+//! Each vertex proposes along its heaviest edge whose other end has no better suitor, and whoever
+//! displaces a suitor goes on for that one. All edges are ranked alike from both ends, so the
+//! outcome is the greedy matching on any schedule.
 
 use std::fmt;
 
@@ -33,7 +35,8 @@ fn edge_at<R: Real, I: Index>(weights: &Crs<R, I>, vertex: usize, place: usize) 
     (weights.values(vertex)[place], weights.columns(vertex)[place].to_usize())
 }
 
-/// A vertex's suitor is noted as a place in that vertex's row, or as −1. Returns whether it has left a vertex due to propose.
+/// A vertex's suitor is noted as a place in that vertex's row, or as −1. Returns whether it has
+/// left a vertex due to propose.
 #[kernel]
 fn propose<R: Real, I: Index>(
     first: usize,
@@ -41,7 +44,8 @@ fn propose<R: Real, I: Index>(
     is_due: &[Atomic<u32>],
     weights: &Crs<R, I>,
 ) -> bool {
-    // A hub that went on at once could be displaced by each of its neighbours in turn, and search its row each time.
+    // A hub that went on at once could be displaced by each of its neighbours in turn, and search
+    // its row each time.
     const HUB_DEGREE: usize = 512;
     if is_due[first].swap(0) == 0 {
         return false;
@@ -78,7 +82,8 @@ fn propose<R: Real, I: Index>(
     }
 }
 
-/// The lesser vertex of a pair. If it `adopts`, that of the pair along its heaviest edge serves a vertex that has no partner.
+/// The lesser vertex of a pair. If it `adopts`, that of the pair along its heaviest edge serves a
+/// vertex that has no partner.
 #[kernel]
 fn root_of_pair<R: Real, I: Index>(
     vertex: usize,
@@ -141,8 +146,9 @@ impl<S: Space, R: Real, I: Index> Matching<S, R, I> {
     }
 }
 
-/// Pairs of neighbours, and the vertices that are left, each as a part. An edge weighs `|A[i, j]| + |A[j, i]|`, and is taken unless a heavier
-/// one that was taken touches it. So the pairs weigh at least half as much as any others could.
+/// Pairs of neighbours, and the vertices that are left, each as a part. An edge weighs
+/// `|A[i, j]| + |A[j, i]|`, and is taken unless a heavier one that was taken touches it. So the
+/// pairs weigh at least half as much as any others could.
 pub fn match_heavy_edges<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
 ) -> Result<Partition<S, I>> {
@@ -167,10 +173,11 @@ impl<S: Space, T: Scalar, I: Index> fmt::Debug for CoarseLevel<S, T, I> {
     }
 }
 
-/// Merges the pairs of [`match_heavy_edges`] again and again, until there are at most `vertices` or no edge is left.
+/// Merges the pairs of [`match_heavy_edges`] again and again, until there are at most `vertices` or
+/// no edge is left.
 ///
-/// Around a hub most vertices find no partner. Where a level would keep over three quarters of its vertices, each of those joins the pair along
-/// its heaviest edge.
+/// Around a hub most vertices find no partner. Where a level would keep over three quarters of its
+/// vertices, each of those joins the pair along its heaviest edge.
 ///
 /// ```
 /// use krylith::prelude::*;

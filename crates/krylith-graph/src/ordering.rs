@@ -1,4 +1,5 @@
-//! Orders of the unknowns that suit factorisations. They are serial, so a pattern on a device is copied to the host, and the order back.
+//! Orders of the unknowns that suit factorisations. They are serial, so a pattern on a device is
+//! copied to the host, and the order back.
 
 use krylith_core::algorithm::{Capabilities, ThreadTeam, alloc, ensure_square};
 use krylith_core::{GraphRef, Index, Result, Space, Vector};
@@ -21,7 +22,8 @@ impl<I: Index> Searches<I> {
         Ok(Self { offsets, columns, is_listed, list: alloc::with_capacity(graph.rows())? })
     }
 
-    /// Lists the component of `start`. Returns the number of levels, and a vertex of least degree in the last.
+    /// Lists the component of `start`. Returns the number of levels, and a vertex of least degree
+    /// in the last.
     fn run(&mut self, start: I) -> (usize, I) {
         let Self { offsets, columns, is_listed, list } = self;
         let entries = |vertex: I| {
@@ -54,8 +56,9 @@ impl<I: Index> Searches<I> {
     }
 }
 
-/// An order with a narrow band (Cuthill and McKee, 1969), from a vertex at the rim of each component (George and Liu, 1979). Element `k` is the
-/// old number of the new unknown `k`. It is found on the host.
+/// An order with a narrow band (Cuthill and McKee, 1969), from a vertex at the rim of each
+/// component (George and Liu, 1979). Element `k` is the old number of the new unknown `k`. It is
+/// found on the host.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -98,8 +101,9 @@ pub fn reverse_cuthill_mckee<'a, S: Space, I: Index>(
     Vector::from_vec(graph.space(), searches.list)
 }
 
-/// An order in which a factorisation fills in little (Amestoy, Davis and Duff, 1996). Element `k` is the old number of the new unknown `k`. It
-/// is found on the host, and needs the default feature `faer`.
+/// An order in which a factorisation fills in little (Amestoy, Davis and Duff, 1996). Element `k`
+/// is the old number of the new unknown `k`. It is found on the host, and needs the default feature
+/// `faer`.
 ///
 /// # Errors
 ///

@@ -48,7 +48,8 @@ impl<S: Space, I: Index> Partition<S, I> {
         Ok(Self { labels, count })
     }
 
-    /// Each vertex names one of its part, which names itself. Parts are numbered in the order of those roots.
+    /// Each vertex names one of its part, which names itself. Parts are numbered in the order of
+    /// those roots.
     pub(crate) fn from_roots(roots: &Vector<S, I>) -> Result<Self> {
         let mut numbers = roots.zeros_like()?;
         let flags = is_own_root(roots).label("number parts");
@@ -72,12 +73,14 @@ impl<S: Space, I: Index> Partition<S, I> {
         self.labels
     }
 
-    /// A row for each part, whose columns are its vertices. All its `columns()` are thus the vertices sorted by part.
+    /// A row for each part, whose columns are its vertices. All its `columns()` are thus the
+    /// vertices sorted by part.
     pub fn members(&self) -> Result<CrsGraph<S, I>> {
         transposed(self.membership()?.view())
     }
 
-    /// The matrix `P` with a row for each vertex, and a one in the column of its part. `Pᵀ·A·P` merges the vertices of each part.
+    /// The matrix `P` with a row for each vertex, and a one in the column of its part. `Pᵀ·A·P`
+    /// merges the vertices of each part.
     pub fn indicator<T: Scalar>(&self) -> Result<CrsMatrix<S, T, I>> {
         let ones = Vector::filled(self.labels.space(), self.labels.len(), T::ONE)?;
         CrsMatrix::new(self.membership()?, ones)

@@ -1,5 +1,6 @@
-//! Counting triangles. With each edge directed at the end of greater degree, no vertex has more than `√(2·edges)` leaving it, and each
-//! triangle has one corner with two (Schank and Wagner, 2005).
+//! Counting triangles. With each edge directed at the end of greater degree, no vertex has more
+//! than `√(2·edges)` leaving it, and each triangle has one corner with two (Schank and Wagner,
+//! 2005).
 
 use krylith_core::algorithm::graphs::Rows;
 use krylith_core::kernel::{Graph, Sum, parallel_for, parallel_reduce};

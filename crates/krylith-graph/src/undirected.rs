@@ -5,7 +5,8 @@ use krylith_core::algorithm::graphs::{Rows, find, transposed};
 use krylith_core::kernel::{All, Graph, Sum, parallel_for, parallel_reduce};
 use krylith_core::{CrsGraph, GraphRef, Index, Result, Space, kernel};
 
-/// Whether each entry left of the diagonal has its image, and how many more there are than on the right.
+/// Whether each entry left of the diagonal has its image, and how many more there are than on the
+/// right.
 #[kernel]
 fn mirror_lower<I: Index>(i: usize, graph: &Graph<I>) -> (bool, i64) {
     let columns = graph.columns(i);

@@ -94,8 +94,8 @@ function_table! {
     }
 }
 
-/// Refuses a library from another major version of ROCm than the runtime's, if there is a runtime. It would
-/// bring a second runtime into the process.
+/// Refuses a library from another major version of ROCm than the runtime's, if there is a runtime.
+/// It would bring a second runtime into the process.
 pub(crate) fn ensure_same_rocm(
     component: &Component,
     library: &Library,
@@ -110,7 +110,8 @@ pub(crate) fn ensure_same_rocm(
     component.ensure_matches(library, version, rocm == interface, &versions)
 }
 
-/// Refuses a library that is linked to another HIP runtime than ours, for one whose name does not tell.
+/// Refuses a library that is linked to another HIP runtime than ours, for one whose name does not
+/// tell.
 #[cfg(any(feature = "rocsparse", feature = "rocsolver"))]
 pub(crate) fn ensure_same_runtime(
     component: &Component,
@@ -129,7 +130,8 @@ pub(crate) fn ensure_same_runtime(
     )
 }
 
-/// The version of the runtime, or without one the oldest. rocSPARSE's and rocSOLVER's own files do not tell theirs.
+/// The version of the runtime, or without one the oldest. rocSPARSE's and rocSOLVER's own files do
+/// not tell theirs.
 #[cfg(any(feature = "rocsparse", feature = "rocsolver"))]
 pub(crate) fn rocm_version() -> Version {
     Runtime::load().map_or(HIP_RUNTIME.minimum, |(_, runtime)| runtime.version)
@@ -187,8 +189,8 @@ impl Runtime {
             209 => ErrorKind::UnsupportedArchitecture,
             _ => ErrorKind::Device,
         };
-        // SAFETY: every status has a static string. Clearing the thread's last error keeps ours from the
-        // checks in the user's own HIP code.
+        // SAFETY: every status has a static string. Clearing the thread's last error keeps ours
+        // from the checks in the user's own HIP code.
         let text = unsafe {
             (self.hipGetLastError)();
             text_at((self.hipGetErrorString)(status))

@@ -26,7 +26,8 @@ pub(crate) const OPTIONS: &[&str] = &[
     "-fno-caret-diagnostics",
 ];
 
-/// The architectures of the code object manager, which does hipRTC's work. hipRTC crashes on any other.
+/// The architectures of the code object manager, which does hipRTC's work. hipRTC crashes on any
+/// other.
 pub(crate) fn architectures() -> Result<&'static (Vec<String>, Found)> {
     static LOADED: OnceLock<(Vec<String>, Found)> = OnceLock::new();
     once(&LOADED, || COMGR.load(Library::file_version, |library, _| list_architectures(&library)))

@@ -1,7 +1,7 @@
 //! The [`Hip`] space of krylith, for AMD GPUs with ROCm 6 or later.
 //!
-//! It builds with no ROCm installed. The HIP runtime is loaded when a space is first opened, and hipRTC
-//! when a kernel is first missing from the cache.
+//! It builds with no ROCm installed. The HIP runtime is loaded when a space is first opened, and
+//! hipRTC when a kernel is first missing from the cache.
 
 mod api;
 mod driver;

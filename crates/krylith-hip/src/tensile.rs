@@ -1,5 +1,6 @@
-//! The files in which rocBLAS keeps its matrix products, one set for each architecture. It aborts the process if
-//! it finds none for the device, so they are sought first, in the same places and order.
+//! The files in which rocBLAS keeps its matrix products, one set for each architecture. It aborts
+//! the process if it finds none for the device, so they are sought first, in the same places and
+//! order.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -55,7 +56,8 @@ impl TensileFolder {
         let has_index = |name: &str| {
             ["dat", "yaml"].iter().any(|format| folder.join(name).with_extension(format).is_file())
         };
-        // An index of all architectures does not say which were built, but the names of the code objects do.
+        // An index of all architectures does not say which were built, but the names of the code
+        // objects do.
         let is_built = |file: PathBuf| {
             file.file_name().is_some_and(|name| name.to_string_lossy().contains(architecture))
         };

@@ -1,4 +1,5 @@
-//! The C interface to BLAS, which oneMKL and the system's BLAS share but for the width of an integer.
+//! The C interface to BLAS, which oneMKL and the system's BLAS share but for the width of an
+//! integer.
 
 use std::ffi::{c_int, c_void};
 

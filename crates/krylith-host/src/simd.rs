@@ -1,8 +1,8 @@
 //! One SIMD register of any scalar type, on any instruction set.
 //!
 //! Kernels are written once over [`Pack`]. Everything here must be inlined into a [`vectorized!`]
-//! block, which is compiled with the instruction set enabled. There are thousands of such copies, so this
-//! file uses plain index loops: iterator adapters would add much to the time of a build.
+//! block, which is compiled with the instruction set enabled. There are thousands of such copies,
+//! so this file uses plain index loops: iterator adapters would add much to the time of a build.
 
 use std::ops::{Add, Mul};
 
@@ -193,8 +193,9 @@ fn addresses<T, const IN: usize, const OUT: usize>(
 
 /// Streams through equally long arrays a register at a time.
 ///
-/// `step` gets the registers of `inputs` and `outputs` at one position, and `SUMS` running sums. The
-/// outputs are stored back, and the sums' totals returned. Past the arrays' end, lanes are zero.
+/// `step` gets the registers of `inputs` and `outputs` at one position, and `SUMS` running sums.
+/// The outputs are stored back, and the sums' totals returned. Past the arrays' end, lanes are
+/// zero.
 #[inline(always)]
 pub(crate) fn sweep<A: Simd, T: Lanes, const IN: usize, const OUT: usize, const SUMS: usize>(
     simd: A,

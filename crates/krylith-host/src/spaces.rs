@@ -19,8 +19,8 @@ pub struct Serial {
 
 /// The calling thread and those of a rayon pool, with SIMD.
 ///
-/// Results are deterministic: bitwise reproducible for any thread count. Small problems stay on the calling thread.
-/// A space may be shared between threads, and used from inside any rayon pool.
+/// Results are deterministic: bitwise reproducible for any thread count. Small problems stay on the
+/// calling thread. A space may be shared between threads, and used from inside any rayon pool.
 ///
 /// ```
 /// use krylith::Threads;
@@ -110,8 +110,8 @@ impl ThreadsBuilder {
         self.build_as("threads", Ok)
     }
 
-    /// Makes the space under another name, with one library that is loaded at once. To name such a space is to
-    /// ask for its library, so under `auto` it is an error if that is unusable.
+    /// Makes the space under another name, with one library that is loaded at once. To name such a
+    /// space is to ask for its library, so under `auto` it is an error if that is unusable.
     ///
     /// # Safety
     ///

@@ -18,7 +18,8 @@ pub(crate) enum Role {
     RightHandSide,
 }
 
-/// The SuiteSparse collection has `NAME/NAME.mtx` and `NAME/NAME_b.mtx`, and KONECT has `NAME/out.NAME`.
+/// The SuiteSparse collection has `NAME/NAME.mtx` and `NAME/NAME_b.mtx`, and KONECT has
+/// `NAME/out.NAME`.
 fn role_of(path: &Path) -> Option<Role> {
     let folder = path.parent()?.file_name()?.to_str()?;
     let name = path.file_name()?.to_str()?;
@@ -30,7 +31,8 @@ fn role_of(path: &Path) -> Option<Role> {
     }
 }
 
-/// A member's bytes. After the last, the rest of the archive is read too, for the checksum of any compression around it.
+/// A member's bytes. After the last, the rest of the archive is read too, for the checksum of any
+/// compression around it.
 struct TarMember<'a>(io::Take<Input<'a>>);
 
 impl Read for TarMember<'_> {

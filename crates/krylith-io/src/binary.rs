@@ -19,7 +19,8 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy)]
 pub(crate) struct Encoding {
     pub(crate) kind: Kind,
-    /// The bytes of a number, or of each part of a complex one: 1, 2, 4 or 8, and for floating point 4 or 8.
+    /// The bytes of a number, or of each part of a complex one: 1, 2, 4 or 8, and for floating
+    /// point 4 or 8.
     pub(crate) width: usize,
     pub(crate) is_big_endian: bool,
 }

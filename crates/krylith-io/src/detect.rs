@@ -157,7 +157,8 @@ fn in_archive<'a>(archive: Peeked<'a>, _: Option<&Path>, _: Means<'_>) -> Result
     }))
 }
 
-/// `path` is that of a regular file, which can be read again for the right-hand side. A stream is held in memory instead.
+/// `path` is that of a regular file, which can be read again for the right-hand side. A stream is
+/// held in memory instead.
 #[cfg(feature = "archives")]
 fn in_archive<'a>(
     archive: Peeked<'a>,

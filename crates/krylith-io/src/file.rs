@@ -45,11 +45,11 @@ pub(crate) fn read_into(bytes: &mut Vec<u8>, mut input: impl Read) -> Result<()>
 
 /// Makes `path` hold what `write` writes, compressed if its name ends in `.gz`.
 ///
-/// The content goes to a temporary file beside `path`, which takes its place once it is complete and
-/// on disk, so a failure leaves an existing file whole. Where Linux and the file system allow it, that file
-/// has no name until then, so a signal leaves nothing behind. Permissions are kept and symbolic links
-/// followed. A device, a pipe, or a file that the process has open as a descriptor, such as `/dev/stdout`, is
-/// written directly.
+/// The content goes to a temporary file beside `path`, which takes its place once it is complete
+/// and on disk, so a failure leaves an existing file whole. Where Linux and the file system allow
+/// it, that file has no name until then, so a signal leaves nothing behind. Permissions are kept
+/// and symbolic links followed. A device, a pipe, or a file that the process has open as a
+/// descriptor, such as `/dev/stdout`, is written directly.
 pub fn replace_file(
     path: impl AsRef<Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -146,15 +146,16 @@ mod unnamed {
     }
 }
 
-/// `path`, and each place that its chain of symbolic links leads to, whether or not anything is there.
+/// `path`, and each place that its chain of symbolic links leads to, whether or not anything is
+/// there.
 fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
     const MAX_LINKS: usize = 64;
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS)
 }
 
-/// Standard output or error, if `path` is the same file. Opened anew, it would have its own position,
-/// and what the program prints would overwrite it.
+/// Standard output or error, if `path` is the same file. Opened anew, it would have its own
+/// position, and what the program prints would overwrite it.
 #[cfg(unix)]
 fn standard_stream(path: &Path) -> Option<File> {
     use std::os::fd::AsFd;

@@ -28,9 +28,11 @@ pub enum FileFormat {
     Triplets,
     /// A table with several columns that is a dense matrix.
     DenseTable,
-    /// A table that has no one reading with the [options](crate::Reader::format) so far. Reading it gives an error that says why.
+    /// A table that has no one reading with the [options](crate::Reader::format) so far. Reading it
+    /// gives an error that says why.
     Table,
-    /// Comma-separated values: `.csv`. It is written as a dense table or as triplets, and read back as such.
+    /// Comma-separated values: `.csv`. It is written as a dense table or as triplets, and read back
+    /// as such.
     Csv,
     /// Tab-separated values: `.tsv`.
     Tsv,
@@ -75,7 +77,8 @@ impl FileFormat {
         }
     }
 
-    /// Whether a file that is read as this is a table of text, to which [`Reader::format`](crate::Reader::format) and its like apply.
+    /// Whether a file that is read as this is a table of text, to which
+    /// [`Reader::format`](crate::Reader::format) and its like apply.
     pub fn is_table(self) -> bool {
         matches!(
             self,

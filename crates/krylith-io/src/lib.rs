@@ -52,7 +52,8 @@ fn needs_archives(what: &str) -> krylith_core::Error {
     krylith_core::Error::new(krylith_core::ErrorKind::Unsupported, message)
 }
 
-/// Reads a sparse matrix from a file of any [format](FileFormat), compressed or not. [`Reader`] has the options.
+/// Reads a sparse matrix from a file of any [format](FileFormat), compressed or not. [`Reader`] has
+/// the options.
 ///
 /// # Errors
 ///
@@ -89,8 +90,8 @@ pub fn read_vector<S: Space, T: Scalar>(space: &S, path: impl AsRef<Path>) -> Re
     Reader::open_on(space, path)?.vector(space)
 }
 
-/// Writes a sparse matrix in the format of the name's extension, or else as Matrix Market, and with gzip if it ends in `.gz`. [`Writer`] has
-/// the options.
+/// Writes a sparse matrix in the format of the name's extension, or else as Matrix Market, and with
+/// gzip if it ends in `.gz`. [`Writer`] has the options.
 ///
 /// # Errors
 ///

@@ -24,7 +24,8 @@ pub(crate) fn numbers_per_value(field: Field) -> usize {
     }
 }
 
-/// The row or column of each entry, from offsets that start at `base`. Its memory is that of the `entries`, which must be real.
+/// The row or column of each entry, from offsets that start at `base`. Its memory is that of the
+/// `entries`, which must be real.
 pub(crate) fn expand_offsets(offsets: &[usize], base: usize, entries: usize) -> Result<Vec<usize>> {
     let is_valid = offsets.is_sorted()
         && offsets.first() == Some(&base)

@@ -76,8 +76,8 @@ fn parse_nan<R: Real>(unsigned: &str, negative: bool) -> Option<R> {
     ))
 }
 
-/// An unsigned, lower-case decimal as its significant digits and the zeros after them, if it is exactly
-/// a whole number.
+/// An unsigned, lower-case decimal as its significant digits and the zeros after them, if it is
+/// exactly a whole number.
 fn whole_decimal(text: &str) -> Option<(String, usize)> {
     let (significand, exponent) = text.split_once('e').unwrap_or((text, "0"));
     let (whole, fraction) = significand.split_once('.').unwrap_or((significand, ""));
@@ -91,7 +91,8 @@ fn whole_decimal(text: &str) -> Option<(String, usize)> {
     digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| (digits.into(), zeros))
 }
 
-/// Lower-case text with an `e` before its exponent. Fortran writes a `d` for double precision, and no letter before three digits: `1.0-100`.
+/// Lower-case text with an `e` before its exponent. Fortran writes a `d` for double precision, and
+/// no letter before three digits: `1.0-100`.
 fn with_standard_exponent(text: &str) -> String {
     match text.as_bytes() {
         [digits @ .., b'0'..=b'9' | b'.', b'+' | b'-', b'1'..=b'9', b'0'..=b'9', b'0'..=b'9']

@@ -1,6 +1,7 @@
 //! PETSc's binary files: big-endian objects, one after another, of which the first is read.
 //!
-//! A file does not say how PETSc was built. Its first number shows the width of integers. That of scalars is the one after which the file ends or another object starts.
+//! A file does not say how PETSc was built. Its first number shows the width of integers. That of
+//! scalars is the one after which the file ends or another object starts.
 
 use std::io::{self, Write};
 
@@ -81,7 +82,8 @@ pub(crate) fn locate(source: Source) -> Result<(Header, Stored)> {
     Ok((header, Stored { source, positions, values }))
 }
 
-/// The bytes of each integer: those of the `bits` that were asked for, or else at least `least`, and enough for the shape.
+/// The bytes of each integer: those of the `bits` that were asked for, or else at least `least`,
+/// and enough for the shape.
 pub(crate) fn integer_width(
     bits: Option<u32>,
     least: usize,

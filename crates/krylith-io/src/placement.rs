@@ -1,4 +1,5 @@
-//! Where a file's values stand in its matrix: the order of an array, and the triangle that a symmetry implies.
+//! Where a file's values stand in its matrix: the order of an array, and the triangle that a
+//! symmetry implies.
 
 use krylith_core::algorithm::alloc;
 use krylith_core::{Error, ErrorKind, Index, Result, Scalar, Symmetry, ensure};
@@ -65,7 +66,8 @@ pub(crate) fn ensure_one_triangle<T, I: Index>(
     Ok(())
 }
 
-/// The error for a file that lists this zero-based position above the diagonal, and its mirror image.
+/// The error for a file that lists this zero-based position above the diagonal, and its mirror
+/// image.
 pub fn both_triangles(symmetry: Symmetry, row: usize, col: usize) -> Error {
     let name = symmetry.name();
     let (i, j) = (row + 1, col + 1);

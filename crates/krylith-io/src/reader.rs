@@ -23,10 +23,12 @@ use crate::stored::Stored;
 use crate::table::{Options, Table, Wanted};
 use crate::{Field, FileFormat, Header, Storage, TableFormat};
 
-/// A file of any [format](FileFormat), which is told by its content, and whose header has been read.
+/// A file of any [format](FileFormat), which is told by its content, and whose header has been
+/// read.
 ///
-/// The header tells which types to ask for. A Matrix Market file's entries are then parsed in parallel on the
-/// space's host threads. Errors name the file, and the line and its text where there is one.
+/// The header tells which types to ask for. A Matrix Market file's entries are then parsed in
+/// parallel on the space's host threads. Errors name the file, and the line and its text where
+/// there is one.
 ///
 /// ```
 /// use krylith::io::{Field, Reader};
@@ -40,8 +42,9 @@ use crate::{Field, FileFormat, Header, Storage, TableFormat};
 /// # Ok::<(), krylith::Error>(())
 /// ```
 ///
-/// A table of text that can be read in two ways gives an error when it is read, unless [`format`](Self::format), [`base`](Self::base) or
-/// [`undirected`](Self::undirected) chooses. The error calls them `--format`, `--base` and `--undirected`, as the command does.
+/// A table of text that can be read in two ways gives an error when it is read, unless
+/// [`format`](Self::format), [`base`](Self::base) or [`undirected`](Self::undirected) chooses. The
+/// error calls them `--format`, `--base` and `--undirected`, as the command does.
 ///
 /// ```
 /// use krylith::io::{Reader, TableFormat};
@@ -68,12 +71,14 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'static> {
-    /// Opens a file. Its compression and its format are recognised by its content, whatever the name.
+    /// Opens a file. Its compression and its format are recognised by its content, whatever the
+    /// name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(path.as_ref(), Means::default())
     }
 
-    /// Opens a file with the space's host threads. A table has no header that gives its shape, so all of it is parsed when it is opened.
+    /// Opens a file with the space's host threads. A table has no header that gives its shape, so
+    /// all of it is parsed when it is opened.
     pub fn open_on(space: &impl Space, path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(
             path.as_ref(),
@@ -144,7 +149,8 @@ impl<'a> Reader<'a> {
         self.with(options)
     }
 
-    /// Mirrors each entry of a table across the diagonal. An edge that is listed in both directions counts once, and must have one weight.
+    /// Mirrors each entry of a table across the diagonal. An edge that is listed in both directions
+    /// counts once, and must have one weight.
     #[must_use]
     pub fn undirected(self) -> Self {
         let options = Options { is_undirected: true, ..self.options };
@@ -159,8 +165,9 @@ impl<'a> Reader<'a> {
         if is_settled { self } else { self.with(options) }
     }
 
-    /// Opens the right-hand sides that come with the matrix, if there are any: those in a Harwell-Boeing file, or `NAME_b` in an archive of the
-    /// SuiteSparse collection. A second call gives `None`.
+    /// Opens the right-hand sides that come with the matrix, if there are any: those in a
+    /// Harwell-Boeing file, or `NAME_b` in an archive of the SuiteSparse collection. A second call
+    /// gives `None`.
     pub fn take_rhs(&mut self) -> Result<Option<Reader<'static>>> {
         let name = format!("the right-hand side in {}", self.name);
         let found = self.rhs.take().and_then(|find| find().transpose());
@@ -173,10 +180,11 @@ impl<'a> Reader<'a> {
         &self.header
     }
 
-    /// Accepts up to `limit` rows and columns, and as many elements when reading into a dense matrix.
+    /// Accepts up to `limit` rows and columns, and as many elements when reading into a dense
+    /// matrix.
     ///
-    /// The default is 10 million, or 16 for each entry in the file if that is more, so that a tiny file
-    /// cannot claim much memory.
+    /// The default is 10 million, or 16 for each entry in the file if that is more, so that a tiny
+    /// file cannot claim much memory.
     #[must_use]
     pub fn size_limit(self, limit: usize) -> Self {
         Self { size_limit: Some(limit), ..self }

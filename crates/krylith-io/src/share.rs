@@ -15,7 +15,8 @@ use crate::placement::{array_positions, place_array_value};
 use crate::table::Wanted;
 use crate::{Header, Reader, Storage};
 
-/// Zero-based entries. In a symmetric file, each entry off the diagonal is followed by its mirror image.
+/// Zero-based entries. In a symmetric file, each entry off the diagonal is followed by its mirror
+/// image.
 #[derive(Debug, Default)]
 #[expect(missing_docs, reason = "they are triplets")]
 pub struct Share<T> {
@@ -56,7 +57,8 @@ pub struct SharedFile<'a> {
 }
 
 impl<'a> SharedFile<'a> {
-    /// Refuses a pipe, of which each process would get some bytes, and a large file that each of several would have to hold whole.
+    /// Refuses a pipe, of which each process would get some bytes, and a large file that each of
+    /// several would have to hold whole.
     pub fn open(path: &'a Path, processes: usize) -> Result<Self> {
         const HELD_BY_ALL: u64 = 4 << 20;
         let is_stream = path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
@@ -105,8 +107,10 @@ impl<'a> SharedFile<'a> {
         self.reader.header()
     }
 
-    /// The lines that start in one of equal ranges of bytes. There is no answer but for plain Matrix Market with coordinates. In an array or a compressed file a line's place
-    /// is not known. Nor is there one after any problem, since a good message needs the line's number. The caller must check the total count.
+    /// The lines that start in one of equal ranges of bytes. There is no answer but for plain
+    /// Matrix Market with coordinates. In an array or a compressed file a line's place is not
+    /// known. Nor is there one after any problem, since a good message needs the line's number. The
+    /// caller must check the total count.
     pub fn seek_share<T: Scalar>(
         &self,
         team: &(dyn ThreadTeam + 'static),
@@ -138,7 +142,8 @@ impl<'a> SharedFile<'a> {
         Ok(Some(file.take(end.saturating_sub(start))))
     }
 
-    /// One of equal runs of the entries. Unless their places in the file are known, all of it is parsed and checked.
+    /// One of equal runs of the entries. Unless their places in the file are known, all of it is
+    /// parsed and checked.
     pub fn stream_share<T: Scalar>(
         mut self,
         team: &(dyn ThreadTeam + 'static),

@@ -1,4 +1,5 @@
-//! Binary files whose arrays lie at known places, so that any run of their entries can be read alone.
+//! Binary files whose arrays lie at known places, so that any run of their entries can be read
+//! alone.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -109,7 +110,8 @@ impl Stored {
         Loaded::dense(header, self.numbers(0..header.entries)?, is_row_major)
     }
 
-    /// Gives `take` some of the entries in the file's order, each with its position, a run at a time.
+    /// Gives `take` some of the entries in the file's order, each with its position, a run at a
+    /// time.
     pub(crate) fn stream<T: Scalar, I: Index>(
         &self,
         header: &Header,

@@ -11,8 +11,9 @@ use krylith_core::{
 use crate::market::writer::{ColumnMajor, continue_column, start_column};
 use crate::{Field, FileFormat, Storage, binary, boeing, numpy, petsc, replace_file, table};
 
-/// The options for writing a file. Its format is that of the name's [extension](FileFormat::of_path), or else Matrix Market. The field, the symmetry and
-/// the comments are for Matrix Market: other formats get the whole matrix.
+/// The options for writing a file. Its format is that of the name's
+/// [extension](FileFormat::of_path), or else Matrix Market. The field, the symmetry and the
+/// comments are for Matrix Market: other formats get the whole matrix.
 ///
 /// Reading the file into the same scalar type gives back every bit, infinities and NaNs included. A
 /// field or symmetry that would lose anything is refused, with one exception: zeros in the triangle
@@ -74,7 +75,8 @@ impl Writer {
         Self { petsc_index_bits: Some(bits), ..self }
     }
 
-    /// The format that `path` would get, if that can hold a sparse or a dense matrix. So a program can refuse a name before it computes.
+    /// The format that `path` would get, if that can hold a sparse or a dense matrix. So a program
+    /// can refuse a name before it computes.
     pub fn file_format_for(&self, path: impl AsRef<Path>, storage: Storage) -> Result<FileFormat> {
         let chosen =
             self.file_format.or(FileFormat::of_path(&path)).unwrap_or(FileFormat::MatrixMarket);
@@ -92,7 +94,8 @@ impl Writer {
         Ok(chosen)
     }
 
-    /// Writes a sparse matrix, with gzip if `path` ends in `.gz`. A matrix on a device is copied to the host.
+    /// Writes a sparse matrix, with gzip if `path` ends in `.gz`. A matrix on a device is copied to
+    /// the host.
     pub fn sparse<'a, S: Space, T: Scalar, I: Index>(
         &self,
         path: impl AsRef<Path>,
@@ -203,7 +206,8 @@ fn write_rows<T: Scalar>(
     missing.map_or(written, Err)
 }
 
-/// Writes a vector whose `len` elements come in pieces. An error among them leaves an existing file as it was.
+/// Writes a vector whose `len` elements come in pieces. An error among them leaves an existing file
+/// as it was.
 pub fn write_column<T: Scalar>(
     writer: &Writer,
     path: &Path,

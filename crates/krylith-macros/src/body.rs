@@ -44,7 +44,8 @@ pub(crate) struct Bodies {
     pub(crate) operations: Option<usize>,
 }
 
-/// Finds an attribute that could change what a body does. Bodies are rebuilt without their attributes.
+/// Finds an attribute that could change what a body does. Bodies are rebuilt without their
+/// attributes.
 #[derive(Default)]
 struct Attributes<'a> {
     lints: Vec<&'a Attribute>,
@@ -103,7 +104,8 @@ fn translated(signature: &Signature, mut block: Block) -> Result<(Lowered, Token
     Ok((host, device))
 }
 
-/// The block that puts the user's own C++ behind the signature, where parameters have their Rust names.
+/// The block that puts the user's own C++ behind the signature, where parameters have their Rust
+/// names.
 fn verbatim(
     signature: &Signature,
     RawSource { unsafety, text }: &RawSource,

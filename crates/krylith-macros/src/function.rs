@@ -1,7 +1,8 @@
 //! `#[kernel::function]`.
 //!
-//! The function becomes one that takes nothing and returns a type that stands for it. So it is imported,
-//! given generic arguments and passed around as any function is, and its name hides no variable.
+//! The function becomes one that takes nothing and returns a type that stands for it. So it is
+//! imported, given generic arguments and passed around as any function is, and its name hides no
+//! variable.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -20,7 +21,8 @@ pub(crate) fn expand(item: ItemFn, raw: Option<RawSource>) -> Result<TokenStream
     }
     let (inlining, attributes): (Vec<_>, Vec<_>) =
         item.attrs.iter().partition(|attribute| attribute.path().is_ident("inline"));
-    // Only what is inlined into a kernel gets its AVX2. Without optimisation, that would add up every callee's stack.
+    // Only what is inlined into a kernel gets its AVX2. Without optimisation, that would add up
+    // every callee's stack.
     let by_profile = quote!(#[cfg_attr(debug_assertions, inline)] #[cfg_attr(not(debug_assertions), inline(always))]);
     let inlining = inlining.first().map_or(by_profile, |chosen| quote!(#chosen));
     let Bodies { items, .. } = bodies(&signature, *item.block, raw, inlining)?;

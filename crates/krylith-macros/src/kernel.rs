@@ -53,8 +53,8 @@ struct Bound {
     binding: TokenStream,
 }
 
-/// A further bound for the item's own element or row, if that is of a generic type. `Argument` alone would not let
-/// rustc infer the type, since `&T` might be any kind of parameter.
+/// A further bound for the item's own element or row, if that is of a generic type. `Argument`
+/// alone would not let rustc infer the type, since `&T` might be any kind of parameter.
 fn inference_hint(
     reference: &TypeReference,
     generics: &Generics,

@@ -1,9 +1,9 @@
 //! The macros behind `krylith::kernel`, where they are documented.
 //!
-//! A macro sees no types, so it leaves them to rustc. From one body it makes three things: the host's
-//! function; a C++ template with holes; and a *probe*, which is the host's body again inside a closure
-//! that never runs, with each expression whose type C++ needs tied to a slot. rustc infers the slots as it
-//! infers the body, and at run time they fill the holes.
+//! A macro sees no types, so it leaves them to rustc. From one body it makes three things: the
+//! host's function; a C++ template with holes; and a *probe*, which is the host's body again inside
+//! a closure that never runs, with each expression whose type C++ needs tied to a slot. rustc
+//! infers the slots as it infers the body, and at run time they fill the holes.
 
 mod body;
 mod function;
@@ -49,8 +49,9 @@ pub fn device_methods(_: TokenStream, item: TokenStream) -> TokenStream {
     quote::ToTokens::into_token_stream(methods::expand(parse_macro_input!(item))).into()
 }
 
-/// Compiles the methods of an `impl<T: Scalar, I: Index>` for `f64` and `i32` in this crate, so that other crates call that copy. For other
-/// types they stay generic. The parameters must have those two names, and `I` may be absent.
+/// Compiles the methods of an `impl<T: Scalar, I: Index>` for `f64` and `i32` in this crate, so
+/// that other crates call that copy. For other types they stay generic. The parameters must have
+/// those two names, and `I` may be absent.
 #[proc_macro_attribute]
 pub fn precompiled(_: TokenStream, item: TokenStream) -> TokenStream {
     let expanded = precompiled::expand(parse_macro_input!(item));
@@ -64,8 +65,8 @@ macro_rules! refuse {
     };
 }
 
-/// `quote!` for code of ours that stands for the user's `$tokens`. Errors in it point there, while its
-/// variables stay private and lints know that the user did not write it.
+/// `quote!` for code of ours that stands for the user's `$tokens`. Errors in it point there, while
+/// its variables stay private and lints know that the user did not write it.
 macro_rules! quote_at {
     ($tokens:expr => $($code:tt)*) => {
         quote::quote_spanned!($crate::names::span_at(&$tokens)=> $($code)*)

@@ -3,8 +3,8 @@
 use quote::format_ident;
 use syn::{ImplItem, ItemImpl, Visibility, parse_quote};
 
-/// Repeats each public method under the name by which kernels call it. A user's trait cannot then stand in for one on
-/// the host alone.
+/// Repeats each public method under the name by which kernels call it. A user's trait cannot then
+/// stand in for one on the host alone.
 pub(crate) fn expand(mut block: ItemImpl) -> ItemImpl {
     for item in block.items.clone() {
         if let ImplItem::Fn(mut method) = item

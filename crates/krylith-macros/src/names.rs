@@ -30,8 +30,8 @@ pub(crate) fn field(member: &Member) -> String {
     }
 }
 
-/// Whether Rust's conventions make this a type or a constant, and not a function or a variable. A name
-/// that breaks them fails to compile.
+/// Whether Rust's conventions make this a type or a constant, and not a function or a variable. A
+/// name that breaks them fails to compile.
 pub(crate) fn is_capitalised(name: &Ident) -> bool {
     name.unraw().to_string().trim_start_matches('_').starts_with(char::is_uppercase)
 }

@@ -1,4 +1,5 @@
-//! `#[precompiled]`: generic methods whose copy for `f64` and `i32` is compiled in the crate that defines them.
+//! `#[precompiled]`: generic methods whose copy for `f64` and `i32` is compiled in the crate that
+//! defines them.
 
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
@@ -22,7 +23,8 @@ pub(crate) fn expand(mut block: ItemImpl) -> Result<TokenStream> {
     Ok(block.into_token_stream())
 }
 
-/// Renames `method` and makes it private. Returns what takes its place, which chooses between the two copies.
+/// Renames `method` and makes it private. Returns what takes its place, which chooses between the
+/// two copies.
 fn split(method: &mut ImplItemFn, owner: &Type, index: &TokenStream) -> Result<ImplItemFn> {
     if !method.sig.generics.params.is_empty() {
         refuse!(&method.sig.generics, "a precompiled method has no parameters of its own");
@@ -50,7 +52,8 @@ fn split(method: &mut ImplItemFn, owner: &Type, index: &TokenStream) -> Result<I
     }
     let output = &shell.sig.output;
     let pointer = without_self(quote!(fn(#(#types),*) #output), owner);
-    // A static is compiled in the crate that defines it, and a branch that a constant rules out is not compiled at all.
+    // A static is compiled in the crate that defines it, and a branch that a constant rules out is
+    // not compiled at all.
     shell.block = parse_quote!({
         if const { krylith::algorithm::has_default_types::<T, #index>() } {
             let compiled: &dyn ::std::any::Any = {

@@ -14,9 +14,11 @@ use crate::matrix::Blocks;
 use crate::route::Route;
 use crate::{DistributedMatrix, Distribution};
 
-/// A pattern that remembers where each rank's entries went, so that new values, in the same order, take one exchange and no sorting or allocation.
+/// A pattern that remembers where each rank's entries went, so that new values, in the same order,
+/// take one exchange and no sorting or allocation.
 ///
-/// An entry is summed on its row's owner: first that rank's values in their order, and then the others' by rising rank.
+/// An entry is summed on its row's owner: first that rank's values in their order, and then the
+/// others' by rising rank.
 ///
 /// ```
 /// use krylith::mpi::{DistributedAssembly, Distribution, Ranks};
@@ -49,7 +51,8 @@ pub struct DistributedAssembly<S, T> {
 }
 
 impl<S: Space, T: Scalar> DistributedAssembly<S, T> {
-    /// Prepares for values that come in the order of these zero-based global triplets. Those with a negative row or column are left out.
+    /// Prepares for values that come in the order of these zero-based global triplets. Those with a
+    /// negative row or column are left out.
     pub fn from_triplets<J: SourceIndex>(
         space: &S,
         rows: &Distribution,
@@ -137,7 +140,8 @@ impl<S: Space, T: Scalar> DistributedAssembly<S, T> {
         })
     }
 
-    /// Overwrites the values of `matrix`, which must have come from [`Self::matrix`]. If any rank's operands are refused, no rank's matrix changes.
+    /// Overwrites the values of `matrix`, which must have come from [`Self::matrix`]. If any rank's
+    /// operands are refused, no rank's matrix changes.
     pub fn assemble(
         &mut self,
         values: &impl AsVector<S, T>,
@@ -176,7 +180,8 @@ impl<S: Space, T: Scalar> DistributedAssembly<S, T> {
 }
 
 impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
-    /// Assembles zero-based global entries that any rank may give, in any order. Values at one position are summed. To assemble one pattern many times, use a [`DistributedAssembly`].
+    /// Assembles zero-based global entries that any rank may give, in any order. Values at one
+    /// position are summed. To assemble one pattern many times, use a [`DistributedAssembly`].
     pub fn from_triplets<J: SourceIndex>(
         space: &S,
         rows: &Distribution,

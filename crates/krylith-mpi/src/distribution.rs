@@ -1,7 +1,8 @@
 //! Who owns which rows.
 //!
-//! Inside this crate a row goes by its *position*: its place when the ranks' pieces are laid end to end. So its owner is found by bisection. The caller's global
-//! numbers are the positions, unless the caller has listed others. Then a directory, itself spread evenly over the ranks, translates.
+//! Inside this crate a row goes by its *position*: its place when the ranks' pieces are laid end to
+//! end. So its owner is found by bisection. The caller's global numbers are the positions, unless
+//! the caller has listed others. Then a directory, itself spread evenly over the ranks, translates.
 
 use std::fmt;
 use std::ops::Range;
@@ -16,7 +17,8 @@ use krylith_core::{
 use crate::Ranks;
 use crate::route::{Route, zeroed};
 
-/// The rows of a vector or a matrix, each with a global number and one rank that owns it. Cloning it is cheap.
+/// The rows of a vector or a matrix, each with a global number and one rank that owns it. Cloning
+/// it is cheap.
 ///
 /// ```
 /// use krylith::mpi::{Distribution, Ranks};
@@ -67,7 +69,8 @@ impl Distribution {
         Self::even_nodes(ranks, len, 1)
     }
 
-    /// An even distribution of nodes, each of which has several neighbouring rows that stay together.
+    /// An even distribution of nodes, each of which has several neighbouring rows that stay
+    /// together.
     pub fn even_nodes(ranks: &Ranks, nodes: usize, unknowns_per_node: usize) -> Result<Self> {
         ranks.together(|| {
             ranks.ensure_same("the number of rows", [nodes, unknowns_per_node])?;
@@ -97,7 +100,8 @@ impl Distribution {
         })
     }
 
-    /// Each rank owns the rows that it lists, and its `k`th row is `globals[k]`. Together the ranks must list each number from 0 to the last exactly once.
+    /// Each rank owns the rows that it lists, and its `k`th row is `globals[k]`. Together the ranks
+    /// must list each number from 0 to the last exactly once.
     #[doc(alias = "local_to_global")]
     pub fn from_owned<J: SourceIndex>(ranks: &Ranks, globals: &[J]) -> Result<Self> {
         ranks.together(|| {
@@ -212,7 +216,8 @@ impl Distribution {
         }
     }
 
-    /// This rank's rows of a column-major matrix of some width, with the `k`th value added at `positions[k]` in `column(k)`.
+    /// This rank's rows of a column-major matrix of some width, with the `k`th value added at
+    /// `positions[k]` in `column(k)`.
     pub(crate) fn summed<T: Scalar>(
         &self,
         positions: &[usize],
@@ -284,7 +289,8 @@ impl Distribution {
         self.starts.windows(2).filter(|ends| ends[0] < ends[1]).count()
     }
 
-    /// The same positions on fewer ranks: of each `group` of ranks that have rows, the first takes them all.
+    /// The same positions on fewer ranks: of each `group` of ranks that have rows, the first takes
+    /// them all.
     pub(crate) fn merged(&self, group: usize) -> Self {
         let mut starts = self.starts.to_vec();
         let mut owners = 0usize;
@@ -311,7 +317,8 @@ impl Distribution {
         Self::cut(&self.ranks, self.global_len(), 1)
     }
 
-    /// The route to the owners of those positions that are not absent, and the order in which to take them.
+    /// The route to the owners of those positions that are not absent, and the order in which to
+    /// take them.
     fn route_to(&self, positions: &[usize]) -> Result<(Route, Vec<usize>)> {
         let present = collected((0..positions.len()).filter(|&k| positions[k] != ABSENT))?;
         Route::sorting(&self.ranks, present, |k| self.owner(positions[k]))

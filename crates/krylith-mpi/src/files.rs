@@ -15,9 +15,10 @@ use crate::{DistributedMatrix, Distribution, Ranks};
 
 /// A file that every rank can open, and whose header has been read.
 ///
-/// Of a Matrix Market, PETSc or `.npy` file, each rank reads one part, and sends the entries to their owners. A Matrix Market file that is compressed, or an array, is parsed whole
-/// by every rank, which keeps only its share. Every rank would have to hold any other file, so beyond 4 MiB that is refused.
-/// Errors are those of [`Reader`].
+/// Of a Matrix Market, PETSc or `.npy` file, each rank reads one part, and sends the entries to
+/// their owners. A Matrix Market file that is compressed, or an array, is parsed whole by every
+/// rank, which keeps only its share. Every rank would have to hold any other file, so beyond 4 MiB
+/// that is refused. Errors are those of [`Reader`].
 pub struct DistributedReader<'a> {
     ranks: Ranks,
     path: &'a Path,
@@ -48,7 +49,8 @@ impl<'a> DistributedReader<'a> {
         self.with(|reader| reader.size_limit(limit))
     }
 
-    /// Sets any of [`Reader`]'s options, as in `.with(|reader| reader.base(1))`. All ranks must set the same.
+    /// Sets any of [`Reader`]'s options, as in `.with(|reader| reader.base(1))`. All ranks must set
+    /// the same.
     #[must_use]
     pub fn with(self, options: impl FnOnce(Reader<'static>) -> Reader<'static>) -> Self {
         Self { file: self.file.with(options), ..self }
@@ -60,7 +62,8 @@ impl<'a> DistributedReader<'a> {
         Ok(file.map(|file| Self { ranks: self.ranks.clone(), path: self.path, file }))
     }
 
-    /// The file's rows and columns, distributed evenly in nodes of so many unknowns, or one by one if they are not whole nodes. The size limit applies.
+    /// The file's rows and columns, distributed evenly in nodes of so many unknowns, or one by one
+    /// if they are not whole nodes. The size limit applies.
     pub fn distributions(&self, unknowns_per_node: usize) -> Result<[Distribution; 2]> {
         self.ranks.together(|| {
             self.file.ensure_within_limit()?;
@@ -181,7 +184,8 @@ impl<'a> DistributedReader<'a> {
     }
 }
 
-/// Refuses a symmetric file that lists an entry and its mirror image. The two meet on the rank that their sum leads to.
+/// Refuses a symmetric file that lists an entry and its mirror image. The two meet on the rank that
+/// their sum leads to.
 fn ensure_one_triangle<T>(ranks: &Ranks, header: &Header, share: &Share<T>) -> Result<()> {
     let listed = || {
         share
@@ -223,7 +227,8 @@ pub fn read_vector<S: Space, T: Scalar>(
     DistributedReader::open(rows.ranks(), &path)?.vector(space, rows)
 }
 
-/// Writes a vector with these rows by global number, in the format of the name. Rank 0 writes its own `path`, and takes one rank's piece at a time.
+/// Writes a vector with these rows by global number, in the format of the name. Rank 0 writes its
+/// own `path`, and takes one rank's piece at a time.
 pub fn write_vector<S: Space, T: Scalar>(
     path: impl AsRef<Path>,
     rows: &Distribution,

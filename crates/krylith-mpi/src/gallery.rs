@@ -14,7 +14,8 @@ fn rows_of(ranks: &Ranks, name: &str) -> Result<Distribution> {
     Distribution::even_nodes(ranks, order / unknowns_per_node, unknowns_per_node)
 }
 
-/// The matrix that [`generate`](krylith_io::generate) gives, of which each rank makes only its own rows. Its nodes are distributed evenly.
+/// The matrix that [`generate`](krylith_io::generate) gives, of which each rank makes only its own
+/// rows. Its nodes are distributed evenly.
 pub fn generate<S: Space, T: Scalar>(
     space: &S,
     ranks: &Ranks,

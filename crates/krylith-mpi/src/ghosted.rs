@@ -14,7 +14,8 @@ use crate::halo::Halo;
 
 /// A rank's own elements, and behind them its *ghosts*: copies of whichever others it asks for.
 ///
-/// Operations and solvers see the distributed vector of the own elements. [`with_ghosts`](Self::with_ghosts) has both, in the local numbers that a mesh uses.
+/// Operations and solvers see the distributed vector of the own elements.
+/// [`with_ghosts`](Self::with_ghosts) has both, in the local numbers that a mesh uses.
 ///
 /// ```
 /// use krylith::mpi::{Distribution, GhostedVector, Ranks};
@@ -41,7 +42,8 @@ pub struct GhostedVector<S, T> {
 }
 
 impl<S: Space, T: Scalar> GhostedVector<S, T> {
-    /// Zeros, with ghosts of these global numbers. They may come in any order, may repeat, and may be the rank's own.
+    /// Zeros, with ghosts of these global numbers. They may come in any order, may repeat, and may
+    /// be the rank's own.
     pub fn zeros<J: SourceIndex>(space: &S, rows: &Distribution, ghosts: &[J]) -> Result<Self> {
         rows.ranks().together(|| {
             let len = rows.local_len() + ghosts.len();
@@ -94,7 +96,8 @@ impl<S: Space, T: Scalar> GhostedVector<S, T> {
         })
     }
 
-    /// Adds each ghost to its owner's element, in an order that repeats. The ghosts stay as they are.
+    /// Adds each ghost to its owner's element, in an order that repeats. The ghosts stay as they
+    /// are.
     #[doc(alias = "reverse")]
     pub fn add_to_owners(&mut self) -> Result<()> {
         self.rows.ranks().link.lone_call(|| {

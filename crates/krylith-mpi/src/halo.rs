@@ -11,7 +11,8 @@ use crate::Distribution;
 use crate::distribution::distinct;
 use crate::route::Route;
 
-/// A rank's own positions and some others, its *ghosts*, numbered together in rising order. So a sorted row stays sorted in these numbers.
+/// A rank's own positions and some others, its *ghosts*, numbered together in rising order. So a
+/// sorted row stays sorted in these numbers.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Reach {
     own: Range<usize>,
@@ -133,7 +134,8 @@ impl<S: Space, T: Scalar> Halo<S, T> {
         )
     }
 
-    /// Adds the ghosts to their owners' elements, by rising rank. `meanwhile` has those elements first.
+    /// Adds the ghosts to their owners' elements, by rising rank. `meanwhile` has those elements
+    /// first.
     pub(crate) fn add_to_owners(
         &mut self,
         own: VectorMut<'_, S, T>,

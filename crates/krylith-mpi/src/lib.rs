@@ -1,4 +1,5 @@
-//! Vectors, matrices and preconditioners that are distributed by rows over MPI ranks. Programs use them as `krylith::mpi`.
+//! Vectors, matrices and preconditioners that are distributed by rows over MPI ranks. Programs use
+//! them as `krylith::mpi`.
 #![cfg(feature = "linked")]
 
 mod amg;

@@ -1,7 +1,8 @@
 //! A sparse matrix whose rows are spread over ranks.
 //!
-//! A rank keeps its rows in two parts. The *diagonal block* has the columns that the rank owns, and is multiplied while the halo travels. The *coupling* has the rest,
-//! and only the rows that have any, so its cost is that of the halo.
+//! A rank keeps its rows in two parts. The *diagonal block* has the columns that the rank owns, and
+//! is multiplied while the halo travels. The *coupling* has the rest, and only the rows that have
+//! any, so its cost is that of the halo.
 
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -21,7 +22,9 @@ use crate::{Distribution, Ranks};
 
 /// A sparse matrix in compressed row storage, distributed by rows.
 ///
-/// [`row_distribution`](Self::row_distribution) says how `y` is distributed in `y = A·x`, and [`col_distribution`](Self::col_distribution) how `x` is. It is an [`Operator`], so any solver takes it.
+/// [`row_distribution`](Self::row_distribution) says how `y` is distributed in `y = A·x`, and
+/// [`col_distribution`](Self::col_distribution) how `x` is. It is an [`Operator`], so any solver
+/// takes it.
 ///
 /// ```
 /// use krylith::mpi::{DistributedMatrix, Distribution, Ranks};
@@ -147,7 +150,8 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         })
     }
 
-    /// Says whether the first product makes an [`SpmvPlan`] of the diagonal block, which is faster but about doubles its memory. By default it does, unless the block is tiny.
+    /// Says whether the first product makes an [`SpmvPlan`] of the diagonal block, which is faster
+    /// but about doubles its memory. By default it does, unless the block is tiny.
     #[must_use]
     pub fn planning(self, plans: bool) -> Self {
         self.work().plan.take_if(|_| !plans);
@@ -266,9 +270,12 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         Ok(kept.as_ref())
     }
 
-    /// `y = α·op(A)·x + β·y`, with the rules of [`spmv`]. It allocates nothing after the first time.
+    /// `y = α·op(A)·x + β·y`, with the rules of [`spmv`]. It allocates nothing after the first
+    /// time.
     ///
-    /// It talks only to neighbours. So a rank that needs nothing from one that has failed gets the error from its next call that does, and the ranks can go on only from the end of a [`Ranks::together`] around both.
+    /// It talks only to neighbours. So a rank that needs nothing from one that has failed gets the
+    /// error from its next call that does, and the ranks can go on only from the end of a
+    /// [`Ranks::together`] around both.
     pub fn spmv(
         &self,
         alpha: T,

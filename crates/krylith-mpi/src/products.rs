@@ -1,4 +1,5 @@
-//! Products and transposes of distributed matrices. Rows travel between the hosts, and are multiplied on the space.
+//! Products and transposes of distributed matrices. Rows travel between the hosts, and are
+//! multiplied on the space.
 
 use krylith_core::algorithm::alloc::collected;
 use krylith_core::{CrsMatrix, Op, Real, Result, Scalar, Space, ensure, sparse};
@@ -179,7 +180,8 @@ impl<S: Space, T: Scalar> DistributedMatrix<S, T> {
         self.ranks().together(|| Self::from_piece(self.space(), &operand(Op::Adjoint, self)?))
     }
 
-    /// Whether the columns are distributed as the rows are, and no entry of `A − Aᴴ` exceeds `tolerance` times the largest of `A`.
+    /// Whether the columns are distributed as the rows are, and no entry of `A − Aᴴ` exceeds
+    /// `tolerance` times the largest of `A`.
     pub fn is_hermitian(&self, tolerance: f64) -> Result<bool> {
         let ranks = self.ranks();
         let space = self.space();

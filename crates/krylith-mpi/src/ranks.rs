@@ -13,8 +13,9 @@ use crate::link::{Link, Traffic};
 
 /// A group of MPI ranks. Cloning it is cheap, and gives the same group.
 ///
-/// It talks on a duplicate of its communicator, so its messages never meet yours. When the last clone is gone, with all vectors and matrices that were
-/// made from it, the rank *leaves*, and any other that still needs it gets an error. Leaving its last group, it waits for the others.
+/// It talks on a duplicate of its communicator, so its messages never meet yours. When the last
+/// clone is gone, with all vectors and matrices that were made from it, the rank *leaves*, and any
+/// other that still needs it gets an error. Leaving its last group, it waits for the others.
 ///
 /// ```
 /// use krylith::mpi::{Ranks, rsmpi};
@@ -36,7 +37,9 @@ pub struct Ranks {
 static UNIVERSE: Mutex<Weak<Universe>> = Mutex::new(Weak::new());
 
 impl Ranks {
-    /// All ranks of the program, which are one group however often this is called. If MPI is not running, this starts it for this thread, and it ends for good when the rank has left every group.
+    /// All ranks of the program, which are one group however often this is called. If MPI is not
+    /// running, this starts it for this thread, and it ends for good when the rank has left every
+    /// group.
     pub fn world() -> Result<Self> {
         static WORLD: Mutex<Weak<Link>> = Mutex::new(Weak::new());
         let mut world = WORLD.lock().unwrap_or_else(PoisonError::into_inner);
@@ -97,14 +100,17 @@ impl Ranks {
     ///
     /// # Safety
     ///
-    /// The MPI library must be able to read and write the memory of every GPU space that is used with these ranks.
+    /// The MPI library must be able to read and write the memory of every GPU space that is used
+    /// with these ranks.
     pub unsafe fn assume_gpu_aware(&self) {
         self.link.is_gpu_aware.store(true, Ordering::Relaxed);
     }
 
-    /// Runs `work`, which may be local, collective or both, and gives an error on every rank if it does on any.
+    /// Runs `work`, which may be local, collective or both, and gives an error on every rank if it
+    /// does on any.
     ///
-    /// If all ranks fail by themselves with one kind of error, each keeps its own error. Otherwise all get that of the lowest rank that failed, with its number in front.
+    /// If all ranks fail by themselves with one kind of error, each keeps its own error. Otherwise
+    /// all get that of the lowest rank that failed, with its number in front.
     ///
     /// ```
     /// use krylith::mpi::{self, Ranks};

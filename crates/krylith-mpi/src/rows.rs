@@ -113,7 +113,8 @@ impl<T: Scalar> Rows<T> {
     }
 }
 
-/// A matrix on the space, of so many columns and at most so many entries. It has the entries for which `number`, which must keep their order, gives a column.
+/// A matrix on the space, of so many columns and at most so many entries. It has the entries for
+/// which `number`, which must keep their order, gives a column.
 pub(crate) fn localised<S: Space, T: Scalar>(
     space: &S,
     (cols, entries): (usize, usize),

@@ -1,4 +1,5 @@
-//! Block Jacobi and additive Schwarz (Dryja and Widlund, 1987), and its restricted form (Cai and Sarkis, 1999).
+//! Block Jacobi and additive Schwarz (Dryja and Widlund, 1987), and its restricted form (Cai and
+//! Sarkis, 1999).
 
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
@@ -21,9 +22,11 @@ const NAME: &str = "schwarz";
 pub enum Overlap {
     /// Not at all, which is block Jacobi. Applying it sends nothing.
     None,
-    /// The results of all subdomains are added. That is Hermitian if the local preconditioners are, as CG needs.
+    /// The results of all subdomains are added. That is Hermitian if the local preconditioners are,
+    /// as CG needs.
     Additive(usize),
-    /// Each rank keeps only the results in its own rows. That takes half the messages and usually fewer iterations, and is not Hermitian.
+    /// Each rank keeps only the results in its own rows. That takes half the messages and usually
+    /// fewer iterations, and is not Hermitian.
     Restricted(usize),
 }
 
@@ -56,7 +59,8 @@ pub struct Schwarz<S, T, P> {
     overlap: Overlap,
     local: P,
     wider: Option<Wider<S, T>>,
-    /// These flags hold only if they do on all ranks, since a solver chooses its reductions by them.
+    /// These flags hold only if they do on all ranks, since a solver chooses its reductions by
+    /// them.
     is_linear: bool,
     is_diagonal: bool,
 }
@@ -72,7 +76,8 @@ struct Wider<S, T> {
 type Work<S, T> = (Halo<S, T>, [Vector<S, T>; 2]);
 
 impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
-    /// `build` gets the subdomain's matrix, which is empty on a rank with no rows. Its errors count rows within the subdomain.
+    /// `build` gets the subdomain's matrix, which is empty on a rank with no rows. Its errors count
+    /// rows within the subdomain.
     pub fn new(
         a: &DistributedMatrix<S, T>,
         overlap: Overlap,
@@ -122,7 +127,8 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
         &self.local
     }
 
-    /// `local` runs the local preconditioner or its adjoint. The flags say whether it reads, and whether it writes, other ranks' rows.
+    /// `local` runs the local preconditioner or its adjoint. The flags say whether it reads, and
+    /// whether it writes, other ranks' rows.
     fn run(
         &self,
         [reads, writes]: [bool; 2],
@@ -162,7 +168,8 @@ impl<S: Space, T: Scalar, P: Operator<S, T>> Schwarz<S, T, P> {
 }
 
 impl<S: Space, T: Scalar, P: Preconditioner<S, T>> Schwarz<S, T, P> {
-    /// Takes new values on the same pattern. With an overlap they are fetched again, through the host.
+    /// Takes new values on the same pattern. With an overlap they are fetched again, through the
+    /// host.
     pub fn refresh(&mut self, a: &DistributedMatrix<S, T>) -> Result<()> {
         self.guard.refresh(a, || {
             let Some(Wider { reach, graph, .. }) = &self.wider else {

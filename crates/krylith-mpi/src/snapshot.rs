@@ -25,7 +25,8 @@ impl Guard {
         (self.rows.local_len(), self.rows.local_len())
     }
 
-    /// Runs `work` on all ranks. If it fails on any, none applies the preconditioner until another refresh has succeeded.
+    /// Runs `work` on all ranks. If it fails on any, none applies the preconditioner until another
+    /// refresh has succeeded.
     pub(crate) fn refresh<S: Space, T: Scalar>(
         &mut self,
         a: &DistributedMatrix<S, T>,

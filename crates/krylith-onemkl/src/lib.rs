@@ -1,5 +1,5 @@
-//! Intel's part of krylith: the `mkl` space, which is host threads with oneMKL's BLAS, LAPACK and sparse routines as providers,
-//! and with the feature `sycl` the space for Intel's GPUs.
+//! Intel's part of krylith: the `mkl` space, which is host threads with oneMKL's BLAS, LAPACK and
+//! sparse routines as providers, and with the feature `sycl` the space for Intel's GPUs.
 //!
 //! It builds with no oneAPI installed, and loads what a space needs when that is opened.
 
@@ -19,8 +19,8 @@ use krylith_host::{Threads, ThreadsBuilder};
 
 use crate::runtime::{Mkl, Runtime};
 
-/// Host threads that give oneMKL the operations that it has, as `vendors` says. It gets as many threads as
-/// the space has, or one when called from a rayon worker.
+/// Host threads that give oneMKL the operations that it has, as `vendors` says. It gets as many
+/// threads as the space has, or one when called from a rayon worker.
 ///
 /// Unless the policy is `prefer` or `off`, it is an error if oneMKL is not installed.
 pub fn mkl(threads: ThreadsBuilder, vendors: &Vendors) -> Result<Threads> {

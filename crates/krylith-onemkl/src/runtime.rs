@@ -26,7 +26,8 @@ struct MklVersion {
 pub(crate) struct Runtime {
     pub(crate) library: Library,
     pub(crate) found: Found,
-    /// Whether the names with no `_64` take 32-bit integers. The program may have chosen otherwise before.
+    /// Whether the names with no `_64` take 32-bit integers. The program may have chosen otherwise
+    /// before.
     pub(crate) has_narrow_integers: bool,
     set_local_threads: Setter,
 }
@@ -97,8 +98,8 @@ impl Mkl {
         &*self.team
     }
 
-    /// Makes a call with the space's number of threads. Each of rayon's workers would otherwise start as
-    /// many of its own.
+    /// Makes a call with the space's number of threads. Each of rayon's workers would otherwise
+    /// start as many of its own.
     pub(crate) fn threaded<R>(&self, call: impl FnOnce() -> R) -> R {
         let threads = if rayon::current_thread_index().is_some() { 1 } else { self.team.width() };
         // SAFETY: any number is accepted, and the one returned restores the thread's setting.

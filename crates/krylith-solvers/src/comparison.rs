@@ -23,7 +23,8 @@ enum Way<'a, S, T, I> {
     Own(Method, String, Builder<'a, S, T, I>),
 }
 
-/// Times methods and preconditioners, your own among them, on the same seeded right-hand side. A case that fails becomes a row that says why.
+/// Times methods and preconditioners, your own among them, on the same seeded right-hand side. A
+/// case that fails becomes a row that says why.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -54,7 +55,8 @@ pub struct ComparisonRow {
     pub method: &'static str,
     /// The preconditioner's name. For the default solve, it is what that tried last.
     pub preconditioner: String,
-    /// The report, successful or not, unless the case never got to iterate. Its set-up time includes the preconditioner's.
+    /// The report, successful or not, unless the case never got to iterate. Its set-up time
+    /// includes the preconditioner's.
     pub report: Option<Report>,
     /// Why the case failed, if it did.
     pub failure: Option<String>,
@@ -146,13 +148,14 @@ impl<'a, S: Space, T: Scalar, I: Index> Comparison<'a, S, T, I> {
         Self { max_iterations: limit, ..self }
     }
 
-    /// Stops each case at its first iteration after so long. The default is 30 seconds. A set-up cannot be stopped, but a factorisation that would take far
-    /// longer is not begun.
+    /// Stops each case at its first iteration after so long. The default is 30 seconds. A set-up
+    /// cannot be stopped, but a factorisation that would take far longer is not begun.
     pub fn time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
     }
 
-    /// Runs each case once, in order. On a GPU the first to need a kernel also pays for compiling it, unless it is in the cache.
+    /// Runs each case once, in order. On a GPU the first to need a kernel also pays for compiling
+    /// it, unless it is in the cache.
     pub fn run<'m>(&self, a: impl Into<CrsRef<'m, S, T, I>>) -> Result<Vec<ComparisonRow>> {
         let a = a.into();
         let rtol = self.rtol.unwrap_or(0.0);

@@ -1,4 +1,5 @@
-//! The boundary between a user's typed space and the algorithms, which are compiled for [`DynSpace`] alone.
+//! The boundary between a user's typed space and the algorithms, which are compiled for
+//! [`DynSpace`] alone.
 
 use std::any::Any;
 use std::fmt;

@@ -1,4 +1,5 @@
-//! Listing this crate's `#[kernel]`s for `krylith::precompile`, by running each once while a host space records.
+//! Listing this crate's `#[kernel]`s for `krylith::precompile`, by running each once while a host
+//! space records.
 
 use krylith_core::algorithm::DynSpace;
 use krylith_core::{
@@ -71,7 +72,8 @@ fn all<T: Scalar>(space: &DynSpace) -> Result<()> {
     preconditioners::<T, i64>(space)
 }
 
-/// Runs each kernel once. It is inline, so that only programs that call it compile every kernel for every type.
+/// Runs each kernel once. It is inline, so that only programs that call it compile every kernel for
+/// every type.
 #[inline]
 pub fn run_each_kernel(space: &DynSpace) -> Result<()> {
     all::<f64>(space)?;

@@ -114,7 +114,8 @@ impl Rules<'_> {
         Ok(())
     }
 
-    /// Whether only an exact solution would do for `b = 0`, which iterating cannot be expected to find.
+    /// Whether only an exact solution would do for `b = 0`, which iterating cannot be expected to
+    /// find.
     pub(crate) fn vanish_with_rhs(&self) -> bool {
         !self.is_fixed()
             && self.test.is_none()

@@ -8,7 +8,8 @@ use krylith_core::{Operator, Result, Scalar, Space, VectorMut, VectorRef, bail};
 use crate::driver::Role;
 use crate::{NoPreconditioner, Solver};
 
-/// An approximation of `A⁻¹` that solves from an initial guess of zero, from [`Solver::into_inverse`].
+/// An approximation of `A⁻¹` that solves from an initial guess of zero, from
+/// [`Solver::into_inverse`].
 pub struct Inverse<'a, S, T, A, P = NoPreconditioner> {
     solver: RefCell<Solver<'a, S, T, P>>,
     a: A,

@@ -9,13 +9,16 @@ use krylith_core::{
 
 use crate::Jacobi;
 
-/// An operator that was made from a matrix, and can follow its values. Multigrid and field splits take any as a part.
+/// An operator that was made from a matrix, and can follow its values. Multigrid and field splits
+/// take any as a part.
 #[doc(alias("PC", "PCSHELL"))]
 pub trait Preconditioner<S: Space, T: Scalar, I: Index = i32>:
     Operator<S, T> + fmt::Debug + Send + Sync
 {
-    /// Takes in new values on the same pattern, and keeps what analysis it can. One whose analysis would be wrong for a different sparsity pattern refuses that, as
-    /// [`sparse::have_same_pattern`](krylith_core::sparse::have_same_pattern) lets yours do; the others make what they can of it.
+    /// Takes in new values on the same pattern, and keeps what analysis it can. One whose analysis
+    /// would be wrong for a different sparsity pattern refuses that, as
+    /// [`sparse::have_same_pattern`](krylith_core::sparse::have_same_pattern) lets yours do; the
+    /// others make what they can of it.
     fn refresh(&mut self, a: CrsRef<'_, S, T, I>) -> Result<()>;
 }
 
@@ -69,7 +72,8 @@ impl Guard {
         (self.order, self.order)
     }
 
-    /// Refuses a matrix of another shape or device. From here until [`Self::end_refresh`], the preconditioner cannot be applied.
+    /// Refuses a matrix of another shape or device. From here until [`Self::end_refresh`], the
+    /// preconditioner cannot be applied.
     pub(crate) fn begin_refresh<S: Space, T: Scalar, I: Index>(
         &mut self,
         space: &S,
@@ -106,7 +110,8 @@ impl Guard {
     }
 }
 
-/// The work vectors of a preconditioner that threads share. They hold nothing between calls, so a panic does them no harm.
+/// The work vectors of a preconditioner that threads share. They hold nothing between calls, so a
+/// panic does them no harm.
 pub(crate) fn lock<W>(work: &std::sync::Mutex<W>) -> std::sync::MutexGuard<'_, W> {
     work.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

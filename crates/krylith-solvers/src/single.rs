@@ -32,10 +32,12 @@ fn convert<S: Space, A: Scalar, B: Scalar>(
     parallel_for(from.space(), from.len(), change_precision(to, from, factor).label(NAME))
 }
 
-/// A preconditioner `P` that is built and applied in single precision, and so moves less memory. The solve still reaches its own precision.
+/// A preconditioner `P` that is built and applied in single precision, and so moves less memory.
+/// The solve still reaches its own precision.
 ///
-/// `P` gets the matrix divided by a power of two, so that its largest entry is near 1. Entries below about 1e-38 of that are lost. Vectors are not scaled,
-/// which suits those that a [`Solver`](crate::Solver) passes.
+/// `P` gets the matrix divided by a power of two, so that its largest entry is near 1. Entries
+/// below about 1e-38 of that are lost. Vectors are not scaled, which suits those that a
+/// [`Solver`](crate::Solver) passes.
 ///
 /// ```
 /// use krylith::SinglePrecision;

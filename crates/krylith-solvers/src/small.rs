@@ -1,4 +1,5 @@
-//! Dense matrices that are small enough for the host and plain loops. They need no library, so multigrid and LOBPCG run wherever a kernel does.
+//! Dense matrices that are small enough for the host and plain loops. They need no library, so
+//! multigrid and LOBPCG run wherever a kernel does.
 
 use std::ops::{Index, IndexMut};
 
@@ -47,8 +48,9 @@ impl<T: Scalar> Small<T> {
             .for_each(|i| self.elements.swap(i + one * self.order, i + other * self.order));
     }
 
-    /// Inverts a matrix whose diagonal is near 1, by Gauss-Jordan elimination with complete pivoting. Once all that is left is below `negligible`, the
-    /// identity stands in for that, so a semidefinite matrix gets a definite inverse. `exchanges` is room for each step's pivot.
+    /// Inverts a matrix whose diagonal is near 1, by Gauss-Jordan elimination with complete
+    /// pivoting. Once all that is left is below `negligible`, the identity stands in for that, so a
+    /// semidefinite matrix gets a definite inverse. `exchanges` is room for each step's pivot.
     pub(crate) fn invert(&mut self, negligible: f64, exchanges: &mut [[usize; 2]]) {
         let n = self.order;
         for k in 0..n {

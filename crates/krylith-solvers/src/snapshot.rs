@@ -20,7 +20,8 @@ pub(crate) fn ensure_same_pattern<S: Space, I: Index>(
     Ok(())
 }
 
-/// A matrix that shares its graph with the original where it can, and may have a plan for its products.
+/// A matrix that shares its graph with the original where it can, and may have a plan for its
+/// products.
 pub(crate) struct Snapshot<S, T, I> {
     matrix: CrsMatrix<S, T, I>,
     plan: Option<SpmvPlan<S, T>>,

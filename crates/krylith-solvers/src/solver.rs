@@ -19,8 +19,8 @@ use crate::{Method, NullSpace, Preconditioner, Progress, Reference};
 ///
 /// A solve succeeds only after the true residual `‖b − A·x‖` has been computed and has met the
 /// tolerance, for a stored matrix also with its rows equilibrated. An option that the method would
-/// ignore is an error. A solver keeps its work vectors, and its plan for the matrix, from one solve to the
-/// next. `'a` bounds what the observer, the convergence test and the null space borrow.
+/// ignore is an error. A solver keeps its work vectors, and its plan for the matrix, from one solve
+/// to the next. `'a` bounds what the observer, the convergence test and the null space borrow.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -123,11 +123,13 @@ impl<'a, S: Space, T: Scalar> Solver<'a, S, T> {
 }
 
 impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
-    /// Accepts a residual of at most `rtol` times the [`Reference`], which is `‖b‖` unless changed. If the matrix is stored, the same must hold
-    /// with each equation divided by the 1-norm of its row.
+    /// Accepts a residual of at most `rtol` times the [`Reference`], which is `‖b‖` unless changed.
+    /// If the matrix is stored, the same must hold with each equation divided by the 1-norm of its
+    /// row.
     ///
-    /// With neither `rtol` nor `atol` given, `rtol` is 1e-8, or 3e-4 in single precision, and an `x` at the
-    /// [rounding floor](krylith_core::Reason::RoundingFloor) is accepted too. With both, meeting either is enough.
+    /// With neither `rtol` nor `atol` given, `rtol` is 1e-8, or 3e-4 in single precision, and an
+    /// `x` at the [rounding floor](krylith_core::Reason::RoundingFloor) is accepted too. With both,
+    /// meeting either is enough.
     pub fn rtol(mut self, rtol: f64) -> Self {
         self.driver.rules.rtol = Some(rtol);
         self
@@ -146,7 +148,8 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
     }
 
     /// Uses `test` in place of a tolerance. It sees each iteration's estimate of the residual, and
-    /// when it accepts one it is asked again with the true residual, which decides. The host must then wait for a GPU in every iteration.
+    /// when it accepts one it is asked again with the true residual, which decides. The host must
+    /// then wait for a GPU in every iteration.
     pub fn converged_when(mut self, test: impl FnMut(&Progress<'_>) -> bool + Send + 'a) -> Self {
         self.driver.rules.test = Some(Box::new(test));
         self
@@ -158,16 +161,17 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
         self
     }
 
-    /// Runs `count` iterations, in place of any other rule, and calls that a success. It ends sooner only
-    /// if the residual is exactly zero or the method fails.
+    /// Runs `count` iterations, in place of any other rule, and calls that a success. It ends
+    /// sooner only if the residual is exactly zero or the method fails.
     pub fn fixed_iterations(mut self, count: usize) -> Self {
         self.driver.rules.fixed_iterations = Some(count);
         self
     }
 
-    /// Shows the solve's progress to `observer`, which may stop it. On a host space it is called after
-    /// every iteration. A GPU may report up to 32 at a time, and [`Progress::history`] has them all.
-    /// In a distributed solve any rank's observer stops all ranks, which costs a reduction an iteration.
+    /// Shows the solve's progress to `observer`, which may stop it. On a host space it is called
+    /// after every iteration. A GPU may report up to 32 at a time, and [`Progress::history`] has
+    /// them all. In a distributed solve any rank's observer stops all ranks, which costs a
+    /// reduction an iteration.
     pub fn observer(
         mut self,
         observer: impl FnMut(&Progress<'_>) -> ControlFlow<()> + Send + 'a,
@@ -176,14 +180,15 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
         self
     }
 
-    /// Restarts GMRES every `length` iterations, for which it keeps as many vectors. The default is 30.
+    /// Restarts GMRES every `length` iterations, for which it keeps as many vectors. The default
+    /// is 30.
     pub fn restart(mut self, length: usize) -> Self {
         self.driver.algorithm.restart = Some(length);
         self
     }
 
-    /// Gives CG the form with one reduction an iteration, in place of two or three. It moves more memory, so it pays only where
-    /// many ranks have few rows each.
+    /// Gives CG the form with one reduction an iteration, in place of two or three. It moves more
+    /// memory, so it pays only where many ranks have few rows each.
     pub fn single_reduction(mut self, reduces_once: bool) -> Self {
         self.driver.algorithm.reduces_once = reduces_once;
         self
@@ -195,22 +200,25 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
         self
     }
 
-    /// Tells Chebyshev's iteration that the preconditioned matrix's eigenvalues lie between these two. Otherwise each solve first
-    /// estimates them by 30 iterations of CG, and so needs what CG does.
+    /// Tells Chebyshev's iteration that the preconditioned matrix's eigenvalues lie between these
+    /// two. Otherwise each solve first estimates them by 30 iterations of CG, and so needs what CG
+    /// does.
     pub fn spectrum(mut self, least: f64, greatest: f64) -> Self {
         self.driver.algorithm.spectrum = Some([least, greatest]);
         self
     }
 
-    /// Says on which side BiCGStab and GMRES precondition. The default is the right, where their estimates are of the residual itself. On the left they are
-    /// of `M⁻¹·r`, scaled to match at each restart; the true residual still decides.
+    /// Says on which side BiCGStab and GMRES precondition. The default is the right, where their
+    /// estimates are of the residual itself. On the left they are of `M⁻¹·r`, scaled to match at
+    /// each restart; the true residual still decides.
     pub fn side(mut self, side: Side) -> Self {
         self.driver.algorithm.side = side;
         self
     }
 
-    /// Declares the matrix singular in these directions. The part of `b` that no `x` can reach is taken away, and [`Report::removed`] gives its norm. The null
-    /// space is also projected out of the residual at each restart, and out of each preconditioned vector.
+    /// Declares the matrix singular in these directions. The part of `b` that no `x` can reach is
+    /// taken away, and [`Report::removed`] gives its norm. The null space is also projected out of
+    /// the residual at each restart, and out of each preconditioned vector.
     pub fn null_space(mut self, null_space: &'a NullSpace<S, T>) -> Self {
         self.driver.null_space = Some(null_space);
         self
@@ -240,7 +248,8 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
         &mut self.preconditioner
     }
 
-    /// Gives the preconditioner a matrix's new values, as between time steps. The solver keeps its plan and its work vectors.
+    /// Gives the preconditioner a matrix's new values, as between time steps. The solver keeps its
+    /// plan and its work vectors.
     pub fn refresh<'m, I: Index>(&mut self, a: impl Into<CrsRef<'m, S, T, I>>) -> Result<()>
     where
         P: Preconditioner<S, T, I>,
@@ -250,9 +259,9 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
 
     /// Solves `A·x = b`, starting from `x`.
     ///
-    /// A solve that does not succeed gives an error with its [`report`](krylith_core::Error::report),
-    /// and leaves its last iterate in `x`, or after stagnation its best. If `b` is zero and the tolerance is relative to it, `x`
-    /// becomes zero.
+    /// A solve that does not succeed gives an error with its
+    /// [`report`](krylith_core::Error::report), and leaves its last iterate in `x`, or after
+    /// stagnation its best. If `b` is zero and the tolerance is relative to it, `x` becomes zero.
     ///
     /// # Errors
     ///
@@ -268,8 +277,8 @@ impl<'a, S: Space, T: Scalar, P: Operator<S, T>> Solver<'a, S, T, P> {
         self.run(Role::Outer, a, b.view(), x.view_mut())
     }
 
-    /// [`solve`](Self::solve) for each column of `B`, one after another, with one plan and one set of work vectors. All are tried, and the error
-    /// is that of the first to fail.
+    /// [`solve`](Self::solve) for each column of `B`, one after another, with one plan and one set
+    /// of work vectors. All are tried, and the error is that of the first to fail.
     pub fn solve_columns(
         &mut self,
         a: &(impl Operator<S, T> + ?Sized),

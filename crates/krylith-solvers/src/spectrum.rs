@@ -1,4 +1,5 @@
-//! The ends of a spectrum, from the tridiagonal matrix of the Lanczos process, and what Chebyshev's iteration makes of them.
+//! The ends of a spectrum, from the tridiagonal matrix of the Lanczos process, and what Chebyshev's
+//! iteration makes of them.
 
 use krylith_core::algorithm::DynSpace;
 use krylith_core::kernel::parallel_for;
@@ -25,7 +26,8 @@ pub(crate) fn randomise<S: Space, T: Scalar>(stream: Stream, x: &mut Vector<S, T
     parallel_for(&x.space().clone(), x.len(), draw(x, stream).label("random vector"))
 }
 
-/// The least and the greatest eigenvalue of a symmetric tridiagonal matrix, by bisection on the signs of its pivots. Each row is its diagonal entry and the one to the left.
+/// The least and the greatest eigenvalue of a symmetric tridiagonal matrix, by bisection on the
+/// signs of its pivots. Each row is its diagonal entry and the one to the left.
 pub(crate) fn extreme_eigenvalues(rows: &[[f64; 2]]) -> [f64; 2] {
     const HALVINGS: usize = 52;
     let size = rows.iter().flatten().fold(f64::MIN_POSITIVE, |size, entry| entry.abs().max(size));
@@ -47,7 +49,8 @@ pub(crate) fn extreme_eigenvalues(rows: &[[f64; 2]]) -> [f64; 2] {
     [brackets[0][1] * size, brackets[1][0] * size]
 }
 
-/// The tridiagonal matrices that the cycles of CG build without knowing it (Saad, 2003, section 6.7.3), one after another down the diagonal.
+/// The tridiagonal matrices that the cycles of CG build without knowing it (Saad, 2003, section
+/// 6.7.3), one after another down the diagonal.
 #[derive(Default)]
 pub(crate) struct Lanczos {
     rows: Vec<[f64; 2]>,
@@ -81,7 +84,8 @@ impl Lanczos {
     }
 }
 
-/// An estimate of the greatest eigenvalue lies below it, and Chebyshev's polynomials grow outside their interval.
+/// An estimate of the greatest eigenvalue lies below it, and Chebyshev's polynomials grow outside
+/// their interval.
 pub(crate) const MARGIN: f64 = 1.1;
 
 /// An interval for Chebyshev's iteration, or else why CG could not find one.
@@ -120,7 +124,8 @@ pub(crate) fn ensure_interval([least, greatest]: [f64; 2]) -> Result<()> {
     Ok(())
 }
 
-/// Gives one `[momentum, weight]` after another, for the steps `d = momentum·d + weight·M⁻¹·r` whose residual polynomials are least on the interval.
+/// Gives one `[momentum, weight]` after another, for the steps `d = momentum·d + weight·M⁻¹·r`
+/// whose residual polynomials are least on the interval.
 pub(crate) fn chebyshev_steps([least, greatest]: [f64; 2]) -> impl FnMut() -> [f64; 2] {
     let centre = least.midpoint(greatest);
     let width = (greatest - centre) / centre;

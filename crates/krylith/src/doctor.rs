@@ -58,8 +58,8 @@ pub struct SpaceReport {
     pub warnings: Vec<String>,
 }
 
-/// Looks for every library and device, and runs a tiny kernel on each space, under the given policy or
-/// else that of `KRYLITH_VENDOR`. Whatever fails goes into the report.
+/// Looks for every library and device, and runs a tiny kernel on each space, under the given policy
+/// or else that of `KRYLITH_VENDOR`. Whatever fails goes into the report.
 ///
 /// ```
 /// let diagnosis = krylith::doctor(None);

@@ -15,11 +15,12 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 //!
-//! **Every call here that returns a `Result` is collective:** all ranks must make it, in the same order.
-//! A failure on one rank becomes an error on all of them, and they can go on afterwards. [`Ranks::together`] does that for your own code.
+//! **Every call here that returns a `Result` is collective:** all ranks must make it, in the same
+//! order. A failure on one rank becomes an error on all of them, and they can go on afterwards.
+//! [`Ranks::together`] does that for your own code.
 //!
-//! Global numbers have 64 bits, and what a rank holds is indexed by 32. Products and preconditioners are applied on the space. Whatever
-//! makes a pattern takes it through the host.
+//! Global numbers have 64 bits, and what a rank holds is indexed by 32. Products and
+//! preconditioners are applied on the space. Whatever makes a pattern takes it through the host.
 
 /// Version 0.8 of the `mpi` crate, whose communicators [`Ranks::new`] takes.
 #[doc(no_inline)]

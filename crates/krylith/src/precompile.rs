@@ -8,7 +8,8 @@ use krylith_core::{Error, Result, Space, bail};
 use krylith_gpu::{Cache, Platform};
 use krylith_host::{Serial, Threads};
 
-/// Every module that krylith itself can launch. It is inline, so that only programs that call it compile every kernel for every type.
+/// Every module that krylith itself can launch. It is inline, so that only programs that call it
+/// compile every kernel for every type.
 #[doc(hidden)]
 #[inline]
 pub fn own_modules() -> Result<Vec<Module>> {
@@ -44,11 +45,13 @@ pub fn fill_cache<P: Platform>(
     outcomes.into_iter().try_fold(0, |count, outcome| outcome.map(|()| count + 1))
 }
 
-/// Compiles your `kernels`, and all of krylith's, for one architecture such as `sm_90`, `gfx90a` or, for all of Intel's GPUs, `spirv`. That needs NVRTC,
-/// hipRTC, or SYCL with its CPU device, and no GPU. Returns the number of modules that `folder` did not have yet.
+/// Compiles your `kernels`, and all of krylith's, for one architecture such as `sm_90`, `gfx90a`
+/// or, for all of Intel's GPUs, `spirv`. That needs NVRTC, hipRTC, or SYCL with its CPU device, and
+/// no GPU. Returns the number of modules that `folder` did not have yet.
 ///
-/// A machine that has `folder` as its `KRYLITH_CACHE_DIR` then needs no compiler, for the same build of the program. SYCL's shims
-/// are not kernels: [`doctor`](crate::doctor) adds them to the cache that is in use.
+/// A machine that has `folder` as its `KRYLITH_CACHE_DIR` then needs no compiler, for the same
+/// build of the program. SYCL's shims are not kernels: [`doctor`](crate::doctor) adds them to the
+/// cache that is in use.
 ///
 /// ```no_run,standalone_crate
 /// use krylith::prelude::*;

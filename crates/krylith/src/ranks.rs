@@ -6,8 +6,9 @@ use krylith_mpi::Ranks;
 use crate::{AnySpace, SpaceSpec};
 
 impl SpaceSpec {
-    /// This rank's part of what is named. The ranks of a machine take its devices in turn, from the one that is named, and share out
-    /// its processors, unless the threads are given here or by `RAYON_NUM_THREADS`. `auto` is a kind of GPU that opens, or else threads.
+    /// This rank's part of what is named. The ranks of a machine take its devices in turn, from the
+    /// one that is named, and share out its processors, unless the threads are given here or by
+    /// `RAYON_NUM_THREADS`. `auto` is a kind of GPU that opens, or else threads.
     #[must_use]
     pub fn for_rank(self, ranks: &Ranks) -> Self {
         let threads = |count: Option<usize>| {

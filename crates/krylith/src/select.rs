@@ -7,12 +7,14 @@ use krylith_core::backend::DynSpace;
 use krylith_core::{Error, ErrorKind, Policy, Result, Space, Vector, Vendors, bail};
 use krylith_host::{Serial, Threads};
 
-/// A space by name, parsed and not yet opened: `auto`, `serial`, `threads`, `mkl`, `cblas`, `cuda`, `hip` or `sycl`.
-/// A number may follow, as in `threads:4` for four threads and `cuda:1` for the second device.
+/// A space by name, parsed and not yet opened: `auto`, `serial`, `threads`, `mkl`, `cblas`, `cuda`,
+/// `hip` or `sycl`. A number may follow, as in `threads:4` for four threads and `cuda:1` for the
+/// second device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SpaceSpec {
-    /// The first GPU that has `f64` and can run a kernel, and otherwise [`Threads`]. It is never SYCL's CPU device.
+    /// The first GPU that has `f64` and can run a kernel, and otherwise [`Threads`]. It is never
+    /// SYCL's CPU device.
     Auto,
     /// [`Serial`].
     Serial,
@@ -26,12 +28,14 @@ pub enum SpaceSpec {
     Cuda(usize),
     /// The AMD GPU with this number. Opening it needs the feature `hip`.
     Hip(usize),
-    /// The SYCL device with this number: an Intel GPU, or after those the CPU. Opening it needs the feature `sycl`.
+    /// The SYCL device with this number: an Intel GPU, or after those the CPU. Opening it needs the
+    /// feature `sycl`.
     Sycl(usize),
 }
 
-/// A space whose kind is chosen at run time. Code is compiled for it once and runs as fast as on the
-/// space inside. Mixing containers of different kinds is then an error, where it would not compile.
+/// A space whose kind is chosen at run time. Code is compiled for it once and runs as fast as on
+/// the space inside. Mixing containers of different kinds is then an error, where it would not
+/// compile.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant is named after its type")]
@@ -76,8 +80,8 @@ impl SpaceSpec {
         }
     }
 
-    /// Every kind of space, with an entry for each GPU that a driver sees, or for the first if it sees none.
-    /// Opening them shows which work.
+    /// Every kind of space, with an entry for each GPU that a driver sees, or for the first if it
+    /// sees none. Opening them shows which work.
     pub fn present() -> Vec<Self> {
         let counts = [
             (
@@ -229,8 +233,9 @@ impl fmt::Display for SpaceSpec {
 
 /// Opens the space with a given name and evaluates an expression with it, as an [`AnySpace`].
 ///
-/// The name is a string or a [`SpaceSpec`]. The expression is the body of a closure, and must give a
-/// `Result` whose error can be made from [`Error`]. It compiles the same with any set of features.
+/// The name is a string or a [`SpaceSpec`]. The expression is the body of a closure, and must give
+/// a `Result` whose error can be made from [`Error`]. It compiles the same with any set of
+/// features.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -252,7 +257,8 @@ impl AnySpace {
         SpaceSpec::from_environment()?.open()
     }
 
-    /// Shows that the space can run one of krylith's own kernels, which on a GPU takes a compiler or a cache.
+    /// Shows that the space can run one of krylith's own kernels, which on a GPU takes a compiler
+    /// or a cache.
     pub(crate) fn run_a_kernel(&self) -> Result<()> {
         let filled = Vector::filled(self, 3, 7u32)?.into_vec()?;
         if filled != [7; 3] {

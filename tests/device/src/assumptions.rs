@@ -1,13 +1,14 @@
 //! Kernels that show whether a compiler assumes what C++ allows and Rust does not.
 //!
-//! Each has a table that must lie in memory, and that is dead code under the assumption. So a compiler's report
-//! of a thread's memory tells whether it was made, with no device to run on.
+//! Each has a table that must lie in memory, and that is dead code under the assumption. So a
+//! compiler's report of a thread's memory tells whether it was made, with no device to run on.
 
 use krylith::prelude::*;
 
 const TABLE: usize = 256;
 
-/// Stores 1, overwrites it through a pointer of another type, and reads it again. `zero` hides that both are one address.
+/// Stores 1, overwrites it through a pointer of another type, and reads it again. `zero` hides that
+/// both are one address.
 // SAFETY: its callers pass zero, so the text writes only the word.
 #[kernel::function(unsafe(
     device = "*word = 1; reinterpret_cast<f32*>(word)[zero] = 2; return *word;"

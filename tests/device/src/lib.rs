@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use krylith_core::backend::Module;
 
-/// Every module of every crate. The tests check that nothing outside this list is ever launched, and that
-/// every kernel in it is.
+/// Every module of every crate. The tests check that nothing outside this list is ever launched,
+/// and that every kernel in it is.
 pub fn modules() -> Vec<Module> {
     krylith::own_modules().expect("the host can run krylith's kernels")
 }
@@ -17,7 +17,8 @@ fn is_translated(module: &Module) -> bool {
     module.files().any(|file| file == "patterns.hpp")
 }
 
-/// A module's types. A `#[kernel]` is generic Rust, which treats both precisions alike, so there only being real or complex counts.
+/// A module's types. A `#[kernel]` is generic Rust, which treats both precisions alike, so there
+/// only being real or complex counts.
 pub fn traits(module: &Module) -> Vec<&'static str> {
     let is_translated = is_translated(module);
     let class = |&name: &&'static str| match name {
@@ -32,7 +33,8 @@ pub fn traits(module: &Module) -> Vec<&'static str> {
     all
 }
 
-/// Enough of the modules for each family to have each of its [`traits`]. Of equals, the widest types are taken.
+/// Enough of the modules for each family to have each of its [`traits`]. Of equals, the widest
+/// types are taken.
 pub fn covering_modules() -> Vec<Module> {
     let (all, mut covering) = (modules(), Vec::new());
     let families: BTreeSet<_> = all.iter().map(Module::family).collect();

@@ -1,4 +1,5 @@
-//! What `cargo xtask` asks of a platform's real libraries. Each answer is one line on standard output.
+//! What `cargo xtask` asks of a platform's real libraries. Each answer is one line on standard
+//! output.
 
 use std::process::ExitCode;
 
@@ -57,7 +58,8 @@ enum Task {
         #[arg(long)]
         tests: bool,
     },
-    /// Compiles the `#[kernel]`s of the tests, and fails on a warning, or on an assumption that Rust does not allow.
+    /// Compiles the `#[kernel]`s of the tests, and fails on a warning, or on an assumption that
+    /// Rust does not allow.
     CompileTests { architecture: String },
     /// Compiles the kernels, and fails on a warning or a spill.
     Compile {

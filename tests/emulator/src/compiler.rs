@@ -16,7 +16,8 @@ pub(crate) fn entry_symbol(kernel: &str) -> String {
 
 /// What the host's compiler may assume, which is as much as the real one may under these options.
 fn assumptions(is_nvrtc: bool, options: &[&str]) -> [&'static str; 2] {
-    // NVRTC has no type-based alias analysis, which `kernels cuda compile-tests` checks of the real one.
+    // NVRTC has no type-based alias analysis, which `kernels cuda compile-tests` checks of the real
+    // one.
     let allows_punning = is_nvrtc || options.contains(&"-fno-strict-aliasing");
     let keeps_loops = !is_nvrtc && options.contains(&"-fno-finite-loops");
     [

@@ -1,4 +1,5 @@
-//! The emulated machine, from `KRYLITH_EMULATOR`: a list such as `architecture=gfx90a,order=shuffled`.
+//! The emulated machine, from `KRYLITH_EMULATOR`: a list such as
+//! `architecture=gfx90a,order=shuffled`.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -8,8 +9,8 @@ pub(crate) struct Config {
     pub(crate) devices: usize,
     /// `architecture`: as the vendor names it. `gfx9…` has warps of 64, and all others of 32.
     pub(crate) architecture: String,
-    /// `order`: `in-order` runs one block at a time and its lanes in turn. `shuffled` starts blocks in a
-    /// seeded random order, keeps several resident, and runs any lane that is ready.
+    /// `order`: `in-order` runs one block at a time and its lanes in turn. `shuffled` starts blocks
+    /// in a seeded random order, keeps several resident, and runs any lane that is ready.
     pub(crate) is_shuffled: bool,
     /// `megabytes`: each device's memory.
     pub(crate) memory: usize,
@@ -17,13 +18,17 @@ pub(crate) struct Config {
     pub(crate) version: Option<i32>,
     /// `minor`: the minor version of ROCm.
     minor: i32,
-    /// `blocks`: the most blocks in a grid on an AMD device, so that small matrices reach the limit.
+    /// `blocks`: the most blocks in a grid on an AMD device, so that small matrices reach the
+    /// limit.
     pub(crate) most_blocks: i32,
-    /// `toolkit`: the major version of CUDA that NVRTC and the libraries are from, if not the driver's.
+    /// `toolkit`: the major version of CUDA that NVRTC and the libraries are from, if not the
+    /// driver's.
     toolkit: Option<i32>,
-    /// `optimisation`: the host compiler's level. It compiles faster at 1, and deletes endless loops only from 2.
+    /// `optimisation`: the host compiler's level. It compiles faster at 1, and deletes endless
+    /// loops only from 2.
     pub(crate) optimisation: usize,
-    /// `broken`: a library whose results are wrong, or `long rows`, which the sparse ones then leave unsorted.
+    /// `broken`: a library whose results are wrong, or `long rows`, which the sparse ones then
+    /// leave unsorted.
     pub(crate) broken: Option<String>,
     /// From `KRYLITH_EMULATOR_LOG`: a file that gains each kernel's name when it first runs.
     pub(crate) log: Option<PathBuf>,

@@ -44,8 +44,8 @@ pub(crate) fn count_many(counter: Counter, more: u64) {
     COUNTS.with(|counts| counts[counter as usize].update(|count| count + more));
 }
 
-/// Makes a call, unless it is its turn to fail. A wait that fails has still waited, as on a device, where
-/// it reports work that has ended badly.
+/// Makes a call, unless it is its turn to fail. A wait that fails has still waited, as on a device,
+/// where it reports work that has ended badly.
 pub(crate) fn unless_failed(
     name: &str,
     is_spared: bool,

@@ -1,7 +1,8 @@
 //! Running one launch, with a fiber for each lane.
 //!
-//! A lane runs until it reaches a barrier, an exchange within its warp, or a pause in a waiting loop. A
-//! pausing lane keeps the rest of its warp from running, as on a device whose warps run in lockstep.
+//! A lane runs until it reaches a barrier, an exchange within its warp, or a pause in a waiting
+//! loop. A pausing lane keeps the rest of its warp from running, as on a device whose warps run in
+//! lockstep.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -88,7 +89,8 @@ impl Lane {
     }
 }
 
-/// A stack whose top is offset within its page. Otherwise all lanes would compete for a few cache sets.
+/// A stack whose top is offset within its page. Otherwise all lanes would compete for a few cache
+/// sets.
 struct Staggered(DefaultStack, usize);
 
 // SAFETY: this is the inner stack, less a little at its top.
@@ -111,7 +113,8 @@ thread_local! {
 
 #[derive(Clone)]
 struct Warp {
-    /// Two take turns, since a lane may reach the next exchange before the others have read this one.
+    /// Two take turns, since a lane may reach the next exchange before the others have read this
+    /// one.
     exchanges: [Exchanged; 2],
     turn: usize,
     arrived: usize,

@@ -1,5 +1,6 @@
 //! A GPU for tests: one shared library that stands in for the CUDA driver, the HIP runtime, their
-//! compilers and their libraries. krylith's own drivers load it when a test puts it in their way under those names.
+//! compilers and their libraries. krylith's own drivers load it when a test puts it in their way
+//! under those names.
 //!
 //! It is strict where hardware is forgiving:
 //!
@@ -8,7 +9,8 @@
 //! - Each lane is a fiber, and only meets others where the source says so.
 //! - Every call checks the current device, and every object is counted until it is released.
 //!
-//! It shows nothing about speed, nor about a real device's memory ordering. [`config`] lists its settings.
+//! It shows nothing about speed, nor about a real device's memory ordering. [`config`] lists its
+//! settings.
 
 #![cfg(target_os = "linux")]
 
@@ -43,8 +45,8 @@ enum Failure {
 
 type Outcome<T = ()> = Result<T, Failure>;
 
-/// Exports C functions that return a status. Each may be failed on request, unless it is spared: those
-/// that release something, or that only touch the calling thread's own state.
+/// Exports C functions that return a status. Each may be failed on request, unless it is spared:
+/// those that release something, or that only touch the calling thread's own state.
 macro_rules! export {
     ($($(#[$spared:ident])? fn $name:ident($($argument:ident: $type:ty),* $(,)?) $body:block)*) => {$(
         #[unsafe(no_mangle)]

@@ -55,7 +55,8 @@ thread_local! {
 }
 
 extern "C" fn on_signal(signal: c_int) {
-    // SAFETY: only calls that are allowed in a handler are made, and the name outlives its kernel's run.
+    // SAFETY: only calls that are allowed in a handler are made, and the name outlives its kernel's
+    // run.
     unsafe {
         let Some(kernel) = RUNNING.get() else {
             // Not ours: the instruction runs again, and meets the earlier handler.

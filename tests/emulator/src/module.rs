@@ -66,7 +66,8 @@ impl Module {
     pub(crate) unsafe fn load(device: usize, image: *const u8) -> Outcome<Self> {
         // SAFETY: the caller's promise.
         let image = unsafe { Image::at(image) }.ok_or(Failure::InvalidImage)?;
-        // NVIDIA's driver finishes code for a virtual architecture that is no newer than the device's.
+        // NVIDIA's driver finishes code for a virtual architecture that is no newer than the
+        // device's.
         let capability = |name: &str, prefix| name.strip_prefix(prefix)?.parse::<u32>().ok();
         let is_portable = capability(image.architecture, "compute_")
             .is_some_and(|needed| capability(&CONFIG.architecture, "sm_") >= Some(needed));

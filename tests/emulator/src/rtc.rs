@@ -32,7 +32,8 @@ impl Program {
         // SAFETY: the caller passes that many C strings.
         let options = (0..count as usize)
             .map(|i| unsafe { CStr::from_ptr(*options.add(i)) }.to_str().unwrap_or_default());
-        // The host's compiler is never allowed to fuse, so this is only like a real one if that is not either.
+        // The host's compiler is never allowed to fuse, so this is only like a real one if that is
+        // not either.
         options
             .clone()
             .find(|option| ["--fmad=false", "-ffp-contract=off"].contains(option))

@@ -8,7 +8,8 @@ use crate::Subject;
 use crate::reference::{OPS, assert_refused, scalar};
 
 pub(crate) fn gemm_and_gemv_match_plain_loops<T: Scalar>(space: &Subject) -> Result<()> {
-    // The small shapes take every form and layout. The others cross each kernel's tiles, and take turns.
+    // The small shapes take every form and layout. The others cross each kernel's tiles, and take
+    // turns.
     let small =
         (0..32).map(|turn| ((7, 5, 9), turn)).chain((0..16).map(|turn| ((11, 13, 1), 5 * turn)));
     let large = [

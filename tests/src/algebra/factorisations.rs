@@ -263,7 +263,8 @@ fn least_squares<S: Space, T: Scalar>(
     qr.solve(b, &mut x).map(|()| x)
 }
 
-/// Rounding leaves most of these singular matrices a tiny pivot in place of zero. Rows in tiny units have such pivots too, and are solved.
+/// Rounding leaves most of these singular matrices a tiny pivot in place of zero. Rows in tiny
+/// units have such pivots too, and are solved.
 pub(crate) fn singular_dense_matrices_are_not_solved<T: Scalar>(space: &Subject) -> Result<()> {
     if !factorises::<T>(space)? {
         return Ok(());

@@ -9,7 +9,8 @@ use crate::Subject;
 use crate::reference::{scalar, wide};
 use crate::vendors::is_native;
 
-/// The terms of a long sum: `KRYLITH_TEST_TERMS`, or else far fewer on a device, which may be emulated.
+/// The terms of a long sum: `KRYLITH_TEST_TERMS`, or else far fewer on a device, which may be
+/// emulated.
 pub(crate) fn terms_on(space: &Subject) -> usize {
     match std::env::var("KRYLITH_TEST_TERMS") {
         Ok(terms) => terms.parse().expect("KRYLITH_TEST_TERMS is a number"),
@@ -67,7 +68,8 @@ pub(crate) fn long_vectors_do_not_drift<T: Scalar>(space: &Subject) -> Result<()
 pub(crate) fn long_dense_products_do_not_drift<T: Scalar>(space: &Subject) -> Result<()> {
     let Some((n, term, _)) = long_sum::<T>(space) else { return Ok(()) };
     let filled = |shape, layout, value: T| Matrix::from_fn(space, shape, layout, |_, _| value);
-    // Few rows, many, and a square too large to be copied for each slice of the terms take different paths.
+    // Few rows, many, and a square too large to be copied for each slice of the terms take
+    // different paths.
     let is_quick = space.backend().queue().is_none() && !T::IS_COMPLEX;
     let square = if is_quick { (97, 97, n / 144) } else { (33, 2, n / 16) };
     for (rows, cols, depth) in [(2, 1, n), (9, 1, n / 4), (2, 2, n), square] {

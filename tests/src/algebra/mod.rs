@@ -1,6 +1,7 @@
 //! The checks of the dense and sparse kernel set, for every space that can run a `#[kernel]`.
 //!
-//! Except in the long sums, operands are small whole numbers, with imaginary parts where the type has them. Every order of the additions then gives the same, exact result.
+//! Except in the long sums, operands are small whole numbers, with imaginary parts where the type
+//! has them. Every order of the additions then gives the same, exact result.
 
 pub(crate) mod dense_products;
 pub(crate) mod factorisations;

@@ -171,7 +171,8 @@ impl<T: Scalar> Model<T> {
         Matrix::from_fn(space, self.shape, layout, |i, j| self.get(i, j))
     }
 
-    /// The same, with a row and a column of NaNs in front, so that its `submatrix(1.., 1..)` has gaps and is not aligned.
+    /// The same, with a row and a column of NaNs in front, so that its `submatrix(1.., 1..)` has
+    /// gaps and is not aligned.
     pub(super) fn framed(&self, space: &Subject, layout: Layout) -> Result<Matrix<Subject, T>> {
         let element = |i, j| if i == 0 || j == 0 { nan() } else { self.get(i - 1, j - 1) };
         Matrix::from_fn(space, (self.shape.0 + 1, self.shape.1 + 1), layout, element)

@@ -47,7 +47,8 @@ pub(crate) fn every_form_of_triangle_is_solved<T: Scalar, I: Index>(space: &Subj
     Ok(())
 }
 
-/// A grid suits runs of rows, short chains side by side need levels, and one chain has no parallelism.
+/// A grid suits runs of rows, short chains side by side need levels, and one chain has no
+/// parallelism.
 pub(crate) fn every_schedule_is_exact(space: &Subject) -> Result<()> {
     let side = if space.name().starts_with("threads") { 48 } else { 12 };
     let n = side * side * side;
@@ -119,7 +120,8 @@ pub(crate) fn bad_triangles_are_refused<T: Scalar, I: Index>(space: &Subject) ->
     );
     start.assert_fills_vector("a refused output", &x)?;
 
-    // A plan follows its matrix only through a refresh, and a refresh that is refused leaves it refusing.
+    // A plan follows its matrix only through a refresh, and a refresh that is refused leaves it
+    // refusing.
     let (mut a, b, mut x) = (
         Model::new((1, 1), [((0, 0), T::from_f64(2.0))]).crs::<I>(space)?,
         Vector::filled(space, 1, T::from_f64(4.0))?,

@@ -10,7 +10,8 @@ use crate::reference::{OPS, assert_refused};
 const SHAPES: [(usize, usize); 7] =
     [(6, 4), (3, 5), (4, 4), (1, 1), (0, 2), (2, 0), (LARGE + 1, LARGE)];
 
-/// Problem `p` has the rank `p`, as far as its shape allows. Each is a product of small integers, so that holds exactly.
+/// Problem `p` has the rank `p`, as far as its shape allows. Each is a product of small integers,
+/// so that holds exactly.
 fn of_each_rank<T: Scalar>(shape @ (m, n): (usize, usize)) -> Vec<Dense> {
     let one = |p: usize| {
         let rank = p.min(m).min(n);
@@ -172,7 +173,8 @@ pub(crate) fn batched_svd_rebuilds_its_matrix<T: Scalar>(space: &Subject) -> Res
 
 pub(crate) fn degenerate_matrices_are_handled<T: Scalar>(space: &Subject) -> Result<()> {
     use krylith::batched::{Cholesky, Lu, Status};
-    // What is left of each column is the rounding of the one before, down into the subnormal numbers.
+    // What is left of each column is the rounding of the one before, down into the subnormal
+    // numbers.
     let constants = Batch::from_fn(space, 9, (24, 24), |problem, _, _| {
         T::from_f64(1.0 + problem as f64 / 7.0)
     })?;

@@ -7,7 +7,8 @@ use krylith::prelude::*;
 use super::*;
 use crate::reference::{OPS, assert_refused};
 
-/// Tridiagonal, and for each problem less dominant than for the last, so that they take different numbers of iterations.
+/// Tridiagonal, and for each problem less dominant than for the last, so that they take different
+/// numbers of iterations.
 fn chains<T: Scalar>(count: usize, n: usize, is_hermitian: bool) -> Vec<Dense> {
     let one = |(p, a): (usize, &Dense)| {
         Dense::from_fn((n, n), |i, j| match (i.abs_diff(j), is_hermitian && j > i) {
@@ -157,7 +158,8 @@ pub(crate) fn each_sparse_system_ends_on_its_own<T: Scalar, I: Index>(
 pub(crate) fn units_of_rows_hide_no_error<T: Scalar, I: Index>(space: &Subject) -> Result<()> {
     let of_rows = |rows: [[f64; 3]; 3]| Dense::from_fn((3, 3), |i, j| rows[i][j].into());
     let column = |values: [f64; 3]| Dense::from_fn((3, 1), |i, _| values[i].into());
-    // A penalty, a well-scaled problem in the same pack, and unit rows beside a tiny coefficient. Each has the solution (1, 0.6, 0.4).
+    // A penalty, a well-scaled problem in the same pack, and unit rows beside a tiny coefficient.
+    // Each has the solution (1, 0.6, 0.4).
     let matrices = [
         of_rows([[1e30, -1.0, 0.0], [-1.0, 4.0, -1.0], [0.0, -1.0, 4.0]]),
         of_rows([[4.0, -1.0, 0.0], [-1.0, 4.0, -1.0], [0.0, -1.0, 4.0]]),

@@ -1,4 +1,5 @@
-//! Matrices that are singular to working precision fail in every form, and regular ones pass however they are scaled.
+//! Matrices that are singular to working precision fail in every form, and regular ones pass
+//! however they are scaled.
 
 use krylith::batched::{self, Cholesky, Lu, Pivoting, Qr, Status, Statuses};
 use krylith::prelude::*;
@@ -10,7 +11,8 @@ fn count_on(space: &Subject, on_the_host: usize) -> usize {
     if space.backend().queue().is_some() { 2 * COUNT } else { on_the_host }
 }
 
-/// The product of two integer matrices through `n − 1` columns, of which about a third are zeros. It is exact in every type.
+/// The product of two integer matrices through `n − 1` columns, of which about a third are zeros.
+/// It is exact in every type.
 fn singular_integers(problem: usize, n: usize, is_semidefinite: bool) -> Dense {
     let factor = |seed: u64| {
         let dice = Stream::new(seed).fork(problem as u64);
@@ -22,7 +24,8 @@ fn singular_integers(problem: usize, n: usize, is_semidefinite: bool) -> Dense {
     factor(1).times(&factor(if is_semidefinite { 1 } else { 2 }).op(Op::Transpose))
 }
 
-/// The three diagonals of diffusion with no flux through the ends, whose columns add up to `leak`. `drift` makes it unsymmetric.
+/// The three diagonals of diffusion with no flux through the ends, whose columns add up to `leak`.
+/// `drift` makes it unsymmetric.
 fn neumann(problem: usize, n: usize, drift: f64, leak: f64) -> Dense {
     let conductance = |i: usize| match (1..n).contains(&i) {
         true => 1.0 + 0.9 * Stream::new(3).fork(problem as u64).scalar::<f64>(i as u64),
@@ -34,7 +37,8 @@ fn neumann(problem: usize, n: usize, drift: f64, leak: f64) -> Dense {
     })
 }
 
-/// Asserts that every problem has failed as singular and has NaN for its solution, or that none has either.
+/// Asserts that every problem has failed as singular and has NaN for its solution, or that none has
+/// either.
 #[track_caller]
 fn assert_verdicts<T: Scalar>(
     what: &str,

@@ -38,7 +38,8 @@ fn assert_distribution<K: Ord + std::fmt::Debug>(
     );
 }
 
-/// `nodes` nodes with `degree` edges each, of which no two have the same source. Those sources have no edges.
+/// `nodes` nodes with `degree` edges each, of which no two have the same source. Those sources have
+/// no edges.
 fn stars<I: Index>(
     space: &Subject,
     nodes: usize,

@@ -162,7 +162,8 @@ pub(crate) fn blocks_chain_and_multiply<R: Float, I: Index>(space: &Subject) -> 
         }
     }
 
-    // Each edge has its number as its time, and a source inherits the time of the node that it was drawn for.
+    // Each edge has its number as its time, and a source inherits the time of the node that it was
+    // drawn for.
     let (stamps, limits) = (Vector::from_fn(space, EDGES, |edge| edge as i64)?, [1000, 2000]);
     let (nodes, times) = (indices::<I>(space, &[0, 0])?, Vector::from_slice(space, &limits)?);
     let blocks = Sampler::new(&graph).edge_times(&stamps)?.blocks(

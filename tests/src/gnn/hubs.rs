@@ -1,4 +1,5 @@
-//! Groups of very many members in `f32`, whose sums must not drift and must have the same bits everywhere.
+//! Groups of very many members in `f32`, whose sums must not drift and must have the same bits
+//! everywhere.
 
 use krylith::gnn::{
     self, ControlPoints, GroupPlan, Groups, Reduce, Spline, SplineConvolution, SplineWeights,
@@ -60,7 +61,8 @@ pub(crate) fn spline_hubs_do_not_drift(space: &Subject) -> Result<()> {
     let y = layer.forward(&x, &pseudo, SplineWeights::new(&weights))?.to_vec(Layout::RowMajor)?;
     assert_no_drift("convolution", &y[..1], times_term(1.0));
 
-    // With so many control points the nodes go in about seventy chunks on the host, each of which adds to the weights' gradient.
+    // With so many control points the nodes go in about seventy chunks on the host, each of which
+    // adds to the weights' gradient.
     let (points, n) = (8192, if space.backend().queue().is_some() { 8 } else { 2200 });
     let (all, spline) = (all.slice(..n)?, Spline::new(1, &[ControlPoints::Open(points)])?);
     let weights = Tensor::from_fn(space, [points, 1, 1], Layout::RowMajor, |_| 1f32)?;
@@ -75,7 +77,8 @@ pub(crate) fn spline_hubs_do_not_drift(space: &Subject) -> Result<()> {
     Ok(())
 }
 
-/// The bits of sums, of sums onto earlier values, and of a softmax, for groups whose sizes lie around whole runs.
+/// The bits of sums, of sums onto earlier values, and of a softmax, for groups whose sizes lie
+/// around whole runs.
 fn bits_of_long_groups(space: &Subject, extents: [usize; 3], is_planned: bool) -> Result<Vec<u32>> {
     const SIZES: [usize; 8] = [255, 256, 0, 257, 512, 3, 513, 1100];
     let mut keys: Vec<_> = (0..).zip(SIZES).flat_map(|(key, size)| vec![key; size]).collect();

@@ -73,7 +73,8 @@ fn widened<R: Real>(array: &impl Listed<R>) -> Vec<f64> {
     array.list().into_iter().map(R::to_f64).collect()
 }
 
-/// Within some units of `R` of the greater of 1 and the expected value. What is not finite must be the same.
+/// Within some units of `R` of the greater of 1 and the expected value. What is not finite must be
+/// the same.
 #[track_caller]
 fn assert_near<R: Real>(what: &str, actual: &impl Listed<R>, expected: &[f64]) {
     let actual = widened(actual);

@@ -1,4 +1,5 @@
-//! The cases in the data folder's `graph-ops`, which come from torch_scatter, torch_spline_conv and GraphBolt.
+//! The cases in the data folder's `graph-ops`, which come from torch_scatter, torch_spline_conv and
+//! GraphBolt.
 
 use std::path::Path;
 

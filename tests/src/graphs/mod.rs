@@ -1,4 +1,5 @@
-//! The checks of the graph algorithms. Each tests what defines a result, on plain sets of neighbours.
+//! The checks of the graph algorithms. Each tests what defines a result, on plain sets of
+//! neighbours.
 
 pub(crate) mod orders;
 pub(crate) mod patterns;

@@ -60,7 +60,8 @@ pub(crate) fn orderings_narrow_bands_and_spare_fill<I: Index>(space: &Subject) -
     Ok(())
 }
 
-/// Scales that leave ones on the diagonal and nothing larger prove that no other order has a greater product.
+/// Scales that leave ones on the diagonal and nothing larger prove that no other order has a
+/// greater product.
 pub(crate) fn large_diagonals_are_the_largest<T: Scalar, I: Index>(space: &Subject) -> Result<()> {
     for (n, entries, decades) in
         [(0, 0, 0.0), (1, 0, 3.0), (9, 60, 1.0), (200, 500, 6.0), (150, 900, 0.0)]

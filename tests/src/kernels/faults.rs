@@ -64,7 +64,8 @@ fn misbehave(
     };
 }
 
-/// The message has the kernel, the item, the values, the expression and its line, and the space goes on working.
+/// The message has the kernel, the item, the values, the expression and its line, and the space
+/// goes on working.
 pub fn every_fault_is_an_error_that_names_its_kernel<S: Space>(space: &S) -> Result<()> {
     let (x, u) = (Vector::zeros(space, 4)?, Matrix::zeros(space, (3, 2), Layout::RowMajor)?);
     let (a, mut y) = (

@@ -15,8 +15,8 @@ fn edges() -> Vec<u64> {
     words
 }
 
-/// Defines a check in which a kernel evaluates the left column, for every integer type, and plain Rust the right.
-/// `$b` is any value, and `$d` is the same unless that is zero.
+/// Defines a check in which a kernel evaluates the left column, for every integer type, and plain
+/// Rust the right. `$b` is any value, and `$d` is the same unless that is zero.
 macro_rules! table {
     ($(#[$doc:meta])* $check:ident |$a:ident, $b:ident, $d:ident, $n:ident| $rows:tt) => {
         $(#[$doc])*
@@ -125,7 +125,8 @@ table! {
     ]
 }
 
-/// Defines `$name(x)` twice, as a marked function and in `plain`: `x` as every type, by way of `$from`.
+/// Defines `$name(x)` twice, as a marked function and in `plain`: `x` as every type, by way of
+/// `$from`.
 macro_rules! casts {
     ($($name:ident($x:ident: $input:ty) = $from:expr;)*) => {
         $(casts!(@one #[kernel::function] $name($x: $input) = $from);)*

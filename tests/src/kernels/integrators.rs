@@ -22,7 +22,8 @@ const DRAINED: f64 = 10.0;
 const ROUNDED_ZERO: f64 = 11.0;
 const NOISY_TOTAL: f64 = 12.0;
 
-/// One function for all the problems, so that each integrator is compiled once. `p` has the problem and a number of its own.
+/// One function for all the problems, so that each integrator is compiled once. `p` has the problem
+/// and a number of its own.
 #[kernel::function]
 fn model<R: Real>(t: R, [a, b, c]: [R; 3], p: &[R]) -> [R; 3] {
     if p[0] == R::from_f64(CIRCLE) {
@@ -303,7 +304,8 @@ pub(crate) fn integrators_keep_up_with_stiffness_and_time(space: &Subject) -> Re
                 .check()?;
             y.to_vec(Layout::RowMajor)
         };
-    // While the rate is large, `a − 1` is its reciprocal; then `a` grows as the time does. Euler's constant joins the two.
+    // While the rate is large, `a − 1` is its reciprocal; then `a` grows as the time does. Euler's
+    // constant joins the two.
     for rate in [1e7f64, 1e9, 1e12] {
         let (found, expected) = (
             reached([BURN_OUT, rate], [0.0, 0.0, 1.0], Bdf::new(), [0.0, 10.0])?[0],

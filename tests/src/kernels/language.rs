@@ -176,7 +176,8 @@ pub fn control_flow_is_rusts<S: Space>(space: &S) -> Result<()> {
     assert_agrees(space, order_of_evaluation, plain_flow::order_of_evaluation)
 }
 
-/// Arrays, tuples and structs are copied, references are not, and all cross to and from a device whole.
+/// Arrays, tuples and structs are copied, references are not, and all cross to and from a device
+/// whole.
 pub fn aggregates_and_references_are_rusts<S: Space>(space: &S) -> Result<()> {
     type Mixed = (u8, Particle<f32, 3>, (), [(bool, Complex64); 2]);
 

@@ -35,7 +35,8 @@ pub fn users_traits_replace_no_method<S: Space>(space: &S) -> Result<()> {
     Ok(())
 }
 
-/// A container is found before its index is evaluated, an index may read what it writes to, and a guard runs for each alternative.
+/// A container is found before its index is evaluated, an index may read what it writes to, and a
+/// guard runs for each alternative.
 pub fn places_are_found_in_rusts_order<S: Space>(space: &S) -> Result<()> {
     #[kernel]
     fn shuffle(i: usize, own: &mut [[u32; 3]; 2], x: &[u32]) {
@@ -76,7 +77,8 @@ pub fn places_are_found_in_rusts_order<S: Space>(space: &S) -> Result<()> {
     Ok(())
 }
 
-/// A compiler that vectorised the loop would round otherwise. The items fill no whole number of warps.
+/// A compiler that vectorised the loop would round otherwise. The items fill no whole number of
+/// warps.
 pub fn loops_add_in_their_own_order<S: Space>(space: &S) -> Result<()> {
     #[kernel]
     fn add_up(i: usize, sum: &mut f32, terms: &[f32]) {

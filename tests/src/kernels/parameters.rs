@@ -47,7 +47,8 @@ fn accumulates<S: Space, const N: usize>(
     Ok(())
 }
 
-/// Each item of a range runs once, on its own element of a part of a tensor, and nothing else changes.
+/// Each item of a range runs once, on its own element of a part of a tensor, and nothing else
+/// changes.
 pub fn own_elements_follow_any_layout<S: Space>(space: &S) -> Result<()> {
     for layouts in LAYOUTS.into_iter().flat_map(|one| LAYOUTS.map(|other| [one, other])) {
         [[0], [1], [2], [9001]]
@@ -68,7 +69,8 @@ pub fn own_elements_follow_any_layout<S: Space>(space: &S) -> Result<()> {
     Ok(())
 }
 
-/// Reverses the item's elements, by way of scratch memory that must arrive zeroed, and adds its number.
+/// Reverses the item's elements, by way of scratch memory that must arrive zeroed, and adds its
+/// number.
 #[kernel]
 fn reverse(i: usize, own: &mut [i32], copy: &mut [i32], other: &mut [u8]) {
     for k in 0..own.len() {
@@ -268,7 +270,8 @@ pub fn atomics_lose_nothing<S: Space>(space: &S) -> Result<()> {
     Ok(())
 }
 
-/// A launch that does not fit its arguments is refused, by the parameter's name, before anything runs.
+/// A launch that does not fit its arguments is refused, by the parameter's name, before anything
+/// runs.
 pub fn bad_arguments_run_nothing<S: Space>(space: &S) -> Result<()> {
     #[kernel]
     fn triple(_: usize, row: &mut [i32; 3], all: &[i32]) {

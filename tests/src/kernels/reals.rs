@@ -18,7 +18,8 @@ fn is_near<T: Scalar>(actual: T, expected: T) -> bool {
         || (wide(actual) - wide(expected)).norm() <= 16.0 * epsilon::<T>() * wide(expected).norm()
 }
 
-/// Checks a table for each type: a kernel evaluates its left column on all pairs of values, and plain Rust its right.
+/// Checks a table for each type: a kernel evaluates its left column on all pairs of values, and
+/// plain Rust its right.
 macro_rules! check {
     ($space:ident, $values:expr, $agrees:ident, [$($type:ty),*] |$a:ident, $b:ident| $rows:tt) => {{
         $({
@@ -61,7 +62,8 @@ fn edges<R: Real>() -> Vec<R> {
     positive.flat_map(|x| [x, -x]).chain([R::from_f64(f64::NAN)]).collect()
 }
 
-/// Arithmetic, roots, rounding and comparisons are IEEE's, with subnormals, and nothing is fused unasked.
+/// Arithmetic, roots, rounding and comparisons are IEEE's, with subnormals, and nothing is fused
+/// unasked.
 pub fn exact_operations_have_rusts_bits<S: Space>(space: &S) -> Result<()> {
     check!(space, edges(), is_same, [f32, f64] |a, b| [
         a + b, a - b, a * b, a / b, a % b, -a, a * a - b,

@@ -133,7 +133,8 @@ pub(crate) fn small_problems_are_solved_inside_kernels(space: &Subject) -> Resul
     Ok(())
 }
 
-/// How many of the ways of solving succeed for a line with these conductances, whose first point is held by `penalty`.
+/// How many of the ways of solving succeed for a line with these conductances, whose first point is
+/// held by `penalty`.
 #[kernel]
 fn count_successes(
     _: usize,

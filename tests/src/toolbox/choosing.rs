@@ -11,7 +11,8 @@ use super::{applied, assert_close, assert_follows, gallery, solved, times, toler
 use crate::reference::{Entries, assert_refused, random};
 use crate::{Subject, zoo};
 
-/// Each undoes its matrix, also as a coarse solve and under refinement, and refuses a matrix that is not of its kind.
+/// Each undoes its matrix, also as a coarse solve and under refinement, and refuses a matrix that
+/// is not of its kind.
 pub(crate) fn sparse_factors_invert_their_matrix<T: Scalar, I: Index>(
     space: &Subject,
 ) -> Result<()> {
@@ -76,7 +77,8 @@ pub(crate) fn sparse_factors_invert_their_matrix<T: Scalar, I: Index>(
     Ok(())
 }
 
-/// It solves matrices of every kind, says what it tried, and gives its evidence where there is no solution.
+/// It solves matrices of every kind, says what it tried, and gives its evidence where there is no
+/// solution.
 pub(crate) fn the_default_chooses_steps_up_and_owns_up<T: Scalar, I: Index>(
     space: &Subject,
 ) -> Result<()> {

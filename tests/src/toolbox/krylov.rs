@@ -17,7 +17,8 @@ fn eigenvalues(side: usize) -> Vec<f64> {
     all
 }
 
-/// A tall system's residual is orthogonal to its columns, and a wide one's solution lies in the span of its rows.
+/// A tall system's residual is orthogonal to its columns, and a wide one's solution lies in the
+/// span of its rows.
 pub(crate) fn lsmr_finds_least_squares_and_least_norm<T: Scalar, I: Index>(
     space: &Subject,
 ) -> Result<()> {
@@ -57,7 +58,8 @@ pub(crate) fn lsmr_finds_least_squares_and_least_norm<T: Scalar, I: Index>(
     Ok(())
 }
 
-/// MINRES, Chebyshev, Richardson, the left side and CG's estimates, on a matrix whose spectrum is known.
+/// MINRES, Chebyshev, Richardson, the left side and CG's estimates, on a matrix whose spectrum is
+/// known.
 pub(crate) fn methods_keep_to_their_theory<T: Scalar, I: Index>(space: &Subject) -> Result<()> {
     let (mut entries, spectrum) = (gallery::<T>("poisson2d:7")?, eigenvalues(7));
     let (a, least, greatest) = (entries.on::<_, I>(space)?, spectrum[0], spectrum[48]);
@@ -110,7 +112,8 @@ pub(crate) fn methods_keep_to_their_theory<T: Scalar, I: Index>(space: &Subject)
     solved(Solver::minres().preconditioner(&uneven), &indefinite).map(drop)
 }
 
-/// Each column is solved as if alone, in either layout, and one that fails is named and spoils no other.
+/// Each column is solved as if alone, in either layout, and one that fails is named and spoils no
+/// other.
 pub(crate) fn columns_are_solved_apart(space: &Subject) -> Result<()> {
     let (entries, b) = (gallery::<f64>("poisson2d:4")?, random::<f64>(1, 48));
     let a = entries.on::<_, i32>(space)?;

@@ -23,7 +23,8 @@ fn phase<T: Scalar>(i: usize) -> T {
     crate::reference::scalar(turn.re, turn.im)
 }
 
-/// A real gallery matrix. For a complex type each unknown is turned, which keeps its eigenvalues and any symmetry, now as Hermitian.
+/// A real gallery matrix. For a complex type each unknown is turned, which keeps its eigenvalues
+/// and any symmetry, now as Hermitian.
 fn gallery<T: Scalar>(name: &str) -> Result<Entries<T>> {
     let Entries { shape, list } = zoo::gallery::<f64>(name)?;
     let turned = |(i, j, value)| {
@@ -105,7 +106,8 @@ fn solved<T: Scalar, I: Index>(
     Ok(report)
 }
 
-/// A preconditioner keeps its own values, and after refreshes with a multiple of its matrix it is that multiple's.
+/// A preconditioner keeps its own values, and after refreshes with a multiple of its matrix it is
+/// that multiple's.
 #[track_caller]
 fn assert_follows<T: Scalar, I: Index>(
     what: &str,

@@ -13,7 +13,8 @@ fn entries<T: Scalar, I: Index>(a: CrsRef<'_, Subject, T, I>) -> Result<Entries<
     Entries::of(&a.try_clone()?)
 }
 
-/// Each level is `R·A·P` of the one before, before and after a refresh, and the cycles are Hermitian where the matrix is.
+/// Each level is `R·A·P` of the one before, before and after a refresh, and the cycles are
+/// Hermitian where the matrix is.
 pub(crate) fn hierarchies_are_galerkin_and_cycles_hermitian<T: Scalar, I: Index>(
     space: &Subject,
 ) -> Result<()> {
@@ -69,7 +70,8 @@ pub(crate) fn hierarchies_are_galerkin_and_cycles_hermitian<T: Scalar, I: Index>
     Ok(())
 }
 
-/// An unsmoothed prolongator is orthonormal and represents the vectors that it was given, which for a solid saves iterations.
+/// An unsmoothed prolongator is orthonormal and represents the vectors that it was given, which for
+/// a solid saves iterations.
 pub(crate) fn near_null_spaces_are_represented<T: Scalar, I: Index>(space: &Subject) -> Result<()> {
     let a = gallery::<T>("elasticity3d:3")?.on::<_, I>(space)?;
     let (n, real) = (

@@ -24,7 +24,8 @@ fn part<T: Scalar>(a: &Entries<T>, omega: f64, keeps: impl Fn(usize, usize) -> b
     }
 }
 
-/// Each solves with its own part of the matrix: the blocks, or a triangle in the order of the colours.
+/// Each solves with its own part of the matrix: the blocks, or a triangle in the order of the
+/// colours.
 pub(crate) fn relaxations_solve_with_their_splitting<T: Scalar, I: Index>(
     space: &Subject,
 ) -> Result<()> {
@@ -126,7 +127,8 @@ pub(crate) fn symmetric_relaxations_are_hermitian<T: Scalar, I: Index>(
     Ok(())
 }
 
-/// Every preconditioner takes an empty matrix, and refuses wrong shapes and a row of zeros. One whose refresh failed is not applied.
+/// Every preconditioner takes an empty matrix, and refuses wrong shapes and a row of zeros. One
+/// whose refresh failed is not applied.
 pub(crate) fn bad_matrices_are_refused_by_every_preconditioner(space: &Subject) -> Result<()> {
     let of = |shape, list| Entries::<f64> { shape, list }.on::<_, i32>(space);
     let (good, hollow) =

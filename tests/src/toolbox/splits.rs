@@ -8,7 +8,8 @@ use super::{applied, assert_close, assert_follows, assert_hermitian_definite, so
 use crate::reference::{Entries, assert_refused, random, scalar};
 use crate::{Subject, zoo};
 
-/// With exact parts a split solves with its own blocks, and on a saddle point GMRES takes the iterations of the theory.
+/// With exact parts a split solves with its own blocks, and on a saddle point GMRES takes the
+/// iterations of the theory.
 pub(crate) fn splits_with_exact_parts_are_exact<T: Scalar, I: Index>(
     space: &Subject,
 ) -> Result<()> {
@@ -32,7 +33,8 @@ pub(crate) fn splits_with_exact_parts_are_exact<T: Scalar, I: Index>(
         &["two fields"],
     );
 
-    // Every third unknown constrains those around it. The others' block is diagonal, so the default complement is exact.
+    // Every third unknown constrains those around it. The others' block is diagonal, so the default
+    // complement is exact.
     let mut list = Vec::new();
     for i in 0..18 {
         if i % 3 == 1 {

@@ -1,4 +1,5 @@
-//! A success means a right answer, whatever the units of the equations and however the matrix is stored.
+//! A success means a right answer, whatever the units of the equations and however the matrix is
+//! stored.
 
 use krylith::prelude::*;
 use krylith::{AutoSolver, Error};
@@ -7,7 +8,8 @@ use super::phase;
 use crate::Subject;
 use crate::reference::{Entries, epsilon};
 
-/// The first unknown is held at 1 by a penalty, which leaves a tiny relative residual whatever the others are.
+/// The first unknown is held at 1 by a penalty, which leaves a tiny relative residual whatever the
+/// others are.
 pub(crate) fn a_penalty_hides_no_equation<T: Scalar, I: Index>(space: &Subject) -> Result<()> {
     let penalty = epsilon::<T>().powi(-2);
     let entries = Entries::<T>::dense(&[[penalty, -1.0, 0.0], [-1.0, 4.0, -1.0], [0.0, -1.0, 4.0]]);

@@ -7,7 +7,8 @@ use super::table::{How, Table};
 use crate::platform::{Answer, Platform};
 use crate::shell::Artifacts;
 
-/// What a platform's main compiler, or an older one, is asked: a description, and the `kernels` tool's arguments.
+/// What a platform's main compiler, or an older one, is asked: a description, and the `kernels`
+/// tool's arguments.
 fn tasks(platform: Platform, is_main: bool, full: bool) -> Vec<(String, Vec<&'static str>)> {
     // A `#[kernel]` is the same source everywhere, so the quickest compiler sees to its types.
     let types = match (full, platform, is_main) {

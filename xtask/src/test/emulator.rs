@@ -26,7 +26,8 @@ const NAMES: [&str; 14] = [
     "libroctx64.so.4",
 ];
 
-/// The stand-in for rocBLAS has Tensile files for these, as the real one has for some architectures.
+/// The stand-in for rocBLAS has Tensile files for these, as the real one has for some
+/// architectures.
 const TENSILE_ARCHITECTURES: [&str; 3] = ["gfx90a", "gfx942", "gfx1100"];
 const TENSILE_FOLDER: &str = "lib/rocblas/library";
 

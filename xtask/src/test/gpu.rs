@@ -65,7 +65,8 @@ impl Run<'_> {
         Ok(command)
     }
 
-    /// Unless the run is a full one, its emulated machines share out the types: two machines, or with a partner four.
+    /// Unless the run is a full one, its emulated machines share out the types: two machines, or
+    /// with a partner four.
     fn share_types(&self, command: &mut Command, machine: usize, machines: usize) -> &'static str {
         if self.options.full {
             return "all types";
@@ -111,7 +112,8 @@ impl Run<'_> {
     }
 
     fn on_hardware(&mut self, device: &str) -> Result<()> {
-        // krylith picks whichever of these matches the driver, for want of a toolkit in `CUDA_HOME`.
+        // krylith picks whichever of these matches the driver, for want of a toolkit in
+        // `CUDA_HOME`.
         let extras = if self.platform == Platform::Cuda { Group::Cuda.toolchains() } else { &[] };
         let equipped = |mut command: Command| {
             prepend_library_path(
@@ -207,7 +209,8 @@ impl Run<'_> {
         }
         for (position, &machine @ (_, warp, order)) in machines[..count].iter().enumerate() {
             let mut command = self.tests(&SPECIAL)?;
-            // These checks have at most two choices of types, which the first machine of each partner has taken.
+            // These checks have at most two choices of types, which the first machine of each
+            // partner has taken.
             if self.has_partner && position > 0 {
                 command.args(["--skip", "written_in_rust::"]);
             }
@@ -250,7 +253,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// AMD's runtime installs without a GPU. If it gets as far as counting devices, it has every function.
+    /// AMD's runtime installs without a GPU. If it gets as far as counting devices, it has every
+    /// function.
     fn load_runtime(&mut self) -> Result<()> {
         let (toolchain, what) = (&self.platform.toolchains()[0], "the real runtime");
         if toolchain.root().is_none() {

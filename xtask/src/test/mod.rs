@@ -21,8 +21,9 @@ use crate::shell::{Artifacts, cargo};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Which spaces to test. A GPU's tests run on a device if there is one, and else on the emulator, or on SYCL's CPU device.
-    /// Separate several with commas. Only `sycl` alone runs the whole of SYCL's suite.
+    /// Which spaces to test. A GPU's tests run on a device if there is one, and else on the
+    /// emulator, or on SYCL's CPU device. Separate several with commas. Only `sycl` alone runs the
+    /// whole of SYCL's suite.
     #[arg(
         long = "backend",
         value_name = "BACKEND",
@@ -34,7 +35,8 @@ pub(crate) struct Options {
     /// Adds the checks that read this folder's `matrices/`, `formats/` and `graph-ops/`.
     #[arg(long, value_name = "DIR", value_parser = existing_folder)]
     data: Option<PathBuf>,
-    /// Compiles every type for every architecture, and runs the whole suite on every emulated machine and on SYCL.
+    /// Compiles every type for every architecture, and runs the whole suite on every emulated
+    /// machine and on SYCL.
     #[arg(long)]
     full: bool,
     /// Fails if a GPU backend has no device.
@@ -62,7 +64,8 @@ fn existing_folder(path: &str) -> io::Result<PathBuf> {
     fs::canonicalize(path)
 }
 
-/// Cargo chooses features by the packages that it is given. Giving it the same ones every time builds each crate once.
+/// Cargo chooses features by the packages that it is given. Giving it the same ones every time
+/// builds each crate once.
 fn in_workspace(subcommand: &str) -> Command {
     let mut command = cargo(subcommand);
     command.args(["--workspace", "--exclude", "krylith-benches"]);
@@ -109,7 +112,8 @@ fn host(options: &Options, table: &mut Table) -> Result<()> {
     let mut command = in_workspace("test");
     command.arg("--no-fail-fast").env_remove("KRYLITH_SPACE").env_remove("KRYLITH_VENDOR");
     if options.data.is_some() {
-        // Tests that need the folder are marked as ignored, so that they show as skipped without it.
+        // Tests that need the folder are marked as ignored, so that they show as skipped without
+        // it.
         command.envs(options.data_variable()).args(["--", "--include-ignored"]);
     }
     table.run_tests("host", How::Hardware, "all tests, and the manual's examples", command)?;

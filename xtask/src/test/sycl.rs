@@ -12,7 +12,8 @@ use crate::platform::Answer;
 use crate::shell::Artifacts;
 use crate::toolchains::oneapi_variables;
 
-/// The part takes each check with its first choice of types alone, since a module takes seconds to compile.
+/// The part takes each check with its first choice of types alone, since a module takes seconds to
+/// compile.
 const FIRST_TYPES: (&str, &str) = ("KRYLITH_TEST_SHARE", "0/8");
 
 /// Parts of some checks' names, after the share of their types that is `Complex32`.

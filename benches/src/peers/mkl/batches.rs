@@ -1,4 +1,5 @@
-//! oneMKL's routines for many square matrices, which follow one another in column-major order or are in its compact layout.
+//! oneMKL's routines for many square matrices, which follow one another in column-major order or
+//! are in its compact layout.
 
 use std::ffi::c_int;
 
@@ -53,7 +54,8 @@ impl Mkl {
         }
     }
 
-    /// Solves with pivoting. `integers` are overwritten, and are as many as the elements of `b` and one more for each problem.
+    /// Solves with pivoting. `integers` are overwritten, and are as many as the elements of `b` and
+    /// one more for each problem.
     pub(crate) fn solve_batch(
         &self,
         n: usize,

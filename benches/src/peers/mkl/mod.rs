@@ -43,7 +43,8 @@ macro_rules! routines {
 
         impl Mkl {
             fn bind(library: &'static Library) -> Result<Self> {
-                // SAFETY: the signatures are those of oneMKL's headers, and the library stays loaded.
+                // SAFETY: the signatures are those of oneMKL's headers, and the library stays
+                // loaded.
                 unsafe { Ok(Self { $($field: *library.get($symbol)?,)* }) }
             }
         }
@@ -160,7 +161,8 @@ impl Mkl {
         };
         let (offsets, columns) = (a.graph().offsets().as_slice(), a.graph().columns().as_slice());
         let (rows, cols) = (a.rows().try_into()?, a.cols().try_into()?);
-        // SAFETY: the arrays are a valid matrix that outlives the handle, and these routines only read them.
+        // SAFETY: the arrays are a valid matrix that outlives the handle, and these routines only
+        // read them.
         unsafe {
             let (starts, ends, values) =
                 (offsets.as_ptr(), offsets[1..].as_ptr(), a.values().as_slice().as_ptr());

@@ -1,4 +1,5 @@
-//! `A = L·Lᴴ`, dense or within a band of `width` diagonals below the main one. Only the lower triangle is read and written.
+//! `A = L·Lᴴ`, dense or within a band of `width` diagonals below the main one. Only the lower
+//! triangle is read and written.
 
 use krylith_core::{Scalar, kernel};
 

@@ -1,10 +1,12 @@
 //! Whether the factors of LU or Cholesky are singular to working precision.
 //!
-//! Rounding changes each element of `A = L·U` by about `ε·|L|·|U|`. A change of that size can make `A` singular if `ε·κ` is near 1, where `κ` is the
-//! spectral radius of `|A⁻¹|·|L|·|U|` (Bauer, 1963). Scaling rows or columns does not change `κ`.
+//! Rounding changes each element of `A = L·U` by about `ε·|L|·|U|`. A change of that size can make
+//! `A` singular if `ε·κ` is near 1, where `κ` is the spectral radius of `|A⁻¹|·|L|·|U|` (Bauer,
+//! 1963). Scaling rows or columns does not change `κ`.
 //!
-//! One pass over the factors gives an upper bound on `κ`. Only a problem that the bound leaves *suspect* pays for an estimate, which takes two to six solves.
-//! No function here shares its loops among a crew.
+//! One pass over the factors gives an upper bound on `κ`. Only a problem that the bound leaves
+//! *suspect* pays for an estimate, which takes two to six solves. No function here shares its loops
+//! among a crew.
 
 use krylith_core::kernel::Value;
 use krylith_core::{Real, Scalar, kernel};
@@ -17,7 +19,8 @@ use crate::engine::pack::*;
 use crate::engine::panel::*;
 use crate::status::{INDEFINITE, SINGULAR, at_column, require};
 
-/// The `ε·κ` from which a matrix counts as singular. That of an exactly singular matrix is 2 or more.
+/// The `ε·κ` from which a matrix counts as singular. That of an exactly singular matrix is 2 or
+/// more.
 const LIMIT: f64 = 0.5;
 
 /// What a factorisation has left.
@@ -45,8 +48,10 @@ pub(crate) fn factors_of<T: Scalar, const W: usize>(
 
 /// The problems whose bound on `κ` does not show them regular.
 ///
-/// Write `A = L·D·U` with unit triangles. Let `cₖ` and `rₖ` be the sums of the moduli in column `k` of `L` and in row `k` of `U`, without the diagonal.
-/// No element of `A⁻¹` exceeds `Π max(1, cₖ)·max(1, rₖ) · Σ 1/|dₖ|`, and the elements of `|L|·|D|·|U|` add up to `Σ (1 + cₖ)·|dₖ|·(1 + rₖ)`.
+/// Write `A = L·D·U` with unit triangles. Let `cₖ` and `rₖ` be the sums of the moduli in column `k`
+/// of `L` and in row `k` of `U`, without the diagonal. No element of `A⁻¹` exceeds
+/// `Π max(1, cₖ)·max(1, rₖ) · Σ 1/|dₖ|`, and the elements of `|L|·|D|·|U|` add up to
+/// `Σ (1 + cₖ)·|dₖ|·(1 + rₖ)`.
 #[kernel::function]
 pub(crate) unsafe fn are_suspect<T: Scalar, const W: usize>(factors: Factors<T, W>) -> [bool; W] {
     let (a, band) = (factors.a, factors.band);
@@ -77,7 +82,8 @@ pub(crate) unsafe fn are_suspect<T: Scalar, const W: usize>(factors: Factors<T, 
     select(exceeds([safe; W], times(growth, times(reciprocals, total))), [false; W], [true; W])
 }
 
-/// Fails each of the `suspects` of an LU at its first pivot that is no greater than the usual rounding errors of the products that were taken from it.
+/// Fails each of the `suspects` of an LU at its first pivot that is no greater than the usual
+/// rounding errors of the products that were taken from it.
 #[kernel::function]
 pub(crate) unsafe fn require_pivots<T: Scalar, const W: usize>(
     so_far: [u32; W],
@@ -152,14 +158,16 @@ unsafe fn solve<T: Scalar, const W: usize>(
     }
 }
 
-/// The root of pivot `k`. Measuring unknown `k` in its reciprocal keeps the estimate's vectors in range.
+/// The root of pivot `k`. Measuring unknown `k` in its reciprocal keeps the estimate's vectors in
+/// range.
 #[kernel::function]
 unsafe fn weight<T: Scalar, const W: usize>(factors: Factors<T, W>, k: usize) -> [T::Real; W] {
     let size = sizes(get(factors.a, k, k));
     if factors.is_cholesky { size } else { roots(size) }
 }
 
-/// Fails the `singular` problems, each at the pivot that is least beside the rest of its column of `U`.
+/// Fails the `singular` problems, each at the pivot that is least beside the rest of its column of
+/// `U`.
 #[kernel::function]
 unsafe fn refuse<T: Scalar, const W: usize>(
     so_far: [u32; W],
@@ -182,10 +190,12 @@ unsafe fn refuse<T: Scalar, const W: usize>(
     select(singular, codes, so_far)
 }
 
-/// Fails each of the `suspects` that is singular to working precision. None of them may have failed before. `work` has two columns.
+/// Fails each of the `suspects` that is singular to working precision. None of them may have failed
+/// before. `work` has two columns.
 ///
-/// This is the power method on `|A⁻¹|·|L|·|U|`. A solve with `Aᴴ` finds the signs with which a solve with `A` acts as `|A⁻¹|` does (Hager, 1984). The first
-/// round estimates a norm, which is no less than `κ`; the later rounds remove what bad scaling has added to it.
+/// This is the power method on `|A⁻¹|·|L|·|U|`. A solve with `Aᴴ` finds the signs with which a
+/// solve with `A` acts as `|A⁻¹|` does (Hager, 1984). The first round estimates a norm, which is no
+/// less than `κ`; the later rounds remove what bad scaling has added to it.
 #[kernel::function]
 pub(crate) unsafe fn require_regular<T: Scalar, const W: usize>(
     so_far: [u32; W],
@@ -230,7 +240,8 @@ pub(crate) unsafe fn require_regular<T: Scalar, const W: usize>(
     refuse(so_far, singular, factors)
 }
 
-/// Fails each singular problem, for a dense matrix with one column of `work`, at the cost of a solve for each row. Near a singular matrix `κ` is the trace of `|L|·|U|·|A⁻¹|`.
+/// Fails each singular problem, for a dense matrix with one column of `work`, at the cost of a
+/// solve for each row. Near a singular matrix `κ` is the trace of `|L|·|U|·|A⁻¹|`.
 #[kernel::function]
 pub(crate) unsafe fn require_regular_by_trace<T: Scalar, const W: usize>(
     so_far: [u32; W],

@@ -111,7 +111,8 @@ pub(crate) unsafe fn norm<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>)
     times(unit, roots(total(crew, value_of(sum))))
 }
 
-/// Exchanges row `k` of each problem with the one that `others` names. A crew shares out the columns.
+/// Exchanges row `k` of each problem with the one that `others` names. A crew shares out the
+/// columns.
 #[kernel::function]
 pub(crate) unsafe fn swap_rows<T: Element, const W: usize>(
     crew: Crew,
@@ -147,7 +148,8 @@ pub(crate) unsafe fn require_finite<T: Scalar, const W: usize>(
     require(so_far, are_zero(total(crew, zeros)), NOT_FINITE)
 }
 
-/// [`require_finite`], which also fills `x` with NaN for every problem that has failed, so that nobody can take it for a result.
+/// [`require_finite`], which also fills `x` with NaN for every problem that has failed, so that
+/// nobody can take it for a result.
 #[kernel::function]
 pub(crate) unsafe fn conclude<T: Scalar, const W: usize>(
     crew: Crew,
@@ -184,13 +186,15 @@ pub(crate) fn rounding<R: Real>(terms: usize) -> R {
     R::EPSILON * counted::<R>(terms)
 }
 
-/// The usual relative error of the terms of a pivot, after so many steps of an elimination. It is no bound, which would refuse too much.
+/// The usual relative error of the terms of a pivot, after so many steps of an elimination. It is
+/// no bound, which would refuse too much.
 #[kernel::function]
 pub(crate) fn inherited_rounding<R: Real>(steps: usize) -> R {
     rounding::<R>(8 * steps.min(32))
 }
 
-/// Element `k` of a fixed vector between ½ and 1, which has no pattern that a null vector could be orthogonal to.
+/// Element `k` of a fixed vector between ½ and 1, which has no pattern that a null vector could be
+/// orthogonal to.
 #[kernel::function]
 pub(crate) fn uneven<R: Real>(k: usize) -> R {
     let mixed = (k as u32 + 1).wrapping_mul(0x9e37_79b9);

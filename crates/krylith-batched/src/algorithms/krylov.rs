@@ -1,10 +1,14 @@
 //! Krylov methods for matrices that share a pattern.
 //!
-//! A *cycle* starts from the true residual, scaled to length 1, and runs until each problem has met its goal by the method's own estimate, or cannot go on.
-//! Only the next true residual declares one converged. A problem that waits for the others in its pack is masked, and so has the bits that it has alone.
+//! A *cycle* starts from the true residual, scaled to length 1, and runs until each problem has met
+//! its goal by the method's own estimate, or cannot go on. Only the next true residual declares one
+//! converged. A problem that waits for the others in its pack is masked, and so has the bits that
+//! it has alone.
 //!
-//! The *equilibrated* residual has each row divided by that row's largest entry, so it does not depend on the units of the equations. Where those differ much,
-//! BiCGStab and GMRES solve the equilibrated system, and CG, which must keep its symmetry, takes the scaling as its preconditioner.
+//! The *equilibrated* residual has each row divided by that row's largest entry, so it does not
+//! depend on the units of the equations. Where those differ much, BiCGStab and GMRES solve the
+//! equilibrated system, and CG, which must keep its symmetry, takes the scaling as its
+//! preconditioner.
 
 use krylith_core::kernel::Value;
 use krylith_core::{Index, Real, Scalar, kernel};
@@ -31,7 +35,8 @@ unsafe fn index_at<I: Index>(array: Address<I>, k: usize) -> usize {
     read::<I, 1>(advanced(array, k))[0].to_usize()
 }
 
-/// `y = α·A·x + β·y` for columns, with `A` perhaps conjugated. An operand whose coefficient is zero is not read.
+/// `y = α·A·x + β·y` for columns, with `A` perhaps conjugated. An operand whose coefficient is zero
+/// is not read.
 #[kernel::function]
 pub(crate) unsafe fn spmv<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
@@ -55,7 +60,8 @@ pub(crate) unsafe fn spmv<T: Scalar, I: Index, const W: usize>(
     sync(crew);
 }
 
-/// [`spmv`] with `A` transposed. Each member of the crew reads every index and adds to its own rows of `y`, so sums keep their order.
+/// [`spmv`] with `A` transposed. Each member of the crew reads every index and adds to its own rows
+/// of `y`, so sums keep their order.
 ///
 /// If `rests` has rows, it starts as zeros of the shape of `y`, and the sums are compensated.
 #[kernel::function]
@@ -121,8 +127,9 @@ pub(crate) struct System<T, I, const W: usize> {
     pub(crate) work: Panel<T, W>,
 }
 
-/// The first work vectors: the preconditioner's diagonal, the residual, a preconditioned vector, the reciprocal of each row's largest entry, and the
-/// factors by which a cycle scales the rows. Those are all 1 unless the problem is badly scaled.
+/// The first work vectors: the preconditioner's diagonal, the residual, a preconditioned vector,
+/// the reciprocal of each row's largest entry, and the factors by which a cycle scales the rows.
+/// Those are all 1 unless the problem is badly scaled.
 const WEIGHTS: usize = 0;
 const RESIDUAL: usize = 1;
 const WEIGHTED: usize = 2;
@@ -151,7 +158,8 @@ fn work_vector<T: Scalar, I: Index, const W: usize>(
 #[derive(Clone, Copy, Value)]
 #[repr(C)]
 pub(crate) struct Progress<R, const W: usize> {
-    /// The length of the scaled true residual at its start, and after the last cycle that of the residual itself.
+    /// The length of the scaled true residual at its start, and after the last cycle that of the
+    /// residual itself.
     pub(crate) length: [R; W],
     /// The lengths of a residual and of an equilibrated residual that are small enough.
     target: [R; W],
@@ -165,7 +173,8 @@ pub(crate) struct Progress<R, const W: usize> {
     scales_rows: bool,
 }
 
-/// Counts an iteration for each active problem, and stops those that it is not `sound` for. They have broken down if a new cycle would not help.
+/// Counts an iteration for each active problem, and stops those that it is not `sound` for. They
+/// have broken down if a new cycle would not help.
 #[kernel::function]
 fn begin<R: Real, const W: usize>(
     progress: &mut Progress<R, W>,
@@ -345,7 +354,8 @@ unsafe fn turn<T: Scalar, const W: usize>(c: [T; W], s: [T; W], x: Panel<T, W>, 
     set(x, i + 1, 0, minus(times(c, lower), times(s, upper)));
 }
 
-/// Makes column `j` of the Hessenberg matrix triangular. After the last of those come the rotations and the right-hand side. One thread does this.
+/// Makes column `j` of the Hessenberg matrix triangular. After the last of those come the rotations
+/// and the right-hand side. One thread does this.
 #[kernel::function]
 unsafe fn triangulate<T: Scalar, const W: usize>(small: Panel<T, W>, j: usize) {
     let h = column(small, 0, j);
@@ -362,7 +372,8 @@ unsafe fn triangulate<T: Scalar, const W: usize>(small: Panel<T, W>, j: usize) {
     turn(c, s, column(small, 0, m + 2), j);
 }
 
-/// Saad and Schultz, 1986, preconditioned on the right. A problem that has stopped gets columns of the identity, and no part of them in its solution.
+/// Saad and Schultz, 1986, preconditioned on the right. A problem that has stopped gets columns of
+/// the identity, and no part of them in its solution.
 #[kernel::function]
 pub(crate) unsafe fn gmres<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
@@ -442,7 +453,8 @@ pub(crate) unsafe fn gmres<T: Scalar, I: Index, const W: usize>(
     );
 }
 
-/// Sets the equilibration and the cycles' scaling of the rows. Returns about the largest entry of the scaled matrix, and which problems are badly scaled.
+/// Sets the equilibration and the cycles' scaling of the rows. Returns about the largest entry of
+/// the scaled matrix, and which problems are badly scaled.
 #[kernel::function]
 unsafe fn find_row_scales<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
@@ -476,7 +488,8 @@ unsafe fn find_row_scales<T: Scalar, I: Index, const W: usize>(
     (unit, is_bad)
 }
 
-/// Sets the preconditioner's diagonal. Without Jacobi it divides by `unit`, which keeps products in range.
+/// Sets the preconditioner's diagonal. Without Jacobi it divides by `unit`, which keeps products in
+/// range.
 #[kernel::function]
 unsafe fn find_weights<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
@@ -509,7 +522,8 @@ unsafe fn find_weights<T: Scalar, I: Index, const W: usize>(
     codes
 }
 
-/// The length of `x` with each row multiplied by a real work vector. It overwrites the weighted vector.
+/// The length of `x` with each row multiplied by a real work vector. It overwrites the weighted
+/// vector.
 #[kernel::function]
 unsafe fn scaled_norm<T: Scalar, I: Index, const W: usize>(
     crew: Crew,
@@ -522,7 +536,8 @@ unsafe fn scaled_norm<T: Scalar, I: Index, const W: usize>(
     norm(crew, z)
 }
 
-/// Sets out to make each residual at most `atol`, or at most `rtol` times `b` both as it is and equilibrated.
+/// Sets out to make each residual at most `atol`, or at most `rtol` times `b` both as it is and
+/// equilibrated.
 #[kernel::function]
 pub(crate) unsafe fn start<T: Scalar, I: Index, const W: usize>(
     crew: Crew,

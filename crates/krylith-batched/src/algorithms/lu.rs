@@ -1,4 +1,5 @@
-//! Gaussian elimination, dense or within a band. A panel of pivots that has no rows means that no rows are exchanged.
+//! Gaussian elimination, dense or within a band. A panel of pivots that has no rows means that no
+//! rows are exchanged.
 
 use krylith_core::{Scalar, kernel};
 
@@ -22,10 +23,12 @@ unsafe fn best_row<T: Scalar, const W: usize>(a: Panel<T, W>, k: usize, end: usi
     best
 }
 
-/// Overwrites `a` with `L` and `U`. Step `k` exchanges row `k` with row `pivots[k]`, and so `band` must have room for the fill.
-/// Within a band the earlier multipliers stay where they are, since they would leave it.
+/// Overwrites `a` with `L` and `U`. Step `k` exchanges row `k` with row `pivots[k]`, and so `band`
+/// must have room for the fill. Within a band the earlier multipliers stay where they are, since
+/// they would leave it.
 ///
-/// Whatever is not finite reaches a pivot, unless the band has no lower part. Whether the factors are singular is for [`condition`](super::condition) to say.
+/// Whatever is not finite reaches a pivot, unless the band has no lower part. Whether the factors
+/// are singular is for [`condition`](super::condition) to say.
 #[kernel::function]
 pub(crate) unsafe fn factorise<T: Scalar, const W: usize>(
     crew: Crew,

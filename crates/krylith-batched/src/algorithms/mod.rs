@@ -2,8 +2,10 @@
 //!
 //! # Safety
 //!
-//! Every function here has one contract. Its panels must be live and have the shapes that its mathematics implies. Those that it writes must overlap no
-//! other, and nobody but the crew may use them. All of the crew must call it together, having waited for each other's writes; and it returns so.
+//! Every function here has one contract. Its panels must be live and have the shapes that its
+//! mathematics implies. Those that it writes must overlap no other, and nobody but the crew may use
+//! them. All of the crew must call it together, having waited for each other's writes; and it
+//! returns so.
 
 #![allow(
     unsafe_op_in_unsafe_fn,

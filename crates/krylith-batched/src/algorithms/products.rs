@@ -1,6 +1,7 @@
 //! Products of matrices.
 //!
-//! Sums grow in place, a lane at a time. A pack that is returned shares its place with a kernel's fault, and LLVM cuts it at the fault's fields.
+//! Sums grow in place, a lane at a time. A pack that is returned shares its place with a kernel's
+//! fault, and LLVM cuts it at the fault's fields.
 
 use krylith_core::kernel::Value;
 use krylith_core::{Scalar, kernel};
@@ -79,8 +80,9 @@ unsafe fn store_sum<T: Scalar, const W: usize>(
 
 /// `C = α·A·B + β·C`. An operand whose coefficient is zero is not read.
 ///
-/// Four elements of a row are summed at once, which spares loads of `A` and hides the additions' latency. The last is computed again where a row runs out.
-/// They are four variables, since a GPU's compiler may keep an array in memory.
+/// Four elements of a row are summed at once, which spares loads of `A` and hides the additions'
+/// latency. The last is computed again where a row runs out. They are four variables, since a GPU's
+/// compiler may keep an array in memory.
 #[kernel::function]
 pub(crate) unsafe fn multiply<T: Scalar, const W: usize>(
     crew: Crew,

@@ -1,6 +1,7 @@
 //! Householder's QR, and least squares by it.
 //!
-//! `Q = H₀·H₁⋯`, where `Hₖ = I − τₖ·v·vᴴ`. Each `v` is 1 in row `k`, and is stored below that. A panel of pivots that has no rows means that no columns are exchanged.
+//! `Q = H₀·H₁⋯`, where `Hₖ = I − τₖ·v·vᴴ`. Each `v` is 1 in row `k`, and is stored below that. A
+//! panel of pivots that has no rows means that no columns are exchanged.
 
 use krylith_core::{Real, Scalar, kernel};
 
@@ -42,7 +43,8 @@ unsafe fn reflect<T: Scalar, const W: usize>(
 unsafe fn make_reflection<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>) -> [T; W] {
     let mut length = norm(crew, x);
     let mut unit = [T::ONE.re(); W];
-    // Subnormal numbers have too few digits to give an orthogonal reflection. Dependent columns shrink to them.
+    // Subnormal numbers have too few digits to give an orthogonal reflection. Dependent columns
+    // shrink to them.
     let is_tiny =
         exceeds([<T::Real as Real>::MIN_POSITIVE / <T::Real as Real>::EPSILON; W], length);
     if any(is_tiny) {
@@ -66,7 +68,8 @@ unsafe fn make_reflection<T: Scalar, const W: usize>(crew: Crew, x: Panel<T, W>)
     over(minus(image, first), as_divisors(image))
 }
 
-/// The first of the columns from `k` on that is the longest below row `k`. Lengths are computed afresh, since updating them loses digits.
+/// The first of the columns from `k` on that is the longest below row `k`. Lengths are computed
+/// afresh, since updating them loses digits.
 #[kernel::function]
 unsafe fn best_column<T: Scalar, const W: usize>(crew: Crew, a: Panel<T, W>, k: usize) -> [i32; W] {
     let mut best = [k as i32; W];
@@ -79,7 +82,8 @@ unsafe fn best_column<T: Scalar, const W: usize>(crew: Crew, a: Panel<T, W>, k: 
     best
 }
 
-/// Overwrites `a` with `R` and the reflections. `taus` is a column for the shorter side. Step `k` exchanges column `k` with column `pivots[k]`.
+/// Overwrites `a` with `R` and the reflections. `taus` is a column for the shorter side. Step `k`
+/// exchanges column `k` with column `pivots[k]`.
 #[kernel::function]
 pub(crate) unsafe fn factorise<T: Scalar, const W: usize>(
     crew: Crew,
@@ -121,7 +125,8 @@ pub(crate) unsafe fn apply_q<T: Scalar, const W: usize>(
     }
 }
 
-/// Sets to zero all of `a` but the rows of `R` whose diagonal exceeds `tolerance` times the first, and the other rows of `c`. Returns their number.
+/// Sets to zero all of `a` but the rows of `R` whose diagonal exceeds `tolerance` times the first,
+/// and the other rows of `c`. Returns their number.
 #[kernel::function]
 unsafe fn truncate<T: Scalar, const W: usize>(
     crew: Crew,
@@ -147,7 +152,8 @@ unsafe fn truncate<T: Scalar, const W: usize>(
     ranks
 }
 
-/// Sets `x` to the shortest of the least-squares solutions, from pivoted factors, and returns the ranks. It overwrites `a`, `taus` and `b`.
+/// Sets `x` to the shortest of the least-squares solutions, from pivoted factors, and returns the
+/// ranks. It overwrites `a`, `taus` and `b`.
 ///
 /// A second factorisation `Rᵀ = Z·T`, in place, leaves `Tᵀ·y = Qᴴ·b` and `x = conj(Z)·y`.
 #[kernel::function]
@@ -188,9 +194,11 @@ unsafe fn scale_by_lengths<T: Scalar, const W: usize>(crew: Crew, r: Panel<T, W>
     sync(crew);
 }
 
-/// Fails each problem whose columns, scaled to length 1, have a singular value within the rounding errors of the factorisation. `work` is a column.
+/// Fails each problem whose columns, scaled to length 1, have a singular value within the rounding
+/// errors of the factorisation. `work` is a column.
 ///
-/// The determinant of the scaled `R` is at most `√e` times its least singular value. Where that bound leaves a doubt, inverse iteration estimates the value.
+/// The determinant of the scaled `R` is at most `√e` times its least singular value. Where that
+/// bound leaves a doubt, inverse iteration estimates the value.
 #[kernel::function]
 pub(crate) unsafe fn require_independent<T: Scalar, const W: usize>(
     crew: Crew,

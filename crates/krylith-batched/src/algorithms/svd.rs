@@ -1,4 +1,5 @@
-//! Singular values by one-sided Jacobi rotations (Hestenes, 1958), which find even small ones to many digits, until the square of their share of the largest underflows.
+//! Singular values by one-sided Jacobi rotations (Hestenes, 1958), which find even small ones to
+//! many digits, until the square of their share of the largest underflows.
 
 use krylith_core::{Real, Scalar, kernel};
 
@@ -10,7 +11,8 @@ use crate::engine::panel::*;
 use crate::engine::sum::{add, empty_sum, value_of};
 use crate::status::{DONE, NOT_CONVERGED, require};
 
-/// Whether two columns with these squared lengths, and this size of their product, are to be rotated. Squares that may have underflowed say nothing.
+/// Whether two columns with these squared lengths, and this size of their product, are to be
+/// rotated. Squares that may have underflowed say nothing.
 #[kernel::function]
 fn are_askew<R: Real>([left, right]: [R; 2], product: R, rows: usize) -> bool {
     let tolerance = R::EPSILON * counted::<R>(rows + 3).sqrt();
@@ -48,7 +50,8 @@ unsafe fn rotate<T: Scalar, const W: usize>(
     }
 }
 
-/// Rotates each pair of columns of `a` that needs it, and of `v` alike. Returns whether none did. Each thread keeps to its own rows, so none waits.
+/// Rotates each pair of columns of `a` that needs it, and of `v` alike. Returns whether none did.
+/// Each thread keeps to its own rows, so none waits.
 #[kernel::function]
 unsafe fn sweep<T: Scalar, const W: usize>(
     crew: Crew,
@@ -115,9 +118,11 @@ unsafe fn sort_columns<T: Scalar, const W: usize>(
     }
 }
 
-/// `A = U·diag(values)·Vᴴ`, where `U` and `V` have a column for the shorter side, or else no rows. It overwrites `a`, and `work`, which is such a column.
+/// `A = U·diag(values)·Vᴴ`, where `U` and `V` have a column for the shorter side, or else no rows.
+/// It overwrites `a`, and `work`, which is such a column.
 ///
-/// The rotated columns are `U·diag(values)`. `U` is taken from their QR, so that it is orthonormal also where they vanish.
+/// The rotated columns are `U·diag(values)`. `U` is taken from their QR, so that it is orthonormal
+/// also where they vanish.
 #[kernel::function]
 pub(crate) unsafe fn decompose<T: Scalar, const W: usize>(
     crew: Crew,

@@ -1,4 +1,5 @@
-//! Solves and products with a triangle, and its inverse. Every form is turned into a lower triangle on the left.
+//! Solves and products with a triangle, and its inverse. Every form is turned into a lower triangle
+//! on the left.
 
 use krylith_core::kernel::Value;
 use krylith_core::{Diagonal, Op, Scalar, Side, Triangle, kernel};
@@ -9,7 +10,8 @@ use crate::engine::pack::*;
 use crate::engine::panel::*;
 use crate::status::{DONE, NOT_FINITE, SINGULAR, at_column, have_failed, require};
 
-/// Which triangle of a matrix is meant, and how it is applied. Kernels take it as a parameter, or as a constant.
+/// Which triangle of a matrix is meant, and how it is applied. Kernels take it as a parameter, or
+/// as a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Value)]
 #[repr(C)]
 pub struct Triangular {
@@ -21,7 +23,8 @@ pub struct Triangular {
 }
 
 impl Triangular {
-    /// `op` of that triangle, on the left. The triangle is named as it is stored, and the other is not read.
+    /// `op` of that triangle, on the left. The triangle is named as it is stored, and the other is
+    /// not read.
     pub const fn new(op: Op, triangle: Triangle, diagonal: Diagonal) -> Self {
         Self {
             is_upper: matches!(triangle, Triangle::Upper),
@@ -127,7 +130,8 @@ pub(crate) unsafe fn apply_triangle<T: Scalar, const W: usize>(
     }
 }
 
-/// Inverts a triangle in place, from its last column back. Only the triangle and the diagonal of `form` count.
+/// Inverts a triangle in place, from its last column back. Only the triangle and the diagonal of
+/// `form` count.
 #[kernel::function]
 pub(crate) unsafe fn invert_triangle<T: Scalar, const W: usize>(
     crew: Crew,

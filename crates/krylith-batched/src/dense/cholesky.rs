@@ -43,7 +43,8 @@ fn batched_cholesky<T: Scalar>(
     }
 }
 
-/// `A = L·Lᴴ` of each problem, which is Hermitian and positive definite. Only its lower triangle is read, and the real part of its diagonal.
+/// `A = L·Lᴴ` of each problem, which is Hermitian and positive definite. Only its lower triangle is
+/// read, and the real part of its diagonal.
 ///
 /// ```
 /// use krylith::batched::{Batch, Cholesky};
@@ -69,8 +70,8 @@ impl<S: Space, T: Scalar> Cholesky<S, T> {
         Self::with_width(a, ALL)
     }
 
-    /// Factorises band matrices, such as tridiagonal ones. Each row of `diagonals` is the part of a row of `A` that ends on the diagonal, and
-    /// what would be left of the matrix is ignored.
+    /// Factorises band matrices, such as tridiagonal ones. Each row of `diagonals` is the part of a
+    /// row of `A` that ends on the diagonal, and what would be left of the matrix is ignored.
     pub fn banded(diagonals: &Batch<S, T>) -> Result<Self> {
         ensure!(diagonals.cols() > 0, Shape, "cholesky: a band has at least its main diagonal");
         Self::with_width(diagonals, diagonals.cols() - 1)

@@ -1,4 +1,5 @@
-//! The second launch of an LU or a Cholesky factorisation, which estimates the condition of the problems that the first has marked as suspect.
+//! The second launch of an LU or a Cholesky factorisation, which estimates the condition of the
+//! problems that the first has marked as suspect.
 //!
 //! It is a kernel of its own so that the factorisations keep their registers.
 
@@ -57,7 +58,8 @@ impl<S: Space, T: Scalar> ConditionEstimator<S, T> {
         Ok(Self { work: a.companion((a.rows(), 2))? })
     }
 
-    /// Turns each suspect status into success or failure. The solution of a problem that fails becomes NaN.
+    /// Turns each suspect status into success or failure. The solution of a problem that fails
+    /// becomes NaN.
     pub(super) fn judge(
         &mut self,
         factorisation: Factorisation<'_, S>,

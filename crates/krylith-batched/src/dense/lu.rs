@@ -17,7 +17,8 @@ use crate::{Batch, Statuses};
 const FACTORISE: u32 = 1;
 const SOLVE: u32 = 2;
 
-/// Factorises each problem. First copies `source`, if there is one. A factorisation leaves its suspect problems marked, for a [`ConditionEstimator`].
+/// Factorises each problem. First copies `source`, if there is one. A factorisation leaves its
+/// suspect problems marked, for a [`ConditionEstimator`].
 #[kernel]
 fn batched_lu<T: Scalar>(
     item: usize,
@@ -81,7 +82,8 @@ fn batched_inverse<T: Scalar>(
     }
 }
 
-/// Overwrites each `b` with the solution of `A·x = b`, and `a` with its factors, in one pass over memory. A problem that fails gets NaN.
+/// Overwrites each `b` with the solution of `A·x = b`, and `a` with its factors, in one pass over
+/// memory. A problem that fails gets NaN.
 ///
 /// ```
 /// use krylith::batched::{self, Batch, Pivoting, Status};
@@ -152,8 +154,9 @@ impl<S: Space, T: Scalar> Lu<S, T> {
         Self::with_room(pivoting, a, DENSE, a.cols())
     }
 
-    /// Factorises band matrices with `lower` diagonals below the main one, such as tridiagonal ones. Element `(i, k)` of `diagonals` is
-    /// `A[i, i + k − lower]`, and is ignored if that is outside the matrix.
+    /// Factorises band matrices with `lower` diagonals below the main one, such as tridiagonal
+    /// ones. Element `(i, k)` of `diagonals` is `A[i, i + k − lower]`, and is ignored if that is
+    /// outside the matrix.
     pub fn banded(pivoting: Pivoting, diagonals: &Batch<S, T>, lower: usize) -> Result<Self> {
         let given = diagonals.cols();
         ensure!(
@@ -196,12 +199,14 @@ impl<S: Space, T: Scalar> Lu<S, T> {
         &self.statuses
     }
 
-    /// `L` below the diagonal, without its ones, and `U`. A band's are stored as it was, with any fill in further columns.
+    /// `L` below the diagonal, without its ones, and `U`. A band's are stored as it was, with any
+    /// fill in further columns.
     pub fn factors(&self) -> &Batch<S, T> {
         &self.factors
     }
 
-    /// A column: step `k` exchanged row `k` with the row that element `k` names. Without pivoting it is empty.
+    /// A column: step `k` exchanged row `k` with the row that element `k` names. Without pivoting
+    /// it is empty.
     pub fn pivots(&self) -> &Batch<S, i32> {
         &self.pivots
     }

@@ -1,7 +1,8 @@
 //! Dense operations on whole batches. Each checks shapes and devices once, and launches one kernel.
 //!
-//! The kernels take [stacks](crate::engine::stack::Stack), which nothing checks again. Their `unsafe` blocks rest on those checks, on `&mut` keeping what is
-//! written apart from all else, and on each problem having one crew.
+//! The kernels take [stacks](crate::engine::stack::Stack), which nothing checks again. Their
+//! `unsafe` blocks rest on those checks, on `&mut` keeping what is written apart from all else, and
+//! on each problem having one crew.
 
 mod cholesky;
 mod condition;
@@ -30,7 +31,8 @@ pub enum Pivoting {
     /// Each step takes the largest that is left.
     #[default]
     Largest,
-    /// No pivoting, which is faster. For [`Lu`] that is only accurate if the matrix is diagonally dominant or positive definite.
+    /// No pivoting, which is faster. For [`Lu`] that is only accurate if the matrix is diagonally
+    /// dominant or positive definite.
     None,
 }
 

@@ -44,7 +44,8 @@ fn product<S: Space, T: Scalar>(
     ensure!(k == depth, Shape, "{operation}: the factors are {m}×{k} and {depth}×{n}");
     a.ensure_partner(operation, ("the second factor", b), b.shape())?;
     a.ensure_partner(operation, ("the result", c), (m, n))?;
-    // A result that the caches cannot keep goes past them, if its packs fill whole lines and are enough to pay for a fence.
+    // A result that the caches cannot keep goes past them, if its packs fill whole lines and are
+    // enough to pay for a fence.
     let is_large =
         size_of::<T>() >= 8 && m * n >= 32 && c.elements().len() * size_of::<T>() >= 16 << 20;
     let streams = is_large && coefficients[1] == T::ZERO;

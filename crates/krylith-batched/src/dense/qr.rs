@@ -43,7 +43,8 @@ fn batched_qr<T: Scalar>(
     }
 }
 
-/// Tests the factors for rank deficiency. It is a separate kernel so that the factorisation keeps its registers.
+/// Tests the factors for rank deficiency. It is a separate kernel so that the factorisation keeps
+/// its registers.
 #[kernel]
 fn batched_qr_condition<T: Scalar>(
     item: usize,
@@ -116,7 +117,8 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         &self.factors
     }
 
-    /// A column: step `k` exchanged column `k` with the column that element `k` names. Without pivoting it is empty.
+    /// A column: step `k` exchanged column `k` with the column that element `k` names. Without
+    /// pivoting it is empty.
     pub fn pivots(&self) -> &Batch<S, i32> {
         &self.pivots
     }
@@ -137,7 +139,8 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         self.apply_q(Op::Plain, &mut q).map(|()| q)
     }
 
-    /// The `x` for which each `‖A·x − b‖` is least. A problem whose columns are dependent to working precision fails, and gets NaN; [`least_squares`] solves those too.
+    /// The `x` for which each `‖A·x − b‖` is least. A problem whose columns are dependent to
+    /// working precision fails, and gets NaN; [`least_squares`] solves those too.
     pub fn solve(&self, b: &Batch<S, T>, x: &mut Batch<S, T>) -> Result<Statuses<S>> {
         let a = &self.factors;
         ensure!(
@@ -199,7 +202,8 @@ pub struct LeastSquares<S: Space, T: Scalar> {
 
 /// The shortest `x` for which each `‖A·x − b‖` is least, whatever the shape and the rank.
 ///
-/// The rank is the number of pivots of a pivoted QR that exceed `tolerance` times the first. By default that is the precision times two more than the longer side.
+/// The rank is the number of pivots of a pivoted QR that exceed `tolerance` times the first. By
+/// default that is the precision times two more than the longer side.
 ///
 /// ```
 /// use krylith::batched::{self, Batch};

@@ -28,7 +28,8 @@ fn batched_svd<T: Scalar>(
     }
 }
 
-/// `A = U·diag(values)·Vᴴ` of each problem, with a value for its shorter side. A problem that fails gets NaN.
+/// `A = U·diag(values)·Vᴴ` of each problem, with a value for its shorter side. A problem that fails
+/// gets NaN.
 ///
 /// ```
 /// use krylith::batched::{Batch, Svd};

@@ -1,4 +1,5 @@
-//! Elements that start on a cache line. The allocator gives 16 bytes, with which every pack would lie in two lines.
+//! Elements that start on a cache line. The allocator gives 16 bytes, with which every pack would
+//! lie in two lines.
 
 use std::ops::Range;
 

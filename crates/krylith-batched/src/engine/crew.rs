@@ -1,7 +1,8 @@
 //! The threads that work on one pack.
 //!
-//! All run the whole algorithm with equal variables, and share out some loops by `(start + crew.rank..end).step_by(crew.size)`. They are
-//! consecutive items of an ordinary kernel, which a launch puts into one warp. None may fault, since the others would wait for it.
+//! All run the whole algorithm with equal variables, and share out some loops by
+//! `(start + crew.rank..end).step_by(crew.size)`. They are consecutive items of an ordinary kernel,
+//! which a launch puts into one warp. None may fault, since the others would wait for it.
 
 use krylith_core::algorithm::Capabilities;
 use krylith_core::kernel::{Body, Kernel, Value, parallel_for};

@@ -1,4 +1,5 @@
-//! What lets each algorithm be written once: for a register of problems on the host, for a thread or a warp of a GPU, and inside a user's kernel.
+//! What lets each algorithm be written once: for a register of problems on the host, for a thread
+//! or a warp of a GPU, and inside a user's kernel.
 //!
 //! | part | on the host | on a GPU | in a user's kernel |
 //! |---|---|---|---|

@@ -1,6 +1,7 @@
 //! Arithmetic on the same element of several problems.
 //!
-//! No lane sees another. Where problems would branch apart, all compute both ways and [`select`] picks, so each has the bits that it has alone.
+//! No lane sees another. Where problems would branch apart, all compute both ways and [`select`]
+//! picks, so each has the bits that it has alone.
 
 use krylith_core::kernel::Value;
 use krylith_core::{Real, Scalar, kernel};
@@ -11,7 +12,8 @@ pub(crate) fn lanes<const W: usize>() -> usize {
     W
 }
 
-/// A lane that is in use. Unlike `pack[k]` it cannot fault, so a GPU's compiler finds no check here or in any caller.
+/// A lane that is in use. Unlike `pack[k]` it cannot fault, so a GPU's compiler finds no check here
+/// or in any caller.
 #[kernel::function(unsafe(device = "return (void)k, (*pack)[0];"))]
 pub(crate) fn lane<V: Value, const W: usize>(pack: &[V; W], k: usize) -> V {
     pack[k]
@@ -22,7 +24,8 @@ pub(crate) fn set_lane<V: Value, const W: usize>(pack: &mut [V; W], k: usize, va
     pack[k] = value;
 }
 
-/// Defines functions of packs by what they do to one lane. `$filler` is for the lanes that are not in use.
+/// Defines functions of packs by what they do to one lane. `$filler` is for the lanes that are not
+/// in use.
 macro_rules! lanewise {
     ($($(#[$doc:meta])* fn $name:ident<$type:ident: $bound:ident>($($pack:ident: $input:ty),*)
         -> [$output:ty = $filler:expr] $body:block)*) => {$(

@@ -1,7 +1,8 @@
 //! A matrix of packs, by its address and its steps.
 //!
-//! Steps express a block, a transpose, an upper triangle as a lower one, and a band as a dense matrix. So one algorithm serves for all of those.
-//! Nothing is checked here but in tests: shapes are checked once for a whole batch, or by the compiler in a user's kernel.
+//! Steps express a block, a transpose, an upper triangle as a lower one, and a band as a dense
+//! matrix. So one algorithm serves for all of those. Nothing is checked here but in tests: shapes
+//! are checked once for a whole batch, or by the compiler in a user's kernel.
 
 use krylith_core::kernel::Value;
 use krylith_core::{Element, kernel};
@@ -135,7 +136,8 @@ pub(crate) fn turned<T: Element, const W: usize>(a: Panel<T, W>) -> Panel<T, W> 
     transposed(upside_down(transposed(upside_down(a))))
 }
 
-/// The square matrix whose diagonals are the columns of `a`, with the main one at `lower`. Only those may be used.
+/// The square matrix whose diagonals are the columns of `a`, with the main one at `lower`. Only
+/// those may be used.
 #[kernel::function]
 pub(crate) fn unbanded<T: Element, const W: usize>(a: Panel<T, W>, lower: usize) -> Panel<T, W> {
     let start = address_at(a, 0, lower);
@@ -150,7 +152,8 @@ pub(crate) fn single<T: Element, const W: usize>(a: Panel<T, W>, lane: usize) ->
     Panel { start, rows: a.rows, cols: a.cols, row_step: a.row_step, col_step: a.col_step }
 }
 
-/// Asks for as many packs as a row has, at the same place in the next panel of a batch. The host's own prefetching stops while it computes.
+/// Asks for as many packs as a row has, at the same place in the next panel of a batch. The host's
+/// own prefetching stops while it computes.
 #[kernel::function]
 pub(crate) fn look_ahead<T: Element, const W: usize>(a: Panel<T, W>, i: usize) {
     if W > 1 {

@@ -7,7 +7,8 @@ use super::PACK;
 use super::address::{Address, advanced};
 use super::panel::Panel;
 
-/// Runs of `2^shift` problems are interleaved. It borrows nothing, so it must go straight into a launch.
+/// Runs of `2^shift` problems are interleaved. It borrows nothing, so it must go straight into a
+/// launch.
 #[derive(Clone, Copy, Debug, Value)]
 #[repr(C)]
 pub(crate) struct Stack<T> {

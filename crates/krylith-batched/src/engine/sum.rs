@@ -1,4 +1,5 @@
-//! Sums of packs that do not drift in single precision, by the method of [`krylith_core::summation`].
+//! Sums of packs that do not drift in single precision, by the method of
+//! [`krylith_core::summation`].
 
 use krylith_core::kernel::Value;
 use krylith_core::summation::{RUN, carry};

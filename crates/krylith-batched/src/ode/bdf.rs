@@ -1,7 +1,9 @@
-//! Backward differentiation formulas of orders 1 to 5, in backward differences at a step that changes seldom (Shampine and Reichelt, 1997).
+//! Backward differentiation formulas of orders 1 to 5, in backward differences at a step that
+//! changes seldom (Shampine and Reichelt, 1997).
 //!
-//! With `γₖ = 1 + ½ + ⋯ + 1/k`, a step of order `k` finds the correction `d` to the predicted `Σ ∇ʲy` for which `γₖ·d + Σ γⱼ·∇ʲy = h·f`. That is also the next
-//! difference, and `d / (k + 1)` estimates the error.
+//! With `γₖ = 1 + ½ + ⋯ + 1/k`, a step of order `k` finds the correction `d` to the predicted
+//! `Σ ∇ʲy` for which `γₖ·d + Σ γⱼ·∇ʲy = h·f`. That is also the next difference, and `d / (k + 1)`
+//! estimates the error.
 
 use krylith_core::kernel::{Value, parallel_for};
 use krylith_core::{AsMatrixMut, Real, Result, Space, Vector, ensure, kernel};
@@ -21,9 +23,11 @@ const HIGHEST: usize = 5;
 const DEPTH: usize = HIGHEST + 3;
 const MOST_CORRECTIONS: usize = 4;
 
-/// An implicit method for stiff problems, which chooses its order and its steps. See [the module](super) for an example.
+/// An implicit method for stiff problems, which chooses its order and its steps. See
+/// [the module](super) for an example.
 ///
-/// A problem of `N` components keeps two matrices of `N × N` in its thread's variables, so this suits up to about a hundred.
+/// A problem of `N` components keeps two matrices of `N × N` in its thread's variables, so this
+/// suits up to about a hundred.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Bdf {
@@ -38,7 +42,8 @@ struct Scheme {
     has_jacobian: bool,
 }
 
-/// Changes the differences to those of the same polynomial at `factor` times the step: it is evaluated at the new points, which are then differenced.
+/// Changes the differences to those of the same polynomial at `factor` times the step: it is
+/// evaluated at the new points, which are then differenced.
 #[kernel::function]
 fn respace<R: Real, const N: usize>(table: &mut [[R; N]; DEPTH], order: usize, factor: R) {
     // Leaving out the value itself keeps the digits of the differences.
@@ -78,9 +83,11 @@ fn refactorise<R: Real, const N: usize>(factors: &mut Factors<R, N>, jacobian: &
         if small::lu_code(&mut factors.lu, &mut factors.pivots) == DONE { c } else { R::ZERO };
 }
 
-/// Whether these factors still take away nine tenths of an error of about the tolerance, in a direction that changes from step to step.
+/// Whether these factors still take away nine tenths of an error of about the tolerance, in a
+/// direction that changes from step to step.
 ///
-/// Newton's corrections cannot tell. Where the problem has become less stiff than the Jacobian says, they are tiny, however far off they leave the state.
+/// Newton's corrections cannot tell. Where the problem has become less stiff than the Jacobian
+/// says, they are tiny, however far off they leave the state.
 #[kernel::function]
 fn still_serve<R: Real, const N: usize>(
     (t, step): (R, u32),
@@ -107,7 +114,8 @@ fn still_serve<R: Real, const N: usize>(
     serves
 }
 
-/// Solves `d + history = c·f(t, predicted + d)` by Newton's method with these factors, given the slope at `d = 0`. Returns `d`, and the iterations, or 0 if they do not converge.
+/// Solves `d + history = c·f(t, predicted + d)` by Newton's method with these factors, given the
+/// slope at `d = 0`. Returns `d`, and the iterations, or 0 if they do not converge.
 #[kernel::function]
 fn correct<R: Real, const N: usize>(
     t: R,
@@ -256,7 +264,8 @@ fn backward_differences<R: Real, const N: usize>(
             jacobian = if scheme.has_jacobian {
                 derivatives(next, predicted, p)
             } else {
-                // A component moves in a step by `h·slope`, which sets its scale while it is near zero.
+                // A component moves in a step by `h·slope`, which sets its scale while it is near
+                // zero.
                 let mut floors = control.atol;
                 for k in 0..N {
                     floors[k] =
@@ -290,7 +299,8 @@ fn backward_differences<R: Real, const N: usize>(
         for j in (0..order + 1).rev() {
             table[j] = along(table[j], R::ONE, table[j + 1]);
         }
-        // The differences add up in another order than the prediction, so rounding may leave a trace below zero.
+        // The differences add up in another order than the prediction, so rounding may leave a
+        // trace below zero.
         table[0] = along(table[0], -R::ONE, violation(control, table[0]));
         (*t, *y, is_fresh, equal_steps) = (next, table[0], false, equal_steps + 1);
         follow_sizes(&mut control, &mut sizes, *y, [h, elapsed]);
@@ -319,7 +329,8 @@ impl Bdf {
         Self { max_order: HIGHEST, options: Options::default() }
     }
 
-    /// The highest order, from 1 to the default of 5. Up to 2 the formulas are stable for every decaying oscillation.
+    /// The highest order, from 1 to the default of 5. Up to 2 the formulas are stable for every
+    /// decaying oscillation.
     pub fn max_order(self, max_order: usize) -> Self {
         Self { max_order, ..self }
     }
@@ -327,7 +338,8 @@ impl Bdf {
     tolerances!();
     step_limits!();
 
-    /// Takes each row of `y` from the first of two times to the second, which may be the earlier. The matrix must be row-major. Jacobians come from differences.
+    /// Takes each row of `y` from the first of two times to the second, which may be the earlier.
+    /// The matrix must be row-major. Jacobians come from differences.
     pub fn integrate<S: Space, R: Real, const N: usize>(
         &self,
         f: impl Rhs<R, N>,

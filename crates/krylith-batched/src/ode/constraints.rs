@@ -1,4 +1,5 @@
-//! Components that may not become negative. As in CVODE, a step that ends a little below zero is moved onto zero, and one that ends further below is rejected.
+//! Components that may not become negative. As in CVODE, a step that ends a little below zero is
+//! moved onto zero, and one that ends further below is rejected.
 
 use krylith_core::{Real, kernel};
 
@@ -28,7 +29,8 @@ pub(super) fn violation<R: Real, const N: usize>(control: Control<R, N>, y: [R; 
     below
 }
 
-/// A violation as an error of its step, in which 1 is just tolerable. Moving onto zero adds mass, so only a hundredth of the tolerance may be moved.
+/// A violation as an error of its step, in which 1 is just tolerable. Moving onto zero adds mass,
+/// so only a hundredth of the tolerance may be moved.
 #[kernel::function]
 pub(super) fn violation_error<R: Real, const N: usize>(below: [R; N], weights: [R; N]) -> R {
     R::from_f64(100.0) * weighted_norm(below, weights)

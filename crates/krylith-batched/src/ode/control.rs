@@ -27,7 +27,8 @@ macro_rules! tolerances {
             self
         }
 
-        /// The absolute tolerance, which must be positive. By default each component has a thousandth of `rtol` times its own size, whatever its units.
+        /// The absolute tolerance, which must be positive. By default each component has a
+        /// thousandth of `rtol` times its own size, whatever its units.
         pub fn atol(self, atol: f64) -> Self {
             self.atols(&[atol])
         }
@@ -61,8 +62,9 @@ macro_rules! step_limits {
             self
         }
 
-        /// Keeps every component from becoming negative, as a concentration must not. An error within `atol` can otherwise take a component
-        /// below zero, where the equations may be unstable.
+        /// Keeps every component from becoming negative, as a concentration must not. An error
+        /// within `atol` can otherwise take a component below zero, where the equations may be
+        /// unstable.
         pub fn nonnegative(self) -> Self {
             self.nonnegative_where(&[true])
         }
@@ -211,19 +213,22 @@ pub(super) fn weighted_norm<R: Real, const N: usize>(x: [R; N], weights: [R; N])
     (sum * (R::ONE / counted::<R>(N))).sqrt()
 }
 
-/// The factor on a step that would have made its error 1, for an error that grows as the step to the `power`.
+/// The factor on a step that would have made its error 1, for an error that grows as the step to
+/// the `power`.
 #[kernel::function]
 pub(super) fn growth<R: Real>(error: R, power: usize) -> R {
     error.powf(-R::ONE / counted::<R>(power))
 }
 
-/// A step that can hardly be told from none, so long after the start. Counting from there, a late start costs no digits.
+/// A step that can hardly be told from none, so long after the start. Counting from there, a late
+/// start costs no digits.
 #[kernel::function]
 pub(super) fn least_step<R: Real>(elapsed: R) -> R {
     (R::from_f64(4.0) * R::EPSILON * elapsed.abs()).max(R::MIN_POSITIVE / R::EPSILON)
 }
 
-/// The size of a first step, from the slope and its change over a trial step (Hairer, Nørsett and Wanner, section II.4).
+/// The size of a first step, from the slope and its change over a trial step (Hairer, Nørsett and
+/// Wanner, section II.4).
 #[kernel::function]
 pub(super) fn first_step<R: Real, const N: usize>(
     control: Control<R, N>,

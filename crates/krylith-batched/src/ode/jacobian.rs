@@ -25,7 +25,8 @@ pub(super) fn no_jacobian<R: Real, const N: usize>(_: R, _: [R; N], _: &[R]) -> 
     [[R::ZERO; N]; N]
 }
 
-/// By forward differences, away from zero. Each is the root of the precision times the component, or times its `floor` if that is greater.
+/// By forward differences, away from zero. Each is the root of the precision times the component,
+/// or times its `floor` if that is greater.
 #[kernel::function]
 pub(super) fn differences<R: Real, const N: usize>(
     t: R,
@@ -46,7 +47,8 @@ pub(super) fn differences<R: Real, const N: usize>(
     jacobian
 }
 
-/// A finite-difference Jacobian, with longer differences if the rounding of some element of a large `value` would hide them all. It then clears `is_local`.
+/// A finite-difference Jacobian, with longer differences if the rounding of some element of a large
+/// `value` would hide them all. It then clears `is_local`.
 #[kernel::function]
 pub(super) fn visible_differences<R: Real, const N: usize>(
     t: R,

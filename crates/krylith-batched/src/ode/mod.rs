@@ -1,7 +1,8 @@
 //! Initial-value problems `y′ = f(t, y, p)`, and nonlinear systems, by the million.
 //!
-//! The right-hand side is a [`#[kernel::function]`](krylith_core::kernel::function), written once for every space. Each problem is a row of a matrix, runs on one
-//! thread with its own steps, and keeps all that it needs in that thread's variables.
+//! The right-hand side is a [`#[kernel::function]`](krylith_core::kernel::function), written once
+//! for every space. Each problem is a row of a matrix, runs on one thread with its own steps, and
+//! keeps all that it needs in that thread's variables.
 //!
 //! ```
 //! use krylith::batched::ode::{Bdf, Parameters};

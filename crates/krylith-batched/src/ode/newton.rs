@@ -1,4 +1,5 @@
-//! Newton's method, damped by the test that the next correction is smaller (Deuflhard), which no scaling of the equations changes.
+//! Newton's method, damped by the test that the next correction is smaller (Deuflhard), which no
+//! scaling of the equations changes.
 
 use krylith_core::kernel::{Value, parallel_for};
 use krylith_core::{AsMatrixMut, Real, Result, Space, Vector, kernel};
@@ -11,10 +12,13 @@ use super::{Jacobian, Parameters, Rhs};
 use crate::status::{DONE, NOT_CONVERGED, NOT_FINITE, STEP_TOO_SMALL};
 use crate::{Statuses, small};
 
-/// Solves `f(t, y, p) = 0` for `y`, such as for a steady state. A problem has converged when its whole correction is within the tolerances.
+/// Solves `f(t, y, p) = 0` for `y`, such as for a steady state. A problem has converged when its
+/// whole correction is within the tolerances.
 ///
-/// With no `atol`, a component's size is at first that of its guess. A component that ends far below its size counts as converged only if `f` is
-/// linear around it, which shows that there is a root. Otherwise the search goes on at the smaller size. So a multiple root at zero needs an `atol`.
+/// With no `atol`, a component's size is at first that of its guess. A component that ends far
+/// below its size counts as converged only if `f` is linear around it, which shows that there is a
+/// root. Otherwise the search goes on at the smaller size. So a multiple root at zero needs an
+/// `atol`.
 ///
 /// ```
 /// use krylith::batched::ode::{Newton, Parameters};
@@ -54,8 +58,8 @@ struct Scheme {
     has_jacobian: bool,
 }
 
-/// Lowers the default tolerance of each component that has met it only by being small, unless `f` is linear far beyond the component and its
-/// correction. Returns whether it has lowered any.
+/// Lowers the default tolerance of each component that has met it only by being small, unless `f`
+/// is linear far beyond the component and its correction. Returns whether it has lowered any.
 #[kernel::function]
 fn lower_tolerances<R: Real, const N: usize>(
     control: &mut Control<R, N>,
@@ -115,8 +119,9 @@ fn newton<R: Real, const N: usize>(
         *code = NOT_FINITE;
         return;
     }
-    // The default tolerances get three attempts. The first and the last take each component's own size. The second takes at least 1, or the largest
-    // component, since one that is only the rounding error of a zero is too small for a difference to show.
+    // The default tolerances get three attempts. The first and the last take each component's own
+    // size. The second takes at least 1, or the largest component, since one that is only the
+    // rounding error of a zero is too small for a difference to show.
     let mut attempts = if control.follows_scale { 3usize } else { 0 };
     *code = if control.follows_scale { STEP_TOO_SMALL } else { NOT_CONVERGED };
     while *code == NOT_CONVERGED || attempts > 0 {
@@ -200,7 +205,8 @@ impl Newton {
         self
     }
 
-    /// Improves each row of `y`, which must be row-major. `f` gets this `time`. Jacobians come from differences.
+    /// Improves each row of `y`, which must be row-major. `f` gets this `time`. Jacobians come from
+    /// differences.
     pub fn solve<S: Space, R: Real, const N: usize>(
         &self,
         f: impl Rhs<R, N>,

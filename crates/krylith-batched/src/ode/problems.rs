@@ -76,7 +76,8 @@ impl<'a, S: Space, R: Real> Parameters<'a, S, R> {
     }
 }
 
-/// How each problem's integration has ended. One that has failed keeps the state of its last good step.
+/// How each problem's integration has ended. One that has failed keeps the state of its last good
+/// step.
 #[derive(Debug)]
 #[non_exhaustive]
 #[must_use = "a problem may have failed; see `statuses`"]

@@ -12,7 +12,8 @@ use super::{Integration, Parameters, Rhs, Tableau};
 use crate::algorithms::elements::counted;
 use crate::status::{DONE, NOT_CONVERGED, NOT_FINITE, STEP_TOO_SMALL};
 
-/// An explicit method, for problems that are not stiff. A stiff one shows as [`Status::NotConverged`](crate::Status::NotConverged), after many small steps.
+/// An explicit method, for problems that are not stiff. A stiff one shows as
+/// [`Status::NotConverged`](crate::Status::NotConverged), after many small steps.
 ///
 /// ```
 /// use krylith::batched::ode::{Parameters, RungeKutta, Tableau};
@@ -161,7 +162,8 @@ impl RungeKutta {
         Self { tableau, fixed_steps: None, options: Options::default() }
     }
 
-    /// Takes this many equal steps instead. Their error is not estimated, so giving a tolerance, a limit or a constraint as well is an error.
+    /// Takes this many equal steps instead. Their error is not estimated, so giving a tolerance, a
+    /// limit or a constraint as well is an error.
     pub fn fixed_steps(self, count: usize) -> Self {
         Self { fixed_steps: Some(count), ..self }
     }
@@ -169,7 +171,8 @@ impl RungeKutta {
     tolerances!();
     step_limits!();
 
-    /// Takes each row of `y` from the first of two times to the second, which may be the earlier. The matrix must be row-major.
+    /// Takes each row of `y` from the first of two times to the second, which may be the earlier.
+    /// The matrix must be row-major.
     pub fn integrate<S: Space, R: Real, const N: usize>(
         &self,
         f: impl Rhs<R, N>,

@@ -1,4 +1,5 @@
-//! The integrators' default absolute tolerances, which follow the size of each component of each problem.
+//! The integrators' default absolute tolerances, which follow the size of each component of each
+//! problem.
 
 use krylith_core::{Real, kernel};
 
@@ -16,8 +17,9 @@ pub(super) fn tolerance_for<R: Real>(rtol: R, size: R) -> R {
 
 /// Sets the first tolerances, and returns the size of each component.
 ///
-/// A component that starts at zero has no size yet, and borrows a millionth of the least of the others. If all start at zero, the
-/// changes over a millionth of the time stand in for them. No tolerance is below the component's rounding noise.
+/// A component that starts at zero has no size yet, and borrows a millionth of the least of the
+/// others. If all start at zero, the changes over a millionth of the time stand in for them. No
+/// tolerance is below the component's rounding noise.
 #[kernel::function]
 pub(super) fn first_sizes<R: Real, const N: usize>(
     control: &mut Control<R, N>,
@@ -44,10 +46,12 @@ pub(super) fn first_sizes<R: Real, const N: usize>(
     sizes
 }
 
-/// How far rounding alone may move each component whose slope is nothing but rounding, such as a total that should stay zero. For the others it is zero.
+/// How far rounding alone may move each component whose slope is nothing but rounding, such as a
+/// total that should stay zero. For the others it is zero.
 ///
-/// That is the change of the slope when the state changes in its last digits, times the time for which it acts: the whole time, or less if the component
-/// relaxes. It is at most a few roundings of the largest component.
+/// That is the change of the slope when the state changes in its last digits, times the time for
+/// which it acts: the whole time, or less if the component relaxes. It is at most a few roundings
+/// of the largest component.
 #[kernel::function]
 fn rounding_noise<R: Real, const N: usize>(
     [start, end]: [R; 2],
@@ -99,7 +103,8 @@ fn least_modulus<R: Real, const N: usize>(x: [R; N]) -> R {
     least
 }
 
-/// After an accepted step of size `h`: each size becomes the greatest so far. What [`allow_for_jumps`] has added ends once the steps are long again.
+/// After an accepted step of size `h`: each size becomes the greatest so far. What
+/// [`allow_for_jumps`] has added ends once the steps are long again.
 #[kernel::function]
 pub(super) fn follow_sizes<R: Real, const N: usize>(
     control: &mut Control<R, N>,
@@ -117,9 +122,11 @@ pub(super) fn follow_sizes<R: Real, const N: usize>(
     }
 }
 
-/// After a rejected step that can hardly be shorter: a component whose slope jumps within the step may err by its whole `change`.
+/// After a rejected step that can hardly be shorter: a component whose slope jumps within the step
+/// may err by its whole `change`.
 ///
-/// No step could meet a tolerance near zero where a source is switched on. `expected` is the change at the old slope; at a pole the two are alike.
+/// No step could meet a tolerance near zero where a source is switched on. `expected` is the change
+/// at the old slope; at a pole the two are alike.
 #[kernel::function]
 pub(super) fn allow_for_jumps<R: Real, const N: usize>(
     control: &mut Control<R, N>,

@@ -5,7 +5,8 @@ use krylith_core::{Real, Result, ensure};
 /// No method has more stages, which a kernel keeps in an array.
 pub(super) const MOST_STAGES: usize = 13;
 
-/// The Butcher tableau of an explicit Runge-Kutta method. One with embedded weights can choose its own steps.
+/// The Butcher tableau of an explicit Runge-Kutta method. One with embedded weights can choose its
+/// own steps.
 ///
 /// | method | stages | order | embedded order |
 /// |---|---|---|---|
@@ -34,7 +35,8 @@ fn ensure_weights(name: &str, weights: &[f64], stages: usize) -> Result<()> {
 }
 
 impl Tableau {
-    /// A method of your own, of up to 13 stages. `rows` start with the second stage's, which has one element. A stage's time is the sum of its row.
+    /// A method of your own, of up to 13 stages. `rows` start with the second stage's, which has
+    /// one element. A stage's time is the sum of its row.
     pub fn new(rows: &[&[f64]], weights: &[f64]) -> Result<Self> {
         let stages = rows.len() + 1;
         ensure!(
@@ -59,7 +61,8 @@ impl Tableau {
         ensure_weights("weights", weights, stages).map(|()| Self::known(rows, weights))
     }
 
-    /// Adds the weights of a method of a lower `order`. The difference between the two estimates a step's error.
+    /// Adds the weights of a method of a lower `order`. The difference between the two estimates a
+    /// step's error.
     pub fn with_embedded(self, weights: &[f64], order: usize) -> Result<Self> {
         ensure_weights("embedded weights", weights, self.stages())?;
         ensure!(
@@ -100,7 +103,8 @@ impl Tableau {
         self.weights[last] == 0.0 && self.rows[last] == self.weights[..last]
     }
 
-    /// Rows of a weight for each stage: those of the stages, with the time on the diagonal; then the result's, and the error's.
+    /// Rows of a weight for each stage: those of the stages, with the time on the diagonal; then
+    /// the result's, and the error's.
     pub(super) fn table<R: Real>(&self) -> Vec<R> {
         let embedded = self.embedded.as_ref().map_or(&self.weights, |embedded| &embedded.0);
         let mut table = Vec::new();

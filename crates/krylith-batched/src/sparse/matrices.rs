@@ -18,7 +18,8 @@ pub struct SparseBatch<S: Space, T: Scalar, I: Index = i32> {
 }
 
 impl<S: Space, T: Scalar, I: Index> SparseBatch<S, T, I> {
-    /// Each problem's `values` are a column, with an element for each entry of `graph`, in its order.
+    /// Each problem's `values` are a column, with an element for each entry of `graph`, in its
+    /// order.
     pub fn new(graph: CrsGraph<S, I>, values: Batch<S, T>) -> Result<Self> {
         let batch = Self { graph, values };
         batch.ensure_whole("sparse batch").map(|()| batch)

@@ -1,4 +1,5 @@
-//! Sparse matrices that share one pattern. The kernels rest on their checks as [the dense ones](crate::dense) do.
+//! Sparse matrices that share one pattern. The kernels rest on their checks as
+//! [the dense ones](crate::dense) do.
 
 mod matrices;
 mod solver;

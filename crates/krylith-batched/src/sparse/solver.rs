@@ -11,8 +11,9 @@ use crate::engine::stack::{Stack, panel_of};
 use crate::status::report;
 use crate::{Batch, SparseBatch, Statuses};
 
-/// A Krylov method for a [`SparseBatch`]. Each system stops when its true residual `r = b − A·x` has `‖r‖ ≤ atol`, or both `‖r‖ ≤ rtol·‖b‖` and
-/// `‖D·r‖ ≤ rtol·‖D·b‖`. `D` divides each row by its largest entry, so that rows in large units cannot hide the others.
+/// A Krylov method for a [`SparseBatch`]. Each system stops when its true residual `r = b − A·x`
+/// has `‖r‖ ≤ atol`, or both `‖r‖ ≤ rtol·‖b‖` and `‖D·r‖ ≤ rtol·‖D·b‖`. `D` divides each row by its
+/// largest entry, so that rows in large units cannot hide the others.
 ///
 /// ```
 /// use krylith::batched::{Batch, SparseSolver, SparseBatch};
@@ -52,7 +53,8 @@ pub struct Reports<S: Space, T: Scalar> {
     pub residuals: Batch<S, T::Real>,
 }
 
-/// A kernel for each method, so that a GPU compiles only the one that is used, and gives it no more registers than it needs.
+/// A kernel for each method, so that a GPU compiles only the one that is used, and gives it no more
+/// registers than it needs.
 macro_rules! kernels {
     ($($name:ident: $cycle:ident),*) => {$(
         /// The problems count from `first`, and their workspaces from 0.
@@ -116,7 +118,8 @@ impl SparseSolver {
         Self::new(Method::Gmres)
     }
 
-    /// The iterations after which GMRES starts again. The default is 30. With another method it is an error.
+    /// The iterations after which GMRES starts again. The default is 30. With another method it is
+    /// an error.
     pub fn restart(self, restart: usize) -> Self {
         Self { restart: Some(restart), ..self }
     }
@@ -136,7 +139,8 @@ impl SparseSolver {
         Self { max_iterations, ..self }
     }
 
-    /// Whether to precondition with the diagonal, in which an entry with no finite reciprocal is then [`Status::Singular`](crate::Status::Singular).
+    /// Whether to precondition with the diagonal, in which an entry with no finite reciprocal is
+    /// then [`Status::Singular`](crate::Status::Singular).
     pub fn jacobi(self, uses_jacobi: bool) -> Self {
         Self { uses_jacobi, ..self }
     }
@@ -217,7 +221,8 @@ impl SparseSolver {
     }
 }
 
-/// How many problems have a workspace of `bytes` at one time: enough to keep the space busy, in whole packs.
+/// How many problems have a workspace of `bytes` at one time: enough to keep the space busy, in
+/// whole packs.
 fn problems_at_once(space: &impl Space, bytes: usize) -> usize {
     let threads = space.host_threads().width();
     let (budget, least) = match space.is_massively_parallel() {

@@ -16,10 +16,12 @@ pub(crate) struct Compare {
     /// Files or gallery names
     #[arg(required = true, value_name = "MATRIX")]
     matrices: Vec<PathBuf>,
-    /// Try this, as in cg+amg or gmres+ilu:1; it may be repeated [default: those that suit each matrix]
+    /// Try this, as in cg+amg or gmres+ilu:1; it may be repeated [default: those that suit each
+    /// matrix]
     #[arg(long = "case", value_name = "METHOD+PRECOND", value_parser = case)]
     cases: Vec<(Method, PreconditionerSpec)>,
-    /// Succeed when ‖b − A·x‖ ≤ R·‖b‖, also with the rows equilibrated [default: 1e-8, or what rounding allows]
+    /// Succeed when ‖b − A·x‖ ≤ R·‖b‖, also with the rows equilibrated [default: 1e-8, or what
+    /// rounding allows]
     #[arg(long, value_name = "R", value_parser = tolerance, allow_hyphen_values = true)]
     rtol: Option<f64>,
     /// Give a case up after N iterations

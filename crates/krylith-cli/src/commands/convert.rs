@@ -14,7 +14,8 @@ pub(crate) struct Convert {
     /// A file or a gallery name. In Matrix Market, a file keeps its field, symmetry and comments
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// A name ending in .mtx, .npz, .npy, .csv, .tsv, .petsc or .rb, and then in .gz to compress it; or -
+    /// A name ending in .mtx, .npz, .npy, .csv, .tsv, .petsc or .rb, and then in .gz to compress
+    /// it; or -
     #[arg(value_name = "OUT")]
     output: PathBuf,
 }
@@ -32,8 +33,8 @@ impl<S: Space> Job<S> for WriteSparse<'_> {
     }
 }
 
-/// Falls back to the real field where a file's own cannot hold its values: a pattern's repeated entries
-/// sum to more than 1, and an integer may exceed 64 bits.
+/// Falls back to the real field where a file's own cannot hold its values: a pattern's repeated
+/// entries sum to more than 1, and an integer may exceed 64 bits.
 fn write_or_widen(
     writer: Writer,
     is_complex: bool,

@@ -19,7 +19,8 @@ fn check_triple<S: Space, I: Index>(op_r: Op, [r, a, p]: [GraphRef<'_, S, I>; 3]
     check_factors("galerkin", [("A", Op::Plain, a), ("P", Op::Plain, p)])
 }
 
-/// The product of the factors in one pass, if the space has that for them and is not to use a vendor's products.
+/// The product of the factors in one pass, if the space has that for them and is not to use a
+/// vendor's products.
 fn in_one_pass<S: Space, T: Scalar, I: Index, const N: usize>(
     operation: &'static str,
     first: CrsRef<'_, S, T, I>,
@@ -158,7 +159,8 @@ fn iteration_row<T: Scalar, I: Index>(
     });
 }
 
-/// Room for the values of `I − ω·W·A` on `A`'s own graph, which for that must have its whole diagonal.
+/// Room for the values of `I − ω·W·A` on `A`'s own graph, which for that must have its whole
+/// diagonal.
 struct IterationMatrix<S, T>(Vector<S, T>);
 
 impl<S: Space, T: Scalar> IterationMatrix<S, T> {
@@ -191,8 +193,9 @@ impl<S: Space, T: Scalar> IterationMatrix<S, T> {
     }
 }
 
-/// `(I − ω·diag(weights)·A)·B` as one product, with no sum of matrices. With the inverse of `A`'s diagonal as the weights, it is a step of Jacobi
-/// on each column of `B`, which smooths a prolongator. `A` must store its whole diagonal.
+/// `(I − ω·diag(weights)·A)·B` as one product, with no sum of matrices. With the inverse of `A`'s
+/// diagonal as the weights, it is a step of Jacobi on each column of `B`, which smooths a
+/// prolongator. `A` must store its whole diagonal.
 pub fn jacobi_product<'a, 'b, S: Space, T: Scalar, I: Index>(
     omega: T,
     weights: &impl AsVector<S, T>,

@@ -1,4 +1,5 @@
-//! `*`, `+` and `-` on references to containers and their views, for prototypes. Each allocates its result, and returns a `Result`.
+//! `*`, `+` and `-` on references to containers and their views, for prototypes. Each allocates its
+//! result, and returns a `Result`.
 
 use std::ops::{Add, Mul, Sub};
 
@@ -27,7 +28,8 @@ macro_rules! operators {
     };
 }
 
-/// Refuses a product before its result is allocated, in terms of the two operands that the user wrote.
+/// Refuses a product before its result is allocated, in terms of the two operands that the user
+/// wrote.
 fn ensure_chain((m, n): (usize, usize), (p, q): (usize, usize)) -> Result<()> {
     ensure!(n == p, Shape, "cannot multiply a {m}×{n} matrix by a {p}×{q} one");
     Ok(())

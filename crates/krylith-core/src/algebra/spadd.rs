@@ -1,7 +1,8 @@
 //! Sums of sparse matrices, with and without a plan.
 //!
-//! An entry's place in the sum is its own, plus the number of the other matrix's entries that come before it and are not
-//! shared. So no row is merged in order, and a long one is shared out like any other work.
+//! An entry's place in the sum is its own, plus the number of the other matrix's entries that come
+//! before it and are not shared. So no row is merged in order, and a long one is shared out like
+//! any other work.
 
 use std::fmt;
 
@@ -27,8 +28,8 @@ fn check_terms<S: Space, I: Index>(a: GraphRef<'_, S, I>, b: GraphRef<'_, S, I>)
 
 /// `α·A + β·B`. For many sums on the same graphs, an [`SpaddPlan`] is faster.
 ///
-/// The result stores every position that either matrix does, even where they cancel. A matrix whose coefficient is zero gives its
-/// positions, and its values are not read.
+/// The result stores every position that either matrix does, even where they cancel. A matrix whose
+/// coefficient is zero gives its positions, and its values are not read.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -98,7 +99,8 @@ fn place_entries<I: Index>(
     team.for_each(0..ours.len(), |k| {
         let place =
             first_a + k + unshared[first_b + count_below(theirs, ours[k].to_usize())].to_usize();
-        // SAFETY: entries of one matrix have distinct places, and a barrier lies between the two loops.
+        // SAFETY: entries of one matrix have distinct places, and a barrier lies between the two
+        // loops.
         unsafe {
             columns[place].write(ours[k]);
             from_a[place].write(I::from_usize(first_a + k));
@@ -132,8 +134,8 @@ fn add_entries<T: Scalar, I: Index>(
     *sum = first + second;
 }
 
-/// The graph of a sum and where each of its entries comes from, for computing its values again and again. It holds no values, so it never goes
-/// stale; it only refuses matrices on other graphs.
+/// The graph of a sum and where each of its entries comes from, for computing its values again and
+/// again. It holds no values, so it never goes stale; it only refuses matrices on other graphs.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -220,7 +222,8 @@ impl<S: Space, T: Scalar, I: Index> SpaddPlan<S, T, I> {
         &self.graph
     }
 
-    /// Overwrites the values of `C` with those of `α·A + β·B`, as [`spadd`] gives them. Natively it allocates nothing.
+    /// Overwrites the values of `C` with those of `α·A + β·B`, as [`spadd`] gives them. Natively it
+    /// allocates nothing.
     ///
     /// # Errors
     ///

@@ -29,8 +29,9 @@ pub(super) fn check_factors<S: Space, I: Index>(
 
 /// `op_a(A)·op_b(B)`. For many products on the same graphs, an [`SpgemmPlan`] is faster.
 ///
-/// The result stores every position that some term reaches, even where the terms cancel. Natively each entry
-/// adds its terms in the order of `A`'s columns. An operand that is transposed or conjugated is copied first.
+/// The result stores every position that some term reaches, even where the terms cancel. Natively
+/// each entry adds its terms in the order of `A`'s columns. An operand that is transposed or
+/// conjugated is copied first.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -89,8 +90,8 @@ pub(crate) fn plan_product<S: Space, T: Scalar, I: Index>(
     Ok((CrsGraph::adopt(a.space, graph)?, Some((provider, state))))
 }
 
-/// The graph of a product, for computing its values again and again. It holds no values of the factors, so it never
-/// goes stale; it only refuses matrices on other graphs.
+/// The graph of a product, for computing its values again and again. It holds no values of the
+/// factors, so it never goes stale; it only refuses matrices on other graphs.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -142,8 +143,8 @@ impl<S: Space, T: Scalar, I: Index> SpgemmPlan<S, T, I> {
         &self.graph
     }
 
-    /// Overwrites the values of `C` with those of the product, as [`spgemm`] gives them. On the host it allocates only while
-    /// a thread's workspace grows.
+    /// Overwrites the values of `C` with those of the product, as [`spgemm`] gives them. On the
+    /// host it allocates only while a thread's workspace grows.
     ///
     /// # Errors
     ///

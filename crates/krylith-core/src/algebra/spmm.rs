@@ -26,8 +26,8 @@ pub(crate) fn check_dense_product<S: Space, T: Scalar>(
         .try_for_each(|other| y.space().backend().ensure_shares_memory(other.backend(), operation))
 }
 
-/// `Y = α·op(A)·X + β·Y` for dense `X` and `Y`, with the rules of [`spmv`](crate::spmv). Each may have either layout, and
-/// row-major is the faster.
+/// `Y = α·op(A)·X + β·Y` for dense `X` and `Y`, with the rules of [`spmv`](crate::spmv). Each may
+/// have either layout, and row-major is the faster.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -67,8 +67,8 @@ pub fn spmm<S: Space, T: Scalar>(
     )
 }
 
-/// The sampled product: `C = α·op_a(A)·op_b(B) + β·C` at the entries that `C` stores, and nowhere else. It is fastest when the rows of `op_a(A)` and
-/// the columns of `op_b(B)` are contiguous.
+/// The sampled product: `C = α·op_a(A)·op_b(B) + β·C` at the entries that `C` stores, and nowhere
+/// else. It is fastest when the rows of `op_a(A)` and the columns of `op_b(B)` are contiguous.
 ///
 /// ```
 /// use krylith::prelude::*;

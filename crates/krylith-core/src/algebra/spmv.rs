@@ -37,9 +37,9 @@ fn check_operands<S: Space, T: Scalar>(
 ///
 /// With `β = 0`, `y` is overwritten and not read. With `α = 0`, `A` and `x` are not read.
 ///
-/// A host space allocates nothing, except that the first transposed product in single precision counts the
-/// columns, and keeps a vector if one is long. On a GPU the first transposed product sorts the pattern by column,
-/// which the graph then keeps: two indices an entry.
+/// A host space allocates nothing, except that the first transposed product in single precision
+/// counts the columns, and keeps a vector if one is long. On a GPU the first transposed product
+/// sorts the pattern by column, which the graph then keeps: two indices an entry.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -81,8 +81,8 @@ pub fn spmv<S: Space, T: Scalar>(
 /// An analysis of one matrix for repeated products with `op(A)`, usually holding a copy of it in a
 /// faster layout.
 ///
-/// A plan never multiplies by old values: once the matrix has been borrowed mutably, it refuses until
-/// [`refresh`](Self::refresh) is called. Its results may differ from [`spmv`]'s by rounding.
+/// A plan never multiplies by old values: once the matrix has been borrowed mutably, it refuses
+/// until [`refresh`](Self::refresh) is called. Its results may differ from [`spmv`]'s by rounding.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -153,8 +153,8 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
     ///
     /// # Errors
     ///
-    /// `StalePlan` if the matrix is not on the planned `CrsGraph`, or has values that the plan has not seen.
-    /// `Shape` if the lengths do not match.
+    /// `StalePlan` if the matrix is not on the planned `CrsGraph`, or has values that the plan has
+    /// not seen. `Shape` if the lengths do not match.
     pub fn apply(
         &self,
         alpha: T,

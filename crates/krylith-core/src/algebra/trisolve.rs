@@ -82,8 +82,8 @@ fn ensure_local<S: Space, T: Scalar>(x: VectorRef<'_, S, T>) -> Result<()> {
     Ok(())
 }
 
-/// Solves `op(T)·x = b`, where `T` is one triangle of `A`. The other triangle is not read, so one matrix can hold both factors of an LU. For many
-/// solves, a [`TrisolvePlan`] is faster.
+/// Solves `op(T)·x = b`, where `T` is one triangle of `A`. The other triangle is not read, so one
+/// matrix can hold both factors of an LU. For many solves, a [`TrisolvePlan`] is faster.
 ///
 /// A [`Diagonal::Stored`] entry that is absent, zero or not finite is an error that names its row.
 ///
@@ -152,10 +152,12 @@ pub fn trisolve_columns<S: Space, T: Scalar>(
     })
 }
 
-/// An analysis of one triangle for repeated solves, usually holding a copy of it in the order of its schedule.
+/// An analysis of one triangle for repeated solves, usually holding a copy of it in the order of
+/// its schedule.
 ///
-/// A plan never solves with old values: once the matrix has been borrowed mutably, it refuses until [`refresh`](Self::refresh) is called.
-/// The native analysis is serial, and copies the graph of a matrix on a device to the host.
+/// A plan never solves with old values: once the matrix has been borrowed mutably, it refuses until
+/// [`refresh`](Self::refresh) is called. The native analysis is serial, and copies the graph of a
+/// matrix on a device to the host.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -179,7 +181,8 @@ pub struct TrisolvePlan<S, T> {
 }
 
 impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
-    /// Checks the diagonal, as [`trisolve`] does, and chooses a schedule. Solves will run on `a`'s space.
+    /// Checks the diagonal, as [`trisolve`] does, and chooses a schedule. Solves will run on `a`'s
+    /// space.
     pub fn new(
         op: Op,
         triangle: Triangle,
@@ -204,7 +207,8 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
         })
     }
 
-    /// Checks and takes in the values of `a`, which must have the planned graph. Does nothing if they are the ones that the plan already has.
+    /// Checks and takes in the values of `a`, which must have the planned graph. Does nothing if
+    /// they are the ones that the plan already has.
     pub fn refresh(&mut self, a: impl AsCrs<S, T>) -> Result<()> {
         let a = a.as_crs();
         self.ensure_fits(a)?;
@@ -223,8 +227,8 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
     ///
     /// # Errors
     ///
-    /// `StalePlan` if the matrix is not on the planned `CrsGraph`, or has values that the plan has not seen.
-    /// `Shape` if the lengths do not match.
+    /// `StalePlan` if the matrix is not on the planned `CrsGraph`, or has values that the plan has
+    /// not seen. `Shape` if the lengths do not match.
     pub fn solve(
         &self,
         a: impl AsCrs<S, T>,

@@ -17,8 +17,9 @@ pub trait Capabilities: Space {
         self.backend().queue().is_none()
     }
 
-    /// Whether the space needs thousands of small work items to be busy, as a GPU does. Otherwise it has a few fast threads, and does best with
-    /// long vectorised loops and with sequential algorithms.
+    /// Whether the space needs thousands of small work items to be busy, as a GPU does. Otherwise
+    /// it has a few fast threads, and does best with long vectorised loops and with sequential
+    /// algorithms.
     #[inline]
     fn is_massively_parallel(&self) -> bool {
         self.backend().queue().is_some()
@@ -35,7 +36,8 @@ pub trait Capabilities: Space {
         self.backend().uses_avx2()
     }
 
-    /// Whether [`Space::record_kernels`] is under way. Code with a shortcut for the host must then launch what a GPU would.
+    /// Whether [`Space::record_kernels`] is under way. Code with a shortcut for the host must then
+    /// launch what a GPU would.
     fn is_recording(&self) -> bool {
         self.backend().is_recording()
     }
@@ -51,7 +53,8 @@ pub trait Capabilities: Space {
         self.backend().ensure_shares_memory(other.backend(), operation)
     }
 
-    /// Lets `launch` run the crate's own device source. Traces and profiles show the call as `operation`.
+    /// Lets `launch` run the crate's own device source. Traces and profiles show the call as
+    /// `operation`.
     fn with_launcher(
         &self,
         operation: &'static str,

@@ -1,8 +1,8 @@
 //! A stable, parallel counting sort of triplets by row.
 //!
-//! Each thread owns a range of rows and picks its entries out of the input. That needs no memory for
-//! each thread, and the result cannot depend on their number. Ordered input costs nothing extra,
-//! because a thread skips the batches that lie outside its range.
+//! Each thread owns a range of rows and picks its entries out of the input. That needs no memory
+//! for each thread, and the result cannot depend on their number. Ordered input costs nothing
+//! extra, because a thread skips the batches that lie outside its range.
 
 use std::ops::Range;
 

@@ -59,11 +59,11 @@ fn impose<T: Scalar, I: Index>(
     }
 }
 
-/// The condition `x[i] = values[i]` for a set of unknowns, for every matrix on one graph. The graph does not change,
-/// so plans made for it need only a refresh.
+/// The condition `x[i] = values[i]` for a set of unknowns, for every matrix on one graph. The graph
+/// does not change, so plans made for it need only a refresh.
 ///
-/// A fixed unknown's equation becomes `diagonal·x[i] = diagonal·values[i]`. Choose `diagonal` near the matrix's own.
-/// `values` is as long as `x`, and only its fixed elements are read.
+/// A fixed unknown's equation becomes `diagonal·x[i] = diagonal·values[i]`. Choose `diagonal` near
+/// the matrix's own. `values` is as long as `x`, and only its fixed elements are read.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -85,8 +85,9 @@ pub struct Dirichlet<S> {
 }
 
 impl<S: Space> Dirichlet<S> {
-    /// Fixes the unknowns in `fixed`, which may repeat; negative ones are left out. Each needs its diagonal entry in the
-    /// graph, which is square. A graph on a device is copied to the host for this.
+    /// Fixes the unknowns in `fixed`, which may repeat; negative ones are left out. Each needs its
+    /// diagonal entry in the graph, which is square. A graph on a device is copied to the host for
+    /// this.
     ///
     /// # Errors
     ///
@@ -136,7 +137,8 @@ impl<S: Space> Dirichlet<S> {
         )
     }
 
-    /// Also moves the fixed unknowns' columns to the right-hand side, which keeps a matrix symmetric and definite.
+    /// Also moves the fixed unknowns' columns to the right-hand side, which keeps a matrix
+    /// symmetric and definite.
     pub fn constrain_symmetric<T: Scalar, I: Index>(
         &self,
         a: &mut CrsMatrix<S, T, I>,
@@ -152,8 +154,8 @@ impl<S: Space> Dirichlet<S> {
         )
     }
 
-    /// Does to `b` alone what [`Self::constrain_symmetric`] does, for new values or a new right-hand side.
-    /// `unconstrained` is the matrix as it was before that.
+    /// Does to `b` alone what [`Self::constrain_symmetric`] does, for new values or a new
+    /// right-hand side. `unconstrained` is the matrix as it was before that.
     pub fn lift<T: Scalar, I: Index>(
         &self,
         unconstrained: &CrsMatrix<S, T, I>,

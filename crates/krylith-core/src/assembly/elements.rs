@@ -28,14 +28,15 @@ use crate::{
 pub struct VectorAssembly<S, I = i32> {
     space: S,
     positions: usize,
-    /// The caller's positions, grouped by the element to which they contribute, and where each group starts.
+    /// The caller's positions, grouped by the element to which they contribute, and where each
+    /// group starts.
     sources: Buffer<I>,
     offsets: Buffer<I>,
 }
 
 impl<S: Space, I: Index> VectorAssembly<S, I> {
-    /// Prepares for values of which the `k`th belongs to element `indices[k]` of `len`. Those with a negative index
-    /// are left out. The work is done on the host.
+    /// Prepares for values of which the `k`th belongs to element `indices[k]` of `len`. Those with
+    /// a negative index are left out. The work is done on the host.
     pub fn new<J: SourceIndex>(space: &S, len: usize, indices: &[J]) -> Result<Self> {
         if let Some(k) = first_beyond(indices, len) {
             bail!(
@@ -83,10 +84,11 @@ fn first_beyond<J: SourceIndex>(indices: &[J], len: usize) -> Option<usize> {
     indices.iter().position(|&index| !is_skipped(index) && index.to_usize() >= len)
 }
 
-/// A plan for summing element matrices and vectors, which live on the space, into a global matrix and vector.
+/// A plan for summing element matrices and vectors, which live on the space, into a global matrix
+/// and vector.
 ///
-/// It makes the graph once, on the host. Each assembly is then one pass with no atomics, in which every sum is taken in
-/// the order of the elements.
+/// It makes the graph once, on the host. Each assembly is then one pass with no atomics, in which
+/// every sum is taken in the order of the elements.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -115,8 +117,8 @@ pub struct ElementAssembly<S, I = i32> {
 }
 
 impl<S: Space, I: Index> ElementAssembly<S, I> {
-    /// Each element lists its unknowns, from `0..unknowns`. A negative one is left out, with its row and its column, which also lets smaller elements be
-    /// padded to the size of the largest.
+    /// Each element lists its unknowns, from `0..unknowns`. A negative one is left out, with its
+    /// row and its column, which also lets smaller elements be padded to the size of the largest.
     pub fn new<J: SourceIndex, const N: usize>(
         space: &S,
         unknowns: usize,
@@ -125,7 +127,8 @@ impl<S: Space, I: Index> ElementAssembly<S, I> {
         Self::from_flat(space, unknowns, N, elements.as_flattened())
     }
 
-    /// Makes the plan from a flat array: `connectivity` lists `per_element` unknowns for one element after another.
+    /// Makes the plan from a flat array: `connectivity` lists `per_element` unknowns for one
+    /// element after another.
     pub fn from_flat<J: SourceIndex>(
         space: &S,
         unknowns: usize,
@@ -193,8 +196,8 @@ impl<S: Space, I: Index> ElementAssembly<S, I> {
         }
     }
 
-    /// Overwrites the values of `matrix`, which must share this plan's graph. Each row of `locals` is one element's
-    /// matrix, row after row.
+    /// Overwrites the values of `matrix`, which must share this plan's graph. Each row of `locals`
+    /// is one element's matrix, row after row.
     pub fn assemble_matrix<T: Scalar>(
         &self,
         locals: &impl AsMatrix<S, T>,

@@ -79,7 +79,8 @@ impl<S: Space, T: Scalar, I: Index> CrsMatrix<S, T, I> {
         from_triplet_blocks(space, shape, &[Triplets { rows, cols, values }])
     }
 
-    /// Imports CSR arrays whose rows may be unsorted or repeat a column, and that count from `base`.
+    /// Imports CSR arrays whose rows may be unsorted or repeat a column, and that count from
+    /// `base`.
     ///
     /// ```
     /// use krylith::prelude::*;
@@ -107,7 +108,8 @@ impl<S: Space, T: Scalar, I: Index> CrsMatrix<S, T, I> {
 /// A pattern that remembers where each of the caller's entries went, so that new values, in the
 /// caller's own order, are assembled in one parallel pass with no sorting and no allocation.
 ///
-/// The result is bitwise identical to that of [`CrsMatrix::from_triplets`] or [`CrsMatrix::from_unsorted`].
+/// The result is bitwise identical to that of [`CrsMatrix::from_triplets`] or
+/// [`CrsMatrix::from_unsorted`].
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -132,8 +134,8 @@ pub struct Assembly<S, I = i32> {
 }
 
 impl<S: Space, I: Index> Assembly<S, I> {
-    /// Prepares for values that come in the order of these zero-based triplets. Those with a negative row or
-    /// column are left out.
+    /// Prepares for values that come in the order of these zero-based triplets. Those with a
+    /// negative row or column are left out.
     pub fn from_triplets<J: SourceIndex>(
         space: &S,
         shape: (usize, usize),
@@ -199,8 +201,8 @@ impl<S: Space, I: Index> Assembly<S, I> {
         Ok(matrix)
     }
 
-    /// Overwrites the values of `matrix`, which must share this assembly's graph: an equal copy of it
-    /// is refused.
+    /// Overwrites the values of `matrix`, which must share this assembly's graph: an equal copy of
+    /// it is refused.
     pub fn assemble<T: Scalar>(
         &self,
         values: &impl AsVector<S, T>,

@@ -146,7 +146,8 @@ impl<T: Element> Buffer<T> {
     /// A copy, on `backend`, of a span that `owner` owns.
     pub(crate) fn imported(backend: &Backend, owner: &Backend, span: Span<'_, T>) -> Result<Self> {
         if let (Some(queue), Some(source)) = (&backend.queue, &owner.queue) {
-            // SAFETY: the array is new, is as long as the span, and is kept only once it is written.
+            // SAFETY: the array is new, is as long as the span, and is kept only once it is
+            // written.
             unsafe {
                 let array = DeviceArray::<T>::uninit(Arc::clone(queue), span.len())?;
                 let from = span.as_ptr().cast();

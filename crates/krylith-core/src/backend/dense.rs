@@ -1,6 +1,7 @@
 //! Dense matrices as providers get them.
 //!
-//! The lines of two blocks of one matrix may alternate in memory, so these are addresses and never slices.
+//! The lines of two blocks of one matrix may alternate in memory, so these are addresses and never
+//! slices.
 
 use std::ops::Range;
 
@@ -97,7 +98,8 @@ impl<'a, T: Element> Dense<'a, T> {
     ///
     /// # Safety
     ///
-    /// The gaps between lines may be somebody else's. They must not be read, nor be part of a slice.
+    /// The gaps between lines may be somebody else's. They must not be read, nor be part of a
+    /// slice.
     pub unsafe fn extent(self) -> Span<'a, T> {
         self.extent
     }

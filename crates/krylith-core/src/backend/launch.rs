@@ -1,8 +1,9 @@
 //! The seam through which every crate runs its own device source.
 //!
-//! A crate declares each kernel's parameters once, in Rust, with [`device_module!`](crate::device_module).
-//! The C++ entry points and parameter structs are generated from that declaration, so the device
-//! compiler checks it against the hand-written source.
+//! A crate declares each kernel's parameters once, in Rust, with
+//! [`device_module!`](crate::device_module). The C++ entry points and parameter structs are
+//! generated from that declaration, so the device compiler checks it against the hand-written
+//! source.
 
 use std::any::TypeId;
 use std::ffi::c_void;
@@ -44,9 +45,9 @@ pub trait Launcher: Send + Sync {
         arguments: &[*const c_void],
     ) -> Result<()>;
 
-    /// Queues a kernel whose parameters are a [`FaultLog`](super::FaultLog) and one more, with some bytes of
-    /// dynamic shared memory for each block. If it logs a fault, that is the error of the next call that
-    /// waits for the queue or copies out of it.
+    /// Queues a kernel whose parameters are a [`FaultLog`](super::FaultLog) and one more, with some
+    /// bytes of dynamic shared memory for each block. If it logs a fault, that is the error of the
+    /// next call that waits for the queue or copies out of it.
     ///
     /// # Safety
     ///
@@ -289,8 +290,8 @@ macro_rules! device_struct {
 /// Declares a family of device modules, with a typed launch function for each kernel.
 ///
 /// The files come from the calling crate's `kernels/` folder, and see the type parameters and the
-/// constants under their Rust names. Every thread of a kernel calls the C++ function of the kernel's
-/// name, or the one after `=`.
+/// constants under their Rust names. Every thread of a kernel calls the C++ function of the
+/// kernel's name, or the one after `=`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! device_module {

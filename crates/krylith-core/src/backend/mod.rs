@@ -1,8 +1,9 @@
-//! What a backend implements. Programs do not need it, and algorithm crates use [`algorithm`](crate::algorithm).
+//! What a backend implements. Programs do not need it, and algorithm crates use
+//! [`algorithm`](crate::algorithm).
 //!
-//! A [`Backend`] is three things: memory, a [`ThreadTeam`] of host threads, and [`Providers`] of kernel
-//! families. Operations check their operands once and hand providers plain [`Span`]s. A device's memory
-//! comes with a [`Queue`], whose [`Launcher`] runs any crate's device source.
+//! A [`Backend`] is three things: memory, a [`ThreadTeam`] of host threads, and [`Providers`] of
+//! kernel families. Operations check their operands once and hand providers plain [`Span`]s. A
+//! device's memory comes with a [`Queue`], whose [`Launcher`] runs any crate's device source.
 
 pub mod alloc;
 mod buffer;
@@ -124,8 +125,8 @@ impl Backend {
         &self.recorders
     }
 
-    /// Whether [`Space::record_kernels`](crate::Space::record_kernels) is under way. Code with a shortcut for the host must then
-    /// leave it, and launch what a GPU would.
+    /// Whether [`Space::record_kernels`](crate::Space::record_kernels) is under way. Code with a
+    /// shortcut for the host must then leave it, and launch what a GPU would.
     pub fn is_recording(&self) -> bool {
         self.recorders.are_any()
     }
@@ -164,7 +165,8 @@ impl Backend {
         self.queue()?.launcher()
     }
 
-    /// Whether a `#[kernel]` runs here, as it does on the host and on every device that can run device source.
+    /// Whether a `#[kernel]` runs here, as it does on the host and on every device that can run
+    /// device source.
     pub(crate) fn runs_kernels(&self) -> bool {
         self.queue().is_none() || self.launcher().is_some()
     }
@@ -173,7 +175,8 @@ impl Backend {
     ///
     /// # Safety
     ///
-    /// They may only be called as [`Self::offer`] requires, or be given to a backend with the same memory.
+    /// They may only be called as [`Self::offer`] requires, or be given to a backend with the same
+    /// memory.
     pub unsafe fn providers(&self) -> &Providers {
         &self.providers
     }

@@ -19,11 +19,11 @@ pub trait Provider: Send + Sync + 'static {
 /// Why a provider did not deliver.
 #[derive(Debug)]
 pub enum Refusal {
-    /// The provider has no routine for this kind of call, and has written nothing. The next provider is asked,
-    /// whatever the policy.
+    /// The provider has no routine for this kind of call, and has written nothing. The next
+    /// provider is asked, whatever the policy.
     Absent(&'static str),
-    /// The provider has the routine, cannot take these operands, and has written nothing. The next provider is
-    /// asked, unless this one is required.
+    /// The provider has the routine, cannot take these operands, and has written nothing. The next
+    /// provider is asked, unless this one is required.
     Declined(&'static str),
     /// The provider tried and failed. The error goes to the caller, and no other provider is asked.
     Failed(Error),
@@ -55,7 +55,8 @@ pub struct Providers {
     families: HashMap<TypeId, Vec<Registered>, BuildHasherDefault<Unmixed>>,
 }
 
-/// A provider with its family erased, so that the code that keeps and asks providers is compiled once.
+/// A provider with its family erased, so that the code that keeps and asks providers is compiled
+/// once.
 #[derive(Clone)]
 struct Registered {
     name: &'static str,
@@ -136,8 +137,8 @@ impl Backend {
     ///
     /// # Safety
     ///
-    /// `call` must pass operands that meet the family's contract, in this backend's memory. Providers
-    /// check nothing, and a device's write wherever they are told.
+    /// `call` must pass operands that meet the family's contract, in this backend's memory.
+    /// Providers check nothing, and a device's write wherever they are told.
     #[inline]
     pub unsafe fn offer<F: Provider + ?Sized, R>(
         &self,
@@ -157,7 +158,8 @@ impl Backend {
         Ok(self.answer(route.into(), call, true)?.expect("an error says that nobody took the call"))
     }
 
-    /// [`Self::dispatch`] for an operation that core can also do by itself. It gives `None` if no provider takes the call.
+    /// [`Self::dispatch`] for an operation that core can also do by itself. It gives `None` if no
+    /// provider takes the call.
     #[inline]
     pub(crate) fn try_dispatch<F: Provider + ?Sized, R>(
         &self,
@@ -198,7 +200,8 @@ impl Backend {
         call: &mut dyn FnMut(&Registered) -> Outcome<()>,
         is_needed: bool,
     ) -> Result<()> {
-        // A vendor's library often declines in favour of the native kernel, so that must not allocate.
+        // A vendor's library often declines in favour of the native kernel, so that must not
+        // allocate.
         let mut declines = [None; 4];
         let operation = route.name();
         // No two of a space's libraries have the same operation.

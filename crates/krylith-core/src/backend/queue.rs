@@ -10,9 +10,9 @@ use crate::Result;
 ///
 /// # Safety
 ///
-/// Live allocations must be distinct and aligned to 16 bytes. Everything, `free` included, must take
-/// effect after all work queued before it, and a transfer must be done with its host side when it
-/// returns.
+/// Live allocations must be distinct and aligned to 16 bytes. Everything, `free` included, must
+/// take effect after all work queued before it, and a transfer must be done with its host side when
+/// it returns.
 pub unsafe trait Queue: Any + Send + Sync {
     /// Allocates `bytes` bytes, which hold anything; `bytes` may be zero.
     fn allocate(&self, bytes: usize) -> Result<*mut u8>;
@@ -65,8 +65,8 @@ pub unsafe trait Queue: Any + Send + Sync {
     /// Waits until all queued work is done, and reports any failure of it.
     fn fence(&self) -> Result<()>;
 
-    /// Takes back a kernel's fault that reached a caller who cannot report it. The next wait gives it again. Only a queue
-    /// with a launcher has faults.
+    /// Takes back a kernel's fault that reached a caller who cannot report it. The next wait gives
+    /// it again. Only a queue with a launcher has faults.
     fn postpone(&self, _fault: crate::Error) {}
 
     /// Whether the device can compute in `f64`.

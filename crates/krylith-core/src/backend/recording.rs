@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::{EntryPoint, Module};
 
-/// Kernels with their types and patterns, from [`Space::record_kernels`](crate::Space::record_kernels).
+/// Kernels with their types and patterns, from
+/// [`Space::record_kernels`](crate::Space::record_kernels).
 #[derive(Clone, Debug, Default)]
 pub struct KernelSet(Vec<EntryPoint>);
 
@@ -25,7 +26,8 @@ impl KernelSet {
         other.0.iter().for_each(|&kernel| self.insert(kernel));
     }
 
-    /// The C++ made from each kernel, without the prelude. It is for reading, and may change in any release.
+    /// The C++ made from each kernel, without the prelude. It is for reading, and may change in any
+    /// release.
     pub fn sources(&self) -> Vec<String> {
         self.modules().iter().map(|module| module.definitions().into()).collect()
     }

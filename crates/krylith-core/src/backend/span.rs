@@ -29,7 +29,8 @@ unsafe impl<T: Element> Send for Span<'_, T> {}
 unsafe impl<T: Element> Sync for Span<'_, T> {}
 
 impl<'a, T: Element> Span<'a, T> {
-    /// One element on the host. No slice covers the others, which in a matrix's gaps may be somebody else's.
+    /// One element on the host. No slice covers the others, which in a matrix's gaps may be
+    /// somebody else's.
     #[inline]
     pub(crate) fn element(self, position: usize) -> Option<T> {
         self.get(position..position + 1)?.as_slice().first().copied()
@@ -158,7 +159,8 @@ impl<'a, T: Element> SpanMut<'a, T> {
 
     /// # Safety
     ///
-    /// The address must be that of `len` elements, in the memory named, that nothing else uses for `'a`.
+    /// The address must be that of `len` elements, in the memory named, that nothing else uses for
+    /// `'a`.
     #[inline]
     pub unsafe fn from_raw_parts(start: *mut T, len: usize, on_host: bool) -> Self {
         Self(Span { start, len, on_host, borrow: PhantomData }, PhantomData)

@@ -34,7 +34,8 @@ impl<'a> Indices<'a> {
 }
 
 /// A validated CSR matrix: offsets rise from zero to the number of values, and each row's columns
-/// are in range and strictly increasing. Providers index unchecked, so that is what reaching one promises.
+/// are in range and strictly increasing. Providers index unchecked, so that is what reaching one
+/// promises.
 #[derive(Clone, Copy, Debug)]
 pub struct CrsArgs<'a, T> {
     pub(crate) shape: (usize, usize),
@@ -86,8 +87,8 @@ impl<'a, T: Element> CrsArgs<'a, T> {
         self.notes?.get()
     }
 
-    /// The note of type `N`, made on first use and dropped with the graph. A graph of the caller's own
-    /// arrays keeps none, so there it is made each time.
+    /// The note of type `N`, made on first use and dropped with the graph. A graph of the caller's
+    /// own arrays keeps none, so there it is made each time.
     pub fn note_or<N: Any + Send + Sync>(
         &self,
         make: impl FnOnce() -> Result<N>,
@@ -192,7 +193,8 @@ pub struct NewGraph<I> {
 impl<I: Index> NewGraph<I> {
     /// # Safety
     ///
-    /// The arrays must lie in the provider's memory and satisfy a graph's invariant, with no row longer than `longest_row`.
+    /// The arrays must lie in the provider's memory and satisfy a graph's invariant, with no row
+    /// longer than `longest_row`.
     pub unsafe fn new(
         shape: (usize, usize),
         offsets: impl Into<Buffer<I>>,
@@ -202,7 +204,8 @@ impl<I: Index> NewGraph<I> {
         Self { shape, arrays: [offsets.into(), columns.into()], longest_row: Some(longest_row) }
     }
 
-    /// What a vendor's library has made. Core checks it on the space before any kernel indexes by it.
+    /// What a vendor's library has made. Core checks it on the space before any kernel indexes by
+    /// it.
     pub fn unchecked(
         shape: (usize, usize),
         offsets: impl Into<Buffer<I>>,

@@ -14,8 +14,8 @@ pub struct Work(pub usize);
 ///
 /// # Safety
 ///
-/// [`ThreadTeam::run`] must call `task` exactly once for each index, and must not return or unwind while
-/// a call is running. If a call panics, others may be left out, and `run` must panic too.
+/// [`ThreadTeam::run`] must call `task` exactly once for each index, and must not return or unwind
+/// while a call is running. If a call panics, others may be left out, and `run` must panic too.
 pub unsafe trait ThreadTeam: Send + Sync {
     /// The most threads that work on one loop.
     fn width(&self) -> usize;
@@ -38,7 +38,8 @@ impl Blocks {
     pub const MAX_COUNT: usize = 512;
     const MIN_SIZE: usize = 2048;
 
-    /// Splits `0..len`. Blocks start at multiples of 64, so no two share a cache line or a register.
+    /// Splits `0..len`. Blocks start at multiples of 64, so no two share a cache line or a
+    /// register.
     #[inline]
     pub fn new(len: usize) -> Self {
         Self { len, size: len.div_ceil(Self::MAX_COUNT).next_multiple_of(64).max(Self::MIN_SIZE) }
@@ -71,7 +72,8 @@ impl dyn ThreadTeam {
         });
     }
 
-    /// Combines `task(0)`, `task(1)`, … in that order, without allocating. It takes them in groups of 32, so that a sum loses few digits.
+    /// Combines `task(0)`, `task(1)`, … in that order, without allocating. It takes them in groups
+    /// of 32, so that a sum loses few digits.
     ///
     /// # Panics
     ///

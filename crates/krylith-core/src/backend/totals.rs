@@ -5,7 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::{Backend, DeviceArray};
 use crate::Result;
 
-/// Kept from one launch to the next, so that a loop of them allocates nothing. That is 2 MiB at the very most.
+/// Kept from one launch to the next, so that a loop of them allocates nothing. That is 2 MiB at the
+/// very most.
 #[derive(Default)]
 pub(super) struct Totals(Mutex<Option<DeviceArray<u8>>>);
 
@@ -16,7 +17,8 @@ impl Totals {
 }
 
 impl Backend {
-    /// Lends `work` at least `bytes` bytes of the device, which hold anything. A second thread gets others meanwhile.
+    /// Lends `work` at least `bytes` bytes of the device, which hold anything. A second thread gets
+    /// others meanwhile.
     pub(crate) fn with_totals(
         &self,
         bytes: usize,
@@ -25,7 +27,8 @@ impl Backend {
         let kept = self.totals.kept().take().filter(|memory| memory.bytes() >= bytes);
         let mut memory = match kept {
             Some(memory) => memory,
-            // SAFETY: only its address is lent, and each user reads only the totals that its kernel has stored.
+            // SAFETY: only its address is lent, and each user reads only the totals that its kernel
+            // has stored.
             None => unsafe { self.uninit(bytes.next_power_of_two())? },
         };
         let result = work(memory.span_mut().as_mut_ptr());

@@ -1,4 +1,5 @@
-//! The analysis of a sparse triangular solve, which every native provider starts from. It is serial by nature, and runs on the host.
+//! The analysis of a sparse triangular solve, which every native provider starts from. It is serial
+//! by nature, and runs on the host.
 
 use std::ops::Range;
 
@@ -20,8 +21,8 @@ impl TriangleOf {
         (self.triangle == Triangle::Lower) != self.op.transposes()
     }
 
-    /// The places, among the sorted `columns` of a stored row, of the entries in the triangle and off the diagonal. The
-    /// second result is where the diagonal entry is, if it is stored.
+    /// The places, among the sorted `columns` of a stored row, of the entries in the triangle and
+    /// off the diagonal. The second result is where the diagonal entry is, if it is stored.
     #[inline]
     pub fn split<I: Index>(self, row: usize, columns: &[I]) -> (Range<usize>, usize) {
         let before = columns.partition_point(|column| column.to_usize() < row);
@@ -33,7 +34,8 @@ impl TriangleOf {
     }
 }
 
-/// The equations of a triangular system as *steps*, each of which needs only the results of earlier ones.
+/// The equations of a triangular system as *steps*, each of which needs only the results of earlier
+/// ones.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct StrictTriangle<I> {
@@ -50,7 +52,8 @@ pub struct StrictTriangle<I> {
 }
 
 impl<I: Index> StrictTriangle<I> {
-    /// The steps of plain substitution, for a valid square graph that stores each diagonal entry that `form` needs.
+    /// The steps of plain substitution, for a valid square graph that stores each diagonal entry
+    /// that `form` needs.
     pub fn new(
         team: &(dyn ThreadTeam + 'static),
         form: TriangleOf,
@@ -109,8 +112,8 @@ impl<I: Index> StrictTriangle<I> {
         self.offsets[steps.start].to_usize()..self.offsets[steps.end].to_usize()
     }
 
-    /// The steps by *level*, which is the length of the longest chain of steps that one needs. The second result is where
-    /// each level starts in that order, and then where the last one ends.
+    /// The steps by *level*, which is the length of the longest chain of steps that one needs. The
+    /// second result is where each level starts in that order, and then where the last one ends.
     pub fn levels(&self, team: &(dyn ThreadTeam + 'static)) -> Result<(Vec<I>, Vec<I>)> {
         let n = self.unknowns.len();
         let mut level_of = alloc::filled(team, n, I::ZERO)?;

@@ -123,7 +123,8 @@ impl Backend {
         self.queue().map_or(Ok(()), Queue::fence)
     }
 
-    /// Makes a provider's call where traces and profiles see it. With nobody watching, that costs three loads.
+    /// Makes a provider's call where traces and profiles see it. With nobody watching, that costs
+    /// three loads.
     #[inline]
     pub fn observe<R>(
         &self,

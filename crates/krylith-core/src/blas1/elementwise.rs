@@ -1,4 +1,5 @@
-//! Functions of one element at a time. A vector goes through the kernels for matrices, as one column.
+//! Functions of one element at a time. A vector goes through the kernels for matrices, as one
+//! column.
 
 use super::{aligned, columns, ensure_compatible};
 use crate::backend::Blas1;
@@ -15,7 +16,8 @@ pub fn abs<S: Space, T: Scalar>(
     columns::abs(&MatrixRef::from_column(x), &mut MatrixMut::from_column(y))
 }
 
-/// `yᵢ = 1/xᵢ`, which for zero is not finite. [`invert`](super::invert) works in place, and says where that happens.
+/// `yᵢ = 1/xᵢ`, which for zero is not finite. [`invert`](super::invert) works in place, and says
+/// where that happens.
 pub fn reciprocal<S: Space, T: Scalar>(
     x: &impl AsVector<S, T>,
     y: &mut impl AsVectorMut<S, T>,

@@ -229,8 +229,8 @@ pub fn axpys<S: Space, T: Scalar>(
     Ok(())
 }
 
-/// `yᵢ = wᵢ·xᵢ`, the element-wise product. `w` acts as a diagonal matrix on this rank's piece, so it
-/// need not be distributed.
+/// `yᵢ = wᵢ·xᵢ`, the element-wise product. `w` acts as a diagonal matrix on this rank's piece, so
+/// it need not be distributed.
 pub fn multiply<S: Space, T: Scalar>(
     w: &impl AsVector<S, T>,
     x: &impl AsVector<S, T>,
@@ -249,7 +249,8 @@ pub(crate) fn invert_elements<S: Space, T: Scalar>(
     dispatch(x.space, NativeOnly("invert"), |p| p.invert(x.span.reborrow()))
 }
 
-/// `xᵢ = 1/xᵢ`. An element with no finite, nonzero reciprocal is an error that names the first such, after all have been inverted. [`reciprocal`] checks nothing.
+/// `xᵢ = 1/xᵢ`. An element with no finite, nonzero reciprocal is an error that names the first
+/// such, after all have been inverted. [`reciprocal`] checks nothing.
 pub fn invert<S: Space, T: Scalar>(x: &mut impl AsVectorMut<S, T>) -> Result<()> {
     if let Some(i) = invert_elements(x.view_mut())? {
         crate::bail!(

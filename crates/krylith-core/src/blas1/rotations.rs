@@ -17,7 +17,8 @@ pub struct Rotation<T: Scalar> {
     pub r: T,
 }
 
-/// Finds a Givens rotation, with BLAS's signs: `r` has the phase of a complex `a`, and for real numbers the sign of the larger.
+/// Finds a Givens rotation, with BLAS's signs: `r` has the phase of a complex `a`, and for real
+/// numbers the sign of the larger.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -33,7 +34,8 @@ pub fn rotg<T: Scalar>(a: T, b: T) -> Rotation<T> {
     if b == T::ZERO {
         return Rotation { c: T::Real::ONE, s: T::ZERO, r: a };
     }
-    // Moduli are taken in units of a number's larger part, where they neither overflow nor lose digits.
+    // Moduli are taken in units of a number's larger part, where they neither overflow nor lose
+    // digits.
     let larger = |x: T::Real, y: T::Real| if x > y { x } else { y };
     let unit = |z: T| larger(z.re().abs(), z.im().abs());
     let over = |z: T, size: T::Real| T::from_parts(z.re() / size, z.im() / size);
@@ -79,11 +81,13 @@ pub struct ModifiedRotation<R> {
     pub x: R,
 }
 
-/// Finds the `H` that takes `(x, y)` to `(x′, 0)` and keeps `Hᵀ·diag(d′)·H = diag(d)` (Lawson, Hanson, Kincaid and Krogh, 1979). The new scales
-/// are within `2^±24`. Where BLAS would return zeros for want of a solution, this is an error.
+/// Finds the `H` that takes `(x, y)` to `(x′, 0)` and keeps `Hᵀ·diag(d′)·H = diag(d)` (Lawson,
+/// Hanson, Kincaid and Krogh, 1979). The new scales are within `2^±24`. Where BLAS would return
+/// zeros for want of a solution, this is an error.
 pub fn rotmg<R: Real>([d1, d2]: [R; 2], x: R, y: R) -> Result<ModifiedRotation<R>> {
     let (zero, one) = (R::ZERO, R::ONE);
-    // `H` depends on the ratio of `x` and `y` alone, and in units of the larger their squares cannot overflow.
+    // `H` depends on the ratio of `x` and `y` alone, and in units of the larger their squares
+    // cannot overflow.
     let unit = if x.abs() > y.abs() {
         x.abs()
     } else if y == zero {

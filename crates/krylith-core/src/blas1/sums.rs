@@ -43,8 +43,8 @@ pub fn asum<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<T::Real> {
     })
 }
 
-/// The first position, from 0, of the largest `|re xᵢ| + |im xᵢ|`, or of a NaN if there is one. It is `None` for an empty vector, and
-/// a distributed one is refused.
+/// The first position, from 0, of the largest `|re xᵢ| + |im xᵢ|`, or of a NaN if there is one. It
+/// is `None` for an empty vector, and a distributed one is refused.
 pub fn iamax<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<Option<usize>> {
     let x = x.view();
     ensure!(
@@ -66,7 +66,8 @@ pub fn iamax<S: Space, T: Scalar>(x: &impl AsVector<S, T>) -> Result<Option<usiz
     }
 }
 
-/// `√(Σ |xᵢ/wᵢ|²)`, with which errors are measured against tolerances. It is correct even where the squares would overflow or underflow.
+/// `√(Σ |xᵢ/wᵢ|²)`, with which errors are measured against tolerances. It is correct even where the
+/// squares would overflow or underflow.
 pub fn weighted_norm2<S: Space, T: Scalar>(
     x: &impl AsVector<S, T>,
     weights: &impl AsVector<S, T::Real>,

@@ -1,4 +1,5 @@
-//! Dense matrices with matrices. Each may have either layout, and the rules of [`blas1`] for zero coefficients hold.
+//! Dense matrices with matrices. Each may have either layout, and the rules of [`blas1`] for zero
+//! coefficients hold.
 //!
 //! ```
 //! use krylith::prelude::*;

@@ -1,4 +1,5 @@
-//! Products and solves with a triangle. Both halve it until it is small, so nearly all of their work is `gemm`.
+//! Products and solves with a triangle. Both halve it until it is small, so nearly all of their
+//! work is `gemm`.
 
 use super::{multiply, scale};
 use crate::backend::Operation;
@@ -190,7 +191,8 @@ fn triangular<S: Space, T: Scalar>(
     apply(space, divides, triangular, b)
 }
 
-/// `B = α·op(T)·B` or `B = α·B·op(T)`, where `T` is one triangle of `A`. The other triangle is not read.
+/// `B = α·op(T)·B` or `B = α·B·op(T)`, where `T` is one triangle of `A`. The other triangle is not
+/// read.
 ///
 /// # Errors
 ///
@@ -208,8 +210,8 @@ pub fn trmm<S: Space, T: Scalar>(
     triangular(false, (alpha, side), (op, triangle, diagonal), a.view(), b.view_mut())
 }
 
-/// `B = α·op(T)⁻¹·B` or `B = α·B·op(T)⁻¹`, likewise. A [`Diagonal::Stored`] element that is zero or not finite is an error that names
-/// its row, and checking that waits for a GPU.
+/// `B = α·op(T)⁻¹·B` or `B = α·B·op(T)⁻¹`, likewise. A [`Diagonal::Stored`] element that is zero or
+/// not finite is an error that names its row, and checking that waits for a GPU.
 ///
 /// # Errors
 ///

@@ -133,7 +133,8 @@ impl<'a, S: Space, I: Index> GraphRef<'a, S, I> {
         Ok([self.offsets.fetch(backend)?, self.columns.fetch(backend)?])
     }
 
-    /// The graph, to keep. That of a [`CrsGraph`] is shared, and the caller's own arrays are copied.
+    /// The graph, to keep. That of a [`CrsGraph`] is shared, and the caller's own arrays are
+    /// copied.
     pub fn to_shared(self) -> Result<CrsGraph<S, I>> {
         let Self { space, shape, stamp, longest_row, owner: Some(arrays), .. } = self else {
             return self.to_space(self.space);
@@ -141,8 +142,8 @@ impl<'a, S: Space, I: Index> GraphRef<'a, S, I> {
         Ok(CrsGraph { space: space.clone(), shape, stamp, longest_row, arrays: Arc::clone(arrays) })
     }
 
-    /// Validates zero-based, sorted arrays that are already on a space, and uses them in place. Arrays
-    /// on a device are copied to the host for the check.
+    /// Validates zero-based, sorted arrays that are already on a space, and uses them in place.
+    /// Arrays on a device are copied to the host for the check.
     ///
     /// Each call makes a new graph as far as plans are concerned, so keep the result.
     pub fn from_vectors(
@@ -163,8 +164,8 @@ impl<'a, S: Space, I: Index> GraphRef<'a, S, I> {
 }
 
 impl<'a, S: HostSpace, I: Index> GraphRef<'a, S, I> {
-    /// Validates the caller's zero-based, sorted arrays, and uses them in place. `J` must be as wide
-    /// as `I`.
+    /// Validates the caller's zero-based, sorted arrays, and uses them in place. `J` must be as
+    /// wide as `I`.
     ///
     /// Each call makes a new graph as far as plans are concerned, so keep the result.
     pub fn from_slices<J: SourceIndex>(

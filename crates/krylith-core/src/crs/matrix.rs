@@ -64,7 +64,8 @@ pub struct AnyCrsRef<'a, S, T> {
     pub(crate) values_stamp: Stamp,
 }
 
-/// Anything that an operation can read as a sparse matrix of either index type. As where a [`CrsRef`] is wanted, pass `&a` or a view.
+/// Anything that an operation can read as a sparse matrix of either index type. As where a
+/// [`CrsRef`] is wanted, pass `&a` or a view.
 pub trait AsCrs<S: Space, T: Scalar> {
     /// Borrows the matrix and forgets its index type.
     fn as_crs(&self) -> AnyCrsRef<'_, S, T>;

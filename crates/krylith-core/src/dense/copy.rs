@@ -14,7 +14,8 @@ use crate::{
 /// An extent, its stride in the target and its stride in the source.
 type Axis = [usize; 3];
 
-/// Merges the axes that continue each other. The first of the rest has no gaps in the target, and the second is the longest other.
+/// Merges the axes that continue each other. The first of the rest has no gaps in the target, and
+/// the second is the longest other.
 fn in_order_of_copying(mut axes: Vec<Axis>) -> Vec<Axis> {
     axes.retain(|axis| axis[0] > 1);
     axes.sort_by_key(|axis| axis[1]);
@@ -79,7 +80,8 @@ fn transfer<S: Space, D: Space, T: Element>(
     }
 }
 
-/// Copies a vector, a matrix or a tensor into another of the same extents, in any layout and on any space.
+/// Copies a vector, a matrix or a tensor into another of the same extents, in any layout and on any
+/// space.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -125,8 +127,8 @@ fn copy_tensor<S: Space, D: Space, T: Element, const N: usize>(
     }
 }
 
-/// A container's elements on the host, whatever its space: the same memory on a host space, and otherwise a copy.
-/// The elements of a part with gaps are always copied.
+/// A container's elements on the host, whatever its space: the same memory on a host space, and
+/// otherwise a copy. The elements of a part with gaps are always copied.
 ///
 /// ```
 /// use krylith::Mirror;
@@ -156,7 +158,8 @@ impl<'a, T: Element, const N: usize> Mirror<'a, T, N> {
         Ok(Self { elements, axes: Axes::packed(tensor.extents(), tensor.layout())? })
     }
 
-    /// Lets `change` work on all elements, in the order of the container's layout, and copies them back if need be.
+    /// Lets `change` work on all elements, in the order of the container's layout, and copies them
+    /// back if need be.
     pub fn update<S: Space, R>(
         container: impl IntoTensorMut<'a, S, T, N>,
         change: impl FnOnce(&mut [T]) -> R,

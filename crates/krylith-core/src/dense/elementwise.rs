@@ -16,8 +16,8 @@ pub(crate) fn aligned<'a, S: Space, T: Element, U: Element>(
     Ok(x.span)
 }
 
-/// `x`'s elements, if it is also distributed as `y` is. Operations check the very views that they then
-/// use: a caller's `view` might not answer the same twice.
+/// `x`'s elements, if it is also distributed as `y` is. Operations check the very views that they
+/// then use: a caller's `view` might not answer the same twice.
 #[inline]
 pub(crate) fn matching<'a, S: Space, T: Element>(
     operation: &str,

@@ -78,7 +78,8 @@ impl<S: Space, T: Element> Matrix<S, T> {
         Ok(Self { elements, shape })
     }
 
-    /// Takes over `elements`, which are in the order of `layout`. A host space keeps the allocation.
+    /// Takes over `elements`, which are in the order of `layout`. A host space keeps the
+    /// allocation.
     pub fn from_vec(
         space: &S,
         shape: (usize, usize),

@@ -13,7 +13,8 @@ impl<'a, S: Space, T: Scalar> MatrixRef<'a, S, T> {
         if op.transposes() { plain.transposed() } else { plain }
     }
 
-    /// The stored elements of an operand in `space`'s memory, for a `#[kernel]`. They are not conjugated.
+    /// The stored elements of an operand in `space`'s memory, for a `#[kernel]`. They are not
+    /// conjugated.
     pub(crate) fn stored(space: &'a S, operand: Dense<'a, T>) -> Self {
         let Dense { extent, shape: (rows, cols), layout, stride, .. } = operand;
         Self { space, span: extent, shape: Shape { rows, cols, layout, stride } }

@@ -34,14 +34,14 @@ fn checked<S: Space, T: Element>(space: &S, start: *const T, len: usize) -> Resu
 }
 
 impl<'a, S: Space, T: Element> VectorRef<'a, S, T> {
-    /// Uses `len` elements at an address in `space`'s memory, in place. A null or misaligned address
-    /// is refused; on a device, elements are aligned to their size.
+    /// Uses `len` elements at an address in `space`'s memory, in place. A null or misaligned
+    /// address is refused; on a device, elements are aligned to their size.
     ///
     /// # Safety
     ///
     /// The elements must be valid, and must not change or be freed, for `'a`. On a device that
-    /// holds in the order of `space`'s stream: whatever wrote them comes before this call, and whatever
-    /// next changes or frees them comes after the work that was queued with the view.
+    /// holds in the order of `space`'s stream: whatever wrote them comes before this call, and
+    /// whatever next changes or frees them comes after the work that was queued with the view.
     pub unsafe fn from_raw_parts(space: &'a S, start: *const T, len: usize) -> Result<Self> {
         let (start, on_host) = checked(space, start, len)?;
         // SAFETY: the caller's promise.

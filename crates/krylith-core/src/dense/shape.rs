@@ -52,7 +52,8 @@ impl Shape {
             Shape,
             "a {rows}×{cols} matrix with stride {stride} needs {needed} elements, not {len}"
         );
-        // A stride that is never followed may be anything, and must not reach arithmetic on addresses.
+        // A stride that is never followed may be anything, and must not reach arithmetic on
+        // addresses.
         Ok(Self { rows, cols, layout, stride: if stride > len { line_len } else { stride } })
     }
 

@@ -12,8 +12,8 @@ use crate::{
     MatrixRef, Result, Space, Vector, VectorMut, VectorRef, deep_copy,
 };
 
-/// An array with `N` indices in the memory of space `S`. In [`Layout::RowMajor`] the last index is the fastest,
-/// and in [`Layout::ColMajor`] the first.
+/// An array with `N` indices in the memory of space `S`. In [`Layout::RowMajor`] the last index is
+/// the fastest, and in [`Layout::ColMajor`] the first.
 ///
 /// ```
 /// use krylith::prelude::*;

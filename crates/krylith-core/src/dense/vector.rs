@@ -242,7 +242,8 @@ macro_rules! reading_methods {
                 Ok(VectorRef { span: view.span.get(range).ok_or_else(outside)?, ..view })
             }
 
-            /// Zeros with this vector's length, space and distribution: the way to make a work vector.
+            /// Zeros with this vector's length, space and distribution: the way to make a work
+            /// vector.
             pub fn zeros_like(&self) -> Result<Vector<S, T>> {
                 let zeros = Vector::zeros(self.space(), self.len())?;
                 Ok(Vector { communicator: self.communicator().cloned(), ..zeros })

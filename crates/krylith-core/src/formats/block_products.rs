@@ -70,7 +70,8 @@ fn row_length<I: Index>(i: usize, graph: &Graph<I>) -> usize {
     graph.columns(i).len()
 }
 
-/// Adds a row of blocks of `A·B`. Each step takes one block of `A`, and shares out the rows of the blocks that it reaches.
+/// Adds a row of blocks of `A·B`. Each step takes one block of `A`, and shares out the rows of the
+/// blocks that it reaches.
 ///
 /// If there are `rests`, they start as zeros of the length of `sums`, and the sums are compensated.
 #[kernel]
@@ -98,7 +99,8 @@ fn add_block_products<T: Scalar, I: Index>(
             let right = (first_b + e) * order * order;
             for col in 0..order {
                 let is_compensated = T::IS_SINGLE && !rests.is_empty();
-                // SAFETY: `C` has every block that is reached, those of one step are distinct, and a barrier lies between steps.
+                // SAFETY: `C` has every block that is reached, those of one step are distinct, and
+                // a barrier lies between steps.
                 unsafe {
                     let mut total = sums[to + col].read();
                     let mut sum = if is_compensated { rests[to + col].read() } else { T::ZERO };
@@ -122,7 +124,8 @@ fn add_block_products<T: Scalar, I: Index>(
 }
 
 impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
-    /// `y = α·op(A)·x + β·y`, with the rules of [`spmv`](crate::spmv). The first transposed product makes the transpose of the graph, which the matrix then keeps.
+    /// `y = α·op(A)·x + β·y`, with the rules of [`spmv`](crate::spmv). The first transposed product
+    /// makes the transpose of the graph, which the matrix then keeps.
     pub fn spmv(
         &self,
         alpha: T,
@@ -231,8 +234,9 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
         unsafe { self.add_product(b, &mut c) }.map(|()| c)
     }
 
-    /// Overwrites the values of `C` with those of `A·B`, which skips finding its graph. `C` must store every block of the product, as an earlier
-    /// [`spgemm`](Self::spgemm) on the same graphs does.
+    /// Overwrites the values of `C` with those of `A·B`, which skips finding its graph. `C` must
+    /// store every block of the product, as an earlier [`spgemm`](Self::spgemm) on the same graphs
+    /// does.
     pub fn spgemm_into(&self, b: &Self, c: &mut Self) -> Result<()> {
         self.check_factor(b)?;
         let ((m, _), (_, n), (p, q)) = (self.shape(), b.shape(), c.shape());

@@ -16,7 +16,8 @@ use crate::{
     VectorMut, VectorRef, bail, ensure, kernel,
 };
 
-/// A sparse matrix of dense square blocks: a [`CrsGraph`] of the blocks, and their values, each block row-major. It stores one index for each block.
+/// A sparse matrix of dense square blocks: a [`CrsGraph`] of the blocks, and their values, each
+/// block row-major. It stores one index for each block.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -143,7 +144,8 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
         Self::new(graph, order, values)
     }
 
-    /// Every block in which `a` has an entry, filled up with zeros. `order` must divide both dimensions.
+    /// Every block in which `a` has an entry, filled up with zeros. `order` must divide both
+    /// dimensions.
     pub fn from_crs<'a>(a: impl Into<CrsRef<'a, S, T, I>>, order: usize) -> Result<Self> {
         let a = a.into();
         let space = a.space();
@@ -163,8 +165,10 @@ impl<S: Space, T: Scalar, I: Index> BsrMatrix<S, T, I> {
             let mut all = Vector::zeros(space, len)?;
             parallel_for(space, len, multiple(&mut all, factor, divisor).label(label)).map(|()| all)
         };
-        // The graph of the blocks is a product: one factor joins the rows of each, and the other its columns.
-        // SAFETY: the first has each of its columns once, in order, and the second has one entry in each row.
+        // The graph of the blocks is a product: one factor joins the rows of each, and the other
+        // its columns.
+        // SAFETY: the first has each of its columns once, in order, and the second has one entry in
+        // each row.
         let (joins_rows, joins_columns) = unsafe {
             (
                 Rows::new((m / order, m), multiples(m / order + 1, order, 1)?, m)

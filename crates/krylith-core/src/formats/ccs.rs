@@ -8,7 +8,8 @@ use crate::{
 
 /// A sparse matrix in compressed column storage, as MATLAB, Julia and the direct solvers have it.
 ///
-/// Its arrays are those of its transpose in row storage. So operations take [`transposed`](Self::transposed) with `Op::Transpose`, and nothing is copied.
+/// Its arrays are those of its transpose in row storage. So operations take
+/// [`transposed`](Self::transposed) with `Op::Transpose`, and nothing is copied.
 ///
 /// ```
 /// use krylith::CcsMatrix;
@@ -25,8 +26,9 @@ use crate::{
 pub struct CcsMatrix<S, T, I = i32>(CrsMatrix<S, T, I>);
 
 impl<S: Space, T: Scalar, I: Index> CcsMatrix<S, T, I> {
-    /// Takes over zero-based arrays whose columns are sorted and free of repeats. For others, pass [`CrsMatrix::from_unsorted`] of the transposed
-    /// shape to [`from_transposed`](Self::from_transposed).
+    /// Takes over zero-based arrays whose columns are sorted and free of repeats. For others, pass
+    /// [`CrsMatrix::from_unsorted`] of the transposed shape to
+    /// [`from_transposed`](Self::from_transposed).
     pub fn from_parts<J: SourceIndex>(
         space: &S,
         (rows, cols): (usize, usize),

@@ -40,7 +40,8 @@ fn name_row<I: Index>(team: &mut Team, rows: &mut Segment<I>) {
     team.update(0..rows.len(), rows, |_, own| *own = row);
 }
 
-/// Whether a sorted triplet is the first at its position. There is one item more, so that a scan ends in their count.
+/// Whether a sorted triplet is the first at its position. There is one item more, so that a scan
+/// ends in their count.
 #[kernel]
 fn starts_entry<I: Index>(k: usize, rows: &[I], cols: &[I]) -> I {
     let is_first = k < rows.len() && (k == 0 || rows[k] != rows[k - 1] || cols[k] != cols[k - 1]);
@@ -105,7 +106,8 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
         Ok(Self { shape, rows, cols, values })
     }
 
-    /// The positions of the triplets, sorted by row and then by column. Equal ones keep their order.
+    /// The positions of the triplets, sorted by row and then by column. Equal ones keep their
+    /// order.
     fn sorted_order(&self) -> Result<Vector<S, I>> {
         let mut order = positions(self.space(), self.nnz())?;
         array::sort_by_key(&mut self.cols.view().local().try_clone()?, &mut order)?;
@@ -145,7 +147,8 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
         )?;
         let columns = picked(cols.view(), firsts.slice(..entries)?)?;
         let mut values = Vector::zeros(space, entries)?;
-        // SAFETY: each entry is a run of positions, by all of which `picked` has gathered without a fault.
+        // SAFETY: each entry is a run of positions, by all of which `picked` has gathered without a
+        // fault.
         unsafe {
             gather_sums(
                 (Some(firsts.view().span), order.view().span),

@@ -21,10 +21,12 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 //!
-//! A kernel's first parameter is its place in the loop. The type of each other one says what the kernel may
-//! do with it, and what the caller passes: see [`Argument`]. The manual's page on kernels describes the language.
+//! A kernel's first parameter is its place in the loop. The type of each other one says what the
+//! kernel may do with it, and what the caller passes: see [`Argument`]. The manual's page on
+//! kernels describes the language.
 //!
-//! Methods that return [`Checked`] return the plain value inside a kernel, which stops at a [`Fault`].
+//! Methods that return [`Checked`] return the plain value inside a kernel, which stops at a
+//! [`Fault`].
 
 pub(crate) mod launch;
 mod parameters;
@@ -33,8 +35,9 @@ mod running;
 
 /// Lets kernels use a `#[repr(C)]` struct whose fields are numbers, `bool`, arrays or such structs.
 pub use krylith_macros::Value;
-/// Marks a function that kernels can call, and take as an argument of type `impl Fn(..) -> ..`. It has the
-/// language of a kernel, and works across modules and crates. [`Function::on_host`] calls it from elsewhere.
+/// Marks a function that kernels can call, and take as an argument of type `impl Fn(..) -> ..`. It
+/// has the language of a kernel, and works across modules and crates. [`Function::on_host`] calls
+/// it from elsewhere.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -56,8 +59,9 @@ pub use krylith_macros::Value;
 /// # Ok::<(), krylith::Error>(())
 /// ```
 ///
-/// With the option `unsafe(device = "…")`, the body is any Rust and serves the host alone, and the text is the
-/// body for GPUs, in C++. You vouch that both mean the same, and that the text is memory-safe.
+/// With the option `unsafe(device = "…")`, the body is any Rust and serves the host alone, and the
+/// text is the body for GPUs, in C++. You vouch that both mean the same, and that the text is
+/// memory-safe.
 pub use krylith_macros::function;
 
 pub use self::launch::{

@@ -11,8 +11,9 @@ use crate::language::operators::{product, sum};
 use crate::language::source::{Slot, Source, function_name};
 use crate::language::value::{Local, empty_values};
 
-/// Combines values of type `V`: [`Sum`], [`Product`], [`Min`], [`Max`], [`MinAt`], [`MaxAt`], [`All`], [`Any`] or
-/// a [`Fold`]. A tuple of reducers combines tuples, part by part, and the first four combine arrays likewise.
+/// Combines values of type `V`: [`Sum`], [`Product`], [`Min`], [`Max`], [`MinAt`], [`MaxAt`],
+/// [`All`], [`Any`] or a [`Fold`]. A tuple of reducers combines tuples, part by part, and the first
+/// four combine arrays likewise.
 ///
 /// # Safety
 ///
@@ -27,7 +28,8 @@ pub unsafe trait Reducer<V>: Value {
     /// The result, where `P` is an index of the range.
     type Output<P>;
 
-    /// Whether combining many values one after another may lose too many digits, so that they must be combined in runs.
+    /// Whether combining many values one after another may lose too many digits, so that they must
+    /// be combined in runs.
     #[doc(hidden)]
     const DRIFTS: bool = false;
 
@@ -45,7 +47,8 @@ pub unsafe trait Reducer<V>: Value {
     fn finish<P>(total: Self::Total, locate: &impl Fn(usize) -> P) -> Self::Output<P>;
 }
 
-/// The sum. Integers wrap. In single precision its rounding error does not grow with the number of values.
+/// The sum. Integers wrap. In single precision its rounding error does not grow with the number of
+/// values.
 #[derive(Clone, Copy, Debug)]
 pub struct Sum;
 
@@ -61,8 +64,9 @@ pub struct Min;
 #[derive(Clone, Copy, Debug)]
 pub struct Max;
 
-/// The least value and its index, or `None` for an empty range. A NaN comes before any number, and of equal
-/// values the first counts. A team gets the pair itself, with the index `usize::MAX` for none.
+/// The least value and its index, or `None` for an empty range. A NaN comes before any number, and
+/// of equal values the first counts. A team gets the pair itself, with the index `usize::MAX` for
+/// none.
 #[derive(Clone, Copy, Debug)]
 pub struct MinAt;
 

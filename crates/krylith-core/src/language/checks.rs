@@ -1,4 +1,5 @@
-//! Identity functions whose bounds keep out what a device could not do, and say what to write instead.
+//! Identity functions whose bounds keep out what a device could not do, and say what to write
+//! instead.
 
 #![allow(missing_docs, missing_debug_implementations, reason = "only the macros name these")]
 
@@ -88,8 +89,9 @@ pub fn built_in<T: BuiltIn>(_: PhantomData<T>, value: T) -> T {
     value
 }
 
-/// Rust would follow a struct's `Deref` in front of a dot or an index, and C++ would not. The derive macro implements this too,
-/// so a struct that has one is refused with this name in the message.
+/// Rust would follow a struct's `Deref` in front of a dot or an index, and C++ would not. The
+/// derive macro implements this too, so a struct that has one is refused with this name in the
+/// message.
 pub trait KernelsCannotFollowDeref {}
 
 impl<T: std::ops::Deref> KernelsCannotFollowDeref for T {}

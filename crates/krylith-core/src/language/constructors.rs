@@ -1,4 +1,5 @@
-//! The functions that make values. In a kernel `T::from_f64(x)` is `from_f64` from here, whatever traits are in scope.
+//! The functions that make values. In a kernel `T::from_f64(x)` is `from_f64` from here, whatever
+//! traits are in scope.
 
 #![allow(
     missing_docs,

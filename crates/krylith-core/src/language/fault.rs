@@ -10,7 +10,8 @@ pub type Checked<T> = Result<T, Fault>;
 /// An expression of the user's and where it is, in words.
 pub(crate) type Site = &'static str;
 
-/// An index out of range, an integer division by zero or a failed `assert!`, in a kernel or a marked function.
+/// An index out of range, an integer division by zero or a failed `assert!`, in a kernel or a
+/// marked function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fault {
     cause: Cause,

@@ -17,8 +17,8 @@ pub unsafe trait Definition: 'static {
 
 /// A function marked with [`#[kernel::function]`](macro@crate::kernel::function).
 ///
-/// Kernels and marked functions write the bound as `Fn(A) -> R`. Other code that passes such a function on
-/// writes `Function<fn(A) -> Checked<R>>`.
+/// Kernels and marked functions write the bound as `Fn(A) -> R`. Other code that passes such a
+/// function on writes `Function<fn(A) -> Checked<R>>`.
 ///
 /// ```
 /// use krylith::kernel::{Checked, Function};
@@ -64,8 +64,9 @@ pub fn callee<F: Function<Signature>, Signature>(_: F) -> Signature {
 
 /// Something that a kernel calls or passes on.
 ///
-/// `(&Named(f)).__marked()` is `f` again, from [`IsMarked`]. For any other function rustc goes on to [`IsUnmarked`],
-/// whose message is ours. A bound alone would have it complain of the number of arguments.
+/// `(&Named(f)).__marked()` is `f` again, from [`IsMarked`]. For any other function rustc goes on
+/// to [`IsUnmarked`], whose message is ours. A bound alone would have it complain of the number of
+/// arguments.
 #[doc(hidden)]
 #[expect(missing_debug_implementations, reason = "only the macros name it")]
 pub struct Named<F>(pub F);

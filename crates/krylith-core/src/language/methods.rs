@@ -1,5 +1,5 @@
-//! The methods of values. In a kernel `x.sqrt()` is `sqrt(x)` from here, whatever traits are in scope, so
-//! generic code has them all and no other method can be mistaken for one.
+//! The methods of values. In a kernel `x.sqrt()` is `sqrt(x)` from here, whatever traits are in
+//! scope, so generic code has them all and no other method can be mistaken for one.
 
 #![allow(missing_docs, reason = "each is the method of its name, in `std`, `Scalar` or `Stream`")]
 
@@ -9,7 +9,8 @@ use super::operators::{self, product, sum};
 use crate::random::Stream;
 use crate::{Real, Scalar, SourceIndex};
 
-/// Calls the method of `f32` or of `f64`, whichever `R` is. The conversions are exact, and compile to nothing.
+/// Calls the method of `f32` or of `f64`, whichever `R` is. The conversions are exact, and compile
+/// to nothing.
 macro_rules! in_precision {
     ($method:ident($($x:expr),*): $real:ty) => {
         <$real>::from_f64(match size_of::<$real>() {
@@ -71,7 +72,8 @@ fn exponential<R: Real>(re: R, im: R) -> (R, R) {
     }
 }
 
-/// The larger part comes from a sum of positive terms, and the other from their product, so nothing cancels.
+/// The larger part comes from a sum of positive terms, and the other from their product, so nothing
+/// cancels.
 #[inline(always)]
 fn principal_root<R: Real>(re: R, im: R) -> (R, R) {
     if is_infinite(im) {

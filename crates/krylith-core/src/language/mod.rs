@@ -1,5 +1,5 @@
-//! What a kernel's body means on the host, and how its types are spelt on a device. Each operation here has
-//! a twin in `kernels/`, and the tests hold the two to the same bits.
+//! What a kernel's body means on the host, and how its types are spelt on a device. Each operation
+//! here has a twin in `kernels/`, and the tests hold the two to the same bits.
 
 pub(crate) mod checks;
 pub mod constructors;

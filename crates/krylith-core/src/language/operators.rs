@@ -1,5 +1,5 @@
-//! Integer arithmetic that never panics, whatever the profile. Each function gives `None` unless its operands
-//! are integers, which is known at compile time.
+//! Integer arithmetic that never panics, whatever the profile. Each function gives `None` unless
+//! its operands are integers, which is known at compile time.
 
 #![allow(missing_docs, reason = "each is the operator of its name")]
 

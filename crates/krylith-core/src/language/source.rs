@@ -21,7 +21,8 @@ type Member = (&'static str, Spelling);
 
 /// Definitions in C++, each once and after those that it uses.
 ///
-/// What is generic here is compiled again for each of a user's kernels and types, so it only passes on what tells them apart.
+/// What is generic here is compiled again for each of a user's kernels and types, so it only passes
+/// on what tells them apart.
 #[derive(Default)]
 pub struct Source {
     pub(crate) text: String,
@@ -108,7 +109,8 @@ impl Source {
     pub(crate) fn function(&mut self, key: TypeId, symbol: &str, translate: Translation) -> String {
         self.define(key, &format!("fn_{symbol}"), |source| {
             let of_caller = std::mem::take(&mut source.has_check);
-            // SAFETY: a translation only makes text. It is `unsafe` when the function that it stands for is.
+            // SAFETY: a translation only makes text. It is `unsafe` when the function that it
+            // stands for is.
             let definition = unsafe { translate(source) };
             if std::mem::replace(&mut source.has_check, of_caller) {
                 source.fallible.insert(key);
@@ -167,7 +169,8 @@ pub fn function_name<F: Function<Signature>, Signature>(_: Slot<F>, source: &mut
     source.function(TypeId::of::<F::Definition>(), F::Definition::SYMBOL, F::Definition::DEVICE)
 }
 
-/// What follows a call of the function, once that is defined. Needless checks would take most of a GPU compiler's time.
+/// What follows a call of the function, once that is defined. Needless checks would take most of a
+/// GPU compiler's time.
 pub fn check_call<F: Function<Signature>, Signature>(
     _: Slot<F>,
     site: Site,

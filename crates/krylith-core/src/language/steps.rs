@@ -1,4 +1,5 @@
-//! What `for` loops run over. Unlike Rust's own ranges these serve generic integers, and never panic.
+//! What `for` loops run over. Unlike Rust's own ranges these serve generic integers, and never
+//! panic.
 
 #![allow(missing_docs, missing_debug_implementations, reason = "only the macros name these")]
 

@@ -18,8 +18,8 @@ pub unsafe trait Local {
     fn device_type(source: &mut Source) -> String;
 }
 
-/// What a kernel can keep in a variable, take by value and return: numbers, `bool`, `()`, arrays, tuples of up
-/// to six, [`Stream`](crate::random::Stream), and structs that derive it.
+/// What a kernel can keep in a variable, take by value and return: numbers, `bool`, `()`, arrays,
+/// tuples of up to six, [`Stream`](crate::random::Stream), and structs that derive it.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -93,8 +93,8 @@ pub unsafe trait Stored {
     fn stored_type(source: &mut Source) -> String;
 }
 
-// SAFETY: here and below, `types.hpp` defines these names to match. Shared references need no `const` in C++,
-// since rustc has checked the body.
+// SAFETY: here and below, `types.hpp` defines these names to match. Shared references need no
+// `const` in C++, since rustc has checked the body.
 unsafe impl<V: Value> Stored for V {
     fn stored_type(source: &mut Source) -> String {
         V::device_type(source)

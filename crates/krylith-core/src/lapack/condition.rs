@@ -1,7 +1,8 @@
 //! Whether factors are singular to working precision.
 //!
-//! Rounding turns the zero pivot of a singular matrix into a tiny one. So do rows in small units, which are harmless. Only where a pivot is
-//! tiny are the factors copied to the host, where two solves tell the cases apart. The factors are of a matrix whose columns have norms near 1.
+//! Rounding turns the zero pivot of a singular matrix into a tiny one. So do rows in small units,
+//! which are harmless. Only where a pivot is tiny are the factors copied to the host, where two
+//! solves tell the cases apart. The factors are of a matrix whose columns have norms near 1.
 
 use num_complex::Complex64;
 
@@ -44,15 +45,17 @@ fn random(len: usize) -> Vec<Complex64> {
     (0..len as u64).map(|i| Stream::new(1).scalar::<f64>(i).into()).collect()
 }
 
-/// An estimate of Skeel's condition number `‖ |A⁻¹|·|L|·|Vᴴ|·|x| ‖ / ‖x‖` for `A = L·Vᴴ` and a random right-hand side. Scaling the rows does
-/// not change it, and `|L|·|Vᴴ|` bounds the rounding of the factorisation.
+/// An estimate of Skeel's condition number `‖ |A⁻¹|·|L|·|Vᴴ|·|x| ‖ / ‖x‖` for `A = L·Vᴴ` and a
+/// random right-hand side. Scaling the rows does not change it, and `|L|·|Vᴴ|` bounds the rounding
+/// of the factorisation.
 fn skeel_condition(order: usize, l: Lower<'_>, v: Lower<'_>) -> f64 {
     let mut x = random(order);
     let row_sizes = multiply_moduli(l, v, &vec![Complex64::ONE; order]);
     x.iter_mut().zip(row_sizes).for_each(|(x, size)| *x *= size);
     solve_lower(l, &mut x);
     solve_adjoint(v, &mut x);
-    // One step of Hager's method (1984): the signs of x pick the combination of rows of A⁻¹ that is largest.
+    // One step of Hager's method (1984): the signs of x pick the combination of rows of A⁻¹ that is
+    // largest.
     let mut row: Vec<_> = x.iter().map(|x| x.unscale(x.norm().max(f64::MIN_POSITIVE))).collect();
     solve_lower(v, &mut row);
     solve_adjoint(l, &mut row);
@@ -130,7 +133,8 @@ pub(super) fn cholesky_is_singular<S: Space, T: Scalar>(
     Ok(is_excessive::<T>(skeel_condition(scales.len(), &scaled, &scaled)))
 }
 
-/// For `R` in the upper triangle of a tall or square matrix. Householder's rounding is bounded only column by column, so rows count as they are.
+/// For `R` in the upper triangle of a tall or square matrix. Householder's rounding is bounded only
+/// column by column, so rows count as they are.
 pub(super) fn columns_are_dependent<S: Space, T: Scalar>(factors: &Matrix<S, T>) -> Result<bool> {
     let (m, n) = factors.shape();
     // No element exceeded √2, so no column's norm exceeds this.
@@ -144,8 +148,8 @@ pub(super) fn columns_are_dependent<S: Space, T: Scalar>(factors: &Matrix<S, T>)
     Ok(least.is_nan() || least <= rank_tolerance::<T::Real>(m))
 }
 
-/// Columns of norm 1 and of so many rows count as dependent if they have a singular value up to this. It stops growing with the rows, since
-/// long sums are added in blocks.
+/// Columns of norm 1 and of so many rows count as dependent if they have a singular value up to
+/// this. It stops growing with the rows, since long sums are added in blocks.
 fn rank_tolerance<R: Real>(rows: usize) -> f64 {
     (4.0 + 4.0 * (rows as f64).sqrt()).min(256.0) * R::EPSILON.to_f64()
 }

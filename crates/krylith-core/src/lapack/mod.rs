@@ -1,7 +1,10 @@
-//! Dense factorisations. The host has them from faer, with the default feature of that name, and a GPU from cuSOLVER, rocSOLVER or oneMKL.
+//! Dense factorisations. The host has them from faer, with the default feature of that name, and a
+//! GPU from cuSOLVER, rocSOLVER or oneMKL.
 //!
-//! Each works on a copy, and refuses a matrix that is not finite. A solve with a matrix that is singular to working precision is an error. Of a Hermitian matrix, only the lower triangle and the real part of the diagonal count. Factors are column-major. Results are as repeatable as their provider
-//! makes them, and may depend on the number of threads.
+//! Each works on a copy, and refuses a matrix that is not finite. A solve with a matrix that is
+//! singular to working precision is an error. Of a Hermitian matrix, only the lower triangle and
+//! the real part of the diagonal count. Factors are column-major. Results are as repeatable as
+//! their provider makes them, and may depend on the number of threads.
 //!
 //! ```
 //! use krylith::lapack::Lu;
@@ -29,7 +32,8 @@ use crate::{
     Vendor, VendorStatus, bail, ensure, kernel,
 };
 
-/// Whether the elements below the diagonal are taken, whether those on it are, and whether those above are.
+/// Whether the elements below the diagonal are taken, whether those on it are, and whether those
+/// above are.
 type Parts = [bool; 3];
 
 const WHOLE: Parts = [true; 3];
@@ -102,7 +106,8 @@ fn square<S: Space, T: Scalar>(
     packed(Op::Plain, a, parts)
 }
 
-/// A scaled copy of a Hermitian matrix's lower triangle. Providers differ in whether they read the diagonal's imaginary parts.
+/// A scaled copy of a Hermitian matrix's lower triangle. Providers differ in whether they read the
+/// diagonal's imaginary parts.
 fn hermitian<S: Space, T: Scalar>(operation: &str, a: MatrixRef<'_, S, T>) -> Result<Matrix<S, T>> {
     let mut lower = square(operation, a, LOWER)?;
     if T::IS_COMPLEX {

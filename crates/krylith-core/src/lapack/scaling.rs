@@ -1,5 +1,6 @@
-//! Bringing a matrix near 1 before a provider sees it. Several providers square elements or invert pivots, which would overflow or vanish.
-//! The units are powers of two, so only what underflows is rounded.
+//! Bringing a matrix near 1 before a provider sees it. Several providers square elements or invert
+//! pivots, which would overflow or vanish. The units are powers of two, so only what underflows is
+//! rounded.
 
 use super::{Parts, UPPER, WHOLE, is_in};
 use crate::blas1::columns;
@@ -29,7 +30,8 @@ fn unit_near<R: Real>(size: R) -> f64 {
     if size == R::ZERO { 1.0 } else { nearest_power_of_two::<R>(size.to_f64()) }
 }
 
-/// Runs a factorisation in which scaling a column scales only that column of the upper triangle that it leaves.
+/// Runs a factorisation in which scaling a column scales only that column of the upper triangle
+/// that it leaves.
 pub(super) fn by_unit_columns<S: Space, T: Scalar, R>(
     a: &mut Matrix<S, T>,
     factorise: impl FnOnce(&mut Matrix<S, T>) -> Result<R>,

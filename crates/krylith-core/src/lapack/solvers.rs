@@ -63,7 +63,8 @@ pub struct Lu<S: Space, T: Scalar> {
 }
 
 impl<S: Space, T: Scalar> Lu<S, T> {
-    /// Factorises `a`. A pivot of zero is an error that names its row. If rounding has hidden such a pivot, each solve is an error.
+    /// Factorises `a`. A pivot of zero is an error that names its row. If rounding has hidden such
+    /// a pivot, each solve is an error.
     ///
     /// # Errors
     ///
@@ -138,7 +139,8 @@ pub struct Cholesky<S: Space, T: Scalar> {
 }
 
 impl<S: Space, T: Scalar> Cholesky<S, T> {
-    /// Factorises the matrix whose lower triangle `a` has; for the upper one, pass its adjoint. A pivot that is not positive is an error that names its row.
+    /// Factorises the matrix whose lower triangle `a` has; for the upper one, pass its adjoint. A
+    /// pivot that is not positive is an error that names its row.
     ///
     /// # Errors
     ///
@@ -217,8 +219,8 @@ impl<S: Space, T: Scalar> Qr<S, T> {
         self.r.view()
     }
 
-    /// The `x` that makes `‖A·x − b‖` least. `A` must not be wide. Columns that are dependent to working precision are an error, and
-    /// need an [`Svd`](super::Svd).
+    /// The `x` that makes `‖A·x − b‖` least. `A` must not be wide. Columns that are dependent to
+    /// working precision are an error, and need an [`Svd`](super::Svd).
     pub fn solve(&self, b: &impl AsVector<S, T>, x: &mut impl AsVectorMut<S, T>) -> Result<()> {
         ensure_local(b.view())?;
         self.solve_columns(&MatrixRef::from_column(b.view()), &mut as_column(x.view_mut())?)
@@ -252,7 +254,8 @@ impl<S: Space, T: Scalar> Qr<S, T> {
     }
 }
 
-/// Inverts one triangle of `A` in place. The other is neither read nor written, nor is a diagonal of ones.
+/// Inverts one triangle of `A` in place. The other is neither read nor written, nor is a diagonal
+/// of ones.
 pub fn trtri<S: Space, T: Scalar>(
     triangle: Triangle,
     diagonal: Diagonal,

@@ -1,5 +1,6 @@
-//! A few tiny calls with known answers, which a group of a library's routines must pass before it is given real ones. They
-//! catch a library that is broken, or whose interface is not the one that krylith was written for. They run no native kernel.
+//! A few tiny calls with known answers, which a group of a library's routines must pass before it
+//! is given real ones. They catch a library that is broken, or whose interface is not the one that
+//! krylith was written for. They run no native kernel.
 
 mod dense;
 mod formats;

@@ -33,7 +33,8 @@ fn as_count<I: Index>(_: usize, length: &I) -> u64 {
     length.to_usize() as u64
 }
 
-/// If the row is checked, and is not a rising list of columns below `cols`, this is the largest `usize`.
+/// If the row is checked, and is not a rising list of columns below `cols`, this is the largest
+/// `usize`.
 #[kernel]
 fn row_length<I: Index>(
     i: usize,

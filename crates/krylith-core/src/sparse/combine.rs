@@ -51,7 +51,8 @@ fn append<T: Scalar, I: Index>(
     *filled = I::from_usize(end);
 }
 
-/// Where each of `count` rows or columns of blocks starts, and then where the last ends. `size(k, other)` is that of a block in the `k`th.
+/// Where each of `count` rows or columns of blocks starts, and then where the last ends.
+/// `size(k, other)` is that of a block in the `k`th.
 fn starts(
     (count, what): (usize, &str),
     others: usize,

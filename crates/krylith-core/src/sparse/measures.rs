@@ -50,7 +50,8 @@ pub fn norm_max<'a, S: Space, T: Scalar, I: Index>(
     blas1::norm_inf(&a.into().values())
 }
 
-/// Of a row's entries: the greatest distance from a mirror image, the largest finite modulus, and the ratio of those two. Also whether all images are stored.
+/// Of a row's entries: the greatest distance from a mirror image, the largest finite modulus, and
+/// the ratio of those two. Also whether all images are stored.
 #[kernel]
 fn mirror<T: Scalar, I: Index>(
     team: &mut Team,
@@ -72,8 +73,9 @@ fn mirror<T: Scalar, I: Index>(
     ([distance, largest, if distance <= zero { zero } else { distance / largest }], is_stored)
 }
 
-/// The greatest distance of an entry of a square matrix from the conjugate of its mirror image, relative to the largest entry of its own row.
-/// Unlike with [`is_hermitian`], one large row hides nothing.
+/// The greatest distance of an entry of a square matrix from the conjugate of its mirror image,
+/// relative to the largest entry of its own row. Unlike with [`is_hermitian`], one large row hides
+/// nothing.
 pub fn asymmetry<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>) -> Result<f64> {
     crate::error::ensure_square("symmetry", a.shape())?;
     let each = mirror(a, true).label("symmetry");
@@ -100,7 +102,8 @@ fn symmetry<S: Space, T: Scalar, I: Index>(
     Ok((distance.to_f64() <= tolerance * largest.to_f64().max(0.0), pattern))
 }
 
-/// Whether `A` is square, and no entry of `A − Aᵀ` exceeds `tolerance` times the largest finite one of `A`. An entry that is not stored counts as zero.
+/// Whether `A` is square, and no entry of `A − Aᵀ` exceeds `tolerance` times the largest finite one
+/// of `A`. An entry that is not stored counts as zero.
 pub fn is_symmetric<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
     tolerance: f64,
@@ -133,7 +136,8 @@ fn rows_differ<I: Index>(i: usize, a: &Graph<I>, b: &Graph<I>) -> bool {
     differ
 }
 
-/// Whether two graphs have one shape and store the same positions. For those that share their arrays, that costs nothing.
+/// Whether two graphs have one shape and store the same positions. For those that share their
+/// arrays, that costs nothing.
 pub fn have_same_pattern<'a, 'b, S: Space, I: Index>(
     a: impl Into<GraphRef<'a, S, I>>,
     b: impl Into<GraphRef<'b, S, I>>,

@@ -1,7 +1,9 @@
-//! New sparse matrices from old ones, and what can be measured of one. All of it runs on the matrix's own space.
+//! New sparse matrices from old ones, and what can be measured of one. All of it runs on the
+//! matrix's own space.
 //!
-//! Each function takes `&a`, where `a` is a [`CrsMatrix`] or a [`CrsRef`]. Stored zeros stay stored, but for [`drop_small`]. A result with more
-//! rows, columns or entries than its index type can count is an error, before it is allocated.
+//! Each function takes `&a`, where `a` is a [`CrsMatrix`] or a [`CrsRef`]. Stored zeros stay
+//! stored, but for [`drop_small`]. A result with more rows, columns or entries than its index type
+//! can count is an error, before it is allocated.
 //!
 //! ```
 //! use krylith::prelude::*;

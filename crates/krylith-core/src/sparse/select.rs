@@ -14,7 +14,8 @@ use crate::{
     bail, ensure, kernel,
 };
 
-/// Finds the entries of row `first_row + i` whose columns lie between two bounds, each of which is `offset + slope·i`.
+/// Finds the entries of row `first_row + i` whose columns lie between two bounds, each of which is
+/// `offset + slope·i`.
 #[kernel]
 fn measure_window<I: Index>(
     i: usize,
@@ -108,8 +109,8 @@ pub fn submatrix<'a, S: Space, T: Scalar, I: Index>(
     window(a, [rows, cols], bounds)
 }
 
-/// The entries on diagonal `offset` and on one side of it. The main diagonal is 0 and those above it are positive,
-/// so `(Lower, -1)` and `(Upper, 1)` are the strict triangles.
+/// The entries on diagonal `offset` and on one side of it. The main diagonal is 0 and those above
+/// it are positive, so `(Lower, -1)` and `(Upper, 1)` are the strict triangles.
 pub fn triangle<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
     side: Triangle,
@@ -214,7 +215,8 @@ fn choose<S: Space, T: Scalar, I: Index>(
     }
 }
 
-/// `B[i, j] = A[rows[i], cols[j]]`. Indices may come in any order and may repeat, and `None` takes all.
+/// `B[i, j] = A[rows[i], cols[j]]`. Indices may come in any order and may repeat, and `None` takes
+/// all.
 pub fn select<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
     rows: Option<VectorRef<'_, S, I>>,
@@ -271,7 +273,8 @@ fn compact<T: Scalar, I: Index>(
     }
 }
 
-/// `A` without the entries whose modulus is at most `threshold`, so 0 drops the stored zeros. A NaN is kept.
+/// `A` without the entries whose modulus is at most `threshold`, so 0 drops the stored zeros. A NaN
+/// is kept.
 pub fn drop_small<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
     threshold: T::Real,
@@ -287,7 +290,8 @@ pub fn drop_small<'a, S: Space, T: Scalar, I: Index>(
     let mut places = Vector::zeros(a.space(), a.nnz() + 1)?;
     let flags = is_large::<S, T, I>(a.values(), threshold).label("drop_small");
     let kept = parallel_scan(space, places.len(), Sum, Prefix::Exclusive, flags, &mut places)?;
-    // SAFETY: running counts of the entries that are kept are offsets, and each row keeps the order of its columns.
+    // SAFETY: running counts of the entries that are kept are offsets, and each row keeps the order
+    // of its columns.
     unsafe {
         let rows = Rows::new(a.shape(), picked(places.view(), graph.offsets())?, kept.to_usize());
         let (mut columns, mut values) = (rows.zeros()?, rows.zeros()?);

@@ -60,7 +60,8 @@ pub fn transposed<S: Space, I: Index>(a: GraphRef<'_, S, I>) -> Result<CrsGraph<
     Ok(Transposition::of(a)?.graph)
 }
 
-/// What a plan keeps to turn each new `A` on one graph into `op(A)`. For the plain form that is nothing.
+/// What a plan keeps to turn each new `A` on one graph into `op(A)`. For the plain form that is
+/// nothing.
 pub(crate) struct Form<S, T, I> {
     conjugates: bool,
     transposition: Option<Transposition<S, I>>,

@@ -93,8 +93,9 @@ impl Api {
 pub(super) type SpmvPreprocess =
     unsafe extern "C" fn(Any, Code, In, Any, Any, In, Any, Code, Code, Any) -> c_int;
 
-/// The handle, the shape, then for each term its coefficient, description, entries, values, offsets and columns, then the sum's
-/// description, values, offsets and columns, and last a buffer or its size.
+/// The handle, the shape, then for each term its coefficient, description, entries, values, offsets
+/// and columns, then the sum's description, values, offsets and columns, and last a buffer or its
+/// size.
 pub(super) type Geam<Last> = unsafe extern "C" fn(
     Any,
     c_int,
@@ -118,7 +119,8 @@ pub(super) type Geam<Last> = unsafe extern "C" fn(
     Last,
 ) -> c_int;
 
-/// The handle, the blocks' layout, the operation, the three sizes, `α`, the description, values, offsets and columns, the order, `x`, `β` and `y`.
+/// The handle, the blocks' layout, the operation, the three sizes, `α`, the description, values,
+/// offsets and columns, the order, `x`, `β` and `y`.
 pub(super) type Bsrmv = unsafe extern "C" fn(
     Any,
     Code,

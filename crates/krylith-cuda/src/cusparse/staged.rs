@@ -81,7 +81,8 @@ unsafe impl SparseLibrary for Cusparse {
         })
     }
 
-    /// Nothing is known against it, but a scatter must scale `y` first, and costs far more than a zeroing.
+    /// Nothing is known against it, but a scatter must scale `y` first, and costs far more than a
+    /// zeroing.
     fn may_read_y(transposes: bool, _: bool) -> bool {
         transposes
     }

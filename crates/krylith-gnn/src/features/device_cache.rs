@@ -1,6 +1,7 @@
 //! Rows in a space's own memory, in front of a store on the host.
 //!
-//! The cache is set-associative: a row can only be in one of the 64 slots of its set. A slot has a key, which is its row plus one, and the number of the call that last used it.
+//! The cache is set-associative: a row can only be in one of the 64 slots of its set. A slot has a
+//! key, which is its row plus one, and the number of the call that last used it.
 
 use std::fmt;
 
@@ -21,9 +22,11 @@ use crate::tiles::{Tiling, tile_at};
 const WAYS: usize = 64;
 const NOWHERE: u64 = u64::MAX;
 
-/// A fixed number of a store's rows, kept on a GPU or any other space. It gives exactly what the store would, and only the rows that it lacks cross from the host.
+/// A fixed number of a store's rows, kept on a GPU or any other space. It gives exactly what the
+/// store would, and only the rows that it lacks cross from the host.
 ///
-/// Rows are hashed to sets of 64 slots, and a full set drops the row that was used longest ago. Of a batch with more rows for one set than that, the rest pass through uncached.
+/// Rows are hashed to sets of 64 slots, and a full set drops the row that was used longest ago. Of
+/// a batch with more rows for one set than that, the rest pass through uncached.
 ///
 /// ```
 /// use krylith::gnn::DeviceCache;
@@ -93,7 +96,8 @@ fn list_miss<I: Index>(k: usize, slot: &u64, rank: &u64, index: &I, misses: &[Un
     }
 }
 
-/// `rows` are distinct and sorted by set, and the first item of each set finds slots for all of it. Slots that this call has used are not given up.
+/// `rows` are distinct and sorted by set, and the first item of each set finds slots for all of it.
+/// Slots that this call has used are not given up.
 #[kernel]
 fn claim_slots(
     k: usize,
@@ -152,7 +156,8 @@ fn move_rows<T: Element>(
     }
 }
 
-/// Copies rows between two arrays, each with a list of rows if not all of them in order. No target may be listed twice.
+/// Copies rows between two arrays, each with a list of rows if not all of them in order. No target
+/// may be listed twice.
 fn copy_rows<S: Space, T: Element>(
     tiling: Tiling,
     (source, from): (VectorRef<'_, S, T>, Option<&Vector<S, u64>>),
@@ -290,7 +295,8 @@ impl<S: Space, T: Element, F: FeatureStore<T>> DeviceCache<S, T, F> {
 }
 
 impl<S: Space, T: Element, F: FeatureStoreMut<T>> DeviceCache<S, T, F> {
-    /// Overwrites the rows that `index` names with those of `values`, in the store and wherever they are cached. Of a row that is repeated, the last values stay.
+    /// Overwrites the rows that `index` names with those of `values`, in the store and wherever
+    /// they are cached. Of a row that is repeated, the last values stay.
     pub fn write<I: Index>(
         &mut self,
         index: &impl AsVector<S, I>,

@@ -20,7 +20,8 @@ use krylith_io::plumbing::NpyHeader as Header;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DiskAccess {
-    /// Through io_uring, and past the system's page cache, which a file larger than memory would only churn.
+    /// Through io_uring, and past the system's page cache, which a file larger than memory would
+    /// only churn.
     #[default]
     Direct,
     /// Through io_uring and the page cache.
@@ -34,9 +35,11 @@ pub trait DiskElement: Element + Pod {}
 
 impl<T: Element + Pod> DiskElement for T {}
 
-/// A C-ordered `.npy` file of any size, as a [`FeatureStore`]. Its first axis gives the rows, and the others together the columns.
+/// A C-ordered `.npy` file of any size, as a [`FeatureStore`]. Its first axis gives the rows, and
+/// the others together the columns.
 ///
-/// The file is opened for reading alone. A read that is under way has up to 256 requests in flight, in 4 MiB of buffers, which are kept for the next.
+/// The file is opened for reading alone. A read that is under way has up to 256 requests in flight,
+/// in 4 MiB of buffers, which are kept for the next.
 ///
 /// ```no_run
 /// use krylith::gnn::{DiskStore, Eviction, FeatureStore, HostCache};
@@ -207,7 +210,8 @@ impl<T: DiskElement> DiskStore<T> {
     }
 
     fn read_bytes(&self, rows: &[usize], bytes: &mut [u8]) -> Result<()> {
-        /// Threads wait for the disk and not the processor, so their number does not follow from the cores.
+        /// Threads wait for the disk and not the processor, so their number does not follow from
+        /// the cores.
         const THREADS: usize = 16;
         const LEAST_FOR_A_THREAD: usize = 256;
         #[cfg(target_os = "linux")]

@@ -1,4 +1,5 @@
-//! Which row leaves a full cache. Each policy keeps queues of slots, from the oldest to the youngest.
+//! Which row leaves a full cache. Each policy keeps queues of slots, from the oldest to the
+//! youngest.
 
 use std::collections::VecDeque;
 
@@ -14,10 +15,12 @@ pub enum Eviction {
     Lru,
     /// The oldest, but one that was hit since it entered goes round once more.
     Clock,
-    /// The next one without a hit, under a hand that sweeps from old to young and forgets hits (Zhang and others, 2024).
+    /// The next one without a hit, under a hand that sweeps from old to young and forgets hits
+    /// (Zhang and others, 2024).
     #[default]
     Sieve,
-    /// New rows pass through a tenth of the cache, and stay only if they are hit there or soon come back (Yang and others, 2023).
+    /// New rows pass through a tenth of the cache, and stay only if they are hit there or soon come
+    /// back (Yang and others, 2023).
     S3Fifo,
 }
 
@@ -34,7 +37,8 @@ const MAIN: usize = 0;
 const SMALL: usize = 1;
 const FIRST_SLOT: usize = 2;
 
-/// The rows that S3-FIFO has dropped lately. One that comes back leaves its old place in `order` behind, which its ticket tells.
+/// The rows that S3-FIFO has dropped lately. One that comes back leaves its old place in `order`
+/// behind, which its ticket tells.
 #[derive(Default)]
 struct Ghosts {
     order: VecDeque<(usize, u64)>,

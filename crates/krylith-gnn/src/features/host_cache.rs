@@ -16,7 +16,8 @@ use crate::array::volume;
 
 /// A fixed number of a store's rows, kept in memory. It reads exactly what the store would.
 ///
-/// Rows are hashed to partitions, each with its own lock and its share of the capacity. Of a batch with more new rows than a partition has room for, the rest pass through uncached.
+/// Rows are hashed to partitions, each with its own lock and its share of the capacity. Of a batch
+/// with more new rows than a partition has room for, the rest pass through uncached.
 ///
 /// ```
 /// use krylith::gnn::{Eviction, FeatureStore, HostCache};
@@ -64,7 +65,8 @@ impl<T: Element, F: FeatureStore<T>> HostCache<T, F> {
         Self::with_partitions(store, capacity, policy, rayon::current_num_threads())
     }
 
-    /// A cache with a given number of partitions, or fewer if there are not as many rows. Hits then do not depend on the machine.
+    /// A cache with a given number of partitions, or fewer if there are not as many rows. Hits then
+    /// do not depend on the machine.
     pub fn with_partitions(
         store: F,
         capacity: usize,
@@ -107,7 +109,8 @@ impl<T: Element, F: FeatureStore<T>> HostCache<T, F> {
         self.store
     }
 
-    /// Each run of as many rows as there are partitions has one in each, starting at random. So their shares are even, also for a stride.
+    /// Each run of as many rows as there are partitions has one in each, starting at random. So
+    /// their shares are even, also for a stride.
     fn partition_of(&self, row: usize) -> usize {
         let count = self.partitions.len();
         (row % count + Stream::new(0).below((row / count) as u64, count)) % count

@@ -5,9 +5,11 @@ use std::{panic, thread};
 
 use krylith_core::{Result, ensure};
 
-/// Calls `consume` with the items of `batches`, of which another thread keeps up to `depth` ready. They come in order.
+/// Calls `consume` with the items of `batches`, of which another thread keeps up to `depth` ready.
+/// They come in order.
 ///
-/// That thread ends when `consume` does, once its current item is made. If it panics, so does the consumer's next call. Both may borrow, and may share a space.
+/// That thread ends when `consume` does, once its current item is made. If it panics, so does the
+/// consumer's next call. Both may borrow, and may share a space.
 ///
 /// ```
 /// use krylith::gnn::{self, FeatureStore};

@@ -1,6 +1,7 @@
 //! Reading many rows at once through io_uring.
 //!
-//! Each request reads whole blocks into a buffer of the ring's own, as direct I/O needs, and its row is copied out when it is complete. A long row takes several.
+//! Each request reads whole blocks into a buffer of the ring's own, as direct I/O needs, and its
+//! row is copied out when it is complete. A long row takes several.
 
 use std::fs::File;
 use std::io;
@@ -38,7 +39,8 @@ pub(super) struct Rings {
 
 struct Ring {
     queues: IoUring,
-    /// The kernel writes to these for as long as it has requests, so they are only freed when it has none.
+    /// The kernel writes to these for as long as it has requests, so they are only freed when it
+    /// has none.
     buffers: ManuallyDrop<Vec<Buffer>>,
     in_flight: usize,
 }
@@ -82,7 +84,8 @@ impl Rings {
         }
     }
 
-    /// `None` if this thread cannot have a ring, or the system stops serving it. The rows must then be read in another way.
+    /// `None` if this thread cannot have a ring, or the system stops serving it. The rows must then
+    /// be read in another way.
     pub(super) fn read(
         &self,
         layout: Rows,
@@ -139,7 +142,8 @@ impl Ring {
         let buffer = self.buffers.as_mut_ptr().wrapping_add(slot).cast();
         let read = opcode::Read::new(types::Fd(of.file.as_raw_fd()), buffer, len as u32);
         let entry = read.offset(request.position - lead as u64).build().user_data(slot as u64);
-        // SAFETY: the buffer is long enough, and is neither read nor freed before the request is complete.
+        // SAFETY: the buffer is long enough, and is neither read nor freed before the request is
+        // complete.
         unsafe { self.queues.submission().push(&entry) }
             .expect("there is an entry for each buffer");
         self.in_flight += 1;
@@ -168,7 +172,8 @@ impl Ring {
         Ok(())
     }
 
-    /// After a request fails, this starts no others and waits for those that it has. It leaves some in flight only if it cannot wait.
+    /// After a request fails, this starts no others and waits for those that it has. It leaves some
+    /// in flight only if it cannot wait.
     fn serve<'a>(
         &mut self,
         of: &Rings,

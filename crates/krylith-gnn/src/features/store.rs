@@ -11,8 +11,9 @@ use krylith_core::{
 use crate::array::{Flat, volume};
 use crate::checks::Rule;
 
-/// A table that the host can read by rows: a row-major [`Matrix`] on a host space, a [`DiskStore`](crate::DiskStore), a [`HostCache`](crate::HostCache) in front of
-/// one, or your own. Many threads may read it at once.
+/// A table that the host can read by rows: a row-major [`Matrix`] on a host space, a
+/// [`DiskStore`](crate::DiskStore), a [`HostCache`](crate::HostCache) in front of one, or your own.
+/// Many threads may read it at once.
 pub trait FeatureStore<T: Element>: Sync {
     /// The numbers of rows and columns.
     fn shape(&self) -> (usize, usize);
@@ -20,7 +21,8 @@ pub trait FeatureStore<T: Element>: Sync {
     /// Overwrites `values` with these rows, one after another. They may repeat.
     fn read(&self, rows: &[usize], values: &mut [T]) -> Result<()>;
 
-    /// What [`select_rows`](crate::select_rows) would give, on the space of `index`. That index visits the host.
+    /// What [`select_rows`](crate::select_rows) would give, on the space of `index`. That index
+    /// visits the host.
     fn select<S: Space, I: Index>(&self, index: &impl AsVector<S, I>) -> Result<Matrix<S, T>>
     where
         Self: Sized,

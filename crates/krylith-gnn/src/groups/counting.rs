@@ -1,14 +1,16 @@
 //! Listing positions by key on the host, in at most two passes, where a radix sort takes several.
 //!
-//! Each thread counts the keys of a part, and then deals its positions to buckets. For many keys a bucket is a run of groups: dealing to every
-//! group at once would miss the cache on each write, and threads would share its lines. Each bucket is then sorted within the cache.
+//! Each thread counts the keys of a part, and then deals its positions to buckets. For many keys a
+//! bucket is a run of groups: dealing to every group at once would miss the cache on each write,
+//! and threads would share its lines. Each bucket is then sorted within the cache.
 
 use krylith_core::algorithm::{Disjoint, ThreadTeam, Work, alloc};
 use krylith_core::{Index, Result};
 
 use crate::tiles::prefetch_bytes;
 
-/// The bounds and the members of the lists. Keys must be below `groups`, and `I` must hold both counts.
+/// The bounds and the members of the lists. Keys must be below `groups`, and `I` must hold both
+/// counts.
 pub(super) fn counting_sort<I: Index>(
     team: &(dyn ThreadTeam + 'static),
     keys: &[I],
@@ -101,7 +103,8 @@ impl<I: Index> Buckets<I> {
     }
 }
 
-/// Sorts the members of a bucket that begins at `start`, and fills in where each of its groups does.
+/// Sorts the members of a bucket that begins at `start`, and fills in where each of its groups
+/// does.
 fn sort_bucket<I: Index>(
     start: I,
     members: &mut [I],

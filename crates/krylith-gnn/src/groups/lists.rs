@@ -11,7 +11,8 @@ use crate::array::Held;
 
 pub(crate) struct Lists<'a, S, I> {
     pub(crate) placement: Placement,
-    /// Where each list starts, and then where the last one ends. Stretched offsets have that end for each batch.
+    /// Where each list starts, and then where the last one ends. Stretched offsets have that end
+    /// for each batch.
     pub(super) bounds: Held<'a, S, I>,
     /// The lists, unless they would only count up. No row is in two of them, except for a graph's.
     pub(super) members: Option<Held<'a, S, I>>,
@@ -34,7 +35,8 @@ impl<'a, S: Space, I: Index> Lists<'a, S, I> {
         Ok(Self { placement, bounds: Held::Owned(bounds), members: members.map(Held::Owned) })
     }
 
-    /// A group for each row of a graph. These overlap, so no kernel that walks them may write to members.
+    /// A group for each row of a graph. These overlap, so no kernel that walks them may write to
+    /// members.
     pub(crate) fn of_graph(graph: GraphRef<'a, S, I>) -> Self {
         Self {
             placement: Placement::of_rows(graph.cols(), graph.rows()),
@@ -62,7 +64,8 @@ fn bounds_in<S: Space, I: Index>(
     Ok(bounds)
 }
 
-/// The bounds and the members of lists of positions, one for each key. Keys must be below `groups`, and `I` must hold both counts.
+/// The bounds and the members of lists of positions, one for each key. Keys must be below `groups`,
+/// and `I` must hold both counts.
 pub(crate) fn sorted_by_key<S: Space, I: Index>(
     keys: VectorRef<'_, S, I>,
     groups: usize,

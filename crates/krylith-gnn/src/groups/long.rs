@@ -1,7 +1,8 @@
 //! Long groups in single precision, whose plain sums would drift.
 //!
-//! A group is cut into *runs* of [`RUN`] members, counted from its first. Each run is added up in order, and the runs' sums are combined by
-//! compensated addition. That depends on the group alone, so the bits are the same on every space.
+//! A group is cut into *runs* of [`RUN`] members, counted from its first. Each run is added up in
+//! order, and the runs' sums are combined by compensated addition. That depends on the group alone,
+//! so the bits are the same on every space.
 
 use krylith_core::algorithm::graphs::count_below;
 use krylith_core::algorithm::{Blocks, Capabilities, Work, span};
@@ -16,7 +17,8 @@ use crate::{Float, Reducible};
 
 pub(crate) const RUN: usize = longest_run::<f32>();
 
-/// Whether sums of `T` over some of these lists may need runs. A device is not asked, since that would wait for it.
+/// Whether sums of `T` over some of these lists may need runs. A device is not asked, since that
+/// would wait for it.
 fn may_be_long<S: Space, T: Number, I: Index>(bounds: VectorRef<'_, S, I>) -> bool {
     let team = bounds.space().host_threads();
     T::IS_SINGLE
@@ -34,7 +36,8 @@ fn may_be_long<S: Space, T: Number, I: Index>(bounds: VectorRef<'_, S, I>) -> bo
 }
 
 impl<S: Space, I: Index> Walk<'_, S, I> {
-    /// How many sums of runs a batch of `T` needs room for: one for every [`RUN`] places of the lists, or none if no group is long.
+    /// How many sums of runs a batch of `T` needs room for: one for every [`RUN`] places of the
+    /// lists, or none if no group is long.
     pub(crate) fn run_slots<T: Number>(&self) -> usize {
         let places = if self.members.is_empty() { self.frame.rows } else { self.members.len() };
         let is_needed = places > RUN && self.items > 0 && may_be_long::<S, T, I>(self.bounds);
@@ -52,7 +55,8 @@ pub(crate) fn is_long<T: Number>(part: Part) -> bool {
     T::IS_SINGLE && part.end - part.start > RUN
 }
 
-/// The run that starts in the item's slot of the lists, unless that is the first of its group. Otherwise the part has no members.
+/// The run that starts in the item's slot of the lists, unless that is the first of its group.
+/// Otherwise the part has no members.
 ///
 /// Such runs start at least [`RUN`] places apart, so no slot has two.
 #[kernel::function]
@@ -99,8 +103,8 @@ pub(crate) fn add_runs<T: Reducible>(
     }
 }
 
-/// For a long group that one item adds up, after its member `k`. At the end of a run this moves `sums` into `carried`, and after the last member
-/// it moves everything back.
+/// For a long group that one item adds up, after its member `k`. At the end of a run this moves
+/// `sums` into `carried`, and after the last member it moves everything back.
 #[kernel::function]
 pub(crate) fn carry_lanes<R: Float>(
     sums: &mut [R],

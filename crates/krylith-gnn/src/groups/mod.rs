@@ -1,7 +1,8 @@
 //! Which positions along an axis belong together.
 //!
-//! Whatever its rank, an array is taken as batches of rows of lanes, and a grouping as a list of rows for each group. An index
-//! that differs between batches or lanes is first stretched, until it has a key for each of that many rows.
+//! Whatever its rank, an array is taken as batches of rows of lanes, and a grouping as a list of
+//! rows for each group. An index that differs between batches or lanes is first stretched, until it
+//! has a key for each of that many rows.
 
 mod counting;
 mod lists;
@@ -22,11 +23,12 @@ pub(crate) use self::walk::{
 use crate::Array;
 use crate::array::{Flatten, Held};
 
-/// Puts the positions along one axis of an array into groups. It is checked by each call that takes it, and a
-/// [`GroupPlan`] does that once.
+/// Puts the positions along one axis of an array into groups. It is checked by each call that takes
+/// it, and a [`GroupPlan`] does that once.
 ///
-/// An index or offsets with one axis lie along the array's [axis](Self::axis), and serve all others alike. With more axes
-/// they line up with the array's leading ones, and axes that are missing or of length 1 are stretched.
+/// An index or offsets with one axis lie along the array's [axis](Self::axis), and serve all others
+/// alike. With more axes they line up with the array's leading ones, and axes that are missing or
+/// of length 1 are stretched.
 ///
 /// ```
 /// use krylith::gnn::{self, Groups, Reduce};
@@ -72,19 +74,21 @@ impl<'a, S: Space, I: Index> Groups<'a, S, I> {
         Self::new(Source::Array(Kind::SortedIndex, index))
     }
 
-    /// Group `j` is the positions `offsets[j]..offsets[j + 1]`, along the last axis of `offsets`. Those before the first offset and
-    /// from the last one on are in no group.
+    /// Group `j` is the positions `offsets[j]..offsets[j + 1]`, along the last axis of `offsets`.
+    /// Those before the first offset and from the last one on are in no group.
     pub fn by_offsets(offsets: &'a (impl Array<S, I> + Sync)) -> Self {
         Self::new(Source::Array(Kind::Offsets, offsets))
     }
 
-    /// The axis that is grouped, where −1 is the array's last. By default it is the last one of the index or the offsets, and so 0 if they are a vector.
+    /// The axis that is grouped, where −1 is the array's last. By default it is the last one of the
+    /// index or the offsets, and so 0 if they are a vector.
     #[must_use]
     pub fn axis(self, axis: isize) -> Self {
         Self { axis: Some(axis), ..self }
     }
 
-    /// The number of groups. By default it follows from an operand that has a value for each group, and else from the greatest index.
+    /// The number of groups. By default it follows from an operand that has a value for each group,
+    /// and else from the greatest index.
     #[must_use]
     pub fn count(self, count: usize) -> Self {
         Self { count: Some(count), ..self }
@@ -124,7 +128,8 @@ impl<S, I> fmt::Debug for Groups<'_, S, I> {
     }
 }
 
-/// [`Groups`] that have been checked and sorted. A reference to it goes wherever they do, gives the same bits, and does not wait for a GPU.
+/// [`Groups`] that have been checked and sorted. A reference to it goes wherever they do, gives the
+/// same bits, and does not wait for a GPU.
 ///
 /// It keeps an index for each position and one for each group, and borrows nothing.
 ///
@@ -148,8 +153,9 @@ pub struct GroupPlan<S, I = i32> {
 }
 
 impl<S: Space, I: Index> GroupPlan<S, I> {
-    /// Plans for arrays of these extents. If the index is a vector with an element for each position, any array will do that has the same length
-    /// along the same axis. Otherwise only the axes behind the index's may differ.
+    /// Plans for arrays of these extents. If the index is a vector with an element for each
+    /// position, any array will do that has the same length along the same axis. Otherwise only the
+    /// axes behind the index's may differ.
     pub fn new(groups: Groups<'_, S, I>, extents: &[usize]) -> Result<Self> {
         let Lists { placement, bounds, members } =
             groups.of_members("group plan", extents, None)?.into_lists()?;

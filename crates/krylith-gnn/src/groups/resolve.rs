@@ -15,7 +15,8 @@ pub(crate) struct Placement {
     pub(crate) len: usize,
     /// The groups that they form.
     pub(crate) count: usize,
-    /// If the index was stretched, the leading extents of the members, each point of which is a row. Otherwise a position is.
+    /// If the index was stretched, the leading extents of the members, each point of which is a
+    /// row. Otherwise a position is.
     pub(super) stretched: Option<Vec<usize>>,
     pub(super) may_leave_gaps: bool,
 }
@@ -287,7 +288,8 @@ fn stretched_key<I: Index>(row: usize, key: &mut I, index: &[I], steps: &[u64], 
     *key = I::from_usize(along * rows.inner + row % rows.inner);
 }
 
-/// For each point of `extents`, the row that the index names in an array that is `numbered` long along the axis.
+/// For each point of `extents`, the row that the index names in an array that is `numbered` long
+/// along the axis.
 fn stretch<S: Space, I: Index>(
     index: VectorRef<'_, S, I>,
     own: &[usize],

@@ -1,4 +1,5 @@
-//! What every kernel over groups shares. An item has a tile of one group's lanes, and visits the members in order.
+//! What every kernel over groups shares. An item has a tile of one group's lanes, and visits the
+//! members in order.
 
 use krylith_core::kernel::Value;
 use krylith_core::{Element, Index, Result, Space, VectorRef, kernel};

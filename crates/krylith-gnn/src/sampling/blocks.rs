@@ -9,7 +9,8 @@ use super::{Fanout, Neighbours, Query, SampleKey, Sampler};
 use crate::checks::ensure_countable;
 use crate::gather::taken_elements;
 
-/// One hop of a sample, as a small graph of its own: one layer of a network maps features of its nodes to features of the queried ones.
+/// One hop of a sample, as a small graph of its own: one layer of a network maps features of its
+/// nodes to features of the queried ones.
 #[derive(Debug)]
 pub struct Block<S: Space, I: Index = i32> {
     nodes: Vector<S, I>,
@@ -17,7 +18,8 @@ pub struct Block<S: Space, I: Index = i32> {
 }
 
 impl<S: Space, I: Index> Block<S, I> {
-    /// The queried nodes, and then the other sources in the order in which they first appear. In a temporal sample every edge has a source of its own.
+    /// The queried nodes, and then the other sources in the order in which they first appear. In a
+    /// temporal sample every edge has a source of its own.
     pub fn nodes(&self) -> &Vector<S, I> {
         &self.nodes
     }
@@ -32,7 +34,8 @@ impl<S: Space, I: Index> Block<S, I> {
         &self.edges
     }
 
-    /// The matrix with which `spmm` sums the features of each queried node's sources. It has a column for each node.
+    /// The matrix with which `spmm` sums the features of each queried node's sources. It has a
+    /// column for each node.
     pub fn sum_matrix<T: Scalar>(&self) -> Result<CrsMatrix<S, T, I>> {
         self.edges.sum_matrix(self.nodes.len())
     }
@@ -56,7 +59,8 @@ impl<S: Space, I: Index> TypedBlock<S, I> {
         &self.nodes
     }
 
-    /// For each edge type, the edges. Their sources are places among the nodes of the sources' type.
+    /// For each edge type, the edges. Their sources are places among the nodes of the sources'
+    /// type.
     pub fn edges(&self) -> &[Neighbours<S, I>] {
         &self.edges
     }
@@ -76,7 +80,8 @@ fn query_of<'a, S: Space, I: Index>(
 /// Some edges, with the query that they answer.
 type Answer<'a, S, I> = (&'a mut Neighbours<S, I>, Query<'a, S, I>);
 
-/// Renumbers the sources of some edges behind the nodes that `own` has queried, and returns all those nodes.
+/// Renumbers the sources of some edges behind the nodes that `own` has queried, and returns all
+/// those nodes.
 fn renumber<S: Space, I: Index>(
     own: Query<'_, S, I>,
     edges: &mut [Answer<'_, S, I>],
@@ -120,7 +125,8 @@ fn renumber<S: Space, I: Index>(
 }
 
 impl<S: Space, I: Index> Sampler<'_, S, I> {
-    /// Samples one hop for each fanout, outwards from the query. Each later hop queries the nodes of the block before it, so a network runs through the blocks from the last to the first.
+    /// Samples one hop for each fanout, outwards from the query. Each later hop queries the nodes
+    /// of the block before it, so a network runs through the blocks from the last to the first.
     ///
     /// ```
     /// use krylith::gnn::{self, NeighbourGraph, Sampler};
@@ -161,7 +167,8 @@ impl<S: Space, I: Index> Sampler<'_, S, I> {
         Ok(blocks)
     }
 
-    /// [`Self::blocks`] of a typed graph. The queries and each hop's fanouts are those of [`Self::sample_typed`]. Either all queries have windows, or none.
+    /// [`Self::blocks`] of a typed graph. The queries and each hop's fanouts are those of
+    /// [`Self::sample_typed`]. Either all queries have windows, or none.
     pub fn blocks_typed<F: Into<Fanout> + Copy>(
         &self,
         queries: &[Query<'_, S, I>],

@@ -23,7 +23,8 @@ pub(super) fn owners<S: Space, I: Index>(
         .map(|()| owners)
 }
 
-/// The number `j` for each entry of list `j`, given offsets that rise from 0. To repeat other values than those numbers, use [`gather`](crate::gather()).
+/// The number `j` for each entry of list `j`, given offsets that rise from 0. To repeat other
+/// values than those numbers, use [`gather`](crate::gather()).
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -54,8 +55,9 @@ fn list_positions<I: Index>(_: usize, positions: &mut [I], segment: &I, offsets:
     }
 }
 
-/// Some segments of `values`, in the order of `segments` and with its repeats: their new offsets, and their values.
-/// With a graph's offsets, that selects the edges into some nodes from any array of edges.
+/// Some segments of `values`, in the order of `segments` and with its repeats: their new offsets,
+/// and their values. With a graph's offsets, that selects the edges into some nodes from any array
+/// of edges.
 ///
 /// ```
 /// use krylith::prelude::*;

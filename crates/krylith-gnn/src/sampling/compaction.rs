@@ -1,6 +1,7 @@
 //! Numbering ids in the order of their first appearance.
 //!
-//! All go into a hash table at once, whose slots keep the least position of their id. That minimum is the same on any schedule.
+//! All go into a hash table at once, whose slots keep the least position of their id. That minimum
+//! is the same on any schedule.
 
 use krylith_core::array::{self, SortKey};
 use krylith_core::kernel::{
@@ -17,7 +18,8 @@ use crate::checks::{SOUND, element_at, ensure_countable};
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Compaction<S: Space, I: Index = i32> {
-    /// Each id once: the leading ones, and then the other sources in the order in which they first appear.
+    /// Each id once: the leading ones, and then the other sources in the order in which they first
+    /// appear.
     pub unique: Vector<S, I>,
     /// The place in `unique` of each source.
     pub sources: Vector<S, I>,
@@ -98,7 +100,8 @@ pub(super) struct Numbering<S, I> {
     /// How many ids are kept before each position.
     ranks: Vector<S, I>,
     pub(super) unique: Vector<S, I>,
-    /// The place in `unique` of the id at each position. An id that leads twice has the first place.
+    /// The place in `unique` of the id at each position. An id that leads twice has the first
+    /// place.
     pub(super) places: Vector<S, I>,
 }
 
@@ -157,8 +160,9 @@ fn repeated<I: Index>(k: usize, place: &I) -> usize {
     if place.to_usize() == k { SOUND } else { k }
 }
 
-/// Renumbers the ends of some edges, so that the `leading` ids come first. Those must be distinct, and each destination must be one of them or a source.
-/// For a typed graph, call this for each node type.
+/// Renumbers the ends of some edges, so that the `leading` ids come first. Those must be distinct,
+/// and each destination must be one of them or a source. For a typed graph, call this for each node
+/// type.
 ///
 /// ```
 /// use krylith::prelude::*;

@@ -16,10 +16,12 @@ use crate::checks::{Rule, SOUND, element_at, ensure_countable, ensure_edges};
 use crate::gather::taken_elements;
 use crate::groups::{row_at, sorted_by_key};
 
-/// A directed graph that lists the edges into each node. Unlike a `CrsGraph` it keeps them in any order, and may have parallel ones.
+/// A directed graph that lists the edges into each node. Unlike a `CrsGraph` it keeps them in any
+/// order, and may have parallel ones.
 ///
-/// Edges are numbered in the order in which you give them, however the graph sorts them. Ids, types, attributes, weights, masks and times all go by that
-/// number. Samples name an edge by its *id*, which is its number unless you give others.
+/// Edges are numbered in the order in which you give them, however the graph sorts them. Ids,
+/// types, attributes, weights, masks and times all go by that number. Samples name an edge by its
+/// *id*, which is its number unless you give others.
 ///
 /// ```
 /// use krylith::gnn::NeighbourGraph;
@@ -55,8 +57,8 @@ pub struct GraphTypes {
 }
 
 impl GraphTypes {
-    /// Node type `t` has the nodes from `node_offsets[t]` up to the next offset, and the first is 0. Each edge type is the type of its sources, and then
-    /// that of its destinations.
+    /// Node type `t` has the nodes from `node_offsets[t]` up to the next offset, and the first
+    /// is 0. Each edge type is the type of its sources, and then that of its destinations.
     pub fn new(node_offsets: &[usize], edge_types: &[(usize, usize)]) -> Result<Self> {
         ensure!(
             node_offsets.len() > 1 && node_offsets[0] == 0 && node_offsets.is_sorted(),
@@ -89,8 +91,9 @@ impl GraphTypes {
     }
 }
 
-/// `ranges` has, for each edge type, the first and the end of its sources and then of its destinations.
-/// Returns the least number of an edge that is outside those, and a position at which the types fall.
+/// `ranges` has, for each edge type, the first and the end of its sources and then of its
+/// destinations. Returns the least number of an edge that is outside those, and a position at which
+/// the types fall.
 #[kernel]
 fn mistyped_edge<I: Index>(
     node: usize,
@@ -118,7 +121,8 @@ fn mistyped_edge<I: Index>(
 }
 
 impl<S: Space, I: Index> NeighbourGraph<S, I> {
-    /// Takes over compressed columns: the edges into node `v` come from `sources[offsets[v]..offsets[v + 1]]`.
+    /// Takes over compressed columns: the edges into node `v` come from
+    /// `sources[offsets[v]..offsets[v + 1]]`.
     pub fn new(offsets: Vector<S, I>, sources: Vector<S, I>) -> Result<Self> {
         let operation = "neighbour graph";
         let edges = sources.len();

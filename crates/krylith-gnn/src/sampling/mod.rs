@@ -1,7 +1,8 @@
 //! Sampling the edges into some nodes, hop by hop, for training on a graph in batches.
 //!
-//! Every random number is read at a position that follows from the key and the query, and is used in integers or in `f32` operations that round
-//! alike everywhere. So no sample depends on the threads or the space.
+//! Every random number is read at a position that follows from the key and the query, and is used
+//! in integers or in `f32` operations that round alike everywhere. So no sample depends on the
+//! threads or the space.
 
 mod blocks;
 mod columns;

@@ -14,7 +14,8 @@ use crate::tiles::prefetch;
 
 /// Edges into the nodes of a query, with a list for each of those in its order.
 ///
-/// [`Groups::by_offsets`](crate::Groups::by_offsets) of the offsets reduces a message for each edge.
+/// [`Groups::by_offsets`](crate::Groups::by_offsets) of the offsets reduces a message for each
+/// edge.
 #[derive(Debug)]
 pub struct Neighbours<S: Space, I: Index = i32> {
     pub(super) offsets: Vector<S, I>,
@@ -28,7 +29,8 @@ impl<S: Space, I: Index> Neighbours<S, I> {
         &self.offsets
     }
 
-    /// The source of each edge. In a typed sample it counts from the first node of its type, and in a block it is a place among the block's nodes.
+    /// The source of each edge. In a typed sample it counts from the first node of its type, and in
+    /// a block it is a place among the block's nodes.
     pub fn sources(&self) -> &Vector<S, I> {
         &self.sources
     }
@@ -38,7 +40,8 @@ impl<S: Space, I: Index> Neighbours<S, I> {
         &self.edge_ids
     }
 
-    /// The matrix `A` for which `A·X` sums the features of each queried node's sources, where `X` has `sources` rows. An entry is its number of edges.
+    /// The matrix `A` for which `A·X` sums the features of each queried node's sources, where `X`
+    /// has `sources` rows. An entry is its number of edges.
     pub fn sum_matrix<T: Scalar>(&self, sources: usize) -> Result<CrsMatrix<S, T, I>> {
         self.shared_out(sources, false)
     }
@@ -48,7 +51,8 @@ impl<S: Space, I: Index> Neighbours<S, I> {
         self.shared_out(sources, true)
     }
 
-    /// The adjacency matrix with a weight for each of these edges, in their order. An entry is the sum of its edges' weights.
+    /// The adjacency matrix with a weight for each of these edges, in their order. An entry is the
+    /// sum of its edges' weights.
     pub fn weighted_matrix<T: Scalar>(
         &self,
         sources: usize,
@@ -108,7 +112,8 @@ fn narrow_offset<I: Index>(k: usize, offset: &mut I, starts: &[u64], total: u64)
     *offset = I::from_usize(if k < starts.len() { starts[k] } else { total } as usize);
 }
 
-/// The offsets of `count` lists, and their total length. `scan` stores where each starts, and returns that total.
+/// The offsets of `count` lists, and their total length. `scan` stores where each starts, and
+/// returns that total.
 pub(super) fn offsets_of<S: Space, I: Index>(
     operation: &'static str,
     space: &S,

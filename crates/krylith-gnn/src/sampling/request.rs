@@ -27,8 +27,9 @@ pub struct SampleKey {
 }
 
 impl SampleKey {
-    /// For layer-wise sampling, a key that drifts from one seed to another as `blend` goes from 0 to 1. Batches with nearby keys share
-    /// most of their sources, which helps a cache. `blend(a, b, 1.0)` draws what `blend(b, c, 0.0)` does.
+    /// For layer-wise sampling, a key that drifts from one seed to another as `blend` goes from 0
+    /// to 1. Batches with nearby keys share most of their sources, which helps a cache.
+    /// `blend(a, b, 1.0)` draws what `blend(b, c, 0.0)` does.
     pub fn blend(from: u64, to: u64, blend: f64) -> Result<Self> {
         ensure!(
             (0.0..=1.0).contains(&blend),
@@ -46,7 +47,8 @@ impl From<u64> for SampleKey {
     }
 }
 
-/// The nodes whose incoming edges are sampled, in order and perhaps with repeats. A borrowed vector converts to it.
+/// The nodes whose incoming edges are sampled, in order and perhaps with repeats. A borrowed vector
+/// converts to it.
 #[derive(Debug)]
 pub struct Query<'a, S: Space, I: Index = i32> {
     pub(super) nodes: VectorRef<'a, S, I>,
@@ -60,13 +62,15 @@ impl<'a, S: Space, I: Index> Query<'a, S, I> {
         nodes.view().into()
     }
 
-    /// Gives each node a time. An edge is then eligible only if its own time and its source's, whichever the sampler has, are strictly earlier.
+    /// Gives each node a time. An edge is then eligible only if its own time and its source's,
+    /// whichever the sampler has, are strictly earlier.
     #[must_use]
     pub fn before(self, times: &'a impl AsVector<S, i64>) -> Self {
         Self { times: Some(times.view().local()), ..self }
     }
 
-    /// Gives each node a window as well. Those times must then be strictly later than the node's time less its window.
+    /// Gives each node a window as well. Those times must then be strictly later than the node's
+    /// time less its window.
     #[must_use]
     pub fn within(self, windows: &'a impl AsVector<S, i64>) -> Self {
         Self { windows: Some(windows.view().local()), ..self }

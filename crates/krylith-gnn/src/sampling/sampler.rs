@@ -9,10 +9,11 @@ use super::{Fanout, GraphTypes, NeighbourGraph, Neighbours, Query, SampleKey};
 use crate::array::Held;
 use crate::checks::Rule;
 
-/// Draws edges into the nodes of a [`Query`]. By default the draw is uniform, and without replacement.
+/// Draws edges into the nodes of a [`Query`]. By default the draw is uniform, and without
+/// replacement.
 ///
-/// A sample follows from the graph, these options, the query and the [`SampleKey`], and is the same on every space and any number of threads.
-/// Edges that were drawn come in no promised order.
+/// A sample follows from the graph, these options, the query and the [`SampleKey`], and is the same
+/// on every space and any number of threads. Edges that were drawn come in no promised order.
 ///
 /// ```
 /// use krylith::gnn::{NeighbourGraph, Sampler};
@@ -58,20 +59,23 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         }
     }
 
-    /// Whether an edge can be drawn again. A node with any eligible edge then gets exactly its fanout.
+    /// Whether an edge can be drawn again. A node with any eligible edge then gets exactly its
+    /// fanout.
     #[must_use]
     pub fn replacing(self, replaces: bool) -> Self {
         Self { replaces, ..self }
     }
 
-    /// Samples layer-wise (LABOR): each source has one random number, and a node keeps the edges for which that number over the weight is least.
-    /// Nodes thus favour the same sources, and the next hop has fewer. With replacement a source has as many numbers as the fanout.
+    /// Samples layer-wise (LABOR): each source has one random number, and a node keeps the edges
+    /// for which that number over the weight is least. Nodes thus favour the same sources, and the
+    /// next hop has fewer. With replacement a source has as many numbers as the fanout.
     #[must_use]
     pub fn layer_wise(self, layers: LayerDependence) -> Self {
         Self { layers: Some(layers), ..self }
     }
 
-    /// Draws in proportion to a weight for each edge, and never an edge whose weight is zero. They must be finite, and not negative.
+    /// Draws in proportion to a weight for each edge, and never an edge whose weight is zero. They
+    /// must be finite, and not negative.
     ///
     /// This checks them all and keeps 4 bytes for each, with six digits. So keep the sampler.
     pub fn weights<R: Real>(self, weights: &impl AsVector<S, R>) -> Result<Self> {
@@ -79,7 +83,8 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         Ok(Self { levels: Some(levels.weighted(self.graph, weights.view().local())?), ..self })
     }
 
-    /// Never draws an edge for which `mask` is false, whatever its weight or any other mask says. It shares those 4 bytes.
+    /// Never draws an edge for which `mask` is false, whatever its weight or any other mask says.
+    /// It shares those 4 bytes.
     pub fn mask(self, mask: &impl AsVector<S, bool>) -> Result<Self> {
         let levels = Levels::or_equal(self.levels, self.graph)?;
         Ok(Self { levels: Some(levels.masked(self.graph, mask.view().local())?), ..self })
@@ -91,7 +96,8 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         Ok(Self { node_times: Some(times.view().local()), ..self })
     }
 
-    /// Gives each edge a time, which [`Query::before`] compares. They are copied if the graph has sorted its edges.
+    /// Gives each edge a time, which [`Query::before`] compares. They are copied if the graph has
+    /// sorted its edges.
     pub fn edge_times(self, times: &'a impl AsVector<S, i64>) -> Result<Self> {
         let times = self.graph.by_position("edge times", times.view().local())?;
         Ok(Self { edge_times: Some(times), ..self })
@@ -223,10 +229,12 @@ impl<'a, S: Space, I: Index> Sampler<'a, S, I> {
         types.edge_types().iter().enumerate().map(of_type).collect()
     }
 
-    /// Samples a typed graph, with a query for each node type, whose nodes count from the first of that type. The result for each edge type has a list for
-    /// each queried node of its destinations' type.
+    /// Samples a typed graph, with a query for each node type, whose nodes count from the first of
+    /// that type. The result for each edge type has a list for each queried node of its
+    /// destinations' type.
     ///
-    /// One fanout draws from all of a node's edges together, and one for each edge type draws from each apart.
+    /// One fanout draws from all of a node's edges together, and one for each edge type draws from
+    /// each apart.
     pub fn sample_typed(
         &self,
         queries: &[Query<'_, S, I>],

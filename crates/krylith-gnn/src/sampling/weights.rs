@@ -1,7 +1,8 @@
 //! Edges' weights in the one form that the draws read.
 //!
-//! A *level* is a positive real in 32 bits: 12 of exponent, which span all of `f64`, and 20 of fraction. Levels are ordered as integers, and 0 is an edge that
-//! is not eligible. So no weight is lost beside a far greater one, and a device needs no `f64`.
+//! A *level* is a positive real in 32 bits: 12 of exponent, which span all of `f64`, and 20 of
+//! fraction. Levels are ordered as integers, and 0 is an edge that is not eligible. So no weight is
+//! lost beside a far greater one, and a device needs no `f64`.
 
 use krylith_core::kernel::{Min, parallel_for, parallel_reduce};
 use krylith_core::{Index, Real, Result, Space, Vector, VectorRef, bail, kernel};

@@ -14,9 +14,11 @@ use crate::numbers::{from_word, to_word};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ControlPoints {
-    /// An open spline with this many control points, which must be more than the degree. Above degree 1 the spline does not reach the first and the last.
+    /// An open spline with this many control points, which must be more than the degree. Above
+    /// degree 1 the spline does not reach the first and the last.
     Open(usize),
-    /// A periodic spline with this many control points round a circle, so that 0 and 1 are the same place.
+    /// A periodic spline with this many control points round a circle, so that 0 and 1 are the same
+    /// place.
     Closed(usize),
 }
 
@@ -62,7 +64,8 @@ impl<S: Space, R: Float, I: Index> Basis<S, R, I> {
         &self.values
     }
 
-    /// The control points of the basis functions, which are numbered with the first dimension the fastest.
+    /// The control points of the basis functions, which are numbered with the first dimension the
+    /// fastest.
     pub fn points(&self) -> &Matrix<S, I> {
         &self.points
     }
@@ -89,9 +92,11 @@ fn piece<R: Float>(degree: u32, k: u32, t: R) -> (R, R) {
 /// Stands for no dimension, to ask for a value and not a derivative.
 pub(super) const VALUE: usize = usize::MAX;
 
-/// One of the functions at `u`, or its derivative along one dimension, and its control point. `table` has the degree, and then each dimension's points and intervals.
+/// One of the functions at `u`, or its derivative along one dimension, and its control point.
+/// `table` has the degree, and then each dimension's points and intervals.
 ///
-/// At `u = 1` an open dimension either wraps round, or ends its last interval. Only derivatives of degree 1 can tell.
+/// At `u = 1` an open dimension either wraps round, or ends its last interval. Only derivatives of
+/// degree 1 can tell.
 #[kernel::function]
 pub(super) fn function_at<R: Float>(
     table: &[u32],
@@ -275,7 +280,8 @@ impl Spline {
         )
     }
 
-    /// The gradient of `pseudo`, given that of the basis's values. At a knot it is the one from the right.
+    /// The gradient of `pseudo`, given that of the basis's values. At a knot it is the one from the
+    /// right.
     pub fn basis_gradient<S: Space, R: Float>(
         &self,
         pseudo: &impl AsMatrix<S, R>,

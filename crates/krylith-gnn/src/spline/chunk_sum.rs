@@ -8,7 +8,8 @@ use crate::array::volume;
 /// The chunks that add to one matrix in single precision.
 const CHUNKS_IN_A_RUN: usize = 32;
 
-/// A row-major sum over the chunks. In single precision, runs of chunks are combined in a binary tree, so that the sum does not drift.
+/// A row-major sum over the chunks. In single precision, runs of chunks are combined in a binary
+/// tree, so that the sum does not drift.
 pub(super) struct ChunkSum<S, R> {
     shape: (usize, usize),
     latest: Vector<S, R>,

@@ -1,8 +1,9 @@
 //! The whole convolution, with no message for each edge.
 //!
-//! A node first sums its neighbours' features for each control point, weighted by the basis. One product of matrices then applies all
-//! the weights, so the arithmetic is `gemm`'s and does not grow with the edges. Nodes go in chunks, which bounds the memory for those sums.
-//! The gradients come the same way, from sums over each sender's edges.
+//! A node first sums its neighbours' features for each control point, weighted by the basis. One
+//! product of matrices then applies all the weights, so the arithmetic is `gemm`'s and does not
+//! grow with the edges. Nodes go in chunks, which bounds the memory for those sums. The gradients
+//! come the same way, from sums over each sender's edges.
 
 use std::fmt;
 use std::ops::Range;
@@ -71,7 +72,8 @@ impl<S: Space, R: Float> Copy for SplineWeights<'_, S, R> {}
 pub struct SplineGradients<S: Space, R: Float> {
     /// The gradient with respect to the features.
     pub x: Matrix<S, R>,
-    /// The gradient with respect to the coordinates. At a knot it is the one from the right, and at the end of an open dimension the one from the left.
+    /// The gradient with respect to the coordinates. At a knot it is the one from the right, and at
+    /// the end of an open dimension the one from the left.
     pub pseudo: Matrix<S, R>,
     /// The gradient with respect to the control points' matrices.
     pub weights: Tensor<S, R, 3>,
@@ -102,10 +104,11 @@ impl<S: Space, I: Index> Incidence<S, I> {
     }
 }
 
-/// A spline convolution on one graph: `y[r] = mean of x[s]·W(pseudo[e]) over the edges e from s to r, + x[r]·root + bias`.
+/// A spline convolution on one graph: `y[r] = mean of x[s]·W(pseudo[e]) over the edges e from s to
+/// r, + x[r]·root + bias`.
 ///
-/// Beside its results, a call takes 16 bytes for each node and edge, or 1 MiB. A weight that is not finite reaches every node, and such a feature the gradient of
-/// every control point.
+/// Beside its results, a call takes 16 bytes for each node and edge, or 1 MiB. A weight that is not
+/// finite reaches every node, and such a feature the gradient of every control point.
 ///
 /// ```
 /// use krylith::gnn::{ControlPoints, Spline, SplineConvolution, SplineWeights};
@@ -155,7 +158,8 @@ fn divisor<R: Float, I: Index>(incoming: &[I], receiver: usize, averages: bool) 
     })
 }
 
-/// `sums` has a row of features for each control point of each of the chunk's nodes. If there are hubs, `carried` has as many zeros, and is left so.
+/// `sums` has a row of features for each control point of each of the chunk's nodes. If there are
+/// hubs, `carried` has as many zeros, and is left so.
 #[kernel]
 fn sum_for_each_point<R: Float, I: Index>(
     item: usize,
@@ -223,7 +227,8 @@ fn sum_for_each_point<R: Float, I: Index>(
     }
 }
 
-/// `messages` has what each of the chunk's nodes would send by each control point's matrix alone. `du` starts as zeros.
+/// `messages` has what each of the chunk's nodes would send by each control point's matrix alone.
+/// `du` starts as zeros.
 #[kernel]
 fn differentiate_coordinates<R: Float, I: Index>(
     row: usize,
@@ -273,7 +278,8 @@ fn as_matrix<S: Space, R: Float>(
 }
 
 impl<S: Space, I: Index> SplineConvolution<S, I> {
-    /// Edge `e` carries features from `senders[e]` to `receivers[e]`, which are below `nodes`. Edges may repeat, or be loops.
+    /// Edge `e` carries features from `senders[e]` to `receivers[e]`, which are below `nodes`.
+    /// Edges may repeat, or be loops.
     pub fn new(
         spline: &Spline,
         nodes: usize,
@@ -336,7 +342,8 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
         self.spline.checked(operation, pseudo)
     }
 
-    /// Calls `work` with each chunk of nodes, and their sums of `features` in a matrix that it may overwrite.
+    /// Calls `work` with each chunk of nodes, and their sums of `features` in a matrix that it may
+    /// overwrite.
     fn for_chunks<R: Float>(
         &self,
         (lists, is_by_sender): (&Incidence<S, I>, bool),
@@ -385,7 +392,8 @@ impl<S: Space, I: Index> SplineConvolution<S, I> {
         Ok(())
     }
 
-    /// The outputs of each node. `x` has a row of inputs for each node, and `pseudo` a row of coordinates in `[0, 1]` for each edge.
+    /// The outputs of each node. `x` has a row of inputs for each node, and `pseudo` a row of
+    /// coordinates in `[0, 1]` for each edge.
     pub fn forward<R: Float>(
         &self,
         x: &impl AsMatrix<S, R>,

@@ -1,5 +1,5 @@
-//! B-spline convolution (Fey, Lenssen, Weichert and Müller, 2018): each edge weights its sender's features by a matrix that is a spline
-//! function of the edge's pseudo-coordinates.
+//! B-spline convolution (Fey, Lenssen, Weichert and Müller, 2018): each edge weights its sender's
+//! features by a matrix that is a spline function of the edge's pseudo-coordinates.
 
 mod basis;
 mod chunk_sum;

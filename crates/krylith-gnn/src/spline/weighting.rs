@@ -207,8 +207,8 @@ impl<'a, S: Space, R: Float, I: Index> Operands<'a, S, R, I> {
 }
 
 impl<S: Space, R: Float, I: Index> Basis<S, R, I> {
-    /// The message of each edge: `Σₛ values[e, s] · x[e] · weights[points[e, s]]`. `x` has a row for each edge, and `weights` the extents
-    /// `[control points, inputs, outputs]`.
+    /// The message of each edge: `Σₛ values[e, s] · x[e] · weights[points[e, s]]`. `x` has a row
+    /// for each edge, and `weights` the extents `[control points, inputs, outputs]`.
     pub fn apply<'a>(
         &self,
         x: &impl AsMatrix<S, R>,

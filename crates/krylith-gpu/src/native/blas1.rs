@@ -31,8 +31,8 @@ device_module! {
     fn advance(device_scalars: Span<'_, T>, alpha: Coefficient<T>, x: SpanMut<'_, T>, beta: Coefficient<T>, p: SpanMut<'_, T>, z: Span<'_, T>, weights: Span<'_, T>);
 }
 
-/// The threads for a vector: one for every two pieces of 16 bytes, which keeps the blocks few enough
-/// for the device to start them as fast as memory serves them.
+/// The threads for a vector: one for every two pieces of 16 bytes, which keeps the blocks few
+/// enough for the device to start them as fast as memory serves them.
 fn threads<T: Scalar>(x: Span<'_, T>) -> usize {
     x.bytes().len().div_ceil(32)
 }
@@ -174,7 +174,8 @@ impl Native {
         x: Span<'_, T>,
     ) -> Result<()> {
         let blocks = self.reducing_blocks(threads(x));
-        // SAFETY: `x` is in this stream's memory, the result has one slot, and the blocks fit the scratch.
+        // SAFETY: `x` is in this stream's memory, the result has one slot, and the blocks fit the
+        // scratch.
         unsafe {
             VectorKernels::norm2(self.launcher(), blocks, device_scalars, self.scratch(), x, result)
         }

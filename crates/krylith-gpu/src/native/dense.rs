@@ -6,7 +6,8 @@ use krylith_core::{Layout, Result, Scalar, device_module, device_struct};
 use super::{Native, alias};
 
 device_struct! {
-    /// A dense matrix. Kernels write only those that came from a [`DenseMut`], and never the gaps between lines.
+    /// A dense matrix. Kernels write only those that came from a [`DenseMut`], and never the gaps
+    /// between lines.
     pub(super) struct Grid<'a, T: Scalar> {
         elements: SpanMut<'a, T>,
         rows: usize,
@@ -111,7 +112,8 @@ impl Native {
             .next_multiple_of(LEAST_DEPTH);
         let launcher = self.launcher();
         let slices = terms.div_ceil(depth);
-        // SAFETY: the operands chain, and the first kernel stores each partial result that the second reads.
+        // SAFETY: the operands chain, and the first kernel stores each partial result that the
+        // second reads.
         unsafe {
             let partials = (slices * layers > 1)
                 .then(|| self.uninit::<T>(slices * layers * m * n))

@@ -1,7 +1,7 @@
 //! The native providers of every GPU space: launch logic for the kernels in `kernels/`.
 //!
-//! Core has checked the operands, and has made sure that they lie in this stream's memory. That is what
-//! the launches here rely on, unless they say more.
+//! Core has checked the operands, and has made sure that they lie in this stream's memory. That is
+//! what the launches here rely on, unless they say more.
 
 mod blas1;
 mod crs;
@@ -53,11 +53,13 @@ impl Provider for Native {
     }
 }
 
-/// A reduction's blocks for each multiprocessor: several rounds of the most that it can hold, so that
-/// an uneven last round costs little, and few enough for one block to add up their results quickly.
+/// A reduction's blocks for each multiprocessor: several rounds of the most that it can hold, so
+/// that an uneven last round costs little, and few enough for one block to add up their results
+/// quickly.
 const REDUCING_BLOCKS: usize = 24;
 
-/// A second handle on memory that one kernel reads and writes, or that kernels on a stream take turns with.
+/// A second handle on memory that one kernel reads and writes, or that kernels on a stream take
+/// turns with.
 ///
 /// # Safety
 ///
@@ -97,7 +99,8 @@ impl Native {
         threads.div_ceil(BLOCK).min(1 << 20)
     }
 
-    /// The same for a loop that ends in a reduction. It depends on nothing but `threads` and the device.
+    /// The same for a loop that ends in a reduction. It depends on nothing but `threads` and the
+    /// device.
     fn reducing_blocks(&self, threads: usize) -> usize {
         threads.div_ceil(BLOCK).clamp(1, self.geometry.multiprocessors * REDUCING_BLOCKS)
     }
@@ -147,7 +150,8 @@ impl Native {
             && bytes <= kept.bytes()
         {
             let start = kept.span_mut().as_mut_ptr();
-            // SAFETY: the room is large enough and aligned for any element, and the lock keeps it for this call.
+            // SAFETY: the room is large enough and aligned for any element, and the lock keeps it
+            // for this call.
             unsafe {
                 launch(SpanMut::from_raw_parts(start.cast(), results.len(), false))?;
                 return self.stream.download(start.cast(), results.as_mut_ptr().cast(), bytes);

@@ -54,7 +54,8 @@ impl<T: Element> Movement<T> for Native {
         let lines = Lines::new(shape, from, to);
         let launcher = self.launcher();
         let width = size_of::<T>() as i32;
-        // SAFETY: the strides stay within the spans, and the kernels move whole elements. The lines of `y` are contiguous and apart, so none is written twice.
+        // SAFETY: the strides stay within the spans, and the kernels move whole elements. The lines
+        // of `y` are contiguous and apart, so none is written twice.
         Ok(unsafe {
             if lines.x_along <= 1 || lines.count == 1 {
                 let blocks = self.blocks(lines.count * lines.len);

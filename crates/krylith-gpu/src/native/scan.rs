@@ -15,7 +15,8 @@ device_module! {
     fn scan_parts(x: SpanMut<'_, T>, part: usize, totals: Span<'_, T>, inclusive: bool);
 }
 
-/// Splits `len` elements between blocks, in whole tiles. Returns the blocks and each one's elements.
+/// Splits `len` elements between blocks, in whole tiles. Returns the blocks and each one's
+/// elements.
 pub(super) fn parts(len: usize, tile: usize) -> (usize, usize) {
     /// Enough to fill any device, and few enough for each block to add up all the others' totals.
     const MAX_PARTS: usize = 1024;
@@ -41,7 +42,8 @@ macro_rules! scans {
     ($($type:ty as $kernel_type:ty),*) => {$(
         impl Scan<$type> for Native {
             fn scan(&self, x: SpanMut<'_, $type>, inclusive: bool) -> Outcome<()> {
-                // SAFETY: the types are equal, or integers of one width. Only unsigned ones wrap in C++.
+                // SAFETY: the types are equal, or integers of one width. Only unsigned ones wrap in
+                // C++.
                 Ok(self.prefix_sums(unsafe { x.cast::<$kernel_type>() }, inclusive)?)
             }
         }

@@ -63,8 +63,8 @@ impl Native {
         let len = keys.shared().len();
         let width = payload.as_ref().map_or(0, Payload::width);
         let (blocks, part) = parts(len, BLOCK * KEYS_PER_THREAD);
-        // SAFETY: a pass stores all counts before it reads one, and moves every element whole into the
-        // other pair of arrays.
+        // SAFETY: a pass stores all counts before it reads one, and moves every element whole into
+        // the other pair of arrays.
         unsafe {
             let mut payload = payload.map_or_else(SpanMut::empty, |payload| payload.into_bytes());
             let mut counts = self.uninit::<u64>(blocks * DIGITS)?;

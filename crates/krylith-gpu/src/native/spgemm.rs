@@ -53,8 +53,8 @@ impl Native {
         let shape @ (rows, _) = (a.shape.0, b.shape.1);
         let lanes = self.lanes_for(b.columns.len() / b.shape.0) as i32;
         let (a, b) = (pattern(a), pattern(b));
-        // SAFETY: the graphs chain. The list of large rows is written as far as its count, and listing writes as many columns as were
-        // counted, in order.
+        // SAFETY: the graphs chain. The list of large rows is written as far as its count, and
+        // listing writes as many columns as were counted, in order.
         unsafe {
             let mut offsets = self.zeros::<I>(rows + 1)?;
             let mut large = self.uninit(rows)?;

@@ -1,5 +1,5 @@
-//! The pattern of a transpose. Multiplying through it, unlike scattering with atomic additions, gives the
-//! same bits every time.
+//! The pattern of a transpose. Multiplying through it, unlike scattering with atomic additions,
+//! gives the same bits every time.
 
 use krylith_core::backend::{
     DeviceArray, GraphArgs, Made, NewGraph, Outcome, Payload, Span, SpanMut, Transpose,
@@ -44,8 +44,8 @@ impl Native {
         let launcher = self.launcher();
         let entries = columns.len();
         let blocks = self.blocks(columns.len());
-        // SAFETY: each array is written whole by the first kernel or copy that gets it, and all indices
-        // come from the valid graph.
+        // SAFETY: each array is written whole by the first kernel or copy that gets it, and all
+        // indices come from the valid graph.
         unsafe {
             let (mut keys, mut positions, mut rows) =
                 (self.uninit(entries)?, self.uninit(entries)?, self.uninit(entries)?);
@@ -97,7 +97,8 @@ impl<T: Scalar, I: Index> Transpose<T, I> for Native {
     fn transpose_graph(&self, a: GraphArgs<'_, I>) -> Outcome<Made<I, I>> {
         let Transposed { offsets, columns, positions, longest_row } =
             Native::transpose(self, a.offsets, a.columns, a.shape.1)?;
-        // SAFETY: a stable sort of a valid graph by column lists each column's rows once each, rising.
+        // SAFETY: a stable sort of a valid graph by column lists each column's rows once each,
+        // rising.
         Ok((
             unsafe { NewGraph::new((a.shape.1, a.shape.0), offsets, columns, longest_row) },
             positions.into(),

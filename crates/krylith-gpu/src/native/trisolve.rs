@@ -1,4 +1,5 @@
-//! Sparse triangular solves, by levels: a launch for each wide one, and one block for each run of narrow ones. No block waits for another.
+//! Sparse triangular solves, by levels: a launch for each wide one, and one block for each run of
+//! narrow ones. No block waits for another.
 
 use std::ops::Range;
 
@@ -107,7 +108,8 @@ impl<T: Scalar, I: Index> PlannedTrisolve<T> for Plan<T, I> {
                 self.levels.0.span().get(levels.start..levels.end + 1).unwrap_or(Span::empty());
             let launcher = self.native.launcher();
             let blocks = self.native.blocks(threads);
-            // SAFETY: both matrices have a row for each unknown, levels come in order, and several only for one block.
+            // SAFETY: both matrices have a row for each unknown, levels come in order, and several
+            // only for one block.
             unsafe {
                 TrisolveKernels::solve_levels(
                     launcher,

@@ -1,7 +1,8 @@
 //! Factorisations by halves, which keep clear of rocSOLVER's races before ROCm 7.14.
 //!
-//! The small kernels of `potrf` and `trtri` share elements between wavefronts without a barrier. They are right
-//! while one wavefront holds a whole column, so they get diagonal blocks of that size, and rocBLAS does the rest.
+//! The small kernels of `potrf` and `trtri` share elements between wavefronts without a barrier.
+//! They are right while one wavefront holds a whole column, so they get diagonal blocks of that
+//! size, and rocBLAS does the rest.
 
 use std::ffi::c_int;
 use std::ops::{Range, RangeInclusive};
@@ -60,7 +61,8 @@ impl Rocsolver {
         }
     }
 
-    /// Factorises the diagonal block of these rows, and returns `info`, counted in the whole matrix.
+    /// Factorises the diagonal block of these rows, and returns `info`, counted in the whole
+    /// matrix.
     ///
     /// # Safety
     ///
@@ -112,8 +114,8 @@ impl Rocsolver {
         }
     }
 
-    /// `trtri` of an order in [`RACY_INVERSES`]. The block off the diagonal is solved with the diagonal block on
-    /// each side of it, and negated. Then those two are inverted.
+    /// `trtri` of an order in [`RACY_INVERSES`]. The block off the diagonal is solved with the
+    /// diagonal block on each side of it, and negated. Then those two are inverted.
     ///
     /// # Safety
     ///

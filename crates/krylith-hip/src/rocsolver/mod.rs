@@ -1,4 +1,5 @@
-//! rocSOLVER from ROCm 6 on, from `rocsolver-functions.h` and `rocsolver-extra-types.h`. Its handles and statuses are those of rocBLAS.
+//! rocSOLVER from ROCm 6 on, from `rocsolver-functions.h` and `rocsolver-extra-types.h`. Its
+//! handles and statuses are those of rocBLAS.
 
 mod halving;
 
@@ -127,8 +128,9 @@ unsafe impl SolverLibrary for Rocsolver {
                 {
                     return self.invert_by_halves(call, triangle, diagonal);
                 }
-                // Before ROCm 7.12 the small kernel of `getrf` races if its rows span several wavefronts.
-                // That takes a wide matrix or a batch: a square one reaches it with at most 32 rows.
+                // Before ROCm 7.12 the small kernel of `getrf` races if its rows span several
+                // wavefronts. That takes a wide matrix or a batch: a square one reaches it with at
+                // most 32 rows.
                 Factorisation::Lu { pivots } => {
                     ("getrf", self.getrf[scalar](h, m, n, a, m, pivots, info))
                 }

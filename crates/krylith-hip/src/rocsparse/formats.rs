@@ -36,7 +36,8 @@ unsafe impl FormatLibrary for Rocsparse {
         stage(&raw mut bytes, buffer)
     }
 
-    /// One routine has all three stages. It measures if it has no buffer, and counts if it has no size.
+    /// One routine has all three stages. It measures if it has no buffer, and counts if it has no
+    /// size.
     unsafe fn count_nonzeros(
         &self,
         Handle(h): Handle,

@@ -22,7 +22,8 @@ enum Stage {
 }
 
 impl Rocsparse {
-    /// Returns the size of the buffer. With no `β` the matrix to add is not read, and `C` stands in for it.
+    /// Returns the size of the buffer. With no `β` the matrix to add is not read, and `C` stands in
+    /// for it.
     ///
     /// # Safety
     ///

@@ -10,15 +10,16 @@ use crate::api::Runtime;
 const SMALLEST_BLOCK: usize = 128;
 const LARGEST_BLOCK: usize = 1024;
 
-/// The threads that one launch may have. A grid's threads are counted in 32 bits, and the device limits its blocks.
+/// The threads that one launch may have. A grid's threads are counted in 32 bits, and the device
+/// limits its blocks.
 pub(super) fn most_threads() -> usize {
     let properties = Runtime::load().and_then(|(runtime, _)| runtime.properties(0));
     let blocks = properties.map_or(usize::MAX, |properties| properties.most_blocks[0] as usize);
     blocks.saturating_mul(SMALLEST_BLOCK).min(u32::MAX as usize)
 }
 
-/// The most threads that a sparse product gives a row. It chooses by the row's multiplications when it counts, and
-/// by its entries when it fills.
+/// The most threads that a sparse product gives a row. It chooses by the row's multiplications when
+/// it counts, and by its entries when it fills.
 fn threads_for_a_row_of_a_product(multiplications: usize, entries: usize) -> usize {
     let counting = match multiplications {
         ..=64 => 8,
@@ -45,7 +46,8 @@ impl Rocsparse {
         let entry_bytes = a.scalar.size() + if a.is_wide { 8 } else { 4 };
         let threads_for_a_row = match task {
             Task::Solve { conjugates: true, .. } => return Some("it cannot solve with an adjoint"),
-            // Its symbolic stage leaves such rows to a kernel that its numeric stage skips for these types.
+            // Its symbolic stage leaves such rows to a kernel that its numeric stage skips for
+            // these types.
             Task::Product { is_planned: true, row_bound: 2049.., .. } if entry_bytes >= 16 => {
                 return Some("its plans are known to leave out rows of over 2,048 entries");
             }
@@ -69,11 +71,13 @@ impl Rocsparse {
                 return Some("it expands blocks of at most 256 rows");
             }
             Task::Conversion if a.block_order.is_some() => 1024,
-            // If no two triplets share a row, or a column, it writes one index past an array that is padded to 256 bytes.
+            // If no two triplets share a row, or a column, it writes one index past an array that
+            // is padded to 256 bytes.
             Task::TripletSort if entries.is_multiple_of(64) && entries <= rows.max(cols) => {
                 return Some("its sort may write out of bounds on a multiple of 64 triplets");
             }
-            // It zeroes the dense matrix with a thread for each element, which it numbers in the index type.
+            // It zeroes the dense matrix with a thread for each element, which it numbers in the
+            // index type.
             Task::DenseConversion
                 if a.sizes[0].saturating_mul(a.sizes[1])
                     > (1 << if a.is_wide { 32 } else { 31 }) - 1024 =>

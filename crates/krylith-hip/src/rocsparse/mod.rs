@@ -1,4 +1,5 @@
-//! rocSPARSE from ROCm 6 on, from `rocsparse-auxiliary.h`, `rocsparse-types.h` and each routine's own header.
+//! rocSPARSE from ROCm 6 on, from `rocsparse-auxiliary.h`, `rocsparse-types.h` and each routine's
+//! own header.
 
 mod formats;
 mod graphs;
@@ -77,8 +78,8 @@ fn error(call: &str, status: c_int) -> Error {
     Error::new(kind, format!("{call} failed with rocSPARSE status {status}"))
 }
 
-/// The handle, the shape, then for each term its coefficient, description, entries, values, offsets and columns, and then the
-/// sum's description, values, offsets and columns.
+/// The handle, the shape, then for each term its coefficient, description, entries, values, offsets
+/// and columns, and then the sum's description, values, offsets and columns.
 type Geam = unsafe extern "C" fn(
     Any,
     c_int,
@@ -100,7 +101,8 @@ type Geam = unsafe extern "C" fn(
     Any,
     Any,
 ) -> c_int;
-/// The handle, the three sizes, the values, offsets and columns, the new values, columns and offsets, the action, the base and a buffer.
+/// The handle, the three sizes, the values, offsets and columns, the new values, columns and
+/// offsets, the action, the base and a buffer.
 type Csr2csc = unsafe extern "C" fn(
     Any,
     c_int,
@@ -116,8 +118,8 @@ type Csr2csc = unsafe extern "C" fn(
     Code,
     Any,
 ) -> c_int;
-/// The handle, the blocks' layout, the operation, the three sizes, `α`, the description, values, offsets and columns, the order, an
-/// analysis, `x`, `β` and `y`.
+/// The handle, the blocks' layout, the operation, the three sizes, `α`, the description, values,
+/// offsets and columns, the order, an analysis, `x`, `β` and `y`.
 type Bsrmv = unsafe extern "C" fn(
     Any,
     Code,

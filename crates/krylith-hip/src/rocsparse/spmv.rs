@@ -1,4 +1,5 @@
-//! The two interfaces of the product with a vector. ROCm 7 deprecates `rocsparse_spmv` for `rocsparse_v2_spmv`.
+//! The two interfaces of the product with a vector. ROCm 7 deprecates `rocsparse_spmv` for
+//! `rocsparse_v2_spmv`.
 
 use std::ffi::c_int;
 use std::ptr::null_mut;
@@ -82,8 +83,8 @@ impl V2 {
         error(call, status)
     }
 
-    /// Analyses the matrix. It leaves the workspace with the product's descriptor, and with the buffer of
-    /// [`Self::compute`] if that needs one.
+    /// Analyses the matrix. It leaves the workspace with the product's descriptor, and with the
+    /// buffer of [`Self::compute`] if that needs one.
     ///
     /// # Safety
     ///

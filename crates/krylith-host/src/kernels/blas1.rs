@@ -13,13 +13,14 @@ use pulp::Simd;
 use super::Native;
 use crate::simd::{Lanes, Pack, vector_sweep};
 
-/// What a pass does to one range of its vectors, given that part of every output. It returns its sums.
+/// What a pass does to one range of its vectors, given that part of every output. It returns its
+/// sums.
 type Block<'a, T, const OUT: usize, const SUMS: usize> =
     dyn Fn(Range<usize>, [&mut [T]; OUT]) -> [T; SUMS] + Sync + 'a;
 
 impl<A: Simd> Native<A> {
-    /// Calls `block` on each of the [`Blocks`] of `0..len`, and adds up its results in order. `streams` is the number of arrays that a block
-    /// goes through.
+    /// Calls `block` on each of the [`Blocks`] of `0..len`, and adds up its results in order.
+    /// `streams` is the number of arrays that a block goes through.
     #[inline(always)]
     pub(super) fn sum_blocks<T: Lanes, const OUT: usize, const SUMS: usize>(
         &self,

@@ -28,7 +28,8 @@ impl Native<()> {
             // SAFETY: the ranges do not overlap.
             for (y, row) in unsafe { y.slice(rows.clone()) }.iter_mut().zip(rows) {
                 let total_of = |run: Range<usize>| {
-                    // A sum for each element of the block keeps the additions independent, and in the order of memory.
+                    // A sum for each element of the block keeps the additions independent, and in
+                    // the order of memory.
                     let mut sums = [[T::ZERO; N]; N];
                     for (block, column) in blocks[run.clone()].iter().zip(&graph.columns[run]) {
                         prefetch_stream(block.as_ptr(), N);

@@ -1,7 +1,9 @@
-//! Going through a CSR matrix by columns, for transposed products, column counts, and the transpose itself.
+//! Going through a CSR matrix by columns, for transposed products, column counts, and the transpose
+//! itself.
 //!
 //! Each thread owns a range of columns and visits its part of every row, in the order of the rows.
-//! That needs neither atomics nor private copies of the output, and gives the same bits for any split.
+//! That needs neither atomics nor private copies of the output, and gives the same bits for any
+//! split.
 
 use std::ops::Range;
 
@@ -69,7 +71,8 @@ impl Owners {
     }
 }
 
-/// Calls `visit` with each row that may have columns in `owned`, and the positions of those entries.
+/// Calls `visit` with each row that may have columns in `owned`, and the positions of those
+/// entries.
 #[inline(always)]
 pub(super) fn for_owned<T, I: Index>(
     a: &Crs<'_, T, I>,
@@ -127,7 +130,8 @@ impl<T: Element, I: Index> Transpose<T, I> {
         a: Crs<'_, (), I>,
         value: impl Fn(usize) -> T + Sync,
     ) -> Result<Self> {
-        // `offsets[j + 1]` is row j's length, then the place for its next entry, and at last its end.
+        // `offsets[j + 1]` is row j's length, then the place for its next entry, and at last its
+        // end.
         let mut offsets = alloc::filled(team, a.cols + 1, I::default())?;
         count_columns(team, a, &mut offsets[1..]);
         let mut start = 0;

@@ -38,7 +38,8 @@ impl<'a, T, I: Index> Crs<'a, T, I> {
         Crs { cols: self.cols, offsets: self.offsets, columns: self.columns, values: &[] }
     }
 
-    /// Calls `body` with ranges of rows of about equal cost, which do not overlap and leave none out. An entry takes `weight` operations.
+    /// Calls `body` with ranges of rows of about equal cost, which do not overlap and leave none
+    /// out. An entry takes `weight` operations.
     pub(super) fn share_rows(
         &self,
         team: &dyn ThreadTeam,

@@ -1,7 +1,7 @@
 //! Which transposed products must compensate their sums.
 //!
-//! They add to each element of the output once for each entry of a column. In single precision a long column would drift, so each element then needs a
-//! second one for its rounding errors.
+//! They add to each element of the output once for each entry of a column. In single precision a
+//! long column would drift, so each element then needs a second one for its rounding errors.
 
 use std::sync::{Arc, Mutex};
 
@@ -39,7 +39,8 @@ impl LongColumns {
         Ok(Self { longest, rests: Mutex::default() })
     }
 
-    /// Lends `work` `len` elements of single precision, which hold anything. A second thread gets others meanwhile.
+    /// Lends `work` `len` elements of single precision, which hold anything. A second thread gets
+    /// others meanwhile.
     pub(super) fn with_rests<T: Scalar>(
         &self,
         len: usize,

@@ -38,8 +38,9 @@ impl<T: Element> Movement<T> for Native<()> {
                 let (from, to) = (line * x_across + start * x_along, line * y_across + start);
                 assert!(from + (len - 1) * x_along < x.len() && to + len <= y.len());
                 for k in 0..len {
-                    // SAFETY: both lie in their spans, whose gaps may be somebody else's and are not touched. `y` is borrowed mutably, its lines are at
-                    // least their length apart, and tiles do not overlap.
+                    // SAFETY: both lie in their spans, whose gaps may be somebody else's and are
+                    // not touched. `y` is borrowed mutably, its lines are at least their length
+                    // apart, and tiles do not overlap.
                     unsafe {
                         *y.as_ptr().cast_mut().add(to + k) = *x.as_ptr().add(from + k * x_along)
                     };

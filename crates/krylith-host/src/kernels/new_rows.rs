@@ -7,7 +7,8 @@ use krylith_core::algorithm::ensure_fits;
 use krylith_core::backend::{Disjoint, alloc};
 use krylith_core::{Index, Result};
 
-/// Turns the lengths in `offsets[1..]` into offsets, and returns the longest. A total that does not fit is an error.
+/// Turns the lengths in `offsets[1..]` into offsets, and returns the longest. A total that does not
+/// fit is an error.
 pub(super) fn accumulate<I: Index>(shape: (usize, usize), offsets: &mut [I]) -> Result<usize> {
     let (mut total, mut longest) = (0usize, 0);
     for offset in offsets {
@@ -18,7 +19,8 @@ pub(super) fn accumulate<I: Index>(shape: (usize, usize), offsets: &mut [I]) -> 
     ensure_fits::<I>(shape, total).map(|()| longest)
 }
 
-/// The elements of an array that tasks have yet to write. Its pages are first touched by those tasks, and only once.
+/// The elements of an array that tasks have yet to write. Its pages are first touched by those
+/// tasks, and only once.
 pub(super) struct Unwritten<'a, E>(Disjoint<'a, MaybeUninit<E>>);
 
 impl<E> Unwritten<'_, E> {

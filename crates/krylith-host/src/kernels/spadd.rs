@@ -1,4 +1,5 @@
-//! `α·A + β·B`, by merging rows. Which of two columns is the lesser cannot be predicted, so the merges do not branch on it.
+//! `α·A + β·B`, by merging rows. Which of two columns is the lesser cannot be predicted, so the
+//! merges do not branch on it.
 
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
@@ -11,7 +12,8 @@ use super::crs::Crs;
 use super::new_rows::{accumulate, written};
 use super::strided::scaled;
 
-/// The number of columns that two sorted rows share. Comparing all pairs of two blocks vectorises, and moves on a block at a time.
+/// The number of columns that two sorted rows share. Comparing all pairs of two blocks vectorises,
+/// and moves on a block at a time.
 fn shared<I: Index>(mut a: &[I], mut b: &[I]) -> usize {
     const BLOCK: usize = 4;
     let mut count = 0;
@@ -91,7 +93,8 @@ impl<T: Scalar, I: Index> Spadd<T, I> for Native<()> {
         let longest = accumulate(shape, &mut offsets)?;
         let c = Crs::<(), I> { cols: shape.1, offsets: &offsets, columns: &[], values: &[] };
         let entries = offsets[shape.0].to_usize();
-        // SAFETY: ranges of rows share no entries, each merge fills its row, and the union of sorted rows is sorted.
+        // SAFETY: ranges of rows share no entries, each merge fills its row, and the union of
+        // sorted rows is sorted.
         unsafe {
             let (columns, (values, ())) = written(entries, |columns| {
                 written(entries, |values| {

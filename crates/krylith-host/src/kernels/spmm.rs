@@ -1,6 +1,7 @@
 //! Products of a sparse matrix and dense ones.
 //!
-//! A row of `Y` is summed in registers, a panel of columns at a time. Its order depends on the row and the panel alone, so the split changes no bits.
+//! A row of `Y` is summed in registers, a panel of columns at a time. Its order depends on the row
+//! and the panel alone, so the split changes no bits.
 
 use std::ops::Range;
 
@@ -48,7 +49,8 @@ fn add_packs<A: Simd, T: Lanes, const N: usize>(
 }
 
 impl<T: Lanes, I: Index> Product<'_, T, I> {
-    /// Columns `first..first + PACKS·LANES` of the row of `Y` that is written at `to`. Unless the panel `IS_WHOLE`, it may be strided or short.
+    /// Columns `first..first + PACKS·LANES` of the row of `Y` that is written at `to`. Unless the
+    /// panel `IS_WHOLE`, it may be strided or short.
     ///
     /// # Safety
     ///
@@ -100,7 +102,8 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                 }
             }};
         }
-        // SAFETY: entries exist, their columns are rows of `X`, and only the panel's first `width` columns are reached.
+        // SAFETY: entries exist, their columns are rows of `X`, and only the panel's first `width`
+        // columns are reached.
         unsafe {
             let sums = fold_runs_if::<SPLITS, _>(
                 entries,
@@ -154,7 +157,8 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
         width
     }
 
-    /// With `PREFETCHES`, the rows of `X` are fetched ahead. If it `SPLITS`, long rows are added in runs.
+    /// With `PREFETCHES`, the rows of `X` are fetched ahead. If it `SPLITS`, long rows are added in
+    /// runs.
     ///
     /// # Safety
     ///
@@ -165,7 +169,8 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
         simd: A,
         rows: Range<usize>,
     ) {
-        /// Few enough rows for their entries to stay in the cache between panels, and many enough to fill the lines of a column.
+        /// Few enough rows for their entries to stay in the cache between panels, and many enough
+        /// to fill the lines of a column.
         const ROWS_OF_COLUMNS: usize = 256;
         let lanes = Pack::<A, T>::LANES;
         let cols = self.x.cols;
@@ -214,13 +219,15 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
         }
     }
 
-    /// The transposed product, in which each thread owns some rows of `Y`. If it `COMPENSATES`, `rests` has a zero for each element of `Y`.
+    /// The transposed product, in which each thread owns some rows of `Y`. If it `COMPENSATES`,
+    /// `rests` has a zero for each element of `Y`.
     fn scatter<const COMPENSATES: bool>(&self, team: &dyn ThreadTeam, rests: &mut [T]) {
         let rests = Disjoint::new(rests);
         let Self { a, x, y, factors: [alpha, beta], .. } = self;
         let width = x.cols;
         let has_whole_rows = x.has_whole_rows() && y.has_whole_rows();
-        // SAFETY: the columns of the entries that an owner visits are its own rows of `Y`, and `A`'s rows are those of `X`.
+        // SAFETY: the columns of the entries that an owner visits are its own rows of `Y`, and
+        // `A`'s rows are those of `X`.
         Owners::new(team, a).visit(team, Work(a.nnz().saturating_mul(width)), |owned| unsafe {
             for to in owned
                 .clone()

@@ -1,7 +1,8 @@
 //! Writing a long array past the caches, which spares reading it first.
 //!
-//! Intel's processors are several times slower at that unless each cache line is written at one go. So results gather in a small buffer that is
-//! aligned as the array is, and leave it as whole lines.
+//! Intel's processors are several times slower at that unless each cache line is written at one go.
+//! So results gather in a small buffer that is aligned as the array is, and leave it as whole
+//! lines.
 
 use std::mem::MaybeUninit;
 
@@ -48,12 +49,14 @@ impl<'a, T> Stream<'a, T> {
     ///
     /// # Safety
     ///
-    /// They must take at most [`MAX_PIECE_BYTES`], be valid for writing in the array, and all be written before the next call.
+    /// They must take at most [`MAX_PIECE_BYTES`], be valid for writing in the array, and all be
+    /// written before the next call.
     #[inline(always)]
     pub(super) unsafe fn piece(&mut self, count: usize) -> *mut T {
         let from = self.buffer.0.as_mut_ptr().cast::<Line>();
         let to = self.target.cast::<Line>();
-        // SAFETY: the whole lines in the buffer have been written, and are the array's but for what is skipped.
+        // SAFETY: the whole lines in the buffer have been written, and are the array's but for what
+        // is skipped.
         unsafe {
             if self.len >= BURST_BYTES {
                 let lines = self.len / CACHE_LINE;

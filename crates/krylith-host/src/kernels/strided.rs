@@ -3,7 +3,8 @@
 use krylith_core::backend::{Dense, DenseMut, Outcome, Strided};
 use krylith_core::{Element, Scalar};
 
-/// The address of a matrix that the running call borrows. Tasks that write it keep to elements of their own.
+/// The address of a matrix that the running call borrows. Tasks that write it keep to elements of
+/// their own.
 #[derive(Clone, Copy)]
 pub(super) struct Grid<T> {
     start: *mut T,

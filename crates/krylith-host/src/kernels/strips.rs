@@ -1,7 +1,8 @@
 //! An order of the rows that keeps a grid's neighbouring planes in the cache.
 //!
-//! In the rows' own order, a product with a wide `X` fetches each of its planes once for each plane that needs it. Taking one *strip* of every plane
-//! before the next strip fetches them little more than once.
+//! In the rows' own order, a product with a wide `X` fetches each of its planes once for each plane
+//! that needs it. Taking one *strip* of every plane before the next strip fetches them little more
+//! than once.
 
 use std::ops::Range;
 
@@ -23,7 +24,8 @@ pub(super) struct Strips {
 }
 
 impl Strips {
-    /// It gives none unless most of a sample of rows agree on how far away the next plane is, and that is too far for the cache.
+    /// It gives none unless most of a sample of rows agree on how far away the next plane is, and
+    /// that is too far for the cache.
     pub(super) fn of<I: Index>(a: Crs<'_, (), I>, row_bytes: usize) -> Option<Self> {
         const SAMPLES: usize = 16;
         let rows = a.rows();

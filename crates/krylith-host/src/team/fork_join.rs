@@ -1,8 +1,8 @@
 //! Fork and join in a fraction of a microsecond, on threads borrowed from rayon.
 //!
 //! Entering a rayon pool costs tens of microseconds, more than a whole iteration of a small solve.
-//! So a *helper*, an ordinary rayon job, stays in its *seat* for [`LINGER`] after each loop and spins
-//! for the next. Then it returns to rayon, which parks the thread.
+//! So a *helper*, an ordinary rayon job, stays in its *seat* for [`LINGER`] after each loop and
+//! spins for the next. Then it returns to rayon, which parks the thread.
 //!
 //! Each seat is dealt the same share of the tasks every time, which keeps data in that core's cache
 //! and on its NUMA node. Whoever runs out steals from the far end of another's share. The caller
@@ -23,7 +23,8 @@ const SHIFT: Duration = Duration::from_millis(50);
 
 /// No helper is coming. Left by the caller, for `OFFERED`.
 const VACANT: u8 = 0;
-/// A helper is waiting or on its way. Left by the caller for `OFFERED`, or by the helper for `VACANT`.
+/// A helper is waiting or on its way. Left by the caller for `OFFERED`, or by the helper for
+/// `VACANT`.
 const IDLE: u8 = 1;
 /// `job` is valid. Left by the helper for `WORKING`, or by the caller for `IDLE`.
 const OFFERED: u8 = 2;

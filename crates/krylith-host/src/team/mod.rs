@@ -50,7 +50,8 @@ fn cannot_start(error: ThreadPoolBuildError) -> Error {
     Error::new(kind, format!("cannot start threads: {error}")).with_source(error)
 }
 
-/// Starts one of rayon's threads, unless memory is so short that the thread would abort the process as it begins.
+/// Starts one of rayon's threads, unless memory is so short that the thread would abort the process
+/// as it begins.
 fn start(worker: ThreadBuilder) -> io::Result<()> {
     const DEFAULT_STACK: usize = 2 << 20;
     alloc::ensure_room_for_thread(DEFAULT_STACK)

@@ -1,4 +1,5 @@
-//! The atomics, the clock and the spin-wait that `ForkJoin` runs on. `tests/loom` replaces them to check its interleavings.
+//! The atomics, the clock and the spin-wait that `ForkJoin` runs on. `tests/loom` replaces them to
+//! check its interleavings.
 
 pub(super) use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64};
 use std::time::Duration;

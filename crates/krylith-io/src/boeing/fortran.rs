@@ -1,4 +1,5 @@
-//! Fortran's formats, such as `(1P,4E20.12)` and `(2(1X,1PE20.12))`, and the fields that they describe.
+//! Fortran's formats, such as `(1P,4E20.12)` and `(2(1X,1PE20.12))`, and the fields that they
+//! describe.
 
 use crate::Field;
 use crate::number::{parse_value, quoted};
@@ -120,7 +121,8 @@ impl Format {
         self.0[..count].iter().map(|field| field.width).sum()
     }
 
-    /// A line's first fields. They may touch, and some programs do not keep to the width, so spaces decide wherever they can.
+    /// A line's first fields. They may touch, and some programs do not keep to the width, so spaces
+    /// decide wherever they can.
     pub(super) fn fields<'l>(
         &self,
         line: &'l [u8],

@@ -1,4 +1,5 @@
-//! Harwell-Boeing and Rutherford-Boeing files (Duff, Grimes and Lewis, 1989 and 1997): compressed columns, in fields whose widths Fortran formats give.
+//! Harwell-Boeing and Rutherford-Boeing files (Duff, Grimes and Lewis, 1989 and 1997): compressed
+//! columns, in fields whose widths Fortran formats give.
 
 mod fortran;
 mod writer;
@@ -117,7 +118,8 @@ impl<'a> Lines<'a> {
         self.section("the values", format, count, |text, descriptor| descriptor.value(text, field))
     }
 
-    /// Reads the given numbers of compressed columns and entries, in the formats of the offsets, the rows and the values.
+    /// Reads the given numbers of compressed columns and entries, in the formats of the offsets,
+    /// the rows and the values.
     fn columns(
         &mut self,
         formats: [&Format; 3],
@@ -134,7 +136,8 @@ impl<'a> Lines<'a> {
         Ok(Loaded { rows, cols: expand_offsets(&offsets, 1, entries)?, numbers })
     }
 
-    /// The right-hand sides after a matrix of so many rows, which the fifth line describes. They are full, or compressed as the matrix is.
+    /// The right-hand sides after a matrix of so many rows, which the fifth line describes. They
+    /// are full, or compressed as the matrix is.
     fn right_hand_sides(
         &mut self,
         fifth: &[u8],

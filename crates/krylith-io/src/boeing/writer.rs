@@ -27,7 +27,8 @@ pub(crate) fn write<T: Scalar, I: Index>(
         lines[1],
         lines[2]
     )?;
-    // SciPy reads a rectangular matrix only under the letter for an unsymmetric one, which other readers take for any shape too.
+    // SciPy reads a rectangular matrix only under the letter for an unsymmetric one, which other
+    // readers take for any shape too.
     writeln!(
         file,
         "{:14}{m:14}{n:14}{entries:14}{:14}",

@@ -1,4 +1,5 @@
-//! faer's matrices and columns. It allocates the dense ones in its own way, so those are borrowed or copied.
+//! faer's matrices and columns. It allocates the dense ones in its own way, so those are borrowed
+//! or copied.
 
 use faer::sparse::{
     SparseColMat, SparseRowMat, SparseRowMatRef, SymbolicSparseColMat, SymbolicSparseRowMat,
@@ -47,7 +48,8 @@ impl<S: Space, T: Scalar, I: Index, J: SourceIndex + faer::Index>
     }
 }
 
-/// The matrix's rows must be sorted, with no room between them. Of a matrix that is stored by columns, borrow the `transpose`.
+/// The matrix's rows must be sorted, with no room between them. Of a matrix that is stored by
+/// columns, borrow the `transpose`.
 impl<'a, S: HostSpace, T: Scalar, I: Index, J: SourceIndex + faer::Index>
     FromForeign<'a, S, SparseRowMatRef<'a, J, T>> for CrsRef<'a, S, T, I>
 {

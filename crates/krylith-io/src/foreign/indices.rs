@@ -3,7 +3,8 @@
 use krylith_core::algorithm::alloc;
 use krylith_core::{CrsMatrix, Index, Result, Scalar, SourceIndex, Space, ensure};
 
-/// Refuses a shape or a count of entries that `J` cannot hold as a signed number, as faer and sprs need.
+/// Refuses a shape or a count of entries that `J` cannot hold as a signed number, as faer and sprs
+/// need.
 pub(super) fn ensure_holds<J: SourceIndex>(
     (rows, cols): (usize, usize),
     entries: usize,

@@ -15,10 +15,12 @@ mod strided;
 
 use krylith_core::{Result, Space};
 
-/// A container or a view, from that of faer, nalgebra, ndarray or sprs. Each needs the feature of its name.
+/// A container or a view, from that of faer, nalgebra, ndarray or sprs. Each needs the feature of
+/// its name.
 ///
-/// A view is never a copy: it is refused if the layouts do not agree. A container that is given by value keeps its arrays on a host space wherever they do agree.
-/// Index types agree if they are equally wide, so `u32` pairs with `i32`, and `usize` with `i64`. Sparse patterns are validated.
+/// A view is never a copy: it is refused if the layouts do not agree. A container that is given by
+/// value keeps its arrays on a host space wherever they do agree. Index types agree if they are
+/// equally wide, so `u32` pairs with `i32`, and `usize` with `i64`. Sparse patterns are validated.
 ///
 /// ```
 /// use krylith::io::{FromForeign, FromKrylith};
@@ -36,7 +38,8 @@ pub trait FromForeign<'a, S: Space, F>: Sized {
     fn from_foreign(space: &'a S, theirs: F) -> Result<Self>;
 }
 
-/// The way back from [`FromForeign`], by the same rules. A container on a device is copied to the host, and so is a graph that another matrix shares.
+/// The way back from [`FromForeign`], by the same rules. A container on a device is copied to the
+/// host, and so is a graph that another matrix shares.
 pub trait FromKrylith<K>: Sized {
     /// Takes over or borrows `ours`.
     fn from_krylith(ours: K) -> Result<Self>;

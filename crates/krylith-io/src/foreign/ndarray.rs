@@ -1,4 +1,5 @@
-//! ndarray's arrays. Of those that are given by value, only one that is whole and in C's or Fortran's order keeps its allocation.
+//! ndarray's arrays. Of those that are given by value, only one that is whole and in C's or
+//! Fortran's order keeps its allocation.
 
 use krylith_core::algorithm::alloc;
 use krylith_core::{
@@ -133,7 +134,8 @@ impl<'a, S: HostSpace, T: Element> FromKrylith<VectorMut<'a, S, T>> for ArrayVie
     }
 }
 
-/// ndarray follows strides even where there are no elements, so an empty view gets its own, which are zero.
+/// ndarray follows strides even where there are no elements, so an empty view gets its own, which
+/// are zero.
 fn shape_of<S: HostSpace, T: Element>(ours: MatrixRef<'_, S, T>) -> Result<StrideShape<Ix2>> {
     let Strided { shape: (rows, cols), strides: (down, across) } = Strided::of(ours);
     ensure!(rows.max(cols) <= isize::MAX as usize, Shape, "ndarray has no {rows}×{cols} array");

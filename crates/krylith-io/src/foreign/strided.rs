@@ -48,7 +48,8 @@ impl Strided {
 
     /// # Safety
     ///
-    /// Each element of the view at `start` must be borrowed for `'a`. Those in its gaps need not be, as no operation on a matrix touches them.
+    /// Each element of the view at `start` must be borrowed for `'a`. Those in its gaps need not
+    /// be, as no operation on a matrix touches them.
     pub(super) unsafe fn borrow<'a, S: HostSpace, T: Element>(
         self,
         space: &'a S,

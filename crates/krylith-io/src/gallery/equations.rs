@@ -1,4 +1,5 @@
-//! The rows of discretised equations that are hard for solvers, each in its own way. Every function lists one sorted row, for `n` points or elements a side.
+//! The rows of discretised equations that are hard for solvers, each in its own way. Every function
+//! lists one sorted row, for `n` points or elements a side.
 
 use std::f64::consts::PI;
 
@@ -6,7 +7,8 @@ use krylith_core::Scalar;
 
 type Row<T> = Vec<(usize, T)>;
 
-/// The neighbours of point `i` in a cube, by rising number: each with its axis and its direction. The point itself has direction 0.
+/// The neighbours of point `i` in a cube, by rising number: each with its axis and its direction.
+/// The point itself has direction 0.
 fn star(n: usize, i: usize) -> impl Iterator<Item = (Option<usize>, usize, isize)> {
     [(2, -1), (1, -1), (0, -1), (0, 0), (0, 1), (1, 1), (2, 1)].into_iter().map(
         move |(axis, direction)| {
@@ -22,7 +24,8 @@ fn point(n: usize, i: usize) -> [usize; 3] {
     [i % n, i / n % n, i / n / n]
 }
 
-/// Bilinear elements for diffusion that is 1,000 times as strong along a direction at 30° as across it.
+/// Bilinear elements for diffusion that is 1,000 times as strong along a direction at 30° as across
+/// it.
 pub(super) fn anisotropic<T: Scalar>(n: usize, i: usize, row: &mut Row<T>) {
     let (sin, cos) = (PI / 6.0).sin_cos();
     let weak = 1e-3;
@@ -39,7 +42,8 @@ pub(super) fn anisotropic<T: Scalar>(n: usize, i: usize, row: &mut Row<T>) {
     }
 }
 
-/// Finite volumes with no flux through the boundary. The coefficient is 1,000 in the middle half of each axis, and a face has the harmonic mean of its two cells'.
+/// Finite volumes with no flux through the boundary. The coefficient is 1,000 in the middle half of
+/// each axis, and a face has the harmonic mean of its two cells'.
 pub(super) fn neumann<T: Scalar>(n: usize, i: usize, row: &mut Row<T>) {
     let coefficient =
         |i| if point(n, i).iter().all(|x| (n..3 * n).contains(&(4 * x + 2))) { 1e3 } else { 1.0 };
@@ -49,7 +53,8 @@ pub(super) fn neumann<T: Scalar>(n: usize, i: usize, row: &mut Row<T>) {
     row.extend(neighbours().map(|j| (j, T::from_f64(if j == i { diagonal } else { -face(j) }))));
 }
 
-/// `−Δu/1000 + w·∇u` in the unit cube by upwind differences, times the spacing, with `u = 0` outside. The flow turns about the middle and rises.
+/// `−Δu/1000 + w·∇u` in the unit cube by upwind differences, times the spacing, with `u = 0`
+/// outside. The flow turns about the middle and rises.
 pub(super) fn convection<T: Scalar>(n: usize, i: usize, row: &mut Row<T>) {
     let spacing = 1.0 / (n + 1) as f64;
     let [x, y, _] = point(n, i).map(|x| 2.0 * (x + 1) as f64 * spacing - 1.0);
@@ -66,12 +71,14 @@ pub(super) fn convection<T: Scalar>(n: usize, i: usize, row: &mut Row<T>) {
     }));
 }
 
-/// The place of an elastic cube's node. Those of the clamped face, where `x` is 0, have no unknowns.
+/// The place of an elastic cube's node. Those of the clamped face, where `x` is 0, have no
+/// unknowns.
 fn node(n: usize, number: usize) -> [usize; 3] {
     [number % n + 1, number / n % (n + 1), number / n / (n + 1)]
 }
 
-/// `∫ ∂φ/∂x_p · ∂ψ/∂x_q` for the trilinear functions of two neighbouring nodes, which is a product of integrals along the axes.
+/// `∫ ∂φ/∂x_p · ∂ψ/∂x_q` for the trilinear functions of two neighbouring nodes, which is a product
+/// of integrals along the axes.
 fn gradient_product(n: usize, from: [usize; 3], to: [usize; 3], (p, q): (usize, usize)) -> f64 {
     let along = |axis: usize| {
         let a = from[axis];

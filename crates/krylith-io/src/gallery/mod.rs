@@ -84,7 +84,8 @@ pub fn gallery_size(name: &str) -> Result<(usize, usize)> {
     })
 }
 
-/// Some rows of a gallery matrix, which must have them, in memory that does not depend on the others.
+/// Some rows of a gallery matrix, which must have them, in memory that does not depend on the
+/// others.
 pub fn generate_rows<S: Space, T: Scalar, I: Index>(
     space: &S,
     name: &str,
@@ -94,7 +95,8 @@ pub fn generate_rows<S: Space, T: Scalar, I: Index>(
     family.generate(space, size, rows).map_err(|error| error.within(name))
 }
 
-/// The vectors that a gallery matrix takes to zero away from its boundary, as columns: the six rigid-body modes for `elasticity3d`, and otherwise the constants.
+/// The vectors that a gallery matrix takes to zero away from its boundary, as columns: the six
+/// rigid-body modes for `elasticity3d`, and otherwise the constants.
 pub fn near_null_space<S: Space, T: Scalar>(space: &S, name: &str) -> Result<Matrix<S, T>> {
     near_null_space_rows(space, name, 0..gallery_size(name)?.0)
 }
@@ -296,7 +298,8 @@ fn by_rows<S: Space, T: Scalar, I: Index>(
     CrsMatrix::from_parts(space, (rows, order), offsets, columns, values)
 }
 
-/// Each edge picks one of four quadrants, `scale` times over (Chakrabarti, Zhan and Faloutsos, 2004).
+/// Each edge picks one of four quadrants, `scale` times over (Chakrabarti, Zhan and Faloutsos,
+/// 2004).
 fn rmat<S: Space, T: Scalar, I: Index>(
     space: &S,
     scale: usize,

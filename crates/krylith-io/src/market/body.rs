@@ -1,7 +1,7 @@
 //! The lines after the header, parsed in parallel as they stream in.
 //!
-//! The file is never held whole, and nothing is allocated on the word of its size line. One task reads
-//! the next batch of text while the others parse the present one.
+//! The file is never held whole, and nothing is allocated on the word of its size line. One task
+//! reads the next batch of text while the others parse the present one.
 
 use std::io::Read;
 
@@ -59,8 +59,8 @@ enum Task<'a> {
     Parse(&'a [u8]),
 }
 
-/// Gives `take` at most as many entries as the header declares, in the order of the text. `line` is the number of
-/// the line before it. Returns the numbers of the entries and of the last line.
+/// Gives `take` at most as many entries as the header declares, in the order of the text. `line` is
+/// the number of the line before it. Returns the numbers of the entries and of the last line.
 pub(crate) fn stream<T: Scalar, I: Index>(
     team: &(dyn ThreadTeam + 'static),
     header: &Header,

@@ -14,7 +14,8 @@ use crate::{Field, Header, Storage};
 
 /// The entries of some whole lines. An array file has values only.
 pub(crate) struct Entries<T, I> {
-    /// Zero-based. In a symmetric file, each entry off the diagonal is followed by its mirror image.
+    /// Zero-based. In a symmetric file, each entry off the diagonal is followed by its mirror
+    /// image.
     pub(crate) rows: Vec<I>,
     pub(crate) cols: Vec<I>,
     pub(crate) values: Vec<T>,

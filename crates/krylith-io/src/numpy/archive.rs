@@ -123,7 +123,8 @@ impl Members {
         ])
     }
 
-    /// Element `j` of a diagonal is in column `j`. Padding and zeros are left out, as SciPy leaves them.
+    /// Element `j` of a diagonal is in column `j`. Padding and zeros are left out, as SciPy leaves
+    /// them.
     fn diagonals(&self, data: &Array<'_>, (rows, cols): (usize, usize)) -> Result<Loaded> {
         let offsets = self.array("offsets")?;
         let numbers = data.numbers()?;

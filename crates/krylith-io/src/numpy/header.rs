@@ -1,4 +1,5 @@
-//! The header of a NumPy `.npy` file: a magic string, a version, a length, and a Python dictionary of that length.
+//! The header of a NumPy `.npy` file: a magic string, a version, a length, and a Python dictionary
+//! of that length.
 
 use std::io::Read;
 

@@ -46,7 +46,8 @@ fn encoding(descriptor: &str) -> Result<Encoding> {
     Ok(Encoding { kind, width: width.into(), is_big_endian: order == ">" })
 }
 
-/// The header of a file of `len` bytes that starts so, and the encoding of its elements, which fill the rest.
+/// The header of a file of `len` bytes that starts so, and the encoding of its elements, which fill
+/// the rest.
 fn checked_header(mut start: &[u8], len: usize) -> Result<(header::Header, Encoding)> {
     let header = header::Header::read(&mut start)?;
     let encoding = encoding(&header.descriptor)?;

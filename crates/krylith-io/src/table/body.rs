@@ -43,7 +43,8 @@ struct Piece<'t> {
     lines: usize,
 }
 
-/// Cuts the text into pieces of about `size` bytes. Each but the last ends in a row, outside quotes, so that a gap lies within one.
+/// Cuts the text into pieces of about `size` bytes. Each but the last ends in a row, outside
+/// quotes, so that a gap lies within one.
 fn pieces(mut text: &str, mut first_line: usize, size: usize) -> impl Iterator<Item = Piece<'_>> {
     let count = |byte: u8, text: &str| memchr::memchr_iter(byte, text.as_bytes()).count();
     std::iter::from_fn(move || {
@@ -63,7 +64,8 @@ fn pieces(mut text: &str, mut first_line: usize, size: usize) -> impl Iterator<I
 }
 
 impl Form {
-    /// Columns with room for so many lines, or for as many rows as a text of this length could have.
+    /// Columns with room for so many lines, or for as many rows as a text of this length could
+    /// have.
     fn columns(self, lines: usize, len: usize) -> Result<Vec<Column>> {
         let rows = lines.min(len / self.width + 1);
         let column = |_| Ok(Column { numbers: alloc::with_capacity(rows)?, ..Column::default() });

@@ -115,7 +115,8 @@ pub(super) fn simple_number(cell: &[u8], mark: DecimalMark) -> Option<f64> {
     whole(swapped)
 }
 
-/// The real part of a cell's number, and its imaginary part if it has one; or what is wrong with it.
+/// The real part of a cell's number, and its imaginary part if it has one; or what is wrong with
+/// it.
 pub(super) fn parse(cell: &str, mark: DecimalMark) -> Result<(f64, Option<f64>), String> {
     if let Some(number) = simple_number(cell.as_bytes(), mark) {
         return Ok((number, None));
@@ -131,7 +132,8 @@ pub(super) fn is_number(cell: &str) -> bool {
     parse(cell, DecimalMark::Point).is_ok() || parse(cell, DecimalMark::Comma).is_ok()
 }
 
-/// Whether the text starts with a spreadsheet's error, in any language: `#N/A`, `#DIV/0!`, `#NAME?`, `#BEZUG!`.
+/// Whether the text starts with a spreadsheet's error, in any language: `#N/A`, `#DIV/0!`,
+/// `#NAME?`, `#BEZUG!`.
 pub(super) fn is_spreadsheet_error(text: &str) -> bool {
     let Some(rest) = text.strip_prefix('#') else { return false };
     let word = rest.split([',', ';', '\t', ' ', '\n', '|']).next().unwrap_or_default();

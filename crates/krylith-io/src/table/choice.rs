@@ -1,7 +1,8 @@
 //! Whether a table is a dense matrix, triplets or an edge list.
 //!
-//! If nothing in the file says so, its numbers decide. A table whose first two columns cannot be indices is dense. One that looks in every way
-//! like an edge list is one. All between is refused, with the readings that remain.
+//! If nothing in the file says so, its numbers decide. A table whose first two columns cannot be
+//! indices is dense. One that looks in every way like an edge list is one. All between is refused,
+//! with the readings that remain.
 
 use krylith_core::{Result, bail, ensure};
 

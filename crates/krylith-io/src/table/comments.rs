@@ -37,7 +37,8 @@ pub(super) struct Declared {
     pub(super) is_unweighted: bool,
 }
 
-/// The comments above a table's numbers, without their marks. A title may stand among them, and a spreadsheet may have quoted them.
+/// The comments above a table's numbers, without their marks. A title may stand among them, and a
+/// spreadsheet may have quoted them.
 pub(super) fn above_numbers(text: &str) -> Result<Vec<String>> {
     const MOST_TITLES: usize = 100;
     let mut comments = Vec::new();
@@ -94,7 +95,8 @@ impl Declared {
         self.source == Some(PROSE)
     }
 
-    /// R prints the triplets of a matrix under a title such as `3 x 2 sparse Matrix of class "dgCMatrix", with 4 entries`.
+    /// R prints the triplets of a matrix under a title such as
+    /// `3 x 2 sparse Matrix of class "dgCMatrix", with 4 entries`.
     fn by_r(title: &str) -> Option<Self> {
         let words: Vec<_> = title.split_whitespace().take(12).collect();
         let [rows, "x", cols, "sparse", "Matrix", "of", "class", class, "with", entries, _] =
@@ -154,7 +156,8 @@ impl Declared {
         }))
     }
 
-    /// The first line has the kinds of the graph and of its weights. The second may have the numbers of edges, of sources and of targets.
+    /// The first line has the kinds of the graph and of its weights. The second may have the
+    /// numbers of edges, of sources and of targets.
     fn by_konect(comments: &[String]) -> Option<Self> {
         let first = comments.first()?.to_ascii_lowercase();
         let mut words = first.split_whitespace();
@@ -185,7 +188,8 @@ impl Declared {
         })
     }
 
-    /// SNAP's comments are prose, with a line such as `Nodes: 4 Edges: 3`. Other edge lists use the same words.
+    /// SNAP's comments are prose, with a line such as `Nodes: 4 Edges: 3`. Other edge lists use the
+    /// same words.
     fn by_snap(comments: &[String]) -> Option<Self> {
         let text = comments.join("\n").to_ascii_lowercase();
         let words = || text.split(|mark: char| !mark.is_alphanumeric());

@@ -10,7 +10,8 @@ use super::{Options, Table, TableFormat, Wanted};
 use crate::loaded::Loaded;
 use crate::{Field, FileFormat, Header, Storage};
 
-/// The numbers of the rows from `first_row` on: real ones, or pairs of parts. The imaginary parts may have a column of their own.
+/// The numbers of the rows from `first_row` on: real ones, or pairs of parts. The imaginary parts
+/// may have a column of their own.
 pub(super) fn append(
     numbers: &mut Vec<f64>,
     column: &Column,
@@ -79,7 +80,8 @@ pub(super) fn load(table: &Table, options: Options) -> Result<(Header, Loaded)> 
     let Table { grid, roles, .. } = table;
     let mut columns = &roles.data[..];
     grid.ensure_numbers(columns)?;
-    // With no header, an empty column between others may stand for zeros. Tabs are also doubled to align columns.
+    // With no header, an empty column between others may stand for zeros. Tabs are also doubled to
+    // align columns.
     if grid.names.is_empty() && grid.separator != b'\t' {
         grid.ensure_numbers(&alloc::collected(columns[0]..columns[columns.len() - 1])?)?;
     }

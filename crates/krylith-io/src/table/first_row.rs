@@ -26,8 +26,8 @@ pub(super) fn shape_from(
     (listed == entries && row <= shape.0 && col <= shape.1).then_some(shape)
 }
 
-/// Whether the first row numbers the columns from 0, as pandas does with `index=False`. If that or a dense matrix's shape is only likely, it is refused
-/// unless the format is given.
+/// Whether the first row numbers the columns from 0, as pandas does with `index=False`. If that or
+/// a dense matrix's shape is only likely, it is refused unless the format is given.
 pub(super) fn numbers_the_columns(
     table: &Table,
     format: TableFormat,
@@ -65,7 +65,8 @@ pub(super) fn numbers_the_columns(
     Ok(false)
 }
 
-/// Refuses a first line that may give the sizes, as in a Matrix Market file that has lost its banner and so its symmetry.
+/// Refuses a first line that may give the sizes, as in a Matrix Market file that has lost its
+/// banner and so its symmetry.
 pub(super) fn ensure_no_size_line(table: &Table, ends: [&Column; 2]) -> Result<()> {
     let Table { grid, comments, .. } = table;
     if let Some((line, counts)) = &grid.counts {

@@ -35,7 +35,8 @@ pub(super) struct Grid {
     pub(super) decimal_mark: DecimalMark,
 }
 
-/// The mark that the first telling cell has. A comma counts only if the table `shows_commas` to be no separators.
+/// The mark that the first telling cell has. A comma counts only if the table `shows_commas` to be
+/// no separators.
 fn find_decimal_mark(
     mut records: Records<'_>,
     shows_commas: bool,
@@ -54,7 +55,8 @@ fn find_decimal_mark(
                 }
                 Some(Evidence::Certain(mark)) => return Ok(mark),
                 Some(Evidence::Unclear(_)) if doubt.is_some() => {}
-                // Semicolons separate the cells where commas are decimal marks, and points may then separate thousands.
+                // Semicolons separate the cells where commas are decimal marks, and points may then
+                // separate thousands.
                 Some(Evidence::Unclear(mark)) => {
                     doubt = Some(match (mark, separator == b';') {
                         (DecimalMark::Comma, true) | (DecimalMark::Point, false) => Ok(mark),
@@ -79,7 +81,8 @@ fn counts_in(record: &Record<'_>) -> Option<Vec<usize>> {
 }
 
 impl Grid {
-    /// Parses the text below the comments, whose first line has this number. It adds the titles to the comments.
+    /// Parses the text below the comments, whose first line has this number. It adds the titles to
+    /// the comments.
     pub(super) fn parse(
         text: &str,
         first_line: usize,
@@ -135,7 +138,8 @@ impl Grid {
         if let Some(header) = header {
             grid.has_indented_names =
                 sample[header].text.starts_with(' ') && !first.text.starts_with(' ');
-            // One empty name at the end may stand above an index. After a single word it is only the padding of a title.
+            // One empty name at the end may stand above an index. After a single word it is only
+            // the padding of a title.
             let header = &sample[header];
             let ends_unnamed = header.width() + 1 == first.width()
                 && (header.width() > 1 || header.quoted_ends()[1]);

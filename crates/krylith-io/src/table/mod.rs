@@ -1,7 +1,9 @@
-//! Tables of text, as spreadsheets and scripts save them: dense matrices, vectors, triplets and edge lists.
+//! Tables of text, as spreadsheets and scripts save them: dense matrices, vectors, triplets and
+//! edge lists.
 //!
-//! A table is read in two steps. [`Table::parse`] finds its separator, its header and its numbers. [`Table::interpret`] decides what they mean,
-//! from the user's options, the file's comments, the columns' names and lastly the numbers themselves. If two readings remain, it names both.
+//! A table is read in two steps. [`Table::parse`] finds its separator, its header and its numbers.
+//! [`Table::interpret`] decides what they mean, from the user's options, the file's comments, the
+//! columns' names and lastly the numbers themselves. If two readings remain, it names both.
 
 mod body;
 mod cell;
@@ -34,7 +36,8 @@ use crate::{Field, FileFormat, Header, Storage};
 pub enum TableFormat {
     /// Each is a row of the matrix.
     Dense,
-    /// Each has a row index, a column index and a value. The matrix ends at the greatest of each index.
+    /// Each has a row index, a column index and a value. The matrix ends at the greatest of each
+    /// index.
     Triplets,
     /// Each has two vertices, and perhaps a weight. The matrix is square.
     Edges,

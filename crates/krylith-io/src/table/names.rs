@@ -57,7 +57,8 @@ pub(super) fn normalised(name: &str) -> String {
     before_unit.chars().filter(|mark| mark.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// A column's name without filler words. `node1` and `node_a` leave a digit or a letter, which alone would mean nothing.
+/// A column's name without filler words. `node1` and `node_a` leave a digit or a letter, which
+/// alone would mean nothing.
 fn core_of(name: &str) -> String {
     let core = FILLERS.iter().fold(name.to_owned(), |name, filler| name.replace(filler, ""));
     if core == name && matches!(name, "1" | "2" | "a" | "b") { String::new() } else { core }

@@ -20,7 +20,8 @@ fn weight(attributes: &str) -> Option<&str> {
     Some(wrapped.map_or(value, |(_, inner)| inner))
 }
 
-/// The text with each dictionary replaced by its weight, which is 1 by default, or by nothing if no edge has one. `None` if the first line has no dictionary.
+/// The text with each dictionary replaced by its weight, which is 1 by default, or by nothing if no
+/// edge has one. `None` if the first line has no dictionary.
 pub(super) fn without_attributes(text: &str, first_line: usize) -> Result<Option<String>> {
     if text.lines().next().and_then(split).is_none() {
         return Ok(None);

@@ -1,7 +1,7 @@
 //! Where the titles and the header of a table end, and its numbers begin.
 //!
-//! A line of numbers must never pass for a title, since it would be lost. So a line that may be a damaged row counts as a row, and is
-//! refused later for what is wrong with it.
+//! A line of numbers must never pass for a title, since it would be lost. So a line that may be a
+//! damaged row counts as a row, and is refused later for what is wrong with it.
 
 use std::collections::HashMap;
 
@@ -50,7 +50,8 @@ fn first_cells<'r>(rows: &'r [Record<'_>]) -> impl Iterator<Item = &'r str> {
     rows.iter().map(|row| row.cells().next().unwrap_or_default())
 }
 
-/// Whether the record is a header whose first cell stands above an index, and not a row that lacks its first value.
+/// Whether the record is a header whose first cell stands above an index, and not a row that lacks
+/// its first value.
 fn has_index_corner(record: &Record<'_>, below: &[Record<'_>]) -> bool {
     let corner = record.cells().next().unwrap_or_default();
     let names = || record.cells().take(record.width()).skip(1).skip_while(|name| name.is_empty());

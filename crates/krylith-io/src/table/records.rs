@@ -43,7 +43,8 @@ impl Record<'_> {
         self.cells().zip(1..).filter(|(cell, _)| !cell.is_empty()).last().map_or(0, |last| last.1)
     }
 
-    /// Whether the record is a row in which a spreadsheet shows `####` for numbers that are too wide.
+    /// Whether the record is a row in which a spreadsheet shows `####` for numbers that are too
+    /// wide.
     fn has_hidden_numbers(&self) -> bool {
         let is_hidden = |cell: &str| cell.len() > 2 && cell.bytes().all(|byte| byte == b'#');
         let mut cells = self.fields.iter().map(cell::text_of).filter(|cell| !cell.is_empty());
@@ -154,7 +155,8 @@ pub(super) fn find_separator(sample: &str) -> u8 {
             records.iter().filter(|row| row.cells().filter(|cell| !cell.is_empty()).count() > 1);
         rows.flat_map(Record::cells).filter(|text| cell::is_number(text)).map(str::len).sum()
     };
-    // R's `write.csv2` leaves no semicolon in a single column, but its quoted name shows that there is only one.
+    // R's `write.csv2` leaves no semicolon in a single column, but its quoted name shows that there
+    // is only one.
     if is_one_quoted_name(sample) {
         return b';';
     }

@@ -27,7 +27,8 @@ fn are_numbered(names: &[String]) -> bool {
     !names.is_empty() && names.iter().zip(0..).all(|(name, k)| name.parse() == Ok(k))
 }
 
-/// Whether the header has one name less than there are columns, as R writes it and pandas prints it.
+/// Whether the header has one name less than there are columns, as R writes it and pandas prints
+/// it.
 fn lacks_one_name(grid: &Grid) -> bool {
     !grid.has_names_in_comment
         && !grid.names.is_empty()
@@ -89,7 +90,8 @@ struct Headings<'g> {
     ends: Option<Ends>,
     /// How many of the first columns have no name, or the name `#`.
     unnamed_first: usize,
-    /// Whether a name such as `sample_id` marks an index. Two such names may instead be the ends of edges.
+    /// Whether a name such as `sample_id` marks an index. Two such names may instead be the ends of
+    /// edges.
     drops_identifiers: bool,
 }
 
@@ -191,7 +193,8 @@ impl Roles {
         Some([re?, im?])
     }
 
-    /// The columns beside the `ends` that may hold the value: the one whose name says so, or else all whose names do not deny it.
+    /// The columns beside the `ends` that may hold the value: the one whose name says so, or else
+    /// all whose names do not deny it.
     pub(super) fn values(&self, ends: [usize; 2]) -> Vec<usize> {
         let mut others: Vec<_> = self.data.iter().copied().filter(|k| !ends.contains(k)).collect();
         if let Some(value) = VALUES.iter().find_map(|name| self.named(name, &others)) {

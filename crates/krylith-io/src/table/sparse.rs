@@ -132,7 +132,8 @@ fn diagonal(table: &Table, shape: (usize, usize)) -> Result<(Header, Loaded)> {
     Ok((Header { reading: Some("a diagonal matrix, by Octave".into()), ..header }, loaded))
 }
 
-/// Moves every edge into the lower triangle. Where it is listed in both directions, the two must have the same weight, and one is dropped.
+/// Moves every edge into the lower triangle. Where it is listed in both directions, the two must
+/// have the same weight, and one is dropped.
 fn fold(loaded: &mut Loaded, field: Field, direction: Direction, base: usize) -> Result<()> {
     let Loaded { rows, cols, numbers } = loaded;
     let width = numbers_per_value(field);
@@ -177,7 +178,8 @@ fn fold(loaded: &mut Loaded, field: Field, direction: Direction, base: usize) ->
     Ok(())
 }
 
-/// The rows that a column such as Gephi's `Type` calls undirected. Any other row must be called directed, or nothing.
+/// The rows that a column such as Gephi's `Type` calls undirected. Any other row must be called
+/// directed, or nothing.
 fn undirected_rows(table: &Table) -> Result<&[usize]> {
     let Some(k) = table.roles.direction else { return Ok(&[]) };
     let Column { undirected_rows, directed_cells, empty_cells, .. } = &table.grid.columns[k];

@@ -32,7 +32,8 @@ fn write_scalar<T: Scalar>(text: &mut Vec<u8>, value: T) {
 
 /// Writes whole rows of so many elements, with no header.
 ///
-/// If the first two columns could pass for indices, the first element gets a plus sign, which no index has.
+/// If the first two columns could pass for indices, the first element gets a plus sign, which no
+/// index has.
 pub(crate) fn write_rows<T: Scalar>(
     file: &mut dyn Write,
     format: FileFormat,
@@ -61,7 +62,8 @@ pub(crate) fn write_rows<T: Scalar>(
     Ok(())
 }
 
-/// Writes triplets that count from 0, under a header. A zero in a corner is listed if nothing else shows the base or the shape.
+/// Writes triplets that count from 0, under a header. A zero in a corner is listed if nothing else
+/// shows the base or the shape.
 pub(crate) fn write_triplets<T: Scalar, I: Index>(
     file: &mut dyn Write,
     format: FileFormat,

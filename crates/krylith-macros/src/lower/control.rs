@@ -233,8 +233,9 @@ impl Lowering<'_> {
         Ok(rust)
     }
 
-    /// A `loop` or a `while`. C++ may delete a loop that has no side effect, and still assume its exit
-    /// condition afterwards. That would remove bounds checks which Rust never gets as far as failing.
+    /// A `loop` or a `while`. C++ may delete a loop that has no side effect, and still assume its
+    /// exit condition afterwards. That would remove bounds checks which Rust never gets as far as
+    /// failing.
     fn open_ended_loop(
         &mut self,
         label: &Option<Label>,

@@ -1,7 +1,7 @@
 //! One walk over a body, which gives Rust for the host and C++ for the device.
 //!
-//! Every intermediate value becomes a C++ variable, in Rust's order of evaluation. So blocks, `if`, `match`
-//! and `loop` can have values, and a fault can return from the middle of an expression.
+//! Every intermediate value becomes a C++ variable, in Rust's order of evaluation. So blocks, `if`,
+//! `match` and `loop` can have values, and a fault can return from the middle of an expression.
 
 mod builtins;
 mod call;
@@ -72,7 +72,8 @@ struct Lowering<'a> {
     depth: usize,
     /// Those in scope, the innermost last.
     variables: Vec<Variable>,
-    /// The indices that were evaluated ahead of the place that is being lowered, the outermost first.
+    /// The indices that were evaluated ahead of the place that is being lowered, the outermost
+    /// first.
     indices: Vec<Both>,
     names: usize,
     holes: Vec<TokenStream>,
@@ -163,7 +164,8 @@ impl Lowering<'_> {
         name
     }
 
-    /// Finds a container now, as Rust does before it evaluates an index or an argument. Returns the C++ for it.
+    /// Finds a container now, as Rust does before it evaluates an index or an argument. Returns the
+    /// C++ for it.
     fn hold(&mut self, place: &str) -> String {
         format!("container({})", self.temporary(format!("held(container({place}))")))
     }
@@ -183,7 +185,8 @@ impl Lowering<'_> {
         let candidates: Vec<_> = self.variables.iter().filter(is_candidate).collect();
         let (innermost, hidden) = candidates.split_last()?;
         if !hidden.is_empty() {
-            // Inside `macro_rules!` Rust may see past a variable of the same spelling, and we cannot.
+            // Inside `macro_rules!` Rust may see past a variable of the same spelling, and we
+            // cannot.
             let hidden = hidden.iter().map(|variable| &variable.name);
             let inner = &innermost.name;
             self.checks.extend(quote_at!(name => {
@@ -238,15 +241,16 @@ impl Lowering<'_> {
         if self.pass == Pass::Probe { statements } else { TokenStream::new() }
     }
 
-    /// Leaves the function if the C++ so far, or the `Checked` expression `rust`, has a fault, which it
-    /// blames on `culprit`. Returns the expression's value.
+    /// Leaves the function if the C++ so far, or the `Checked` expression `rust`, has a fault,
+    /// which it blames on `culprit`. Returns the expression's value.
     fn checked(&mut self, culprit: &impl ToTokens, rust: TokenStream) -> TokenStream {
         let site = site_of(culprit);
         let source = private("source");
         self.leave_on_fault(culprit, quote!(#source.check(#site)), rust)
     }
 
-    /// The same after a call of the function in the slot `callee`, which the device checks only if that can fault.
+    /// The same after a call of the function in the slot `callee`, which the device checks only if
+    /// that can fault.
     fn checked_call(&mut self, call: &ExprCall, callee: &Ident, rust: TokenStream) -> TokenStream {
         let site = site_of(call);
         let source = private("source");

@@ -1,8 +1,9 @@
 //! Operators.
 //!
-//! On the host, arithmetic is `match integer_result { Some(result) => result, None => left + right }`. The
-//! first arm wraps and reports division by zero, and is chosen at compile time for integers. The second
-//! serves all other numbers, and lets rustc infer exactly what it would for the operator alone.
+//! On the host, arithmetic is `match integer_result { Some(result) => result, None => left + right
+//! }`. The first arm wraps and reports division by zero, and is chosen at compile time for
+//! integers. The second serves all other numbers, and lets rustc infer exactly what it would for
+//! the operator alone.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
@@ -72,7 +73,8 @@ impl Lowering<'_> {
         Ok(Both { rust, device: self.temporary(format!("operators::{name}({device})")) })
     }
 
-    /// `a + b - c * d …`, as a list of statements. Nested, a few hundred terms would overflow rustc's stack.
+    /// `a + b - c * d …`, as a list of statements. Nested, a few hundred terms would overflow
+    /// rustc's stack.
     fn chain(&mut self, last: &ExprBinary) -> Result<Both> {
         let mut links = Vec::new();
         let mut next = Some(last);

@@ -159,8 +159,8 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// An arm's pattern, and C++ for how many of its alternatives `value`, of the slot's type, matches. Its
-    /// variable, if it has one, goes to `bound`.
+    /// An arm's pattern, and C++ for how many of its alternatives `value`, of the slot's type,
+    /// matches. Its variable, if it has one, goes to `bound`.
     pub(super) fn test(
         &mut self,
         pattern: &Pat,

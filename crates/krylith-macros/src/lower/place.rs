@@ -60,7 +60,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// Evaluates the indices before it borrows the variable, so that they can read it, as in `a[0][a.len() - 1] = 1`.
+    /// Evaluates the indices before it borrows the variable, so that they can read it, as in
+    /// `a[0][a.len() - 1] = 1`.
     fn written_element(&mut self, element: &ExprIndex, access: Access) -> Result<Both> {
         let mut indices = vec![&*element.index];
         let mut root = bare(&element.expr);
@@ -145,7 +146,8 @@ impl Lowering<'_> {
         let mutability = reference.mutability;
         let access = Access { writes: mutability.is_some(), lends: true, has_indices: false };
         let Both { rust, device } = self.place(&reference.expr, access)?;
-        // Only a variable or a call can be a reference already, which Rust would see through and C++ not.
+        // Only a variable or a call can be a reference already, which Rust would see through and
+        // C++ not.
         if matches!(bare(&reference.expr), Expr::Reference(_)) {
             refuse!(reference, "this is already a reference; leave out the first `&`");
         }

@@ -1,7 +1,8 @@
 //! Smoothed aggregation over ranks (Tuminaro and Tong, 2000).
 //!
-//! Each rank aggregates its own nodes, and smoothing the prolongator couples them. Coarse levels move to ever fewer ranks, so that aggregates can cross the old
-//! borders. From the level that is on one rank, the hierarchy is an ordinary [`Amg`].
+//! Each rank aggregates its own nodes, and smoothing the prolongator couples them. Coarse levels
+//! move to ever fewer ranks, so that aggregates can cross the old borders. From the level that is
+//! on one rank, the hierarchy is an ordinary [`Amg`].
 
 mod options;
 mod setup;
@@ -21,7 +22,8 @@ use crate::snapshot::Guard;
 
 const NAME: &str = "amg";
 
-/// One V cycle of algebraic multigrid on a distributed matrix. [`DistributedAmgOptions`] has the options.
+/// One V cycle of algebraic multigrid on a distributed matrix. [`DistributedAmgOptions`] has the
+/// options.
 ///
 /// Applying it takes no reduction. It displays as a table of its levels.
 #[doc(alias = "multigrid")]
@@ -56,7 +58,8 @@ impl<S: Space, T: Scalar> DistributedAmg<S, T> {
         DistributedAmgOptions::new().build(a)
     }
 
-    /// Takes new values on the same pattern. It keeps the prolongators and the restrictors, and computes the coarse matrices and the smoothers again.
+    /// Takes new values on the same pattern. It keeps the prolongators and the restrictors, and
+    /// computes the coarse matrices and the smoothers again.
     pub fn refresh(&mut self, a: &DistributedMatrix<S, T>) -> Result<()> {
         let space = a.space();
         self.guard.refresh(a, || {

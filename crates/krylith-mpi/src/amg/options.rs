@@ -62,7 +62,8 @@ impl<'a, S: Space, T: Scalar> DistributedAmgOptions<'a, S, T> {
         Self { local: self.local.null_space(null_space), ..self }
     }
 
-    /// Counts a connection as strong if it is at least this share of the strongest at one of its ends.
+    /// Counts a connection as strong if it is at least this share of the strongest at one of its
+    /// ends.
     pub fn strength_threshold(self, threshold: f64) -> Self {
         Self { local: self.local.strength_threshold(threshold), ..self }
     }
@@ -72,7 +73,8 @@ impl<'a, S: Space, T: Scalar> DistributedAmgOptions<'a, S, T> {
         Self { is_hermitian: Some(is_hermitian), ..self }
     }
 
-    /// Moves a coarse level to fewer ranks until they have at least so many rows each, on average. The default is 1,000.
+    /// Moves a coarse level to fewer ranks until they have at least so many rows each, on average.
+    /// The default is 1,000.
     pub fn least_rows_per_rank(self, least_rows: usize) -> Self {
         Self { least_rows, ..self }
     }

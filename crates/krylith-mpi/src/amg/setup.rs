@@ -156,7 +156,8 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
         fine: &Distribution,
     ) -> Result<Distribution> {
         let wanted = (made.global_len() / self.least_rows.max(1)).max(1);
-        // Where the rows hardly shrink, as when neighbours are on different ranks, only fewer ranks can help.
+        // Where the rows hardly shrink, as when neighbours are on different ranks, only fewer ranks
+        // can help.
         let is_stuck = 5 * made.global_len() > 4 * fine.global_len();
         let coarse = made.merged(made.owners().div_ceil(wanted).max(1 + usize::from(is_stuck)));
         let width = self.modes.count;

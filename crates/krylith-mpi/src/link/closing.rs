@@ -1,7 +1,8 @@
 //! Silencing a group's channels, and leaving a group without waiting for its other ranks.
 //!
-//! They may be waiting for this rank in another group. So a rank that leaves posts all that they need of it, and goes on. Whenever it waits for anything afterwards, it
-//! throws away what they have sent meanwhile. Only the last group that it leaves waits for all.
+//! They may be waiting for this rank in another group. So a rank that leaves posts all that they
+//! need of it, and goes on. Whenever it waits for anything afterwards, it throws away what they
+//! have sent meanwhile. Only the last group that it leaves waits for all.
 
 use std::collections::BTreeSet;
 use std::ffi::c_int;
@@ -65,7 +66,8 @@ impl Hearing {
     pub(super) fn start(wire: &Wire, testimony: &Testimony<'_>) -> Result<Self> {
         let mut words = vec![testimony.words(wire.rank); 2];
         let (ours, least) = words.split_at_mut(1);
-        // SAFETY: the words are on the heap, and are neither read nor freed until the request is complete.
+        // SAFETY: the words are on the heap, and are neither read nor freed until the request is
+        // complete.
         let request = unsafe { wire.start_minima(&ours[0], &mut least[0]) }?;
         Ok(Self { request, words })
     }
@@ -97,7 +99,8 @@ pub(super) fn depart(flush: Flush, hearing: Hearing) {
     HAS_DEPARTURES.store(true, Ordering::Relaxed);
 }
 
-/// Moves the departures on, and says whether all are over. There is nobody to tell of an error in one.
+/// Moves the departures on, and says whether all are over. There is nobody to tell of an error in
+/// one.
 fn advance_departures() -> bool {
     if !HAS_DEPARTURES.load(Ordering::Relaxed) {
         return true;

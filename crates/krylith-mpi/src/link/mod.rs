@@ -156,13 +156,15 @@ impl Link {
         })
     }
 
-    /// Tells rank `k` of `numbers[k]`, and returns what each rank tells this one. Ranks become acquainted where `introduces` holds of a number.
+    /// Tells rank `k` of `numbers[k]`, and returns what each rank tells this one. Ranks become
+    /// acquainted where `introduces` holds of a number.
     pub(crate) fn all_to_all(
         &self,
         numbers: &[usize],
         introduces: impl Fn(usize) -> bool,
     ) -> Result<Vec<usize>> {
-        // No notice could end MPI's own collective, so all ranks first show that they have come to it. No other reduction is as short.
+        // No notice could end MPI's own collective, so all ranks first show that they have come to
+        // it. No other reduction is as short.
         self.reduce(&mut [0u32], u32::max)?;
         self.talk(|channels, _| {
             let received = channels.wire.all_to_all(numbers)?;
@@ -197,7 +199,8 @@ impl Link {
                 return meanwhile();
             }
             if from.space().has_host_memory() || self.is_gpu_aware.load(Ordering::Relaxed) {
-                // MPI knows nothing of the device's queue, where `from` may still be written or `into` read.
+                // MPI knows nothing of the device's queue, where `from` may still be written or
+                // `into` read.
                 from.space().fence()?;
                 // SAFETY: a scalar is plain bytes.
                 let into = unsafe { span_mut(into).cast() };
@@ -243,7 +246,8 @@ impl Drop for Link {
         let own = usize::from(self.size > 1);
         let is_last = SHARED_LINKS.fetch_sub(own, Ordering::Relaxed) == own;
         if !wire::may_be_called() {
-            // Nor may this thread end MPI. The launcher then takes the end of the process for a failure, so no rank waits.
+            // Nor may this thread end MPI. The launcher then takes the end of the process for a
+            // failure, so no rank waits.
             return std::mem::forget(self.universe.take());
         }
         let State { channels, progress, .. } = &mut *self.lock();

@@ -22,7 +22,8 @@ fn allowed(available: usize) -> Vec<u32> {
     (0..1024).map(|k| u32::from(k < available)).collect()
 }
 
-/// How many threads this rank should run. Each processor is divided among the ranks that may use it.
+/// How many threads this rank should run. Each processor is divided among the ranks that may use
+/// it.
 pub(super) fn share(machine: &Wire) -> Result<usize> {
     let available = std::thread::available_parallelism().map_or(1, usize::from);
     let ours = allowed(available);

@@ -1,10 +1,14 @@
 //! How one rank's failure, or its leaving, reaches all others.
 //!
-//! The rank [flushes](super::closing::Flush) its channels. A rank that gets its notice in place of a message does the same. Every rank's next reduction depends on all others, so none can
-//! pass it; and none waits for a send, since its receiver either takes it or throws it away. At the end no message is under way, and all ranks agree on one error.
+//! The rank [flushes](super::closing::Flush) its channels. A rank that gets its notice in place of
+//! a message does the same. Every rank's next reduction depends on all others, so none can pass it;
+//! and none waits for a send, since its receiver either takes it or throws it away. At the end no
+//! message is under way, and all ranks agree on one error.
 //!
-//! The ranks then stay silent until the error has taken them out of a call that all of them are in. An exchange involves only neighbours, so some may have gone on to
-//! later calls. But none can have left a call that ends in a reduction. Outside such a call, a rank that has other groups cannot wait for them, and leaves this one.
+//! The ranks then stay silent until the error has taken them out of a call that all of them are in.
+//! An exchange involves only neighbours, so some may have gone on to later calls. But none can have
+//! left a call that ends in a reduction. Outside such a call, a rank that has other groups cannot
+//! wait for them, and leaves this one.
 
 use krylith_core::{Error, ErrorKind, Result};
 
@@ -67,7 +71,8 @@ impl Progress {
             .map_or(Ok(()), |silence| Err(Error::new(silence.kind, &silence.message)))
     }
 
-    /// Recovers from an error of this rank's own, or from a round that a notice has ended, and returns the error to pass on.
+    /// Recovers from an error of this rank's own, or from a round that a notice has ended, and
+    /// returns the error to pass on.
     pub(super) fn fail(&mut self, channels: &mut Channels, error: Error) -> Error {
         if self.silence.is_some() {
             return error;

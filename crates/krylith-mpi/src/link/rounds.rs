@@ -1,7 +1,8 @@
 //! *Rounds,* in which a rank posts some receives and sends, and waits for them all.
 //!
-//! Reductions are made of rounds too, by recursive doubling, so their bits depend on the number of ranks alone. A message's tag has its purpose and its length.
-//! So a receive takes only what fits it, and anything else from that rank ends the round.
+//! Reductions are made of rounds too, by recursive doubling, so their bits depend on the number of
+//! ranks alone. A message's tag has its purpose and its length. So a receive takes only what fits
+//! it, and anything else from that rank ends the round.
 
 use std::collections::BTreeSet;
 use std::ffi::{c_int, c_void};
@@ -16,7 +17,8 @@ use super::Traffic;
 use super::closing::{Flush, NOTICE, are_complete, poll};
 use super::wire::{Request, WORD, Wire, greatest_tag};
 
-/// A number of elements, to or from a rank. The messages of a round lie one after another in its buffer.
+/// A number of elements, to or from a rank. The messages of a round lie one after another in its
+/// buffer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Message {
     pub(crate) peer: usize,
@@ -66,7 +68,8 @@ unsafe impl Send for Expected {}
 pub(super) struct Channels {
     pub(super) wire: Arc<Wire>,
     greatest_tag: c_int,
-    /// The ranks with which this one may have messages under way. Each of them has this one in its own set.
+    /// The ranks with which this one may have messages under way. Each of them has this one in its
+    /// own set.
     pub(super) acquaintances: BTreeSet<usize>,
     /// What has ended the last round, which has then started a flush.
     pub(super) surprise: Option<Surprise>,
@@ -77,7 +80,8 @@ pub(super) struct Channels {
     expected: Vec<Expected>,
 }
 
-/// The largest power of two of ranks reduce among themselves. Each of the others has a partner there.
+/// The largest power of two of ranks reduce among themselves. Each of the others has a partner
+/// there.
 fn hypercube(size: usize) -> usize {
     1 << size.ilog2()
 }
@@ -164,7 +168,8 @@ impl Channels {
         };
         let (mut from, mut into) = (from.as_ptr(), into.as_mut_ptr());
         let work = || {
-            // SAFETY: the messages lie within the buffers, a tag gives a length, and all are waited for below, whatever happens.
+            // SAFETY: the messages lie within the buffers, a tag gives a length, and all are waited
+            // for below, whatever happens.
             unsafe {
                 for (peer, words) in receives.iter().map(|message| (message.peer, words(message))) {
                     let request = tag(words)

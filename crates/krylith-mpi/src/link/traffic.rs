@@ -2,7 +2,8 @@
 
 use std::ops::Sub;
 
-/// What a rank has sent, from [`Ranks::traffic`](crate::Ranks::traffic). Subtract an earlier count to see what came between.
+/// What a rank has sent, from [`Ranks::traffic`](crate::Ranks::traffic). Subtract an earlier count
+/// to see what came between.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Traffic {

@@ -1,6 +1,7 @@
 //! What each rank says after a failure, and what all of them conclude.
 //!
-//! A testimony is a list of numbers such that their minima over the ranks are the verdict. So one reduction settles it, and a rank that leaves need not wait for that.
+//! A testimony is a list of numbers such that their minima over the ranks are the verdict. So one
+//! reduction settles it, and a rank that leaves need not wait for that.
 
 use krylith_core::{Error, ErrorKind};
 
@@ -58,7 +59,8 @@ impl Testimony<'_> {
 }
 
 pub(super) struct Verdict {
-    /// The error of the lowest rank that has failed, with its number in front. A failed solve's report stays behind.
+    /// The error of the lowest rank that has failed, with its number in front. A failed solve's
+    /// report stays behind.
     pub(super) failure: Option<Error>,
     /// The lowest rank that is leaving.
     pub(super) leaver: Option<usize>,

@@ -1,4 +1,5 @@
-//! The calls of MPI that are used, with their statuses as errors. The `mpi` crate's own wrappers drop statuses, and take no device addresses.
+//! The calls of MPI that are used, with their statuses as errors. The `mpi` crate's own wrappers
+//! drop statuses, and take no device addresses.
 
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
@@ -74,7 +75,8 @@ impl Envelope {
 }
 
 impl Request {
-    /// Only for a message that has begun to arrive. Any other may need this rank to [move](super::closing::poll).
+    /// Only for a message that has begun to arrive. Any other may need this rank to
+    /// [move](super::closing::poll).
     pub(super) fn wait(mut self) -> Result<()> {
         // SAFETY: the request is live.
         check(unsafe { ffi::MPI_Wait(&mut self.0, ffi::RSMPI_STATUS_IGNORE) })
@@ -99,7 +101,8 @@ impl Request {
     }
 }
 
-/// The greatest tag that this library allows. Tests take that of any library, and so meet messages whose length no tag can hold.
+/// The greatest tag that this library allows. Tests take that of any library, and so meet messages
+/// whose length no tag can hold.
 pub(super) fn greatest_tag() -> c_int {
     const LEAST_ALLOWED: c_int = 32_767;
     if cfg!(debug_assertions) {
@@ -138,7 +141,8 @@ impl Wire {
     }
 
     pub(super) fn duplicate(original: &impl mpi::traits::Communicator) -> Result<Self> {
-        // SAFETY: the original is live, and is shown to have one group. The copy stays where it is until it has been made.
+        // SAFETY: the original is live, and is shown to have one group. The copy stays where it is
+        // until it has been made.
         unsafe {
             if output(|has_two| ffi::MPI_Comm_test_inter(original.as_raw(), has_two))? != 0 {
                 bail!(
@@ -173,7 +177,8 @@ impl Wire {
 
     /// # Safety
     ///
-    /// MPI must be able to read so many words, which a `c_int` can count, until the request has been waited for.
+    /// MPI must be able to read so many words, which a `c_int` can count, until the request has
+    /// been waited for.
     pub(super) unsafe fn send(
         &self,
         peer: usize,
@@ -200,7 +205,8 @@ impl Wire {
 
     /// # Safety
     ///
-    /// As for [`Self::send`], but for writing. The message must be no longer: Open MPI would write all of it.
+    /// As for [`Self::send`], but for writing. The message must be no longer: Open MPI would write
+    /// all of it.
     pub(super) unsafe fn receive(
         &self,
         peer: usize,
@@ -238,7 +244,8 @@ impl Wire {
         }
     }
 
-    /// Throws away a message that [`Self::peek`] has found. There is no way on without the memory for that.
+    /// Throws away a message that [`Self::peek`] has found. There is no way on without the memory
+    /// for that.
     pub(super) fn discard(&self, found: &Envelope) -> Result<()> {
         let mut room: Vec<u32> = Vec::with_capacity(found.words);
         // SAFETY: the room is the message's, and outlives the wait.
@@ -286,7 +293,8 @@ impl Wire {
     ///
     /// # Safety
     ///
-    /// All ranks must have as many numbers, which must stay where they are, untouched, until the request is complete.
+    /// All ranks must have as many numbers, which must stay where they are, untouched, until the
+    /// request is complete.
     pub(super) unsafe fn start_minima<const N: usize>(
         &self,
         ours: &[i64; N],

@@ -42,7 +42,8 @@ pub(super) fn check(routine: &str, status: c_int) -> Result<()> {
 
 macro_rules! routines {
     ($($field:ident = $name:literal ($($argument:ty),*);)* #[if_present] $($new:ident = $new_name:literal ($($new_argument:ty),*);)*) => {
-        /// The routines for one scalar type, and one width of index. Scalars go by value, complex ones too.
+        /// The routines for one scalar type, and one width of index. Scalars go by value, complex
+        /// ones too.
         #[derive(Clone)]
         pub(crate) struct Routines<T, I> {
             pub(super) mkl: Mkl,
@@ -91,8 +92,8 @@ routines! {
     dense2csr = "?_dense2csr"(I, I, c_int, I, *const T, c_int, Description, *mut Handle);
 }
 
-/// oneMKL's view of one matrix. Unless oneMKL made the matrix, it holds the addresses of the arrays, so it is only used in calls that
-/// are given those same arrays.
+/// oneMKL's view of one matrix. Unless oneMKL made the matrix, it holds the addresses of the
+/// arrays, so it is only used in calls that are given those same arrays.
 pub(super) struct Matrix {
     pub(super) handle: Handle,
     destroy: unsafe extern "C" fn(Handle) -> c_int,
@@ -104,7 +105,8 @@ unsafe impl Send for Matrix {}
 impl Drop for Matrix {
     fn drop(&mut self) {
         if !self.handle.is_null() {
-            // SAFETY: the handle is live, and destroying it does not touch arrays that it does not own.
+            // SAFETY: the handle is live, and destroying it does not touch arrays that it does not
+            // own.
             unsafe { (self.destroy)(self.handle) };
         }
     }
@@ -150,8 +152,8 @@ impl<T: Scalar, I: Index> Routines<T, I> {
         let values = values.as_ptr();
         let [rows, cols] = [graph.shape.0, graph.shape.1].map(I::from_usize);
         let starts = graph.offsets.as_ptr();
-        // SAFETY: the arrays are a valid matrix, which oneMKL only reads: it would write to them to sort
-        // them or to set a value, and it is asked for neither.
+        // SAFETY: the arrays are a valid matrix, which oneMKL only reads: it would write to them to
+        // sort them or to set a value, and it is asked for neither.
         self.make("create_csr", |handle| unsafe {
             (self.create_csr)(
                 handle,
@@ -166,7 +168,8 @@ impl<T: Scalar, I: Index> Routines<T, I> {
         })
     }
 
-    /// A handle that is optimised for products, or for solves with a triangle. It may hold a copy of the values.
+    /// A handle that is optimised for products, or for solves with a triangle. It may hold a copy
+    /// of the values.
     pub(super) fn tuned(
         &self,
         a: MatrixArgs<'_, T, I>,

@@ -1,4 +1,5 @@
-//! Conversions between formats. Those to triplets and with dense matrices are only in recent versions.
+//! Conversions between formats. Those to triplets and with dense matrices are only in recent
+//! versions.
 
 use std::ptr::null;
 

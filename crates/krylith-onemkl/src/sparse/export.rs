@@ -36,7 +36,8 @@ impl<T: Scalar, I: Index> Routines<T, I> {
         let mut values = null();
         let [mut starts, mut ends, mut columns] = [null(); 3];
         let mut layout = layout_code(Layout::RowMajor);
-        // SAFETY: the handle owns its arrays, and stays borrowed. Its entries run to the end of the last row.
+        // SAFETY: the handle owns its arrays, and stays borrowed. Its entries run to the end of the
+        // last row.
         unsafe {
             self.call("order", || (self.order)(made.handle))?;
             let a = made.handle;

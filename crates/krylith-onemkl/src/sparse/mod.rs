@@ -30,7 +30,8 @@ struct Sparse<T: Scalar> {
     asum: unsafe extern "C" fn(i64, *const T, i64) -> T::Real,
 }
 
-/// Evaluates `$body` with the routines for the index type of `$a`, and with `$a` as a matrix of that type.
+/// Evaluates `$body` with the routines for the index type of `$a`, and with `$a` as a matrix of
+/// that type.
 macro_rules! typed {
     ($sparse:expr, $a:expr, |$routines:ident, $matrix:pat_param| $body:expr) => {
         match $a.typed() {

@@ -14,7 +14,8 @@ use super::{Sparse, lock, typed};
 struct Kept<T>(Mutex<Option<(usize, Matrix)>>, PhantomData<T>);
 
 impl<T: Scalar> Sparse<T> {
-    /// Calls `work` with a handle on `a` that is not optimised, and so holds no values, only their address.
+    /// Calls `work` with a handle on `a` that is not optimised, and so holds no values, only their
+    /// address.
     pub(super) fn in_place(
         &self,
         a: CrsArgs<'_, T>,
@@ -93,8 +94,8 @@ impl<T: Scalar> PlannedSpmv<T> for Plan<T> {
         beta: T,
         y: SpanMut<'_, T>,
     ) -> Outcome<()> {
-        // Optimised layouts are padded with zeros, through which a NaN or an infinity in `x` would reach rows
-        // that do not use it.
+        // Optimised layouts are padded with zeros, through which a NaN or an infinity in `x` would
+        // reach rows that do not use it.
         match lock(&self.tuned).as_ref().filter(|_| self.sparse.is_finite(x)) {
             Some(matrix) => {
                 Ok(self.sparse.multiply((self.operation, a, matrix), (alpha, x), (beta, y))?)

@@ -118,8 +118,8 @@ impl Runtime {
         once(&LOADED, || {
             let (library, found) =
                 SYCL_RUNTIME.load(Library::file_version, |library, _| Ok(library))?;
-            // The runtime and oneMKL seek the last of these by its name alone, and the system's may not know Intel's variables.
-            // pip's needs the others, and does not say where they are.
+            // The runtime and oneMKL seek the last of these by its name alone, and the system's may
+            // not know Intel's variables. pip's needs the others, and does not say where they are.
             for name in ["libintlc.so.5", "libimf.so", "libirng.so", "libsvml.so", "libOpenCL.so.1"]
             {
                 library.neighbour(name);

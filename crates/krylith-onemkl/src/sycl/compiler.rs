@@ -1,7 +1,7 @@
 //! [`Compiler`] on SYCL's own, which makes SPIR-V.
 //!
-//! A GPU's driver translates that when it is loaded, and has a cache of its own. The CPU device has none, and takes longer than the
-//! compiler, so what is cached for it is already translated.
+//! A GPU's driver translates that when it is loaded, and has a cache of its own. The CPU device has
+//! none, and takes longer than the compiler, so what is cached for it is already translated.
 
 use std::ffi::CString;
 
@@ -26,7 +26,8 @@ pub(super) const OPTIONS: &[&str] = &[
 ];
 
 impl Runtime {
-    /// A device that can stand for an architecture. The compiler needs one, though SPIR-V is the same for all.
+    /// A device that can stand for an architecture. The compiler needs one, though SPIR-V is the
+    /// same for all.
     fn device_for(&self, wanted: &str) -> Result<Device> {
         for number in 0..self.device_count()? {
             if wanted == PORTABLE || architecture(&self.describe(number)?) == wanted {

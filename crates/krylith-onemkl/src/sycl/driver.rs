@@ -1,4 +1,5 @@
-//! [`Driver`] on the SYCL runtime: a stream is an in-order queue, and memory is unified shared memory.
+//! [`Driver`] on the SYCL runtime: a stream is an in-order queue, and memory is unified shared
+//! memory.
 
 use std::ffi::{CStr, c_void};
 
@@ -43,7 +44,8 @@ impl Device {
             ensure!(has_it, UnsupportedArchitecture, "{name} has no {what}");
         }
         let (units, memory) = (device.compute_units as usize, device.memory as usize);
-        // A GPU counts its vector engines, of which about eight share their local memory as a multiprocessor's do.
+        // A GPU counts its vector engines, of which about eight share their local memory as a
+        // multiprocessor's do.
         let multiprocessors = if device.is_cpu { units } else { units.div_ceil(8) };
         let mut info = DeviceInfo::new(
             name,

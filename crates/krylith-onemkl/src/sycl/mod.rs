@@ -63,7 +63,8 @@ unsafe impl Platform for SyclPlatform {
     }
 }
 
-/// Opens a device as a GPU without `f64` would be opened, so that tests can take the CPU device down such a one's paths.
+/// Opens a device as a GPU without `f64` would be opened, so that tests can take the CPU device
+/// down such a one's paths.
 #[doc(hidden)]
 pub fn open_as_a_lesser_gpu(number: usize) -> Result<Box<dyn Driver>> {
     let mut device = driver::Device::open(number)?;

@@ -20,8 +20,8 @@ macro_rules! shim_source {
 }
 pub(super) use shim_source;
 
-/// A shim does next to no work of its own, and optimising SYCL's headers would triple the wait. Every symbol is bound at
-/// once, so that a shim which does not fit the libraries fails to load.
+/// A shim does next to no work of its own, and optimising SYCL's headers would triple the wait.
+/// Every symbol is bound at once, so that a shim which does not fit the libraries fails to load.
 const OPTIONS: &[&str] = &[
     "-std=c++17",
     "-O0",
@@ -188,7 +188,8 @@ impl Shim<'_> {
 /// Gives the message of the calling thread's last failure in a shim.
 pub(super) type LastMessage = unsafe extern "C" fn() -> *const c_char;
 
-/// The error of a `Status` of `boundary.hpp`, where `failure` is the kind of one that is not told apart.
+/// The error of a `Status` of `boundary.hpp`, where `failure` is the kind of one that is not told
+/// apart.
 pub(super) fn error(
     last_message: LastMessage,
     call: &str,

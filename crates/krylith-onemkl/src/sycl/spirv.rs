@@ -2,7 +2,8 @@
 
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
-/// The first word of an `OpCapability`: its length and its code. A module starts with all that it has.
+/// The first word of an `OpCapability`: its length and its code. A module starts with all that it
+/// has.
 const CAPABILITY: u32 = 2 << 16 | 17;
 const FLOAT_64: u32 = 10;
 

@@ -14,7 +14,8 @@ use super::tentative::{Modes, tentative};
 use super::{Aggregation, NAME};
 use crate::relaxation::{Polynomial, invert_diagonal};
 
-/// The reciprocal of the diagonal entry, or of the sum of the others if that is larger. No eigenvalue of the weighted matrix then exceeds 2.
+/// The reciprocal of the diagonal entry, or of the sum of the others if that is larger. No
+/// eigenvalue of the weighted matrix then exceeds 2.
 #[kernel]
 fn cautious_weight<T: Scalar, I: Index>(i: usize, weight: &mut T, a: &Crs<T, I>) {
     let (columns, values) = (a.columns(i), a.values(i));
@@ -30,8 +31,9 @@ fn cautious_weight<T: Scalar, I: Index>(i: usize, weight: &mut T, a: &Crs<T, I>)
     *weight = if cautious.is_finite() { cautious } else { T::ZERO };
 }
 
-/// Says that a matrix has other ranks' rows around its own. They have a say in which connections are strong, and join no aggregate.
-/// There must be one unknown at each node, and one near-null-space vector.
+/// Says that a matrix has other ranks' rows around its own. They have a say in which connections
+/// are strong, and join no aggregate. There must be one unknown at each node, and one
+/// near-null-space vector.
 #[expect(missing_debug_implementations, reason = "users never see it")]
 pub struct Border<'a, S, T> {
     /// The rows that are this rank's.
@@ -88,7 +90,8 @@ impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
             Aggregation::InOrder => aggregate_in_order(graph)?,
             Aggregation::Parallel => aggregate(graph)?,
         };
-        // Smoothing along the weak connections too would only fill the next level. One vector alone survives their loss.
+        // Smoothing along the weak connections too would only fill the next level. One vector alone
+        // survives their loss.
         let strong = strong.filter(|_| modes.is_single());
         drop((nodes, inner));
         let tentative = tentative(&aggregates, modes)?;
@@ -99,7 +102,8 @@ impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
             parallel_for(space, a.rows(), cautious_weight(&mut weights, strong).label(NAME))?;
             greatest = greatest.min(2.0);
         }
-        // Theory gives 4/3 for the bound itself. This one has a margin, and with convection a lighter step keeps the coarse matrices more dominant.
+        // Theory gives 4/3 for the bound itself. This one has a margin, and with convection a
+        // lighter step keeps the coarse matrices more dominant.
         let step = if is_hermitian { 1.5 } else { 1.0 };
         Ok(Self { aggregates, tentative, strong, weights, omega: T::from_f64(step / greatest) })
     }

@@ -61,8 +61,9 @@ impl<T: Scalar, I: Index> Coarsest<T, I> {
 
 /// The inverse of a small matrix, made on the host.
 ///
-/// The matrix is scaled to a unit diagonal, and each declared null vector `z` adds `z·zᴴ`. That changes no solution but along `z`, and keeps rounding
-/// from being amplified there. A null space that is not declared shows as pivots that are negligible. Where none is expected, only the least
+/// The matrix is scaled to a unit diagonal, and each declared null vector `z` adds `z·zᴴ`. That
+/// changes no solution but along `z`, and keeps rounding from being amplified there. A null space
+/// that is not declared shows as pivots that are negligible. Where none is expected, only the least
 /// pivots are left out, since a small one may be all that grounds the problem.
 pub(super) struct DenseInverse<T> {
     elements: Vector<DynSpace, T>,

@@ -17,13 +17,15 @@ pub enum CycleKind {
     V,
     /// Twice.
     W,
-    /// Up to twice, combined as a Krylov method would (Notay and Vassilevski, 2008). It is not linear, so solvers take their flexible forms, and wait for a GPU.
+    /// Up to twice, combined as a Krylov method would (Notay and Vassilevski, 2008). It is not
+    /// linear, so solvers take their flexible forms, and wait for a GPU.
     K,
 }
 
 pub(super) struct LevelWork<T> {
     pub(super) smoothing: Work<DynSpace, T>,
-    /// The next level's right-hand side and solution; then, for a second visit, another solution and two products.
+    /// The next level's right-hand side and solution; then, for a second visit, another solution
+    /// and two products.
     coarse: Vec<Vector<DynSpace, T>>,
 }
 
@@ -58,7 +60,8 @@ fn ratio<T: Scalar>(numerator: T, denominator: T) -> T {
 }
 
 impl CycleSettings {
-    /// Sets `x` to about `A⁻¹·b` on level `depth`. `work` is that of this level and the coarser ones.
+    /// Sets `x` to about `A⁻¹·b` on level `depth`. `work` is that of this level and the coarser
+    /// ones.
     pub(super) fn run<T: Scalar, I: Index>(
         self,
         levels: &dyn Levels<T, I>,
@@ -87,7 +90,8 @@ impl CycleSettings {
             self.run(levels, depth + 1, coarsest, deeper, r.view(), &mut found.view_mut())
         };
         descend(r, correction)?;
-        // A second visit gains nothing from a level that is solved, and would outweigh this level where the next is not much smaller.
+        // A second visit gains nothing from a level that is solved, and would outweigh this level
+        // where the next is not much smaller.
         let next = &next.a;
         match more {
             _ if levels.at(depth + 2).is_none()

@@ -18,8 +18,9 @@ use crate::erased::UserPreconditioner;
 use crate::relaxation::{Polynomial, Start, Work, invert_diagonal};
 use crate::snapshot::Snapshot;
 
-/// An aggregate may have fewer unknowns than there are modes, and a whole component of a singular matrix may become one unknown. Either leaves a row of
-/// nothing but rounding. Its diagonal entry becomes that of the fine row which it has most of.
+/// An aggregate may have fewer unknowns than there are modes, and a whole component of a singular
+/// matrix may become one unknown. Either leaves a row of nothing but rounding. Its diagonal entry
+/// becomes that of the fine row which it has most of.
 #[kernel]
 fn mend_row<T: Scalar, I: Index>(
     i: usize,
@@ -43,7 +44,8 @@ fn mend_row<T: Scalar, I: Index>(
     }
 }
 
-/// Replaces diagonal entries of `coarse` that are only rounding. `fine` must store its whole diagonal.
+/// Replaces diagonal entries of `coarse` that are only rounding. `fine` must store its whole
+/// diagonal.
 pub fn mend_diagonal<S: Space, T: Scalar, I: Index>(
     coarse: &mut CrsMatrix<S, T, I>,
     r: &CrsMatrix<S, T, I>,
@@ -107,7 +109,8 @@ pub struct Level<S, T, I = i32> {
 }
 
 impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
-    /// The level's matrix. On a coarse level it is the Galerkin product `R·A·P`, with any diagonal entry that is only rounding error replaced.
+    /// The level's matrix. On a coarse level it is the Galerkin product `R·A·P`, with any diagonal
+    /// entry that is only rounding error replaced.
     pub fn matrix(&self) -> CrsRef<'_, S, T, I> {
         self.operators.a.matrix().view().retyped(&self.space)
     }
@@ -122,7 +125,8 @@ impl<S: Space, T: Scalar, I: Index> Level<S, T, I> {
         Some(self.operators.transfer.as_ref()?.restrictor.matrix().view().retyped(&self.space))
     }
 
-    /// The aggregate of each node, unless the prolongator is the user's. A node that is alone in one has no coarse unknowns.
+    /// The aggregate of each node, unless the prolongator is the user's. A node that is alone in
+    /// one has no coarse unknowns.
     pub fn aggregates(&self) -> Option<&Partition<S, I>> {
         self.aggregates.as_ref()
     }

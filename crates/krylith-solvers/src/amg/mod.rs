@@ -1,7 +1,8 @@
 //! Algebraic multigrid by smoothed aggregation (Vaněk, Mandel and Brezina, 1996).
 //!
-//! A level groups its nodes along their strong connections. The near-null-space vectors, cut into those aggregates, are the columns of a tentative
-//! prolongator, which a step of Jacobi smooths. The next level's matrix is `R·A·P`.
+//! A level groups its nodes along their strong connections. The near-null-space vectors, cut into
+//! those aggregates, are the columns of a tentative prolongator, which a step of Jacobi smooths.
+//! The next level's matrix is `R·A·P`.
 
 mod aggregated;
 mod coarsest;
@@ -40,9 +41,11 @@ pub mod parts {
 
 const NAME: &str = "amg";
 
-/// One cycle of algebraic multigrid, for matrices that come from diffusion, elasticity and the like. [`AmgOptions`] has the options.
+/// One cycle of algebraic multigrid, for matrices that come from diffusion, elasticity and the
+/// like. [`AmgOptions`] has the options.
 ///
-/// It is built and applied on the matrix's space. Only the coarsest matrix visits the host, to be inverted. It displays as a table of its levels.
+/// It is built and applied on the matrix's space. Only the coarsest matrix visits the host, to be
+/// inverted. It displays as a table of its levels.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -75,8 +78,9 @@ impl<S: Space, T: Scalar, I: Index> Amg<S, T, I> {
         AmgOptions::new().build(a)
     }
 
-    /// Takes new values on the same pattern. It keeps the aggregates, the prolongators and the restrictors, and computes the coarse matrices and the smoothers
-    /// again. The first refresh plans those products, and later ones allocate nothing on the space.
+    /// Takes new values on the same pattern. It keeps the aggregates, the prolongators and the
+    /// restrictors, and computes the coarse matrices and the smoothers again. The first refresh
+    /// plans those products, and later ones allocate nothing on the space.
     ///
     /// # Errors
     ///

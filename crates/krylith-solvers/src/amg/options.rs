@@ -22,7 +22,8 @@ type Prolongators<'a, S, T, I> =
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Aggregation {
-    /// By [`aggregate_in_order`](krylith_graph::aggregate_in_order), on one thread of the host. It is the default on a host space.
+    /// By [`aggregate_in_order`](krylith_graph::aggregate_in_order), on one thread of the host. It
+    /// is the default on a host space.
     InOrder,
     /// By [`aggregate`](krylith_graph::aggregate), on the space. It is the default on a GPU.
     Parallel,
@@ -104,7 +105,8 @@ impl<S: Space, T: Scalar, I: Index> Default for AmgOptions<'_, S, T, I> {
 }
 
 impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
-    /// The defaults: a V cycle for one unknown at each node, with two steps on either side: of Chebyshev if the matrix is Hermitian, and otherwise of Jacobi.
+    /// The defaults: a V cycle for one unknown at each node, with two steps on either side: of
+    /// Chebyshev if the matrix is Hermitian, and otherwise of Jacobi.
     pub fn new() -> Self {
         let settings = Settings {
             cycle: CycleKind::V,
@@ -130,52 +132,60 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
         self
     }
 
-    /// Chooses how nodes are grouped. With the same choice, all spaces find the same aggregates, rounding aside.
+    /// Chooses how nodes are grouped. With the same choice, all spaces find the same aggregates,
+    /// rounding aside.
     pub fn aggregation(mut self, aggregation: Aggregation) -> Self {
         self.settings.aggregation = Some(aggregation);
         self
     }
 
-    /// Sets the smoother's steps before and after each coarse correction. The default is 2, or 1 for a [`smoother`](Self::smoother) of your own.
+    /// Sets the smoother's steps before and after each coarse correction. The default is 2, or 1
+    /// for a [`smoother`](Self::smoother) of your own.
     pub fn smoothing_steps(mut self, steps: usize) -> Self {
         self.settings.steps = Some(steps);
         self
     }
 
-    /// Says that each node of the mesh has so many neighbouring rows, which are then aggregated together.
+    /// Says that each node of the mesh has so many neighbouring rows, which are then aggregated
+    /// together.
     pub fn unknowns_per_node(mut self, unknowns_per_node: usize) -> Self {
         self.settings.unknowns_per_node = unknowns_per_node;
         self
     }
 
-    /// Gives, as columns, the vectors that the matrix nearly takes to zero, such as a solid's rigid-body modes. Every level can represent them. The default is
-    /// a constant for each unknown of a node.
+    /// Gives, as columns, the vectors that the matrix nearly takes to zero, such as a solid's
+    /// rigid-body modes. Every level can represent them. The default is a constant for each unknown
+    /// of a node.
     pub fn near_null_space(mut self, vectors: &'a impl AsMatrix<S, T>) -> Self {
         self.settings.near_null_space = Some(vectors.view().erased());
         self
     }
 
-    /// Declares the matrix singular. These vectors come before any near-null-space vectors, or else replace the default ones, and the coarsest matrix is shifted along them.
+    /// Declares the matrix singular. These vectors come before any near-null-space vectors, or else
+    /// replace the default ones, and the coarsest matrix is shifted along them.
     pub fn null_space(mut self, null_space: &'a NullSpace<S, T>) -> Self {
         self.settings.null_space = Some(null_space);
         self
     }
 
-    /// Counts a connection as strong if it is at least this share of the strongest at one of its ends. The default for one unknown at each node is 0.25,
-    /// or 0.1 if the matrix is not Hermitian, and for several it is 0. For one real unknown and the default near null space, only entries of the sign opposite to the diagonal's count.
+    /// Counts a connection as strong if it is at least this share of the strongest at one of its
+    /// ends. The default for one unknown at each node is 0.25, or 0.1 if the matrix is not
+    /// Hermitian, and for several it is 0. For one real unknown and the default near null space,
+    /// only entries of the sign opposite to the diagonal's count.
     pub fn strength_threshold(mut self, threshold: f64) -> Self {
         self.settings.threshold = Some(threshold);
         self
     }
 
-    /// Says whether the prolongators are smoothed, as they are by default. Plain aggregation is cheaper, more robust with strong convection, and needs the K cycle.
+    /// Says whether the prolongators are smoothed, as they are by default. Plain aggregation is
+    /// cheaper, more robust with strong convection, and needs the K cycle.
     pub fn smoothed(mut self, smooths_prolongator: bool) -> Self {
         self.settings.smooths_prolongator = smooths_prolongator;
         self
     }
 
-    /// Says whether every level's matrix and transfers get an [`SpmvPlan`](krylith_core::SpmvPlan), and not the finest matrix alone. That takes more memory, and pays
-    /// from about 30 cycles.
+    /// Says whether every level's matrix and transfers get an [`SpmvPlan`](krylith_core::SpmvPlan),
+    /// and not the finest matrix alone. That takes more memory, and pays from about 30 cycles.
     pub fn planning(mut self, plans_all_levels: bool) -> Self {
         self.settings.plans_all_levels = plans_all_levels;
         self
@@ -187,20 +197,22 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
         self
     }
 
-    /// Stops at so many levels. The default is 25. A last level that is too large to invert is only smoothed, unless it has a [`coarse_solver`](Self::coarse_solver).
+    /// Stops at so many levels. The default is 25. A last level that is too large to invert is only
+    /// smoothed, unless it has a [`coarse_solver`](Self::coarse_solver).
     pub fn max_levels(mut self, max_levels: usize) -> Self {
         self.settings.max_levels = max_levels;
         self
     }
 
-    /// Says whether the matrix is Hermitian, which is otherwise tested. If it is not, the restrictors are smoothed with its adjoint.
+    /// Says whether the matrix is Hermitian, which is otherwise tested. If it is not, the
+    /// restrictors are smoothed with its adjoint.
     pub fn hermitian(mut self, is_hermitian: bool) -> Self {
         self.settings.is_hermitian = Some(is_hermitian);
         self
     }
 
-    /// Smooths each level by `x += M⁻¹·(b − A·x)`, with the preconditioner that `build` makes of its matrix. That iteration must converge by itself,
-    /// and for CG it must be Hermitian.
+    /// Smooths each level by `x += M⁻¹·(b − A·x)`, with the preconditioner that `build` makes of
+    /// its matrix. That iteration must converge by itself, and for CG it must be Hermitian.
     pub fn smoother<P: Preconditioner<S, T, I> + 'static>(
         self,
         build: impl Fn(CrsRef<'_, S, T, I>) -> Result<P> + 'a,
@@ -208,7 +220,8 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
         Self { smoother: boxed(build), ..self }
     }
 
-    /// Solves on the coarsest level with what `build` makes of its matrix, such as a [`Direct`](crate::Direct), in place of a dense inverse.
+    /// Solves on the coarsest level with what `build` makes of its matrix, such as a
+    /// [`Direct`](crate::Direct), in place of a dense inverse.
     pub fn coarse_solver<P: Preconditioner<S, T, I> + 'static>(
         self,
         build: impl Fn(CrsRef<'_, S, T, I>) -> Result<P> + 'a,
@@ -216,8 +229,9 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
         Self { coarse_solver: boxed(build), ..self }
     }
 
-    /// Asks `build` for the prolongator of each level, given its number and its matrix. Its adjoint restricts. Where `build` gives `None` the level is
-    /// aggregated, and after a level of yours that is with a constant for one unknown at each node.
+    /// Asks `build` for the prolongator of each level, given its number and its matrix. Its adjoint
+    /// restricts. Where `build` gives `None` the level is aggregated, and after a level of yours
+    /// that is with a constant for one unknown at each node.
     pub fn prolongator(
         self,
         build: impl Fn(usize, CrsRef<'_, S, T, I>) -> Result<Option<CrsMatrix<S, T, I>>> + 'a,

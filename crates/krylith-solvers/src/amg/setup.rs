@@ -86,7 +86,8 @@ impl<T: Scalar, I: Index> Coarsening<'_, '_, T, I> {
         let p = jacobi_product(omega, &weights, a, &plain)?;
         let r = match self.is_hermitian {
             true => sparse::adjoint(&p)?,
-            // Petrov-Galerkin restriction, `R = Pᴴ·(I − ω·A·D⁻¹)`: `R` is smoothed with `Aᵀ`, and `P` with `A` (Sala and Tuminaro, 2008).
+            // Petrov-Galerkin restriction, `R = Pᴴ·(I − ω·A·D⁻¹)`: `R` is smoothed with `Aᵀ`, and
+            // `P` with `A` (Sala and Tuminaro, 2008).
             false => {
                 let mut conjugate = plain;
                 sparse::conjugate(&mut conjugate)?;

@@ -1,7 +1,8 @@
 //! Which connections are strong.
 //!
-//! A connection's strength is its entry over the geometric mean of the two diagonal entries. It is judged against the strongest at its ends, and not
-//! against a fixed number, so one threshold serves for any width of stencil and any level.
+//! A connection's strength is its entry over the geometric mean of the two diagonal entries. It is
+//! judged against the strongest at its ends, and not against a fixed number, so one threshold
+//! serves for any width of stencil and any level.
 
 use krylith_core::algorithm::graphs::Rows;
 use krylith_core::kernel::{Crs, Scratch, Sum, Unsynced, parallel_for, parallel_reduce};
@@ -9,7 +10,8 @@ use krylith_core::{CrsMatrix, CrsRef, Index, Result, Scalar, Space, Vector, Vect
 
 const LABEL: &str = "amg strength";
 
-/// Writes as much as fits of one row of the matrix of the blocks' Frobenius norms, and returns its length. Each cursor starts as zero.
+/// Writes as much as fits of one row of the matrix of the blocks' Frobenius norms, and returns its
+/// length. Each cursor starts as zero.
 #[kernel::function]
 fn merge_blocks<T: Scalar, I: Index>(
     node: usize,
@@ -79,7 +81,8 @@ fn list_blocks<T: Scalar, I: Index>(
     merge_blocks(node, cursors, columns, norms, a, weights);
 }
 
-/// The norms of the blocks of `size` rows, once the matrix is scaled to a unit diagonal by its `weights`.
+/// The norms of the blocks of `size` rows, once the matrix is scaled to a unit diagonal by its
+/// `weights`.
 pub(super) fn between_nodes<S: Space, T: Scalar, I: Index>(
     a: CrsRef<'_, S, T, I>,
     weights: &Vector<S, T>,
@@ -167,9 +170,11 @@ fn count_kept<T: Scalar, I: Index>(
     count as u64
 }
 
-/// What is dropped goes to the diagonal, weighted so that the row does to `mode` what it did before.
+/// What is dropped goes to the diagonal, weighted so that the row does to `mode` what it did
+/// before.
 ///
-/// The row's place is given by `start`, since segments would take more registers than AMD's GPUs have.
+/// The row's place is given by `start`, since segments would take more registers than AMD's GPUs
+/// have.
 #[kernel]
 fn list_kept<T: Scalar, I: Index>(
     i: usize,
@@ -205,7 +210,8 @@ fn list_kept<T: Scalar, I: Index>(
     }
 }
 
-/// The diagonal and the strong entries of a matrix with these `weights`, or `None` if that is all of them. `mode` is the one near-null-space vector, or is empty.
+/// The diagonal and the strong entries of a matrix with these `weights`, or `None` if that is all
+/// of them. `mode` is the one near-null-space vector, or is empty.
 pub(super) fn filtered<S: Space, T: Scalar, I: Index>(
     a: CrsRef<'_, S, T, I>,
     weights: &Vector<S, T>,

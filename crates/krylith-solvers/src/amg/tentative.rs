@@ -1,4 +1,5 @@
-//! The tentative prolongator. On each aggregate the near-null-space vectors are factorised as `Q·R`: `Q` is that aggregate's columns, and `R` its part of the next level's vectors.
+//! The tentative prolongator. On each aggregate the near-null-space vectors are factorised as
+//! `Q·R`: `Q` is that aggregate's columns, and `R` its part of the next level's vectors.
 
 use krylith_core::algorithm::graphs::Rows;
 use krylith_core::algorithm::{DynSpace, Retype};
@@ -207,7 +208,8 @@ fn list_row<T: Scalar, I: Index>(
     }
 }
 
-/// Returns the prolongator, and leaves the next level's vectors in `modes`. A node that is alone has no strong connection, and is left to the smoother.
+/// Returns the prolongator, and leaves the next level's vectors in `modes`. A node that is alone
+/// has no strong connection, and is left to the smoother.
 pub(super) fn tentative<S: Space, T: Scalar, I: Index>(
     aggregates: &Partition<S, I>,
     modes: &mut Modes<S, T>,

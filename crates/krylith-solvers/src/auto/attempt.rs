@@ -30,7 +30,8 @@ pub(super) struct Outcome<T> {
 }
 
 impl<T> Outcome<T> {
-    /// Whether the error estimate vouches for part of `x`. An iteration's estimate is too rough to vouch for a fraction of a digit.
+    /// Whether the error estimate vouches for part of `x`. An iteration's estimate is too rough to
+    /// vouch for a fraction of a digit.
     pub(super) fn has_digits(&self) -> bool {
         let most_error = if self.has_factors { 1.0 } else { ONE_DIGIT };
         self.report.error_estimate.is_some_and(|error| error < most_error)
@@ -56,7 +57,8 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         (driver.rules.rtol, driver.rules.max_iterations) = (self.options.rtol, Some(limit));
         (driver.algorithm.restart, driver.null_space) =
             (self.options.restart, self.options.null_space);
-        // An option is left out for a method that the solver has chosen, and refused for one that the user has.
+        // An option is left out for a method that the solver has chosen, and refused for one that
+        // the user has.
         if self.options.method.is_none() {
             driver.algorithm.restart.take_if(|_| !method.is_restarted());
             driver.null_space.take_if(|_| method == Method::Lsmr && self.survey.is_some());
@@ -65,7 +67,8 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         driver
     }
 
-    /// Runs a candidate from `x`, and records that in the report. `None` if its preconditioner could not be had.
+    /// Runs a candidate from `x`, and records that in the report. `None` if its preconditioner
+    /// could not be had.
     pub(super) fn attempt(
         &mut self,
         candidate: &Candidate,
@@ -142,7 +145,8 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         Ok(Some(outcome))
     }
 
-    /// If so, the matrix is not singular, and only the user's `b` has a solution that is sensitive to rounding.
+    /// If so, the matrix is not singular, and only the user's `b` has a solution that is sensitive
+    /// to rounding.
     fn solves_random_system(&self, factors: &Direct<DynSpace, T, I>) -> Result<bool> {
         let (mut b, mut x) = (self.builder.b.zeros_like()?, self.builder.b.zeros_like()?);
         randomise(Stream::new(1), &mut b)?;
@@ -150,8 +154,9 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         Ok(outcome.or_else(Error::into_report)?.reason.is_success())
     }
 
-    /// Whether errors of the size of rounding, with random signs, leave `x` a digit. The error estimate takes the worst signs, and so also calls
-    /// some matrices singular whose solution is well defined.
+    /// Whether errors of the size of rounding, with random signs, leave `x` a digit. The error
+    /// estimate takes the worst signs, and so also calls some matrices singular whose solution is
+    /// well defined.
     fn withstands_rounding(
         &self,
         factors: &Direct<DynSpace, T, I>,
@@ -199,7 +204,8 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
             && matches!(candidate.preconditioner, PreconditionerSpec::Ilut { .. })
         {
             driver.algorithm.restart.get_or_insert(100);
-            // Only a hard matrix comes this far, and its error is far larger than its residual. Beside the set-up, two more digits cost little.
+            // Only a hard matrix comes this far, and its error is far larger than its residual.
+            // Beside the set-up, two more digits cost little.
             driver.rules.overshoot = driver.rules.has_default_tolerance().then_some(0.01);
         }
 

@@ -43,7 +43,8 @@ pub(super) struct Builder<'b, T, I> {
 }
 
 impl<T: Scalar, I: Index> Builder<'_, T, I> {
-    /// `None` if the preconditioner is too costly for this candidate, or has been tried. It adds to `why` what it finds out.
+    /// `None` if the preconditioner is too costly for this candidate, or has been tried. It adds to
+    /// `why` what it finds out.
     pub(super) fn build(
         &mut self,
         candidate: &Candidate,
@@ -87,7 +88,8 @@ impl<T: Scalar, I: Index> Builder<'_, T, I> {
         })))
     }
 
-    /// Multigrid with the user's vectors. Where none is declared, the constants may be known to be the null space.
+    /// Multigrid with the user's vectors. Where none is declared, the constants may be known to be
+    /// the null space.
     fn multigrid(
         &self,
         options: AmgOptions<'static, DynSpace, T, I>,

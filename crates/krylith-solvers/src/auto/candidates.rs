@@ -17,11 +17,13 @@ pub(super) struct Candidate {
     pub(super) patience: usize,
     /// The candidate's tolerance, if that is not the user's.
     pub(super) rtol: Option<f64>,
-    /// Whether the candidate may scale columns that are dependent, since its initial guess already has the least norm.
+    /// Whether the candidate may scale columns that are dependent, since its initial guess already
+    /// has the least norm.
     pub(super) is_polishing: bool,
 }
 
-/// What a factorisation may cost to come before all iterations, and to come before the costlier ones: a few milliseconds, and a few seconds.
+/// What a factorisation may cost to come before all iterations, and to come before the costlier
+/// ones: a few milliseconds, and a few seconds.
 const TRIVIAL: f64 = 1e7;
 const CHEAP: f64 = 3e10;
 
@@ -61,7 +63,8 @@ impl Candidate {
         Self { budget, ..Self::new(method, PreconditionerSpec::Direct(factorisation), why, 60) }
     }
 
-    /// Refuses a choice of the user's that could not work on a matrix of this shape, or would leave out their near-null-space vectors.
+    /// Refuses a choice of the user's that could not work on a matrix of this shape, or would leave
+    /// out their near-null-space vectors.
     pub(super) fn ensure_sensible(&self, (m, n): (usize, usize), has_modes: bool) -> Result<()> {
         use PreconditionerSpec::*;
         let name = self.preconditioner;
@@ -91,7 +94,8 @@ impl Candidate {
     }
 }
 
-/// The candidates for a square matrix with so many entries, whose rows may be in very different units.
+/// The candidates for a square matrix with so many entries, whose rows may be in very different
+/// units.
 pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool) -> Vec<Candidate> {
     let may_be_definite = survey.is_hermitian && survey.has_positive_diagonal;
     let factorisations =
@@ -126,7 +130,8 @@ pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool)
     } else if survey.zero_diagonals == 0 {
         candidates.push(Candidate::new(method, ILU0, "the diagonal has no zero", 300));
         if survey.is_nearly_dominant {
-            // Such units mostly come from boundary rows that replace those of a diffusion, which ILU leaves with a large error.
+            // Such units mostly come from boundary rows that replace those of a diffusion, which
+            // ILU leaves with a large error.
             let place = candidates.len() - usize::from(has_mixed_units);
             candidates.insert(
                 place,
@@ -169,8 +174,9 @@ pub(super) fn for_inconsistent(entries: usize) -> Vec<Candidate> {
     is_small(entries).then(|| Candidate::direct(Factorisation::Lu, TRIVIAL)).into_iter().collect()
 }
 
-/// The candidates for a tall matrix. Jacobi stands for scaling the columns. That changes which solution has the least norm, so it is refused
-/// unless the columns are independent, and is not worth that test where their norms are even.
+/// The candidates for a tall matrix. Jacobi stands for scaling the columns. That changes which
+/// solution has the least norm, so it is refused unless the columns are independent, and is not
+/// worth that test where their norms are even.
 pub(super) fn for_tall(entries: usize, has_even_columns: bool) -> Vec<Candidate> {
     let scaling =
         if has_even_columns { PreconditionerSpec::None } else { PreconditionerSpec::Jacobi };
@@ -219,7 +225,8 @@ pub(super) fn for_choice(
         _ => PreconditionerSpec::Jacobi,
     });
     let candidate = |method, why| Candidate::new(method, preconditioner, why, usize::MAX);
-    // A positive diagonal only suggests that a matrix is definite, and BiCGStab may break down, so GMRES stands behind both.
+    // A positive diagonal only suggests that a matrix is definite, and BiCGStab may break down, so
+    // GMRES stands behind both.
     let first = match (method, preconditioner) {
         (Some(method), _) => return vec![candidate(method, "it was asked for")],
         _ if survey.is_none() => return vec![candidate(Method::Lsmr, "the matrix is not square")],

@@ -1,7 +1,8 @@
 //! Matrices whose rank is short to working precision.
 //!
-//! If the rank is clear, the solution of least norm is well defined. If the singular values fade away gradually, that solution changes with the
-//! tolerance, and has no correct digit. Solving to two tolerances tells which.
+//! If the rank is clear, the solution of least norm is well defined. If the singular values fade
+//! away gradually, that solution changes with the tolerance, and has no correct digit. Solving to
+//! two tolerances tells which.
 
 use krylith_core::algorithm::DynSpace;
 use krylith_core::{Index, Real, Reason, Result, Scalar, Vector, blas1};
@@ -26,7 +27,8 @@ fn relative_change<T: Scalar>(old: &Vector<DynSpace, T>, new: &Vector<DynSpace, 
 }
 
 impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
-    /// Goes on from `rough` to a far tighter tolerance. If that succeeds, returns the result and whether it agrees with `rough` in a digit.
+    /// Goes on from `rough` to a far tighter tolerance. If that succeeds, returns the result and
+    /// whether it agrees with `rough` in a digit.
     pub(super) fn tighten(
         &mut self,
         method: Method,
@@ -45,8 +47,9 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         Ok(Some((fine, agrees)))
     }
 
-    /// Goes on with scaled columns, where the rounding of the large ones has stopped LSMR on a tall matrix. That may add some of the null space
-    /// to `x`, so only a success with a small change is returned.
+    /// Goes on with scaled columns, where the rounding of the large ones has stopped LSMR on a tall
+    /// matrix. That may add some of the null space to `x`, so only a success with a small change is
+    /// returned.
     pub(super) fn polish(&mut self, rough: &Vector<DynSpace, T>) -> Result<Option<Outcome<T>>> {
         if self.is_over() {
             return Ok(None);
@@ -62,8 +65,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         Ok(is_near.then_some(fine))
     }
 
-    /// Takes back LSMR's success on a matrix that is not square, if a tighter tolerance gives another `x`. A tolerance of the user's own may be
-    /// meant to regularise, and stands.
+    /// Takes back LSMR's success on a matrix that is not square, if a tighter tolerance gives
+    /// another `x`. A tolerance of the user's own may be meant to regularise, and stands.
     pub(super) fn confirm_least_norm(&mut self, found: &Outcome<T>) -> Result<()> {
         if self.options.rtol.is_none()
             && let Some((_, false)) = self.tighten(Method::Lsmr, &found.x)?
@@ -77,7 +80,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         Ok(())
     }
 
-    /// Seeks the solution of least norm of a square system, after its error estimate has shown no correct digit.
+    /// Seeks the solution of least norm of a square system, after its error estimate has shown no
+    /// correct digit.
     pub(super) fn seek_least_norm(&mut self) -> Result<()> {
         let is_hermitian = self.survey.as_ref().is_some_and(|survey| survey.is_hermitian);
         let failure = self.report.reason;

@@ -24,7 +24,8 @@ use crate::monitor::Callback;
 use crate::null_space::NullVectors;
 use crate::{Method, NullSpace, PreconditionerSpec, Progress};
 
-/// Solves `A·x = b`, or for a matrix that is not square finds the least-squares solution of least norm. It chooses how, as an [`AutoSolver`] with no options does.
+/// Solves `A·x = b`, or for a matrix that is not square finds the least-squares solution of least
+/// norm. It chooses how, as an [`AutoSolver`] with no options does.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -52,10 +53,12 @@ pub fn solve<'a, S: Space, T: Scalar, I: Index>(
     AutoSolver::new().solve(a, b, &mut x).map(|report| (x, report))
 }
 
-/// A solver that looks at the matrix, starts with the cheapest thing that suits it, and steps up to something stronger when progress stalls.
+/// A solver that looks at the matrix, starts with the cheapest thing that suits it, and steps up to
+/// something stronger when progress stalls.
 ///
-/// [`Report::attempts`] says what it tried and why. Like a [`Solver`](crate::Solver) it succeeds only on the true residual. A square system that has
-/// only a least-squares solution is a failure, whose [`evidence`](Report::evidence) says so. It keeps nothing between solves.
+/// [`Report::attempts`] says what it tried and why. Like a [`Solver`](crate::Solver) it succeeds
+/// only on the true residual. A square system that has only a least-squares solution is a failure,
+/// whose [`evidence`](Report::evidence) says so. It keeps nothing between solves.
 #[must_use]
 pub struct AutoSolver<'a, S, T> {
     options: Options<'a, T>,
@@ -95,7 +98,8 @@ impl<'a, S: Space, T: Scalar> AutoSolver<'a, S, T> {
         Self { options, space: PhantomData }
     }
 
-    /// Accepts a residual of at most `rtol·‖b‖`. It works as [`Solver::rtol`](crate::Solver::rtol) does.
+    /// Accepts a residual of at most `rtol·‖b‖`. It works as [`Solver::rtol`](crate::Solver::rtol)
+    /// does.
     pub fn rtol(mut self, rtol: f64) -> Self {
         self.options.rtol = Some(rtol);
         self
@@ -107,25 +111,29 @@ impl<'a, S: Space, T: Scalar> AutoSolver<'a, S, T> {
         self
     }
 
-    /// Restarts GMRES every `length` iterations. The default is 30, and 100 behind a threshold factorisation of its own choice.
+    /// Restarts GMRES every `length` iterations. The default is 30, and 100 behind a threshold
+    /// factorisation of its own choice.
     pub fn restart(mut self, length: usize) -> Self {
         self.options.restart = Some(length);
         self
     }
 
-    /// Uses this method alone. Unless a preconditioner is given too, that is Jacobi where the method and the diagonal allow it.
+    /// Uses this method alone. Unless a preconditioner is given too, that is Jacobi where the
+    /// method and the diagonal allow it.
     pub fn method(mut self, method: Method) -> Self {
         self.options.method = Some(method);
         self
     }
 
-    /// Uses this preconditioner alone. Unless a method is given too, that is CG or BiCGStab, and then GMRES if it fails.
+    /// Uses this preconditioner alone. Unless a method is given too, that is CG or BiCGStab, and
+    /// then GMRES if it fails.
     pub fn preconditioner(mut self, preconditioner: PreconditionerSpec) -> Self {
         self.options.preconditioner = Some(preconditioner);
         self
     }
 
-    /// Declares a square matrix singular, as [`Solver::null_space`](crate::Solver::null_space) does.
+    /// Declares a square matrix singular, as [`Solver::null_space`](crate::Solver::null_space)
+    /// does.
     pub fn null_space(mut self, null_space: &'a NullSpace<S, T>) -> Self {
         self.options.null_space = Some(null_space);
         self
@@ -146,7 +154,8 @@ impl<'a, S: Space, T: Scalar> AutoSolver<'a, S, T> {
         self
     }
 
-    /// Solves from `x`. A failure leaves the best iterate there, and its error has the [`report`](krylith_core::Error::report).
+    /// Solves from `x`. A failure leaves the best iterate there, and its error has the
+    /// [`report`](krylith_core::Error::report).
     ///
     /// # Errors
     ///

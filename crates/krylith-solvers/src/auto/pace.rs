@@ -11,7 +11,8 @@ impl Pace {
         Self { least: Vec::new() }
     }
 
-    /// Takes in a history that has grown. Returns the iterations in all that the goal would take, at the rate of the last two thirds.
+    /// Takes in a history that has grown. Returns the iterations in all that the goal would take,
+    /// at the rate of the last two thirds.
     pub(super) fn forecast(&mut self, history: &[f64], goal: f64) -> f64 {
         for residual in &history[self.least.len()..] {
             self.least

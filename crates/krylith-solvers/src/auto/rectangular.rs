@@ -59,7 +59,8 @@ pub(super) fn has_even_columns<T: Scalar, I: Index>(a: CrsRef<'_, DynSpace, T, I
     Ok((blas1::norm_inf(&norms)? * blas1::norm_inf(&reciprocals)?).to_f64() <= MOST_SPREAD)
 }
 
-/// Fails unless LSMR recovers a random `x` from `A·x`. With dependent columns it misses the part of `x` in the null space, whose size is near 1.
+/// Fails unless LSMR recovers a random `x` from `A·x`. With dependent columns it misses the part of
+/// `x` in the null space, whose size is near 1.
 pub(super) fn ensure_independent_columns<T: Scalar, I: Index>(
     a: CrsRef<'_, DynSpace, T, I>,
     scaling: &Jacobi<DynSpace, T>,
@@ -97,7 +98,8 @@ pub(super) fn ensure_independent_columns<T: Scalar, I: Index>(
     bail!(Singular, "the columns may be dependent, and scaling them would then change the solution")
 }
 
-/// Fails unless these factors of `A·Aᴴ` give correct digits. Otherwise their rounding would leave a part of `x` in the null space.
+/// Fails unless these factors of `A·Aᴴ` give correct digits. Otherwise their rounding would leave a
+/// part of `x` in the null space.
 pub(super) fn ensure_independent_rows<T: Scalar, I: Index>(
     factors: &Direct<DynSpace, T, I>,
 ) -> Result<()> {
@@ -109,8 +111,9 @@ pub(super) fn ensure_independent_rows<T: Scalar, I: Index>(
     Ok(())
 }
 
-/// Whether `Aᴴ·A` and its factors might take at most `budget` multiplications. Each row makes a dense block of its length, so one dense row
-/// rules that out, and would make even the ordering slow.
+/// Whether `Aᴴ·A` and its factors might take at most `budget` multiplications. Each row makes a
+/// dense block of its length, so one dense row rules that out, and would make even the ordering
+/// slow.
 pub(super) fn may_be_cheap<T: Scalar, I: Index>(
     a: CrsRef<'_, DynSpace, T, I>,
     budget: f64,
@@ -123,7 +126,8 @@ pub(super) fn may_be_cheap<T: Scalar, I: Index>(
     Ok(terms.max(longest.powi(3) / 6.0) <= budget)
 }
 
-/// `A·Aᴴ`, through which a wide matrix gets its solution of least norm, unless that or its factors would take more multiplications than the `budget`.
+/// `A·Aᴴ`, through which a wide matrix gets its solution of least norm, unless that or its factors
+/// would take more multiplications than the `budget`.
 pub(super) fn outer_square<T: Scalar, I: Index>(
     a: CrsRef<'_, DynSpace, T, I>,
     budget: f64,
@@ -134,7 +138,8 @@ pub(super) fn outer_square<T: Scalar, I: Index>(
         .transpose()
 }
 
-/// Refines `x` with `factors`: the QR of a tall matrix, or the Cholesky of a wide one's [`outer_square`].
+/// Refines `x` with `factors`: the QR of a tall matrix, or the Cholesky of a wide one's
+/// [`outer_square`].
 pub(super) fn refine<T: Scalar, I: Index>(
     a: CrsRef<'_, DynSpace, T, I>,
     factors: &dyn Operator<DynSpace, T>,

@@ -67,7 +67,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         blas1::copy(&outcome.x, &mut self.x)
     }
 
-    /// Keeps a result that is no success, if it is the best so far. One method that the user chose leaves its own iterate, as a `Solver` does.
+    /// Keeps a result that is no success, if it is the best so far. One method that the user chose
+    /// leaves its own iterate, as a `Solver` does.
     pub(super) fn keep_if_best(&mut self, outcome: &Outcome<T>) -> Result<()> {
         let own = &outcome.report;
         let quality = outcome.quality;
@@ -91,8 +92,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         Ok(())
     }
 
-    /// LSMR also ends at a least-squares solution where the matrix is only ill-conditioned, so that alone is evidence only if the gradient is
-    /// near its rounding.
+    /// LSMR also ends at a least-squares solution where the matrix is only ill-conditioned, so that
+    /// alone is evidence only if the gradient is near its rounding.
     fn shows_no_solution(&self, own: &Report) -> bool {
         let is_tight = |error| error <= T::Real::EPSILON.to_f64().powf(0.75);
         own.reason == Reason::LeastSquares
@@ -135,7 +136,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         if let Some(needed) = outcome.forecast.filter(|&needed| needed < least) {
             self.most_promising = Some((needed, candidate.clone()));
         }
-        // No method improves on an `x` at the rounding floor that has digits, or that factors have found.
+        // No method improves on an `x` at the rounding floor that has digits, or that factors have
+        // found.
         let is_final = |error: &f64| outcome.has_factors || *error <= ONE_DIGIT;
         let Some(error) = own.error_estimate.filter(is_final) else {
             return Ok(has_no_solution || self.is_over());
@@ -154,7 +156,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         Ok(true)
     }
 
-    /// Whether the constants are a null space of the adjoint, and `b` has more of them than the tolerance allows.
+    /// Whether the constants are a null space of the adjoint, and `b` has more of them than the
+    /// tolerance allows.
     fn is_inconsistent(&mut self) -> Result<bool> {
         let is_suspect = self
             .survey
@@ -220,7 +223,8 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         Ok(())
     }
 
-    /// Checks the operands and the options, and measures the initial guess. Returns whether that leaves anything to do.
+    /// Checks the operands and the options, and measures the initial guess. Returns whether that
+    /// leaves anything to do.
     fn begin(&mut self) -> Result<bool> {
         let (a, b) = (self.builder.a, self.builder.b);
         let is_square = a.rows() == a.cols();

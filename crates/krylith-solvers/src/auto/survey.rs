@@ -8,8 +8,9 @@ use crate::snapshot::is_nearly_hermitian;
 
 const LABEL: &str = "survey";
 
-/// Counts a row whose diagonal entry is zero, one where it is not positive, one that is far from dominant, and one that sums to zero. Also gives the sum of the
-/// others' moduli over the diagonal entry's.
+/// Counts a row whose diagonal entry is zero, one where it is not positive, one that is far from
+/// dominant, and one that sums to zero. Also gives the sum of the others' moduli over the diagonal
+/// entry's.
 #[kernel]
 fn survey_row<T: Scalar, I: Index>(
     i: usize,
@@ -53,7 +54,8 @@ pub(super) struct Survey {
     pub(super) is_hermitian: bool,
     pub(super) zero_diagonals: usize,
     pub(super) has_positive_diagonal: bool,
-    /// Whether nearly all rows are about diagonally dominant, as those of a diffusion or a flow are.
+    /// Whether nearly all rows are about diagonally dominant, as those of a diffusion or a flow
+    /// are.
     pub(super) is_nearly_dominant: bool,
     /// Whether all are so by a wide margin.
     pub(super) is_very_dominant: bool,

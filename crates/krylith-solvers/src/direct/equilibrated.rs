@@ -1,4 +1,5 @@
-//! Factors of a matrix whose rows are equilibrated first, and what solves with them tell of its condition.
+//! Factors of a matrix whose rows are equilibrated first, and what solves with them tell of its
+//! condition.
 
 use krylith_core::algorithm::{HostCrs, ThreadTeam, alloc, nearest_power_of_two};
 use krylith_core::random::Stream;
@@ -67,7 +68,8 @@ impl<T: Scalar> EquilibratedFactors<T> {
             .is_scaled
             .then(|| alloc::from_fn(team, values.len(), |k| values[k].scale(scale(k))))
             .transpose()?;
-        // Each entry may have an index, and growing arrays and frontal matrices take about as much again.
+        // Each entry may have an index, and growing arrays and frontal matrices take about as much
+        // again.
         let bytes = (self.cost()[0] as usize + values.len() + 4 * self.vector.len())
             .saturating_mul(2 * size_of::<T>() + size_of::<usize>());
         let name = self.factorisation.name();
@@ -80,8 +82,8 @@ impl<T: Scalar> EquilibratedFactors<T> {
         }
     }
 
-    /// Partial pivoting compares rows, so LU needs them in like units. Cholesky's rounding does not depend on units, and weights are part of a
-    /// least-squares problem.
+    /// Partial pivoting compares rows, so LU needs them in like units. Cholesky's rounding does not
+    /// depend on units, and weights are part of a least-squares problem.
     fn measure_rows<I: Index>(&mut self, rows: &[I], values: &[T]) {
         self.row_sizes.fill(0.0);
         for (row, &value) in rows.iter().zip(values) {
@@ -120,8 +122,9 @@ impl<T: Scalar> EquilibratedFactors<T> {
         Ok(())
     }
 
-    /// The solution `y` for a random right-hand side lies along the least singular vector, and is about as large as the reciprocal of that
-    /// singular value. The columns are dependent if that value is near `ε`, or if the factors cannot recover `y` from `A·y`.
+    /// The solution `y` for a random right-hand side lies along the least singular vector, and is
+    /// about as large as the reciprocal of that singular value. The columns are dependent if that
+    /// value is near `ε`, or if the factors cannot recover `y` from `A·y`.
     fn ensure_independent_columns<I: Index>(
         &mut self,
         transpose: &HostCrs<'_, T, I>,
@@ -188,8 +191,8 @@ impl<T: Scalar> EquilibratedFactors<T> {
         }
     }
 
-    /// A lower estimate of `‖ |A⁻¹|·w ‖∞` by one step of Hager's method (1984): a solve with random signs shows which row of `A⁻¹` matters most,
-    /// and a solve with the adjoint gives that row.
+    /// A lower estimate of `‖ |A⁻¹|·w ‖∞` by one step of Hager's method (1984): a solve with random
+    /// signs shows which row of `A⁻¹` matters most, and a solve with the adjoint gives that row.
     fn estimate(&mut self, w: impl Fn(&Self, usize) -> f64) -> f64 {
         self.draw(1, &w);
         self.solve();
@@ -212,7 +215,8 @@ impl<T: Scalar> EquilibratedFactors<T> {
         *self.condition.insert(condition)
     }
 
-    /// An estimate of `‖ |A⁻¹|·w ‖∞`. The condition number bounds that with no solve, which will do if the bound is at most `enough`.
+    /// An estimate of `‖ |A⁻¹|·w ‖∞`. The condition number bounds that with no solve, which will do
+    /// if the bound is at most `enough`.
     pub(super) fn amplify(&mut self, w: &[T], enough: f64) -> f64 {
         // Subnormal numbers are rounded by a fixed amount, however small they are.
         let least = T::Real::MIN_POSITIVE.to_f64() * T::Real::EPSILON.to_f64();

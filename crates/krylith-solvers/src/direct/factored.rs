@@ -141,7 +141,8 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         lock(&self.host).as_ref().map_or([0.0; 2], EquilibratedFactors::cost)
     }
 
-    /// The factors as a means to estimate errors. That takes solves with the adjoint, which QR does not have.
+    /// The factors as a means to estimate errors. That takes solves with the adjoint, which QR does
+    /// not have.
     pub(super) fn as_factors(&self) -> Option<&dyn Factors<T>> {
         (self.factorisation != Factorisation::Qr).then_some(self)
     }

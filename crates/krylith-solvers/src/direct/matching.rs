@@ -1,9 +1,11 @@
-//! Whether a pattern leaves room for independent columns, by augmenting paths with a look ahead (Duff, 1981).
+//! Whether a pattern leaves room for independent columns, by augmenting paths with a look ahead
+//! (Duff, 1981).
 
 use krylith_core::algorithm::{HostCrs, ThreadTeam, alloc};
 use krylith_core::{Index, Result, Scalar};
 
-/// The first column that cannot get a row of its own, if those before it all have one. The rows of `transpose` are the matrix's columns.
+/// The first column that cannot get a row of its own, if those before it all have one. The rows of
+/// `transpose` are the matrix's columns.
 pub(super) fn unmatched_column<T: Scalar, I: Index>(
     team: &(dyn ThreadTeam + 'static),
     transpose: &HostCrs<'_, T, I>,
@@ -13,7 +15,8 @@ pub(super) fn unmatched_column<T: Scalar, I: Index>(
     let (mut owners, mut seen_from) =
         (alloc::filled(team, m, NONE)?, alloc::filled(team, m, NONE)?);
     let rows = |column: usize| transpose.row(column).iter().map(|entry| entry.0);
-    // Each column on the path, the row by which it was reached, and the rows that it has yet to try.
+    // Each column on the path, the row by which it was reached, and the rows that it has yet to
+    // try.
     let mut path = Vec::new();
     for start in 0..n {
         let mut next = Some((start, NONE));

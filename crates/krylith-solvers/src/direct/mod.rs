@@ -47,10 +47,12 @@ impl Factorisation {
     }
 }
 
-/// A sparse factorisation by faer, which needs the default feature of that name. As an operator it is `A⁻¹`, or for QR the map from `b` to the least-squares solution.
+/// A sparse factorisation by faer, which needs the default feature of that name. As an operator it
+/// is `A⁻¹`, or for QR the map from `b` to the least-squares solution.
 ///
-/// The factors are on the host. So a matrix on a device is copied there, and each application copies a vector there and back. Factors that might not fit in
-/// memory are refused before they are begun.
+/// The factors are on the host. So a matrix on a device is copied there, and each application
+/// copies a vector there and back. Factors that might not fit in memory are refused before they are
+/// begun.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -70,7 +72,8 @@ pub struct Direct<S, T, I = i32> {
 }
 
 impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
-    /// Orders and factorises. A pivot of zero is an error, and so are dependent columns in QR. Where rounding has hidden such a pivot, [`solve`](Self::solve) fails.
+    /// Orders and factorises. A pivot of zero is an error, and so are dependent columns in QR.
+    /// Where rounding has hidden such a pivot, [`solve`](Self::solve) fails.
     ///
     /// # Errors
     ///
@@ -86,7 +89,8 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         made.refresh(a).map(|()| made)
     }
 
-    /// Only orders, which tells what the factors would cost. [`refresh`](Self::refresh) then computes them.
+    /// Only orders, which tells what the factors would cost. [`refresh`](Self::refresh) then
+    /// computes them.
     pub fn analyse<'a>(
         factorisation: Factorisation,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -104,7 +108,8 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         self.body.condition()
     }
 
-    /// The most entries that the factors have. LU's are often far fewer, as its bound allows for any pivots.
+    /// The most entries that the factors have. LU's are often far fewer, as its bound allows for
+    /// any pivots.
     pub fn nnz(&self) -> usize {
         self.body.cost()[0] as usize
     }
@@ -124,8 +129,9 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         self.body.refresh(a.into().erased())
     }
 
-    /// Overwrites `x` with the solution for `a`, which is the matrix that was factorised or one near it. The answer is refined, and judged as a [`Solver`](crate::Solver)'s is.
-    /// For a square matrix the report has an error estimate, and an `x` with no correct digit is a failure.
+    /// Overwrites `x` with the solution for `a`, which is the matrix that was factorised or one
+    /// near it. The answer is refined, and judged as a [`Solver`](crate::Solver)'s is. For a square
+    /// matrix the report has an error estimate, and an `x` with no correct digit is a failure.
     ///
     /// # Errors
     ///

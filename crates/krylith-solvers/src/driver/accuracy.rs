@@ -1,7 +1,9 @@
-//! The backward and the forward error of an iterate, as LAPACK's expert drivers find them (Arioli, Demmel and Duff, 1989).
+//! The backward and the forward error of an iterate, as LAPACK's expert drivers find them (Arioli,
+//! Demmel and Duff, 1989).
 //!
-//! The residual is known only to within the rounding of its terms, so the error of `x` is at most about `|A⁻¹|·w`, where `w` combines `|r|` and
-//! `ε·(|A|·|x| + |b|)`. Each measure is computed when it is first asked for.
+//! The residual is known only to within the rounding of its terms, so the error of `x` is at most
+//! about `|A⁻¹|·w`, where `w` combines `|r|` and `ε·(|A|·|x| + |b|)`. Each measure is computed when
+//! it is first asked for.
 
 use krylith_core::algorithm::{DynSpace, Rounding};
 use krylith_core::{
@@ -58,7 +60,8 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
         }
     }
 
-    /// Gives the means to estimate the forward error. Factors say nothing of a matrix that is declared singular.
+    /// Gives the means to estimate the forward error. Factors say nothing of a matrix that is
+    /// declared singular.
     pub(super) fn estimating(
         self,
         factors: Option<&'c dyn Factors<T>>,
@@ -105,7 +108,8 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
         Ok(doubt)
     }
 
-    /// Whether a row of zeros has a right-hand side that is not zero. In any units, no `x` solves that.
+    /// Whether a row of zeros has a right-hand side that is not zero. In any units, no `x` solves
+    /// that.
     pub(super) fn has_impossible_row(&self, rounding: Rounding) -> Result<bool> {
         let System { b, rows, null_space, .. } = *self.system;
         let Some(rows) = rows.filter(|_| rounding.backward_error >= 1.0 && null_space.is_none())
@@ -137,7 +141,8 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
         Ok(self.rounding)
     }
 
-    /// `‖r‖∞` over the same norm of the terms, with the rows as they are. The rounding must have been measured.
+    /// `‖r‖∞` over the same norm of the terms, with the rows as they are. The rounding must have
+    /// been measured.
     pub(super) fn plain_rounding(&self) -> Result<f64> {
         Ok(blas1::norm_inf(&self.r)?.to_f64() / blas1::norm_inf(self.terms)?.to_f64())
     }
@@ -179,7 +184,8 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
                 let enough = epsilon.sqrt() * solution_norm;
                 Some(relative(factors.amplify(Vector::view(self.terms), enough)?))
             }
-            // The condition number is at least the growth, and no iteration could show that it does not matter.
+            // The condition number is at least the growth, and no iteration could show that it does
+            // not matter.
             _ if growth.is_finite() && epsilon * growth > ONE_DIGIT => Some(epsilon * growth),
             (None, Some((algorithm, limit))) => {
                 self.solve_for_error(algorithm, limit)?.map(relative)
@@ -191,8 +197,9 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
 
     /// Solves `A·e = w`, and returns `‖e‖∞`.
     ///
-    /// Rounding matters only where `x` lies along the directions that `A⁻¹` amplifies most, so `w` gets the signs of `x`. With a Hermitian
-    /// matrix, much of `w` is then amplified too, and one digit is enough. With another, the part that is amplified may be as small as that of a
+    /// Rounding matters only where `x` lies along the directions that `A⁻¹` amplifies most, so `w`
+    /// gets the signs of `x`. With a Hermitian matrix, much of `w` is then amplified too, and one
+    /// digit is enough. With another, the part that is amplified may be as small as that of a
     /// random vector, and the solve must go on until it shows.
     fn solve_for_error(
         &mut self,

@@ -53,7 +53,8 @@ impl<T: Scalar> Driver<'_, T> {
         blas1::ensure_compatible(name.name(), &b.slice(..common)?, &x.slice(..common)?)
     }
 
-    /// Refuses options that would take the ranks separate ways. Returns the ranks again if they must vote on stopping.
+    /// Refuses options that would take the ranks separate ways. Returns the ranks again if they
+    /// must vote on stopping.
     pub(super) fn compare_with<'c>(
         &self,
         ranks: &'c dyn Communicator,

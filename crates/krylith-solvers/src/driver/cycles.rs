@@ -1,4 +1,5 @@
-//! Running one cycle of a method: its plan for the matrix, its scaling, and the side of its preconditioner.
+//! Running one cycle of a method: its plan for the matrix, its scaling, and the side of its
+//! preconditioner.
 
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
@@ -67,8 +68,8 @@ pub(super) struct Cycles<'c, T> {
     inner_error: Option<Error>,
 }
 
-/// Divides `r`, whose norm this is, by a power of two near it, and returns that. With `‖r‖` near 1, no method's inner products overflow or
-/// underflow, whatever the scale of `b`.
+/// Divides `r`, whose norm this is, by a power of two near it, and returns that. With `‖r‖` near 1,
+/// no method's inner products overflow or underflow, whatever the scale of `b`.
 fn normalise<T: Scalar>(norm: f64, r: &mut Vector<DynSpace, T>) -> Result<f64> {
     let power = nearest_power_of_two::<T::Real>(norm);
     blas1::scal(T::from_f64(power.recip()), r).map(|()| power)
@@ -155,7 +156,8 @@ impl<'c, T: Scalar> Cycles<'c, T> {
                 self.inner_error = Some(error);
                 Ok(Some(Reason::InnerSolve))
             }
-            // A projected preconditioner is definite only away from the null space, into which rounding leads a long cycle.
+            // A projected preconditioner is definite only away from the null space, into which
+            // rounding leads a long cycle.
             Ok(Some(Reason::IndefinitePreconditioner))
                 if system.null_space.is_some() && monitor.iterations() > before =>
             {
@@ -287,14 +289,16 @@ impl<'c, T: Scalar> Cycles<'c, T> {
         method.run(cycle, r, &tape, workspace)
     }
 
-    /// Adds the spectrum and the time of planning to the report. Returns the error of an inner solve, if one has failed.
+    /// Adds the spectrum and the time of planning to the report. Returns the error of an inner
+    /// solve, if one has failed.
     pub(super) fn finish(self, report: &mut Report) -> Option<Error> {
         (report.spectrum, report.setup_time) = (self.kept.lanczos.extremes(), self.planning_time);
         self.inner_error
     }
 }
 
-/// `a`, if it is given, with the plan in `slot`, which is refreshed or replaced to serve it. That adds to `time`.
+/// `a`, if it is given, with the plan in `slot`, which is refreshed or replaced to serve it. That
+/// adds to `time`.
 fn planned<'p, T: Scalar>(
     slot: &'p mut Option<SpmvPlan<DynSpace, T>>,
     a: &'p Option<AnyCrsRef<'_, DynSpace, T>>,

@@ -1,8 +1,9 @@
 //! When a residual that meets the default tolerance is not enough to vouch for `x`.
 //!
-//! Two cheap signs show that the error may be far larger than the residual. The preconditioned residual `M⁻¹·r` is about as large as the error
-//! if `M` is good. If `M` is not good the method is slow, and `k` products show a condition number of about `k²`. After the second sign, the
-//! solve goes on until a much lower residual leaves `x` as it was.
+//! Two cheap signs show that the error may be far larger than the residual. The preconditioned
+//! residual `M⁻¹·r` is about as large as the error if `M` is good. If `M` is not good the method is
+//! slow, and `k` products show a condition number of about `k²`. After the second sign, the solve
+//! goes on until a much lower residual leaves `x` as it was.
 
 use krylith_core::algorithm::{DynSpace, Rounding};
 use krylith_core::{AsVectorMut, Real, Result, Scalar, Vector, VectorRef, blas1};
@@ -98,7 +99,8 @@ impl<T> Iterate<'_, T> {
 
 /// `‖M⁻¹·r‖∞ / ‖x‖∞`, or zero where that would cost more than it could show.
 ///
-/// A method for Hermitian matrices with like rows weighs each unknown as it does each equation, so in double precision a fast one needs no test.
+/// A method for Hermitian matrices with like rows weighs each unknown as it does each equation, so
+/// in double precision a fast one needs no test.
 fn relative_correction<T: Scalar>(
     system: &System<'_, T>,
     iterate: &Iterate<'_, T>,

@@ -1,4 +1,5 @@
-//! The operators of a cycle that works on equilibrated rows, so that the residual which it estimates is `D·r`.
+//! The operators of a cycle that works on equilibrated rows, so that the residual which it
+//! estimates is `D·r`.
 
 use std::cell::RefCell;
 
@@ -27,12 +28,13 @@ pub(super) struct Scaled<'a, T> {
     between: &'a RefCell<&'a mut Vector<DynSpace, T>>,
 }
 
-/// The matrix and the preconditioner of the equilibrated system, from the diagonals of `D` and of `D⁻¹`. The second is `None` where the
-/// preconditioner stays as it is.
+/// The matrix and the preconditioner of the equilibrated system, from the diagonals of `D` and of
+/// `D⁻¹`. The second is `None` where the preconditioner stays as it is.
 ///
-/// A given preconditioner is scaled back, so the preconditioned matrix keeps its eigenvalues. Without one, `D` itself takes that place, except
-/// in the stationary methods, whose coefficients are meant for `A`. A method for Hermitian matrices solves `D·A·D·y = D·r`, and its
-/// correction is `D·y`.
+/// A given preconditioner is scaled back, so the preconditioned matrix keeps its eigenvalues.
+/// Without one, `D` itself takes that place, except in the stationary methods, whose coefficients
+/// are meant for `A`. A method for Hermitian matrices solves `D·A·D·y = D·r`, and its correction is
+/// `D·y`.
 pub(super) fn operators<'a, T: Scalar>(
     method: Choice<'_, T>,
     a: &'a dyn Operator<DynSpace, T>,

@@ -1,13 +1,15 @@
 //! Whether a residual is the least that any `x` leaves.
 //!
-//! That is so when the gradient `Aᴴr` is zero. Judged against `‖A‖·‖r‖`, one large column would hide all others. So each element of the
-//! gradient is divided by its column's norm, and the whole must have cancelled to `rtol` of its terms. Products with random vectors give both
-//! sizes, for any operator.
+//! That is so when the gradient `Aᴴr` is zero. Judged against `‖A‖·‖r‖`, one large column would
+//! hide all others. So each element of the gradient is divided by its column's norm, and the whole
+//! must have cancelled to `rtol` of its terms. Products with random vectors give both sizes, for
+//! any operator.
 //!
-//! A heavily weighted row makes its columns' norms large, and so hides what the other rows say of those columns. Where rows differ much, the
-//! test is therefore repeated with the columns' norms in `D·A`. The rounding of `b − A·x` in a heavy row would swamp that test. So the residual
-//! is then an unknown of its own, as in the augmented system `r + A·x = b`, `Aᴴr = 0` (Björck, 1967): it follows each correction, and is
-//! only checked against the true one.
+//! A heavily weighted row makes its columns' norms large, and so hides what the other rows say of
+//! those columns. Where rows differ much, the test is therefore repeated with the columns' norms in
+//! `D·A`. The rounding of `b − A·x` in a heavy row would swamp that test. So the residual is then
+//! an unknown of its own, as in the augmented system `r + A·x = b`, `Aᴴr = 0` (Björck, 1967): it
+//! follows each correction, and is only checked against the true one.
 
 use krylith_core::algorithm::{DynSpace, nearest_power_of_two};
 use krylith_core::random::Stream;
@@ -54,7 +56,8 @@ pub(super) struct Optimality<'c, T> {
     rhs_norm: f64,
     /// What an equilibrated residual must reach to count as zero.
     equilibrated_goal: f64,
-    /// Estimates of the columns' norms for each test, which are seldom off by more than a few times.
+    /// Estimates of the columns' norms for each test, which are seldom off by more than a few
+    /// times.
     column_norms: &'c mut [Vector<DynSpace, T>],
     /// Room for a gradient, and for its scaled copy.
     gradient: [&'c mut Vector<DynSpace, T>; 2],
@@ -111,7 +114,8 @@ impl<'c, T: Scalar> Optimality<'c, T> {
         self.carried.as_ref().map_or(Ok(()), |(carried, _)| blas1::copy(&**carried, r))
     }
 
-    /// Moves the carried residual as a `correction` to `x` does. It overwrites `room`, which is like `b`.
+    /// Moves the carried residual as a `correction` to `x` does. It overwrites `room`, which is
+    /// like `b`.
     pub(super) fn follow(
         &mut self,
         a: &dyn Operator<DynSpace, T>,
@@ -124,7 +128,8 @@ impl<'c, T: Scalar> Optimality<'c, T> {
         blas1::axpy(-T::ONE, room, *carried)
     }
 
-    /// Starts the carried residual anew from the true one, unless the two agree within the tolerance in every row's own units.
+    /// Starts the carried residual anew from the true one, unless the two agree within the
+    /// tolerance in every row's own units.
     fn reconcile(&mut self, r: &Vector<DynSpace, T>) -> Result<()> {
         let Some((carried, has_moved)) = &mut self.carried else { return Ok(()) };
         let [difference, room] = &mut self.like_b;
@@ -169,14 +174,16 @@ impl<'c, T: Scalar> Optimality<'c, T> {
         blas1::axpby(T::from_f64(scale.recip()), r, T::ZERO, *unit)?;
         let mut gradients = scaled_norms(unit)?;
 
-        // Where the terms of `A·x` cancel, as in a fit to dates, no rounded `x` has a gradient far below their rounding.
+        // Where the terms of `A·x` cancel, as in a fit to dates, no rounded `x` has a gradient far
+        // below their rounding.
         blas1::multiply(&self.column_norms[0], &x, *copy)?;
         let fitted_terms = blas1::norm2(&**copy)?.to_f64();
         let floor =
             if self.accepts_floor { 4.0 * T::Real::EPSILON.to_f64() * fitted_terms } else { 0.0 };
         // Where the residual is all in rows of zeros, there are no terms to cancel.
         let negligible = (1e-4 * self.rtol).max(self.rtol.min(4.0 * T::Real::EPSILON.to_f64()));
-        // A gradient that is only rounding leaves an error of `ε` times the square of the rows' spread.
+        // A gradient that is only rounding leaves an error of `ε` times the square of the rows'
+        // spread.
         let spread = self.system.uneven_rows.map_or(1.0, |rows| rows.spread());
         let hides_nothing =
             gradients[0] <= floor && T::Real::EPSILON.to_f64() * spread * spread <= 1e-3;

@@ -43,11 +43,13 @@ pub(crate) enum Role {
     Outer,
     /// Another solver, many times over. The initial guess is zero, and nobody reads the report.
     Inner,
-    /// Another solve's error estimate. The initial guess is zero, and the solve estimates no error of its own.
+    /// Another solve's error estimate. The initial guess is zero, and the solve estimates no error
+    /// of its own.
     Estimate,
 }
 
-/// A method, and the options that only some methods take. Those that the user has not set are `None`.
+/// A method, and the options that only some methods take. Those that the user has not set are
+/// `None`.
 #[derive(Clone, Copy)]
 pub(crate) struct Algorithm<'a, T> {
     pub(crate) method: Choice<'a, T>,
@@ -170,7 +172,8 @@ impl<T: Scalar> Driver<'_, T> {
         Ok(())
     }
 
-    /// The inner result is the verdict, which all ranks reach together. An outer error may be this rank's alone.
+    /// The inner result is the verdict, which all ranks reach together. An outer error may be this
+    /// rank's alone.
     fn iterate(
         &mut self,
         role: Role,
@@ -207,7 +210,8 @@ impl<T: Scalar> Driver<'_, T> {
         if role != Role::Outer || report.rhs_norm == 0.0 && self.rules.vanish_with_rhs() {
             blas1::fill(T::ZERO, &mut x)?;
         }
-        // A product with zero would only show entries that are not finite, which a stored matrix has shown already.
+        // A product with zero would only show entries that are not finite, which a stored matrix
+        // has shown already.
         let is_finite = rows.is_some_and(|rows| rows.greatest_norm().is_finite());
         let starts_at_zero =
             role != Role::Outer || is_finite && blas1::norm_inf(&x)? == T::Real::ZERO;

@@ -1,7 +1,8 @@
 //! Whether a solve is over and why, and otherwise what its next cycle aims at.
 //!
-//! A relative tolerance must be met twice: by the residual, and by the residual of the equilibrated rows. Where rounding forbids that, or
-//! could have faked it, an estimate of the forward error decides.
+//! A relative tolerance must be met twice: by the residual, and by the residual of the equilibrated
+//! rows. Where rounding forbids that, or could have faked it, an estimate of the forward error
+//! decides.
 
 use krylith_core::algorithm::{DynSpace, Equilibration, Rounding};
 use krylith_core::{Real, Reason, Result, Scalar, Side};
@@ -71,7 +72,8 @@ pub(super) struct Judge {
     best: (f64, bool),
     /// Whether the residual is at the rounding floor of the largest rows.
     is_at_plain_floor: bool,
-    /// The equilibrated residual from which the last cycle began, if that cycle worked on the equilibrated rows.
+    /// The equilibrated residual from which the last cycle began, if that cycle worked on the
+    /// equilibrated rows.
     equilibrated_start: Option<f64>,
     /// Why the last iterate was refined although it met the tolerance.
     doubt: Option<Doubt>,
@@ -136,7 +138,8 @@ impl Judge {
         Ok(Quality { residual: self.relative_residual(standing), is_noise })
     }
 
-    /// A measure that has met its goal counts as making no more progress. The equilibrated residual always counts, since the plain one follows it.
+    /// A measure that has met its goal counts as making no more progress. The equilibrated residual
+    /// always counts, since the plain one follows it.
     fn note_progress(&mut self, standing: Standing, monitor: &Monitor<'_, '_>) {
         const LEAST_PROGRESS: f64 = 1e-4;
         let gradients = standing.least_squares.map_or([0.0; 2], |found| found.gradients);
@@ -192,7 +195,8 @@ impl Judge {
         }
     }
 
-    /// The residual shows `success`. That stands, unless factors, the size of `x` or a [`Doubt`] call for an error estimate and that shows no correct digit.
+    /// The residual shows `success`. That stands, unless factors, the size of `x` or a [`Doubt`]
+    /// call for an error estimate and that shows no correct digit.
     fn confirm<T: Scalar>(
         &mut self,
         success: Reason,
@@ -240,7 +244,8 @@ impl Judge {
         let floor = self.epsilon * if failure.is_some() { LAST_FLOOR } else { FLOOR };
         let plain = accuracy.plain_rounding()?;
         self.is_at_plain_floor = plain <= floor;
-        // In other units the same `x` would have converged. It is refined for as long as the method can go on.
+        // In other units the same `x` would have converged. It is refined for as long as the method
+        // can go on.
         let is_out_of_reach = plain * (goal / standing.residual) <= FLOOR * self.epsilon;
         let is_matter_of_units = (self.is_at_plain_floor || is_out_of_reach && failure.is_some())
             && self.equilibrated_goal > 0.0
@@ -253,7 +258,8 @@ impl Judge {
             return Ok(failure);
         }
         if self.role == Role::Estimate {
-            // A singular system reaches the floor too, once `x` has grown until its rounding covers the part of `b` that is out of reach.
+            // A singular system reaches the floor too, once `x` has grown until its rounding covers
+            // the part of `b` that is out of reach.
             let is_solved = self.relative_residual(standing) <= self.epsilon.powf(0.25);
             return Ok(Some(if is_solved { Reason::RoundingFloor } else { Reason::Stagnation }));
         }
@@ -299,9 +305,11 @@ impl Judge {
         is_zero: bool,
         monitor: &mut Monitor<'_, '_>,
     ) -> Plan {
-        /// The two residuals do not fall in step, so a cycle that serves one of them aims a little lower.
+        /// The two residuals do not fall in step, so a cycle that serves one of them aims a little
+        /// lower.
         const MARGIN: f64 = 0.5;
-        // By so much a cycle refines an `x` that meets the tolerance and may have no correct digit yet.
+        // By so much a cycle refines an `x` that meets the tolerance and may have no correct digit
+        // yet.
         let refinement = match self.doubt {
             Some(Doubt::Unsettled) => 0.05,
             Some(Doubt::LargeCorrection) | None => 1e-4,
@@ -321,7 +329,8 @@ impl Judge {
         let is_extreme = system.uneven_rows.is_some_and(has_extreme_spread);
         let equilibrates = equilibrated > 0.0
             && match (algorithm.method, system.preconditioner) {
-                // Weights change a least-squares solution. They serve only while the system behaves as a consistent one.
+                // Weights change a least-squares solution. They serve only while the system behaves
+                // as a consistent one.
                 (Choice::BuiltIn(Method::Lsmr), _) => match self.equilibrated_start {
                     Some(start) => !equilibrated_is_met && equilibrated <= 1e-3 * start,
                     None => is_extreme && is_zero,
@@ -329,7 +338,8 @@ impl Judge {
                 // `M⁻¹·r` has no units of the equations.
                 (_, Some(_)) if algorithm.side == Side::Left => false,
                 (method, preconditioner) => {
-                    // Preconditioned, these two take the same steps in any units, and only their estimate changes.
+                    // Preconditioned, these two take the same steps in any units, and only their
+                    // estimate changes.
                     let is_invariant = preconditioner.is_some() && method.needs_hermitian();
                     let is_needed =
                         !equilibrated_is_met && (plain_is_met || self.is_at_plain_floor);
@@ -342,13 +352,14 @@ impl Judge {
     }
 }
 
-/// Whether the rows' norms differ so much that minimising the plain residual all but ignores the small rows.
+/// Whether the rows' norms differ so much that minimising the plain residual all but ignores the
+/// small rows.
 pub(crate) fn has_extreme_spread<T: Scalar>(rows: &Equilibration<DynSpace, T>) -> bool {
     rows.spread() >= 1e6
 }
 
-/// Why an `x` at the rounding floor is no success. An error as large as `x`, found by factors, shows that the matrix is singular to working
-/// precision.
+/// Why an `x` at the rounding floor is no success. An error as large as `x`, found by factors,
+/// shows that the matrix is singular to working precision.
 fn without_digits(error: Option<f64>, has_factors: bool) -> Reason {
     match error {
         Some(error) if has_factors && (error >= 1.0 || error.is_nan()) => Reason::Singular,

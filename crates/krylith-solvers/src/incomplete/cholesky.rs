@@ -7,9 +7,11 @@ use super::elimination::Kind;
 use super::factors::{Factors, preconditioner_of_factors};
 use super::order::{Order, Reordering, listed};
 
-/// IC(0), the preconditioner `(L·Lᴴ)⁻¹` for a Hermitian positive definite matrix. `L` has the pattern of its lower triangle, where `L·Lᴴ` equals it.
+/// IC(0), the preconditioner `(L·Lᴴ)⁻¹` for a Hermitian positive definite matrix. `L` has the
+/// pattern of its lower triangle, where `L·Lᴴ` equals it.
 ///
-/// It is a snapshot: it stays as it is when the matrix changes, until [`refresh`](Self::refresh). Set-up copies the pattern to the host, and a refresh does not.
+/// It is a snapshot: it stays as it is when the matrix changes, until [`refresh`](Self::refresh).
+/// Set-up copies the pattern to the host, and a refresh does not.
 ///
 /// ```
 /// use krylith::IncompleteCholesky;
@@ -49,8 +51,9 @@ impl IncompleteCholeskyOptions {
         Self { reordering, ..self }
     }
 
-    /// Says what to do if a pivot is not positive, which can happen with a definite matrix too. By default the diagonal grows by a
-    /// [`shift`](IncompleteCholesky::shift) times itself, which starts at 2⁻¹⁰ and doubles until that helps. Otherwise it is an error that names the row.
+    /// Says what to do if a pivot is not positive, which can happen with a definite matrix too. By
+    /// default the diagonal grows by a [`shift`](IncompleteCholesky::shift) times itself, which
+    /// starts at 2⁻¹⁰ and doubles until that helps. Otherwise it is an error that names the row.
     pub fn shifts(self, shifts: bool) -> Self {
         Self { shifts, ..self }
     }

@@ -1,5 +1,5 @@
-//! The values of factors whose pattern is known, row by row (Saad, 2003, section 10.3). A row takes its terms in the order of their columns, so
-//! neither the schedule nor the space changes any bits.
+//! The values of factors whose pattern is known, row by row (Saad, 2003, section 10.3). A row takes
+//! its terms in the order of their columns, so neither the schedule nor the space changes any bits.
 
 use krylith_core::algorithm::graphs::find;
 use krylith_core::kernel::{Crs, CrsRow, Graph, Min, Unsynced, parallel_for, parallel_reduce};
@@ -28,8 +28,9 @@ fn locate_diagonal<I: Index>(i: usize, position: &mut I, graph: &Graph<I>) {
     *position = I::from_usize(graph.start(i) + place);
 }
 
-/// Sets a row of the factors to the matrix's, with its diagonal entry moved away from zero by `shift` times its own size for Cholesky, and
-/// otherwise times that of the row. Returns the matrix's row if that is not finite.
+/// Sets a row of the factors to the matrix's, with its diagonal entry moved away from zero by
+/// `shift` times its own size for Cholesky, and otherwise times that of the row. Returns the
+/// matrix's row if that is not finite.
 #[kernel]
 fn load_row<T: Scalar, I: Index>(
     i: usize,
@@ -83,7 +84,8 @@ fn load_row<T: Scalar, I: Index>(
     if is_finite { NO_ROW } else { old }
 }
 
-/// The first place from `start` whose column is at least `bound`, or else `end`. It gallops, so that a long row costs little beside a short one.
+/// The first place from `start` whose column is at least `bound`, or else `end`. It gallops, so
+/// that a long row costs little beside a short one.
 #[kernel::function]
 pub(super) fn skip_below<I: Index>(columns: &[I], [start, end]: [usize; 2], bound: I) -> usize {
     let mut place = start;
@@ -95,7 +97,8 @@ pub(super) fn skip_below<I: Index>(columns: &[I], [start, end]: [usize; 2], boun
     place
 }
 
-/// The first places in two stretches that have the same column. If there are none, the first is its stretch's end.
+/// The first places in two stretches that have the same column. If there are none, the first is its
+/// stretch's end.
 #[kernel::function]
 fn first_shared<I: Index>(columns: &[I], ours: [usize; 2], theirs: [usize; 2]) -> (usize, usize) {
     let mut p = ours[0];
@@ -146,7 +149,8 @@ fn eliminate_lu<T: Scalar, I: Index>(
     }
 }
 
-/// Each entry loses the inner product of the two rows left of it. A pivot that is not positive becomes zero.
+/// Each entry loses the inner product of the two rows left of it. A pivot that is not positive
+/// becomes zero.
 #[kernel]
 fn eliminate_cholesky<T: Scalar, I: Index>(
     _: usize,
@@ -183,7 +187,8 @@ fn eliminate_cholesky<T: Scalar, I: Index>(
     }
 }
 
-/// Returns the row if it is not finite, or if the rounding of the terms taken from its pivot exceeds what is left of that, or the whole row as it was.
+/// Returns the row if it is not finite, or if the rounding of the terms taken from its pivot
+/// exceeds what is left of that, or the whole row as it was.
 #[kernel]
 fn check_row<T: Scalar, I: Index>(
     i: usize,
@@ -252,7 +257,8 @@ impl<S: Space, T: Scalar, I: Index> Elimination<S, T, I> {
         Ok(Self { kind, order, may_shift, levels: Levels::of(graph)?, diagonals, row_sizes })
     }
 
-    /// Returns the shift that it took. It doubles that until no pivot is lost (Manteuffel, 1980), which a dominant diagonal ensures at last.
+    /// Returns the shift that it took. It doubles that until no pivot is lost (Manteuffel, 1980),
+    /// which a dominant diagonal ensures at last.
     ///
     /// # Safety
     ///

@@ -135,13 +135,15 @@ impl<T: Scalar, I: Index> Factors<T, I> {
 macro_rules! preconditioner_of_factors {
     ($type:ident) => {
         impl<S: Space, T: Scalar, I: Index> $type<S, T, I> {
-            /// Computes new values from `a`, in the old order and on the old pattern, outside which entries are left out. If that fails, the
-            /// preconditioner refuses to be applied until it succeeds.
+            /// Computes new values from `a`, in the old order and on the old pattern, outside which
+            /// entries are left out. If that fails, the preconditioner refuses to be applied until
+            /// it succeeds.
             pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
                 self.factors.refresh(a.into().erased())
             }
 
-            /// How far the diagonal was moved so that no pivot is lost. It is usually 0, and NaN after a refresh that failed.
+            /// How far the diagonal was moved so that no pivot is lost. It is usually 0, and NaN
+            /// after a refresh that failed.
             pub fn shift(&self) -> f64 {
                 self.factors.shift()
             }

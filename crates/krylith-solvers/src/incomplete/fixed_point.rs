@@ -1,7 +1,8 @@
 //! A pattern by threshold, found in parallel on the space: ParILUT (Anzt, Chow and Dongarra, 2018).
 //!
-//! Each entry of the factors solves its own equation of `L·U = A`, given the others (Chow and Patel, 2015). A step admits every position where the
-//! product is off, solves for all at once, and keeps the largest. A sweep reads only the values before it, so the result repeats.
+//! Each entry of the factors solves its own equation of `L·U = A`, given the others (Chow and
+//! Patel, 2015). A step admits every position where the product is off, solves for all at once, and
+//! keeps the largest. A sweep reads only the values before it, so the result repeats.
 
 use krylith_core::algorithm::graphs::{find, positions};
 use krylith_core::kernel::{Atomic, Crs, CrsRow, parallel_for};
@@ -14,7 +15,8 @@ use super::elimination::{entry_of, skip_below};
 
 const LABEL: &str = "parilut";
 
-/// Columns of `L` are kept multiplied by their pivots, which makes their sizes comparable with those of `U`.
+/// Columns of `L` are kept multiplied by their pivots, which makes their sizes comparable with
+/// those of `U`.
 #[kernel]
 fn solve_entries<T: Scalar, I: Index>(
     i: usize,
@@ -42,7 +44,8 @@ fn solve_entries<T: Scalar, I: Index>(
     }
 }
 
-/// An entry's size is relative to the largest of its row in the matrix. The diagonal's is infinite, so that it stays.
+/// An entry's size is relative to the largest of its row in the matrix. The diagonal's is infinite,
+/// so that it stays.
 #[kernel]
 fn measure_entries<T: Scalar, I: Index>(
     i: usize,

@@ -1,9 +1,11 @@
-//! Which rows of a factorisation can be eliminated at the same time. A row needs those that it has entries for, left of its diagonal.
+//! Which rows of a factorisation can be eliminated at the same time. A row needs those that it has
+//! entries for, left of its diagonal.
 
 use krylith_core::algorithm::{Capabilities, alloc};
 use krylith_core::{CrsGraph, Index, Result, Space, Vector};
 
-/// Runs of neighbouring rows, by *level*: each run needs only those of earlier levels, and its own earlier rows.
+/// Runs of neighbouring rows, by *level*: each run needs only those of earlier levels, and its own
+/// earlier rows.
 pub(super) struct Levels<S, I> {
     pub(super) first_rows: Vector<S, I>,
     pub(super) end_rows: Vector<S, I>,
@@ -41,8 +43,8 @@ fn runs<I: Index>(offsets: &[I], columns: &[I], joins_chains: bool) -> Result<Ve
 }
 
 impl<S: Space, I: Index> Levels<S, I> {
-    /// A thread of the host does best with a stretch of memory, such as a line of a grid. A GPU does best with a row for each thread, unless
-    /// that leaves it only a few for each launch.
+    /// A thread of the host does best with a stretch of memory, such as a line of a grid. A GPU
+    /// does best with a row for each thread, unless that leaves it only a few for each launch.
     pub(super) fn of(graph: &CrsGraph<S, I>) -> Result<Self> {
         const FEW_ROWS: usize = 8;
         let space = graph.space();

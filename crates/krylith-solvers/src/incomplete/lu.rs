@@ -9,9 +9,11 @@ use super::fixed_point::by_fixed_point;
 use super::order::{Order, Reordering, listed};
 use super::patterns::{by_level, by_threshold};
 
-/// The preconditioner `(L·U)⁻¹`, where `L·U` equals the matrix wherever the factors have an entry. [`IluOptions`] chooses those.
+/// The preconditioner `(L·U)⁻¹`, where `L·U` equals the matrix wherever the factors have an entry.
+/// [`IluOptions`] chooses those.
 ///
-/// It is a snapshot: it stays as it is when the matrix changes, until [`refresh`](Self::refresh). Set-up copies the pattern to the host, and a refresh does not.
+/// It is a snapshot: it stays as it is when the matrix changes, until [`refresh`](Self::refresh).
+/// Set-up copies the pattern to the host, and a refresh does not.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -37,7 +39,8 @@ enum Pattern {
     FixedPoint { fill: f64, steps: usize },
 }
 
-/// Which entries an [`Ilu`] keeps, and in what order it takes the unknowns. The diagonal is always kept, stored or not.
+/// Which entries an [`Ilu`] keeps, and in what order it takes the unknowns. The diagonal is always
+/// kept, stored or not.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct IluOptions {
@@ -57,14 +60,17 @@ impl IluOptions {
         Self::with(Pattern::Level(level))
     }
 
-    /// ILUT: the entries above `drop` times the largest of the matrix's row. Each side of the diagonal keeps only its largest, up to `fill` times
-    /// half the length of that row, or of the average one if that is longer. Try 1e-3 and 5. The matrix is copied to the host to find them.
+    /// ILUT: the entries above `drop` times the largest of the matrix's row. Each side of the
+    /// diagonal keeps only its largest, up to `fill` times half the length of that row, or of the
+    /// average one if that is longer. Try 1e-3 and 5. The matrix is copied to the host to find
+    /// them.
     pub fn threshold(drop: f64, fill: f64) -> Self {
         Self::with(Pattern::Threshold { drop, fill })
     }
 
-    /// ParILUT: the largest entries, up to `fill` times as many as the matrix has. They are found in parallel on the space, in `steps` that each admit
-    /// all the fill of the one before and then drop the smallest. Try 2 and 5.
+    /// ParILUT: the largest entries, up to `fill` times as many as the matrix has. They are found
+    /// in parallel on the space, in `steps` that each admit all the fill of the one before and then
+    /// drop the smallest. Try 2 and 5.
     pub fn fixed_point(fill: f64, steps: usize) -> Self {
         Self::with(Pattern::FixedPoint { fill, steps })
     }
@@ -74,14 +80,16 @@ impl IluOptions {
         Self { reordering, ..self }
     }
 
-    /// Says whether first to exchange rows so that the diagonal is [large](krylith_graph::LargeDiagonal), and to judge entries in that scaling.
-    /// It is off by default, and is the cure for zeros on the diagonal.
+    /// Says whether first to exchange rows so that the diagonal is
+    /// [large](krylith_graph::LargeDiagonal), and to judge entries in that scaling. It is off by
+    /// default, and is the cure for zeros on the diagonal.
     pub fn large_diagonal(self, large_diagonal: bool) -> Self {
         Self { large_diagonal, ..self }
     }
 
-    /// Says what to do if a pivot is lost. By default each diagonal entry moves away from zero by a [`shift`](Ilu::shift) times the sum of its row's
-    /// sizes, which starts at 2⁻¹⁰ and doubles until that helps. Otherwise it is an error that names the row.
+    /// Says what to do if a pivot is lost. By default each diagonal entry moves away from zero by a
+    /// [`shift`](Ilu::shift) times the sum of its row's sizes, which starts at 2⁻¹⁰ and doubles
+    /// until that helps. Otherwise it is an error that names the row.
     pub fn shifts(self, shifts: bool) -> Self {
         Self { shifts, ..self }
     }
@@ -154,7 +162,8 @@ impl<S: Space, T: Scalar, I: Index> Ilu<S, T, I> {
         listed(&self.factors.order().old_rows).map(|order| order.retyped(&self.space))
     }
 
-    /// The matrix's column that each column of the factors is, unless they are in the natural order.
+    /// The matrix's column that each column of the factors is, unless they are in the natural
+    /// order.
     pub fn column_order(&self) -> Option<VectorRef<'_, S, I>> {
         listed(&self.factors.order().old_columns).map(|order| order.retyped(&self.space))
     }

@@ -1,5 +1,5 @@
-//! Incomplete factorisations. Each orders the unknowns, finds a pattern, and then computes the factors whose product is the matrix on that
-//! pattern. A refresh repeats only the last step.
+//! Incomplete factorisations. Each orders the unknowns, finds a pattern, and then computes the
+//! factors whose product is the matrix on that pattern. A refresh repeats only the last step.
 
 mod cholesky;
 mod elimination;

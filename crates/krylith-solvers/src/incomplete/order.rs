@@ -13,7 +13,8 @@ use krylith_graph::{
     reverse_cuthill_mckee,
 };
 
-/// An order of the unknowns for an incomplete factorisation. All but the first are found on the host.
+/// An order of the unknowns for an incomplete factorisation. All but the first are found on the
+/// host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reordering {
@@ -44,7 +45,8 @@ pub(super) struct Order<S, I> {
 }
 
 impl<S: Space, I: Index> Order<S, I> {
-    /// Also gives the square matrix `a` in that order, with its whole diagonal stored, and scaled if that is to be large.
+    /// Also gives the square matrix `a` in that order, with its whole diagonal stored, and scaled
+    /// if that is to be large.
     pub(super) fn find<T: Scalar>(
         a: CrsRef<'_, S, T, I>,
         reordering: Reordering,

@@ -1,4 +1,5 @@
-//! Patterns that follow from eliminating the rows in turn, on the host: by level of fill (Watts, 1981), and by threshold (Saad, 1994).
+//! Patterns that follow from eliminating the rows in turn, on the host: by level of fill (Watts,
+//! 1981), and by threshold (Saad, 1994).
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -108,7 +109,8 @@ fn eliminate<T: Scalar, I: Index, R: Rule<T>>(
     // The rows of `U`, each with its pivot first.
     let mut upper_offsets = alloc::with_capacity::<usize>(n + 1)?;
     let mut upper = Vec::<(I, R::Entry)>::new();
-    // The current row by column, which is all `None` between rows, and the columns on either side of its diagonal.
+    // The current row by column, which is all `None` between rows, and the columns on either side
+    // of its diagonal.
     let mut row = alloc::with_capacity::<Option<R::Entry>>(n)?;
     let (mut pending, mut beyond) = (BinaryHeap::new(), Vec::new());
     let (mut left, mut right) = (Vec::new(), Vec::new());
@@ -169,7 +171,8 @@ pub(super) fn by_level<S: Space, T: Scalar, I: Index>(
     if level == 0 { a.graph().to_shared() } else { pattern(a, Level(level.min(a.rows()))) }
 }
 
-/// The entries above `drop` times the largest of the matrix's row, and of those the largest that `fill` has room for.
+/// The entries above `drop` times the largest of the matrix's row, and of those the largest that
+/// `fill` has room for.
 pub(super) fn by_threshold<S: Space, T: Scalar, I: Index>(
     a: CrsRef<'_, S, T, I>,
     drop: f64,

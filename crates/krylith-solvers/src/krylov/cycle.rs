@@ -32,7 +32,8 @@ pub(crate) struct Cycle<'c, T> {
     pub(crate) preconditioner: Option<&'c dyn Operator<DynSpace, T>>,
     pub(crate) x: VectorMut<'c, DynSpace, T>,
     pub(crate) scale: f64,
-    /// The true residual that an estimate of 1 stands for. It is `scale`, unless the system is equilibrated or preconditioned on the left.
+    /// The true residual that an estimate of 1 stands for. It is `scale`, unless the system is
+    /// equilibrated or preconditioned on the left.
     pub(crate) unit: f64,
     pub(crate) settings: Settings,
     /// Where CG's coefficients go, if anybody wants them.
@@ -43,8 +44,8 @@ pub(crate) struct Cycle<'c, T> {
 }
 
 impl<T: Scalar> Cycle<'_, T> {
-    /// The estimates of `‖r‖` between which a cycle goes on. It began at about 1, so an estimate beyond
-    /// the precision, either way, calls for the true residual.
+    /// The estimates of `‖r‖` between which a cycle goes on. It began at about 1, so an estimate
+    /// beyond the precision, either way, calls for the true residual.
     pub(crate) fn window(&self) -> [T::Real; 2] {
         let epsilon = T::Real::EPSILON;
         let threshold = self.monitor.threshold() / self.unit;

@@ -1,8 +1,9 @@
 //! CG's vector updates, fused into few passes over memory.
 //!
-//! With a diagonal preconditioner or none, `z = M⁻¹·r` is never stored. An iteration then has three passes: the product with `pᴴAp`, the update
-//! of `r` with both of its norms, and the updates of `x` and `p` together. Any other preconditioner is applied after the test for convergence,
-//! so that the last iteration does not pay for it, and `x` then has a pass of its own.
+//! With a diagonal preconditioner or none, `z = M⁻¹·r` is never stored. An iteration then has three
+//! passes: the product with `pᴴAp`, the update of `r` with both of its norms, and the updates of
+//! `x` and `p` together. Any other preconditioner is applied after the test for convergence, so
+//! that the last iteration does not pay for it, and `x` then has a pass of its own.
 
 use krylith_core::algorithm::DynSpace;
 use krylith_core::{AsVector, AsVectorMut, Result, Scalar, VectorRef};
@@ -95,7 +96,8 @@ impl<'t, 'v, T: Scalar> Direction<'t, 'v, T> {
         Self { p, postponed: None }
     }
 
-    /// `x = x + α·p`, which ends the iteration with the residual's `norm`. `products` are its `rᴴz` and `pᴴAp`.
+    /// `x = x + α·p`, which ends the iteration with the residual's `norm`. `products` are its `rᴴz`
+    /// and `pᴴAp`.
     pub(super) fn step(
         &mut self,
         it: &mut Iteration<'t, T>,

@@ -1,4 +1,5 @@
-//! LSMR (Fong and Saunders, 2011), preconditioned on the right. It is MINRES on the normal equations, by way of the bidiagonalisation of Golub and Kahan.
+//! LSMR (Fong and Saunders, 2011), preconditioned on the right. It is MINRES on the normal
+//! equations, by way of the bidiagonalisation of Golub and Kahan.
 //!
 //! The names are the paper's. Its scalars are on the host, in double precision.
 

@@ -1,6 +1,7 @@
 //! MINRES (Paige and Saunders, 1975).
 //!
-//! With a preconditioner it minimises the residual in the norm of that. The residual itself then has a recurrence of its own (Choi, Paige and Saunders, 2011).
+//! With a preconditioner it minimises the residual in the norm of that. The residual itself then
+//! has a recurrence of its own (Choi, Paige and Saunders, 2011).
 
 use std::convert::Infallible;
 use std::mem::swap;
@@ -9,7 +10,8 @@ use krylith_core::{AsVector, Real, Scalar, blas1};
 
 use crate::method::{Failure, Iteration, Number, Step, WorkVector, WorkVectors};
 
-/// The norm of `v` in the preconditioner's inner product. It leaves `M⁻¹·v` in `z`, which is given if there is a preconditioner.
+/// The norm of `v` in the preconditioner's inner product. It leaves `M⁻¹·v` in `z`, which is given
+/// if there is a preconditioner.
 fn preconditioned_norm<'t, T: Scalar>(
     it: &mut Iteration<'t, T>,
     v: &WorkVector<T>,
@@ -34,7 +36,8 @@ pub(super) fn iterate<T: Scalar>(
     let mut beta = preconditioned_norm(it, r, next_z.as_deref_mut())?
         .positive_or(Failure::IndefinitePreconditioner)?;
     it.scale(Number::ONE / beta, r, v)?;
-    // The last Givens rotation, and what those before it have left in the next two columns of the tridiagonal matrix.
+    // The last Givens rotation, and what those before it have left in the next two columns of the
+    // tridiagonal matrix.
     let mut cosine = -Number::ONE;
     let mut sine = Number::ZERO;
     let (mut delta_bar, mut epsilon) = (Number::ZERO, Number::ZERO);

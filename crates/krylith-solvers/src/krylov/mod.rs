@@ -31,13 +31,16 @@ pub enum Method {
     BiCgStab,
     /// Restarted GMRES, for any square matrix. Its residual never grows.
     Gmres,
-    /// GMRES that keeps each preconditioned vector, so that the preconditioner may vary. One that says so gets this from `Gmres` too.
+    /// GMRES that keeps each preconditioned vector, so that the preconditioner may vary. One that
+    /// says so gets this from `Gmres` too.
     Fgmres,
     /// MINRES, for a Hermitian matrix, definite or not, and a positive definite preconditioner.
     Minres,
-    /// LSMR, for least squares with a matrix of any shape. It needs the adjoints of the matrix and of the preconditioner.
+    /// LSMR, for least squares with a matrix of any shape. It needs the adjoints of the matrix and
+    /// of the preconditioner.
     Lsmr,
-    /// Chebyshev's iteration, for a preconditioned matrix whose eigenvalues are positive. It takes no inner product but the residual's norm.
+    /// Chebyshev's iteration, for a preconditioned matrix whose eigenvalues are positive. It takes
+    /// no inner product but the residual's norm.
     Chebyshev,
     /// `x += ω·M⁻¹·r`. With a factorisation as the preconditioner, it is iterative refinement.
     Richardson,

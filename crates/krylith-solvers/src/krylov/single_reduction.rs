@@ -1,7 +1,8 @@
 //! Conjugate gradients with one reduction an iteration (Chronopoulos and Gear, 1989).
 //!
-//! The matrix multiplies the preconditioned residual, and `A·p` and `pᴴAp` follow by recurrences. So all inner products of an iteration are at hand
-//! together. That costs a vector and more passes over memory, and the last product is wasted.
+//! The matrix multiplies the preconditioned residual, and `A·p` and `pᴴAp` follow by recurrences.
+//! So all inner products of an iteration are at hand together. That costs a vector and more passes
+//! over memory, and the last product is wasted.
 
 use std::convert::Infallible;
 

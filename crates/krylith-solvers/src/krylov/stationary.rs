@@ -1,6 +1,8 @@
-//! The iterations whose coefficients are known beforehand: Richardson's, and Chebyshev's (Golub and Varga, 1961).
+//! The iterations whose coefficients are known beforehand: Richardson's, and Chebyshev's (Golub and
+//! Varga, 1961).
 //!
-//! Each updates its residual by a recurrence. The driver restarts it from the true one, which makes Richardson's iterative refinement.
+//! Each updates its residual by a recurrence. The driver restarts it from the true one, which makes
+//! Richardson's iterative refinement.
 
 use std::convert::Infallible;
 

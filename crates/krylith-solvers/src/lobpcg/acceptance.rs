@@ -41,8 +41,9 @@ impl<'a, S: Space, T: Scalar> Rows<'a, S, T> {
         Ok(rows)
     }
 
-    /// Whether the entries are stored, and `uᴴ·A·v` is not `(A·u)ᴴ·v`. Here `u` is random and `v = D·w` for a random `w`. Both sums then have
-    /// terms of at most 1, so no large row hides another.
+    /// Whether the entries are stored, and `uᴴ·A·v` is not `(A·u)ᴴ·v`. Here `u` is random and
+    /// `v = D·w` for a random `w`. Both sums then have terms of at most 1, so no large row hides
+    /// another.
     fn is_skew(&mut self) -> Result<bool> {
         let Some(rows) = &self.equilibration else { return Ok(false) };
         let [u, v, image] = &mut self.room;
@@ -57,13 +58,15 @@ impl<'a, S: Space, T: Scalar> Rows<'a, S, T> {
         Ok(skew > T::Real::EPSILON.to_f64().powf(2.0 / 3.0) * size)
     }
 
-    /// The reciprocals of the rows' norms, if those differ so much that LOBPCG needs a preconditioner.
+    /// The reciprocals of the rows' norms, if those differ so much that LOBPCG needs a
+    /// preconditioner.
     pub(super) fn needed_weights(&self) -> Option<&Vector<S, T>> {
         self.equilibration.as_ref().filter(|rows| rows.is_needed()).map(Equilibration::weights)
     }
 
-    /// Whether `r = A·x − λ·B·x`, whose norm is given, is no larger than the rounding of `A·x`. That rounding is of the terms that this very
-    /// `x` gives, and each row counts in its own units.
+    /// Whether `r = A·x − λ·B·x`, whose norm is given, is no larger than the rounding of `A·x`.
+    /// That rounding is of the terms that this very `x` gives, and each row counts in its own
+    /// units.
     pub(super) fn is_rounding(
         &mut self,
         x: &Vector<S, T>,

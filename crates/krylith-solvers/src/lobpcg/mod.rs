@@ -17,10 +17,12 @@ use crate::monitor::default_rtol;
 use crate::small::Small;
 use crate::spectrum::randomise;
 
-/// A few of the least or the greatest eigenpairs of `A·x = λ·B·x`, where `A` is Hermitian and `B`, by default the identity, is positive definite too.
+/// A few of the least or the greatest eigenpairs of `A·x = λ·B·x`, where `A` is Hermitian and `B`,
+/// by default the identity, is positive definite too.
 ///
-/// It succeeds only once each `‖A·x − λ·B·x‖`, computed from scratch, is at most `rtol·|λ|·‖B·x‖`, or has fallen to the rounding of that pair's own product.
-/// A stored matrix that is not Hermitian is refused.
+/// It succeeds only once each `‖A·x − λ·B·x‖`, computed from scratch, is at most `rtol·|λ|·‖B·x‖`,
+/// or has fallen to the rounding of that pair's own product. A stored matrix that is not Hermitian
+/// is refused.
 ///
 /// ```
 /// use krylith::Lobpcg;
@@ -96,7 +98,8 @@ impl<S: Space, T: Scalar> Basis<S, T> {
     }
 }
 
-/// Appends the part of `new` that is orthogonal to the orthonormal `columns`, unless next to nothing is left of it.
+/// Appends the part of `new` that is orthogonal to the orthonormal `columns`, unless next to
+/// nothing is left of it.
 fn extend_small<T: Scalar>(columns: &mut Vec<Vec<T>>, mut new: Vec<T>) {
     let norm = |v: &[T]| v.iter().map(|element| element.abs_squared()).sum::<T::Real>().sqrt();
     let given = norm(&new);
@@ -130,7 +133,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         Self { wants_greatest: true, ..self }
     }
 
-    /// Sets the tolerance. The default is 1e-8, or 3e-4 in single precision. An eigenvalue's error goes with the square of its residual.
+    /// Sets the tolerance. The default is 1e-8, or 3e-4 in single precision. An eigenvalue's error
+    /// goes with the square of its residual.
     pub fn rtol(self, rtol: f64) -> Self {
         Self { rtol: Some(rtol), ..self }
     }
@@ -145,13 +149,14 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         Self { mass: Some(b), ..self }
     }
 
-    /// Preconditions with a positive definite operator. For the least eigenvalues it approximates `A⁻¹`, and by default
-    /// the rows of a stored matrix are equilibrated if they differ much.
+    /// Preconditions with a positive definite operator. For the least eigenvalues it approximates
+    /// `A⁻¹`, and by default the rows of a stored matrix are equilibrated if they differ much.
     pub fn preconditioner(self, preconditioner: &'a impl Operator<S, T>) -> Self {
         Self { preconditioner: Some(preconditioner), ..self }
     }
 
-    /// Seeks only among the vectors that are orthogonal to these, in the inner product of `B`. They may be any eigenvectors that are known.
+    /// Seeks only among the vectors that are orthogonal to these, in the inner product of `B`. They
+    /// may be any eigenvectors that are known.
     pub fn null_space(self, null_space: &'a NullSpace<S, T>) -> Self {
         Self { null_space: Some(null_space), ..self }
     }
@@ -161,7 +166,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         Self { guesses, ..self }
     }
 
-    /// Appends the part of `v` that is orthogonal to both bases, unless next to nothing is left of it.
+    /// Appends the part of `v` that is orthogonal to both bases, unless next to nothing is left of
+    /// it.
     fn extend(
         &self,
         a: &dyn Operator<S, T>,
@@ -208,7 +214,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         Ok(())
     }
 
-    /// Finds the eigenpairs. `model` is any vector that `a` takes: it gives the space and the distribution, and is not read.
+    /// Finds the eigenpairs. `model` is any vector that `a` takes: it gives the space and the
+    /// distribution, and is not read.
     ///
     /// # Errors
     ///
@@ -220,7 +227,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
         a: &(impl Operator<S, T> + ?Sized),
         model: &impl AsVector<S, T>,
     ) -> Result<Eigenpairs<S, T>> {
-        /// The images are combined along with their vectors, and so drift. They are computed afresh this often.
+        /// The images are combined along with their vectors, and so drift. They are computed afresh
+        /// this often.
         const FRESH_EVERY: usize = 32;
         let a = &a as &dyn Operator<S, T>;
         let model = model.view();
@@ -270,7 +278,8 @@ impl<'a, S: Space, T: Scalar> Lobpcg<'a, S, T> {
             let before = basis.len();
             let mut random = model.zeros_like()?;
             randomise(Stream::new(seed as u64), &mut random)?;
-            // Where large rows hold some unknowns near zero, only a preconditioned vector is small enough there to leave any digit of the rest.
+            // Where large rows hold some unknowns near zero, only a preconditioned vector is small
+            // enough there to leave any digit of the rest.
             if let Some(preconditioner) = preconditioner.filter(|_| !self.wants_greatest) {
                 let mut smooth = model.zeros_like()?;
                 preconditioner.apply(random.view(), smooth.view_mut())?;

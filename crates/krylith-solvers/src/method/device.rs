@@ -1,7 +1,8 @@
 //! Running iterations ahead of the host.
 //!
-//! A method's numbers are slots of a [`DeviceScalars`]. Their arithmetic and the method's tests run on the device. A test that fails raises a
-//! flag, which turns all the work that is queued behind it into nothing. The host reads the results once in a batch of iterations.
+//! A method's numbers are slots of a [`DeviceScalars`]. Their arithmetic and the method's tests run
+//! on the device. A test that fails raises a flag, which turns all the work that is queued behind
+//! it into nothing. The host reads the results once in a batch of iterations.
 
 use krylith_core::algorithm::{DeviceScalars, DynSpace};
 use krylith_core::{Result, Scalar, blas1};
@@ -52,8 +53,9 @@ impl<'t, T: Scalar> Device<'t, T> {
         }
     }
 
-    /// Logs an iteration's estimate, and has the device end the cycle unless it lies between the bounds.
-    /// Returns whether it is time to look, given how many iterations the solve had left at the last look.
+    /// Logs an iteration's estimate, and has the device end the cycle unless it lies between the
+    /// bounds. Returns whether it is time to look, given how many iterations the solve had left at
+    /// the last look.
     pub(super) fn log(
         &mut self,
         estimate: Number<'t, T>,
@@ -70,12 +72,13 @@ impl<'t, T: Scalar> Device<'t, T> {
         );
         Number::new(T::from_real(low)).below(estimate.finite()?, None)?;
         estimate.below(Number::new(T::from_real(high)), None)?;
-        // What is queued past the end costs its launches, so batches grow only as the solve gets long.
+        // What is queued past the end costs its launches, so batches grow only as the solve gets
+        // long.
         Ok(self.unseen >= (self.total / 4).clamp(8, MAX_BATCH).min(left))
     }
 
-    /// Waits for the device. `record` gets the estimates and the pairs of the iterations that it has completed since
-    /// the last look. Returns how it ended the cycle, if it has.
+    /// Waits for the device. `record` gets the estimates and the pairs of the iterations that it
+    /// has completed since the last look. Returns how it ended the cycle, if it has.
     pub(super) fn look(&mut self, record: impl FnOnce(&[T], &[[T; 2]])) -> Result<Option<Stop>> {
         let mut head = [T::ZERO; RING];
         self.current()?.scalars().slice(..RING)?.copy_to_slice(&mut head)?;

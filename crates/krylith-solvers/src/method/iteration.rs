@@ -16,9 +16,11 @@ use crate::krylov::{Cycle, Map};
 /// A coefficient and the vector that it scales.
 type Term<'t, 'v, T> = (Number<'t, T>, VectorRef<'v, DynSpace, T>);
 
-/// What a [`KrylovMethod`](super::KrylovMethod) computes with: the matrix `A`, the preconditioner `M`, the solution, and fused vector operations.
+/// What a [`KrylovMethod`](super::KrylovMethod) computes with: the matrix `A`, the preconditioner
+/// `M`, the solution, and fused vector operations.
 ///
-/// Each call is one pass over its vectors. On a GPU it only queues work, and its scalars are [`Number`]s that the host has not seen yet.
+/// Each call is one pass over its vectors. On a GPU it only queues work, and its scalars are
+/// [`Number`]s that the host has not seen yet.
 pub struct Iteration<'t, T: Scalar> {
     pub(crate) cycle: Cycle<'t, T>,
     /// Present if the scalars are on a device.
@@ -191,8 +193,9 @@ impl<'t, T: Scalar> Iteration<'t, T> {
         axpby(&mut self.device, term, Number::ONE, self.cycle.x.view_mut())
     }
 
-    /// Ends an iteration whose step is in the solution, given the method's estimate of `‖r‖₂`. It ends the loop when the solver wants the true
-    /// residual. On a GPU the loop runs on for a few iterations, which have no effect.
+    /// Ends an iteration whose step is in the solution, given the method's estimate of `‖r‖₂`. It
+    /// ends the loop when the solver wants the true residual. On a GPU the loop runs on for a few
+    /// iterations, which have no effect.
     pub fn finish_iteration(&mut self, estimate: Number<'t, T>) -> Step<()> {
         self.finish_cg_iteration(estimate, None)
     }
@@ -211,7 +214,8 @@ impl<'t, T: Scalar> Iteration<'t, T> {
         update(&mut self.device, terms, Number::ONE, self.cycle.x.view_mut())
     }
 
-    /// The sums of these numbers over the ranks, if there are any. A distributed solve keeps its numbers on the host.
+    /// The sums of these numbers over the ranks, if there are any. A distributed solve keeps its
+    /// numbers on the host.
     pub(crate) fn all_reduce<const N: usize>(
         &self,
         ranks: Option<&Arc<dyn Communicator>>,
@@ -254,7 +258,8 @@ impl<'t, T: Scalar> Iteration<'t, T> {
         device.current()?.advance((alpha.coefficient(), x), (beta.coefficient(), p), r, weights)
     }
 
-    /// [`Self::finish_iteration`] with CG's `rᴴz` and `pᴴAp`, from which the solver estimates the spectrum.
+    /// [`Self::finish_iteration`] with CG's `rᴴz` and `pᴴAp`, from which the solver estimates the
+    /// spectrum.
     pub(crate) fn finish_cg_iteration(
         &mut self,
         estimate: Number<'t, T>,

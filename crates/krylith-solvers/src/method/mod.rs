@@ -1,7 +1,8 @@
 //! Writing a Krylov method that runs as fast as the built-in ones.
 //!
-//! A [`KrylovMethod`] states only the recurrence. The [`Solver`](crate::Solver) around it plans the products, scales the residual, restarts, and
-//! judges the true residual. On a GPU the method's scalars stay on the device, so the host queues many iterations before it waits.
+//! A [`KrylovMethod`] states only the recurrence. The [`Solver`](crate::Solver) around it plans the
+//! products, scales the residual, restarts, and judges the true residual. On a GPU the method's
+//! scalars stay on the device, so the host queues many iterations before it waits.
 //!
 //! ```
 //! use std::convert::Infallible;
@@ -64,14 +65,17 @@ pub trait KrylovMethod<T: Scalar>: Sync {
     /// The name in reports and errors.
     fn name(&self) -> &'static str;
 
-    /// Whether the matrix and the preconditioner must be Hermitian. The solver then equilibrates symmetrically.
+    /// Whether the matrix and the preconditioner must be Hermitian. The solver then equilibrates
+    /// symmetrically.
     fn needs_hermitian(&self) -> bool {
         false
     }
 
-    /// Iterates on `A·d = r` from `d = 0`, and adds `d` to the solution as it goes. It may overwrite `r`, whose norm is near 1.
+    /// Iterates on `A·d = r` from `d = 0`, and adds `d` to the solution as it goes. It may
+    /// overwrite `r`, whose norm is near 1.
     ///
-    /// Each iteration calls [`Iteration::finish_iteration`], which is the way out of the loop. The solver may call this again, with a new residual.
+    /// Each iteration calls [`Iteration::finish_iteration`], which is the way out of the loop. The
+    /// solver may call this again, with a new residual.
     fn iterate(
         &self,
         iteration: &mut Iteration<'_, T>,
@@ -80,7 +84,8 @@ pub trait KrylovMethod<T: Scalar>: Sync {
     ) -> Step<Infallible>;
 }
 
-/// Why a recurrence cannot go on. Each becomes the [`Reason`] of its name, unless a restart cures it.
+/// Why a recurrence cannot go on. Each becomes the [`Reason`] of its name, unless a restart cures
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "`Reason` describes them")]
@@ -102,7 +107,8 @@ impl From<Failure> for Reason {
     }
 }
 
-/// What ends a method's loop: a small residual, a limit, a [`Failure`] or an error. Pass it on with `?`.
+/// What ends a method's loop: a small residual, a limit, a [`Failure`] or an error. Pass it on with
+/// `?`.
 #[derive(Debug)]
 pub struct Stop(pub(crate) Result<Option<Failure>>);
 

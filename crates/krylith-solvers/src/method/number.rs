@@ -12,7 +12,8 @@ use super::{Failure, Step, Stop};
 /// A scalar that the host knows, or one that the device will have computed when it is needed.
 /// Arithmetic on the first kind happens at once, and on the second is written to the tape.
 ///
-/// On a GPU a number must be used within about two iterations, and at most 40 operations may lie between two vector operations. More is an error.
+/// On a GPU a number must be used within about two iterations, and at most 40 operations may lie
+/// between two vector operations. More is an error.
 #[derive(Clone, Copy)]
 pub struct Number<'t, T: Scalar>(Place<'t, T>);
 

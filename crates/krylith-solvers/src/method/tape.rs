@@ -10,7 +10,8 @@ use super::Failure;
 /// The most iterations between two looks at the device.
 pub(super) const MAX_BATCH: usize = 32;
 
-/// The slots of the device scalars: the flag, the number of estimates in the log, the log, two more numbers for each of its iterations, and a ring of registers.
+/// The slots of the device scalars: the flag, the number of estimates in the log, the log, two more
+/// numbers for each of its iterations, and a ring of registers.
 pub(super) const COUNT: usize = 1;
 pub(super) const LOG: usize = 2;
 pub(super) const PAIRS: usize = LOG + MAX_BATCH;
@@ -19,7 +20,8 @@ pub(super) const RING: usize = PAIRS + 2 * MAX_BATCH;
 const REGISTERS: usize = 128;
 pub(super) const SLOTS: usize = RING + REGISTERS;
 
-/// What a method may record between two vector operations. The constants follow the slots as operands.
+/// What a method may record between two vector operations. The constants follow the slots as
+/// operands.
 const INSTRUCTIONS: usize = 40;
 const CONSTANTS: usize = 16;
 
@@ -204,7 +206,8 @@ impl<T: Scalar> Tape<T> {
         let scalars = device_scalars.scalars();
         assert_eq!(scalars.len(), SLOTS);
         let space = scalars.space().clone();
-        // SAFETY: the scalars are on the launcher's queue and have all the slots, and `push` names no other.
+        // SAFETY: the scalars are on the launcher's queue and have all the slots, and `push` names
+        // no other.
         space.with_launcher("queued scalars", |launcher| unsafe {
             ProgramKernels::run(launcher, 1, program, span_mut(scalars))
         })

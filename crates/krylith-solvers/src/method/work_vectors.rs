@@ -14,7 +14,8 @@ impl<T: Scalar> WorkVectors<T> {
         Self(Vec::new())
     }
 
-    /// `N` vectors with the length, the space and the distribution of `model`. Their elements are unspecified.
+    /// `N` vectors with the length, the space and the distribution of `model`. Their elements are
+    /// unspecified.
     ///
     /// # Errors
     ///

@@ -13,9 +13,11 @@ use krylith_core::{
 use self::projection::project;
 pub(crate) use self::projection::{NullVectors, Projected};
 
-/// An orthonormal basis of the vectors that a matrix takes to zero, for [`Solver::null_space`](crate::Solver::null_space).
+/// An orthonormal basis of the vectors that a matrix takes to zero, for
+/// [`Solver::null_space`](crate::Solver::null_space).
 ///
-/// A solve refuses vectors that the matrix does not take to nearly zero. It checks those of the adjoint too, if the operator has one.
+/// A solve refuses vectors that the matrix does not take to nearly zero. It checks those of the
+/// adjoint too, if the operator has one.
 ///
 /// ```
 /// use krylith::NullSpace;
@@ -60,7 +62,8 @@ fn orthonormal<S: Space, T: Scalar>(vectors: &[impl AsVector<S, T>]) -> Result<V
 }
 
 impl<S: Space, T: Scalar> NullSpace<S, T> {
-    /// The span of independent vectors. It serves for the adjoint too, as it does when the matrix is Hermitian.
+    /// The span of independent vectors. It serves for the adjoint too, as it does when the matrix
+    /// is Hermitian.
     ///
     /// # Errors
     ///

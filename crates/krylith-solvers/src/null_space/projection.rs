@@ -50,7 +50,8 @@ impl<T: Scalar> dyn NullVectors<T> + '_ {
         self.project(Side::Left, r.view_mut()).map(drop)
     }
 
-    /// Sets `rest` to the part of `b` that some `x` reaches, and returns the norm of the other. A rest that is only rounding becomes zero.
+    /// Sets `rest` to the part of `b` that some `x` reaches, and returns the norm of the other. A
+    /// rest that is only rounding becomes zero.
     pub(crate) fn make_consistent(
         &self,
         b: VectorRef<'_, DynSpace, T>,
@@ -65,7 +66,8 @@ impl<T: Scalar> dyn NullVectors<T> + '_ {
         Ok(removed)
     }
 
-    /// Refuses a vector whose image is not far smaller than that of a random one. `probe` and `image` are room.
+    /// Refuses a vector whose image is not far smaller than that of a random one. `probe` and
+    /// `image` are room.
     pub(crate) fn ensure_annihilated(
         &self,
         a: &dyn Operator<DynSpace, T>,

@@ -59,7 +59,8 @@ fn copy_block<T: Scalar, I: Index>(
     }
 }
 
-/// Returns the block's first row if it is singular. With the copies in the same kernel, AMD's GPUs would run out of registers.
+/// Returns the block's first row if it is singular. With the copies in the same kernel, AMD's GPUs
+/// would run out of registers.
 #[kernel]
 fn invert_block<T: Scalar, I: Index>(
     block: usize,
@@ -96,7 +97,8 @@ fn store_block<T: Scalar, I: Index>(
     }
 }
 
-/// The inverse of the matrix that is left when only the entries within each block of unknowns are kept. The blocks are dense, so keep them small.
+/// The inverse of the matrix that is left when only the entries within each block of unknowns are
+/// kept. The blocks are dense, so keep them small.
 ///
 /// ```
 /// use krylith::BlockJacobi;
@@ -232,7 +234,8 @@ impl<S: Space, T: Scalar, I: Index> BlockJacobi<S, T, I> {
         Ok(Self::on(a.space(), Body::new(a.erased(), &blocks)?))
     }
 
-    /// Inverts the same blocks of a matrix of the same shape. A singular one is an error that names its first row.
+    /// Inverts the same blocks of a matrix of the same shape. A singular one is an error that names
+    /// its first row.
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
         self.body.refresh(a.into().erased())
     }

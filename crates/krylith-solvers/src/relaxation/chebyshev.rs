@@ -15,7 +15,8 @@ use crate::spectrum::ensure_interval;
 
 const NAME: &str = "chebyshev";
 
-/// A fixed number of Chebyshev's steps on `D⁻¹·A`, whose eigenvalues must be positive. It is made of products alone, and is Hermitian if the matrix is.
+/// A fixed number of Chebyshev's steps on `D⁻¹·A`, whose eigenvalues must be positive. It is made
+/// of products alone, and is Hermitian if the matrix is.
 ///
 /// ```
 /// use krylith::ChebyshevOptions;
@@ -68,7 +69,8 @@ impl ChebyshevOptions {
         Self { degree, ratio: 30.0, spectrum: None }
     }
 
-    /// Damps the eigenvalues from the greatest, which is estimated, down to that over `ratio`. The default is 30.
+    /// Damps the eigenvalues from the greatest, which is estimated, down to that over `ratio`. The
+    /// default is 30.
     pub fn ratio(self, ratio: f64) -> Self {
         Self { ratio, ..self }
     }

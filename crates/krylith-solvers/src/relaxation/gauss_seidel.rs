@@ -37,7 +37,8 @@ enum Variant {
     TwoStage(usize),
 }
 
-/// The options of a [`GaussSeidel`] preconditioner. By default it takes one symmetric sweep, with no over-relaxation.
+/// The options of a [`GaussSeidel`] preconditioner. By default it takes one symmetric sweep, with
+/// no over-relaxation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct GaussSeidelOptions {
@@ -54,7 +55,8 @@ enum Parts<T, I> {
     TwoStage(Vector<DynSpace, T>, usize, Mutex<Work<DynSpace, T>>),
 }
 
-/// Sweeps of Gauss-Seidel or SOR from zero, in parallel and with the same result on every space. [`GaussSeidelOptions`] has the variants.
+/// Sweeps of Gauss-Seidel or SOR from zero, in parallel and with the same result on every space.
+/// [`GaussSeidelOptions`] has the variants.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -95,7 +97,8 @@ impl GaussSeidelOptions {
         Self::with(Variant::Multicolour)
     }
 
-    /// Colours [aggregates](krylith_graph::aggregate) of rows, and relaxes the rows of each in their order. It converges more as the serial method does.
+    /// Colours [aggregates](krylith_graph::aggregate) of rows, and relaxes the rows of each in
+    /// their order. It converges more as the serial method does.
     pub fn clusters() -> Self {
         Self::with(Variant::Clusters)
     }
@@ -105,7 +108,8 @@ impl GaussSeidelOptions {
         Self::with(Variant::Blocks(size))
     }
 
-    /// Keeps the rows in their order, and solves with each triangle by `inner` steps of Jacobi after the first. It needs no colours, and tends to the serial method.
+    /// Keeps the rows in their order, and solves with each triangle by `inner` steps of Jacobi
+    /// after the first. It needs no colours, and tends to the serial method.
     pub fn two_stage(inner: usize) -> Self {
         Self::with(Variant::TwoStage(inner))
     }
@@ -266,7 +270,8 @@ impl<S: Space, T: Scalar, I: Index> GaussSeidel<S, T, I> {
         self.body.smooth(b.view().erased(), x.view_mut().erased())
     }
 
-    /// A row for each row, cluster or block, whose columns are its unknowns. The two-stage variant has none.
+    /// A row for each row, cluster or block, whose columns are its unknowns. The two-stage variant
+    /// has none.
     pub fn groups(&self) -> Option<&CrsGraph<S, I>> {
         self.groups.as_ref()
     }

@@ -1,4 +1,5 @@
-//! Chebyshev's polynomials in `D⁻¹·A`, as a smoother (Adams, Brezina, Hu and Tuminaro, 2003). A step is one product and one pass over the vectors.
+//! Chebyshev's polynomials in `D⁻¹·A`, as a smoother (Adams, Brezina, Hu and Tuminaro, 2003). A
+//! step is one product and one pass over the vectors.
 
 use std::mem::swap;
 
@@ -13,7 +14,8 @@ use super::{DiagonalSummary, invert_diagonal};
 use crate::snapshot::Snapshot;
 use crate::spectrum::{MARGIN, chebyshev_steps, extreme_eigenvalues};
 
-/// A random vector whose elements count alike in the inner product of `D`. Returns its part of the squared norm there.
+/// A random vector whose elements count alike in the inner product of `D`. Returns its part of the
+/// squared norm there.
 #[kernel]
 fn draw_start<T: Scalar>(i: usize, z: &mut T, weight: &T, stream: Stream) -> T::Real {
     let drawn = stream.scalar::<T>(i as u64);
@@ -21,7 +23,8 @@ fn draw_start<T: Scalar>(i: usize, z: &mut T, weight: &T, stream: Stream) -> T::
     drawn.abs_squared()
 }
 
-/// One Lanczos step. Overwrites the vector before last with the next one, and returns its part of the squared norm.
+/// One Lanczos step. Overwrites the vector before last with the next one, and returns its part of
+/// the squared norm.
 #[kernel]
 fn lanczos_step<T: Scalar>(
     _: usize,
@@ -93,17 +96,19 @@ pub struct Polynomial<S, T> {
     pub ratio: f64,
 }
 
-/// The [`Polynomial::ratio`] for so many steps of a multigrid smoother. The coarse levels take care of the eigenvalues below the interval, and
-/// more steps can afford to reach further down.
+/// The [`Polynomial::ratio`] for so many steps of a multigrid smoother. The coarse levels take care
+/// of the eigenvalues below the interval, and more steps can afford to reach further down.
 pub fn smoothing_ratio(steps: usize) -> f64 {
     4.0 * steps as f64
 }
 
-/// Whether the Lanczos process has ruled out eigenvalues from `limit` on. Each row of its tridiagonal matrix is the diagonal entry and the
-/// one to the left, and `beta` is the next of those.
+/// Whether the Lanczos process has ruled out eigenvalues from `limit` on. Each row of its
+/// tridiagonal matrix is the diagonal entry and the one to the left, and `beta` is the next of
+/// those.
 ///
-/// The next Lanczos vector is `p(A)·z / ‖z‖` and has a norm of 1, where `p` rises beyond the Ritz values. So `z` has a component of at most
-/// `‖z‖ / p(limit)` along any eigenvector past the limit (van Dorsselaer, Hochstenbach and van der Vorst, 2000). A vector drawn from a cube has a
+/// The next Lanczos vector is `p(A)·z / ‖z‖` and has a norm of 1, where `p` rises beyond the Ritz
+/// values. So `z` has a component of at most `‖z‖ / p(limit)` along any eigenvector past the limit
+/// (van Dorsselaer, Hochstenbach and van der Vorst, 2000). A vector drawn from a cube has a
 /// component below `τ` with a probability of at most `√2·τ`, in any direction.
 fn rules_out(rows: &[[f64; 2]], beta: f64, start_norm: f64, limit: f64) -> bool {
     const RISK: f64 = 1e-5;
@@ -133,10 +138,12 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         self.estimate(name, a, summary, is_hermitian && !self.weights.is_empty(), work)
     }
 
-    /// Finds the upper end of the interval. That is Gershgorin's bound, unless the matrix is Hermitian and the Lanczos process finds a much lower one.
+    /// Finds the upper end of the interval. That is Gershgorin's bound, unless the matrix is
+    /// Hermitian and the Lanczos process finds a much lower one.
     ///
-    /// The polynomial amplifies any eigenvalue past the sum of the interval's ends, and an estimate lies below the greatest eigenvalue. So the
-    /// process goes on, and widens the interval, until such an eigenvalue is ruled out. The work vectors may be distributed.
+    /// The polynomial amplifies any eigenvalue past the sum of the interval's ends, and an estimate
+    /// lies below the greatest eigenvalue. So the process goes on, and widens the interval, until
+    /// such an eigenvalue is ruled out. The work vectors may be distributed.
     pub fn estimate(
         &mut self,
         name: &'static str,
@@ -207,7 +214,8 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
     pub fn smoothing_interval(&self, is_hermitian: bool) -> [f64; 2] {
         match is_hermitian {
             true => [self.greatest / self.ratio, self.greatest],
-            // Chebyshev's polynomials grow off the real axis. These are steps of damped Jacobi, which damp the whole disc.
+            // Chebyshev's polynomials grow off the real axis. These are steps of damped Jacobi,
+            // which damp the whole disc.
             false => [self.greatest / 1.7; 2],
         }
     }

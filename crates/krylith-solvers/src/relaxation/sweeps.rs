@@ -1,7 +1,9 @@
 //! One sweep of Gauss-Seidel, in parallel.
 //!
-//! Rows come in *groups*: single rows, clusters or blocks. Groups of one colour have no entries for each other, so they are relaxed at the same time (Kelley and
-//! Rajamanickam, 2022). The two-stage form needs no colours: it solves with the triangle by a few steps of Jacobi (Berger-Vergiat and others, 2021).
+//! Rows come in *groups*: single rows, clusters or blocks. Groups of one colour have no entries for
+//! each other, so they are relaxed at the same time (Kelley and Rajamanickam, 2022). The two-stage
+//! form needs no colours: it solves with the triangle by a few steps of Jacobi (Berger-Vergiat and
+//! others, 2021).
 
 use std::ops::Range;
 
@@ -83,7 +85,8 @@ fn relax_block<T: Scalar, I: Index>(
     }
 }
 
-/// A step of Jacobi on `(D/ω + L)·g = r`, or on the same with `U`. With no `old` it starts from zero.
+/// A step of Jacobi on `(D/ω + L)·g = r`, or on the same with `U`. With no `old` it starts from
+/// zero.
 #[kernel]
 fn triangle_step<T: Scalar, I: Index>(
     i: usize,

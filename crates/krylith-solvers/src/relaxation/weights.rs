@@ -3,7 +3,8 @@
 use krylith_core::kernel::{All, Crs, Max, Min, parallel_reduce};
 use krylith_core::{CrsRef, Index, Real, Result, Scalar, Space, Vector, ensure, kernel};
 
-/// Returns the row if it is unusable, the sum of its moduli over its diagonal entry's, and whether that entry is positive.
+/// Returns the row if it is unusable, the sum of its moduli over its diagonal entry's, and whether
+/// that entry is positive.
 #[kernel]
 fn invert_diagonal_entry<T: Scalar, I: Index>(
     i: usize,

@@ -19,12 +19,14 @@ use crate::preconditioner::{Boxed, Guard, lock, refreshed_by_its_method};
 
 const NAME: &str = "field split";
 
-/// Which factors of `[A B; C D] = [I 0; C·A⁻¹ I]·[A 0; 0 −S]·[I A⁻¹·B; 0 I]` a preconditioner has, where `S = C·A⁻¹·B − D`. With exact parts, GMRES takes
-/// the number of iterations given (Murphy, Golub and Wathen, 2000).
+/// Which factors of `[A B; C D] = [I 0; C·A⁻¹ I]·[A 0; 0 −S]·[I A⁻¹·B; 0 I]` a preconditioner has,
+/// where `S = C·A⁻¹·B − D`. With exact parts, GMRES takes the number of iterations given (Murphy,
+/// Golub and Wathen, 2000).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SchurForm {
-    /// `A` and `+S` alone, which for a saddle point is positive definite, as MINRES needs. Three, if `D` is zero.
+    /// `A` and `+S` alone, which for a saddle point is positive definite, as MINRES needs. Three,
+    /// if `D` is zero.
     Diagonal,
     /// The first two. Two.
     Lower,
@@ -48,7 +50,8 @@ pub struct FieldSplitOptions<'a, S, T, I = i32> {
     complement: Option<CrsRef<'a, S, T, I>>,
 }
 
-/// A preconditioner with one of its own for each field: a set of unknowns, such as the velocities or the pressures. `examples/stokes.rs` has a saddle point.
+/// A preconditioner with one of its own for each field: a set of unknowns, such as the velocities
+/// or the pressures. `examples/stokes.rs` has a saddle point.
 ///
 /// ```
 /// use krylith::graph::Partition;
@@ -87,17 +90,20 @@ impl<'a, S: Space, T: Scalar, I: Index> FieldSplitOptions<'a, S, T, I> {
         Self { combination: Combination::Multiplicative, complement: None }
     }
 
-    /// Two fields, of which the second gets an approximation of the Schur complement `S` in place of its own block. By default that is `C·diag(A)⁻¹·B − D`.
+    /// Two fields, of which the second gets an approximation of the Schur complement `S` in place
+    /// of its own block. By default that is `C·diag(A)⁻¹·B − D`.
     pub fn schur(form: SchurForm) -> Self {
         Self { combination: Combination::Schur(form), complement: None }
     }
 
-    /// Approximates `S` by a copy of this matrix, such as the pressure's mass matrix over the viscosity. A refresh leaves it as it is.
+    /// Approximates `S` by a copy of this matrix, such as the pressure's mass matrix over the
+    /// viscosity. A refresh leaves it as it is.
     pub fn complement(self, s: impl Into<CrsRef<'a, S, T, I>>) -> Self {
         Self { complement: Some(s.into()), ..self }
     }
 
-    /// Calls `build` with the number and the matrix of each field. To return several types, box them as [`PreconditionerSpec`](crate::PreconditionerSpec) does.
+    /// Calls `build` with the number and the matrix of each field. To return several types, box
+    /// them as [`PreconditionerSpec`](crate::PreconditionerSpec) does.
     ///
     /// # Errors
     ///
@@ -171,7 +177,8 @@ fn quarters<M>(blocks: &[Option<M>]) -> Option<[&M; 4]> {
 }
 
 impl<S: Space, T: Scalar, I: Index> FieldSplit<S, T, I> {
-    /// Takes new values into the blocks, outside whose patterns entries are left out, and refreshes each field's preconditioner.
+    /// Takes new values into the blocks, outside whose patterns entries are left out, and refreshes
+    /// each field's preconditioner.
     pub fn refresh<'a>(&mut self, a: impl Into<CrsRef<'a, S, T, I>>) -> Result<()> {
         let a = a.into();
         let count = self.parts.len();
@@ -215,7 +222,8 @@ impl<S: Space, T: Scalar, I: Index> FieldSplit<S, T, I> {
         self.parts.get(field).map(|part| &**part)
     }
 
-    /// Solves for one field, after taking what the fields `known` contribute from its right-hand side.
+    /// Solves for one field, after taking what the fields `known` contribute from its right-hand
+    /// side.
     fn solve(
         &self,
         field: usize,

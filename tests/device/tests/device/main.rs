@@ -1,8 +1,9 @@
 //! The tests of a space that loads a driver or a library, on whichever the environment leads to.
 //!
-//! `KRYLITH_TEST_BACKEND` names the space, and `KRYLITH_VENDOR` its policy. `cargo xtask test` picks the modules:
-//! `vendors` needs `require`, `onemkl`, `sycl` and `emulated` need what they are named after, `coverage` runs last, and
-//! the others but for `conformance` and `algebra` are about the native GPU kernels.
+//! `KRYLITH_TEST_BACKEND` names the space, and `KRYLITH_VENDOR` its policy. `cargo xtask test`
+//! picks the modules: `vendors` needs `require`, `onemkl`, `sycl` and `emulated` need what they are
+//! named after, `coverage` runs last, and the others but for `conformance` and `algebra` are about
+//! the native GPU kernels.
 
 /// Defines a test for each function of a module that is generic over the platform.
 macro_rules! on_the_platform {
@@ -42,7 +43,8 @@ fn backend() -> String {
         .expect("run `cargo xtask test --backend cuda`, hip, sycl or mkl")
 }
 
-/// On a GPU, a new stream of the first device, so that tests overlap. Code that takes it is compiled once.
+/// On a GPU, a new stream of the first device, so that tests overlap. Code that takes it is
+/// compiled once.
 fn space() -> Result<AnySpace> {
     Ok(match backend().as_str() {
         "mkl" => krylith::SpaceSpec::Mkl(None).open()?,

@@ -13,7 +13,8 @@ fn transfers_of_any_size_arrive_whole() -> Result<()> {
     let space = crate::space()?;
     let arrays = [1, 7, BUFFER - 1, BUFFER, BUFFER + 1, 5 * BUFFER / 2 + 3]
         .map(|len| (0..len).map(|i| ((i + len) % 251) as u8).collect::<Vec<_>>());
-    // All go up before any comes down, so that each reuses the buffers while others are on their way.
+    // All go up before any comes down, so that each reuses the buffers while others are on their
+    // way.
     let vectors =
         arrays.iter().map(|array| Vector::from_slice(&space, array)).collect::<Result<Vec<_>>>()?;
     vectors.iter().zip(&arrays).try_for_each(|(vector, array)| {

@@ -1,4 +1,5 @@
-//! What is SYCL's alone: its shims, what it does when a part is missing, and the paths of a GPU that is not at hand.
+//! What is SYCL's alone: its shims, what it does when a part is missing, and the paths of a GPU
+//! that is not at hand.
 
 use std::collections::BTreeSet;
 use std::ffi::c_void;
@@ -208,7 +209,8 @@ fn exceptions_become_errors() -> Result<()> {
     assert_works(&space)
 }
 
-/// A failure is reported once, on its own queue, whoever waits first and whichever shim they wait through.
+/// A failure is reported once, on its own queue, whoever waits first and whichever shim they wait
+/// through.
 #[test]
 fn the_callers_own_code_shares_queues_and_their_failures() -> Result<()> {
     type Queue = *mut c_void;
@@ -295,7 +297,8 @@ fn a_gpu_without_f64_says_so_and_solves_in_f32() -> Result<()> {
     Ok(())
 }
 
-/// This comes after the others, which must have started with an empty cache. A module gets there when it is first launched.
+/// This comes after the others, which must have started with an empty cache. A module gets there
+/// when it is first launched.
 #[test]
 #[ignore = "it reads the cache that the other tests fill"]
 fn every_family_of_kernels_was_launched() -> Result<()> {

@@ -112,7 +112,8 @@ macro_rules! updates {
 updates!(false: [real "ger" complex "geru"] [all "syr"] [all "syr2"]);
 updates!(true: [complex "gerc"] [complex "her"] [complex "her2"]);
 
-/// `C = α·op(T)·B` or `α·op(T)⁻¹·B`, or with the triangle on the right. The codes are of the triangle, the form and the diagonal.
+/// `C = α·op(T)·B` or `α·op(T)⁻¹·B`, or with the triangle on the right. The codes are of the
+/// triangle, the form and the diagonal.
 unsafe fn triangular(
     call: Call,
     (divides, is_right, alpha): (bool, bool, Complex64),

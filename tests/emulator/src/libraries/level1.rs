@@ -61,7 +61,8 @@ macro_rules! reductions {
             let call = Call::new("blas", of, handle)?;
             answer(call, call.kind.real(), result, fetch(call, n, (x, stride))?.iter().map(|x| x.l1_norm()).sum::<f64>().into())
         }});
-        // cuBLAS scales its squares, and rocBLAS does not. A subnormal norm from cuBLAS 13.1 is about 2²⁴ times too small.
+        // cuBLAS scales its squares, and rocBLAS does not. A subnormal norm from cuBLAS 13.1 is
+        // about 2²⁴ times too small.
         typed!($maker $prefix $letters $suffix all "nrm2" => { |of| (handle: Handle, n: c_int, x: usize, stride: c_int, result: usize) {
             let call = Call::new("blas", of, handle)?;
             let x = fetch(call, n, (x, stride))?;

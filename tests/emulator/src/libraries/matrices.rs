@@ -131,7 +131,8 @@ impl Values {
         })
     }
 
-    /// `T⁻¹·B` for a triangular matrix. As the real libraries do, it multiplies by the reciprocals of the diagonal.
+    /// `T⁻¹·B` for a triangular matrix. As the real libraries do, it multiplies by the reciprocals
+    /// of the diagonal.
     pub(super) fn solve(&self, is_upper: bool, mut b: Self) -> Self {
         let n = self.shape[0];
         for (j, step) in (0..b.shape[1]).flat_map(|j| (0..n).map(move |step| (j, step))) {

@@ -19,7 +19,8 @@ macro_rules! export_each {
     };
 }
 
-/// Exports a routine of one library for the real types, the complex ones or both. The body gets its maker and its kind.
+/// Exports a routine of one library for the real types, the complex ones or both. The body gets its
+/// maker and its kind.
 macro_rules! typed {
     (cublas $($rest:tt)*) => { typed!(Nvidia "cublas" ["S" "D" "C" "Z"] "_v2" $($rest)*); };
     (cusparse $($rest:tt)*) => { typed!(Nvidia "cusparse" ["S" "D" "C" "Z"] "" $($rest)*); };

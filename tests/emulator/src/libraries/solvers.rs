@@ -40,7 +40,8 @@ impl Task {
             .map(|()| self)
     }
 
-    /// rocSOLVER's small kernels give a wrong result, before the version that `mends` them, if they have more `threads` than a wavefront.
+    /// rocSOLVER's small kernels give a wrong result, before the version that `mends` them, if they
+    /// have more `threads` than a wavefront.
     fn racing(self, threads: c_int, mends: (i32, i32)) -> Self {
         let races = CONFIG.rocm() < mends && threads as usize > warp_of(&CONFIG.architecture);
         Self {
@@ -220,11 +221,13 @@ export! {
 }
 
 typed!(rocsolver all "getrf" => { |of| (handle: Handle, m: c_int, n: c_int, a: usize, lda: c_int, pivots: usize, info: usize) {
-    // The small kernel has a thread for each row. It takes wide matrices, and the last 32 rows of others.
+    // The small kernel has a thread for each row. It takes wide matrices, and the last 32 rows of
+    // others.
     task!(of, handle, [m, n], (a, lda), Some(info)).racing(if m < n && n <= 60 { m } else { m.min(32) }, (7, 12)).lu(pivots)
 }});
 typed!(rocsolver all "potrf" => { |of| (handle: Handle, triangle: c_int, n: c_int, a: usize, lda: c_int, info: usize) {
-    // A thread for each element below the diagonal divides it by the pivot, which the first thread overwrites.
+    // A thread for each element below the diagonal divides it by the pivot, which the first thread
+    // overwrites.
     task!(of, handle, [n, n], (a, lda), Some(info)).racing(n - 1, (7, 13)).cholesky(triangle)
 }});
 typed!(rocsolver all "geqrf" => { |of| (handle: Handle, m: c_int, n: c_int, a: usize, lda: c_int, taus: usize) {

@@ -1,4 +1,5 @@
-//! Factorisations as textbooks have them. They square their elements with no guard, as some of the real ones do.
+//! Factorisations as textbooks have them. They square their elements with no guard, as some of the
+//! real ones do.
 
 use num_complex::Complex64;
 
@@ -20,7 +21,8 @@ pub(super) fn lu(a: &mut Values) -> Vec<usize> {
     (0..n).map(step).collect()
 }
 
-/// In place, with rubbish above the diagonal. Returns the first pivot that is not positive, from 1, or else 0. It passes over a NaN.
+/// In place, with rubbish above the diagonal. Returns the first pivot that is not positive, from 1,
+/// or else 0. It passes over a NaN.
 pub(super) fn cholesky(a: &mut Values) -> usize {
     let n = a.shape[0];
     for (i, j) in (0..n).flat_map(|j| (j..n).map(move |i| (i, j))) {
@@ -73,7 +75,8 @@ pub(super) fn basis(a: &Values, taus: &[Complex64]) -> Values {
     q
 }
 
-/// `U`, the falling values and `V` of a matrix that is not wide, by Jacobi's rotations of its columns.
+/// `U`, the falling values and `V` of a matrix that is not wide, by Jacobi's rotations of its
+/// columns.
 pub(super) fn svd(mut a: Values) -> (Values, Vec<f64>, Values) {
     let [m, n] = a.shape;
     let mut v = Values::identity(a.kind, [n, n]);
@@ -103,7 +106,8 @@ pub(super) fn svd(mut a: Values) -> (Values, Vec<f64>, Values) {
     (u, order.iter().map(|(value, _)| *value).collect(), v)
 }
 
-/// The rising values and the vectors of the Hermitian matrix in the lower triangle. Once it is shifted to be definite, they are singular ones.
+/// The rising values and the vectors of the Hermitian matrix in the lower triangle. Once it is
+/// shifted to be definite, they are singular ones.
 pub(super) fn eigen(lower: &Values) -> (Vec<f64>, Values) {
     let n = lower.shape[0];
     let element = |i: usize, j| if i >= j { lower[[i, j]] } else { lower[[j, i]].conj() };

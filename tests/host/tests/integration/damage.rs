@@ -78,7 +78,8 @@ fn damaged_files_give_a_matrix_or_an_error() -> Result<()> {
     for (seed, number) in seeds.chain(scipy_files()).zip(0..) {
         (0..rounds).for_each(|round| check(&mutated(&seed, Stream::new(number).fork(round))));
     }
-    // A checksum would stop damage to an archive short of its arrays, so those are damaged before they are packed.
+    // A checksum would stop damage to an archive short of its arrays, so those are damaged before
+    // they are packed.
     for dice in (0..4 * rounds).map(|round| Stream::new(99).fork(round)) {
         let numbers: [[i8; 8]; 3] = std::array::from_fn(|array| {
             std::array::from_fn(|k| dice.fork(array as u64).below(k as u64, 6) as i8 - 1)

@@ -119,7 +119,8 @@ fn numbers(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-/// A matrix that is singular may fail, but must say so. Only a skew one of odd order is known to be.
+/// A matrix that is singular may fail, but must say so. Only a skew one of odd order is known to
+/// be.
 fn solve_by_default<T: Scalar>(space: &Threads, path: &Path, row: &Row) -> Result<()> {
     let a: CrsMatrix<_, T> = io::read(space, path)?;
     let b = (&a * &Vector::from_vec(space, random(1, a.cols()))?)?;

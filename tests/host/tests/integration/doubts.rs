@@ -12,7 +12,8 @@ fn links(side: usize) -> impl Iterator<Item = (usize, usize)> {
     across.chain((side..side * side).map(move |i| (i, i - side)))
 }
 
-/// Diffusion with no flux through the boundary, with this conductivity for each link, and with more on the diagonal.
+/// Diffusion with no flux through the boundary, with this conductivity for each link, and with more
+/// on the diagonal.
 fn network(
     side: usize,
     conductivity: impl Fn(usize, usize) -> f64,
@@ -31,7 +32,8 @@ fn single(a: &Entries<f64>) -> Entries<f32> {
     Entries { shape: a.shape, list }
 }
 
-/// The mean of `x` is all but invisible in `b`, and ILU(0) meets the tolerance long before it finds it.
+/// The mean of `x` is all but invisible in `b`, and ILU(0) meets the tolerance long before it finds
+/// it.
 #[test]
 fn a_weak_preconditioner_goes_on_until_x_settles() -> Result<()> {
     let (side, wind, space) = (200, 1.0 / 64.0, Threads::new()?);

@@ -157,7 +157,8 @@ fn numbered(i: usize, j: usize) -> f64 {
     (10 * i + j) as f64
 }
 
-/// Each view goes through all three crates, and what is written at the end arrives in its own elements alone.
+/// Each view goes through all three crates, and what is written at the end arrives in its own
+/// elements alone.
 #[test]
 fn dense_views_address_the_same_elements_in_every_crate() -> Result<()> {
     let space = Serial::new()?;

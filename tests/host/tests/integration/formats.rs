@@ -20,7 +20,8 @@ pub(crate) fn npy(descriptor: &str, is_fortran: bool, shape: &str, elements: &[u
         .concat()
 }
 
-/// A matrix of 2×4 in one of SciPy's formats. Each array is of small integers, in Fortran's order if its shape starts with `F`.
+/// A matrix of 2×4 in one of SciPy's formats. Each array is of small integers, in Fortran's order
+/// if its shape starts with `F`.
 pub(crate) fn npz(format: &str, arrays: &[(&str, &str, &[i8])]) -> Vec<u8> {
     const SHAPE: (&str, &str, &[i8]) = ("shape", "2,", &[2, 4]);
     let shape = arrays.iter().all(|array| array.0 != "shape").then_some(&SHAPE);

@@ -146,7 +146,8 @@ fn the_hard_families_have_their_structure() -> Result<()> {
             assert_eq!(row.iter().all(|image| image.abs() < 1e-11), is_free(i), "{name}: row {i}");
         }
     }
-    // The energy of a bilinear function is `∫ ∇u·K∇u`: along the strong direction a node's second moment is −2, and across it 1,000 times less.
+    // The energy of a bilinear function is `∫ ∇u·K∇u`: along the strong direction a node's second
+    // moment is −2, and across it 1,000 times less.
     let (a, (sin, cos)) = (generate("anisotropic2d:3")?, 30f64.to_radians().sin_cos());
     for ([x, y], expected) in [([cos, sin], -2.0), ([-sin, cos], -2e-3)] {
         let moment = |(_, j, value): (usize, usize, f64)| {

@@ -218,7 +218,8 @@ impl<T: Scalar> CrsValues<T> for Kernels {
     }
 }
 
-/// A plan that keeps nothing, has no fused product and is fussy about alignment, as a vendor's may be.
+/// A plan that keeps nothing, has no fused product and is fussy about alignment, as a vendor's may
+/// be.
 struct InPlace {
     op: Op,
     needs_alignment: bool,

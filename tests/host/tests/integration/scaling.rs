@@ -66,7 +66,8 @@ fn the_default_steps_up_from_multigrid() -> Result<()> {
     Ok(())
 }
 
-/// Runs of like rows, and columns near or far apart, take every number of lanes and both accumulators. Small whole numbers make every sum exact.
+/// Runs of like rows, and columns near or far apart, take every number of lanes and both
+/// accumulators. Small whole numbers make every sum exact.
 #[test]
 fn products_in_one_pass_match_those_in_two() -> Result<()> {
     let space = Threads::builder().threads(3).build()?;

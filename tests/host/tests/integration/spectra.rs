@@ -67,8 +67,9 @@ fn lobpcg_refuses_a_matrix_that_is_not_hermitian() -> Result<()> {
     Ok(())
 }
 
-/// A Laplacian has eigenvalues below 2 once its diagonal is scaled away. Three more unknowns, which a random vector hardly has a part of, have
-/// one a little above what ten Lanczos steps and their margin allow for.
+/// A Laplacian has eigenvalues below 2 once its diagonal is scaled away. Three more unknowns, which
+/// a random vector hardly has a part of, have one a little above what ten Lanczos steps and their
+/// margin allow for.
 #[test]
 fn polynomials_damp_an_eigenvalue_that_few_unknowns_have() -> Result<()> {
     let space = Threads::new()?;

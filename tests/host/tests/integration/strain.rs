@@ -124,7 +124,8 @@ fn solves_run_inside_the_users_pool_whichever_the_space_has() -> Result<()> {
     Ok(())
 }
 
-/// Jacobi's preconditioner, which panics on whichever thread has its last element when a countdown ends.
+/// Jacobi's preconditioner, which panics on whichever thread has its last element when a countdown
+/// ends.
 #[derive(Debug)]
 struct Unreliable(Jacobi<Threads, f64>, Arc<AtomicUsize>);
 

@@ -62,7 +62,8 @@ fn complex_results_have_the_same_bits_on_1_2_3_and_8_threads() -> Result<()> {
     same_bits_on::<Complex64>(&[2, 3]).and(same_bits_on::<Complex32>(&[1, 8]))
 }
 
-/// Each is large enough to be shared out. The first product also streams its result, and the second prefetches.
+/// Each is large enough to be shared out. The first product also streams its result, and the second
+/// prefetches.
 #[test]
 fn matrix_operations_have_the_same_bits_on_any_number_of_threads() -> Result<()> {
     fn results(threads: usize) -> Result<Vec<Vec<f64>>> {

@@ -35,8 +35,9 @@ pub(crate) fn times(a: &Entries<f64>, x: &[f64]) -> Vec<f64> {
     y
 }
 
-/// Heat flow across a square grid with insulated sides. `boundary` gives the diagonal entry of a row at either end, and says whether its
-/// other entries stay. Returns the matrix, the right-hand side and the solution.
+/// Heat flow across a square grid with insulated sides. `boundary` gives the diagonal entry of a
+/// row at either end, and says whether its other entries stay. Returns the matrix, the right-hand
+/// side and the solution.
 fn plate(
     side: usize,
     conductivity: f64,
@@ -237,7 +238,8 @@ fn a_singular_system_with_solutions_gets_that_of_least_norm() -> Result<()> {
     Ok(())
 }
 
-/// A fit whose residual is known. Each row comes twice, with right-hand sides on either side of its exact value.
+/// A fit whose residual is known. Each row comes twice, with right-hand sides on either side of its
+/// exact value.
 fn fit(
     (pairs, cols): (usize, usize),
     weight: impl Fn(usize) -> f64,
@@ -271,7 +273,8 @@ fn heavy_weights_do_not_hide_the_other_rows() -> Result<()> {
     Ok(())
 }
 
-/// As in reweighted least squares and interior-point methods, there are too few large weights to fix `x`.
+/// As in reweighted least squares and interior-point methods, there are too few large weights to
+/// fix `x`.
 #[test]
 fn weights_of_every_size_are_fitted() -> Result<()> {
     for (shape, orders) in [((60, 40), 4.0), ((60, 40), 8.0), ((600, 400), 6.0), ((7000, 60), 12.0)]
@@ -283,7 +286,8 @@ fn weights_of_every_size_are_fitted() -> Result<()> {
     Ok(())
 }
 
-/// With an intercept and a dummy for each group, the fitted values are the groups' means. The least norm puts the intercept at their sum over 11.
+/// With an intercept and a dummy for each group, the fitted values are the groups' means. The least
+/// norm puts the intercept at their sum over 11.
 #[test]
 fn dependent_columns_give_the_fit_of_least_norm() -> Result<()> {
     for (seed, rows) in (0..30).map(|seed| (seed, 200 + 60 * seed as usize)).chain([(30, 26_000)]) {
@@ -447,7 +451,8 @@ fn dummies_and_an_intercept_are_fitted_beside_large_numbers() -> Result<()> {
     let row =
         |i: usize| [(i, 0, 1.0), (i, 1 + i % 10, 1.0), (i, 11, 1.7e9 + 1e9 * incomes[i / 20])];
     let a = Entries { shape: (n, 12), list: (0..n).flat_map(row).collect() };
-    // The intercept is the sum of the effects, as in the solution of least norm. The noise is orthogonal to every column.
+    // The intercept is the sum of the effects, as in the solution of least norm. The noise is
+    // orthogonal to every column.
     let expected: Vec<_> = [45.0].into_iter().chain((0..10).map(f64::from)).chain([1e-8]).collect();
     let noise = (0..n).map(|i| if i % 20 < 10 { 30.0 } else { -30.0 });
     let b: Vec<_> = times(&a, &expected).iter().zip(noise).map(|(b, noise)| b + noise).collect();

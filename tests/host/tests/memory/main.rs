@@ -1,4 +1,5 @@
-//! What the heap sees. One test, in a process of its own, so that nothing else is counted or starved.
+//! What the heap sees. One test, in a process of its own, so that nothing else is counted or
+//! starved.
 
 mod starvation;
 mod usage;

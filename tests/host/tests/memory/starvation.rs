@@ -1,10 +1,12 @@
-//! Memory that runs out at each large allocation in turn. One that could not fail would abort this process.
+//! Memory that runs out at each large allocation in turn. One that could not fail would abort this
+//! process.
 
 use krylith::prelude::*;
 use krylith::{ErrorKind, PreconditionerSpec, graph, io};
 use krylith_heap::{LARGE, starve};
 
-/// Grants `call` ever more allocations. It must fail for want of memory, until it gives what it gives with plenty.
+/// Grants `call` ever more allocations. It must fail for want of memory, until it gives what it
+/// gives with plenty.
 fn sweep(name: &str, call: &dyn Fn() -> Result<f64>) -> Result<()> {
     let expected = call()?;
     for grants in 0.. {

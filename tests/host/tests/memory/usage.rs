@@ -23,7 +23,8 @@ fn iterations_allocate_nothing() -> Result<()> {
             );
             solver.solve(&a, &b, &mut x.zeros_like()?)?;
             let (report, usage) = heap::measure(|| solver.solve(&a, &b, &mut x));
-            // The history, and the partial results of the backward error's reduction. One vector takes 80 kB.
+            // The history, and the partial results of the backward error's reduction. One vector
+            // takes 80 kB.
             assert!(
                 report?.iterations == iterations && usage.peak < 12 << 10,
                 "{method}: {usage:?}"
@@ -147,7 +148,8 @@ fn time_steps_allocate_no_array() -> Result<()> {
     Ok(())
 }
 
-/// Beside its result, each takes at most four words for an index, where a message for each edge would take 32.
+/// Beside its result, each takes at most four words for an index, where a message for each edge
+/// would take 32.
 fn graph_learning_stores_no_message() -> Result<()> {
     let (space, nodes, edges, width) = (Threads::builder().threads(8).build()?, 2000, 60_000, 64);
     let ends = |step| Vector::from_fn(&space, edges, |e| (e * step / 7 % nodes) as i32);

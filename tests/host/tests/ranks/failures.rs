@@ -18,7 +18,8 @@ crate::rank_tests! {
     [4] => ranks_that_are_out_of_step_compute_nothing;
 }
 
-/// Halos that are too large for MPI to send before they are asked for, and those that are also too long for a tag.
+/// Halos that are too large for MPI to send before they are asked for, and those that are also too
+/// long for a tag.
 const WIDE: usize = 3000;
 const LONG: usize = 9000;
 
@@ -233,7 +234,8 @@ fn long_messages_that_nobody_expects_are_dropped(ranks: &Ranks, space: &AnySpace
     Ok(())
 }
 
-/// In each case one rank fails outside `together`, and all ranks leave by `?`, while some wait in the other group.
+/// In each case one rank fails outside `together`, and all ranks leave by `?`, while some wait in
+/// the other group.
 fn no_rank_waits_in_another_group(_: &Ranks, space: &AnySpace) -> Result<()> {
     let group = || Ranks::new(&mpi::rsmpi::topology::SimpleCommunicator::world());
     for (culprit, is_in_a_product, is_swapped) in

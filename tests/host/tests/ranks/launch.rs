@@ -26,7 +26,8 @@ pub(crate) fn shared_file(name: &str) -> PathBuf {
     PathBuf::from(std::env::var_os(FOLDER).expect("this is a rank")).join(name)
 }
 
-/// Runs the calling test again on each of these numbers of ranks, and there runs `body`, which starts MPI.
+/// Runs the calling test again on each of these numbers of ranks, and there runs `body`, which
+/// starts MPI.
 pub(crate) fn in_processes(counts: &[usize], body: impl FnOnce() -> Result<()>) {
     if std::env::var_os(FOLDER).is_some() {
         body().unwrap();

@@ -1,4 +1,5 @@
-//! Real MPI ranks, on this machine alone. Each test starts this program again under `mpirun`, and compares with the result of one process.
+//! Real MPI ranks, on this machine alone. Each test starts this program again under `mpirun`, and
+//! compares with the result of one process.
 
 mod algebra;
 mod command;
@@ -39,7 +40,8 @@ use rank_tests;
 
 const ONE_TO_FOUR: [usize; 4] = [1, 2, 3, 4];
 
-/// Even; lopsided, with no rows on the first of several ranks; and scattered, with none on the third.
+/// Even; lopsided, with no rows on the first of several ranks; and scattered, with none on the
+/// third.
 fn distributions(ranks: &Ranks, len: usize) -> Result<[Distribution; 3]> {
     let (rank, size) = (ranks.rank(), ranks.size());
     let start = |rank: usize| {

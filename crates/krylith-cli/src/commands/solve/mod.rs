@@ -23,25 +23,29 @@ use crate::{Outcome, output};
 pub(crate) struct Solve {
     /// A file or a gallery name
     matrix: PathBuf,
-    /// The right-hand side, a file of one column [default: the one that comes with MATRIX; or A·ones, or A times a random vector if that is zero]
+    /// The right-hand side, a file of one column [default: the one that comes with MATRIX; or
+    /// A·ones, or A times a random vector if that is zero]
     #[arg(long, value_name = "FILE")]
     rhs: Option<PathBuf>,
     /// The Krylov method [default: one that suits the matrix]
     #[arg(long, value_name = "M", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(Method::ALL.iter().map(|m| m.name())).try_map(|name| name.parse::<Method>()))]
     method: Option<Method>,
-    /// The preconditioner: none, jacobi, bjacobi:SIZE, gs, sgs, sor:OMEGA, ssor:OMEGA, chebyshev:DEGREE, ic0, ilu:K,
-    /// ilut:DROP, parilut:FILL, amg, amg:w, amg:k, amg32, lu, cholesky or qr [default: ever stronger ones, until one
-    /// works; with --method, jacobi where that can be used]
+    /// The preconditioner: none, jacobi, bjacobi:SIZE, gs, sgs, sor:OMEGA, ssor:OMEGA,
+    /// chebyshev:DEGREE, ic0, ilu:K, ilut:DROP, parilut:FILL, amg, amg:w, amg:k, amg32, lu,
+    /// cholesky or qr [default: ever stronger ones, until one works; with --method, jacobi where
+    /// that can be used]
     #[arg(long, value_name = "P")]
     precond: Option<PreconditionerSpec>,
-    /// Declare the matrix singular: the word constants, or an array whose columns span its null space
+    /// Declare the matrix singular: the word constants, or an array whose columns span its null
+    /// space
     #[arg(long, value_name = "FILE")]
     null_space: Option<PathBuf>,
     /// Give multigrid the columns of this array, such as a solid's rigid-body modes
     #[arg(long, value_name = "FILE")]
     near_null_space: Option<PathBuf>,
-    /// Succeed when ‖b − A·x‖ ≤ R·‖b‖, also with the rows equilibrated [default: 1e-8, or what rounding allows]
+    /// Succeed when ‖b − A·x‖ ≤ R·‖b‖, also with the rows equilibrated [default: 1e-8, or what
+    /// rounding allows]
     #[arg(long, value_name = "R", value_parser = tolerance, allow_hyphen_values = true)]
     rtol: Option<f64>,
     /// Give up after N iterations in all
@@ -60,7 +64,8 @@ pub(crate) struct Solve {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Spread the rows over the ranks that mpirun has started. Every preconditioner but amg then works on each rank's own rows
+    /// Spread the rows over the ranks that mpirun has started. Every preconditioner but amg then
+    /// works on each rank's own rows
     #[arg(long)]
     pub(crate) mpi: bool,
     /// With --mpi, let each rank's preconditioner reach N steps into the others' rows
@@ -81,8 +86,8 @@ pub(super) fn tolerance(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number that is not negative, such as 1e-8")
 }
 
-/// A bar on standard error, if that is a terminal. It shows the digits gained of those wanted, or the
-/// share of the iterations used if that is larger.
+/// A bar on standard error, if that is a terminal. It shows the digits gained of those wanted, or
+/// the share of the iterations used if that is larger.
 fn progress_bar(rtol: f64, limit: usize) -> impl FnMut(&Progress<'_>) -> ControlFlow<()> + Send {
     const STEPS: u64 = 1000;
     let style = ProgressStyle::with_template("[{wide_bar}] {msg}")
@@ -202,7 +207,8 @@ fn first_column<S: Space, T: Scalar>(
     Ok(b)
 }
 
-/// Sets `b` to `A·ones`, or to `A` times a random vector if every row sums to zero. `vector` makes one like `x` from its elements by number.
+/// Sets `b` to `A·ones`, or to `A` times a random vector if every row sums to zero. `vector` makes
+/// one like `x` from its elements by number.
 fn default_rhs<S: Space, T: Scalar>(
     a: &impl Operator<S, T>,
     mut b: Vector<S, T>,
@@ -224,7 +230,8 @@ impl Solve {
         self.null_space.as_deref().filter(|path| *path != Path::new("constants"))
     }
 
-    /// Says that the right-hand side comes from the matrix's file, or refuses one that does not have its `rows`.
+    /// Says that the right-hand side comes from the matrix's file, or refuses one that does not
+    /// have its `rows`.
     fn announce_own_rhs(&self, header: &io::Header, rows: usize) -> Result<()> {
         let (len, count) = header.shape;
         if len != rows || count == 0 {

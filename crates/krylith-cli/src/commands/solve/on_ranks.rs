@@ -269,7 +269,8 @@ impl Solve {
         let solver =
             Solver::new(step.method).max_iterations(limit).single_reduction(self.single_reduction);
         let solver = self.rtol.into_iter().fold(solver, Solver::rtol);
-        // It is left out for a method that the command has chosen, and refused for one that the user has.
+        // It is left out for a method that the command has chosen, and refused for one that the
+        // user has.
         let is_asked_for = self.method.is_some() || self.single_reduction;
         let restart = self.restart.filter(|_| is_asked_for || step.method.is_restarted());
         let solver = restart.into_iter().fold(solver, Solver::restart);
@@ -326,7 +327,8 @@ impl Solve {
                     (attempt.outcome, iterations) =
                         (report.to_string(), iterations + report.iterations);
                     (report.iterations, report.setup_time) = (iterations, report.setup_time + lost);
-                    // An error estimate comes only with an `x` at the rounding floor, on which no method improves.
+                    // An error estimate comes only with an `x` at the rounding floor, on which no
+                    // method improves.
                     let is_settled = report.reason.is_success() || report.error_estimate.is_some();
                     last = Some(report);
                     if is_settled || is_final || iterations == self.max_iter {

@@ -107,7 +107,8 @@ pub fn ensure_available(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// What is kept free under a limit on the process, for the small allocations and the stacks whose failure would abort it.
+/// What is kept free under a limit on the process, for the small allocations and the stacks whose
+/// failure would abort it.
 const HEADROOM: usize = 8 << 20;
 
 /// Fails if an array of `bytes`, just allocated, has used up the headroom.
@@ -130,7 +131,8 @@ pub fn ensure_room(bytes: usize) -> Result<()> {
 /// The address space that glibc's allocator reserves for a thread.
 const ARENA: usize = 64 << 20;
 
-/// Fails unless there is room for one more thread with a stack of `bytes`. Under a cap, it keeps the threads' arenas to an eighth of that cap.
+/// Fails unless there is room for one more thread with a stack of `bytes`. Under a cap, it keeps
+/// the threads' arenas to an eighth of that cap.
 pub fn ensure_room_for_thread(bytes: usize) -> Result<()> {
     if let Some(limit) = system::limit() {
         system::limit_arenas((limit / 8 / ARENA).max(1));
@@ -140,8 +142,9 @@ pub fn ensure_room_for_thread(bytes: usize) -> Result<()> {
 
 /// The threads on which faer can safely allocate `bytes`: the whole team, or else one.
 ///
-/// On each thread, faer's matrix product reserves twice the last cache, and the C library may reserve an arena. Little of either is touched, so
-/// they matter only under a limit on the address space.
+/// On each thread, faer's matrix product reserves twice the last cache, and the C library may
+/// reserve an arena. Little of either is touched, so they matter only under a limit on the address
+/// space.
 pub fn threads_with_room(team: &dyn ThreadTeam, bytes: usize) -> Result<usize> {
     ensure_available(bytes)?;
     if system::limit().is_none() {

@@ -5,7 +5,8 @@ use crate::backend::{Outcome, Provider, Span, SpanMut};
 use crate::{Scalar, device_struct};
 
 device_struct! {
-    /// A known factor, times or over the scalar in one slot of a [`DeviceScalars`](crate::algorithm::DeviceScalars).
+    /// A known factor, times or over the scalar in one slot of a
+    /// [`DeviceScalars`](crate::algorithm::DeviceScalars).
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub struct Coefficient<T: Scalar> {
         factor: T,
@@ -40,8 +41,8 @@ impl<T: Scalar> Coefficient<T> {
 /// A coefficient and the vector that it scales.
 pub type Term<'a, T> = (Coefficient<T>, Span<'a, T>);
 
-/// The kernels behind [`DeviceScalars`](crate::algorithm::DeviceScalars), whose methods define them. All slots are in range, and groups have
-/// at most `MAX_GROUP` vectors.
+/// The kernels behind [`DeviceScalars`](crate::algorithm::DeviceScalars), whose methods define
+/// them. All slots are in range, and groups have at most `MAX_GROUP` vectors.
 #[expect(
     missing_docs,
     reason = "each method is documented by the `DeviceScalars` method of its name"

@@ -61,7 +61,8 @@ pub trait Blas2<T: Scalar>: Provider {
     }
 }
 
-/// Matrices with matrices. [`crate::blas3`] defines each operation. A triangle is always on the left.
+/// Matrices with matrices. [`crate::blas3`] defines each operation. A triangle is always on the
+/// left.
 #[expect(missing_docs, reason = "each method is documented by the function of its name")]
 pub trait Blas3<T: Scalar>: Provider {
     fn gemm(
@@ -83,16 +84,18 @@ pub trait Blas3<T: Scalar>: Provider {
     }
 }
 
-/// Factorisations. Every matrix is finite, column-major and without gaps, and `a` may be destroyed. For `lu` and `qr` the largest element of each
-/// column is near 1, and for `svd` and `eigen` that of the matrix is.
+/// Factorisations. Every matrix is finite, column-major and without gaps, and `a` may be destroyed.
+/// For `lu` and `qr` the largest element of each column is near 1, and for `svd` and `eigen` that
+/// of the matrix is.
 pub trait Lapack<T: Scalar>: Provider {
-    /// Overwrites a square `A` with `L` and `U`, by partial pivoting. Row `i` of `L·U` is row `rows[i]` of `A`. After a
-    /// pivot of zero, the rest may hold anything.
+    /// Overwrites a square `A` with `L` and `U`, by partial pivoting. Row `i` of `L·U` is row
+    /// `rows[i]` of `A`. After a pivot of zero, the rest may hold anything.
     fn lu(&self, a: DenseMut<'_, T>, rows: &mut [i64]) -> Outcome<()> {
         Err(ABSENT)
     }
 
-    /// Overwrites the lower triangle with `L`, where `A = L·Lᴴ`, and the other with anything. Returns the row of the first pivot that is not positive, if any.
+    /// Overwrites the lower triangle with `L`, where `A = L·Lᴴ`, and the other with anything.
+    /// Returns the row of the first pivot that is not positive, if any.
     fn cholesky(&self, a: DenseMut<'_, T>) -> Outcome<Option<usize>> {
         Err(ABSENT)
     }
@@ -102,12 +105,14 @@ pub trait Lapack<T: Scalar>: Provider {
         Err(ABSENT)
     }
 
-    /// Inverts a triangle in place. Its diagonal has no zero, and the other triangle stays as it is.
+    /// Inverts a triangle in place. Its diagonal has no zero, and the other triangle stays as it
+    /// is.
     fn trtri(&self, triangle: Triangle, diagonal: Diagonal, a: DenseMut<'_, T>) -> Outcome<()> {
         Err(ABSENT)
     }
 
-    /// The singular values of a matrix that is not wide, falling, and if wanted the thin `U` and `Vᴴ`. Returns whether it converged.
+    /// The singular values of a matrix that is not wide, falling, and if wanted the thin `U` and
+    /// `Vᴴ`. Returns whether it converged.
     fn svd(
         &self,
         a: DenseMut<'_, T>,
@@ -117,8 +122,8 @@ pub trait Lapack<T: Scalar>: Provider {
         Err(ABSENT)
     }
 
-    /// The eigenvalues of the Hermitian matrix in the lower triangle, rising. The eigenvectors overwrite `a` if they are wanted.
-    /// Returns whether it converged.
+    /// The eigenvalues of the Hermitian matrix in the lower triangle, rising. The eigenvectors
+    /// overwrite `a` if they are wanted. Returns whether it converged.
     fn eigen(
         &self,
         a: DenseMut<'_, T>,

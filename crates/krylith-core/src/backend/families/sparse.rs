@@ -65,7 +65,8 @@ pub trait PlannedSpmv<T: Scalar>: Send + Sync {
         Err(ABSENT)
     }
 
-    /// [`DeviceScalars::multiply`](crate::algorithm::DeviceScalars::multiply), whose slots are `device_scalars`.
+    /// [`DeviceScalars::multiply`](crate::algorithm::DeviceScalars::multiply), whose slots are
+    /// `device_scalars`.
     fn apply_deferred(
         &self,
         device_scalars: SpanMut<'_, T>,
@@ -87,7 +88,8 @@ pub trait PlannedSpmv<T: Scalar>: Send + Sync {
     fn layout(&self) -> String;
 }
 
-/// Products of a sparse matrix and dense ones. No dimension is zero, and the sparse matrix has entries.
+/// Products of a sparse matrix and dense ones. No dimension is zero, and the sparse matrix has
+/// entries.
 pub trait Spmm<T: Scalar>: Provider {
     /// `Y = α·op(A)·X + β·Y`, where `X` is not conjugated.
     fn spmm(
@@ -144,22 +146,25 @@ pub type SumPlan<T, I> = (NewGraph<I>, Box<dyn PlannedSpadd<T, I>>);
 
 /// A provider's state for repeated sums. Every call gets the graphs of the plan.
 pub trait PlannedSpadd<T: Scalar, I: Index>: Send + Sync {
-    /// Overwrites the values of `α·A + β·B`. Those of a term whose coefficient is zero must not be read.
+    /// Overwrites the values of `α·A + β·B`. Those of a term whose coefficient is zero must not be
+    /// read.
     fn apply(&self, terms: [(T, MatrixArgs<'_, T, I>); 2], sum: SpanMut<'_, T>) -> Result<()>;
 
     /// The memory that the plan keeps.
     fn bytes(&self) -> usize;
 }
 
-/// Products of sparse matrices that both have entries. The result stores every position that a term reaches.
-/// A count that does not fit `I` must be an error before anything of that size is allocated.
+/// Products of sparse matrices that both have entries. The result stores every position that a term
+/// reaches. A count that does not fit `I` must be an error before anything of that size is
+/// allocated.
 pub trait Spgemm<T: Scalar, I: Index>: Provider {
     /// `A·B`.
     fn spgemm(&self, factors: [MatrixArgs<'_, T, I>; 2]) -> Outcome<Made<I, T>> {
         Err(ABSENT)
     }
 
-    /// The product of two or three factors from the left, by a way that suits a result no larger than they are together. It may decline another.
+    /// The product of two or three factors from the left, by a way that suits a result no larger
+    /// than they are together. It may decline another.
     fn chain(
         &self,
         first: MatrixArgs<'_, T, I>,
@@ -190,7 +195,8 @@ pub trait PlannedSpgemm<T: Scalar, I: Index>: Send + Sync {
     fn bytes(&self) -> usize;
 }
 
-/// Sparse triangular solves. The matrix has rows, and every diagonal entry that is needed is stored, finite and not zero.
+/// Sparse triangular solves. The matrix has rows, and every diagonal entry that is needed is
+/// stored, finite and not zero.
 pub trait Trisolve<T: Scalar>: Provider {
     /// Solves in place, with no analysis.
     fn trisolve(&self, form: TriangleOf, a: CrsArgs<'_, T>, x: DenseMut<'_, T>) -> Outcome<()> {
@@ -205,7 +211,8 @@ pub trait Trisolve<T: Scalar>: Provider {
 
 /// A provider's state for repeated solves. Every call gets the graph that was planned.
 pub trait PlannedTrisolve<T: Scalar>: Send + Sync {
-    /// Solves for the columns of `b`, or else in place. There is at least one, and `a` has the values last seen.
+    /// Solves for the columns of `b`, or else in place. There is at least one, and `a` has the
+    /// values last seen.
     fn solve(&self, a: CrsArgs<'_, T>, b: Option<Dense<'_, T>>, x: DenseMut<'_, T>) -> Result<()>;
 
     /// Takes in new values.

@@ -1,6 +1,8 @@
-//! Level 1 on dense matrices, column by column, in any mix of layouts. Each function is its namesake for vectors.
+//! Level 1 on dense matrices, column by column, in any mix of layouts. Each function is its
+//! namesake for vectors.
 //!
-//! A reduction gives a vector on the space with an element for each column, and does not wait for a GPU.
+//! A reduction gives a vector on the space with an element for each column, and does not wait for a
+//! GPU.
 //!
 //! ```
 //! use krylith::blas1::columns;

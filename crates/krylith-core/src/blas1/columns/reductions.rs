@@ -1,4 +1,5 @@
-//! What reduces each column. A team takes a fixed part of one column, and a second launch combines the parts in order.
+//! What reduces each column. A team takes a fixed part of one column, and a second launch combines
+//! the parts in order.
 
 use super::ensure_alike;
 use crate::backend::Span;

@@ -8,7 +8,8 @@ use crate::{
     VectorRef, ensure, kernel,
 };
 
-/// One factor for all columns, or a vector with one for each. Functions take anything that converts to this.
+/// One factor for all columns, or a vector with one for each. Functions take anything that converts
+/// to this.
 #[derive(Debug)]
 #[expect(missing_docs, reason = "the type's summary describes both")]
 #[non_exhaustive]

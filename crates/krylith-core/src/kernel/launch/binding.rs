@@ -77,7 +77,8 @@ impl<'a, S: Space> Binding<'a, S> {
         Ok(start)
     }
 
-    /// Checks the arguments against the space and the range. `combines` says that the items' results become one.
+    /// Checks the arguments against the space and the range. `combines` says that the items'
+    /// results become one.
     pub(super) fn frame<'s, const N: usize>(
         &self,
         (label, team_size): (&'static str, Option<usize>),

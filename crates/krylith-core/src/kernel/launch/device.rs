@@ -115,10 +115,12 @@ impl<'a> Device<'a> {
     ///
     /// # Safety
     ///
-    /// The parameters must be the module's, and their memory what the entry needs for the blocks of `shape`.
+    /// The parameters must be the module's, and their memory what the entry needs for the blocks of
+    /// `shape`.
     unsafe fn launch(&self, index: usize, shape: &Shape, parameters: *const u8) -> Result<()> {
         let code = Fallible { kernel: EntryPoint { index, ..self.code.kernel }, ..self.code };
-        // SAFETY: the caller's promise. The arguments were checked against this backend and the range.
+        // SAFETY: the caller's promise. The arguments were checked against this backend and the
+        // range.
         unsafe {
             let size = (shape.blocks, shape.shared_bytes);
             self.launcher.launch_fallible(code, size, parameters.cast())
@@ -181,7 +183,8 @@ impl<'a> Device<'a> {
         let mut totals = vec![reducer.identity(); scanning.blocks];
         let bytes = size_of_val(&*totals);
         let mut whole = reducer.identity();
-        // SAFETY: the output has an element for each item, and the second kernel stores a total for each block.
+        // SAFETY: the output has an element for each item, and the second kernel stores a total for
+        // each block.
         self.backend.with_totals(bytes, &mut |on_device| unsafe {
             let extra = Combining {
                 totals: on_device,

@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::sealed::Sealed;
 use crate::{Result, bail};
 
-/// What a loop over `N` indices runs over: `n` or `a..b` for one index, and an array of either for two or three.
+/// What a loop over `N` indices runs over: `n` or `a..b` for one index, and an array of either for
+/// two or three.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a range for this kernel's {N} index or indices",
     note = "write `n` or `a..b` for one `usize` index, and `[nx, ny]` or `[1..nx, 1..ny]` for several"
@@ -126,7 +127,8 @@ impl<const N: usize> Grid<N> {
     }
 }
 
-/// A place in a [`Grid`], which moves along the fastest axis. Its code is compiled for each rank, and not for each kernel.
+/// A place in a [`Grid`], which moves along the fastest axis. Its code is compiled for each rank,
+/// and not for each kernel.
 pub(super) struct Cursor<const N: usize> {
     pub(super) point: [usize; N],
     start: [usize; N],

@@ -1,7 +1,7 @@
 //! The patterns on the host.
 //!
-//! A fault leaves the loop as a panic would, so the compiler moves the checks out of it and vectorises it
-//! just as it would a loop by hand.
+//! A fault leaves the loop as a panic would, so the compiler moves the checks out of it and
+//! vectorises it just as it would a loop by hand.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -27,7 +27,8 @@ struct Parts {
 
 impl Parts {
     fn new(count: usize, operations: Option<usize>) -> Self {
-        /// In a loop over elements, this many operations cost about as much as one of its memory accesses.
+        /// In a loop over elements, this many operations cost about as much as one of its memory
+        /// accesses.
         const OPERATIONS_PER_ELEMENT: usize = 4;
         // An item with loops may take any time, so even two are worth sharing.
         let (least, work) = match operations
@@ -71,8 +72,8 @@ impl Parts {
     }
 }
 
-/// Runs `work`, compiled for AVX2 too where the space uses that. No operation is fused or reordered, so the
-/// bits are the same.
+/// Runs `work`, compiled for AVX2 too where the space uses that. No operation is fused or
+/// reordered, so the bits are the same.
 #[inline(always)]
 fn vectorised<R>(backend: &Backend, work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
@@ -214,8 +215,8 @@ pub(super) fn for_each<B: Body<N, Output = ()>, const N: usize>(
     })
 }
 
-/// A total for each place in a run. Adding a run to them is a loop over elements, which vectorises with no
-/// reordering by the compiler.
+/// A total for each place in a run. Adding a run to them is a loop over elements, which vectorises
+/// with no reordering by the compiler.
 struct Lanes<'a, R, Total, const N: usize> {
     reducer: R,
     grid: Grid<N>,
@@ -242,7 +243,8 @@ impl<V, R: Reducer<V>, const N: usize> Sink<V, N> for Lanes<'_, R, R::Total, N> 
 struct LaneMemory([MaybeUninit<u8>; 4096]);
 
 impl LaneMemory {
-    /// The lanes for a part of `items` items: a power of two, and few enough that folding them costs little.
+    /// The lanes for a part of `items` items: a power of two, and few enough that folding them
+    /// costs little.
     #[inline(always)]
     fn lanes_for<T>(items: usize) -> usize {
         1 << (items / 16).clamp(1, size_of::<Self>() / size_of::<T>().max(8)).ilog2()
@@ -261,7 +263,8 @@ impl LaneMemory {
     }
 }
 
-/// Combines a power of two of totals by halving. It is compiled for each reducer, and not for each kernel.
+/// Combines a power of two of totals by halving. It is compiled for each reducer, and not for each
+/// kernel.
 #[inline]
 fn fold_lanes<V, R: Reducer<V>>(reducer: R, mut totals: &mut [R::Total]) -> Checked<R::Total> {
     while totals.len() > 1 {
@@ -274,7 +277,8 @@ fn fold_lanes<V, R: Reducer<V>>(reducer: R, mut totals: &mut [R::Total]) -> Chec
     Ok(totals[0])
 }
 
-/// [`try_fold_runs`] if the reducer drifts. Otherwise the range is one run, and no tree is compiled.
+/// [`try_fold_runs`] if the reducer drifts. Otherwise the range is one run, and no tree is
+/// compiled.
 #[inline(always)]
 fn try_fold_runs_for<V, R: Reducer<V>, E>(
     range: Range<usize>,
@@ -307,7 +311,8 @@ pub(super) fn reduce<B: Body<N>, R: Reducer<B::Output>, const N: usize>(
                 let combine = |a, b| reducer.combine(a, b).map_err(launch.frame.blamed());
                 let total = try_fold_runs_for::<B::Output, R, _>(
                     items,
-                    // A lane takes one item of each run along the fastest axis, or two if the lanes do not divide it.
+                    // A lane takes one item of each run along the fastest axis, or two if the lanes
+                    // do not divide it.
                     count * RUN / 2,
                     #[inline(always)]
                     |items| {

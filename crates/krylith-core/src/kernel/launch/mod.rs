@@ -18,7 +18,8 @@ use super::{Checked, Team, Value};
 use crate::language::source::Translation;
 use crate::{Result, Space};
 
-/// The most bytes of one reduction's result, of which a block keeps one for each warp in shared memory.
+/// The most bytes of one reduction's result, of which a block keeps one for each warp in shared
+/// memory.
 pub(super) const MAX_TOTAL_BYTES: usize = 1024;
 
 /// The code of a kernel for a loop over `N` indices.
@@ -44,7 +45,8 @@ pub unsafe trait Body<const N: usize>: 'static {
 
     /// # Safety
     ///
-    /// The arguments must be on the host, and the item within their limits and running nowhere else.
+    /// The arguments must be on the host, and the item within their limits and running nowhere
+    /// else.
     #[doc(hidden)]
     unsafe fn host(item: Item<N>, arguments: &Self::Arguments) -> Checked<Self::Output>;
 }
@@ -102,8 +104,9 @@ impl<'a, S: Space, B: Body<N>, const N: usize> Kernel<'a, S, B, N> {
         Self { label, ..self }
     }
 
-    /// Says about how many threads a team can keep busy. A GPU then gives it a warp for up to 64, and
-    /// otherwise a block of 256. By default it gives warps if there are enough teams to fill it with them.
+    /// Says about how many threads a team can keep busy. A GPU then gives it a warp for up to 64,
+    /// and otherwise a block of 256. By default it gives warps if there are enough teams to fill it
+    /// with them.
     pub fn team_size(self, threads: usize) -> Self {
         Self { team_size: Some(threads), ..self }
     }
@@ -121,7 +124,8 @@ struct Launch<'a, B: Body<N>, const N: usize> {
     arguments: B::Arguments,
 }
 
-/// All of a launch that does not depend on the kernel's type. What needs only this is compiled once, and not for each kernel.
+/// All of a launch that does not depend on the kernel's type. What needs only this is compiled
+/// once, and not for each kernel.
 struct Frame<'a, const N: usize> {
     backend: &'a crate::backend::Backend,
     label: &'static str,

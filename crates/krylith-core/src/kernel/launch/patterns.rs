@@ -60,9 +60,9 @@ impl<const N: usize> Frame<'_, N> {
 
 /// Runs `kernel` for each index of `range`, in parallel and in no fixed order.
 ///
-/// A container of which each item has a part must cover the range. On a GPU the call returns before the kernel has run, and a
-/// [`Fault`](crate::kernel::Fault) is the error of the next fence or read-back. After a fault, some items have
-/// run and others have not.
+/// A container of which each item has a part must cover the range. On a GPU the call returns before
+/// the kernel has run, and a [`Fault`](crate::kernel::Fault) is the error of the next fence or
+/// read-back. After a fault, some items have run and others have not.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -101,8 +101,8 @@ pub fn parallel_for<S: Space, B: Body<N, Output = ()>, const N: usize>(
 
 /// Combines what `kernel` returns for each index of `range`, and waits for the result.
 ///
-/// The order depends on the range, the arguments' layout and the kind of space alone, so results are bitwise reproducible
-/// on any number of threads.
+/// The order depends on the range, the arguments' layout and the kind of space alone, so results
+/// are bitwise reproducible on any number of threads.
 ///
 /// ```
 /// use krylith::kernel::{Any, Max, Sum};
@@ -161,8 +161,9 @@ fn combine_partials<V, R: Reducer<V>>(reducer: R, partials: &[R::Total]) -> Chec
     if R::DRIFTS { try_fold_runs(all, RUN / 4, total_of, combine) } else { total_of(all) }
 }
 
-/// Stores running combinations of what `kernel` returns in `output`, which has an element for each index of
-/// `range`, in row-major order. The kernel runs once for each. This waits, and returns the combination of all.
+/// Stores running combinations of what `kernel` returns in `output`, which has an element for each
+/// index of `range`, in row-major order. The kernel runs once for each. This waits, and returns the
+/// combination of all.
 ///
 /// ```
 /// use krylith::kernel::{Prefix, Sum};

@@ -16,8 +16,8 @@ use crate::language::value::{Referent, Stored};
 
 /// An element that items update one at a time: an integer of 32 or 64 bits, or a scalar.
 ///
-/// Updates are relaxed: they order no other memory, and no item may wait for another's. Their order differs
-/// from run to run, so floating-point sums do in their last bits.
+/// Updates are relaxed: they order no other memory, and no item may wait for another's. Their order
+/// differs from run to run, so floating-point sums do in their last bits.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -37,8 +37,8 @@ use crate::language::value::{Referent, Stored};
 #[repr(transparent)]
 pub struct Atomic<T>(UnsafeCell<T>);
 
-/// An element that items may write with nothing to keep them apart, as when scattering by a permutation.
-/// Indices are still checked.
+/// An element that items may write with nothing to keep them apart, as when scattering by a
+/// permutation. Indices are still checked.
 #[derive(Debug)]
 #[repr(transparent)]
 pub struct Unsynced<T>(UnsafeCell<T>);
@@ -46,8 +46,8 @@ pub struct Unsynced<T>(UnsafeCell<T>);
 /// Runs `$body` on the `$number` at `$address`, as the atomic integer `$cell` of the same width.
 macro_rules! as_atomic {
     ($address:expr, $number:ty, |$cell:ident| $body:expr) => {
-        // SAFETY: the number has 4 or 8 bytes, every pattern of which is valid, and is aligned to them.
-        // While a kernel runs, nothing but atomics reaches it.
+        // SAFETY: the number has 4 or 8 bytes, every pattern of which is valid, and is aligned to
+        // them. While a kernel runs, nothing but atomics reaches it.
         unsafe {
             const { assert_aligned::<$number>() };
             if size_of::<$number>() == 4 {
@@ -94,7 +94,8 @@ impl<T: Summand> Atomic<T> {
         let parts = self.0.get().cast::<Atomic<T::Magnitude>>();
         let amounts = (&raw const amount).cast::<T::Magnitude>();
         for part in 0..size_of::<T>() / size_of::<T::Magnitude>() {
-            // SAFETY: a number is one or two of its magnitude's type, and an atomic is laid out as its number.
+            // SAFETY: a number is one or two of its magnitude's type, and an atomic is laid out as
+            // its number.
             unsafe { fetch_add(&*parts.add(part), amounts.add(part).read()) };
         }
     }
@@ -172,7 +173,8 @@ impl<T: Element> Unsynced<T> {
     ///
     /// # Safety
     ///
-    /// No other item of the launch may write this element. Within a team, a barrier must lie between.
+    /// No other item of the launch may write this element. Within a team, a barrier must lie
+    /// between.
     #[inline(always)]
     pub unsafe fn read(&self) -> T {
         // SAFETY: the caller's promise.
@@ -183,7 +185,8 @@ impl<T: Element> Unsynced<T> {
     ///
     /// # Safety
     ///
-    /// No other item of the launch may read or write this element. Within a team, a barrier must lie between.
+    /// No other item of the launch may read or write this element. Within a team, a barrier must
+    /// lie between.
     #[inline(always)]
     pub unsafe fn write(&self, value: T) {
         // SAFETY: the caller's promise.

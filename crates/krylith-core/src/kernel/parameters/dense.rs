@@ -12,7 +12,8 @@ use crate::language::source::Source;
 use crate::language::value::Stored;
 use crate::{Element, IntoTensor, IntoTensorMut, Result, Space, TensorRef, ensure};
 
-/// A whole vector, matrix or tensor inside a kernel, indexed as `u[[i, j, k]]`. Each index is checked.
+/// A whole vector, matrix or tensor inside a kernel, indexed as `u[[i, j, k]]`. Each index is
+/// checked.
 #[repr(C)]
 pub struct View<T, const N: usize> {
     start: *const T,
@@ -131,7 +132,8 @@ unsafe impl<C: Cell, const N: usize> Parameter<N> for &'static [C] {
 
 macro_rules! whole_arguments {
     ($($cell:ty: $bound:ident, $into:ident::$method:ident $(.$shared:ident())?;)*) => {$(
-        // SAFETY: a cell is laid out as its element, and is only made over elements that are borrowed mutably.
+        // SAFETY: a cell is laid out as its element, and is only made over elements that are
+        // borrowed mutably.
         #[diagnostic::do_not_recommend]
         unsafe impl<'a, S: Space, T: $bound, A: $into<'a, S, T, 1>, const N: usize>
             Argument<'a, S, &'static [$cell], N> for A

@@ -1,7 +1,7 @@
 //! What a kernel's parameters can be, and what callers pass for them.
 //!
-//! An argument is *bound* once for a launch, into a few addresses and lengths that both sides read. Each
-//! item is then *lent* its part, and *given* a reference to that.
+//! An argument is *bound* once for a launch, into a few addresses and lengths that both sides read.
+//! Each item is then *lent* its part, and *given* a reference to that.
 
 mod cells;
 mod dense;
@@ -36,12 +36,13 @@ use crate::language::source::Source;
 /// | `&[Atomic<T>]`, `&View<Atomic<T>, M>` | every element, to update | as for `&[T]` and `View`, mutably |
 /// | `&[Unsynced<T>]`, `&View<Unsynced<T>, M>` | every element, to write in `unsafe` | the same |
 ///
-/// Containers are passed as `&x` or `&mut y`, and their views that way or by value. A parameter that is not a
-/// reference is a [`Value`] or a marked function, and is passed as it is.
+/// Containers are passed as `&x` or `&mut y`, and their views that way or by value. A parameter
+/// that is not a reference is a [`Value`] or a marked function, and is passed as it is.
 ///
 /// # Safety
 ///
-/// Only krylith implements this. What it binds must stay valid for `'a`, and must be checked by `binding`.
+/// Only krylith implements this. What it binds must stay valid for `'a`, and must be checked by
+/// `binding`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for a kernel's parameter of type `{P}`",
     note = "pass a container of the same element type, as `&x`, or as `&mut y` if the kernel writes to it",

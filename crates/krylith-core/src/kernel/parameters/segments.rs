@@ -40,8 +40,8 @@ pub struct Segments<'a, S: Space, T: Element> {
     count: usize,
 }
 
-/// Memory of the given length that each item or team has to itself, and finds zeroed. On a GPU a team's is
-/// shared memory, while all that a kernel asks for fits in 32 KiB for a block.
+/// Memory of the given length that each item or team has to itself, and finds zeroed. On a GPU a
+/// team's is shared memory, while all that a kernel asks for fits in 32 KiB for a block.
 #[derive(Clone, Copy, Debug)]
 pub struct Scratch<T>(usize, PhantomData<T>);
 
@@ -140,7 +140,8 @@ impl<T: Element, const FOR_TEAM: bool> Stretches<T, FOR_TEAM> {
     /// As for [`Parameter::lend`].
     #[inline(always)]
     unsafe fn of(&self, Item { point: [i], scratch }: Item<1>) -> *mut [T] {
-        // SAFETY: the item has a row or two offsets, which were checked, and its scratch memory has this part.
+        // SAFETY: the item has a row or two offsets, which were checked, and its scratch memory has
+        // this part.
         unsafe {
             let between = |start: usize, end: usize| (self.start.add(start), end - start);
             let (narrow, wide) = (self.offsets.cast::<i32>(), self.offsets.cast::<i64>());

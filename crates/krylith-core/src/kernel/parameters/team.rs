@@ -17,9 +17,9 @@ use crate::summation::{RUN, try_fold_runs};
 
 /// The threads that work on one item: a warp or a block of a GPU, or one thread of the host.
 ///
-/// A team's kernel reads as if one thread ran it, and shares out work through the loops below. Each has a
-/// barrier on either side, and whatever the body does to memory outside them happens once. So a barrier can
-/// be neither forgotten nor reached by only some threads.
+/// A team's kernel reads as if one thread ran it, and shares out work through the loops below. Each
+/// has a barrier on either side, and whatever the body does to memory outside them happens once. So
+/// a barrier can be neither forgotten nor reached by only some threads.
 ///
 /// ```
 /// use krylith::kernel::{Scratch, Segment, Sum, Team};
@@ -45,8 +45,8 @@ pub struct Team {
     pub(in crate::kernel) index: usize,
 }
 
-/// A team's own elements: a row, a segment or scratch memory. It is read as a slice is, and written by
-/// [`Team::update`] or [`Self::set`].
+/// A team's own elements: a row, a segment or scratch memory. It is read as a slice is, and written
+/// by [`Team::update`] or [`Self::set`].
 #[derive(Debug)]
 #[repr(transparent)]
 pub struct Segment<T>([T]);

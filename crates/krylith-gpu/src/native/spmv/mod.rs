@@ -15,7 +15,8 @@ use super::form::Form;
 use super::{Native, Scratch};
 
 device_struct! {
-    /// The operands of `y = α·A·x + β·y`, which is left undone while the device scalars' flag is raised.
+    /// The operands of `y = α·A·x + β·y`, which is left undone while the device scalars' flag is
+    /// raised.
     pub(super) struct Product<'a, T: Scalar> {
         device_scalars: Span<'a, T>,
         alpha: T,

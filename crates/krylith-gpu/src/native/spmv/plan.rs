@@ -1,4 +1,5 @@
-//! Planned products: in the compact layout where that pays, and otherwise in place with the split kept.
+//! Planned products: in the compact layout where that pays, and otherwise in place with the split
+//! kept.
 
 use krylith_core::backend::{CrsArgs, Outcome, PlannedSpmv, Span, SpanMut};
 use krylith_core::{Index, Op, Result, Scalar};

@@ -84,7 +84,8 @@ impl<T: Scalar> Strips<T> {
     ) -> Result<Option<Self>> {
         let warp = native.geometry.warp;
         let entries = a.entries();
-        // One lane takes a whole row, which must not outlast the rest of the product, nor be too long for a plain sum.
+        // One lane takes a whole row, which must not outlast the rest of the product, nor be too
+        // long for a plain sum.
         let bearable_row =
             (entries / (native.geometry.multiprocessors * 384)).clamp(32, longest_run::<T>());
         if entries == 0 || cols > i32::MAX as usize || longest_row > bearable_row {
@@ -95,7 +96,8 @@ impl<T: Scalar> Strips<T> {
         let blocks = native.blocks(slices * warp);
         let (mut strip_starts, mut delta_starts) =
             (native.zeros(slices + 1)?, native.zeros(slices + 1)?);
-        // SAFETY: the graph is valid, its columns fit an `i32`, and the kernel stores each slice's width.
+        // SAFETY: the graph is valid, its columns fit an `i32`, and the kernel stores each slice's
+        // width.
         let widths = unsafe {
             let mut widths = native.uninit(slices)?;
             PackingKernels::count_strips(
@@ -120,7 +122,8 @@ impl<T: Scalar> Strips<T> {
             return Ok(None);
         }
 
-        // SAFETY: the kernel deals the slices as they were counted, and stores all that a product reads.
+        // SAFETY: the kernel deals the slices as they were counted, and stores all that a product
+        // reads.
         let (strips, deltas) = unsafe {
             let (mut strips, mut deltas) =
                 (native.uninit(strip_bytes)?, native.uninit(delta_bytes)?);
@@ -161,8 +164,8 @@ impl<T: Scalar> Strips<T> {
         }
     }
 
-    /// Takes in the values of `a`, which has the packed graph. After a failure there are none, and core
-    /// allows no product until a refresh succeeds.
+    /// Takes in the values of `a`, which has the packed graph. After a failure there are none, and
+    /// core allows no product until a refresh succeeds.
     pub(super) fn refresh<I: Index>(&mut self, native: &Native, a: Crs<'_, T, I>) -> Result<()> {
         let slices = self.widths.span().len();
         let launcher = native.launcher();
@@ -172,7 +175,8 @@ impl<T: Scalar> Strips<T> {
         if starts.span().is_empty() {
             starts = native.zeros(slices + 1)?;
         }
-        // SAFETY: the pattern is `a`'s, and the second kernel stores the values that the first counted.
+        // SAFETY: the pattern is `a`'s, and the second kernel stores the values that the first
+        // counted.
         unsafe {
             PackingKernels::count_values(launcher, blocks, a, self.pattern(), starts.span_mut())?;
             let len = accumulate(native, &mut starts)?;

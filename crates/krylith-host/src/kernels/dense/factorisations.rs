@@ -17,7 +17,8 @@ impl Provider for Faer {
 }
 
 impl Faer {
-    /// The threads that there is room for, beside the workspaces and the copies that faer makes of `a`.
+    /// The threads that there is room for, beside the workspaces and the copies that faer makes of
+    /// `a`.
     fn threads<T: Scalar>(&self, a: &DenseMut<'_, T>) -> Outcome<usize> {
         const COPIES: usize = 2;
         let (rows, cols) = a.shared().shape();

@@ -1,6 +1,7 @@
 //! `C = α·A·B + β·C` by packed panels and a tile of registers (Goto and van de Geijn, 2008).
 //!
-//! Each task packs what it needs, so none waits for another. An element's terms are added in blocks that depend on the shape alone.
+//! Each task packs what it needs, so none waits for another. An element's terms are added in blocks
+//! that depend on the shape alone.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -20,7 +21,8 @@ const WIDTH: usize = 128;
 /// The rows of `A` that are packed at once.
 const HEIGHT: usize = 1032;
 
-/// Copies `lines` of a matrix's rows, in panels of `width` that are stored column after column and padded with zeros.
+/// Copies `lines` of a matrix's rows, in panels of `width` that are stored column after column and
+/// padded with zeros.
 ///
 /// # Safety
 ///
@@ -72,8 +74,9 @@ unsafe fn pack<T: Lanes>(
     }
 }
 
-/// Multiplies two panels into the tile of `C` at `(i, j)`, as far as `ends`. The rows of `C` are contiguous. The tile has `ROWS` of
-/// `PACKS` registers. Meanwhile it fetches the memory from `upcoming` on, and returns how far it got.
+/// Multiplies two panels into the tile of `C` at `(i, j)`, as far as `ends`. The rows of `C` are
+/// contiguous. The tile has `ROWS` of `PACKS` registers. Meanwhile it fetches the memory from
+/// `upcoming` on, and returns how far it got.
 ///
 /// # Safety
 ///
@@ -166,7 +169,8 @@ const fn slab_depth<T: Lanes>() -> usize {
 }
 
 impl<T: Lanes> Part<T> {
-    /// For a long sum in single precision: the products of slabs of the terms are combined by compensated addition, a block of `C` at a time.
+    /// For a long sum in single precision: the products of slabs of the terms are combined by
+    /// compensated addition, a block of `C` at a time.
     ///
     /// # Safety
     ///
@@ -215,7 +219,8 @@ impl<T: Lanes> Part<T> {
     /// No other task may have this block of `C`.
     #[inline(never)]
     unsafe fn multiply_in_tiles<A: Simd>(&self, simd: A) -> Result<()> {
-        // As many rows as leave registers for the factors: complex products need more, and AVX-512 has 32. The squarer tile loads less.
+        // As many rows as leave registers for the factors: complex products need more, and AVX-512
+        // has 32. The squarer tile loads less.
         // SAFETY: the caller's promise.
         unsafe {
             if const { size_of::<Pack<A, T>>() == 64 && !T::IS_COMPLEX } {
@@ -238,7 +243,8 @@ impl<T: Lanes> Part<T> {
         &self,
         simd: A,
     ) -> Result<()> {
-        // So deep that a tile's rows of `A` stay in the first cache. Processors with the widest tiles have the largest caches.
+        // So deep that a tile's rows of `A` stay in the first cache. Processors with the widest
+        // tiles have the largest caches.
         let depth_bytes = if PACKS > 2 { 3072 } else { 2048 };
         let width = PACKS * Pack::<A, T>::LANES;
         let step = (depth_bytes / size_of::<T>()).min(longest_run::<T>());
@@ -250,7 +256,8 @@ impl<T: Lanes> Part<T> {
         let tallest = HEIGHT.min(self.rows.len()).next_multiple_of(ROWS);
         with_scratch((WIDTH + tallest) * deepest, |scratch: &mut [T]| {
             let (packed_b, packed_a) = scratch.split_at_mut(WIDTH * deepest);
-            // SAFETY: the caller's promise. The scratch memory holds whole panels of the largest blocks.
+            // SAFETY: the caller's promise. The scratch memory holds whole panels of the largest
+            // blocks.
             vectorized!(simd, unsafe {
                 for depth in blocks(&self.depth, step) {
                     let factors = [
@@ -317,7 +324,8 @@ impl<A: Simd> Native<A> {
         failure.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A small `C` with many terms, as in the Gram matrix of a few vectors: slices of the terms go to copies of `C`, which are added in order.
+    /// A small `C` with many terms, as in the Gram matrix of a few vectors: slices of the terms go
+    /// to copies of `C`, which are added in order.
     fn multiply_deep<T: Lanes>(&self, whole: &Part<T>, slices: usize, work: Work) -> Result<()> {
         let Part { c, factors, .. } = *whole;
         let area = c.rows * c.cols;
@@ -372,7 +380,8 @@ impl<A: Simd, T: Lanes> Blas3<T> for Native<A> {
                         Work(products),
                     )?);
                 }
-                // Nearly square blocks pack the least, and a few for each thread even out their speeds.
+                // Nearly square blocks pack the least, and a few for each thread even out their
+                // speeds.
                 let tasks = (products / TASK_WORK).clamp(1, 3 * self.team.width() - 2);
                 let down =
                     ((tasks as f64 * m as f64 / n as f64).sqrt().round() as usize).clamp(1, tasks);

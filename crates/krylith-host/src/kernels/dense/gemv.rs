@@ -1,4 +1,5 @@
-//! `y = α·A·x + β·y`: by dot products where rows are contiguous, and else by adding columns to a piece of `y` that stays in the first cache.
+//! `y = α·A·x + β·y`: by dot products where rows are contiguous, and else by adding columns to a
+//! piece of `y` that stays in the first cache.
 
 use std::ops::Range;
 

@@ -16,7 +16,8 @@ use pulp::Simd;
 use super::strided::Grid;
 use crate::simd::{CACHE_LINE, Lanes, Pack, vectorized};
 
-/// The sum over `range` of the products of two matrices' elements, each in one row. The layouts change no bits.
+/// The sum over `range` of the products of two matrices' elements, each in one row. The layouts
+/// change no bits.
 ///
 /// # Safety
 ///
@@ -101,7 +102,8 @@ unsafe fn dot_of_run<A: Simd, T: Lanes>(
     }
 }
 
-/// Lends `len` elements that start a cache line and hold anything. Each thread keeps its few for the next call.
+/// Lends `len` elements that start a cache line and hold anything. Each thread keeps its few for
+/// the next call.
 #[inline]
 fn with_scratch<T: Scalar, R>(len: usize, work: impl FnOnce(&mut [T]) -> Result<R>) -> Result<R> {
     let mut scratch = Scratch::take(len * size_of::<T>())?;

@@ -1,8 +1,11 @@
-//! `A·B` or `(A·B)·C` in one pass, for the products of multigrid, whose results are no larger than their operands.
+//! `A·B` or `(A·B)·C` in one pass, for the products of multigrid, whose results are no larger than
+//! their operands.
 //!
-//! A row of `A·B` is multiplied by `C` while it is in the cache, and is never stored. Nothing is counted beforehand: each task keeps its rows, and
-//! they are put together at the end. Neighbouring rows of `A` with the same columns, such as those of one node, go through together as the *lanes* of
-//! each sum. Terms are added in the order in which their columns are first met, whatever the accumulator and the lanes, so neither changes any bits.
+//! A row of `A·B` is multiplied by `C` while it is in the cache, and is never stored. Nothing is
+//! counted beforehand: each task keeps its rows, and they are put together at the end. Neighbouring
+//! rows of `A` with the same columns, such as those of one node, go through together as the *lanes*
+//! of each sum. Terms are added in the order in which their columns are first met, whatever the
+//! accumulator and the lanes, so neither changes any bits.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -37,11 +40,13 @@ struct Accumulator<T> {
     table: Table,
 }
 
-/// Adds up the terms of `from·B`, lists the slots that they reach in `touched`, and returns their number. The sums are compensated if there are `rests`.
+/// Adds up the terms of `from·B`, lists the slots that they reach in `touched`, and returns their
+/// number. The sums are compensated if there are `rests`.
 ///
 /// # Safety
 ///
-/// `slot` must give each column of those terms its own index into `sums`, `is_marked` and any `rests`, and `touched` must have room for one more than all of them.
+/// `slot` must give each column of those terms its own index into `sums`, `is_marked` and any
+/// `rests`, and `touched` must have room for one more than all of them.
 #[inline(always)]
 unsafe fn scatter<T: Scalar, I: Index, const L: usize>(
     from: &Lanes<T>,
@@ -158,7 +163,8 @@ struct Workspace<T, I> {
 }
 
 impl<T: Scalar, I: Index> Workspace<T, I> {
-    /// Adds at most `L` rows of the result to the piece, and returns their length. Those of `A` have the same columns.
+    /// Adds at most `L` rows of the result to the piece, and returns their length. Those of `A`
+    /// have the same columns.
     #[inline]
     fn append<const L: usize>(
         &mut self,
@@ -201,7 +207,8 @@ fn copied<E: Copy>(elements: &[E]) -> Result<Vec<E>> {
     Ok(copy)
 }
 
-/// The product of `a` and then each of the `rest`. It gives up on one that has more entries than all of those together.
+/// The product of `a` and then each of the `rest`. It gives up on one that has more entries than
+/// all of those together.
 pub(super) fn product<T: Scalar, I: Index>(
     team: &(dyn ThreadTeam + 'static),
     a: Crs<'_, T, I>,
@@ -254,7 +261,8 @@ pub(super) fn product<T: Scalar, I: Index>(
         return Err(Refusal::Absent("the result is too large to hold twice"));
     }
     let longest_row = accumulate(shape, &mut offsets)?;
-    // SAFETY: the pieces are all of the rows, once each. A row is a sorted set of the last factor's columns.
+    // SAFETY: the pieces are all of the rows, once each. A row is a sorted set of the last factor's
+    // columns.
     unsafe {
         let (columns, (values, ())) = written(entries, |columns| {
             written(entries, |values| {

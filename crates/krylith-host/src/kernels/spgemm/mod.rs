@@ -1,9 +1,11 @@
-//! `A·B`, row by row (Gustavson, 1978): a pass that counts, and one that lists each row's columns and then sums its values.
+//! `A·B`, row by row (Gustavson, 1978): a pass that counts, and one that lists each row's columns
+//! and then sums its values.
 //!
-//! Each row chooses its accumulator. One with a single entry copies a row of `B`. One whose columns lie within a *window* indexes an array by
-//! their distance from the first. Any other hashes them, if a table fits in as much memory, and otherwise merges the rows of `B`, which takes none.
-//! Windows are limited by the operands' size over the number of threads, so a wide and empty matrix costs no memory. All four add in the same
-//! order, so the choice changes no bits.
+//! Each row chooses its accumulator. One with a single entry copies a row of `B`. One whose columns
+//! lie within a *window* indexes an array by their distance from the first. Any other hashes them,
+//! if a table fits in as much memory, and otherwise merges the rows of `B`, which takes none.
+//! Windows are limited by the operands' size over the number of threads, so a wide and empty matrix
+//! costs no memory. All four add in the same order, so the choice changes no bits.
 
 mod chain;
 mod sums;
@@ -134,7 +136,8 @@ impl<'a, I: Index> Counted<'a, I> {
         self.offsets[rows.start].to_usize()..self.offsets[rows.end].to_usize()
     }
 
-    /// Lists all columns, and calls `then` with each range of rows and its columns while those are in the cache.
+    /// Lists all columns, and calls `then` with each range of rows and its columns while those are
+    /// in the cache.
     fn list<A: Simd, W: Default + Send>(
         &self,
         Native { simd, team }: &Native<A>,
@@ -176,7 +179,8 @@ impl<A: Simd, T: Scalar, I: Index> Spgemm<T, I> for Native<A> {
     fn spgemm(&self, [a, b]: [MatrixArgs<'_, T, I>; 2]) -> Outcome<Made<I, T>> {
         let (a, b) = (Crs::of(a)?, Crs::of(b)?);
         let c = Counted::new(self, a.pattern(), b.pattern())?;
-        // SAFETY: ranges of rows share no entries, each gets its own columns, and summing writes a value for each.
+        // SAFETY: ranges of rows share no entries, each gets its own columns, and summing writes a
+        // value for each.
         unsafe {
             let (values, columns) = written(c.entries(0..a.rows()).end, |values| {
                 c.list(self, |rows, columns, sums: &mut Sums<T>| {
@@ -225,7 +229,8 @@ impl<T: Scalar, I: Index> PlannedSpgemm<T, I> for Plan<T> {
         let factors = [Crs::of(a)?, Crs::of(b)?];
         let c = Crs::of_graph(c)?;
         let values = Disjoint::new(values.host()?);
-        // SAFETY: ranges of rows share no entries, the graph is the product's, and only numbers are written to the values.
+        // SAFETY: ranges of rows share no entries, the graph is the product's, and only numbers are
+        // written to the values.
         Ok(self.tasks.run(&*self.team, &self.pool, &|rows, sums| unsafe {
             let entries = c.entries(rows.clone());
             let values =

@@ -29,7 +29,8 @@ unsafe fn sum_row<T: Scalar, I: Index>(
     mut slot: impl FnMut(usize) -> usize,
 ) {
     const GROUP: usize = 4;
-    // SAFETY: the caller's promise. A row of `B` has no column twice, so a group's loads may all come before its stores.
+    // SAFETY: the caller's promise. A row of `B` has no column twice, so a group's loads may all
+    // come before its stores.
     unsafe {
         for (k, &factor) in a.columns_of(row).iter().zip(a.values_of(row)) {
             let columns = b.columns_of(k.to_usize()).as_chunks::<GROUP>();
@@ -51,7 +52,8 @@ unsafe fn sum_row<T: Scalar, I: Index>(
     }
 }
 
-/// Adds each term of a row straight to its value, whose place it finds by galloping on from that of the term before.
+/// Adds each term of a row straight to its value, whose place it finds by galloping on from that of
+/// the term before.
 fn search_row<T: Scalar, I: Index>(
     [a, b]: [Crs<'_, T, I>; 2],
     row: usize,
@@ -74,7 +76,8 @@ fn search_row<T: Scalar, I: Index>(
     }
 }
 
-/// [`sum_row`] for a row of `A` that is too long for plain sums. Each slot holds a sum, and what rounding has left out of it.
+/// [`sum_row`] for a row of `A` that is too long for plain sums. Each slot holds a sum, and what
+/// rounding has left out of it.
 fn sum_long_row<T: Scalar, I: Index>(
     [a, b]: [Crs<'_, T, I>; 2],
     row: usize,

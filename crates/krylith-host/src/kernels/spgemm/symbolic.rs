@@ -1,4 +1,5 @@
-//! The columns of a product's rows, as unions of bit sets (Deveci, Trott and Rajamanickam, 2018). Reading the bits in order gives sorted rows.
+//! The columns of a product's rows, as unions of bit sets (Deveci, Trott and Rajamanickam, 2018).
+//! Reading the bits in order gives sorted rows.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -74,7 +75,8 @@ impl<I: Index> Words<I> {
         (&self.words[own.clone()], &self.masks[own])
     }
 
-    /// Calls `emit` with each word of the rows `inner` and the union of its masks, in order. Its workspace is a cursor for each row.
+    /// Calls `emit` with each word of the rows `inner` and the union of its masks, in order. Its
+    /// workspace is a cursor for each row.
     #[inline(never)]
     fn merge(&self, inner: &[I], emit: &mut dyn FnMut(usize, u64)) -> Result<()> {
         let extents = inner.iter().map(|k| [0, 1].map(|side| self.offsets[k.to_usize() + side]));
@@ -112,7 +114,8 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    /// Unites the rows `inner` of `b`, and calls `emit` with each word and its mask, which may be empty. The words rise if they are `SORTED`.
+    /// Unites the rows `inner` of `b`, and calls `emit` with each word and its mask, which may be
+    /// empty. The words rise if they are `SORTED`.
     #[inline(always)]
     fn unite<I: Index, const SORTED: bool>(
         &mut self,
@@ -209,7 +212,8 @@ impl Marks {
         rows: Range<usize>,
         columns: &mut [MaybeUninit<I>],
     ) -> Result<()> {
-        /// A word's columns are written this many at a time, past its last, so that few words need a second turn.
+        /// A word's columns are written this many at a time, past its last, so that few words need
+        /// a second turn.
         const BURST: usize = 4;
         vectorized!(simd, {
             let mut filled = 0;

@@ -3,7 +3,8 @@
 use krylith_core::Result;
 use krylith_core::backend::alloc;
 
-/// Makes a workspace at least `len` long. If it has to grow, it becomes all `blank`, and is freed first so as not to be held twice.
+/// Makes a workspace at least `len` long. If it has to grow, it becomes all `blank`, and is freed
+/// first so as not to be held twice.
 pub(super) fn grow<E: Copy>(workspace: &mut Vec<E>, len: usize, blank: E) -> Result<()> {
     if workspace.len() < len {
         let len = len + len / 8;

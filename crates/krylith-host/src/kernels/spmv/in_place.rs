@@ -1,6 +1,7 @@
 //! `A·x` straight from CSR.
 //!
-//! Tasks are balanced by entries. A row's sum depends on the row alone, so the split changes no bits.
+//! Tasks are balanced by entries. A row's sum depends on the row alone, so the split changes no
+//! bits.
 
 use krylith_core::Index;
 use krylith_core::backend::Disjoint;

@@ -9,7 +9,8 @@ use crate::kernels::by_columns::{Owners, for_owned};
 use crate::kernels::crs::Crs;
 use crate::simd::prefetch_stream;
 
-/// `y = α·Aᵀ·x + β·y`, or the same with `Aᴴ`. If it `COMPENSATES`, `rests` is as long as `y`, and is overwritten.
+/// `y = α·Aᵀ·x + β·y`, or the same with `Aᴴ`. If it `COMPENSATES`, `rests` is as long as `y`, and
+/// is overwritten.
 pub(super) fn multiply<T: Scalar, I: Index, const COMPENSATES: bool>(
     team: &dyn ThreadTeam,
     a: Crs<'_, T, I>,

@@ -1,4 +1,5 @@
-//! Sparse triangular solves. Every schedule subtracts a row's terms in the same order, so none changes any bits.
+//! Sparse triangular solves. Every schedule subtracts a row's terms in the same order, so none
+//! changes any bits.
 
 mod schedule;
 
@@ -105,7 +106,8 @@ impl<T: Scalar, I: Index> Plan<T, I> {
     ///
     /// # Safety
     ///
-    /// Both matrices must have those columns, and a row for each unknown. The steps that these need must be done, and no other task may have these.
+    /// Both matrices must have those columns, and a row for each unknown. The steps that these need
+    /// must be done, and no other task may have these.
     #[inline(always)]
     unsafe fn advance<const WIDTH: usize>(
         &self,
@@ -155,7 +157,8 @@ impl<T: Scalar, I: Index> PlannedTrisolve<T> for Plan<T, I> {
             bail!(Placement, "trisolve: the data is not in host memory")
         };
         let grouped = x.cols / GROUP * GROUP;
-        // SAFETY: the shapes were checked, and the schedule gives out each step once, after those that it needs.
+        // SAFETY: the shapes were checked, and the schedule gives out each step once, after those
+        // that it needs.
         self.schedule.run(&*self.team, x.cols, &|steps| unsafe {
             if let (Some(b), Some(x)) = (b.as_vector(), x.as_vector()) {
                 return self.advance::<1>(steps, [b, x], 0);

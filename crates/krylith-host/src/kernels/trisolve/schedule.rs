@@ -1,7 +1,8 @@
 //! Sharing the steps of a triangular solve between threads.
 //!
-//! Steps are cut into *chunks*, each of which waits for those that it needs. Threads claim chunks in an order in which they could run
-//! alone, so whatever one waits for is already being run, and the solve ends on any number of threads.
+//! Steps are cut into *chunks*, each of which waits for those that it needs. Threads claim chunks
+//! in an order in which they could run alone, so whatever one waits for is already being run, and
+//! the solve ends on any number of threads.
 
 use std::fmt;
 use std::ops::Range;
@@ -37,11 +38,13 @@ fn cost_of<I: Index>(triangle: &StrictTriangle<I>, steps: Range<usize>) -> usize
     STEP_COST * steps.len() + triangle.terms(steps).len()
 }
 
-/// Cuts where the chain of neighbouring steps is weakest, as at the start of a grid's line or plane.
+/// Cuts where the chain of neighbouring steps is weakest, as at the start of a grid's line or
+/// plane.
 fn natural_cuts<I: Index>(triangle: &StrictTriangle<I>) -> Vec<usize> {
     let mut cuts = vec![0];
     for (step, unknown) in triangle.unknowns.iter().enumerate() {
-        // A step's last term is its nearest, and distances between unknowns are those between steps.
+        // A step's last term is its nearest, and distances between unknowns are those between
+        // steps.
         let nearest = triangle.columns[triangle.terms(step..step + 1)].last();
         let reach = nearest.map_or(step, |column| column.to_usize().abs_diff(unknown.to_usize()));
         let start = cuts[cuts.len() - 1];
@@ -57,7 +60,8 @@ fn natural_cuts<I: Index>(triangle: &StrictTriangle<I>) -> Vec<usize> {
     cuts
 }
 
-/// The chunks between `cuts`, by the earliest time at which each could start, and the cost of the longest chain of them.
+/// The chunks between `cuts`, by the earliest time at which each could start, and the cost of the
+/// longest chain of them.
 fn chunks_between<I: Index>(
     team: &(dyn ThreadTeam + 'static),
     triangle: &StrictTriangle<I>,
@@ -92,8 +96,10 @@ fn chunks_between<I: Index>(
     Ok((timed.into_iter().map(renumbered).collect(), ends.into_iter().max().unwrap_or(0)))
 }
 
-/// In a *chain*, such as a line of a grid, each step waits for the division before it. This deals the steps of two chains at a time in turns, as far as the
-/// second lets it, so that a core overlaps them. More than two would be too many streams for its prefetcher. No step moves past one of the `cuts`.
+/// In a *chain*, such as a line of a grid, each step waits for the division before it. This deals
+/// the steps of two chains at a time in turns, as far as the second lets it, so that a core
+/// overlaps them. More than two would be too many streams for its prefetcher. No step moves past
+/// one of the `cuts`.
 fn interleaved<I: Index>(
     team: &(dyn ThreadTeam + 'static),
     triangle: &StrictTriangle<I>,
@@ -138,7 +144,8 @@ fn interleaved<I: Index>(
 }
 
 impl Schedule {
-    /// Runs of steps in their own order keep `x` in the caches, so they are tried first. Levels find all the parallelism that there is.
+    /// Runs of steps in their own order keep `x` in the caches, so they are tried first. Levels
+    /// find all the parallelism that there is.
     pub(super) fn choose<I: Index>(
         team: &(dyn ThreadTeam + 'static),
         triangle: StrictTriangle<I>,
@@ -183,7 +190,8 @@ impl Schedule {
         Ok((triangle, with("serial", Vec::new())))
     }
 
-    /// Calls `advance` with ranges that cover the steps, each after those that it needs. It must not panic.
+    /// Calls `advance` with ranges that cover the steps, each after those that it needs. It must
+    /// not panic.
     pub(super) fn run(
         &self,
         team: &dyn ThreadTeam,
@@ -213,7 +221,8 @@ impl Schedule {
     }
 }
 
-/// Spins for about a chunk's time. After that its thread has probably lost its core, and may need this one.
+/// Spins for about a chunk's time. After that its thread has probably lost its core, and may need
+/// this one.
 fn wait_for(flag: &AtomicBool) {
     const SPINS: usize = 256;
     let mut turns = 0;

@@ -51,7 +51,8 @@ impl Onemkl {
         once(&LOADED, Self::build)
     }
 
-    /// The libraries for SYCL end the process if they are loaded without the host's, so they are only ever loaded by the shim.
+    /// The libraries for SYCL end the process if they are loaded without the host's, so they are
+    /// only ever loaded by the shim.
     fn build() -> Result<Self> {
         let host = crate::Runtime::load_as(&ONEMKL.as_part_of(ONEMKL_FOR_SYCL))
             .map_err(|error| error.within(ONEMKL_FOR_SYCL.title))?;
@@ -81,14 +82,16 @@ impl Onemkl {
                 Ok((Api::new(shim)?, BlasRoutines::new(shim, |name| format!("krylith_{name}"))?))
             })?
         };
-        // SAFETY: both shims have the one definition of these services, and neither is ever unloaded.
+        // SAFETY: both shims have the one definition of these services, and neither is ever
+        // unloaded.
         unsafe { (api.krylith_connect)((runtime.krylith_services)()) };
         let [path, ..] = parts;
         Ok(Self { api, blas, found: Found { path, version: host.found.version } })
     }
 }
 
-/// The three libraries for SYCL, of the host library's release. That must be the runtime's too, or the process would get two of those.
+/// The three libraries for SYCL, of the host library's release. That must be the runtime's too, or
+/// the process would get two of those.
 fn parts_beside(host: &Found, sycl: &Found) -> Result<[PathBuf; 3]> {
     let component = ONEMKL_FOR_SYCL;
     let path = host.path.display();

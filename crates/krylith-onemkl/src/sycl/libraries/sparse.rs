@@ -1,7 +1,8 @@
 //! oneMKL's sparse routines.
 //!
-//! Its handles may hold copies of the values, and cannot be pointed at others. So the descriptors here are plain notes, a handle is only kept
-//! for a plan or a solve, and any other call makes its own.
+//! Its handles may hold copies of the values, and cannot be pointed at others. So the descriptors
+//! here are plain notes, a handle is only kept for a plan or a solve, and any other call makes its
+//! own.
 
 use std::ffi::c_int;
 

@@ -1,9 +1,9 @@
 //! Extending an orthonormal basis.
 //!
-//! This is classical Gram-Schmidt, whose inner products share their passes over memory and their message.
-//! It is repeated when the vector shrinks by more than `1/√2`, which keeps the basis orthogonal to working
-//! precision (Daniel, Gragg, Kaufman and Stewart, 1976). A device repeats it every time, since asking would
-//! mean waiting, and the answer is nearly always yes.
+//! This is classical Gram-Schmidt, whose inner products share their passes over memory and their
+//! message. It is repeated when the vector shrinks by more than `1/√2`, which keeps the basis
+//! orthogonal to working precision (Daniel, Gragg, Kaufman and Stewart, 1976). A device repeats it
+//! every time, since asking would mean waiting, and the answer is nearly always yes.
 
 use std::ops::RangeInclusive;
 

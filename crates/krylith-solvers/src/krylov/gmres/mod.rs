@@ -1,10 +1,10 @@
 //! Restarted GMRES (Saad and Schultz, 1986), preconditioned on the right, so that it minimises the
-//! residual of the system itself. When the preconditioner varies, it keeps each preconditioned vector
-//! (Saad, 1993).
+//! residual of the system itself. When the preconditioner varies, it keeps each preconditioned
+//! vector (Saad, 1993).
 //!
-//! The basis does not depend on the small problem, and `x` changes only at the end of a cycle. So a device
-//! builds several vectors at a time, the host then works through their columns, and any past the last
-//! iteration are ignored.
+//! The basis does not depend on the small problem, and `x` changes only at the end of a cycle. So a
+//! device builds several vectors at a time, the host then works through their columns, and any past
+//! the last iteration are ignored.
 
 mod basis;
 mod least_squares;

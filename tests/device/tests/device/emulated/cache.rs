@@ -11,7 +11,8 @@ use krylith_hip::HipPlatform;
 
 use super::{DRIVERS, assert_passed, child, count, install, role, text_of};
 
-/// As a child, needs two modules, and checks how many it compiled against its role. Returns whether it was one.
+/// As a child, needs two modules, and checks how many it compiled against its role. Returns whether
+/// it was one.
 fn as_child() -> Result<bool> {
     let Some(expected) = role() else { return Ok(false) };
     let space = crate::space()?;

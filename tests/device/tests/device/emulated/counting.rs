@@ -54,15 +54,16 @@ fn further_iterations_wait_once_in_eight_and_allocate_nothing() -> Result<()> {
             "{method}"
         );
         if method == Method::Cg {
-            // The product, two passes over the vectors, and the scalars before each; one more at a wait.
+            // The product, two passes over the vectors, and the scalars before each; one more at a
+            // wait.
             assert_eq!(more_launches - launches, 24 * (5 + u64::from(!planning)) + 3);
         }
     }
     Ok(())
 }
 
-/// The coarsest matrix goes to the host and its inverse comes back, which is the same few bytes for any size of problem.
-/// Whatever else a step allocated would end in the pool.
+/// The coarsest matrix goes to the host and its inverse comes back, which is the same few bytes for
+/// any size of problem. Whatever else a step allocated would end in the pool.
 fn later_time_steps_allocate_and_move_no_array<P: Platform>() -> Result<()> {
     alone("", || {
         let mut a: CrsMatrix<_, f64> = krylith::io::generate(&Gpu::<P>::new(0)?, "poisson2d:40")?;

@@ -145,8 +145,8 @@ fn exhausted_memory<P: Platform>() -> Result<()> {
             &[space.name(), "device memory", "of 16.8 MB"],
         );
 
-        // The solve runs out at one allocation after another, until there is room for them all. That
-        // room is in another stream's pool.
+        // The solve runs out at one allocation after another, until there is room for them all.
+        // That room is in another stream's pool.
         let mut refusals = 0;
         let report = loop {
             hoard.truncate(hoard.len() - 6);

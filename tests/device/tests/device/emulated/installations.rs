@@ -16,7 +16,8 @@ fn first_providers(space: &AnySpace, operations: [&str; 3]) -> [&'static str; 3]
     operations.map(|wanted| all.iter().find(|(operation, _)| *operation == wanted).unwrap().1)
 }
 
-/// The current test again, in an installation of these names, on the platform of the architecture in `settings`.
+/// The current test again, in an installation of these names, on the platform of the architecture
+/// in `settings`.
 fn installed(role: &str, settings: &str, root: &Path, names: &[&str]) -> Command {
     let mut command = child(role, settings);
     install(&mut command, root, names);

@@ -69,7 +69,8 @@ fn any_call_of_a_library_may_fail_and_nothing_leaks() -> Result<()> {
             factorise(&space).and(a.values().to_vec())
         };
         let expected = work()?;
-        // Every call of a first use would take too long, so a prime number of them lies between two failures.
+        // Every call of a first use would take too long, so a prime number of them lies between two
+        // failures.
         for calls in (0..).step_by(11) {
             fail_after(Some(calls), false);
             let (outcome, injections) = counting(c"injections", work);

@@ -124,7 +124,8 @@ fn a_product_with_blocks_overwrites_a_nan() -> Result<()> {
     })
 }
 
-/// The largest difference between the elements of `A·op(B)` and of `C`, which is formed on the host.
+/// The largest difference between the elements of `A·op(B)` and of `C`, which is formed on the
+/// host.
 fn distance<T: Scalar>(
     a: MatrixRef<'_, AnySpace, T>,
     (op, b): (Op, MatrixRef<'_, AnySpace, T>),

@@ -48,7 +48,8 @@ fn counting<R>(what: &CStr, call: impl FnOnce() -> R) -> (R, u64) {
     (call(), count(what) - before)
 }
 
-/// Lets this many of the thread's calls succeed, and fails the next, or with `lasts` all that follow.
+/// Lets this many of the thread's calls succeed, and fails the next, or with `lasts` all that
+/// follow.
 fn fail_after(calls: Option<u64>, lasts: bool) {
     // SAFETY: that is its type.
     let set = unsafe { control::<extern "C" fn(i64, bool)>("emulator_fail_after") };
@@ -73,7 +74,8 @@ fn alone(settings: &str, body: impl FnOnce() -> krylith::Result<()>) -> krylith:
     Ok(())
 }
 
-/// Makes `root` an installation that has the emulator under these names alone, and leads `command` to it.
+/// Makes `root` an installation that has the emulator under these names alone, and leads `command`
+/// to it.
 fn install(command: &mut Command, root: &Path, names: &[&str]) {
     fs::create_dir_all(root.join("lib")).unwrap();
     names.iter().for_each(|name| {

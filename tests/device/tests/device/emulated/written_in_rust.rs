@@ -129,7 +129,8 @@ fn precompiled_kernels_serve_a_machine_with_no_compiler() -> Result<()> {
         assert_eq!((work(&crate::space()?)?, count(c"compilations")), (110, 0));
         return Ok(());
     }
-    // The emulator's own cache has most of krylith's modules already, which saves compiling them again.
+    // The emulator's own cache has most of krylith's modules already, which saves compiling them
+    // again.
     let (host, cache) =
         (Serial::new()?, std::env::var_os("KRYLITH_CACHE_DIR").expect("the tests have a cache"));
     let (sum, kernels) = host.record_kernels(|| work(&host));

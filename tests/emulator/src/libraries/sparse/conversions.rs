@@ -204,7 +204,8 @@ export_each!([
     call.queue_checked(move || {
         let mut triplets: Vec<_> = (0..len as usize).map(|k| arrays.map(|array| indices(array, len)[k])).collect();
         triplets.sort_by_key(|triplet| triplet[key]);
-        // rocSPARSE lists the distinct keys from the second place of an array that it pads to 256 bytes.
+        // rocSPARSE lists the distinct keys from the second place of an array that it pads to 256
+        // bytes.
         if maker == Maker::Amd && len % 64 == 0 && triplets.is_sorted_by(|one, next| one[key] < next[key]) {
             return Err("coosort wrote past one of its arrays".into());
         }

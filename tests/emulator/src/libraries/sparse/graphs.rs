@@ -29,7 +29,8 @@ fn merged(terms: impl Iterator<Item = (usize, Complex64)>) -> Vec<(usize, Comple
     row
 }
 
-/// Whether the call can launch so many threads. rocSPARSE does not notice when it cannot. Its smallest blocks have 128.
+/// Whether the call can launch so many threads. rocSPARSE does not notice when it cannot. Its
+/// smallest blocks have 128.
 fn can_launch(call: Call, threads: usize) -> bool {
     let most = usize::min(128 * CONFIG.most_blocks as usize, u32::MAX as usize);
     call.session.maker == Maker::Nvidia || threads.next_multiple_of(256) <= most
@@ -87,13 +88,15 @@ impl Product {
             b[k].iter().map(move |&(j, right)| (j, self.call.kind.times(left, right)))
         };
         let rows: Rows = a.iter().map(|row| merged(row.iter().flat_map(terms))).collect();
-        // rocSPARSE gives a block of at least 128 threads to a row of over 32 entries, or of over 64 multiplications.
+        // rocSPARSE gives a block of at least 128 threads to a row of over 32 entries, or of over
+        // 64 multiplications.
         let is_long = |i: usize| rows[i].len() > 32 || a[i].iter().flat_map(terms).count() > 64;
         let long_rows = (0..rows.len()).filter(|&i| is_long(i)).count();
         if can_launch(self.call, 128 * long_rows) { rows } else { vec![Vec::new(); rows.len()] }
     }
 
-    /// With no buffers it is stage `number`, which asks for their sizes. With them it is the next, and says so.
+    /// With no buffers it is stage `number`, which asks for their sizes. With them it is the next,
+    /// and says so.
     unsafe fn buffered(self, number: u8, buffers: &[(*mut usize, usize)]) -> Outcome<bool> {
         let has_buffers = buffers[0].1 != 0;
         advance(self.c, self.choice, (number + u8::from(has_buffers), false), None)?;

@@ -193,8 +193,8 @@ fn product(kind: Kind, rows: &Rows, x: &Values) -> Values {
     })
 }
 
-/// Moves a matrix on to stage number `stage`, from 1, which must follow the one before. The last of a routine may be repeated.
-/// Returns the buffer that it had.
+/// Moves a matrix on to stage number `stage`, from 1, which must follow the one before. The last of
+/// a routine may be repeated. Returns the buffer that it had.
 fn advance(
     matrix: Handle,
     choice: Choice,

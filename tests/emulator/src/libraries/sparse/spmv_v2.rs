@@ -1,4 +1,5 @@
-//! `rocsparse_v2_spmv`, which takes its settings from a descriptor. Here its analysis needs a buffer and its product none.
+//! `rocsparse_v2_spmv`, which takes its settings from a descriptor. Here its analysis needs a
+//! buffer and its product none.
 
 use std::ffi::c_int;
 
@@ -8,7 +9,8 @@ use crate::libraries::{Maker, Object, Session, add, destroy, require, with_objec
 use crate::machine::Handle;
 use crate::{Failure, Outcome, deliver, export};
 
-/// The algorithm, the operation, the type of the coefficients and that of the arithmetic, as far as they are set.
+/// The algorithm, the operation, the type of the coefficients and that of the arithmetic, as far as
+/// they are set.
 pub(in crate::libraries) type SpmvInputs = [Option<c_int>; 4];
 
 fn arguments(

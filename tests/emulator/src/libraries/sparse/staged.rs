@@ -201,7 +201,8 @@ fn deprecated(stage: Stage) -> Stage {
     stage
 }
 
-/// Each routine's shared arguments in the order of its interface, and then each function with its own.
+/// Each routine's shared arguments in the order of its interface, and then each function with its
+/// own.
 macro_rules! stages {
     ($($routine:literal $shared:tt => $parts:tt { $($name:ident of $maker:ident $own:tt $stage:expr;)* })*) => {
         $($(stages!(@one $routine $shared $parts $name $maker $own $stage);)*)*

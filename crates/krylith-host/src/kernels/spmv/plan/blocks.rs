@@ -47,8 +47,8 @@ impl<const B: usize> Blocks<B> {
         Self { rest: std::array::from_fn(|r| a.entries(first_row + r..first_row + r + 1)) }
     }
 
-    /// The next block's first column. `visit` gets the row and column in the block, and the position
-    /// in `a`, of each of its entries.
+    /// The next block's first column. `visit` gets the row and column in the block, and the
+    /// position in `a`, of each of its entries.
     #[inline(always)]
     pub(super) fn next<T, I: Index>(
         &mut self,
@@ -82,8 +82,8 @@ impl<const B: usize> Blocks<B> {
     }
 }
 
-/// The block size that costs least on a sample of `rows`. `gather_cost` is what fetching one element
-/// of `x` is worth, in bytes of the matrix.
+/// The block size that costs least on a sample of `rows`. `gather_cost` is what fetching one
+/// element of `x` is worth, in bytes of the matrix.
 pub(super) fn best_block_size<T, I: Index>(
     a: &Crs<'_, T, I>,
     rows: Range<usize>,

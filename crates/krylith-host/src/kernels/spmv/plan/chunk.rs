@@ -13,8 +13,8 @@ use crate::kernels::crs::Crs;
 use crate::kernels::spmv::output::MAX_ROWS;
 use crate::simd::Lanes;
 
-/// Cuts the rows into chunks of about equal cost: large enough to hide what a chunk costs in padding
-/// and dispatch, and many enough to keep a wide team busy.
+/// Cuts the rows into chunks of about equal cost: large enough to hide what a chunk costs in
+/// padding and dispatch, and many enough to keep a wide team busy.
 pub(super) fn cut<T, I: Index>(a: &Crs<'_, T, I>) -> Vec<Range<usize>> {
     let target = (a.cost_before(a.rows()) / 256).clamp(8192, 65_536);
     let mut start = 0;
@@ -111,8 +111,8 @@ impl Chunk {
         }
     }
 
-    /// Copies `a` into the slots; only its values, if the slots for columns are empty. Returns `false`
-    /// if the values no longer suit the layout.
+    /// Copies `a` into the slots; only its values, if the slots for columns are empty. Returns
+    /// `false` if the values no longer suit the layout.
     pub(super) fn fill<T: Scalar, I: Index>(
         &self,
         a: &Crs<'_, T, I>,
@@ -133,8 +133,9 @@ impl Chunk {
     ///
     /// # Safety
     ///
-    /// `slots` must be those that [`Self::fill`] filled, `x` and `sums` must be as long as the matrix's
-    /// (renumbered) rows and the chunk, and `A` must have the lanes that the chunk was arranged for.
+    /// `slots` must be those that [`Self::fill`] filled, `x` and `sums` must be as long as the
+    /// matrix's (renumbered) rows and the chunk, and `A` must have the lanes that the chunk was
+    /// arranged for.
     #[inline]
     pub(super) unsafe fn write_sums<A: Simd, T: Lanes>(
         &self,

@@ -14,7 +14,8 @@ pub(super) trait Column: Copy + Default + Send + Sync {
     #[inline(always)]
     unsafe fn read(columns: *const Self, lane: usize, lanes: usize) -> usize {
         let (bits, per_word) = (8 * size_of::<Self>(), size_of::<u64>() / size_of::<Self>());
-        // SAFETY: the caller's promise; a word is read only if `lanes` is a multiple of its columns.
+        // SAFETY: the caller's promise; a word is read only if `lanes` is a multiple of its
+        // columns.
         unsafe {
             if cfg!(target_endian = "big") || !lanes.is_multiple_of(per_word) || per_word < 4 {
                 return (*columns.add(lane)).get();

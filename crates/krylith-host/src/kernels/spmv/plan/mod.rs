@@ -1,8 +1,9 @@
-//! Planned products: a copy of `op(A)` in layouts that move fewer bytes than CSR and fill registers.
+//! Planned products: a copy of `op(A)` in layouts that move fewer bytes than CSR and fill
+//! registers.
 //!
-//! The rows are cut into chunks, by the matrix alone, and each chunk takes the layout that suits it:
-//! a [`stencil`] for the rows that repeat one pattern, and [`sliced`] storage for the others. A matrix
-//! with a few very popular columns is [`renumbered`](renumbering) first.
+//! The rows are cut into chunks, by the matrix alone, and each chunk takes the layout that suits
+//! it: a [`stencil`] for the rows that repeat one pattern, and [`sliced`] storage for the others. A
+//! matrix with a few very popular columns is [`renumbered`](renumbering) first.
 
 mod blocks;
 mod chunk;

@@ -109,8 +109,8 @@ impl<T: Scalar> Packed<T> {
         Ok(filled.then_some(packed))
     }
 
-    /// Copies in `a`'s values, and its columns if their new numbers (none, or all) are given. Returns
-    /// `false` if the values do not suit the layout.
+    /// Copies in `a`'s values, and its columns if their new numbers (none, or all) are given.
+    /// Returns `false` if the values do not suit the layout.
     fn fill<I: Index>(
         &mut self,
         team: &(dyn ThreadTeam + 'static),
@@ -207,7 +207,8 @@ impl<T: Lanes> Packed<T> {
             let of_chunk = |(chunk, ranges): &(Chunk, SlotRanges)| {
                 // SAFETY: chunks do not overlap, and each is visited once.
                 let (y, slots) = (unsafe { y.slice(chunk.rows.clone()) }, self.slots(ranges));
-                // SAFETY: these are the chunk's own slots, and lengths and lanes were asserted above.
+                // SAFETY: these are the chunk's own slots, and lengths and lanes were asserted
+                // above.
                 coefficients.store(simd, y, |sums| unsafe {
                     chunk.write_sums(simd, &slots, operand, sums)
                 });

@@ -37,7 +37,8 @@ impl<T: Scalar> Renumbering<T> {
         let mut counts = alloc::filled(team, a.cols, I::default())?;
         count_columns(team, a, &mut counts);
 
-        // Within a class of counts the old order stays, so that the copy writes a few forward streams.
+        // Within a class of counts the old order stays, so that the copy writes a few forward
+        // streams.
         const UNUSED: usize = usize::BITS as usize;
         let class = |count: &I| count.to_usize().leading_zeros() as usize;
         let mut places = [0; UNUSED + 1];

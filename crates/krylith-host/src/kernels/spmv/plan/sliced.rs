@@ -3,7 +3,8 @@
 //! A *slice* is two registers of *lanes*. Each lane works through one row, a *step* at a time, so
 //! there are no sums across a register and no branch for each row. Three things keep it compact:
 //!
-//! - Lanes are sorted by length, and a long row is spread over several, so little padding is needed.
+//! - Lanes are sorted by length, and a long row is spread over several, so little padding is
+//!   needed.
 //! - Columns count from the chunk's lowest, and take 16 bits where that is enough.
 //! - A lane may work through `B` rows at once, a dense `B×B` block a step, with one column for each
 //!   block and one gather for each `B` entries.
@@ -39,7 +40,8 @@ pub(super) struct Sliced {
     steps: Box<[u8]>,
     /// Each lane's first row, in the chunk. Spare lanes repeat the last.
     lane_rows: Box<[u16]>,
-    /// The leading slices, whose lanes are added to their rows by compensated addition. A long row's lanes are consecutive there.
+    /// The leading slices, whose lanes are added to their rows by compensated addition. A long
+    /// row's lanes are consecutive there.
     compensated_slices: usize,
 }
 
@@ -153,7 +155,8 @@ impl Sliced {
         }
     }
 
-    /// The slot, among `slots`, of the value in row `r` and column `c` of the block with this column slot.
+    /// The slot, among `slots`, of the value in row `r` and column `c` of the block with this
+    /// column slot.
     #[inline(always)]
     fn value_slot(
         &self,
@@ -208,8 +211,8 @@ impl Sliced {
         });
     }
 
-    /// Copies `a`'s values into their slots, and its columns too if slots are given for them. Columns
-    /// go through `renumbered` unless that is empty.
+    /// Copies `a`'s values into their slots, and its columns too if slots are given for them.
+    /// Columns go through `renumbered` unless that is empty.
     pub(super) fn fill<T: Scalar, I: Index, C: Column>(
         &self,
         a: &Crs<'_, T, I>,
@@ -244,8 +247,8 @@ impl Sliced {
         });
     }
 
-    /// Adds the sums of the rows held to `sums`. Returns whether padding may have met a value that is
-    /// not finite.
+    /// Adds the sums of the rows held to `sums`. Returns whether padding may have met a value that
+    /// is not finite.
     ///
     /// # Safety
     ///
@@ -261,13 +264,14 @@ impl Sliced {
         x: &[T],
         sums: &mut [T],
     ) -> bool {
-        // Gathers from so wide a range wait on the outer caches, so they are asked for early, and the
-        // matrix is kept from evicting `x`. In any other inner loop, prefetching only takes up load slots.
+        // Gathers from so wide a range wait on the outer caches, so they are asked for early, and
+        // the matrix is kept from evicting `x`. In any other inner loop, prefetching only takes up
+        // load slots.
         let is_scattered =
             size_of::<C>() > 2 && self.block == 1 && self.width() * size_of::<T>() >= FAR_BYTES;
         if !is_scattered && size_of_val(x) >= FAR_BYTES {
-            // In a band, the right edge is what the chunk before has not read. It is about to be read
-            // in no order that the processor could foresee.
+            // In a band, the right edge is what the chunk before has not read. It is about to be
+            // read in no order that the processor could foresee.
             let edge = x[self.span.clone()].rchunks(CACHE_LINE / size_of::<T>());
             let lines = (self.lane_rows.len() * 5 / 4).div_ceil(CACHE_LINE / size_of::<T>());
             edge.take(lines).rev().for_each(|line| prefetch(line.as_ptr(), Reuse::Likely));
@@ -309,8 +313,9 @@ impl Sliced {
         let mut compensated_slices = self.compensated_slices;
         for (&steps, rows) in self.steps.iter().zip(self.lane_rows.chunks_exact(height)) {
             let mut packs = [[Pack::zero(simd); B]; REGISTERS];
-            // SAFETY: the arrays hold exactly the steps counted here. A stored column, or the zero of
-            // a padded step, starts a block that lies inside `x`, and lanes' rows lie in the chunk.
+            // SAFETY: the arrays hold exactly the steps counted here. A stored column, or the zero
+            // of a padded step, starts a block that lies inside `x`, and lanes' rows lie in the
+            // chunk.
             unsafe {
                 for _ in 0..steps {
                     if SCATTERED {

@@ -4,9 +4,9 @@
 //! bytes an `f64` entry against 12 in CSR. If the rows repeat their values too, those are kept once
 //! and the product moves only `x` and `y`.
 //!
-//! Varying values are stored as `[register][tile][offset][lane]`: a core draws more bandwidth from four
-//! streams than from one. A row that lacks some of the offsets, as at a boundary, is padded. The last
-//! tile overlaps the one before it, so there is no remainder.
+//! Varying values are stored as `[register][tile][offset][lane]`: a core draws more bandwidth from
+//! four streams than from one. A row that lacks some of the offsets, as at a boundary, is padded.
+//! The last tile overlaps the one before it, so there is no remainder.
 
 use std::ops::Range;
 
@@ -152,7 +152,8 @@ impl Stencil {
         self.covered.clone().step_by(self.tile).map(move |first| first.min(last))
     }
 
-    /// Where the varying values of a tile's `row`th row are, offset after offset, among `slots` slots.
+    /// Where the varying values of a tile's `row`th row are, offset after offset, among `slots`
+    /// slots.
     #[inline(always)]
     fn slots_of(&self, slots: usize, tile: usize, row: usize) -> impl Iterator<Item = usize> {
         let lanes = self.tile / REGISTERS;
@@ -169,8 +170,8 @@ impl Stencil {
         range.filter(move |&row| leftover.next_if(|&&next| usize::from(next) == row).is_none())
     }
 
-    /// Copies `a`'s values into `slots`, leaving the padding alone. Returns `false` if rows that were
-    /// to share their values no longer do.
+    /// Copies `a`'s values into `slots`, leaving the padding alone. Returns `false` if rows that
+    /// were to share their values no longer do.
     pub(super) fn write_values<T: Scalar, I: Index>(
         &self,
         a: &Crs<'_, T, I>,
@@ -221,8 +222,8 @@ impl Stencil {
         }
     }
 
-    /// Writes the sums of the rows held, and zero for the leftover ones. Returns whether padding may
-    /// have met a value that is not finite.
+    /// Writes the sums of the rows held, and zero for the leftover ones. Returns whether padding
+    /// may have met a value that is not finite.
     ///
     /// # Safety
     ///
