@@ -2,7 +2,6 @@
 
 use krylith::prelude::*;
 use krylith::sddmm;
-use krylith_conformance::Subject;
 use krylith_conformance::vendors::{Types, who_runs_what};
 
 #[test]

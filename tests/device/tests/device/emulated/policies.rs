@@ -2,7 +2,6 @@
 
 use krylith::prelude::*;
 use krylith::{AnySpace, ErrorKind, Gpu, Policy, SpaceSpec, Vendor, Vendors};
-use krylith_conformance::Subject;
 use krylith_conformance::reference::assert_refused;
 use krylith_conformance::vendors::{Types, who_runs_what};
 use krylith_gpu::Platform;
