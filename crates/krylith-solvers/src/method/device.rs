@@ -72,6 +72,10 @@ impl<'t, T: Scalar> Device<'t, T> {
         );
         Number::new(T::from_real(low)).below(estimate.finite()?, None)?;
         estimate.below(Number::new(T::from_real(high)), None)?;
+        // Reductions do not flush the tape, so iterations that update no vector would fill it.
+        if self.tape.is_half_full() {
+            self.tape.flush(self.scalars)?;
+        }
         // What is queued past the end costs its launches, so batches grow only as the solve gets
         // long.
         Ok(self.unseen >= (self.total / 4).clamp(8, MAX_BATCH).min(left))

@@ -13,7 +13,7 @@ use super::{Failure, Step, Stop};
 /// Arithmetic on the first kind happens at once, and on the second is written to the tape.
 ///
 /// On a GPU a number must be used within about two iterations, and at most 40 operations may lie
-/// between two vector operations. More is an error.
+/// between two vector updates. More is an error.
 #[derive(Clone, Copy)]
 pub struct Number<'t, T: Scalar>(Place<'t, T>);
 

@@ -20,7 +20,7 @@ pub(super) const RING: usize = PAIRS + 2 * MAX_BATCH;
 const REGISTERS: usize = 128;
 pub(super) const SLOTS: usize = RING + REGISTERS;
 
-/// What a method may record between two vector operations. The constants follow the slots as
+/// What a method may record between two vector updates. The constants follow the slots as
 /// operands.
 const INSTRUCTIONS: usize = 40;
 const CONSTANTS: usize = 16;
@@ -182,6 +182,11 @@ impl<T: Scalar> Tape<T> {
         self.push(operation, position + 1, operands);
     }
 
+    /// Whether more than half of the room for instructions or for constants is taken.
+    pub(super) fn is_half_full(&self) -> bool {
+        self.program.borrow().length > INSTRUCTIONS / 2 || self.constants.get() > CONSTANTS / 2
+    }
+
     /// How a cycle ended, if the flag says that it has.
     pub(super) fn ending(flag: T) -> Option<Option<Failure>> {
         (1..)
@@ -195,7 +200,7 @@ impl<T: Scalar> Tape<T> {
         ensure!(
             !self.has_overflowed.get(),
             Unsupported,
-            "on a GPU a method may use a scalar only within the next {} results, and may have {INSTRUCTIONS} scalar operations with {CONSTANTS} constants between two vector operations",
+            "on a GPU a method may use a scalar only within the next {} results, and may have {INSTRUCTIONS} scalar operations with {CONSTANTS} constants between two vector updates",
             REGISTERS - INSTRUCTIONS
         );
         let program = self.program.take();
