@@ -4,6 +4,7 @@ use krylith::ErrorKind;
 use krylith::batched::Status;
 use krylith::batched::ode::{Bdf, Integration, Newton, Parameters, RungeKutta, Tableau};
 use krylith::prelude::*;
+use krylith::random::Stream;
 
 use crate::Subject;
 use crate::reference::assert_refused;
@@ -381,12 +382,24 @@ pub(crate) fn default_tolerances_follow_the_scale(space: &Subject) -> Result<()>
             assert!(found[2].abs() < 1e-13 && steps < 200, "{found:?} in {steps} steps");
             state.copy_from_slice(&found);
         }
+        // Whether a few probes see the noise depends on the last digits of the state.
+        let draws = Stream::new(1);
+        let start = |i, j| draws.scalar::<f64>((3 * i + j) as u64) * [1.0, 1.0, 1e-16][j];
+        let mut y = Matrix::from_fn(space, (100, 3), Layout::RowMajor, start)?;
+        let p = Vector::from_slice(space, &[NOISY_TOTAL, 0.3])?;
+        let ends = run(Parameters::shared(&p), &mut y)?;
+        ends.statuses.check()?;
+        assert!(ends.steps.to_vec()?.iter().all(|&steps| steps < 1000));
+
         // From rest, with a source that jumps at time 1 and one that starts to grow there.
-        for size in [1e-15, 1.0, 1e15] {
-            let (found, steps) = reached(space, [SWITCHED_ON, size], [0.0; 3], run)?;
-            let left = (-2f64).exp();
-            assert_relative(&found, [1.0 - left, 2.0, 1.0 + left].map(|y| size * y), 1e-4);
-            assert!(steps < 1500, "{steps} steps");
+        let sources = [-15, -11, -7, -3, -1, 0, 1, 4, 9, 15].map(|k| [SWITCHED_ON, 10f64.powi(k)]);
+        let mut y = rows(space, &[[0.0; 3]; 10])?;
+        let ends = run(Parameters::each(&rows(space, &sources)?), &mut y)?;
+        ends.statuses.check()?;
+        assert!(ends.steps.to_vec()?.iter().all(|&steps| steps < 1500));
+        let left = (-2f64).exp();
+        for (found, [_, size]) in y.to_vec(Layout::RowMajor)?.chunks(3).zip(sources) {
+            assert_relative(found, [1.0 - left, 2.0, 1.0 + left].map(|y| size * y), 1e-4);
         }
         Ok(())
     })?;

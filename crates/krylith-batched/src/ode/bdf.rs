@@ -12,7 +12,7 @@ use super::constraints::{check_start, violation, violation_error};
 use super::control::*;
 use super::jacobian::{differences, no_jacobian};
 use super::problems::{Rows, range_of};
-use super::scales::{allow_for_jumps, first_sizes, follow_sizes};
+use super::scales::{allow_for_jumps, cover_noise, first_sizes, follow_sizes, is_time_to_probe};
 use super::{Integration, Jacobian, Parameters, Rhs};
 use crate::algorithms::elements::counted;
 use crate::small;
@@ -225,6 +225,9 @@ fn backward_differences<R: Real, const N: usize>(
             };
             return;
         }
+        if is_time_to_probe(control, *steps) {
+            cover_noise(&mut control, &mut sizes, *t, [*y, f(*t, *y, p)], p, f);
+        }
         if size.min(left) != h.abs() {
             respace(&mut table, order, size.min(left) / h.abs());
             (h, equal_steps) = (size.min(left).copysign(span), 0);
@@ -278,19 +281,29 @@ fn backward_differences<R: Real, const N: usize>(
         }
         let (mut d, iterations) =
             correct(next, [predicted, slope, history, weights], &factors, control.rtol, p, f);
-        if iterations == 0 {
-            was_finite = is_finite(slope);
-            (wants_jacobian, factor) = (true, if is_fresh { R::from_f64(0.25) } else { R::ONE });
-            continue;
-        }
         let result = along(predicted, R::ONE, d);
         let below = violation(control, result);
         let error =
             weighted_norm(d, weights) / counted::<R>(order + 1) + violation_error(below, weights);
-        was_finite = is_finite(result);
-        if !(error <= R::ONE && was_finite) {
-            allow_for_jumps(&mut control, [along(result, -R::ONE, *y), table[1]], [h, elapsed]);
-            factor = (safety * growth(error, order + 1)).max(R::from_f64(0.2)).min(safety);
+        was_finite = if iterations == 0 { is_finite(slope) } else { is_finite(result) };
+        if iterations == 0 || !(error <= R::ONE && was_finite) {
+            let mut change = along(result, -R::ONE, *y);
+            for k in 0..N {
+                // A jump defeats Newton's method only in a component at rest, whose tolerance is
+                // near zero. In the others a failed iteration is no sign of one.
+                if iterations == 0 && table[1][k] != R::ZERO {
+                    change[k] = R::ZERO;
+                }
+            }
+            if allow_for_jumps(&mut control, [change, table[1]], [h, elapsed]) {
+                continue;
+            }
+            if iterations == 0 {
+                wants_jacobian = true;
+                factor = if is_fresh { R::from_f64(0.25) } else { R::ONE };
+            } else {
+                factor = (safety * growth(error, order + 1)).max(R::from_f64(0.2)).min(safety);
+            }
             continue;
         }
 

@@ -6,7 +6,7 @@ use krylith_core::{AsMatrixMut, Real, Result, Space, Vector, bail, ensure, kerne
 use super::constraints::{check_start, violation, violation_error};
 use super::control::*;
 use super::problems::{Rows, range_of};
-use super::scales::{allow_for_jumps, first_sizes, follow_sizes};
+use super::scales::{allow_for_jumps, cover_noise, first_sizes, follow_sizes, is_time_to_probe};
 use super::tableau::MOST_STAGES;
 use super::{Integration, Parameters, Rhs, Tableau};
 use crate::algorithms::elements::counted;
@@ -148,6 +148,9 @@ fn runge_kutta<R: Real, const N: usize>(
             let is_known = scheme.ends_at_its_result && is_zero(below);
             slopes[0] = if is_known { slopes[s - 1] } else { f(*t, *y, p) };
             follow_sizes(&mut control, &mut sizes, *y, [h, elapsed]);
+        }
+        if !is_fixed && is_time_to_probe(control, *steps) {
+            cover_noise(&mut control, &mut sizes, *t, [*y, slopes[0]], p, f);
         }
         if if is_fixed { was_rejected } else { size < least_step(elapsed) && elapsed != span } {
             *code = if is_finite(result) { STEP_TOO_SMALL } else { NOT_FINITE };

@@ -37,13 +37,42 @@ pub(super) fn first_sizes<R: Real, const N: usize>(
         let moment = millionth * (control.end - control.start);
         least = moment.abs() * least_modulus(f(control.start + moment, y, p));
     }
-    let noise = rounding_noise([control.start, control.end], [y, slope], p, f);
     for k in 0..N {
-        let size = if y[k] == R::ZERO { millionth * least } else { y[k].abs() };
-        sizes[k] = size.max(noise[k] / (R::from_f64(SHARE) * control.rtol));
-        control.atol[k] = tolerance_for(control.rtol, sizes[k]);
+        sizes[k] = if y[k] == R::ZERO { millionth * least } else { y[k].abs() };
+        control.atol[k] = R::ZERO;
     }
+    let start = control.start;
+    cover_noise(control, &mut sizes, start, [y, slope], p, f);
     sizes
+}
+
+/// Whether [`cover_noise`] should look again after so many steps.
+///
+/// Rounding errors take few values, so a handful of probes may all see the same one. Noise that
+/// they have missed keeps the steps tiny, and so it is soon sought again.
+#[kernel::function]
+pub(super) fn is_time_to_probe<R: Real, const N: usize>(
+    control: Control<R, N>,
+    steps: u32,
+) -> bool {
+    control.follows_scale && steps >= 32 && steps.count_ones() == 1
+}
+
+/// Raises the sizes and the tolerances to the rounding noise of the state `y` at time `t`.
+#[kernel::function]
+pub(super) fn cover_noise<R: Real, const N: usize>(
+    control: &mut Control<R, N>,
+    sizes: &mut [R; N],
+    t: R,
+    [y, slope]: [[R; N]; 2],
+    p: &[R],
+    f: impl Fn(R, [R; N], &[R]) -> [R; N],
+) {
+    let noise = rounding_noise([t, control.end], [y, slope], p, f);
+    for k in 0..N {
+        sizes[k] = sizes[k].max(noise[k] / (R::from_f64(SHARE) * control.rtol));
+        control.atol[k] = control.atol[k].max(tolerance_for(control.rtol, sizes[k]));
+    }
 }
 
 /// How far rounding alone may move each component whose slope is nothing but rounding, such as a
@@ -59,7 +88,7 @@ fn rounding_noise<R: Real, const N: usize>(
     p: &[R],
     f: impl Fn(R, [R; N], &[R]) -> [R; N],
 ) -> [R; N] {
-    const PROBES: usize = 6;
+    const PROBES: usize = 8;
     let few = R::from_f64(16.0);
     let span = (end - start).abs();
     let mut noise = [R::ZERO; N];
@@ -123,7 +152,7 @@ pub(super) fn follow_sizes<R: Real, const N: usize>(
 }
 
 /// After a rejected step that can hardly be shorter: a component whose slope jumps within the step
-/// may err by its whole `change`.
+/// may err by its whole `change`. Returns whether that has raised a tolerance.
 ///
 /// No step could meet a tolerance near zero where a source is switched on. `expected` is the change
 /// at the old slope; at a pole the two are alike.
@@ -132,12 +161,17 @@ pub(super) fn allow_for_jumps<R: Real, const N: usize>(
     control: &mut Control<R, N>,
     [change, expected]: [[R; N]; 2],
     [h, elapsed]: [R; 2],
-) {
+) -> bool {
+    let mut has_raised = false;
     if control.follows_scale && h.abs() < R::from_f64(64.0) * least_step(elapsed) {
         for k in 0..N {
-            if change[k].is_finite() && change[k].abs() > R::from_f64(4.0) * expected[k].abs() {
-                control.atol[k] = control.atol[k].max(change[k].abs());
+            let size = change[k].abs();
+            let has_jumped = size.is_finite() && size > R::from_f64(4.0) * expected[k].abs();
+            if has_jumped && size > control.atol[k] {
+                control.atol[k] = size;
+                has_raised = true;
             }
         }
     }
+    has_raised
 }
