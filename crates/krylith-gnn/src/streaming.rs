@@ -154,6 +154,21 @@ mod sieve {
         }
     }
 
+    /// The members at some places of a block, with their groups counted from `first`. Inside
+    /// [`add_own`] the closure would take on its target features, and no iterator could inline it.
+    #[inline(always)]
+    fn members_at<T: Copy, I: Index>(
+        places: &[u8],
+        keys: &[I; BLOCK],
+        x: &[T; BLOCK],
+        first: usize,
+    ) -> impl Iterator<Item = (usize, T)> {
+        places.iter().map(move |&place| {
+            let place = usize::from(place);
+            (keys[place].to_usize() - first, x[place])
+        })
+    }
+
     /// `y` has the groups from `first` on.
     #[target_feature(enable = "avx2,popcnt")]
     pub(super) fn add_own<T: Reducible, I: Index>(
@@ -163,8 +178,8 @@ mod sieve {
         y: &mut [T],
     ) -> Result<()> {
         const AHEAD: usize = 4 * BLOCK;
-        let ((blocks, last_keys), (values, last_values)) =
-            (keys.as_chunks::<BLOCK>(), x.as_chunks::<BLOCK>());
+        let (blocks, last_keys) = keys.as_chunks::<BLOCK>();
+        let (values, last_values) = x.as_chunks::<BLOCK>();
         let own = first..first + y.len();
         let mut places = [0; BLOCK + 8];
         let mut sums = Sums::new(y)?;
@@ -178,8 +193,7 @@ mod sieve {
                 places[count..count + 8].copy_from_slice(&found.to_le_bytes());
                 count += mask.count_ones() as usize;
             }
-            let places = places[..count].iter().map(|&place| usize::from(place));
-            sums.add(places.map(|place| (keys[place].to_usize() - first, x[place])))?;
+            sums.add(members_at(&places[..count], keys, x, first))?;
         }
         let last = last_keys.iter().map(|key| key.to_usize()).zip(last_values);
         sums.add(

@@ -4,13 +4,14 @@
 //! fault, and LLVM cuts it at the fault's fields.
 
 use krylith_core::kernel::Value;
+use krylith_core::summation::RUN;
 use krylith_core::{Scalar, kernel};
 
 use crate::engine::address::{Address, advanced, finish_streaming, read, stream};
 use crate::engine::crew::{Crew, sync};
 use crate::engine::pack::*;
 use crate::engine::panel::{Panel, address_at, look_ahead, set};
-use crate::engine::sum::{RunningSum, count_term, empty_sum, value_of};
+use crate::engine::sum::carry_over;
 
 #[derive(Clone, Copy, Value)]
 #[repr(C)]
@@ -31,7 +32,7 @@ unsafe fn factor<T: Scalar>(conjugates: bool, pack: Address<T>, problem: usize) 
 
 #[kernel::function]
 unsafe fn add_term<T: Scalar, const W: usize>(
-    sum: &mut RunningSum<T, W>,
+    sum: &mut [T; W],
     [conjugates_a, conjugates_b]: [bool; 2],
     [a, b]: [Panel<T, W>; 2],
     [i, k, j]: [usize; 3],
@@ -40,27 +41,22 @@ unsafe fn add_term<T: Scalar, const W: usize>(
     let right = address_at(b, k, j.min(b.cols - 1));
     for problem in 0..lanes::<W>() {
         let term = factor(conjugates_a, left, problem) * factor(conjugates_b, right, problem);
-        let new = lane(&sum.run, problem) + term;
-        set_lane(&mut sum.run, problem, new);
+        let new = lane(sum, problem) + term;
+        set_lane(sum, problem, new);
     }
-    count_term(sum);
 }
 
 #[kernel::function]
 unsafe fn store_sum<T: Scalar, const W: usize>(
     [alpha, beta]: [T; 2],
     streams: bool,
-    finished: &mut RunningSum<T, W>,
+    sum: &mut [T; W],
     c: Panel<T, W>,
     [i, j]: [usize; 2],
 ) {
     if j >= c.cols {
         return;
     }
-    if T::IS_SINGLE {
-        finished.run = value_of(*finished);
-    }
-    let sum = &mut finished.run;
     for problem in 0..lanes::<W>() {
         let new = alpha * lane(sum, problem);
         set_lane(sum, problem, new);
@@ -75,6 +71,27 @@ unsafe fn store_sum<T: Scalar, const W: usize>(
         stream(address_at(c, i, j), *sum);
     } else {
         set(c, i, j, *sum);
+    }
+}
+
+/// Row `i` of [`multiply`] for long sums in single precision, with compensation between the runs.
+#[kernel::function]
+unsafe fn multiply_row_in_runs<T: Scalar, const W: usize>(
+    coefficients: [T; 2],
+    modes: Modes,
+    [a, b, c]: [Panel<T, W>; 3],
+    i: usize,
+) {
+    for j in 0..c.cols {
+        let mut sum = [T::ZERO; W];
+        let mut run = [T::ZERO; W];
+        for start in (0..a.cols).step_by(RUN) {
+            for k in start..a.cols.min(start + RUN) {
+                add_term(&mut run, modes.conjugates, [a, b], [i, k, j]);
+            }
+            carry_over(&mut sum, &mut run);
+        }
+        store_sum(coefficients, modes.streams, &mut sum, c, [i, j]);
     }
 }
 
@@ -95,13 +112,17 @@ pub(crate) unsafe fn multiply<T: Scalar, const W: usize>(
     let (conjugates, streams) = (modes.conjugates, modes.streams);
     let depth = if coefficients[0] == T::ZERO { 0 } else { a.cols };
     for i in (crew.rank..c.rows).step_by(crew.size) {
+        if T::IS_SINGLE && depth > RUN {
+            multiply_row_in_runs(coefficients, modes, [a, b, c], i);
+            continue;
+        }
         look_ahead(a, i);
         look_ahead(b, i);
         if !streams {
             look_ahead(c, i);
         }
         for j in (0..c.cols).step_by(4) {
-            let [mut first, mut second, mut third, mut fourth] = [empty_sum::<T, W>(); 4];
+            let [mut first, mut second, mut third, mut fourth] = [[T::ZERO; W]; 4];
             for k in 0..depth {
                 add_term(&mut first, conjugates, [a, b], [i, k, j]);
                 add_term(&mut second, conjugates, [a, b], [i, k, j + 1]);

@@ -116,11 +116,11 @@ impl<T: Lanes, I: Index> Product<'_, T, I> {
                     // A narrow panel has too few sums to cover the latency of an addition.
                     if const { PACKS <= 4 } {
                         while k + 4 <= run.end {
-                            for _ in 0..2 {
-                                add!(sums, k);
-                                add!(others, k + 1);
-                                k += 2;
-                            }
+                            add!(sums, k);
+                            add!(others, k + 1);
+                            add!(sums, k + 2);
+                            add!(others, k + 3);
+                            k += 4;
                         }
                     }
                     for k in k..run.end {

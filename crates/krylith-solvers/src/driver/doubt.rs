@@ -63,6 +63,8 @@ impl<T: Scalar> Checkpoint<T> {
         const HARMLESS: f64 = 0.01;
         /// Of the default tolerance, for `M⁻¹·r`.
         const MARGIN: f64 = 100.0;
+        /// A method that meets the tolerance so soon has a preconditioned condition number near 1.
+        const FEW_PRODUCTS: f64 = 3.0;
         let correction = relative_correction(system, iterate, room)?;
         if correction > MARGIN * default_rtol::<T::Real>() {
             return Ok(Some(Doubt::LargeCorrection));
@@ -70,7 +72,7 @@ impl<T: Scalar> Checkpoint<T> {
         let Iterate { x, rounding, relative_residual, can_improve, .. } = *iterate;
         let Some(saved_residual) = self.residual else {
             let error = rounding.equilibrated.max(correction) * iterate.products().powi(2);
-            let is_slow = can_improve && error > HARMLESS;
+            let is_slow = can_improve && iterate.products() > FEW_PRODUCTS && error > HARMLESS;
             return is_slow.then(|| self.save(iterate).map(|()| Doubt::Unsettled)).transpose();
         };
         if relative_residual > 0.1 * saved_residual && can_improve {

@@ -125,42 +125,10 @@ impl<const N: usize> Grid<N> {
     pub(super) fn point_at_position(&self, position: usize) -> [usize; N] {
         Self { first_is_fastest: false, ..*self }.point(position)
     }
-}
 
-/// A place in a [`Grid`], which moves along the fastest axis. Its code is compiled for each rank,
-/// and not for each kernel.
-pub(super) struct Cursor<const N: usize> {
-    pub(super) point: [usize; N],
-    start: [usize; N],
-    ends: [usize; N],
-    axes: [usize; N],
-}
-
-impl<const N: usize> Cursor<N> {
-    /// At an item, which must exist.
+    /// The index after the last along each axis.
     #[inline]
-    pub(super) fn new(grid: Grid<N>, item: usize) -> Self {
-        let ends = std::array::from_fn(|axis| grid.start[axis] + grid.extents[axis]);
-        Self { point: grid.point(item), start: grid.start, ends, axes: grid.axes() }
-    }
-
-    /// How many items follow on this line, up to the two limits.
-    #[inline]
-    pub(super) fn room(&self, items_left: usize, longest_run: usize) -> usize {
-        (self.ends[self.axes[0]] - self.point[self.axes[0]]).min(items_left).min(longest_run)
-    }
-
-    /// Moves on by at most the [`room`](Self::room) that there is.
-    #[inline]
-    pub(super) fn advance(&mut self, items: usize) {
-        self.point[self.axes[0]] += items;
-        for k in 1..N {
-            let faster = self.axes[k - 1];
-            let slower = self.axes[k];
-            if self.point[faster] == self.ends[faster] {
-                self.point[faster] = self.start[faster];
-                self.point[slower] += 1;
-            }
-        }
+    pub(super) fn ends(&self) -> [usize; N] {
+        std::array::from_fn(|axis| self.start[axis] + self.extents[axis])
     }
 }

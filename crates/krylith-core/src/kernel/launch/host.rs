@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use super::domain::{Cursor, Grid};
+use super::domain::Grid;
 use super::{Body, Item, Launch, Prefix};
 use crate::backend::{Backend, Blocks, Disjoint, Work, alloc};
 use crate::kernel::running::RunningTotal;
@@ -171,23 +171,33 @@ impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
         let mut scratch = scratch_of(self.frame.scratch_bytes)?;
         // Copies, which the compiler can see that the kernel's stores leave alone.
         let arguments = self.arguments.clone();
-        let mut cursor = Cursor::new(self.frame.grid, items.start);
+        let grid = self.frame.grid;
         let label = self.frame.label;
         let scratch = scratch.as_mut_ptr().cast();
-        let first_is_fastest = self.frame.grid.first_is_fastest;
+        let axes = grid.axes();
+        let ends = grid.ends();
+        let mut point = grid.point(items.start);
         while items.start < items.end {
-            let len = cursor.room(items.end - items.start, sink.longest_run());
-            let run = (Item { point: cursor.point, scratch }, len);
+            let on_this_line = ends[axes[0]] - point[axes[0]];
+            let len = on_this_line.min(items.end - items.start).min(sink.longest_run());
+            let run = (Item { point, scratch }, len);
             // SAFETY: the caller's promise. The launch was checked, and its memory is the host's.
             unsafe {
-                if const { N > 1 } && first_is_fastest {
+                if const { N > 1 } && grid.first_is_fastest {
                     run_along::<B, N, true>(label, &arguments, run, sink)?;
                 } else {
                     run_along::<B, N, false>(label, &arguments, run, sink)?;
                 }
             }
             items.start += len;
-            cursor.advance(len);
+            point[axes[0]] += len;
+            for k in 1..N {
+                let (faster, slower) = (axes[k - 1], axes[k]);
+                if point[faster] == ends[faster] {
+                    point[faster] = grid.start[faster];
+                    point[slower] += 1;
+                }
+            }
         }
         Ok(())
     }
