@@ -29,7 +29,7 @@
 use krylith_core::{Element, Scalar, kernel};
 
 use crate::algorithms::condition::{
-    are_suspect, factors_of, require_pivots, require_regular, require_regular_by_trace,
+    Factors, are_suspect, factors_of, require_pivots, require_regular, require_regular_by_trace,
 };
 use crate::algorithms::products::Modes;
 pub use crate::algorithms::triangular::Triangular;
@@ -223,6 +223,14 @@ pub fn trtri<T: Scalar, const N: usize>(form: Triangular, a: &mut [[T; N]; N]) -
     }
 }
 
+/// Fails a suspect problem that is singular to working precision. Few problems are suspect, and an
+/// inlined copy would add seconds to the build of each caller.
+#[kernel::function]
+#[inline(never)]
+unsafe fn test_suspect<T: Scalar>(factors: Factors<T, 1>, work: Panel<T, 1>) -> [u32; 1] {
+    unsafe { require_regular([DONE], [true], factors, work) }
+}
+
 /// LU of a matrix of `N` rows, which fails if it is singular to working precision.
 #[kernel::function]
 unsafe fn checked_lu<T: Scalar, const N: usize>(
@@ -236,7 +244,8 @@ unsafe fn checked_lu<T: Scalar, const N: usize>(
         let finite = algorithms::lu::factorise(ALONE, band, a, pivots);
         let suspects = are_suspect(factors);
         let codes = require_pivots(finite, suspects, factors);
-        require_regular(codes, [suspects[0] && is_done(codes)], factors, matrix_mut(&mut work))
+        let is_suspect = is_done(codes) && suspects[0];
+        if is_suspect { test_suspect(factors, matrix_mut(&mut work)) } else { codes }
     }
 }
 
@@ -391,7 +400,7 @@ unsafe fn checked_cholesky<T: Scalar, const N: usize>(width: usize, a: Panel<T, 
     unsafe {
         let codes = algorithms::cholesky::factorise(ALONE, width, a);
         let is_suspect = is_done(codes) && are_suspect(factors)[0];
-        require_regular(codes, [is_suspect], factors, matrix_mut(&mut work))
+        if is_suspect { test_suspect(factors, matrix_mut(&mut work)) } else { codes }
     }
 }
 

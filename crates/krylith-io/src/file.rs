@@ -54,7 +54,13 @@ pub fn replace_file(
     path: impl AsRef<Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    let path = path.as_ref();
+    replace_with(path.as_ref(), Box::new(write))
+}
+
+type Contents<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
+
+/// The body of [`replace_file`], which is not generic and so is compiled once.
+fn replace_with(path: &Path, write: Contents<'_>) -> Result<()> {
     let compress = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
     let fill = |file: &File| {
         let mut output = BufWriter::new(file);

@@ -58,8 +58,10 @@ pub(super) fn is_time_to_probe<R: Real, const N: usize>(
     control.follows_scale && steps >= 32 && steps.count_ones() == 1
 }
 
-/// Raises the sizes and the tolerances to the rounding noise of the state `y` at time `t`.
+/// Raises the sizes and the tolerances to the rounding noise of the state `y` at time `t`. It runs
+/// seldom, so one copy serves all callers.
 #[kernel::function]
+#[inline(never)]
 pub(super) fn cover_noise<R: Real, const N: usize>(
     control: &mut Control<R, N>,
     sizes: &mut [R; N],
