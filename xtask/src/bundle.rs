@@ -52,6 +52,10 @@ fn pack(contents: &Path, folder: &Path) -> Result<()> {
 }
 
 pub(crate) fn make(platform: Platform, folder: Option<PathBuf>) -> Result<()> {
+    let mut architectures = precompile::architectures_asked_for(platform)?;
+    if architectures.is_empty() {
+        architectures.extend(platform.architectures(false).iter().map(ToString::to_string));
+    }
     let folder =
         folder.unwrap_or_else(|| workspace().join(format!("target/bundle-{}", platform.name())));
     prepare(&folder)?;
@@ -67,15 +71,16 @@ pub(crate) fn make(platform: Platform, folder: Option<PathBuf>) -> Result<()> {
         "krylith-device-tests",
         "--package",
         "krylith-benches",
+        "--no-default-features",
     ]);
-    let artifacts =
-        Artifacts::of(build.args(["--bench", "suites", "--test", "device", "--test", "kernels"]))?;
-    for (target, name) in [("device", "tests"), ("suites", "benches"), ("kernels", "probe")] {
+    build.args(["--bench", "suites", "--test", "device", "--test", "kernels", "--test", "probe"]);
+    let artifacts = Artifacts::of(&mut build)?;
+    for (target, name) in [("device", "tests"), ("suites", "benches"), ("probe", "probe")] {
         write_program(&contents.path().join(name), fs::read(artifacts.get(target)?)?)?;
     }
 
     // These spare the machine a compiler of its own.
-    for architecture in platform.architectures(true) {
+    for architecture in &architectures {
         precompile::fill(
             platform,
             artifacts.get("kernels")?,

@@ -13,7 +13,7 @@ pub(crate) enum Platform {
     Hip,
 }
 
-/// What the `kernels` tool answered.
+/// What the `probe` or `kernels` tool answered.
 pub(crate) enum Answer {
     Done(String),
     /// A driver, a device or a compiler is not there.
@@ -62,7 +62,7 @@ impl Platform {
         }
     }
 
-    /// The `kernels` tool for this platform, with `toolchain` if that is installed, and otherwise
+    /// One of the tools for this platform, with `toolchain` if that is installed, and otherwise
     /// with whatever the machine has.
     pub(crate) fn tool(self, program: &Path, toolchain: Option<&Toolchain>) -> Command {
         let mut command = Command::new(program);

@@ -31,6 +31,11 @@ fn architectures(platform: Platform, list: &str) -> Result<Vec<String>> {
     Ok(names)
 }
 
+/// The architectures that `CUDAARCHS` or `GPU_TARGETS` lists.
+pub(crate) fn architectures_asked_for(platform: Platform) -> Result<Vec<String>> {
+    architectures(platform, &env::var(platform.architectures_variable()).unwrap_or_default())
+}
+
 /// Compiles every kernel, and perhaps the tests' own, into the cache in `folder`, or else into the
 /// user's own.
 pub(crate) fn fill(
@@ -56,8 +61,7 @@ pub(crate) fn fill(
 pub(crate) fn run(folder: Option<&Path>) -> Result<()> {
     let mut targets = Vec::new();
     for platform in [Platform::Cuda, Platform::Hip] {
-        let list = env::var(platform.architectures_variable()).unwrap_or_default();
-        targets.extend(architectures(platform, &list)?.into_iter().map(|name| (platform, name)));
+        targets.extend(architectures_asked_for(platform)?.into_iter().map(|name| (platform, name)));
     }
     ensure!(
         !targets.is_empty(),

@@ -21,6 +21,9 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 
+// A `#[kernel::function]` is always inlined unless it says otherwise. The factorisations leave that
+// to the compiler, because LLVM takes minutes over a kernel into which several have been forced.
+
 #![allow(
     clippy::undocumented_unsafe_blocks,
     reason = "each has panels of whole arrays that it borrows, in shapes that their types match, and no crew"
@@ -214,6 +217,7 @@ pub fn trmm<T: Scalar, const K: usize, const M: usize, const N: usize>(
 
 /// Inverts a triangle in place. Only the triangle and the diagonal of `form` count.
 #[kernel::function]
+#[inline]
 pub fn trtri<T: Scalar, const N: usize>(form: Triangular, a: &mut [[T; N]; N]) -> bool {
     let a = matrix_mut(a);
     unsafe {
@@ -251,6 +255,7 @@ unsafe fn checked_lu<T: Scalar, const N: usize>(
 
 /// Overwrites `a` with its factors, as in [`Lu`](crate::Lu).
 #[kernel::function]
+#[inline]
 pub fn lu<T: Scalar, const N: usize>(a: &mut [[T; N]; N], pivots: &mut [i32; N]) -> bool {
     unsafe { is_done(checked_lu::<T, N>(DENSE, matrix_mut(a), vector_mut(pivots))) }
 }
@@ -286,6 +291,7 @@ pub fn lu_solve<T: Scalar, const N: usize>(
 
 /// [`lu`] with no exchanges.
 #[kernel::function]
+#[inline]
 pub fn lu_unpivoted<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
     unsafe { is_done(checked_lu::<T, N>(DENSE, matrix_mut(a), no_pivots())) }
 }
@@ -319,6 +325,7 @@ unsafe fn eliminate<T: Scalar, const N: usize>(
 
 /// `x = A⁻¹·x`, with pivoting. It overwrites `a`.
 #[kernel::function]
+#[inline]
 pub fn solve<T: Scalar, const N: usize>(a: &mut [[T; N]; N], x: &mut [T; N]) -> bool {
     let mut pivots = [0i32; N];
     unsafe { eliminate::<T, N>(DENSE, matrix_mut(a), vector_mut(&mut pivots), vector_mut(x)) }
@@ -326,6 +333,7 @@ pub fn solve<T: Scalar, const N: usize>(a: &mut [[T; N]; N], x: &mut [T; N]) -> 
 
 /// Overwrites `a` with its inverse.
 #[kernel::function]
+#[inline]
 pub fn invert<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
     let (mut pivots, mut work) = ([0i32; N], [T::ZERO; N]);
     let a = matrix_mut(a);
@@ -340,6 +348,7 @@ pub fn invert<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
 /// Inverts a matrix whose size is known only at run time: `a` is row-major, and `pivots` and `work`
 /// are overwritten. It is a fault unless they are as long as a row.
 #[kernel::function]
+#[inline]
 pub fn invert_slice<T: Scalar>(a: &mut [T], pivots: &mut [i32], work: &mut [T]) -> bool {
     let n = pivots.len();
     assert!(n <= LONGEST && work.len() == n && a.len() == n * n);
@@ -360,6 +369,7 @@ pub fn invert_slice<T: Scalar>(a: &mut [T], pivots: &mut [i32], work: &mut [T]) 
 /// `x = A⁻¹·x` with no pivoting, for a band as in [`Lu::banded`](crate::Lu::banded), which it
 /// overwrites.
 #[kernel::function]
+#[inline]
 pub fn solve_banded_unpivoted<T: Scalar, const N: usize, const D: usize>(
     diagonals: &mut [[T; D]; N],
     lower: usize,
@@ -374,6 +384,7 @@ pub fn solve_banded_unpivoted<T: Scalar, const N: usize, const D: usize>(
 /// Solves a banded system by LU with partial pivoting. The last `lower` diagonals are room for
 /// fill, and must be zero.
 #[kernel::function]
+#[inline]
 pub fn solve_banded<T: Scalar, const N: usize, const D: usize>(
     diagonals: &mut [[T; D]; N],
     lower: usize,
@@ -406,6 +417,7 @@ unsafe fn checked_cholesky<T: Scalar, const N: usize>(width: usize, a: Panel<T, 
 
 /// Overwrites the lower triangle with its factor, as in [`Cholesky`](crate::Cholesky).
 #[kernel::function]
+#[inline]
 pub fn cholesky<T: Scalar, const N: usize>(a: &mut [[T; N]; N]) -> bool {
     unsafe { is_done(checked_cholesky::<T, N>(ALL, matrix_mut(a))) }
 }
@@ -423,6 +435,7 @@ pub fn cholesky_solve<T: Scalar, const N: usize>(factor: &[[T; N]; N], x: &mut [
 /// `x = A⁻¹·x`, for a band as in [`Cholesky::banded`](crate::Cholesky::banded), which it
 /// overwrites.
 #[kernel::function]
+#[inline]
 pub fn solve_banded_definite<T: Scalar, const N: usize, const D: usize>(
     diagonals: &mut [[T; D]; N],
     x: &mut [T; N],
@@ -440,6 +453,7 @@ pub fn solve_banded_definite<T: Scalar, const N: usize, const D: usize>(
 /// Overwrites `a` with its factors, as in [`Qr`](crate::Qr). It is a fault unless `K` is the
 /// shorter side.
 #[kernel::function]
+#[inline]
 pub fn qr<T: Scalar, const M: usize, const N: usize, const K: usize>(
     a: &mut [[T; N]; M],
     taus: &mut [T; K],
@@ -452,6 +466,7 @@ pub fn qr<T: Scalar, const M: usize, const N: usize, const K: usize>(
 
 /// Householder QR with column pivoting.
 #[kernel::function]
+#[inline]
 pub fn qr_pivoted<T: Scalar, const M: usize, const N: usize, const K: usize>(
     a: &mut [[T; N]; M],
     taus: &mut [T; K],
@@ -491,6 +506,7 @@ pub fn apply_q<T: Scalar, const M: usize, const N: usize, const K: usize, const 
 /// Sets `x` as [`least_squares`](crate::least_squares) does, and overwrites `a` and `b`. Returns
 /// the rank, and whether all is finite.
 #[kernel::function]
+#[inline]
 pub fn least_squares<T: Scalar, const M: usize, const N: usize>(
     a: &mut [[T; N]; M],
     b: &mut [T; M],
@@ -514,6 +530,7 @@ pub fn least_squares<T: Scalar, const M: usize, const N: usize>(
 /// `A = U·diag(values)·Vᴴ`, as in [`Svd`](crate::Svd). It overwrites `a`, and it is a fault unless
 /// `K` is the shorter side.
 #[kernel::function]
+#[inline]
 pub fn svd<T: Scalar, const M: usize, const N: usize, const K: usize>(
     a: &mut [[T; N]; M],
     u: &mut [[T; K]; M],

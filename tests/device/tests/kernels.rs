@@ -1,13 +1,13 @@
-//! What `cargo xtask` asks of a platform's real libraries. Each answer is one line on standard
-//! output.
+//! The tool through which `cargo xtask` gives the kernels to a platform's real compiler.
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use krylith::{Error, ErrorKind, Gpu, Policy, Result, Vendors};
+use krylith::{Error, ErrorKind, Result};
 use krylith_core::backend::Module;
 use krylith_core::ensure;
 use krylith_cuda::CudaPlatform;
+use krylith_device_tests::tool::{Backend, answer};
 use krylith_device_tests::{
     assumptions, covering_modules, modules, sample_modules, widest_modules,
 };
@@ -15,16 +15,6 @@ use krylith_gpu::{Cache, Compiler, Platform, Resources, Target};
 use krylith_hip::HipPlatform;
 use krylith_onemkl::sycl::SyclPlatform;
 use rayon::prelude::*;
-
-/// The exit status when a driver, a device, a compiler or a library is not there.
-const ABSENT: u8 = 3;
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Backend {
-    Cuda,
-    Hip,
-    Sycl,
-}
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Types {
@@ -47,10 +37,6 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Task {
-    /// Describes the first device.
-    Probe,
-    /// Loads every library, which looks up all the functions that krylith calls.
-    Survey,
     /// Compiles every kernel into the cache.
     Precompile {
         architecture: String,
@@ -94,37 +80,6 @@ fn check(compiler: &dyn Compiler, module: &Module, target: &Target) -> Result<Ve
     }
 
     Ok(resources)
-}
-
-fn probe<P: Platform>() -> Result<String> {
-    let space = Gpu::<P>::with_vendors(0, &Vendors::all(Policy::Off))?;
-    let (device, (major, minor)) = (space.device(), space.device().driver_version);
-    ensure!(
-        !device.name.contains("emulator"),
-        NoDevice,
-        "{}: the only device is the emulator",
-        P::NAME
-    );
-    Ok(format!("{} ({}, driver {major}.{minor})", device.name, device.architecture))
-}
-
-/// Lists the platform's optional libraries, unless one but the profiler's is missing.
-fn survey<P: Platform>() -> Result<String> {
-    let findings = match P::NAME {
-        "cuda" => krylith_cuda::survey(),
-        "hip" => krylith_hip::survey(),
-        _ => krylith_onemkl::sycl::survey(),
-    };
-    let optional = findings
-        .into_iter()
-        .filter(|(component, _)| component.absence == ErrorKind::MissingLibrary);
-    let names = optional.filter_map(|(component, found)| match found {
-        Ok(found) => Some(Ok(format!("{} {}", component.title, found.version))),
-        Err(error) => {
-            P::RANGES.is_none_or(|ranges| component.title != ranges.0.title).then_some(Err(error))
-        }
-    });
-    Ok(names.collect::<Result<Vec<_>>>()?.join(", "))
 }
 
 fn precompile<P: Platform>(architecture: &str, tests: bool) -> Result<String> {
@@ -186,8 +141,6 @@ fn all_or_problems<T>(outcomes: Vec<Result<T>>) -> Result<Vec<T>> {
 
 fn run<P: Platform>(task: Task) -> Result<String> {
     match task {
-        Task::Probe => probe::<P>(),
-        Task::Survey => survey::<P>(),
         Task::Precompile { architecture, tests } => precompile::<P>(&architecture, tests),
         Task::CompileTests { architecture } => compile_tests::<P>(&architecture),
         Task::Compile { architecture, types, verbose } => {
@@ -231,24 +184,9 @@ fn compile<P: Platform>(architecture: &str, types: Types, verbose: bool) -> Resu
 
 fn main() -> ExitCode {
     let Arguments { backend, task } = Arguments::parse();
-    let outcome = match backend {
+    answer(match backend {
         Backend::Cuda => run::<CudaPlatform>(task),
         Backend::Hip => run::<HipPlatform>(task),
         Backend::Sycl => run::<SyclPlatform>(task),
-    };
-    let (answer, status) = match outcome {
-        Ok(answer) => (answer, 0),
-        Err(error) => {
-            let is_absent = matches!(
-                error.kind(),
-                ErrorKind::MissingDriver
-                    | ErrorKind::NoDevice
-                    | ErrorKind::MissingCompiler
-                    | ErrorKind::MissingLibrary
-            );
-            (error.to_string(), if is_absent { ABSENT } else { 1 })
-        }
-    };
-    println!("{answer}");
-    ExitCode::from(status)
+    })
 }

@@ -29,7 +29,7 @@ pub(super) fn run(
 ) -> Result<()> {
     let mut emulated = 0;
     for platform in platforms {
-        let probe = Answer::of(platform.tool(artifacts.get("kernels")?, None).arg("probe"))?;
+        let probe = Answer::of(platform.tool(artifacts.get("probe")?, None).arg("probe"))?;
         emulated += usize::from(!matches!(probe, Answer::Done(_)));
     }
     let has_partner = emulated == 2 && !options.full;
@@ -44,7 +44,7 @@ impl Run<'_> {
     }
 
     fn ask(&self, toolchain: Option<&Toolchain>, arguments: &[&str]) -> Result<Answer> {
-        Answer::of(self.platform.tool(self.artifacts.get("kernels")?, toolchain).args(arguments))
+        Answer::of(self.platform.tool(self.artifacts.get("probe")?, toolchain).args(arguments))
     }
 
     fn tests(&self, skipped: &[&str]) -> Result<Command> {
@@ -52,7 +52,7 @@ impl Run<'_> {
         command
             .envs(self.options.data_variable())
             .env("KRYLITH_TEST_BACKEND", self.platform.name())
-            .env("KRYLITH_TEST_TOOL", self.artifacts.get("kernels")?)
+            .env("KRYLITH_TEST_TOOL", self.artifacts.get("probe")?)
             .env("KRYLITH_TEST_COMMAND", self.artifacts.get("krylith")?);
         command.env("KRYLITH_VENDOR", "off").args(skipped.iter().flat_map(|name| ["--skip", name]));
         Ok(command)
@@ -124,7 +124,7 @@ impl Run<'_> {
         };
         let (name, mut survey) = (
             self.platform.name(),
-            equipped(self.platform.tool(self.artifacts.get("kernels")?, None))?,
+            equipped(self.platform.tool(self.artifacts.get("probe")?, None))?,
         );
         self.table.run_tests(
             name,

@@ -155,7 +155,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let mut build = in_workspace("build");
     build.args(["--lib", "--bins"]);
     if !options.includes_only(&[Backend::Host, Backend::Cblas, Backend::Mpi]) {
-        build.args(["--test", "device", "--test", "kernels"]);
+        build.args(["--test", "device", "--test", "kernels", "--test", "probe"]);
     }
     if includes(Backend::Mpi) && mpi::VERSION.is_some() {
         build.args(["--test", "ranks", "--example", "distributed"]);

@@ -32,7 +32,7 @@ impl Run<'_> {
     }
 
     fn ask(&self, task: &str) -> Result<Answer> {
-        Answer::of(self.equipped(Command::new(self.artifacts.get("kernels")?)).args(["sycl", task]))
+        Answer::of(self.equipped(Command::new(self.artifacts.get("probe")?)).args(["sycl", task]))
     }
 
     fn tests(&self, policy: &str, arguments: &[&str]) -> Result<Command> {

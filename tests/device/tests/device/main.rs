@@ -23,15 +23,20 @@ macro_rules! on_the_platform {
     };
 }
 
+#[cfg(feature = "beyond-bundle")]
 mod coverage;
+#[cfg(feature = "beyond-bundle")]
 mod emulated;
 mod interop;
 mod layouts;
 mod memory;
+#[cfg(feature = "beyond-bundle")]
 mod onemkl;
+#[cfg(feature = "beyond-bundle")]
 mod processes;
 mod running_ahead;
 mod streams;
+#[cfg(feature = "beyond-bundle")]
 mod sycl;
 mod vendors;
 

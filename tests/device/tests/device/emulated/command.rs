@@ -45,7 +45,7 @@ fn a_wrong_device_number_is_a_failure_with_a_reason() {
 
 #[test]
 fn the_probe_does_not_take_the_emulator_for_hardware() {
-    let tool = std::env::var_os("KRYLITH_TEST_TOOL").expect("this test needs the `kernels` tool");
+    let tool = std::env::var_os("KRYLITH_TEST_TOOL").expect("this test needs the `probe` tool");
     let output = Command::new(tool).args([&crate::backend(), "probe"]).output().unwrap();
     assert!(
         output.status.code() == Some(3) && text_of(&output).contains("is the emulator"),
