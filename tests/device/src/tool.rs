@@ -2,25 +2,45 @@
 
 use std::process::ExitCode;
 
-use clap::ValueEnum;
+use clap::{Parser, Subcommand, ValueEnum};
 use krylith::{ErrorKind, Result};
+use krylith_cuda::CudaPlatform;
+use krylith_gpu::Platform;
+use krylith_hip::HipPlatform;
+use krylith_onemkl::sycl::SyclPlatform;
 
 /// The exit status when a driver, a device, a compiler or a library is not there.
 const ABSENT: u8 = 3;
 
-/// The platform that a tool is asked about.
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Backend {
-    /// NVIDIA's.
+/// A tool's subcommands.
+pub trait Tool: Subcommand {
+    /// Returns the answer for a platform.
+    fn run<P: Platform>(self) -> Result<String>;
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Backend {
     Cuda,
-    /// AMD's.
     Hip,
-    /// Intel's.
     Sycl,
 }
 
-/// Prints the answer or the error on standard output, and returns the exit status.
-pub fn answer(outcome: Result<String>) -> ExitCode {
+#[derive(Parser)]
+struct Arguments<T: Tool> {
+    backend: Backend,
+    #[command(subcommand)]
+    task: T,
+}
+
+/// Runs the task that the command line names, and prints the answer or the error on standard
+/// output.
+pub fn main<T: Tool>() -> ExitCode {
+    let Arguments { backend, task } = Arguments::<T>::parse();
+    let outcome = match backend {
+        Backend::Cuda => task.run::<CudaPlatform>(),
+        Backend::Hip => task.run::<HipPlatform>(),
+        Backend::Sycl => task.run::<SyclPlatform>(),
+    };
     let (text, status) = match outcome {
         Ok(text) => (text, 0),
         Err(error) => {

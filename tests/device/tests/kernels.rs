@@ -2,18 +2,15 @@
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Subcommand, ValueEnum};
 use krylith::{Error, ErrorKind, Result};
 use krylith_core::backend::Module;
 use krylith_core::ensure;
-use krylith_cuda::CudaPlatform;
-use krylith_device_tests::tool::{Backend, answer};
+use krylith_device_tests::tool::{self, Tool};
 use krylith_device_tests::{
     assumptions, covering_modules, modules, sample_modules, widest_modules,
 };
 use krylith_gpu::{Cache, Compiler, Platform, Resources, Target};
-use krylith_hip::HipPlatform;
-use krylith_onemkl::sycl::SyclPlatform;
 use rayon::prelude::*;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -26,13 +23,6 @@ enum Types {
     Widest,
     /// The same, but only some of the `#[kernel]`s.
     Sample,
-}
-
-#[derive(Parser)]
-struct Arguments {
-    backend: Backend,
-    #[command(subcommand)]
-    task: Task,
 }
 
 #[derive(Subcommand)]
@@ -139,12 +129,14 @@ fn all_or_problems<T>(outcomes: Vec<Result<T>>) -> Result<Vec<T>> {
     outcomes.into_iter().collect()
 }
 
-fn run<P: Platform>(task: Task) -> Result<String> {
-    match task {
-        Task::Precompile { architecture, tests } => precompile::<P>(&architecture, tests),
-        Task::CompileTests { architecture } => compile_tests::<P>(&architecture),
-        Task::Compile { architecture, types, verbose } => {
-            compile::<P>(&architecture, types, verbose)
+impl Tool for Task {
+    fn run<P: Platform>(self) -> Result<String> {
+        match self {
+            Task::Precompile { architecture, tests } => precompile::<P>(&architecture, tests),
+            Task::CompileTests { architecture } => compile_tests::<P>(&architecture),
+            Task::Compile { architecture, types, verbose } => {
+                compile::<P>(&architecture, types, verbose)
+            }
         }
     }
 }
@@ -183,10 +175,5 @@ fn compile<P: Platform>(architecture: &str, types: Types, verbose: bool) -> Resu
 }
 
 fn main() -> ExitCode {
-    let Arguments { backend, task } = Arguments::parse();
-    answer(match backend {
-        Backend::Cuda => run::<CudaPlatform>(task),
-        Backend::Hip => run::<HipPlatform>(task),
-        Backend::Sycl => run::<SyclPlatform>(task),
-    })
+    tool::main::<Task>()
 }

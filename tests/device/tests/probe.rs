@@ -3,21 +3,11 @@
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::Subcommand;
 use krylith::{ErrorKind, Gpu, Policy, Result, Vendors};
 use krylith_core::ensure;
-use krylith_cuda::CudaPlatform;
-use krylith_device_tests::tool::{Backend, answer};
+use krylith_device_tests::tool::{self, Tool};
 use krylith_gpu::Platform;
-use krylith_hip::HipPlatform;
-use krylith_onemkl::sycl::SyclPlatform;
-
-#[derive(Parser)]
-struct Arguments {
-    backend: Backend,
-    #[command(subcommand)]
-    task: Task,
-}
 
 #[derive(Subcommand)]
 enum Task {
@@ -58,18 +48,15 @@ fn survey<P: Platform>() -> Result<String> {
     Ok(names.collect::<Result<Vec<_>>>()?.join(", "))
 }
 
-fn run<P: Platform>(task: Task) -> Result<String> {
-    match task {
-        Task::Probe => probe::<P>(),
-        Task::Survey => survey::<P>(),
+impl Tool for Task {
+    fn run<P: Platform>(self) -> Result<String> {
+        match self {
+            Task::Probe => probe::<P>(),
+            Task::Survey => survey::<P>(),
+        }
     }
 }
 
 fn main() -> ExitCode {
-    let Arguments { backend, task } = Arguments::parse();
-    answer(match backend {
-        Backend::Cuda => run::<CudaPlatform>(task),
-        Backend::Hip => run::<HipPlatform>(task),
-        Backend::Sycl => run::<SyclPlatform>(task),
-    })
+    tool::main::<Task>()
 }
