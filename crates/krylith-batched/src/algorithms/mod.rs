@@ -20,5 +20,6 @@ pub(crate) mod krylov;
 pub(crate) mod lu;
 pub(crate) mod products;
 pub(crate) mod qr;
+pub(crate) mod sparse;
 pub(crate) mod svd;
 pub(crate) mod triangular;

@@ -5,7 +5,7 @@ use krylith_core::summation::longest_run;
 use krylith_core::{CrsGraph, Index, Op, Result, Scalar, Space, VectorRef, ensure, kernel};
 
 use crate::Batch;
-use crate::algorithms::krylov::{self, Pattern};
+use crate::algorithms::sparse::{self, Pattern};
 use crate::engine::address::Address;
 use crate::engine::crew::{Crews, crew_of};
 use crate::engine::stack::{Stack, panel_of};
@@ -85,9 +85,9 @@ fn batched_spmv<T: Scalar, I: Index>(
     unsafe {
         if transposes {
             let rests = panel_of(rests, problem);
-            krylov::transposed_spmv(crew, coefficients, conjugates, pattern, panels, rests);
+            sparse::transposed_spmv(crew, coefficients, conjugates, pattern, panels, rests);
         } else {
-            krylov::spmv(crew, coefficients, conjugates, pattern, panels);
+            sparse::spmv(crew, coefficients, conjugates, pattern, panels);
         }
     }
 }

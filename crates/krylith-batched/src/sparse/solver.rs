@@ -3,7 +3,8 @@
 use krylith_core::algorithm::{Capabilities, ensure_square};
 use krylith_core::{Index, Result, Scalar, Space, ensure, kernel};
 
-use crate::algorithms::krylov::{self, Method, Pattern, Settings, System};
+use crate::algorithms::krylov::{self, Method, Settings, System};
+use crate::algorithms::sparse::Pattern;
 use crate::engine::PACK;
 use crate::engine::crew::{Crews, crew_of};
 use crate::engine::panel::set;
