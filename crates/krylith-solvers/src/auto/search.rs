@@ -198,14 +198,20 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
     }
 
     fn try_candidates(&mut self) -> Result<()> {
-        for candidate in &self.candidates()? {
+        for mut candidate in self.candidates()? {
+            let seems_singular = !self.report.evidence.is_empty();
             // Where whole factors have failed, incomplete ones only take long to.
-            let is_futile = !self.report.evidence.is_empty()
+            let is_futile = seems_singular
                 && matches!(
                     candidate.preconditioner,
                     PreconditionerSpec::Ilut { .. } | PreconditionerSpec::Ic0
                 );
-            if !is_futile && self.step(candidate)? {
+            // LSMR comes last, and on a singular matrix no attempt is resumed after it. So it may
+            // take all the iterations that are left.
+            if seems_singular && candidate.method == Method::Lsmr {
+                candidate.patience = usize::MAX;
+            }
+            if !is_futile && self.step(&candidate)? {
                 return Ok(());
             }
         }

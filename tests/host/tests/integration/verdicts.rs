@@ -459,3 +459,19 @@ fn dummies_and_an_intercept_are_fitted_beside_large_numbers() -> Result<()> {
     assert_right(&by_default(&a, &b, None)?, &expected, 1e-5);
     Ok(())
 }
+
+/// LU finds no pivot in the empty column, and LSMR then needs over half of the iteration limit.
+#[test]
+fn a_consistent_singular_system_may_take_all_iterations() -> Result<()> {
+    let n = 480;
+    let mut list = vec![(n, n + 1, 1.0)];
+    list.extend((0..n).map(|i| (i, i, 2.0)));
+    list.extend((1..n).flat_map(|i| [(i, i - 1, -1.0), (i - 1, i, -1.0)]));
+    let a = Entries { shape: (n + 2, n + 2), list };
+    let mut least_norm: Vec<_> = (0..n + 2).map(|i| ((i * i) as f64).sin()).collect();
+    least_norm[n] = 0.0;
+    let solved = by_default(&a, &times(&a, &least_norm), None)?;
+    assert_right(&solved, &least_norm, 1e-3);
+    assert!(solved.0.iterations > 5000, "{:?}", solved.0.attempts);
+    Ok(())
+}
