@@ -96,7 +96,7 @@ macro_rules! with_checks {
             plain multigrid: every_part_of_a_hierarchy_can_be_replaced;
             opposites splits: splits_with_exact_parts_are_exact;
             opposites choosing: sparse_factors_invert_their_matrix, the_default_chooses_steps_up_and_owns_up;
-            opposites verdicts: a_penalty_hides_no_equation;
+            opposites verdicts: a_penalty_hides_no_equation, hermitian_methods_take_dirichlet_rows;
             plain choosing: comparisons_record_every_outcome;
         }
     };

@@ -26,22 +26,24 @@ fn weigh_by_norm<T: Scalar>(_: usize, weight: &mut T, norm: &T, least: T::Real) 
 }
 
 /// Finds a row's norm and weight straight from the values, which reads half as much memory as a
-/// product does.
+/// product does. A third value is 1 if the row has exactly one nonzero.
 #[kernel]
 fn weigh_by_entries<T: Scalar, I: Index>(
     i: usize,
     weight: &mut T,
     a: &Crs<T, I>,
     least: T::Real,
-) -> [T::Real; 2] {
+) -> [T::Real; 3] {
     let values = a.values(i);
     let mut norm = T::ZERO.re();
+    let mut nonzeros = 0usize;
     for k in 0..values.len() {
         norm += magnitude(values[k]);
+        nonzeros += (values[k] != T::ZERO) as usize;
     }
     let found = norm_and_weight::<T>(norm, least);
     *weight = T::from_real(found[1]);
-    found
+    [found[0], found[1], if nonzeros == 1 { T::ONE.re() } else { T::ZERO.re() }]
 }
 
 /// Adds `|b|` to the row's `terms`. Returns the row's backward error, and its residual, terms and
@@ -77,6 +79,7 @@ pub struct Equilibration<S, T> {
     weights: Vector<S, T>,
     greatest_norm: f64,
     spread: f64,
+    may_have_singleton_rows: bool,
     /// The values that were measured, if the operator can tell when they change.
     values: Option<Stamp>,
 }
@@ -139,11 +142,18 @@ impl<S: Space, T: Scalar> Equilibration<S, T> {
             Some((_, Some(a))) => {
                 parallel_reduce(space, rows, Max, weigh_by_entries(own, a, least).label(LABEL))
             }
-            _ => parallel_reduce(space, rows, Max, weigh_by_norm(own, norms, least).label(LABEL)),
+            _ => parallel_reduce(space, rows, Max, weigh_by_norm(own, norms, least).label(LABEL))
+                .map(|[norm, weight]| [norm, weight, T::Real::ONE]),
         }?;
-        let [greatest_norm, greatest_weight] = greatest_on_all_ranks(weights.view(), extremes)?;
-        let values = a.as_sparse().map(|a| a.values_stamp);
-        Ok(Some(Self { weights, greatest_norm, spread: greatest_norm * greatest_weight, values }))
+        let [greatest_norm, greatest_weight, singleton] =
+            greatest_on_all_ranks(weights.view(), extremes)?;
+        Ok(Some(Self {
+            weights,
+            greatest_norm,
+            spread: greatest_norm * greatest_weight,
+            may_have_singleton_rows: singleton > 0.0,
+            values: a.as_sparse().map(|a| a.values_stamp),
+        }))
     }
 
     /// Whether `a` is known to have the values that were measured.
@@ -164,6 +174,11 @@ impl<S: Space, T: Scalar> Equilibration<S, T> {
     /// The greatest norm of a row over the least that is not zero.
     pub fn spread(&self) -> f64 {
         self.spread
+    }
+
+    /// False if no row has exactly one nonzero. Only a CSR matrix is examined for that.
+    pub fn may_have_singleton_rows(&self) -> bool {
+        self.may_have_singleton_rows
     }
 
     /// Whether the rows differ enough for equilibration to matter. The bound is LAPACK's.

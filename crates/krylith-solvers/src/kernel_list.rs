@@ -11,7 +11,7 @@ use krylith_graph::Partition;
 pub use crate::method::tape::modules;
 use crate::{
     AmgOptions, AutoSolver, CycleKind, FieldSplitOptions, GaussSeidelOptions, IluOptions,
-    IncompleteCholesky, Jacobi, Method, PreconditionerSpec, SchurForm, SinglePrecision,
+    IncompleteCholesky, Jacobi, Method, PreconditionerSpec, SchurForm, SinglePrecision, Solver,
 };
 
 fn factorisations<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
@@ -27,6 +27,9 @@ fn factorisations<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
         vec![0, 1, 1],
         vec![T::ONE; 3],
     )?;
+    // Its last row is a Dirichlet row.
+    let b = Vector::from_fn(space, 2, |i| T::from_f64(2.0 + i as f64))?;
+    Solver::cg().solve(&triangle, &b, &mut b.zeros_like()?)?;
     IluOptions::fixed_point(0.5, 1).build(&triangle).map(drop)
 }
 

@@ -159,6 +159,11 @@ impl<'r, 'a> Monitor<'r, 'a> {
         self.history.len() - 1
     }
 
+    /// The first residual, then the estimate after each iteration.
+    pub(crate) fn history(&self) -> &[f64] {
+        &self.history
+    }
+
     pub(crate) fn is_fixed(&self) -> bool {
         self.rules.is_fixed()
     }

@@ -49,3 +49,31 @@ pub(crate) fn a_penalty_hides_no_equation<T: Scalar, I: Index>(space: &Subject) 
     assert!((backward_error - 1.25 / 3.25).abs() < 0.01, "{backward_error}");
     Ok(())
 }
+
+/// A rod whose end rows are replaced by `2·x = b`, with their columns left in place. The solution
+/// rises in a straight line.
+pub(crate) fn hermitian_methods_take_dirichlet_rows<T: Scalar, I: Index>(
+    space: &Subject,
+) -> Result<()> {
+    let n = 12;
+    let is_end = |i: usize| i == 0 || i == n - 1;
+    let diagonal = (0..n).map(|i| (i, i, if is_end(i) { 2.0 } else { 200.0 }));
+    let others = (1..n - 1).flat_map(|i| [(i, i - 1, -100.0), (i, i + 1, -100.0)]);
+    let list = diagonal.chain(others).map(|(i, j, value)| (i, j, T::from_f64(value))).collect();
+    let a = Entries { shape: (n, n), list }.on::<_, I>(space)?;
+    let line = |i: usize| phase::<T>(1) * T::from_f64(1.0 + i as f64);
+    let right = Vector::from_fn(space, n, line)?;
+    let b = Vector::from_fn(space, n, |i| if is_end(i) { line(i) + line(i) } else { T::ZERO })?;
+    let (blocks, sweeps) = (BsrMatrix::from_crs(&a, 2)?, GaussSeidel::new(&a)?);
+    for method in [Method::Cg, Method::Minres] {
+        for stored in [&a as &dyn Operator<_, _>, &blocks] {
+            let mut x = Vector::filled(space, n, T::ONE)?;
+            let report = Solver::new(method).preconditioner(&sweeps).solve(stored, &b, &mut x)?;
+            blas1::axpy(-T::ONE, &right, &mut x)?;
+            let error = blas1::norm_inf(&x)?.to_f64();
+            assert!(error < 100.0 * epsilon::<T>().sqrt(), "{error}: {report}");
+            assert!(report.iterations <= 2 * n, "{report}");
+        }
+    }
+    Ok(())
+}

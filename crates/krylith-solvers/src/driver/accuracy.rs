@@ -10,7 +10,7 @@ use krylith_core::{
     AsVector, AsVectorMut, Error, Real, Reason, Result, Scalar, Vector, VectorRef, blas1,
 };
 
-use super::doubt::{Checkpoint, Doubt, Iterate};
+use super::doubt::{Checkpoint, Convergence, Doubt, Iterate};
 use super::elementwise::{add_in_quadrature, divide};
 use super::verdict::{ONE_DIGIT, Standing};
 use super::{Algorithm, Driver, Role, System};
@@ -33,8 +33,7 @@ pub(super) struct Accuracy<'c, T> {
     factors: Option<&'c dyn Factors<T>>,
     /// How to solve for the error where there are no factors, and in how many iterations.
     solver: Option<(Algorithm<'c, T>, usize)>,
-    /// With the iterations so far.
-    checkpoint: Option<(&'c mut Checkpoint<T>, usize)>,
+    checkpoint: Option<(&'c mut Checkpoint<T>, Convergence)>,
     rounding: Option<Rounding>,
     error: Option<f64>,
 }
@@ -72,13 +71,13 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
         Self { factors, solver: Some((algorithm, limit)), ..self }
     }
 
-    /// Has each success examined, by a solve that has taken so many iterations.
+    /// Has each success examined, by a solve that has converged like this.
     pub(super) fn doubting(
         self,
         checkpoint: Option<&'c mut Checkpoint<T>>,
-        iterations: usize,
+        convergence: Convergence,
     ) -> Self {
-        Self { checkpoint: checkpoint.map(|checkpoint| (checkpoint, iterations)), ..self }
+        Self { checkpoint: checkpoint.map(|checkpoint| (checkpoint, convergence)), ..self }
     }
 
     /// Why a residual that meets the tolerance is not enough, if it is not.
@@ -88,7 +87,7 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
         relative_residual: f64,
         can_improve: bool,
     ) -> Result<Option<Doubt>> {
-        let (Some((checkpoint, iterations)), Some((algorithm, _))) =
+        let (Some((checkpoint, convergence)), Some((algorithm, _))) =
             (&mut self.checkpoint, self.solver)
         else {
             return Ok(None);
@@ -100,7 +99,7 @@ impl<'c, T: Scalar> Accuracy<'c, T> {
             relative_residual,
             can_improve,
             method: algorithm.method,
-            iterations: *iterations,
+            convergence: *convergence,
         };
         let doubt = checkpoint.examine(self.system, &iterate, self.terms)?;
         // The terms have been overwritten, and an error estimate will need them.

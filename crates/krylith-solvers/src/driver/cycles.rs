@@ -10,6 +10,7 @@ use krylith_core::{
     Scalar, Side, SpmvPlan, Vector, VectorMut, VectorRef, blas1,
 };
 
+use super::dirichlet::OnFreeUnknowns;
 use super::elementwise::pseudo_invert;
 use super::least_squares::Optimality;
 use super::left::OnTheLeft;
@@ -218,7 +219,7 @@ impl<'c, T: Scalar> Cycles<'c, T> {
         r: &mut Vector<DynSpace, T>,
         monitor: &mut Monitor<'_, '_>,
     ) -> Result<Ending> {
-        let System { a, preconditioner, b, null_space, .. } = *self.system;
+        let System { a, preconditioner, b, null_space, dirichlet, .. } = *self.system;
         let Kept { workspace, like_b, lanczos, spmv_plan, .. } = &mut *self.kept;
         let Algorithm { method, side, .. } = self.algorithm;
 
@@ -229,6 +230,13 @@ impl<'c, T: Scalar> Cycles<'c, T> {
             .map(|(inner, null_space)| Projected { inner, null_space });
         let mut preconditioner =
             projected.as_ref().map(|m| m as &dyn Operator<DynSpace, T>).or(preconditioner);
+        let on_free_unknowns = preconditioner
+            .filter(|inner| inner.as_diagonal().is_none())
+            .zip(dirichlet)
+            .map(|(inner, rows)| OnFreeUnknowns { inner, rows });
+        if let Some(restricted) = &on_free_unknowns {
+            preconditioner = Some(restricted);
+        }
         if method == Method::Chebyshev && self.settings.spectrum[1] == 0.0 {
             match estimate_by_cg(map.operator(), preconditioner, null_space, b)? {
                 Ok(spectrum) => self.settings.spectrum = spectrum,
@@ -242,6 +250,7 @@ impl<'c, T: Scalar> Cycles<'c, T> {
         let mut scale = normalise(standing.residual, r)?;
         let mut unit = scale;
         null_space.map_or(Ok(()), |null_space| null_space.project_residual(r))?;
+        dirichlet.map_or(Ok(()), |rows| rows.clear(r.view_mut()))?;
         let (left, shared, scaled);
         let mut transformed_norm = None;
         if let Some(weights) = weights {

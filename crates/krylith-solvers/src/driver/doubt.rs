@@ -2,8 +2,8 @@
 //!
 //! Two cheap signs show that the error may be far larger than the residual. The preconditioned
 //! residual `M⁻¹·r` is about as large as the error if `M` is good. If `M` is not good the method is
-//! slow, and `k` products show a condition number of about `k²`. After the second sign, the solve
-//! goes on until a much lower residual leaves `x` as it was.
+//! slow, and its residuals show the condition number. After the second sign, the solve goes on
+//! until a much lower residual leaves `x` as it was.
 
 use krylith_core::algorithm::{DynSpace, Rounding};
 use krylith_core::{AsVectorMut, Real, Result, Scalar, Vector, VectorRef, blas1};
@@ -16,12 +16,42 @@ use crate::method::WorkVectors;
 use crate::monitor::default_rtol;
 
 /// Why the solve must go on.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Doubt {
-    /// `M⁻¹·r` is large beside `x`.
-    LargeCorrection,
+    /// `M⁻¹·r` is this many times as large as it may be.
+    LargeCorrection(f64),
     /// The method is slow, and `x` has not yet been seen to stop changing.
     Unsettled,
+}
+
+impl Doubt {
+    /// The factor by which the next cycle is to lower the residual.
+    pub(super) fn refinement(self) -> f64 {
+        match self {
+            Self::LargeCorrection(excess) => (0.05 / excess).max(1e-4),
+            Self::Unsettled => 0.05,
+        }
+    }
+}
+
+/// How a solve has converged so far.
+#[derive(Clone, Copy)]
+pub(super) struct Convergence {
+    iterations: usize,
+    /// Whether the second half of the iterations gained as many digits as the first.
+    is_steady: bool,
+}
+
+impl Convergence {
+    /// From this solve's residuals, and the iterations that others spent on its initial guess.
+    pub(super) fn new(history: &[f64], earlier_iterations: usize) -> Self {
+        let (first, last) = (history[0], history[history.len() - 1]);
+        let halfway = history[..history.len().div_ceil(2)].iter().copied().fold(first, f64::min);
+        Self {
+            iterations: earlier_iterations + history.len() - 1,
+            is_steady: earlier_iterations == 0 && last / halfway <= halfway / first,
+        }
+    }
 }
 
 /// The iterate that later ones are compared with.
@@ -40,7 +70,7 @@ pub(super) struct Iterate<'c, T> {
     /// Whether another cycle might lower its residual.
     pub(super) can_improve: bool,
     pub(super) method: Choice<'c, T>,
-    pub(super) iterations: usize,
+    pub(super) convergence: Convergence,
 }
 
 impl<T: Scalar> Checkpoint<T> {
@@ -66,12 +96,13 @@ impl<T: Scalar> Checkpoint<T> {
         /// A method that meets the tolerance so soon has a preconditioned condition number near 1.
         const FEW_PRODUCTS: f64 = 3.0;
         let correction = relative_correction(system, iterate, room)?;
-        if correction > MARGIN * default_rtol::<T::Real>() {
-            return Ok(Some(Doubt::LargeCorrection));
+        let excess = correction / (MARGIN * default_rtol::<T::Real>());
+        if excess > 1.0 {
+            return Ok(Some(Doubt::LargeCorrection(excess)));
         }
         let Iterate { x, rounding, relative_residual, can_improve, .. } = *iterate;
         let Some(saved_residual) = self.residual else {
-            let error = rounding.equilibrated.max(correction) * iterate.products().powi(2);
+            let error = rounding.equilibrated.max(correction) * iterate.condition();
             let is_slow = can_improve && iterate.products() > FEW_PRODUCTS && error > HARMLESS;
             return is_slow.then(|| self.save(iterate).map(|()| Doubt::Unsettled)).transpose();
         };
@@ -95,7 +126,16 @@ impl<T: Scalar> Checkpoint<T> {
 
 impl<T> Iterate<'_, T> {
     fn products(&self) -> f64 {
-        self.iterations as f64 * if self.method == Method::BiCgStab { 2.0 } else { 1.0 }
+        let each = if self.method == Method::BiCgStab { 2.0 } else { 1.0 };
+        each * self.convergence.iterations as f64
+    }
+
+    /// A guess at the preconditioned condition number `κ`, from the count `k` of products.
+    ///
+    /// CG gains four digits in about `4·√κ` products. A solve that slows down has gained its digits
+    /// on the easy part of the spectrum, and `√κ` may be as large as `k` itself.
+    fn condition(&self) -> f64 {
+        (self.products() / if self.convergence.is_steady { 4.0 } else { 1.0 }).powi(2)
     }
 }
 
@@ -110,7 +150,7 @@ fn relative_correction<T: Scalar>(
 ) -> Result<f64> {
     const FEW_ITERATIONS: usize = 50;
     let is_safe = iterate.method.needs_hermitian()
-        && iterate.iterations <= FEW_ITERATIONS
+        && iterate.convergence.iterations <= FEW_ITERATIONS
         && T::Real::EPSILON.to_f64() <= f64::EPSILON
         && !system.rows.is_some_and(has_extreme_spread);
     match system.preconditioner {

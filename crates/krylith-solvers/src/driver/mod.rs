@@ -8,6 +8,7 @@
 mod accuracy;
 mod checks;
 mod cycles;
+mod dirichlet;
 mod doubt;
 mod elementwise;
 mod equilibrated;
@@ -26,7 +27,8 @@ use krylith_core::{
 use self::accuracy::Accuracy;
 pub(crate) use self::accuracy::Factors;
 use self::cycles::{Cycles, Kept};
-use self::doubt::Checkpoint;
+use self::dirichlet::DirichletRows;
+use self::doubt::{Checkpoint, Convergence};
 use self::least_squares::Optimality;
 use self::verdict::{Judge, Standing};
 pub(crate) use self::verdict::{ONE_DIGIT, Quality, has_extreme_spread};
@@ -71,6 +73,8 @@ pub(crate) struct Driver<'a, T> {
     pub(crate) earlier_iterations: usize,
     /// The row scaling of the last matrix.
     pub(crate) equilibration: Option<Equilibration<DynSpace, T>>,
+    /// The Dirichlet rows of that matrix, once they have been looked for.
+    dirichlet: Option<Option<DirichletRows<T>>>,
     /// The quality of the last solution.
     pub(crate) quality: Quality,
     /// The residual, and with a null space what is left of `b`.
@@ -91,6 +95,8 @@ struct System<'s, T> {
     rows: Option<&'s Equilibration<DynSpace, T>>,
     /// The row scaling again, if the verdict needs the equilibrated residual.
     uneven_rows: Option<&'s Equilibration<DynSpace, T>>,
+    /// Present if the method needs a Hermitian matrix, and these rows spoil that.
+    dirichlet: Option<&'s DirichletRows<T>>,
 }
 
 impl<T: Scalar> System<'_, T> {
@@ -125,6 +131,7 @@ impl<'a, T: Scalar> Driver<'a, T> {
             factors: None,
             earlier_iterations: 0,
             equilibration: None,
+            dirichlet: None,
             quality: Quality::default(),
             residuals: WorkVectors::new(),
             best_iterate: WorkVectors::new(),
@@ -168,6 +175,24 @@ impl<T: Scalar> Driver<'_, T> {
             let like_x = if is_square { &mut workspace.vectors } else { &mut workspace.like_x };
             let [ones] = like_x.like(&x)?;
             self.equilibration = Equilibration::new(a, [ones, norms], self.equilibration.take())?;
+            self.dirichlet = None;
+        }
+        Ok(())
+    }
+
+    /// Looks for Dirichlet rows, unless that has been done or the method does not mind them.
+    fn find_dirichlet_rows(&mut self, a: &dyn Operator<DynSpace, T>) -> Result<()> {
+        let is_wanted = self.algorithm.method.needs_hermitian()
+            && self.null_space.is_none()
+            && self.rules.fixed_iterations.is_none()
+            && self.rules.limit() > 0;
+        match self.equilibration.as_ref().filter(|_| is_wanted) {
+            None => self.dirichlet = None,
+            Some(_) if self.dirichlet.is_some() => {}
+            Some(rows) => {
+                let work = &mut self.cycles.workspace.vectors;
+                self.dirichlet = Some(DirichletRows::find(a, rows, work)?);
+            }
         }
         Ok(())
     }
@@ -187,6 +212,7 @@ impl<T: Scalar> Driver<'_, T> {
         self.validate(a, preconditioner, b, x.view())?;
         let voters = ranks.map_or(Ok(None), |ranks| self.compare_with(ranks, preconditioner))?;
         self.equilibrate(role, a, b, x.view())?;
+        self.find_dirichlet_rows(a)?;
         let algorithm = self.algorithm;
         let null_space = self.null_space;
         let should_plan = self.should_plan(role, a);
@@ -204,7 +230,8 @@ impl<T: Scalar> Driver<'_, T> {
         }
         let rows = self.equilibration.as_ref();
         let uneven_rows = rows.filter(|rows| rows.is_needed() && self.rules.is_relative());
-        let system = System { a, preconditioner, b, null_space, rows, uneven_rows };
+        let dirichlet = self.dirichlet.as_ref().and_then(Option::as_ref);
+        let system = System { a, preconditioner, b, null_space, rows, uneven_rows, dirichlet };
 
         report.rhs_norm = blas1::norm2(&b)?.to_f64();
         if role != Role::Outer || report.rhs_norm == 0.0 && self.rules.vanish_with_rhs() {
@@ -213,7 +240,7 @@ impl<T: Scalar> Driver<'_, T> {
         // A product with zero would only show entries that are not finite, which a stored matrix
         // has shown already.
         let is_finite = rows.is_some_and(|rows| rows.greatest_norm().is_finite());
-        let starts_at_zero =
+        let mut starts_at_zero =
             role != Role::Outer || is_finite && blas1::norm_inf(&x)? == T::Real::ZERO;
         let mut cycles = Cycles::new(&system, algorithm, &mut self.cycles, should_plan);
         cycles.prepare(role, &self.rules);
@@ -237,6 +264,11 @@ impl<T: Scalar> Driver<'_, T> {
         let mut monitor =
             Monitor::new::<T::Real>(&mut self.rules, report.rhs_norm, report.residual, voters);
         let mut best = None;
+        if let Some(dirichlet) = dirichlet.filter(|_| report.residual > 0.0) {
+            dirichlet.impose(b, x.view_mut())?;
+            starts_at_zero &= blas1::norm_inf(&x)? == T::Real::ZERO;
+            report.residual = cycles.true_residual(x.view(), r)?;
+        }
 
         report.reason = loop {
             let mut standing =
@@ -246,10 +278,11 @@ impl<T: Scalar> Driver<'_, T> {
             }
             let is_zero = starts_at_zero && monitor.iterations() == 0;
             let checkpoint = is_examined.then_some(&mut self.checkpoint);
+            let convergence = Convergence::new(monitor.history(), self.earlier_iterations);
             let mut accuracy =
                 Accuracy::new(&system, [x.view(), r.view()], is_zero, cycles.room()?)
                     .estimating(self.factors, algorithm, monitor.limit())
-                    .doubting(checkpoint, self.earlier_iterations + monitor.iterations());
+                    .doubting(checkpoint, convergence);
             if let Some(reason) = judge.verdict(standing, &mut monitor, &mut accuracy)? {
                 report.error_estimate = accuracy.known_error();
                 if role == Role::Outer && reason != Reason::NotFinite {

@@ -310,10 +310,7 @@ impl Judge {
         const MARGIN: f64 = 0.5;
         // By so much a cycle refines an `x` that meets the tolerance and may have no correct digit
         // yet.
-        let refinement = match self.doubt {
-            Some(Doubt::Unsettled) => 0.05,
-            Some(Doubt::LargeCorrection) | None => 1e-4,
-        };
+        let refinement = self.doubt.map_or(1e-4, Doubt::refinement);
         let Standing { residual, equilibrated, .. } = standing;
         let plain_is_met = residual <= monitor.goal();
         let equilibrated_is_met = equilibrated <= self.equilibrated_goal;

@@ -55,6 +55,19 @@ fn a_weak_preconditioner_goes_on_until_x_settles() -> Result<()> {
     Ok(())
 }
 
+/// A smooth load shows the slow modes from the start, so the residual does vouch for `x`.
+#[test]
+fn steady_convergence_ends_at_the_tolerance() -> Result<()> {
+    let space = Threads::new()?;
+    let a: CrsMatrix<_, f32> = krylith::io::generate(&space, "convection3d:40")?;
+    let b = Vector::filled(&space, a.rows(), 1.0)?;
+    let count = |mut solver: AutoSolver<_, _>| {
+        solver.solve(&a, &b, &mut b.zeros_like()?).map(|report| report.iterations)
+    };
+    assert_eq!(count(AutoSolver::new())?, count(AutoSolver::new().rtol(3e-4))?);
+    Ok(())
+}
+
 #[test]
 fn a_plate_in_single_precision_succeeds_only_with_correct_digits() -> Result<()> {
     let space = Threads::new()?;

@@ -93,8 +93,8 @@ fn boundary_rows_in_any_units_give_the_right_temperatures() -> Result<()> {
         }
         let (entries, b, expected) = plate(12, conductivity, boundary);
         let (a, b) = (entries.on::<_, i32>(&space)?, Vector::from_vec(&space, b)?);
-        let symmetric = [Method::Cg, Method::Minres].into_iter().filter(|_| boundary.1);
-        for method in symmetric.chain([Method::BiCgStab, Method::Gmres, Method::Fgmres]) {
+        for method in [Method::Cg, Method::Minres, Method::BiCgStab, Method::Gmres, Method::Fgmres]
+        {
             for name in ["none", "jacobi", "ilu:0", "amg"] {
                 let (mut x, mut solver) = (b.zeros_like()?, Solver::new(method));
                 let report = match name.parse()? {
@@ -108,6 +108,22 @@ fn boundary_rows_in_any_units_give_the_right_temperatures() -> Result<()> {
         let mut x = b.zeros_like()?;
         let report = Solver::lsmr().solve(&a, &b, &mut x)?;
         assert_right(&(report, x.into_vec()?), &expected, 1e-6);
+    }
+    Ok(())
+}
+
+#[test]
+fn dirichlet_rows_leave_cg_with_multigrid_fast() -> Result<()> {
+    let space = Threads::new()?;
+    for conductivity in [1e-12, 1.0, 2e11] {
+        let (a, b, expected) = plate(104, conductivity, (1.0, false));
+        let (a, b) = (a.on::<_, i32>(&space)?, Vector::from_vec(&space, b)?);
+        for method in [Method::Cg, Method::Minres] {
+            let mut x = b.zeros_like()?;
+            let report = Solver::new(method).preconditioner(Amg::new(&a)?).solve(&a, &b, &mut x)?;
+            assert!(report.iterations < 60, "{report:?}");
+            assert_right(&(report, x.into_vec()?), &expected, 1e-6);
+        }
     }
     Ok(())
 }

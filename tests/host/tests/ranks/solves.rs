@@ -16,7 +16,8 @@ use crate::{ONE_TO_FOUR, assert_near, assert_piece, distributions, piece_of, spr
 
 crate::rank_tests! {
     ONE_TO_FOUR => methods_match_one_process, schwarz_matches_its_definition, multigrid_keeps_up_with_one_process,
-        a_penalty_on_one_rank_hides_no_equation, the_rounding_floor_is_recognised;
+        a_penalty_on_one_rank_hides_no_equation, cg_takes_a_dirichlet_row_on_one_rank,
+        the_rounding_floor_is_recognised;
     [3] => reductions_are_counted, any_local_preconditioner_serves, one_observer_stops_all;
     [8] => multigrid_scales;
 }
@@ -96,6 +97,27 @@ fn a_penalty_on_one_rank_hides_no_equation(ranks: &Ranks, space: &AnySpace) -> R
                 assert!(report.backward_error.unwrap() < 1e-6, "{report:?}");
                 assert_piece(&rows, &x, &expected, 1e-6);
             }
+        }
+    }
+    Ok(())
+}
+
+/// The same rod, with its first row replaced by `x = 1` and its first column left in place.
+fn cg_takes_a_dirichlet_row_on_one_rank(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let n = 300;
+    let mut whole = rod(n);
+    whole.list.retain(|&(i, ..)| i > 0);
+    whole.list.push((0, 0, 1.0));
+    let whole = whole.on(&Serial::new()?)?;
+    let expected: Vec<_> = (0..n).map(|i| 1.0 - i as f64 / n as f64).collect();
+    for rows in distributions(ranks, n)? {
+        let a = spread(space, [&rows; 2], &whole)?;
+        let b = rows.vector_from_fn(space, |i| f64::from(i == 0))?;
+        for m in [&jacobi(&a)? as &dyn Operator<_, _>, &DistributedAmg::new(&a)?] {
+            let mut x = b.zeros_like()?;
+            let report = Solver::cg().preconditioner(m).solve(&a, &b, &mut x)?;
+            assert!(report.iterations <= n + 10, "{report:?}");
+            assert_piece(&rows, &x, &expected, 1e-5);
         }
     }
     Ok(())
