@@ -42,13 +42,20 @@ pub(crate) fn add_by_key<T: Reducible, I: Index>(
     Ok(())
 }
 
+/// A group's current run in single precision. Side by side, its two fields cost one cache miss.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Run<T> {
+    sum: T,
+    /// The members so far. It wraps around at the end of the run.
+    count: u8,
+}
+
 /// The sums of some groups. In single precision they are added in the same runs as lists are.
 struct Sums<'a, T> {
-    /// The sum of each group's current run.
     y: &'a mut [T],
-    /// In single precision, the members of that run so far. A byte wraps around at the end of a
-    /// run.
-    counts: Vec<u8>,
+    /// In single precision, these stand in for `y` until the end.
+    runs: Vec<Run<T>>,
     /// For each group that has ended a run, the sum of its runs and what rounding has left out of
     /// that. It is empty until the first does.
     earlier: Vec<Option<(T, T)>>,
@@ -58,30 +65,33 @@ impl<'a, T: Reducible> Sums<'a, T> {
     fn new(y: &'a mut [T]) -> Result<Self> {
         const { assert!(RUN == 1 << u8::BITS) };
         let len = if T::IS_SINGLE { y.len() } else { 0 };
-        let mut counts = alloc::with_capacity(len)?;
-        counts.resize(len, 0);
-        Ok(Self { y, counts, earlier: Vec::new() })
+        let mut runs = alloc::with_capacity(len)?;
+        runs.extend(y[..len].iter().map(|&sum| Run { sum, count: 0 }));
+        Ok(Self { y, runs, earlier: Vec::new() })
     }
 
     /// Adds each value to its group.
     #[inline(always)]
     fn add(&mut self, mut members: impl Iterator<Item = (usize, T)>) -> Result<()> {
-        // The inner loop calls nothing, so that it keeps everything in registers.
-        loop {
+        if !T::IS_SINGLE {
             let y = &mut *self.y;
-            let counts = &mut self.counts[..if T::IS_SINGLE { y.len() } else { 0 }];
-            let ends_run = |&(group, value): &(usize, T)| {
+            for (group, value) in members {
                 y[group] = match T::IS_INTEGER {
                     true => T::cast_from_word(
                         T::cast_to_word(y[group]).wrapping_add(T::cast_to_word(value)),
                     ),
                     false => y[group] + value,
                 };
-                T::IS_SINGLE && {
-                    let count = &mut counts[group];
-                    *count = count.wrapping_add(1);
-                    *count == 0
-                }
+            }
+            return Ok(());
+        }
+        // The inner loop calls nothing, so that it keeps everything in registers.
+        loop {
+            let runs = &mut self.runs[..];
+            let ends_run = |&(group, value): &(usize, T)| {
+                let Run { sum, count } = runs[group];
+                runs[group] = Run { sum: sum + value, count: count.wrapping_add(1) };
+                count == u8::MAX
             };
             match members.find(ends_run) {
                 Some((group, _)) => self.end_run(group)?,
@@ -96,16 +106,20 @@ impl<'a, T: Reducible> Sums<'a, T> {
             self.earlier = alloc::with_capacity(self.y.len())?;
             self.earlier.resize(self.y.len(), None);
         }
-        let run = std::mem::take(&mut self.y[group]);
+        let run = self.runs[group].sum;
+        self.runs[group].sum = T::default();
         let add_run = |(sum, rest)| compensated(sum, rest + run);
         self.earlier[group] = Some(self.earlier[group].map_or((run, T::default()), add_run));
         Ok(())
     }
 
     fn finish(self) {
-        for ((y, count), earlier) in self.y.iter_mut().zip(self.counts).zip(self.earlier) {
+        for (y, run) in self.y.iter_mut().zip(&self.runs) {
+            *y = run.sum;
+        }
+        for ((y, run), earlier) in self.y.iter_mut().zip(self.runs).zip(self.earlier) {
             if let Some((sum, rest)) = earlier {
-                *y = if count == 0 { sum } else { sum + (rest + *y) };
+                *y = if run.count == 0 { sum } else { sum + (rest + *y) };
             }
         }
     }

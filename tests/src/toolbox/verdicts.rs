@@ -2,7 +2,7 @@
 //! stored.
 
 use krylith::prelude::*;
-use krylith::{AutoSolver, Error};
+use krylith::{AutoSolver, Error, GaussSeidel};
 
 use super::phase;
 use crate::Subject;

@@ -169,6 +169,12 @@ impl Run<'_> {
 
     /// With a device, only what needs the emulator runs on it, unless the run is a full one.
     fn on_emulator(&mut self, has_device: bool) -> Result<()> {
+        const ASK_FOR_ALL: &str = "they need --backend all";
+        let is_once = self.options.emulates_once();
+        if is_once && (has_device || self.platform == Platform::Hip) {
+            self.add(How::Skipped, "tests on the emulator", ASK_FOR_ALL);
+            return Ok(());
+        }
         if !Emulator::can_run() {
             self.missing_toolchain("tests on the emulator", Emulator::NEEDS);
             return Ok(());
@@ -223,6 +229,11 @@ impl Run<'_> {
                 &format!("conformance, warp {warp}, {order}, {types}"),
                 command,
             )?;
+            if is_once {
+                let rest = "the other types, mock libraries, failures and planted bugs";
+                self.add(How::Skipped, rest, ASK_FOR_ALL);
+                return Ok(());
+            }
         }
         if count > 0 {
             let mut command = examples();

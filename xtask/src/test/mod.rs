@@ -23,14 +23,8 @@ use crate::shell::{Artifacts, cargo};
 pub(crate) struct Options {
     /// Which spaces to test. A GPU's tests run on a device if there is one, and else on the
     /// emulator, or on SYCL's CPU device. Separate several with commas. Only `sycl` alone runs the
-    /// whole of SYCL's suite.
-    #[arg(
-        long = "backend",
-        value_name = "BACKEND",
-        value_enum,
-        value_delimiter = ',',
-        default_value = "all"
-    )]
+    /// whole of SYCL's suite. The default is `all`, with only one pass on the emulator.
+    #[arg(long = "backend", value_name = "BACKEND", value_enum, value_delimiter = ',')]
     backends: Vec<Backend>,
     /// Adds the checks that read this folder's `matrices/`, `formats/` and `graph-ops/`.
     #[arg(long, value_name = "DIR", value_parser = existing_folder)]
@@ -91,11 +85,18 @@ fn examples() -> Command {
 
 impl Options {
     fn includes(&self, backend: Backend) -> bool {
-        self.backends.contains(&backend) || self.backends.contains(&Backend::All)
+        self.backends.is_empty()
+            || self.backends.contains(&backend)
+            || self.backends.contains(&Backend::All)
     }
 
     fn includes_only(&self, backends: &[Backend]) -> bool {
-        self.backends.iter().all(|backend| backends.contains(backend))
+        !self.backends.is_empty() && self.backends.iter().all(|backend| backends.contains(backend))
+    }
+
+    /// Whether the emulator, whose passes take half of a whole run, makes only the first.
+    fn emulates_once(&self) -> bool {
+        self.backends.is_empty() && !self.full
     }
 
     fn data_variable(&self) -> Option<(&str, &PathBuf)> {
