@@ -58,13 +58,16 @@ impl<T: Scalar> Model<T> {
         row: impl Fn(usize) -> C,
     ) -> Self {
         let positions = (0..shape.0).flat_map(|i| row(i).into_iter().map(move |j| (i, j)));
-        Self {
-            shape,
-            entries: positions
-                .filter(|&(_, j)| j < shape.1)
-                .map(|(i, j)| ((i, j), whole(seed, i, j)))
-                .collect(),
-        }
+        let inside = positions.filter(|&(_, j)| j < shape.1);
+        Self::collect(shape, &mut inside.map(|(i, j)| ((i, j), whole(seed, i, j))))
+    }
+
+    /// The iterator's type is erased, or `BTreeMap` would compile a sort for each.
+    fn collect(
+        shape: (usize, usize),
+        entries: &mut dyn Iterator<Item = ((usize, usize), T)>,
+    ) -> Self {
+        Self { shape, entries: entries.collect() }
     }
 
     /// Rows of up to `most` scattered entries, some of them empty.
@@ -86,18 +89,18 @@ impl<T: Scalar> Model<T> {
     }
 
     pub(super) fn map(&self, change: impl Fn(usize, usize, T) -> Option<T>) -> Self {
-        let entries = self
+        let mut entries = self
             .entries
             .iter()
             .filter_map(|(&(i, j), &value)| Some(((i, j), change(i, j, value)?)));
-        Self { shape: self.shape, entries: entries.collect() }
+        Self::collect(self.shape, &mut entries)
     }
 
     pub(super) fn op(&self, op: Op) -> Self {
         let entry = |(&(i, j), &value): (_, &T)| {
             (op.shape((i, j)), if op.conjugates() { value.conj() } else { value })
         };
-        Self { shape: op.shape(self.shape), entries: self.entries.iter().map(entry).collect() }
+        Self::collect(op.shape(self.shape), &mut self.entries.iter().map(entry))
     }
 
     pub(super) fn times(&self, b: &Self) -> Self {
