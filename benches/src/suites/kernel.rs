@@ -18,10 +18,10 @@ use crate::results::Results;
 use crate::timing::{Comparison, Contender, compare};
 
 const CHUNK: usize = 8192;
-const RATE: f64 = 0.125;
+pub(super) const RATE: f64 = 0.125;
 
 #[kernel]
-fn triad(i: usize, a: &mut f64, b: &[f64], c: &[f64], scale: f64) {
+pub(super) fn triad(i: usize, a: &mut f64, b: &[f64], c: &[f64], scale: f64) {
     *a = b[i] + scale * c[i];
 }
 
@@ -31,7 +31,7 @@ fn product(i: usize, x: &[f64], y: &[f64]) -> f64 {
 }
 
 #[kernel]
-fn heat([i, j, k]: [usize; 3], next: &mut f64, u: &View<f64, 3>) {
+pub(super) fn heat([i, j, k]: [usize; 3], next: &mut f64, u: &View<f64, 3>) {
     let neighbours = u[[i - 1, j, k]]
         + u[[i + 1, j, k]]
         + u[[i, j - 1, k]]

@@ -5,8 +5,6 @@ mod cg;
 pub(crate) mod dispatch;
 pub(crate) mod gnn;
 pub(crate) mod gpu;
-mod gpu_peers;
-mod gpu_sparse;
 pub(crate) mod io;
 pub(crate) mod kernel;
 #[cfg(feature = "mpi")]

@@ -1,7 +1,26 @@
 // The graph of A·B. One pass counts each row's columns, and the same code, given room for them, lists them in order.
 //
-// A row with one entry copies a row of B. Any other first tries a hash table in its warp's shared memory. One that does not fit goes on
-// a list, and then gets a block, which sweeps a bitmap over its columns. Neither needs device memory.
+// Most rows are merged. Of the rest, a row with one entry copies a row of B, and any other first tries a hash table in its warp's shared
+// memory. One that does not fit goes on a list, and then gets a block, which sweeps a bitmap over its columns. None needs device memory.
+
+// The lengths of the rows that can be merged, each of which is marked.
+DEVICE void count_merged(const Pattern& a, const Pattern& b, i32 batch, Span<I> lengths, Span<bool> is_merged) {
+  const auto ignore = [](int, i64) {};
+  for_each_group(a, batch, [&](Group group) {
+    Merge merge(a, b, group, ignore);
+    I length = 0;
+    for (bool goes_on = true; lanes_where(goes_on) != 0; length += goes_on) goes_on = merge.next(b, group, ignore) != EXHAUSTED;
+    if (merge.has_row && group.member == 0) lengths.store(group.row, length), is_merged.store(group.row, true);
+  });
+}
+
+DEVICE void list_merged(const Pattern& a, const Pattern& b, i32 batch, Span<const I> offsets, Span<I> columns) {
+  const auto ignore = [](int, i64) {};
+  for_each_group(a, batch, [&](Group group) {
+    Merge merge(a, b, group, ignore);
+    for_each_entry(offsets, group, merge.has_row, [&] { return merge.next(b, group, ignore); }, [&](i64 place, I column) { columns.store(place, column); });
+  });
+}
 
 using Key = typename Choice<sizeof(I) == 4, u32, u64>::Type;
 constexpr Key VACANT = ~Key(0);
@@ -9,8 +28,6 @@ constexpr int SLOTS = 512;
 // All lanes may add a key after the last look at the count, and a table must never fill.
 constexpr int MOST_KEYS = SLOTS * 3 / 4;
 constexpr int MOST_TERMS = 16 * SLOTS;
-
-DEVICE i64 length_of(const Pattern& graph, i64 row) { return graph.offsets[row + 1] - graph.offsets[row]; }
 
 // Sorts a power of two of keys (Batcher, 1968).
 DEVICE void sort_in_warp(Key* keys, int count) {
@@ -27,7 +44,8 @@ DEVICE void sort_in_warp(Key* keys, int count) {
 }
 
 // While `columns` is empty, `offsets` takes the lengths. `lanes` lanes share each row of B.
-DEVICE void hash_rows(const Pattern& a, const Pattern& b, i32 lanes, Span<I> offsets, Span<I> columns, Span<I> large, Span<u64> large_count) {
+DEVICE void hash_rows(const Pattern& a, const Pattern& b, i32 lanes, Span<const bool> is_merged, Span<I> offsets, Span<I> columns, Span<I> large,
+                      Span<u64> large_count) {
   using Tables = Array<Array<Key, SLOTS>, WARPS>;
   using Counts = Array<u32, WARPS>;
   SHARED(Tables, tables);
@@ -35,6 +53,7 @@ DEVICE void hash_rows(const Pattern& a, const Pattern& b, i32 lanes, Span<I> off
   Key* const keys = tables[warp()].items;
   const bool lists = !columns.empty();
   for (i64 row = block() * WARPS + warp(); row < offsets.size - 1; row += blocks() * WARPS) {
+    if (is_merged[row]) continue;
     const i64 start = a.offsets[row], end = a.offsets[row + 1], known = lists ? offsets[row + 1] - offsets[row] : 0;
     i64 terms = 0;
     for (i64 k = start + lane(); k < end; k += WARP) terms += length_of(b, a.columns[k]);
@@ -81,10 +100,6 @@ constexpr int WORDS_PER_THREAD = 31;
 constexpr i64 WINDOW = 32 * WORDS_PER_THREAD * BLOCK;
 constexpr i64 NO_COLUMN = i64(~0ull >> 1);
 
-struct Least {
-  DEVICE i64 operator()(i64 one, i64 other) const { return lesser(one, other); }
-};
-
 // Each window starts at the least column that those before it have left, so none is empty.
 DEVICE void sweep_rows(const Pattern& a, const Pattern& b, Span<I> offsets, Span<I> columns, Span<const I> large, Span<const u64> large_count) {
   using Bitmap = Array<u32, WORDS_PER_THREAD * BLOCK>;
@@ -128,11 +143,13 @@ DEVICE void sweep_rows(const Pattern& a, const Pattern& b, Span<I> offsets, Span
   }
 }
 
-// The sum of the lengths, and the largest.
-DEVICE void measure_rows(Scratch scratch, Span<const I> lengths, Span<u64> results) {
-  using Pair = Array<u64, 2>;
-  const auto combine = [](Pair one, Pair other) { return Pair{{one[0] + other[0], greater(one[1], other[1])}}; };
-  Pair own{};
-  for_each(lengths.size, [&](i64 row) { own = combine(own, Pair{{u64(lengths[row]), u64(lengths[row])}}); });
-  grid_reduce(scratch, own, combine, [&](Pair all) { results.store(0, all[0]), results.store(1, all[1]); });
+// The sum of the lengths, the largest, and the number of rows of A that have entries and are not merged.
+DEVICE void measure_rows(Scratch scratch, const Pattern& a, Span<const I> lengths, Span<const bool> is_merged, Span<u64> results) {
+  using Totals = Array<u64, 3>;
+  const auto combine = [](Totals one, Totals other) { return Totals{{one[0] + other[0], greater(one[1], other[1]), one[2] + other[2]}}; };
+  Totals own{};
+  for_each(is_merged.size, [&](i64 row) {
+    own = combine(own, Totals{{u64(lengths[row]), u64(lengths[row]), !is_merged[row] && length_of(a, row) > 0}});
+  });
+  grid_reduce(scratch, own, combine, [&](Totals all) { results.store(0, all[0]), results.store(1, all[1]), results.store(2, all[2]); });
 }

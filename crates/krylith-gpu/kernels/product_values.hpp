@@ -1,5 +1,33 @@
-// The values of A·B, whose graph is known. A warp sums a piece of a row in shared memory, one row of B at a time. A row of B has no
-// column twice, so that needs no atomics, and adds in the order that the host does.
+// The values of A·B, whose rows' lengths are known. Most rows are merged. In the rest a warp sums a piece of a row in shared memory, one
+// row of B at a time. A row of B has no column twice, so that needs no atomics.
+
+// Also lists the columns, unless `columns` is empty.
+DEVICE void sum_merged(const Crs& a, const Crs& b, i32 batch, Span<const I> offsets, Span<I> columns, Span<T> values) {
+  struct Entry {
+    T value;
+    I column;
+  };
+  const Pattern left{a.offsets, a.columns}, right{b.offsets, b.columns};
+  for_each_group(left, batch, [&](Group group) {
+    Array<T, CURSORS> factors{};
+    Merge merge(left, right, group, [&](int c, i64 k) { factors[c] = a.values[k]; });
+    const auto compute = [&] {
+      // All loads are under way before the first is needed.
+      Array<T, CURSORS> terms{};
+      u32 found = 0;
+      const I column = merge.next(right, group, [&](int c, I k) { terms[c] = b.values[k], found |= 1u << c; });
+      T sum{};
+      UNROLL for (int c = 0; c < CURSORS; ++c) {
+        if (found >> c & 1) sum = sum + factors[c] * terms[c];
+      }
+      return Entry{warp_reduce(sum, Sum{}, group.lanes), column};
+    };
+    for_each_entry(offsets, group, merge.has_row, compute, [&](i64 place, Entry entry) {
+      values.store(place, entry.value);
+      if (!columns.empty()) columns.store(place, entry.column);
+    });
+  });
+}
 
 struct Piece {
   Array<T, PIECE> sums;
@@ -55,12 +83,13 @@ DEVICE void sum_piece(const Crs& a, const Crs& b, const Pattern& c, Span<T> valu
 }
 
 // Rows of up to PIECE entries come first, a warp for each. Then come `stretches` of PIECE entries of C, for their parts of the longer rows.
-DEVICE void sum_rows(const Crs& a, const Crs& b, const Pattern& c, Span<T> values, i64 stretches) {
+DEVICE void sum_rows(const Crs& a, const Crs& b, const Pattern& c, Span<const bool> is_merged, Span<T> values, i64 stretches) {
   const i64 rows = c.offsets.size - 1;
   for (i64 item = block() * WARPS + warp(); item < rows + 2 * stretches; item += blocks() * WARPS) {
     // Only the first row of a stretch and the last can be long.
     const i64 low = (item - rows) / 2 * PIECE, high = lesser(low + PIECE, values.size), is_last = (item - rows) % 2;
     const i64 row = item < rows ? item : partition_point(rows, [&](i64 i) { return c.offsets[i + 1] <= (is_last ? high - 1 : low); });
+    if (is_merged[row]) continue;
     i64 start = c.offsets[row], end = c.offsets[row + 1];
     const bool is_short = end - start <= PIECE;
     if (is_short != (item < rows) || start == end || (!is_short && is_last && start <= low)) continue;

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use krylith_core::backend::{
-    BLOCK, EntryPoint, Fallible, Geometry, Launcher, Outcome, Queue, Refusal, ThreadTeam,
+    BLOCK, EntryPoint, Fallible, FaultLog, Geometry, Launcher, Outcome, Queue, Refusal, ThreadTeam,
 };
 use krylith_core::{Error, ErrorKind, Result, bail, ensure};
 
@@ -247,19 +247,27 @@ impl Launcher for Stream {
         grid: (usize, usize),
         argument: *const c_void,
     ) -> Result<()> {
-        let log =
-            self.device.pool.making_room(self.driver(), || self.faults.log(self.route(), fallible));
-        let log = log.map_err(self.here())?;
         // SAFETY: the caller's promise.
-        let queued = unsafe {
+        self.with_fault_log(fallible, |log| unsafe {
             self.queue_kernel(fallible.kernel, grid, &[(&raw const log).cast(), argument])
-        };
-        self.faults.become_possible();
-        queued
+        })
     }
 }
 
 impl Stream {
+    /// Lets `launch` queue a kernel that may leave a fault in the log.
+    pub(crate) fn with_fault_log(
+        &self,
+        suspect: Fallible,
+        launch: impl FnOnce(FaultLog) -> Result<()>,
+    ) -> Result<()> {
+        let log =
+            self.device.pool.making_room(self.driver(), || self.faults.log(self.route(), suspect));
+        let queued = launch(log.map_err(self.here())?);
+        self.faults.become_possible();
+        queued
+    }
+
     /// # Safety
     ///
     /// As for [`Launcher::launch`].

@@ -8,6 +8,7 @@ use krylith_core::{
 };
 use krylith_graph::Partition;
 
+use crate::incomplete::Levels;
 pub use crate::method::tape::modules;
 use crate::{
     AmgOptions, AutoSolver, CycleKind, FieldSplitOptions, GaussSeidelOptions, IluOptions,
@@ -20,17 +21,18 @@ fn factorisations<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     let mut b = Vector::zeros(space, 1)?;
     IncompleteCholesky::new(&a)?;
     IluOptions::level(0).large_diagonal(true).build(&a)?.apply(ones.view(), b.view_mut())?;
-    let triangle = CrsMatrix::<_, T, I>::from_parts(
-        space,
-        (2, 2),
-        vec![0, 2, 3],
-        vec![0, 1, 1],
-        vec![T::ONE; 3],
-    )?;
-    // Its last row is a Dirichlet row.
+    Levels::of_single_rows(Vector::filled(space, 1, I::ONE)?)?;
+    IluOptions::fixed_point(0.5, 1).build(&upper_triangle::<T, I>(space)?).map(drop)
+}
+
+/// Its last row is a Dirichlet row.
+fn upper_triangle<T: Scalar, I: Index>(space: &DynSpace) -> Result<CrsMatrix<DynSpace, T, I>> {
+    CrsMatrix::from_parts(space, (2, 2), vec![0, 2, 3], vec![0, 1, 1], vec![T::ONE; 3])
+}
+
+fn dirichlet_rows<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     let b = Vector::from_fn(space, 2, |i| T::from_f64(2.0 + i as f64))?;
-    Solver::cg().solve(&triangle, &b, &mut b.zeros_like()?)?;
-    IluOptions::fixed_point(0.5, 1).build(&triangle).map(drop)
+    Solver::cg().solve(&upper_triangle::<T, I>(space)?, &b, &mut b.zeros_like()?).map(drop)
 }
 
 fn preconditioners<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
@@ -71,6 +73,8 @@ fn preconditioners<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
 fn all<T: Scalar>(space: &DynSpace) -> Result<()> {
     factorisations::<T, i32>(space)?;
     factorisations::<T, i64>(space)?;
+    dirichlet_rows::<T, i32>(space)?;
+    dirichlet_rows::<T, i64>(space)?;
     preconditioners::<T, i32>(space)?;
     preconditioners::<T, i64>(space)
 }

@@ -2,13 +2,16 @@
 
 use std::fmt;
 
-use crate::backend::{Indices, Operation, PlannedTrisolve, Refusal, Span, TriangleOf, Trisolve};
+use crate::backend::{
+    Indices, Levels, NativeOnly, Operation, PlannedTrisolve, Refusal, Span, TriangleOf, Trisolve,
+};
 use crate::crs::Stamp;
+use crate::error::ensure_square;
 use crate::kernel::{Min, parallel_reduce};
 use crate::sparse::build::find;
 use crate::{
-    AnyCrsRef, AsCrs, AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Diagonal, Index, MatrixMut,
-    MatrixRef, Op, Result, Scalar, Space, Triangle, VectorRef, ensure, kernel,
+    AnyCrsRef, AsCrs, AsMatrix, AsMatrixMut, AsVector, AsVectorMut, Diagonal, GraphRef, Index,
+    MatrixMut, MatrixRef, Op, Result, Scalar, Space, Triangle, Vector, VectorRef, ensure, kernel,
 };
 
 /// What can be wrong with a diagonal entry.
@@ -156,8 +159,8 @@ pub fn trisolve_columns<S: Space, T: Scalar>(
 /// its schedule.
 ///
 /// A plan never solves with old values: once the matrix has been borrowed mutably, it refuses until
-/// [`refresh`](Self::refresh) is called. The native analysis is serial, and copies the graph of a
-/// matrix on a device to the host.
+/// [`refresh`](Self::refresh) is called. The native analysis runs on the device on `Cuda` and
+/// `Hip`, and is otherwise serial.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -315,6 +318,16 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
         );
         Ok(())
     }
+}
+
+/// The level of each row of a square graph in a forward substitution, starting at 1. `None` if the
+/// space would find them on one thread of the host.
+pub fn lower_levels<S: Space, I: Index>(a: GraphRef<'_, S, I>) -> Result<Option<Vector<S, I>>> {
+    ensure_square("levels", a.shape())?;
+    let route = NativeOnly("levels");
+    let levels =
+        a.space.backend().try_dispatch::<dyn Levels<I>, _>(route, |p| p.lower_levels(a.args()))?;
+    Ok(levels.map(|levels| Vector::new(a.space, levels)))
 }
 
 /// Makes a call that cannot be declined, where traces and profiles see it.

@@ -28,8 +28,16 @@ pub struct FaultRecord {
 }
 
 impl FaultRecord {
+    /// The cause that a thread leaves when it gives up waiting for another.
+    pub const STALLED: u32 = 8;
+
     /// The error that the host would have given.
     pub fn error(&self, culprit: Fallible) -> Error {
+        if self.cause == Self::STALLED {
+            let label = culprit.label;
+            let message = format!("kernel `{label}` gave up waiting for a result of its own");
+            return Error::new(ErrorKind::Device, message);
+        }
         let site = (self.site as usize)
             .checked_sub(1)
             .and_then(|site| (culprit.kernel.module)().site(site));

@@ -1,5 +1,4 @@
-//! The analysis of a sparse triangular solve, which every native provider starts from. It is serial
-//! by nature, and runs on the host.
+//! The forms of a sparse triangular solve, and its analysis on one thread of the host.
 
 use std::ops::Range;
 

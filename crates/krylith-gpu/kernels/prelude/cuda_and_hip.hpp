@@ -51,6 +51,7 @@ DEVICE int count_lanes(u64 mask) { return __popcll(mask); }
 // These return the old value, and promise nothing about other memory. The first takes `u32`, `u64`, `f32` or `f64`.
 template <class V> DEVICE V add_relaxed(V* counter, typename Choice<true, V, V>::Type amount) { return atomicAdd(counter, amount); }
 template <class Word> DEVICE Word load_relaxed(Word* word) { return *static_cast<volatile Word*>(word); }
+template <class Word> DEVICE void store_relaxed(Word* word, Word value) { *static_cast<volatile Word*>(word) = value; }
 DEVICE u32 set_bits(u32* word, u32 mask) { return atomicOr(word, mask); }
 template <class Word> DEVICE Word compare_and_swap(Word* word, Word expected, Word wanted) { return atomicCAS(word, expected, wanted); }
 

@@ -66,6 +66,7 @@ DEVICE u64 shuffle_word(u64 word, int source) { return __spirv_SubgroupShuffleIN
 template <class Word> DEVICE Word load_word_once(const Word* word) { return *word; }
 
 template <class Word> DEVICE Word load_relaxed(Word* word) { return __scoped_atomic_load_n(word, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE); }
+template <class Word> DEVICE void store_relaxed(Word* word, Word value) { __scoped_atomic_store_n(word, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE); }
 
 template <class Word> DEVICE Word compare_and_swap(Word* word, Word expected, Word wanted) {
   __scoped_atomic_compare_exchange_n(word, &expected, wanted, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);

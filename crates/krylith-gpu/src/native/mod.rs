@@ -15,13 +15,14 @@ mod spmm;
 mod spmv;
 mod transpose;
 mod trisolve;
+mod waiting;
 
 use std::sync::{Arc, Mutex};
 
 use krylith_core::backend::{
-    BLOCK, Blas1, Blas2, Blas3, CrsValues, DeferredBlas1, DeviceArray, Geometry, Launcher, Module,
-    Movement, Provider, Providers, Queue, Scan, Sort, Span, SpanMut, Spgemm, Spmm, Spmv, Transpose,
-    Trisolve, alloc,
+    BLOCK, Blas1, Blas2, Blas3, CrsValues, DeferredBlas1, DeviceArray, Geometry, Launcher, Levels,
+    Module, Movement, Provider, Providers, Queue, Scan, Sort, Span, SpanMut, Spgemm, Spmm, Spmv,
+    Transpose, Trisolve, alloc,
 };
 use krylith_core::blas1::MAX_GROUP;
 use krylith_core::{Complex32, Complex64, Element, Result, device_struct};
@@ -191,6 +192,7 @@ pub(crate) fn providers(stream: &Arc<Stream>) -> Result<Providers> {
     register!(Transpose, i32: f64, f32, Complex64, Complex32);
     register!(Transpose, i64: f64, f32, Complex64, Complex32);
     register!(Movement, Scan, Sort for [i32, u32, i64, u64]);
+    register!(Levels for [i32, i64]);
     register!(Movement for [bool, i8, u8, i16, u16]);
     register!(Sort for [f64, f32]);
     Ok(providers)
@@ -217,7 +219,7 @@ pub fn modules() -> Vec<Module> {
     use self::spmm::SpmmKernels;
     use self::spmv::{PackingKernels, StripKernels};
     use self::transpose::TransposeKernels;
-    use self::trisolve::TrisolveKernels;
+    use self::trisolve::{AnalysisKernels, TrisolveKernels};
     let mut modules = vec![movement::MovementKernels::module()];
     modules.extend(modules_of!(VectorKernels));
     modules.extend(modules_of!(ScanKernels));
@@ -233,6 +235,7 @@ pub fn modules() -> Vec<Module> {
     modules.extend(
         [modules_of!(ProductValueKernels, i32), modules_of!(ProductValueKernels, i64)].concat(),
     );
+    modules.extend([AnalysisKernels::<i32>::module(), AnalysisKernels::<i64>::module()]);
     modules.extend([modules_of!(TrisolveKernels, i32), modules_of!(TrisolveKernels, i64)].concat());
     modules
 }

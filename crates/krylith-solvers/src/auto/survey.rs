@@ -1,6 +1,6 @@
 //! What a few passes over a square matrix tell of how to solve with it.
 
-use krylith_core::algorithm::DynSpace;
+use krylith_core::algorithm::{Capabilities, DynSpace};
 use krylith_core::kernel::{Crs, Graph, Max, Sum, parallel_reduce};
 use krylith_core::{CrsRef, Index, Real, Result, Scalar, kernel};
 
@@ -61,6 +61,8 @@ pub(super) struct Survey {
     pub(super) is_very_dominant: bool,
     /// Whether the constants are a null space.
     pub(super) annihilates_constants: bool,
+    /// Whether the matrix is on a space such as a GPU.
+    pub(super) is_massively_parallel: bool,
 }
 
 impl Survey {
@@ -76,6 +78,7 @@ impl Survey {
             is_nearly_dominant: zero == 0 && 20 * not_dominant <= n,
             is_very_dominant: zero == 0 && others.to_f64() <= 0.9,
             annihilates_constants: balanced == n && n > 0,
+            is_massively_parallel: a.space().is_massively_parallel(),
         })
     }
 }

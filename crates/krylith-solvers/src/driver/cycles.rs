@@ -10,7 +10,6 @@ use krylith_core::{
     Scalar, Side, SpmvPlan, Vector, VectorMut, VectorRef, blas1,
 };
 
-use super::dirichlet::OnFreeUnknowns;
 use super::elementwise::pseudo_invert;
 use super::least_squares::Optimality;
 use super::left::OnTheLeft;
@@ -225,15 +224,19 @@ impl<'c, T: Scalar> Cycles<'c, T> {
 
         let planned = planned(spmv_plan, &self.planned, &mut self.planning_time)?;
         let mut map = planned.as_ref().map_or(Map::Other(a), Map::Planned);
-        let projected = preconditioner
-            .zip(null_space)
-            .map(|(inner, null_space)| Projected { inner, null_space });
+        let projected = preconditioner.zip(null_space).map(|(inner, null_space)| Projected {
+            inner,
+            project: |y: VectorMut<'_, DynSpace, T>| null_space.project(Side::Right, y).map(drop),
+        });
         let mut preconditioner =
             projected.as_ref().map(|m| m as &dyn Operator<DynSpace, T>).or(preconditioner);
         let on_free_unknowns = preconditioner
             .filter(|inner| inner.as_diagonal().is_none())
             .zip(dirichlet)
-            .map(|(inner, rows)| OnFreeUnknowns { inner, rows });
+            .map(|(inner, rows)| Projected {
+                inner,
+                project: |y: VectorMut<'_, DynSpace, T>| rows.clear(y),
+            });
         if let Some(restricted) = &on_free_unknowns {
             preconditioner = Some(restricted);
         }

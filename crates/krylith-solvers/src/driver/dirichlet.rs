@@ -46,6 +46,19 @@ fn clear_where<T: Scalar>(
     parallel_for(mask.space(), mask.len(), each.label(LABEL))
 }
 
+/// Sets `free` to the indicator vector of the unknowns that are not `fixed`, and `product` to
+/// `|A|·free`.
+fn multiply_free<T: Scalar>(
+    a: &dyn Operator<DynSpace, T>,
+    fixed: &Vector<DynSpace, T>,
+    free: &mut Vector<DynSpace, T>,
+    product: &mut Vector<DynSpace, T>,
+) -> Result<()> {
+    blas1::fill(T::ONE, free)?;
+    clear_where(fixed, free.view_mut())?;
+    a.apply_moduli(Vector::view(free), product.view_mut()).map(drop)
+}
+
 fn is_zero<T: Scalar>(v: &Vector<DynSpace, T>) -> Result<bool> {
     Ok(blas1::norm_inf(v)? == T::Real::ZERO)
 }
@@ -82,9 +95,7 @@ impl<T: Scalar> DirichletRows<T> {
         }
 
         // A candidate that depends on a free unknown is an accident, or has a penalty.
-        blas1::fill(T::ONE, probe)?;
-        clear_where(fixed, probe.view_mut())?;
-        a.apply_moduli(Vector::view(probe), product.view_mut())?;
+        multiply_free(a, fixed, probe, product)?;
         clear_where(product, fixed.view_mut())?;
 
         // Does a free unknown depend on a fixed one?
@@ -94,9 +105,7 @@ impl<T: Scalar> DirichletRows<T> {
             return Ok(None);
         }
 
-        blas1::fill(T::ONE, probe)?;
-        clear_where(fixed, probe.view_mut())?;
-        a.apply_moduli(Vector::view(probe), product.view_mut())?;
+        multiply_free(a, fixed, probe, product)?;
         clear_where(probe, product.view_mut())?;
         if !is_zero(product)? {
             // The rest lean on the rows that were just dropped, as inside a penalised region.
@@ -121,30 +130,5 @@ impl<T: Scalar> DirichletRows<T> {
     /// Sets the elements of the fixed unknowns to zero.
     pub(super) fn clear(&self, v: VectorMut<'_, DynSpace, T>) -> Result<()> {
         clear_where(&self.diagonal, v)
-    }
-}
-
-/// A preconditioner that changes no fixed unknown.
-pub(super) struct OnFreeUnknowns<'a, T> {
-    pub(super) inner: &'a dyn Operator<DynSpace, T>,
-    pub(super) rows: &'a DirichletRows<T>,
-}
-
-impl<T: Scalar> Operator<DynSpace, T> for OnFreeUnknowns<'_, T> {
-    fn shape(&self) -> (usize, usize) {
-        self.inner.shape()
-    }
-
-    fn apply(
-        &self,
-        x: VectorRef<'_, DynSpace, T>,
-        mut y: VectorMut<'_, DynSpace, T>,
-    ) -> Result<()> {
-        self.inner.apply(x, y.view_mut())?;
-        self.rows.clear(y)
-    }
-
-    fn is_linear(&self) -> bool {
-        self.inner.is_linear()
     }
 }

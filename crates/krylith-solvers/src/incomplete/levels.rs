@@ -1,12 +1,14 @@
 //! Which rows of a factorisation can be eliminated at the same time. A row needs those that it has
 //! entries for, left of its diagonal.
 
+use krylith_core::algorithm::graphs::{count_below, lower_levels, positions};
 use krylith_core::algorithm::{Capabilities, alloc};
-use krylith_core::{CrsGraph, Index, Result, Space, Vector};
+use krylith_core::kernel::parallel_for;
+use krylith_core::{CrsGraph, Index, Result, Space, Vector, array, kernel};
 
 /// Runs of neighbouring rows, by *level*: each run needs only those of earlier levels, and its own
 /// earlier rows.
-pub(super) struct Levels<S, I> {
+pub(crate) struct Levels<S, I> {
     pub(super) first_rows: Vector<S, I>,
     pub(super) end_rows: Vector<S, I>,
     /// The first run of each level, and then the number of runs.
@@ -42,12 +44,28 @@ fn runs<I: Index>(offsets: &[I], columns: &[I], joins_chains: bool) -> Result<Ve
     Ok(runs)
 }
 
+#[kernel]
+fn locate_level<I: Index>(level: usize, start: &mut I, sorted_levels: &[I]) {
+    *start = I::from_usize(count_below(sorted_levels, level + 1));
+}
+
+#[kernel]
+fn next_row<I: Index>(_: usize, next: &mut I, row: &I) {
+    *next = *row + I::ONE;
+}
+
+/// Levels with fewer rows than this, on average, are not worth a launch each.
+const FEW_ROWS: usize = 8;
+
 impl<S: Space, I: Index> Levels<S, I> {
     /// A thread of the host does best with a stretch of memory, such as a line of a grid. A GPU
     /// does best with a row for each thread, unless that leaves it only a few for each launch.
     pub(super) fn of(graph: &CrsGraph<S, I>) -> Result<Self> {
-        const FEW_ROWS: usize = 8;
         let space = graph.space();
+        let on_space = lower_levels(graph.view())?.filter(|levels| !levels.is_empty());
+        if let Some(levels) = on_space.map(Self::of_single_rows).transpose()?.flatten() {
+            return Ok(levels);
+        }
         let [offsets, columns] = graph.view().to_host()?;
         let is_host = !space.is_massively_parallel();
         let mut all = runs(&offsets, &columns, is_host)?;
@@ -65,5 +83,22 @@ impl<S: Space, I: Index> Levels<S, I> {
             end_rows: Vector::from_fn(space, all.len(), |k| all[k].end)?,
             starts,
         })
+    }
+
+    /// A run for each row, from the rows' levels. `None` if the levels have only a few rows each.
+    pub(crate) fn of_single_rows(mut levels: Vector<S, I>) -> Result<Option<Self>> {
+        let (space, n) = (&levels.space().clone(), levels.len());
+        let mut first_rows = positions(space, n)?;
+        array::sort_by_key(&mut levels, &mut first_rows)?;
+        let count = levels.slice(n - 1..)?.to_vec()?[0].to_usize();
+        if count > 1 + n / FEW_ROWS {
+            return Ok(None);
+        }
+        let (mut starts, mut end_rows) =
+            (Vector::zeros(space, count + 1)?, first_rows.zeros_like()?);
+        parallel_for(space, count + 1, locate_level(&mut starts, &levels).label("levels"))?;
+        parallel_for(space, n, next_row(&mut end_rows, &first_rows).label("levels"))?;
+        let starts = starts.into_vec()?.into_iter().map(I::to_usize).collect();
+        Ok(Some(Self { first_rows, end_rows, starts }))
     }
 }

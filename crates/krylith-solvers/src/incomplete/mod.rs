@@ -11,5 +11,6 @@ mod order;
 mod patterns;
 
 pub use self::cholesky::{IncompleteCholesky, IncompleteCholeskyOptions};
+pub(crate) use self::levels::Levels;
 pub use self::lu::{Ilu, IluOptions};
 pub use self::order::Reordering;

@@ -5,7 +5,7 @@
 //! it into nothing. The host reads the results once in a batch of iterations.
 
 use krylith_core::algorithm::{DeviceScalars, DynSpace};
-use krylith_core::{Result, Scalar, blas1};
+use krylith_core::{Real, Result, Scalar, blas1};
 
 use super::tape::{COUNT, LOG, MAX_BATCH, Operand, Operation, PAIRS, RING, SLOTS, Tape};
 use super::{Number, Step, Stop};
@@ -17,6 +17,20 @@ pub(super) struct Device<'t, T: Scalar> {
     /// The iterations queued since the last look, and in all.
     unseen: usize,
     total: usize,
+    /// The estimate at which the cycle ends.
+    goal: f64,
+    /// How many iterations to queue before the next look, lest they run far past the end.
+    horizon: usize,
+}
+
+/// The iterations before the first look, which then gives a rate of convergence.
+const FIRST_BATCH: usize = 3;
+
+/// The iterations that may be queued after one with the estimate `last`. That is most of those that
+/// would reach `goal` at the rate since `earlier`, `steps` before: convergence often speeds up.
+fn horizon(earlier: f64, last: f64, steps: usize, goal: f64) -> usize {
+    let needed = steps as f64 * (goal / last).ln() / (last / earlier).ln();
+    if needed >= 0.0 { ((0.75 * needed) as usize).saturating_add(2) } else { usize::MAX }
 }
 
 impl<'t, T: Scalar> Device<'t, T> {
@@ -29,7 +43,7 @@ impl<'t, T: Scalar> Device<'t, T> {
         let scalars = kept.take().map_or_else(|| DeviceScalars::new(space, SLOTS), Ok)?;
         let scalars = kept.insert(scalars);
         blas1::fill(T::ZERO, &mut scalars.scalars())?;
-        Ok(Self { tape, scalars, unseen: 0, total: 0 })
+        Ok(Self { tape, scalars, unseen: 0, total: 0, goal: 0.0, horizon: FIRST_BATCH })
     }
 
     /// Numbers for a reduction's results, and the first one's slot.
@@ -76,8 +90,10 @@ impl<'t, T: Scalar> Device<'t, T> {
         if self.tape.is_half_full() {
             self.tape.flush(self.scalars)?;
         }
-        // What is queued past the end costs its launches, so batches grow only as the solve gets
-        // long.
+        // What is queued past the end costs its launches, and all the work of a preconditioner. So
+        // batches grow only as the solve gets long, and shrink towards its end.
+        self.goal = low.to_f64();
+        let left = if self.goal > 0.0 { left.min(self.horizon) } else { left };
         Ok(self.unseen >= (self.total / 4).clamp(8, MAX_BATCH).min(left))
     }
 
@@ -88,7 +104,12 @@ impl<'t, T: Scalar> Device<'t, T> {
         self.current()?.scalars().slice(..RING)?.copy_to_slice(&mut head)?;
         let completed = (0..=self.unseen).find(|&count| head[COUNT] == T::from_f64(count as f64));
         let completed = completed.unwrap_or(0);
-        record(&head[LOG..][..completed], &head[PAIRS..].as_chunks().0[..completed]);
+        let estimates = &head[LOG..][..completed];
+        record(estimates, &head[PAIRS..].as_chunks().0[..completed]);
+        if let [first, .., last] = estimates {
+            self.horizon =
+                horizon(first.re().to_f64(), last.re().to_f64(), completed - 1, self.goal);
+        }
         self.unseen = 0;
         self.tape.push(Operation::COPY, COUNT, &[Operand::Constant(T::ZERO)]);
         Ok(Tape::ending(head[0]).map(Stop::ended))

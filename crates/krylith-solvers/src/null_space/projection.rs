@@ -112,13 +112,16 @@ impl<T: Scalar> dyn NullVectors<T> + '_ {
     }
 }
 
-/// A preconditioner whose results have no part in a null space.
-pub(crate) struct Projected<'a, T> {
+/// A preconditioner whose results are projected: off a null space, or onto the free unknowns.
+pub(crate) struct Projected<'a, T, F> {
     pub(crate) inner: &'a dyn Operator<DynSpace, T>,
-    pub(crate) null_space: &'a dyn NullVectors<T>,
+    pub(crate) project: F,
 }
 
-impl<T: Scalar> Operator<DynSpace, T> for Projected<'_, T> {
+impl<T: Scalar, F> Operator<DynSpace, T> for Projected<'_, T, F>
+where
+    F: Fn(VectorMut<'_, DynSpace, T>) -> Result<()>,
+{
     fn shape(&self) -> (usize, usize) {
         self.inner.shape()
     }
@@ -129,7 +132,7 @@ impl<T: Scalar> Operator<DynSpace, T> for Projected<'_, T> {
         mut y: VectorMut<'_, DynSpace, T>,
     ) -> Result<()> {
         self.inner.apply(x, y.view_mut())?;
-        self.null_space.project(Side::Right, y).map(drop)
+        (self.project)(y)
     }
 
     fn is_linear(&self) -> bool {

@@ -19,8 +19,8 @@ pub use self::deferred::{Coefficient, DeferredBlas1, Term};
 pub use self::dense::{Blas2, Blas3, Lapack, RankUpdate, Triangular};
 pub use self::formats::{BlockProducts, Conversions, FromTriplets};
 pub use self::sparse::{
-    CrsValues, PlannedSpadd, PlannedSpgemm, PlannedSpmv, PlannedTrisolve, ProductPlan, Spadd,
-    Spgemm, Spmm, Spmv, SumPlan, Transpose, Trisolve,
+    CrsValues, Levels, PlannedSpadd, PlannedSpgemm, PlannedSpmv, PlannedTrisolve, ProductPlan,
+    Spadd, Spgemm, Spmm, Spmv, SumPlan, Transpose, Trisolve,
 };
 pub use self::vector::{Blas1, Lines, Movement, Payload, Scan, Sort, SquaredNorms};
 use super::Refusal;

@@ -2,8 +2,8 @@
 
 use super::ABSENT;
 use crate::backend::{
-    CrsArgs, CrsArgsMut, Dense, DenseMut, GraphArgs, Indices, Made, MatrixArgs, NewGraph, Outcome,
-    Provider, Span, SpanMut, TriangleOf,
+    Buffer, CrsArgs, CrsArgsMut, Dense, DenseMut, GraphArgs, Indices, Made, MatrixArgs, NewGraph,
+    Outcome, Provider, Span, SpanMut, TriangleOf,
 };
 use crate::{Index, Op, Result, Scalar};
 
@@ -126,6 +126,13 @@ pub trait Transpose<T: Scalar, I: Index>: Provider {
     fn transpose(&self, a: MatrixArgs<'_, T, I>) -> Outcome<Made<I, T>> {
         Err(ABSENT)
     }
+}
+
+/// The levels of a triangular solve.
+pub trait Levels<I: Index>: Provider {
+    /// For each row of a square graph, the rows in the longest chain that leads to it through the
+    /// lower triangle, itself included.
+    fn lower_levels(&self, a: GraphArgs<'_, I>) -> Outcome<Buffer<I>>;
 }
 
 /// Sums of sparse matrices. The result stores every position that either operand does.

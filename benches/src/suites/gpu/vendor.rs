@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use krylith::prelude::*;
 use krylith::{AnySpace, Policy, SpaceSpec, Vendors};
 
-use super::gpu::{OnDevice, ensure_close, queued};
-use crate::timing::{Comparison, Contender, compare, time};
+use super::{OnDevice, ROUNDS};
+use crate::timing::{Comparison, Contender, compare_in, time};
 
 type Matrix = CrsMatrix<AnySpace, f64>;
 
@@ -76,27 +76,7 @@ impl Peers {
         if !self.is_timed {
             println!("    the vendor's is checked too");
         }
-        self.is_timed.then(|| compare(ours, peers)).transpose()
-    }
-
-    pub(super) fn product(
-        &self,
-        a: &Matrix,
-        x: &OnDevice,
-        expected: &[f64],
-        mut ours: impl FnMut() -> krylith::Result<()>,
-    ) -> Result<Option<Comparison>> {
-        let mut peers = Vec::new();
-        for space in &self.spaces {
-            let (a, mut y) = (on(space, a)?, Vector::filled(space, a.rows(), f64::NAN)?);
-            let plan = SpmvPlan::new(Op::Plain, &a)?;
-            plan.apply(1.0, &a, x, 0.0, &mut y)?;
-            ensure_close(&plan.layout(), &y, expected)?;
-            peers.push(Contender::self_timed(plan.layout(), move || {
-                queued(space, || plan.apply(1.0, &a, x, 0.0, &mut y))
-            }));
-        }
-        self.compare(Contender::self_timed("krylith", || queued(a.space(), &mut ours)), peers)
+        self.is_timed.then(|| compare_in(ROUNDS, ours, peers)).transpose()
     }
 
     /// Times include set-up on both sides.
