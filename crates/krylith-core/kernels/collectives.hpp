@@ -1,15 +1,16 @@
-// What the members of a team do together. A team is a warp or a block, and all its members must take part.
+// What the members of a team do together. A team is a thread, a warp or a block, and all its members must take part.
 // Each function that uses shared memory starts with a barrier, so calls may follow each other.
 
 namespace rust {
 
 DEVICE void team_barrier(const Context& context) {
   if (context.members == BLOCK) barrier();
-  else warp_barrier();
+  else if (context.members > 1) warp_barrier();
 }
 
 // A barrier after which every member has a fault if any has.
 DEVICE void share_faults(Context& context) {
+  if (context.members == 1) return;
   const bool has_fault = context.cause != NO_FAULT;
   const bool some_has = context.members == BLOCK ? barrier_any(has_fault) : (warp_barrier(), lanes_where(has_fault) != 0);
   if (some_has && !has_fault) context.cause = STOPPED;
@@ -30,7 +31,7 @@ template <class V> DEVICE V exchange(V value, int source) {
 // Runs `action` for this thread, or once for the whole team, whose members all get its result.
 template <class Action> DEVICE auto once(const Context& context, Action action) {
   using Result = decltype(action());
-  if (!context.is_collective) return action();
+  if (!context.is_collective || context.members == 1) return action();
   team_barrier(context);
   Result result{};
   if (context.member == 0) result = action();
@@ -43,6 +44,7 @@ template <class Action> DEVICE auto once(const Context& context, Action action) 
 
 // Combines in the order of the members, all of whom get the same bits.
 template <class R, class Total> DEVICE Total team_reduce(Context& context, R reducer, Total total) {
+  if (context.members == 1) return total;
   ROLLED for (int distance = 1; distance < WARP; distance *= 2) {
     const Total other = exchange(total, lane() ^ distance);
     const bool is_later = lane() & distance;
@@ -61,12 +63,13 @@ template <class R, class Total> DEVICE Total team_reduce(Context& context, R red
 
 // Returns the combination of `carry` and the earlier members' values, and adds all members' to `carry`.
 template <class R, class V> DEVICE V team_scan(Context& context, R reducer, V value, V& carry) {
+  V before = carry;
+  if (context.members == 1) return carry = combine(context, reducer, carry, value), before;
   ROLLED for (int distance = 1; distance < WARP; distance *= 2) {
     const V earlier = exchange(value, greater(lane() - distance, 0));
     if (lane() >= distance) value = combine(context, reducer, earlier, value);
   }
   const V within_warp = exchange(value, greater(lane() - 1, 0));
-  V before = carry;
   if (context.members != BLOCK) {
     carry = combine(context, reducer, carry, exchange(value, WARP - 1));
   } else {

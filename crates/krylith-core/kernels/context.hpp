@@ -29,8 +29,9 @@ struct Context {
   bool is_collective;
   u8* scratch;
 
+  // The values are set even if the test holds. Keeping the old ones would cost each test a selection for each word.
   DEVICE bool require(bool holds, Cause otherwise, u64 first = 0, u64 second = 0, u64 third = 0) {
-    if (!holds) cause = otherwise, values[0] = first, values[1] = second, values[2] = third;
+    if (cause == NO_FAULT) cause = holds ? NO_FAULT : otherwise, values[0] = first, values[1] = second, values[2] = third;
     return holds;
   }
 
@@ -39,8 +40,9 @@ struct Context {
 
   // Whether the caller must return. The innermost site takes the blame.
   DEVICE bool failed(u32 here) {
-    if (cause != NO_FAULT && site == 0) site = here;
-    return cause != NO_FAULT;
+    if (cause == NO_FAULT) return false;
+    if (site == 0) site = here;
+    return true;
   }
 
   // Records the fault, unless the log has one already.

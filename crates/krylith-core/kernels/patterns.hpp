@@ -7,21 +7,26 @@ template <int N> struct Grid {
   u64 count;
   bool first_is_fastest;
 
-  // Dividing is several times faster in 32 bits.
-  template <class Count, bool FIRST> DEVICE Array<u64, N> unravel(Count item) const {
+  // `divide` gives the quotient of an item by an axis's extent.
+  template <bool FIRST, class Count, class Divide> DEVICE Array<u64, N> unravel(Count item, Divide divide) const {
     Array<u64, N> point = start;
     UNROLL for (int k = 0; k < N - 1; ++k) {
       const int axis = FIRST ? k : N - 1 - k;
-      point[axis] += item % Count(extents[axis]);
-      item /= Count(extents[axis]);
+      const Count quotient = divide(item, axis);
+      point[axis] += item - quotient * Count(extents[axis]);
+      item = quotient;
     }
     point[FIRST ? N - 1 : 0] += item;
     return point;
   }
 
-  DEVICE Array<u64, N> point(u64 item) const {
-    if (N > 1 && count <= ~0u) return first_is_fastest ? unravel<u32, true>(item) : unravel<u32, false>(item);
-    return first_is_fastest ? unravel<u64, true>(item) : unravel<u64, false>(item);
+  DEVICE Array<u64, N> point(u64 item, const Array<u64, N>& reciprocals) const {
+    if (N > 1 && count <= ~0u) {
+      const auto by_product = [&](u32 item, int axis) { return u32(high_product(item + 1, reciprocals[axis])); };
+      return first_is_fastest ? unravel<true>(u32(item), by_product) : unravel<false>(u32(item), by_product);
+    }
+    const auto by_division = [&](u64 item, int axis) { return item / extents[axis]; };
+    return first_is_fastest ? unravel<true>(item, by_division) : unravel<false>(item, by_division);
   }
 
   DEVICE u64 position(Array<u64, N> point) const {
@@ -46,6 +51,7 @@ template <class R> struct Combining {
 
 template <class Arguments, class Extra, int N> struct Parameters {
   Grid<N> grid;
+  Array<u64, N> reciprocals;
   Teams teams;
   Arguments arguments;
   Extra extra;
@@ -61,7 +67,7 @@ DEVICE void visit_in_teams(Context& context, FaultLog log, const Launch& launch,
   CHECK(launch.teams.arena || teams * bytes <= DYNAMIC_SHARED_BYTES);
 
   ROLLED for (u64 item = first; item < launch.grid.count; item += blocks() * teams) {
-    const auto point = launch.grid.point(item);
+    const auto point = launch.grid.point(item, launch.reciprocals);
     context.is_collective = Body::IS_TEAM;
     const auto value = Body::run(context, point, launch.arguments);
     context.is_collective = false;
@@ -79,7 +85,8 @@ template <class Body, class Launch, class Sink> DEVICE void visit(Context& conte
   DYNAMIC_SHARED(shared);
   if constexpr (!Body::IS_TEAM) visit_in_teams<1, Body>(context, log, launch, shared, sink);
   else if (launch.teams.members == BLOCK) visit_in_teams<BLOCK, Body>(context, log, launch, shared, sink);
-  else visit_in_teams<WARP, Body>(context, log, launch, shared, sink);
+  else if (launch.teams.members == WARP) visit_in_teams<WARP, Body>(context, log, launch, shared, sink);
+  else visit_in_teams<1, Body>(context, log, launch, shared, sink);
 }
 
 // Runs `work` with the block as one team. A fault there is the reducer's, and belongs to no item.

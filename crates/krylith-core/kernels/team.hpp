@@ -42,7 +42,9 @@ template <class V> struct Atomic {
   DEVICE V call_fetch_add(Context& context, V amount) { return once(context, [&] { return add(&value, amount); }); }
   DEVICE V call_load(Context& context) { return update(context, [](V old) { return old; }); }
   DEVICE V call_swap(Context& context, V other) { return update(context, [&](V) { return other; }); }
-  DEVICE Unit call_store(Context& context, V other) { return call_swap(context, other), Unit{}; }
+  DEVICE Unit call_store(Context& context, V other) {
+    return once(context, [&] { return store_relaxed(reinterpret_cast<Word<V>*>(&value), bits_of(other)), Unit{}; });
+  }
   DEVICE V call_fetch_min(Context& context, V other) { return update(context, [&](V old) { return methods::call_min(old, other); }); }
   DEVICE V call_fetch_max(Context& context, V other) { return update(context, [&](V old) { return methods::call_max(old, other); }); }
   DEVICE V call_fetch_and(Context& context, V mask) { return update(context, [&](V old) { return old & mask; }); }

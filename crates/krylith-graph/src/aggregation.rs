@@ -6,7 +6,7 @@
 //! result.
 
 use krylith_core::kernel::{
-    Any, Atomic, Graph, Prefix, Sum, parallel_for, parallel_reduce, parallel_scan,
+    Any, Atomic, Graph, Max, Min, Prefix, Sum, Team, parallel_for, parallel_reduce, parallel_scan,
 };
 use krylith_core::random::Stream;
 use krylith_core::{GraphRef, Index, Result, Space, Vector, kernel};
@@ -35,13 +35,11 @@ fn enter<I: Index>(vertex: usize, state: &mut u64, passed: &mut u64, roots: &[I]
 }
 
 #[kernel]
-fn pass_least<I: Index>(vertex: usize, passed: &mut u64, states: &[u64], graph: &Graph<I>) {
+fn pass_least<I: Index>(team: &mut Team, passed: &mut u64, states: &[u64], graph: &Graph<I>) {
     if *passed < ABSENT {
-        let near = graph.columns(vertex);
-        let mut least = states[vertex];
-        for k in 0..near.len() {
-            least = least.min(states[near[k].to_usize()]);
-        }
+        let near = graph.columns(team.index());
+        let least = team.reduce(0..near.len(), Min, |k| states[near[k].to_usize()]);
+        let least = least.min(states[team.index()]);
         *passed = if least == IN { OUT } else { least };
     }
 }
@@ -49,7 +47,7 @@ fn pass_least<I: Index>(vertex: usize, passed: &mut u64, states: &[u64], graph: 
 /// Returns whether the vertex is still undecided.
 #[kernel]
 fn decide<I: Index>(
-    vertex: usize,
+    team: &mut Team,
     state: &mut u64,
     passed: &[u64],
     graph: &Graph<I>,
@@ -58,12 +56,13 @@ fn decide<I: Index>(
     if *state == IN || *state == OUT {
         return false;
     }
+    let vertex = team.index();
     let near = graph.columns(vertex);
-    let (mut least, mut most) = (passed[vertex], passed[vertex]);
-    for k in 0..near.len() {
-        least = least.min(passed[near[k].to_usize()]);
-        most = most.max(passed[near[k].to_usize()]);
-    }
+    let (least, most) = team.reduce(0..near.len(), (Min, Max), |k| {
+        let other = passed[near[k].to_usize()];
+        (other, other)
+    });
+    let (least, most) = (least.min(passed[vertex]), most.max(passed[vertex]));
     *state = if most == OUT {
         OUT
     } else if least == *state {
@@ -89,13 +88,10 @@ impl<S: Space> Search<S> {
         let (mut states, mut passed) = (Vector::zeros(space, n)?, Vector::zeros(space, n)?);
         parallel_for(space, n, enter(&mut states, &mut passed, roots).label(label))?;
         for round in 1.. {
-            parallel_for(space, n, pass_least(&mut passed, &states, graph).label(label))?;
-            if !parallel_reduce(
-                space,
-                n,
-                Any,
-                decide(&mut states, &passed, graph, round).label(label),
-            )? {
+            let each = pass_least(&mut passed, &states, graph).teams_for(graph);
+            parallel_for(space, n, each.label(label))?;
+            let each = decide(&mut states, &passed, graph, round).teams_for(graph);
+            if !parallel_reduce(space, n, Any, each.label(label))? {
                 break;
             }
         }
@@ -161,7 +157,7 @@ fn is_root<I: Index>(
 
 #[kernel]
 fn join_root<I: Index>(
-    vertex: usize,
+    team: &mut Team,
     root: &mut I,
     states: &[u64],
     passed: &[u64],
@@ -171,12 +167,15 @@ fn join_root<I: Index>(
     if *root >= I::ZERO {
         return;
     }
+    let vertex = team.index();
     let near = graph.columns(vertex);
-    for k in 0..=near.len() {
+    // Roots are more than two steps apart, so there is at most one.
+    let found = team.reduce(0..near.len() + 1, Min, |k| {
         let candidate = if k < near.len() { near[k].to_usize() } else { vertex };
-        if is_root(candidate, states, passed, graph, fewest) {
-            *root = I::from_usize(candidate);
-        }
+        if is_root(candidate, states, passed, graph, fewest) { candidate } else { usize::MAX }
+    });
+    if found != usize::MAX {
+        *root = I::from_usize(found);
     }
 }
 
@@ -245,7 +244,7 @@ pub fn aggregate<'a, S: Space, I: Index>(
         parallel_for(
             space,
             n,
-            join_root(&mut roots, &states, &passed, graph, fewest).label(label),
+            join_root(&mut roots, &states, &passed, graph, fewest).teams_for(graph).label(label),
         )?;
     }
     let (mut sizes, mut all_roots) = (roots.zeros_like()?, roots.zeros_like()?);

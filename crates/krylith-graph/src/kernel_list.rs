@@ -4,9 +4,14 @@
 use krylith_core::algorithm::DynSpace;
 use krylith_core::{CrsGraph, Index, Layout, Matrix, Real, Result, sparse};
 
+use crate::colouring::HUB;
+
 fn patterns<I: Index>(space: &DynSpace) -> Result<()> {
     let edge = CrsGraph::<_, I>::from_parts(space, (2, 2), vec![0, 1, 1], vec![1])?;
-    crate::colour(&edge).and(crate::aggregate(&edge)).and(crate::connected_components(&edge))?;
+    let (mut offsets, spokes) = (vec![HUB as i32; HUB + 2], (1..=HUB as i32).collect());
+    offsets[0] = 0;
+    let star = CrsGraph::<_, I>::from_parts(space, (HUB + 1, HUB + 1), offsets, spokes)?;
+    crate::colour(&star).and(crate::aggregate(&edge)).and(crate::connected_components(&edge))?;
     crate::independent_set2(&edge).and(crate::count_triangles(&edge)).map(drop)
 }
 

@@ -2,23 +2,20 @@
 
 use krylith_core::algorithm::ensure_square;
 use krylith_core::algorithm::graphs::{Rows, find, transposed};
-use krylith_core::kernel::{All, Graph, Sum, parallel_for, parallel_reduce};
+use krylith_core::kernel::{All, Graph, Sum, Team, parallel_for, parallel_reduce};
 use krylith_core::{CrsGraph, GraphRef, Index, Result, Space, kernel};
 
 /// Whether each entry left of the diagonal has its image, and how many more there are than on the
 /// right.
 #[kernel]
-fn mirror_lower<I: Index>(i: usize, graph: &Graph<I>) -> (bool, i64) {
+fn mirror_lower<I: Index>(team: &mut Team, graph: &Graph<I>) -> (bool, i64) {
+    let i = team.index();
     let columns = graph.columns(i);
-    let (mut is_mirrored, mut excess) = (true, 0i64);
-    for k in 0..columns.len() {
+    team.reduce(0..columns.len(), (All, Sum), |k| {
         let j = columns[k].to_usize();
-        if j < i {
-            is_mirrored &= find(graph.columns(j), i) < graph.columns(j).len();
-        }
-        excess += (j < i) as i64 - (j > i) as i64;
-    }
-    (is_mirrored, excess)
+        let is_mirrored = j >= i || find(graph.columns(j), i) < graph.columns(j).len();
+        (is_mirrored, (j < i) as i64 - (j > i) as i64)
+    })
 }
 
 /// Writes as much of the union of two sorted lists as fits, and returns its length.
@@ -60,7 +57,8 @@ impl<'a, S: Space, I: Index> Undirected<'a, S, I> {
         let space = graph.space();
         let n = graph.rows();
         let label = "undirected graph";
-        if parallel_reduce(space, n, (All, Sum), mirror_lower(graph).label(label))? == (true, 0) {
+        let each = mirror_lower(graph).teams_for(graph).label(label);
+        if parallel_reduce(space, n, (All, Sum), each)? == (true, 0) {
             return Ok(Self::Given(graph));
         }
         let image = transposed(graph)?;

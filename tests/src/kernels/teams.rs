@@ -7,7 +7,7 @@ use krylith::prelude::*;
 use super::rows_of;
 use crate::reference::assert_refused;
 
-const SIZES: [usize; 2] = [8, 256];
+const SIZES: [usize; 3] = [1, 8, 256];
 
 #[kernel::function]
 fn either(a: u64, b: u64) -> u64 {
@@ -118,7 +118,7 @@ pub fn a_teams_effects_happen_once<S: Space>(space: &S) -> Result<()> {
 
     // More teams than a reduction has blocks, so that each block takes several in turn.
     let teams = 300;
-    for size in [Some(8), Some(256), None] {
+    for size in [Some(1), Some(8), Some(256), None] {
         let (mut tickets, mut counter) =
             (Vector::filled(space, teams, 5)?, Vector::zeros(space, 1)?);
         let mut rows = Matrix::zeros(space, (teams, 3), Layout::RowMajor)?;

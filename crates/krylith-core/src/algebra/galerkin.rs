@@ -188,7 +188,8 @@ impl<S: Space, T: Scalar> IterationMatrix<S, T> {
         let (n, len) = (a.rows(), weights.len());
         ensure!(n == len, Shape, "jacobi_product: A is {n}×{n}, but there are {len} weights");
         let rows = Segments::like_rows(a.graph(), &mut self.0)?;
-        parallel_for(a.space(), n, iteration_row(rows, weights, a, omega).label("jacobi_product"))?;
+        let each = iteration_row(rows, weights, a, omega).teams_for(a.graph());
+        parallel_for(a.space(), n, each.label("jacobi_product"))?;
         CrsRef::new(a.graph(), self.0.view())
     }
 }

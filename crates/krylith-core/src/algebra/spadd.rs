@@ -195,7 +195,9 @@ impl<S: Space, T: Scalar, I: Index> SpaddPlan<S, T, I> {
         parallel_for(
             space,
             rows,
-            flag_unshared(Segments::like_rows(b, &mut flags)?, a, b).label("spadd plan"),
+            flag_unshared(Segments::like_rows(b, &mut flags)?, a, b)
+                .teams_for(b)
+                .label("spadd plan"),
         )?;
         array::exclusive_scan(&mut unshared)?;
         let entries = a.nnz() + unshared.slice(last..)?.to_vec()?[0].to_usize();
@@ -211,7 +213,8 @@ impl<S: Space, T: Scalar, I: Index> SpaddPlan<S, T, I> {
         let absent = || Vector::filled(space, entries, !I::ZERO);
         let (mut from_a, mut from_b) = (absent()?, absent()?);
         let place = place_entries(&mut columns, &mut from_a, &mut from_b, a, b, &unshared);
-        parallel_for(space, rows, place.label("spadd plan"))?;
+        let longer = if a.longest_row > b.longest_row { a } else { b };
+        parallel_for(space, rows, place.teams_for(longer).label("spadd plan"))?;
         // SAFETY: each entry's place is its rank among the distinct positions of both graphs.
         let graph = unsafe { Rows::new(a.shape, offsets, entries).into_graph(columns)? };
         Ok(Self { stamps: [a.stamp, b.stamp], graph, numeric: Numeric::Sources([from_a, from_b]) })

@@ -17,7 +17,7 @@ pub use krylith_macros::precompiled;
 
 pub use self::capabilities::Capabilities;
 pub use self::erasure::{ErasedOperator, Retype, has_default_types};
-pub use self::operands::{crs_args, invert, span, span_mut};
+pub use self::operands::{crs_args, invert, longest_row, span, span_mut};
 pub use crate::assembly::{Triplets, from_triplet_blocks};
 pub use crate::backend::{
     Blocks, Coefficient, Disjoint, DynSpace, Launcher, Module, Span, SpanMut, ThreadTeam, Work,

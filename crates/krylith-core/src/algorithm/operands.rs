@@ -1,7 +1,7 @@
 //! The untyped forms of operands.
 
 use crate::backend::{CrsArgs, Span, SpanMut};
-use crate::{AnyCrsRef, Result, Scalar, Space, VectorMut, VectorRef};
+use crate::{AnyCrsRef, GraphRef, Result, Scalar, Space, VectorMut, VectorRef};
 
 /// [`blas1::invert`](crate::blas1::invert), which returns the position that it would name.
 pub fn invert<S: Space, T: Scalar>(x: VectorMut<'_, S, T>) -> Result<Option<usize>> {
@@ -16,6 +16,11 @@ pub fn span<'a, S, T>(x: VectorRef<'a, S, T>) -> Span<'a, T> {
 /// A vector's elements, mutably.
 pub fn span_mut<'a, S, T>(x: VectorMut<'a, S, T>) -> SpanMut<'a, T> {
     x.span
+}
+
+/// The entries in a graph's longest row.
+pub fn longest_row<S, I>(graph: GraphRef<'_, S, I>) -> usize {
+    graph.longest_row
 }
 
 /// A sparse matrix's arrays.

@@ -101,7 +101,7 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
         parallel_for(
             space,
             a.rows(),
-            name_row(Segments::like_rows(a.graph(), &mut rows)?).label(label),
+            name_row(Segments::like_rows(a.graph(), &mut rows)?).teams_for(a.graph()).label(label),
         )?;
         Ok(Self { shape, rows, cols, values })
     }

@@ -32,7 +32,12 @@ pub fn norm_inf<'a, S: Space, T: Scalar, I: Index>(
     a: impl Into<CrsRef<'a, S, T, I>>,
 ) -> Result<T::Real> {
     let a = a.into();
-    let largest = parallel_reduce(a.space(), a.rows(), Max, row_sum(a).label("norm_inf"))?;
+    let largest = parallel_reduce(
+        a.space(),
+        a.rows(),
+        Max,
+        row_sum(a).teams_for(a.graph()).label("norm_inf"),
+    )?;
     Ok(if a.rows() == 0 { T::Real::ZERO } else { largest })
 }
 
@@ -78,7 +83,7 @@ fn mirror<T: Scalar, I: Index>(
 /// nothing.
 pub fn asymmetry<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>) -> Result<f64> {
     crate::error::ensure_square("symmetry", a.shape())?;
-    let each = mirror(a, true).label("symmetry");
+    let each = mirror(a, true).teams_for(a.graph()).label("symmetry");
     let ([.., ratio], _) = parallel_reduce(a.space(), a.rows(), (Max, All), each)?;
     Ok(if a.rows() == 0 { 0.0 } else { ratio.to_f64() })
 }
@@ -97,8 +102,8 @@ fn symmetry<S: Space, T: Scalar, I: Index>(
     if a.rows() != a.cols() {
         return Ok((false, false));
     }
-    let ([distance, largest, _], pattern) =
-        parallel_reduce(a.space(), a.rows(), (Max, All), mirror(a, conjugates).label("symmetry"))?;
+    let each = mirror(a, conjugates).teams_for(a.graph()).label("symmetry");
+    let ([distance, largest, _], pattern) = parallel_reduce(a.space(), a.rows(), (Max, All), each)?;
     Ok((distance.to_f64() <= tolerance * largest.to_f64().max(0.0), pattern))
 }
 

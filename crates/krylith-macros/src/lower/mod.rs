@@ -1,6 +1,6 @@
 //! One walk over a body, which gives Rust for the host and C++ for the device.
 //!
-//! Every intermediate value becomes a C++ variable, in Rust's order of evaluation. So blocks, `if`,
+//! Every value that is read becomes a C++ variable, in Rust's order of evaluation. So blocks, `if`,
 //! `match` and `loop` can have values, and a fault can return from the middle of an expression.
 
 mod builtins;

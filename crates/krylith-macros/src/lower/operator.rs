@@ -14,6 +14,10 @@ use super::{Both, Lowering, bare};
 use crate::names::{private, span_at};
 use crate::{quote_at, refuse};
 
+/// The bytes of C++ from which arithmetic goes into a variable. That limits its nesting, and the
+/// operands that are kept in registers.
+const LONGEST_EXPRESSION: usize = 400;
+
 struct Arithmetic {
     /// The function's name, in `support::operators` and in C++.
     name: &'static str,
@@ -167,7 +171,12 @@ impl Lowering<'_> {
         let mut integer = quote_at!(binary.op => __k::operators::#function(#left, #right));
         let can_fault = matches!(name, "divide" | "remainder");
         let context = if can_fault { "context, " } else { "" };
-        let device = self.temporary(format!("operators::{name}({context}{a}, {b})"));
+        let mut device = format!("operators::{name}({context}{a}, {b})");
+        // A GPU's thread stalls where it first uses a value that it has loaded. So arithmetic is
+        // left to the end of its expression, behind the checks and the loads of all operands.
+        if can_fault || device.len() > LONGEST_EXPRESSION {
+            device = self.temporary(device);
+        }
         if can_fault {
             integer = self.checked(binary, integer);
         }

@@ -5,7 +5,7 @@
 //! serves for any width of stencil and any level.
 
 use krylith_core::algorithm::graphs::Rows;
-use krylith_core::kernel::{Crs, Scratch, Sum, Unsynced, parallel_for, parallel_reduce};
+use krylith_core::kernel::{Crs, Max, Scratch, Sum, Team, Unsynced, parallel_for, parallel_reduce};
 use krylith_core::{CrsMatrix, CrsRef, Index, Result, Scalar, Space, Vector, VectorRef, kernel};
 
 const LABEL: &str = "amg strength";
@@ -123,19 +123,19 @@ fn strength<T: Scalar>(value: T, own: T::Real, other: T::Real, is_signed: bool) 
 /// Sets the strength from which a connection in this row counts as strong.
 #[kernel]
 fn find_cutoff<T: Scalar, I: Index>(
-    i: usize,
+    team: &mut Team,
     cutoff: &mut T::Real,
     a: &Crs<T, I>,
     scales: &[T::Real],
     (threshold, is_signed): (T::Real, bool),
 ) {
+    let (i, zero) = (team.index(), T::ZERO.re());
     let (columns, values) = (a.columns(i), a.values(i));
-    let mut strongest = T::ZERO.re();
-    for k in 0..columns.len() {
+    let strongest = team.reduce(0..columns.len(), Max, |k| {
         let found = strength(values[k], scales[i], scales[columns[k].to_usize()], is_signed);
-        strongest = if found > strongest && columns[k].to_usize() != i { found } else { strongest };
-    }
-    *cutoff = threshold * strongest;
+        if found > zero && columns[k].to_usize() != i { found } else { zero }
+    });
+    *cutoff = threshold * strongest.max(zero);
 }
 
 /// The diagonal is kept too.
@@ -153,19 +153,18 @@ fn is_kept<T: Scalar>(
 
 #[kernel]
 fn count_kept<T: Scalar, I: Index>(
-    i: usize,
+    team: &mut Team,
     length: &mut I,
     a: &Crs<T, I>,
     scales: &[T::Real],
     cutoffs: &[T::Real],
     is_signed: bool,
 ) -> u64 {
+    let i = team.index();
     let (columns, values) = (a.columns(i), a.values(i));
-    let mut count = 0usize;
-    for k in 0..columns.len() {
-        count +=
-            is_kept([i, columns[k].to_usize()], values[k], scales, cutoffs, is_signed) as usize;
-    }
+    let count = team.reduce(0..columns.len(), Sum, |k| {
+        is_kept([i, columns[k].to_usize()], values[k], scales, cutoffs, is_signed) as usize
+    });
     *length = I::from_usize(count);
     count as u64
 }
@@ -224,14 +223,10 @@ pub(super) fn filtered<S: Space, T: Scalar, I: Index>(
     let (mut scales, mut cutoffs, mut lengths) =
         (Vector::zeros(space, n)?, Vector::zeros(space, n)?, Vector::zeros(space, n)?);
     parallel_for(space, n, unit_scale::<S, T>(&mut scales, weights).label(LABEL))?;
-    parallel_for(space, n, find_cutoff(&mut cutoffs, a, &scales, rule).label(LABEL))?;
-    if parallel_reduce(
-        space,
-        n,
-        Sum,
-        count_kept(&mut lengths, a, &scales, &cutoffs, is_signed).label(LABEL),
-    )? == a.nnz() as u64
-    {
+    let each = find_cutoff(&mut cutoffs, a, &scales, rule).teams_for(a.graph());
+    parallel_for(space, n, each.label(LABEL))?;
+    let each = count_kept(&mut lengths, a, &scales, &cutoffs, is_signed).teams_for(a.graph());
+    if parallel_reduce(space, n, Sum, each.label(LABEL))? == a.nnz() as u64 {
         return Ok(None);
     }
     // SAFETY: both kernels go through each row from left to right, with one test.

@@ -12,6 +12,9 @@ use crate::{Element, Result, bail};
 #[repr(C)]
 pub(super) struct Parameters<Arguments, Extra, const N: usize> {
     grid: Grid<N>,
+    /// `⌊(2⁶⁴ − 1)/d⌋` for each extent `d`. The high word of its product with `n + 1` is `⌊n/d⌋`,
+    /// if both have 32 bits.
+    reciprocals: [u64; N],
     teams: Teams,
     arguments: Arguments,
     extra: Extra,
@@ -91,7 +94,7 @@ impl<'a> Device<'a> {
         let warps_suffice = items >= 32 * geometry.multiprocessors
             && scratch_bytes * (BLOCK / geometry.warp) <= geometry.shared_bytes;
         let members = match frame.team_size.map_or(warps_suffice, |threads| threads <= 64) {
-            _ if !is_team => 1,
+            _ if !is_team || frame.team_size == Some(1) => 1,
             true => geometry.warp,
             false => BLOCK,
         };
@@ -212,6 +215,8 @@ impl<'a> Device<'a> {
 impl<B: Body<N>, const N: usize> Launch<'_, B, N> {
     fn parameters<Extra>(&self, shape: &Shape, extra: Extra) -> Parameters<B::Arguments, Extra, N> {
         let arguments = self.arguments.clone();
-        Parameters { grid: self.frame.grid, teams: shape.teams, arguments, extra }
+        let grid = self.frame.grid;
+        let reciprocals = grid.extents.map(|extent| u64::MAX / extent.max(1) as u64);
+        Parameters { grid, reciprocals, teams: shape.teams, arguments, extra }
     }
 }

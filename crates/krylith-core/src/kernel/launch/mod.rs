@@ -16,7 +16,7 @@ pub use self::domain::Domain;
 pub use self::patterns::{Prefix, parallel_for, parallel_reduce, parallel_scan};
 use super::{Checked, Team, Value};
 use crate::language::source::Translation;
-use crate::{Result, Space};
+use crate::{GraphRef, Index, Result, Space};
 
 /// The most bytes of one reduction's result, of which a block keeps one for each warp in shared
 /// memory.
@@ -104,11 +104,25 @@ impl<'a, S: Space, B: Body<N>, const N: usize> Kernel<'a, S, B, N> {
         Self { label, ..self }
     }
 
-    /// Says about how many threads a team can keep busy. A GPU then gives it a warp for up to 64,
-    /// and otherwise a block of 256. By default it gives warps if there are enough teams to fill it
-    /// with them.
+    /// Says about how many threads a team can keep busy. A GPU then gives it one thread for 1, a
+    /// warp for up to 64, and otherwise a block of 256. By default it gives warps if there are
+    /// enough teams to fill it with them.
     pub fn team_size(self, threads: usize) -> Self {
         Self { team_size: Some(threads), ..self }
+    }
+
+    /// Chooses the [size](Self::team_size) of teams that each work on a row of `graph`: one thread
+    /// if the rows are many and short, and none is long.
+    pub fn teams_for<I: Index>(self, graph: GraphRef<'_, S, I>) -> Self {
+        const MANY: usize = 1 << 14;
+        const SHORT: usize = 32;
+        const LONG: usize = 512;
+        let rows = graph.rows();
+        let are_short = match rows >= MANY {
+            true => graph.nnz() / rows <= SHORT && graph.longest_row <= LONG,
+            false => graph.longest_row <= SHORT,
+        };
+        if are_short { self.team_size(1) } else { self }
     }
 }
 
