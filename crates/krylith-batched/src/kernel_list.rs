@@ -4,6 +4,7 @@
 use krylith_core::algorithm::DynSpace;
 use krylith_core::{Complex32, Complex64, CrsGraph, Diagonal, Index, Op, Result, Scalar, Triangle};
 
+pub use crate::dense::in_registers::modules;
 use crate::{Batch, Cholesky, Lu, Pivoting, Qr, SparseBatch, SparseSolver, Svd};
 
 fn sparse<T: Scalar, I: Index>(one: &Batch<DynSpace, T>) -> Result<()> {

@@ -242,7 +242,7 @@ unsafe fn checked_lu<T: Scalar, const N: usize>(
     a: Panel<T, 1>,
     pivots: Panel<i32, 1>,
 ) -> [u32; 1] {
-    let factors = factors_of(false, band, a, pivots);
+    let factors = factors_of(ALONE, false, band, a, pivots);
     let mut work = [[T::ZERO; 2]; N];
     unsafe {
         let finite = algorithms::lu::factorise(ALONE, band, a, pivots);
@@ -271,7 +271,7 @@ pub(crate) fn lu_code<T: Scalar, const N: usize>(
     let pivots = vector_mut(pivots);
     unsafe {
         let finite = algorithms::lu::factorise(ALONE, DENSE, a, pivots);
-        require_pivots(finite, [true], factors_of(false, DENSE, a, pivots))[0]
+        require_pivots(finite, [true], factors_of(ALONE, false, DENSE, a, pivots))[0]
     }
 }
 
@@ -355,7 +355,7 @@ pub fn invert_slice<T: Scalar>(a: &mut [T], pivots: &mut [i32], work: &mut [T]) 
     let (pivots, work) =
         (plain(address_of_slice(pivots), n, 1), plain(address_of_slice(work), n, 1));
     let a = plain(address_of_slice(a), n, n);
-    let factors = factors_of(false, DENSE, a, pivots);
+    let factors = factors_of(ALONE, false, DENSE, a, pivots);
     unsafe {
         let mut codes = algorithms::lu::factorise(ALONE, DENSE, a, pivots);
         if is_done(codes) {
@@ -406,7 +406,7 @@ pub fn solve_banded<T: Scalar, const N: usize, const D: usize>(
 /// precision.
 #[kernel::function]
 unsafe fn checked_cholesky<T: Scalar, const N: usize>(width: usize, a: Panel<T, 1>) -> [u32; 1] {
-    let factors = factors_of(true, Band { lower: width, upper: width }, a, no_pivots());
+    let factors = factors_of(ALONE, true, Band { lower: width, upper: width }, a, no_pivots());
     let mut work = [[T::ZERO; 2]; N];
     unsafe {
         let codes = algorithms::cholesky::factorise(ALONE, width, a);

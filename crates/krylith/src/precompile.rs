@@ -23,8 +23,13 @@ pub fn own_modules() -> Result<Vec<Module>> {
         krylith_solvers::kernel_list::run_each_kernel(space.erased())
     });
     outcome?;
-    Ok([krylith_gpu::modules(), krylith_solvers::kernel_list::modules(), kernels.modules()]
-        .concat())
+    Ok([
+        krylith_gpu::modules(),
+        krylith_batched::kernel_list::modules(),
+        krylith_solvers::kernel_list::modules(),
+        kernels.modules(),
+    ]
+    .concat())
 }
 
 /// Compiles those of `modules` that `cache` lacks, and returns their number.

@@ -5,8 +5,7 @@
 //! 1963). Scaling rows or columns does not change `κ`.
 //!
 //! One pass over the factors gives an upper bound on `κ`. Only a problem that the bound leaves
-//! *suspect* pays for an estimate, which takes two to six solves. No function here shares its loops
-//! among a crew.
+//! *suspect* pays for an estimate, which takes two to six solves.
 
 use krylith_core::kernel::Value;
 use krylith_core::{Real, Scalar, kernel};
@@ -14,7 +13,7 @@ use krylith_core::{Real, Scalar, kernel};
 use super::elements::{counted, inherited_rounding, set_diagonal, swap_rows, uneven};
 use super::triangular::{UPPER_ADJOINT, substitute};
 use super::{cholesky, lu};
-use crate::engine::crew::ALONE;
+use crate::engine::crew::{Crew, greatest, least_code, product, sync, total};
 use crate::engine::pack::*;
 use crate::engine::panel::*;
 use crate::status::{INDEFINITE, SINGULAR, at_column, require};
@@ -23,10 +22,11 @@ use crate::status::{INDEFINITE, SINGULAR, at_column, require};
 /// more.
 const LIMIT: f64 = 0.5;
 
-/// What a factorisation has left.
+/// What a factorisation has left, and who works on it.
 #[derive(Clone, Copy, Value)]
 #[repr(C)]
 pub(crate) struct Factors<T, const W: usize> {
+    crew: Crew,
     a: Panel<T, W>,
     band: Band,
     /// The row exchanges that lie between the columns of `L`, as they do within a band.
@@ -37,13 +37,14 @@ pub(crate) struct Factors<T, const W: usize> {
 
 #[kernel::function]
 pub(crate) fn factors_of<T: Scalar, const W: usize>(
+    crew: Crew,
     is_cholesky: bool,
     band: Band,
     a: Panel<T, W>,
     pivots: Panel<i32, W>,
 ) -> Factors<T, W> {
     let steps = if band.lower == ALL { 0 } else { pivots.rows };
-    Factors { a, band, pivots: block(pivots, [0, 0], [steps, pivots.cols]), is_cholesky }
+    Factors { crew, a, band, pivots: block(pivots, [0, 0], [steps, pivots.cols]), is_cholesky }
 }
 
 /// The problems whose bound on `κ` does not show them regular.
@@ -54,10 +55,10 @@ pub(crate) fn factors_of<T: Scalar, const W: usize>(
 /// `Σ (1 + cₖ)·|dₖ|·(1 + rₖ)`.
 #[kernel::function]
 pub(crate) unsafe fn are_suspect<T: Scalar, const W: usize>(factors: Factors<T, W>) -> [bool; W] {
-    let (a, band) = (factors.a, factors.band);
+    let (crew, a, band) = (factors.crew, factors.a, factors.band);
     let (zeros, ones) = ([T::ZERO.re(); W], [T::ONE.re(); W]);
-    let (mut growth, mut reciprocals, mut total) = (ones, zeros, zeros);
-    for k in 0..a.rows {
+    let (mut growth, mut reciprocals, mut terms) = (ones, zeros, zeros);
+    for k in (crew.rank..a.rows).step_by(crew.size) {
         let mut pivot = sizes(get(a, k, k));
         let (mut below, mut beside) = (zeros, zeros);
         let mut reciprocal = over(ones, pivot);
@@ -75,11 +76,12 @@ pub(crate) unsafe fn are_suspect<T: Scalar, const W: usize>(factors: Factors<T, 
         }
         growth = times(growth, times(greater(ones, below), greater(ones, beside)));
         reciprocals = plus(reciprocals, reciprocal);
-        total = plus(total, times(pivot, times(plus(ones, below), plus(ones, beside))));
+        terms = plus(terms, times(pivot, times(plus(ones, below), plus(ones, beside))));
     }
     // The margin covers `sizes`, which overstates a complex pivot.
     let safe = <T::Real as Scalar>::from_f64(LIMIT / 8.0) / <T::Real as Real>::EPSILON;
-    select(exceeds([safe; W], times(growth, times(reciprocals, total))), [false; W], [true; W])
+    let bound = times(product(crew, growth), times(total(crew, reciprocals), total(crew, terms)));
+    select(exceeds([safe; W], bound), [false; W], [true; W])
 }
 
 /// Fails each of the `suspects` of an LU at its first pivot that is no greater than the usual
@@ -90,9 +92,9 @@ pub(crate) unsafe fn require_pivots<T: Scalar, const W: usize>(
     suspects: [bool; W],
     factors: Factors<T, W>,
 ) -> [u32; W] {
-    let (a, band) = (factors.a, factors.band);
+    let (crew, a, band) = (factors.crew, factors.a, factors.band);
     let mut codes = so_far;
-    for k in 0..if any(suspects) { a.rows } else { 0 } {
+    for k in (crew.rank..if any(suspects) { a.rows } else { 0 }).step_by(crew.size) {
         let terms = if factors.pivots.rows == 0 { k.min(band.lower).min(band.upper) } else { 0 };
         let unit = [inherited_rounding::<T::Real>(k); W];
         let mut noise = [T::ZERO.re(); W];
@@ -102,31 +104,38 @@ pub(crate) unsafe fn require_pivots<T: Scalar, const W: usize>(
         let passed = select(suspects, exceeds(sizes(get(a, k, k)), noise), [true; W]);
         codes = require(codes, passed, at_column(SINGULAR, k));
     }
-    codes
+    least_code(crew, codes)
 }
 
 /// Overwrites the column `x` with `|L|·|U|·|x|`.
 #[kernel::function]
 unsafe fn multiply_moduli<T: Scalar, const W: usize>(factors: Factors<T, W>, x: Panel<T, W>) {
-    let (a, band) = (factors.a, factors.band);
+    let (crew, a, band) = (factors.crew, factors.a, factors.band);
     let upper = transposed_if(factors.is_cholesky, a);
-    for k in 0..a.rows {
+    for first in (0..a.rows).step_by(crew.size) {
+        let k = first + crew.rank;
         let mut sum = [T::ZERO.re(); W];
         for j in k..a.rows.min(k + 1 + band.upper) {
             sum = plus(sum, times(sizes(get(upper, k, j)), sizes(get(x, j, 0))));
         }
-        set(x, k, 0, from_reals::<T, W>(sum));
+        sync(crew);
+        if k < a.rows {
+            set(x, k, 0, from_reals::<T, W>(sum));
+        }
     }
+    sync(crew);
     for k in (0..a.rows).rev() {
         let own = get(x, k, 0);
-        for i in k + 1..a.rows.min(k + 1 + band.lower) {
+        for i in (k + 1 + crew.rank..a.rows.min(k + 1 + band.lower)).step_by(crew.size) {
             set(x, i, 0, plus(get(x, i, 0), scaled(own, sizes(get(a, i, k)))));
         }
-        if factors.is_cholesky {
+        sync(crew);
+        if factors.is_cholesky && crew.rank == 0 {
             set(x, k, 0, scaled(own, sizes(get(a, k, k))));
         }
+        sync(crew);
         if k < factors.pivots.rows {
-            swap_rows(ALONE, x, k, get(factors.pivots, k, 0));
+            swap_rows(crew, x, k, get(factors.pivots, k, 0));
         }
     }
 }
@@ -138,21 +147,25 @@ unsafe fn solve<T: Scalar, const W: usize>(
     is_adjoint: bool,
     x: Panel<T, W>,
 ) {
-    let (a, band) = (factors.a, factors.band);
+    let (crew, a, band) = (factors.crew, factors.a, factors.band);
     if factors.is_cholesky {
-        cholesky::solve(ALONE, band.lower, a, x);
+        cholesky::solve(crew, band.lower, a, x);
     } else if !is_adjoint {
-        lu::solve(ALONE, band, a, factors.pivots, x);
+        lu::solve(crew, band, a, factors.pivots, x);
     } else {
-        substitute(ALONE, UPPER_ADJOINT, band.upper, a, x);
+        substitute(crew, UPPER_ADJOINT, band.upper, a, x);
         for k in (0..a.rows).rev() {
-            let mut own = get(x, k, 0);
-            for i in k + 1..a.rows.min(k + 1 + band.lower) {
+            let mut own = if crew.rank == 0 { get(x, k, 0) } else { [T::ZERO; W] };
+            for i in (k + 1 + crew.rank..a.rows.min(k + 1 + band.lower)).step_by(crew.size) {
                 own = minus(own, times(conj(get(a, i, k)), get(x, i, 0)));
             }
-            set(x, k, 0, own);
+            own = total(crew, own);
+            if crew.rank == 0 {
+                set(x, k, 0, own);
+            }
+            sync(crew);
             if k < factors.pivots.rows {
-                swap_rows(ALONE, x, k, get(factors.pivots, k, 0));
+                swap_rows(crew, x, k, get(factors.pivots, k, 0));
             }
         }
     }
@@ -207,10 +220,10 @@ pub(crate) unsafe fn require_regular<T: Scalar, const W: usize>(
     if !any(suspects) {
         return so_far;
     }
-    let n = factors.a.rows;
+    let (crew, n) = (factors.crew, factors.a.rows);
     let (x, y) = (column(work, 0, 0), column(work, 0, 1));
     let limit = [<T::Real as Scalar>::from_f64(LIMIT) / <T::Real as Real>::EPSILON; W];
-    for k in 0..n {
+    for k in (crew.rank..n).step_by(crew.size) {
         set(x, k, 0, from_reals::<T, W>(over([uneven::<T::Real>(k); W], weight(factors, k))));
     }
     let mut singular = suspects;
@@ -218,30 +231,34 @@ pub(crate) unsafe fn require_regular<T: Scalar, const W: usize>(
     let mut round = 0usize;
     while round < ROUNDS && any(singular) {
         let shrink = over([T::ONE.re(); W], growth);
-        for k in 0..n {
+        for k in (crew.rank..n).step_by(crew.size) {
             let own = scaled(get(x, k, 0), shrink);
             let unit = weight(factors, k);
             set(x, k, 0, own);
             set(y, k, 0, scaled(scaled(own, unit), unit));
         }
+        sync(crew);
         multiply_moduli(factors, x);
         solve(factors, true, y);
-        for k in 0..n {
+        for k in (crew.rank..n).step_by(crew.size) {
             set(x, k, 0, times(signs(get(y, k, 0)), get(x, k, 0)));
         }
+        sync(crew);
         solve(factors, false, x);
         growth = [T::ZERO.re(); W];
-        for k in 0..n {
+        for k in (crew.rank..n).step_by(crew.size) {
             let size = times(sizes(get(x, k, 0)), weight(factors, k));
             growth = select(are_finite(size), greater(growth, size), [<T::Real as Real>::MAX; W]);
         }
+        growth = greatest(crew, growth);
         (singular, round) = (select(exceeds(limit, growth), [false; W], singular), round + 1);
     }
     refuse(so_far, singular, factors)
 }
 
 /// Fails each singular problem, for a dense matrix with one column of `work`, at the cost of a
-/// solve for each row. Near a singular matrix `κ` is the trace of `|L|·|U|·|A⁻¹|`.
+/// solve for each row. Near a singular matrix `κ` is the trace of `|L|·|U|·|A⁻¹|`. The crew must
+/// be one thread.
 #[kernel::function]
 pub(crate) unsafe fn require_regular_by_trace<T: Scalar, const W: usize>(
     so_far: [u32; W],
@@ -252,7 +269,7 @@ pub(crate) unsafe fn require_regular_by_trace<T: Scalar, const W: usize>(
     let n = factors.a.rows;
     let mut trace = [T::ZERO.re(); W];
     for k in 0..if any(suspects) { n } else { 0 } {
-        set_diagonal(ALONE, T::ZERO, work);
+        set_diagonal(factors.crew, T::ZERO, work);
         set(work, k, 0, [T::ONE; W]);
         solve(factors, false, work);
         multiply_moduli(factors, work);

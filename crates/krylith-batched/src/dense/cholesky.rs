@@ -33,7 +33,8 @@ fn batched_cholesky<T: Scalar>(
     unsafe {
         if task == FACTORISE {
             let codes = cholesky::factorise(crew, width, a);
-            let factors = factors_of(true, Band { lower: width, upper: width }, a, no_pivots());
+            let factors =
+                factors_of(crew, true, Band { lower: width, upper: width }, a, no_pivots());
             report(crew, statuses, problem, mark_suspects(codes, are_suspect(factors)));
         } else {
             let codes = reported(statuses, problem);

@@ -8,9 +8,9 @@ use krylith_core::{Result, Scalar, Space, kernel};
 use crate::algorithms::condition::{factors_of, require_regular};
 use crate::algorithms::elements::conclude;
 use crate::engine::PACK;
-use crate::engine::crew::{ALONE, Crews, crew_of};
+use crate::engine::crew::{Crews, crew_of, sync};
 use crate::engine::pack::{any, select};
-use crate::engine::panel::{ALL, Band, unbanded};
+use crate::engine::panel::{ALL, Band, transposed, unbanded};
 use crate::engine::stack::{Stack, panel_of};
 use crate::status::{DONE, are_marked_suspect, report, reported};
 use crate::{Batch, Statuses};
@@ -25,7 +25,7 @@ fn batched_condition<T: Scalar>(
     pivots: Stack<i32>,
     statuses: Stack<u32>,
 ) {
-    let (problem, _) = crew_of(item, crews);
+    let (problem, crew) = crew_of(item, crews);
     // SAFETY: see the parent module.
     unsafe {
         let marked = reported(statuses, problem);
@@ -33,10 +33,12 @@ fn batched_condition<T: Scalar>(
         if any(suspects) {
             let stored = panel_of(a, problem);
             let a = if band.lower == ALL { stored } else { unbanded(stored, band.lower) };
-            let factors = factors_of(is_cholesky, band, a, panel_of(pivots, problem));
+            let factors = factors_of(crew, is_cholesky, band, a, panel_of(pivots, problem));
             let so_far = select(suspects, [DONE; PACK], marked);
-            let codes = require_regular(so_far, suspects, factors, panel_of(work, problem));
-            report(ALONE, statuses, problem, conclude(ALONE, codes, panel_of(x, problem)));
+            let vectors = transposed(panel_of(work, problem));
+            let codes = require_regular(so_far, suspects, factors, vectors);
+            sync(crew);
+            report(crew, statuses, problem, conclude(crew, codes, panel_of(x, problem)));
         }
     }
 }
@@ -55,7 +57,7 @@ pub(super) struct ConditionEstimator<S: Space, T: Scalar> {
 
 impl<S: Space, T: Scalar> ConditionEstimator<S, T> {
     pub(super) fn new(a: &Batch<S, T>) -> Result<Self> {
-        Ok(Self { work: a.companion((a.rows(), 2))? })
+        Ok(Self { work: a.companion((2, a.rows()))? })
     }
 
     /// Turns each suspect status into success or failure. The solution of a problem that fails
@@ -74,10 +76,16 @@ impl<S: Space, T: Scalar> ConditionEstimator<S, T> {
             }
         };
         let x = solutions.map_or(factors.absent(), Batch::stack_mut);
-        let operands = [factors.stack(), x, self.work.stack_mut()];
-        let crews = Crews::new(factors.space(), false);
-        let codes = statuses.codes.stack_mut();
-        let kernel = batched_condition(crews, is_cholesky, band, operands, pivots, codes);
-        crews.launch(factors.space(), factors.count(), kernel)
+        // Laid out like the factors, a crew's vectors are contiguous.
+        let work = Stack { shift: factors.stack().shift, ..self.work.stack_mut() };
+        let (operands, codes) = ([factors.stack(), x, work], statuses.codes.stack_mut());
+        factors.launch(batched_condition(
+            factors.crews(),
+            is_cholesky,
+            band,
+            operands,
+            pivots,
+            codes,
+        ))
     }
 }

@@ -3,19 +3,21 @@
 use krylith_core::{Result, Scalar, Space, ensure, kernel};
 
 use super::condition::{ConditionEstimator, Factorisation};
-use super::{Pivoting, ensure_square};
+use super::{Pivoting, ensure_square, in_registers};
 use crate::algorithms::condition::{are_suspect, factors_of, require_pivots};
-use crate::algorithms::elements::{conclude, copy, set_diagonal};
+use crate::algorithms::elements::{conclude, copy, require_finite, set_diagonal};
 use crate::algorithms::lu;
 use crate::engine::PACK;
 use crate::engine::crew::{Crews, crew_of};
-use crate::engine::panel::{ALL, Band, DENSE, block, look_ahead, rest, unbanded};
+use crate::engine::panel::{ALL, Band, DENSE, block, diagonal, look_ahead, rest, unbanded};
 use crate::engine::stack::{Stack, panel_of};
-use crate::status::{mark_suspects, report, reported};
+use crate::status::{DONE, mark_suspects, report, reported};
 use crate::{Batch, Statuses};
 
 const FACTORISE: u32 = 1;
-const SOLVE: u32 = 2;
+/// The factors are given, and have not been checked.
+const CHECK: u32 = 2;
+const SOLVE: u32 = 4;
 
 /// Factorises each problem. First copies `source`, if there is one. A factorisation leaves its
 /// suspect problems marked, for a [`ConditionEstimator`].
@@ -44,9 +46,13 @@ fn batched_lu<T: Scalar>(
             );
             set_diagonal(crew, T::ZERO, rest(stored, 0, source.cols));
         }
-        let (mut codes, suspects) = if tasks & FACTORISE != 0 {
-            let finite = lu::factorise(crew, band, a, pivots);
-            let factors = factors_of(false, band, a, pivots);
+        let (mut codes, suspects) = if tasks & (FACTORISE | CHECK) != 0 {
+            let finite = if tasks & FACTORISE != 0 {
+                lu::factorise(crew, band, a, pivots)
+            } else {
+                require_finite(crew, [DONE; PACK], diagonal(a))
+            };
+            let factors = factors_of(crew, false, band, a, pivots);
             let suspects = are_suspect(factors);
             (require_pivots(finite, suspects, factors), suspects)
         } else {
@@ -111,9 +117,10 @@ pub fn solve_in_place<S: Space, T: Scalar>(
     a.ensure_partner("solve", ("b", b), (a.rows(), b.cols()))?;
     let mut pivots = pivoting.pivots(a, a.rows())?;
     let mut statuses = Statuses::new("solve", a.space(), a.count())?;
+    let task = if in_registers::eliminate(None, a, &mut pivots)? { CHECK } else { FACTORISE };
     let operands = [a.absent(), a.stack_mut(), b.stack_mut()];
     let codes = statuses.codes.stack_mut();
-    a.launch(batched_lu(a.crews(), FACTORISE | SOLVE, DENSE, operands, pivots.stack_mut(), codes))?;
+    a.launch(batched_lu(a.crews(), task | SOLVE, DENSE, operands, pivots.stack_mut(), codes))?;
     if statuses.may_have_suspects() {
         let factorisation = Factorisation::Lu { band: DENSE, pivots: &pivots };
         ConditionEstimator::new(a)?.judge(factorisation, a, Some(b), &mut statuses)?;
@@ -181,11 +188,13 @@ impl<S: Space, T: Scalar> Lu<S, T> {
     pub fn refresh(&mut self, a: &Batch<S, T>) -> Result<()> {
         let Self { factors, pivots, statuses, estimator, band, cols } = self;
         factors.ensure_partner("lu", ("A", a), (factors.rows(), *cols))?;
-        let operands = [a.stack(), factors.stack_mut(), a.absent()];
+        let is_done = band.lower == ALL && in_registers::eliminate(Some(a), factors, pivots)?;
+        let (task, source) = if is_done { (CHECK, a.absent()) } else { (FACTORISE, a.stack()) };
+        let operands = [source, factors.stack_mut(), a.absent()];
         let codes = statuses.codes.stack_mut();
         factors.launch(batched_lu(
             factors.crews(),
-            FACTORISE,
+            task,
             *band,
             operands,
             pivots.stack_mut(),

@@ -6,6 +6,7 @@
 
 mod cholesky;
 mod condition;
+pub(crate) mod in_registers;
 mod lu;
 mod products;
 mod qr;

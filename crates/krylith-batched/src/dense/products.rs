@@ -3,6 +3,7 @@
 use krylith_core::kernel::Value;
 use krylith_core::{Op, Result, Scalar, Space, ensure, kernel};
 
+use super::in_registers;
 use crate::Batch;
 use crate::algorithms::products::{Modes, multiply};
 use crate::engine::crew::{Crews, crew_of};
@@ -44,6 +45,9 @@ fn product<S: Space, T: Scalar>(
     ensure!(k == depth, Shape, "{operation}: the factors are {m}×{k} and {depth}×{n}");
     a.ensure_partner(operation, ("the second factor", b), b.shape())?;
     a.ensure_partner(operation, ("the result", c), (m, n))?;
+    if in_registers::multiply(coefficients, [(ops[0], a), (ops[1], b)], c)? {
+        return Ok(());
+    }
     // A result that the caches cannot keep goes past them, if its packs fill whole lines and are
     // enough to pay for a fence.
     let is_large =

@@ -6,10 +6,10 @@
 
 use krylith_core::algorithm::Capabilities;
 use krylith_core::kernel::{Body, Kernel, Value, parallel_for};
-use krylith_core::{Real, Result, Scalar, Space, kernel};
+use krylith_core::{Element, Real, Result, Scalar, Space, kernel};
 
 use super::PACK;
-use super::pack::{greater, lanes, plus};
+use super::pack::{greater, lane, lanes, plus, set_lane, times};
 
 #[derive(Clone, Copy, Debug, Value)]
 #[repr(C)]
@@ -76,7 +76,7 @@ pub(crate) fn sync(crew: Crew) {
 
 /// The value of the thread whose rank differs by the bit `distance`.
 #[kernel::function(unsafe(device = "return {{exchange(pack[0], lane() ^ (int)distance)}};"))]
-fn across<T: Scalar, const W: usize>(pack: [T; W], distance: usize) -> [T; W] {
+fn across<T: Element, const W: usize>(pack: [T; W], distance: usize) -> [T; W] {
     let _ = distance;
     pack
 }
@@ -101,4 +101,30 @@ pub(crate) fn greatest<R: Real, const W: usize>(crew: Crew, part: [R; W]) -> [R;
         (most, distance) = (greater(most, across(most, distance)), 2 * distance);
     }
     most
+}
+
+/// The product of the crew's parts. All get the same bits.
+#[kernel::function]
+pub(crate) fn product<R: Real, const W: usize>(crew: Crew, part: [R; W]) -> [R; W] {
+    let mut whole = part;
+    let mut distance = 1;
+    while distance < crew.size {
+        (whole, distance) = (times(whole, across(whole, distance)), 2 * distance);
+    }
+    whole
+}
+
+/// The least of the crew's codes that is not zero, if there is one.
+#[kernel::function]
+pub(crate) fn least_code<const W: usize>(crew: Crew, own: [u32; W]) -> [u32; W] {
+    let mut codes = own;
+    let mut distance = 1;
+    while distance < crew.size {
+        // A crew of several threads has one problem.
+        let other = lane(&across(codes, distance), 0);
+        let least = (lane(&codes, 0) - 1).min(other - 1) + 1;
+        set_lane(&mut codes, 0, least);
+        distance *= 2;
+    }
+    codes
 }

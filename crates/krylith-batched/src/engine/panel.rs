@@ -110,6 +110,13 @@ pub(crate) fn column<T: Element, const W: usize>(
     block(a, [i, j], [a.rows - i, 1])
 }
 
+/// The diagonal of a square panel, as a column.
+#[kernel::function]
+pub(crate) fn diagonal<T: Element, const W: usize>(a: Panel<T, W>) -> Panel<T, W> {
+    let row_step = a.row_step + a.col_step;
+    Panel { start: a.start, rows: a.rows, cols: 1, row_step, col_step: a.col_step }
+}
+
 #[kernel::function]
 pub(crate) fn transposed<T: Element, const W: usize>(a: Panel<T, W>) -> Panel<T, W> {
     Panel { start: a.start, rows: a.cols, cols: a.rows, row_step: a.col_step, col_step: a.row_step }

@@ -20,8 +20,8 @@ pub use self::erasure::{ErasedOperator, Retype, has_default_types};
 pub use self::operands::{crs_args, invert, longest_row, span, span_mut};
 pub use crate::assembly::{Triplets, from_triplet_blocks};
 pub use crate::backend::{
-    Blocks, Coefficient, Disjoint, DynSpace, Launcher, Module, Span, SpanMut, ThreadTeam, Work,
-    alloc,
+    BLOCK, Blocks, Coefficient, Disjoint, DynSpace, Launcher, Module, Span, SpanMut, ThreadTeam,
+    Work, alloc,
 };
 pub use crate::communicator::sharing_failure;
 pub use crate::crs::HostCrs;

@@ -1,9 +1,9 @@
 //! The rows of each group, in rising order.
 
-use krylith_core::algorithm::graphs::{count_below, positions};
+use krylith_core::algorithm::graphs::{Rows, count_below, positions, transposed};
 use krylith_core::algorithm::{Capabilities, span};
 use krylith_core::kernel::parallel_for;
-use krylith_core::{AsVector, GraphRef, Index, Result, Space, Vector, VectorRef, array, kernel};
+use krylith_core::{GraphRef, Index, Result, Space, Vector, VectorRef, kernel};
 
 use super::Placement;
 use super::counting::counting_sort;
@@ -78,8 +78,11 @@ pub(crate) fn sorted_by_key<S: Space, I: Index>(
         let (bounds, members) = counting_sort(space.host_threads(), keys, groups)?;
         return Ok((Vector::from_vec(space, bounds)?, Vector::from_vec(space, members)?));
     }
-    let mut sorted = keys.local().try_clone()?;
-    let mut members = positions(space, keys.len())?;
-    array::sort_by_key(&mut sorted, &mut members)?;
-    Ok((bounds_in(sorted.view(), groups)?, members))
+    // The lists are the transpose of a graph in which each position has its key as its one column.
+    let len = keys.len();
+    let (offsets, columns) = (positions(space, len + 1)?, keys.local().try_clone()?);
+    // SAFETY: each row has one entry, which is in range.
+    let graph = unsafe { Rows::new((len, groups), offsets, len).into_graph(columns)? };
+    let lists = transposed(graph.view())?;
+    Ok((lists.offsets().try_clone()?, lists.columns().try_clone()?))
 }

@@ -19,6 +19,11 @@ device_struct! {
 }
 
 impl<'a, T: Scalar> Grid<'a, T> {
+    /// A row-major matrix with no gaps.
+    pub(super) fn by_rows(elements: SpanMut<'a, T>, (rows, cols): (usize, usize)) -> Self {
+        Self { elements, rows, cols, row_stride: cols, col_stride: 1, conjugates: false }
+    }
+
     pub(super) fn of(matrix: Dense<'a, T>) -> Self {
         let (rows, cols) = matrix.shape();
         let strides = matrix.strides();

@@ -2,7 +2,7 @@
 
 use krylith_core::array::Summand;
 use krylith_core::backend::{BLOCK, Outcome, Scan, Span, SpanMut};
-use krylith_core::{Complex32, Complex64, Result, device_module};
+use krylith_core::{Complex32, Complex64, Index, Result, device_module};
 
 use super::Native;
 
@@ -25,6 +25,17 @@ pub(super) fn parts(len: usize, tile: usize) -> (usize, usize) {
 }
 
 impl Native {
+    /// [`Self::prefix_sums`] of indices.
+    pub(super) fn sum_counts<I: Index>(&self, x: SpanMut<'_, I>, inclusive: bool) -> Result<()> {
+        // SAFETY: an index is an integer of one of these widths.
+        unsafe {
+            match size_of::<I>() {
+                4 => self.prefix_sums(x.cast::<u32>(), inclusive),
+                _ => self.prefix_sums(x.cast::<u64>(), inclusive),
+            }
+        }
+    }
+
     pub(super) fn prefix_sums<T: Summand>(&self, x: SpanMut<'_, T>, inclusive: bool) -> Result<()> {
         let (blocks, part) = parts(x.shared().len(), BLOCK * 16 / size_of::<T>());
         // No block needs the last one's total.

@@ -4,7 +4,7 @@
 use krylith_core::algorithm::ensure_fits;
 use krylith_core::backend::{
     BLOCK, DeviceArray, GraphArgs, Made, MatrixArgs, NewGraph, Outcome, PlannedSpgemm, ProductPlan,
-    Scan, Span, SpanMut, Spgemm,
+    Span, SpanMut, Spgemm,
 };
 use krylith_core::{Index, Result, Scalar, device_module, device_struct};
 
@@ -128,10 +128,10 @@ impl Product {
     }
 
     /// Counts all rows, and lists those that are not merged.
-    fn new<I: Index>(native: &Native, factors: [GraphArgs<'_, I>; 2]) -> Outcome<(Self, Outline<I>)>
-    where
-        Native: Scan<I>,
-    {
+    fn new<I: Index>(
+        native: &Native,
+        factors: [GraphArgs<'_, I>; 2],
+    ) -> Result<(Self, Outline<I>)> {
         let mut product = Self::for_rows(native, factors[0]);
         let launcher = native.launcher();
         let shape @ (rows, _) = (factors[0].shape.0, factors[1].shape.1);
@@ -172,7 +172,7 @@ impl Product {
                 [entries, longest_row, _] = measure(offsets.span(), rest.is_merged.span())?;
             }
             ensure_fits::<I>(shape, entries)?;
-            native.scan(offsets.span_mut(), false)?;
+            native.sum_counts(offsets.span_mut(), false)?;
             let mut columns = native.uninit(entries)?;
             if let Some(mut rest) = remainder.filter(|_| entries > 0) {
                 rest.pass(native, factors, offsets.span_mut(), columns.span_mut())?;
@@ -236,10 +236,7 @@ impl<T: Scalar, I: Index> PlannedSpgemm<T, I> for Product {
     }
 }
 
-impl<T: Scalar, I: Index> Spgemm<T, I> for Native
-where
-    Self: Scan<I>,
-{
+impl<T: Scalar, I: Index> Spgemm<T, I> for Native {
     fn spgemm(&self, factors: [MatrixArgs<'_, T, I>; 2]) -> Outcome<Made<I, T>> {
         let graphs @ [a, b] = factors.map(|factor| factor.graph);
         let (product, Outline { offsets, columns, longest_row }) = Product::new(self, graphs)?;

@@ -117,7 +117,9 @@ impl<T: Scalar> Strips<T> {
         let start_bytes = slices * (3 * size_of::<u64>() + 1);
         let crs_bytes = (entries + a.rows()) * size_of::<I>();
         let is_smaller = strip_bytes + delta_bytes + start_bytes < crs_bytes - crs_bytes / 8;
-        let keeps_lanes_busy = count * warp <= 3 * entries;
+        // A strip takes as long with idle lanes as without. On an H100 the layout lost with under
+        // half of the lanes busy, and won with two thirds.
+        let keeps_lanes_busy = 5 * count * warp <= 9 * entries;
         if !(is_smaller && keeps_lanes_busy) {
             return Ok(None);
         }

@@ -2,7 +2,7 @@
 //! `kernels/trisolve_analysis.hpp` defines the terms.
 
 use krylith_core::backend::{
-    Buffer, DeviceArray, GraphArgs, Levels, Outcome, Payload, Refusal, Scan, Span, SpanMut, alloc,
+    Buffer, DeviceArray, GraphArgs, Levels, Outcome, Payload, Refusal, Span, SpanMut, alloc,
 };
 use krylith_core::{Index, Result, device_module, device_struct};
 
@@ -109,10 +109,7 @@ pub(super) struct Analysis<I> {
 
 impl<I: Index> Analysis<I> {
     /// If there are divisors, the graph must store its whole diagonal.
-    pub(super) fn new(native: &Native, a: Triangle<'_, I>, has_divisors: bool) -> Outcome<Self>
-    where
-        Native: Scan<I>,
-    {
+    pub(super) fn new(native: &Native, a: Triangle<'_, I>, has_divisors: bool) -> Result<Self> {
         let launcher = native.launcher();
         let (n, warp) = (a.offsets.len() - 1, native.geometry.warp);
         // SAFETY: the graph is valid and square. Each array is written whole by the first kernel
@@ -145,8 +142,8 @@ impl<I: Index> Analysis<I> {
                 offsets.span_mut(),
                 marks.span_mut(),
             )?;
-            native.scan(offsets.span_mut(), false)?;
-            native.scan(marks.span_mut(), true)?;
+            native.sum_counts(offsets.span_mut(), false)?;
+            native.sum_counts(marks.span_mut(), true)?;
             // Each shift of each level may end in a slice that is not full.
             let slices = n.min(lanes / warp + levels * warp.ilog2() as usize);
             let (mut starts, mut shifts) = (native.uninit(slices + 1)?, native.uninit(slices)?);

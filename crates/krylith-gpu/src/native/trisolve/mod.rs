@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use krylith_core::backend::{
-    BLOCK, CrsArgs, Dense, DenseMut, DeviceArray, Indices, Outcome, PlannedTrisolve, Queue, Scan,
-    Span, SpanMut, TriangleOf, Trisolve,
+    BLOCK, CrsArgs, Dense, DenseMut, DeviceArray, Indices, Outcome, PlannedTrisolve, Queue, Span,
+    SpanMut, TriangleOf, Trisolve,
 };
 use krylith_core::{Diagonal, Index, Result, Scalar, device_module, device_struct};
 
@@ -88,10 +88,7 @@ impl<T: Scalar, I: Index> Plan<T, I> {
         form: TriangleOf,
         a: CrsArgs<'_, T>,
         arrays: Arrays<'_, I>,
-    ) -> Outcome<Self>
-    where
-        Native: Scan<I>,
-    {
+    ) -> Result<Self> {
         let rows = Form::private(native, form.op, a, arrays)?;
         let Crs { offsets, columns, positions, conjugates, .. } = rows.of(a, arrays);
         let triangle = Triangle { offsets, columns, positions, is_forward: form.is_forward() };
