@@ -16,6 +16,7 @@ struct Index { unsigned x; };
 struct Lane {
   Index thread, block, blocks;
   unsigned shared_bytes;
+  mutable u64 steps;
   void (*barrier)(const Lane*);
   const Exchanged* (*exchange)(const Lane*, unsigned purpose, u64 value);
   void (*pause)(const Lane*);
@@ -93,6 +94,7 @@ template <auto KERNEL, class... Parameters> constexpr Entry entry(void (*)(Param
   unsigned char* const name = static_cast<unsigned char*>(emulator::current->shared(emulator::current, nullptr, DYNAMIC_SHARED_BYTES))
 #define CHECK(condition) ((condition) ? (void)0 : emulator::fail(EMULATOR_PLACE(__LINE__) ": failed: " #condition))
 #define PAUSE() emulator::pause()
+#define COUNT_STEP() (void)++emulator::current->steps
 
 #define __device__
 #define __global__

@@ -57,9 +57,11 @@ macro_rules! with_checks {
                 measures_match_plain_loops, bad_selections_are_refused;
             indexed formats: formats_convert_both_ways, block_products_match_scalar_ones;
             indexed sparse_products: spmm_matches_a_plain_loop, sddmm_matches_a_plain_loop, spgemm_matches_a_map,
-                spadd_matches_a_map, multigrid_products_match_their_definitions, bad_sparse_operands_are_refused;
+                rows_of_every_length_are_multiplied, spadd_matches_a_map, multigrid_products_match_their_definitions, bad_sparse_operands_are_refused;
             plain sparse_products: every_accumulator_is_exact, products_that_overflow_are_refused, sparse_products_repeat;
-            indexed triangular: every_form_of_triangle_is_solved, bad_triangles_are_refused;
+            indexed triangular: every_form_of_triangle_is_solved, rows_of_every_length_are_solved,
+                bad_triangles_are_refused;
+            scalars triangular: any_nan_passes_through_a_solve;
             plain triangular: every_schedule_is_exact;
             singles long_sums: long_vectors_do_not_drift, long_dense_products_do_not_drift, long_rows_and_columns_do_not_drift,
                 long_sparse_products_do_not_drift, long_substitutions_do_not_drift,
@@ -68,7 +70,7 @@ macro_rules! with_checks {
     };
     (graphs $each:ident! $($first:tt)*) => {
         $crate::$each! { $($first)*
-            indices patterns: colourings_are_greedy, aggregates_surround_independent_roots,
+            indices patterns: colourings_are_greedy, hubs_take_their_turns, aggregates_surround_independent_roots,
                 components_and_triangles_match_plain_searches;
             plain patterns: colours_do_not_run_out, bad_patterns_are_refused;
             opposites weights: matchings_are_greedy, coarse_levels_sum_their_parts, bisection_matches_its_recursion;
@@ -113,7 +115,7 @@ macro_rules! with_checks {
             reals hops: blocks_chain_and_multiply, samples_are_the_same_everywhere;
             ids hops: ids_are_compacted_and_lists_selected, typed_edges_keep_to_their_types;
             reals stores: device_caches_read_as_their_store;
-            once hubs: hubs_do_not_drift, spline_hubs_do_not_drift, long_groups_have_the_same_bits_everywhere;
+            once hubs: hubs_do_not_drift, spline_hubs_do_not_drift, long_groups_have_the_same_bits_everywhere, long_groups_have_their_exponentials;
             once published: published_cases_hold;
         }
     };
@@ -123,6 +125,7 @@ macro_rules! with_checks {
                 batched_triangles_multiply_solve_and_invert;
             fields eliminations: batched_lu_rebuilds_its_matrix, batched_cholesky_rebuilds_its_matrix, batched_bands_match_their_matrix,
                 one_failure_changes_no_other_problem;
+            scalars middling: middling_eliminations_have_the_hosts_bits, middling_products_match_plain_loops;
             fields decompositions: batched_qr_rebuilds_its_matrix, batched_least_squares_are_shortest, batched_svd_rebuilds_its_matrix,
                 degenerate_matrices_are_handled;
             opposites iterations: batched_methods_reach_the_true_residual, each_sparse_system_ends_on_its_own,

@@ -146,6 +146,7 @@ mod tests {
             "FAILED hangs",
             "native: 1 passed, 3 failed",
             "vendor: 1 passed, 3 failed",
+            "skipped: compute-sanitizer",
             "timed hip",
         ];
         assert!(!succeeded && expected.iter().all(|words| summary.contains(words)), "{summary}");

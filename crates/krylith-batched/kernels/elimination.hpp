@@ -32,43 +32,41 @@ template <int N> DEVICE u32 best_position(Candidate own) {
 
 // `source` may be the factors themselves. `pivots` is empty if no rows are to be exchanged.
 template <int N> DEVICE void eliminate(const Elimination& task) {
-  if constexpr (N * sizeof(T) <= MOST_ROW_BYTES) {
-    struct alignas(16) Row : Array<T, N> {};
-    using Rows = Array<Row, BLOCK / N>;
-    SHARED(Rows, pivot_rows);
-    SHARED(Rows, upper_parts);
-    const u32 n = task.shape.rows, team = thread() / N, member = thread() % N;
-    Row &pivot_row = pivot_rows[team], &upper = upper_parts[team];
-    ROLLED for (i64 first = block() * (BLOCK / N); first < task.count; first += blocks() * (BLOCK / N)) {
-      const bool exists = first + team < task.count;
-      const i64 problem = exists ? first + team : first;
-      const Problem<const T> source = problem_in(task.source, task.shape, problem);
-      const Problem<T> factors = problem_in(task.factors, task.shape, problem);
-      Array<T, N> row;
-      UNROLL for (u32 j = 0; j < N; ++j) row[j] = exists && member < n && j < n ? source.elements[source.place(member, j)] : T{};
-      u32 position = member;
-      ROLLED for (u32 k = 0; k < n; ++k) {
-        u32 best = k;
-        if (!task.pivots.empty()) {
-          const RealOf<T> size = modulus(real(row[0])) + modulus(imaginary(row[0]));
-          best = best_position<N>({position < k || position >= n ? RealOf<T>(-1) : is_nan(size) ? RealOf<T>(0) : size, position});
-          const Problem<i32> pivots = problem_in(task.pivots, task.pivot_shape, problem);
-          if (exists && member == 0) pivots.elements.store(pivots.place(k, 0), i32(best));
-        }
-        position = position == best ? k : position == k ? best : position;
-        if (position == k) {
-          UNROLL for (int j = 0; j < N; ++j) pivot_row[j] = row[j];
-        }
-        meet<N>();
-        const T own = pivot_row[member], pivot = pivot_row[0];
-        const u32 column = (member + k) % N;
-        if (exists && column < n) factors.elements.store(factors.place(k, column), own);
-        upper[member] = column >= k ? own : T{};
-        meet<N>();
-        const T multiplier = quotient(row[0], is_zero(pivot) ? T{1} : pivot);
-        UNROLL for (int j = 1; j < N; ++j) row[j - 1] = row[j] - multiplier * upper[j];
-        row[N - 1] = multiplier;
+  struct alignas(16) Row : Array<T, N> {};
+  using Rows = Array<Row, BLOCK / N>;
+  SHARED(Rows, pivot_rows);
+  SHARED(Rows, upper_parts);
+  const u32 n = task.shape.rows, team = thread() / N, member = thread() % N;
+  Row &pivot_row = pivot_rows[team], &upper = upper_parts[team];
+  ROLLED for (i64 first = block() * (BLOCK / N); first < task.count; first += blocks() * (BLOCK / N)) {
+    const bool exists = first + team < task.count;
+    const i64 problem = exists ? first + team : first;
+    const Problem<const T> source = problem_in(task.source, task.shape, problem);
+    const Problem<T> factors = problem_in(task.factors, task.shape, problem);
+    Array<T, N> row;
+    UNROLL for (u32 j = 0; j < N; ++j) row[j] = exists && member < n && j < n ? source.elements[source.place(member, j)] : T{};
+    u32 position = member;
+    ROLLED for (u32 k = 0; k < n; ++k) {
+      u32 best = k;
+      if (!task.pivots.empty()) {
+        const RealOf<T> size = modulus(real(row[0])) + modulus(imaginary(row[0]));
+        best = best_position<N>({position < k || position >= n ? RealOf<T>(-1) : is_nan(size) ? RealOf<T>(0) : size, position});
+        const Problem<i32> pivots = problem_in(task.pivots, task.pivot_shape, problem);
+        if (exists && member == 0) pivots.elements.store(pivots.place(k, 0), i32(best));
       }
+      position = position == best ? k : position == k ? best : position;
+      if (position == k) {
+        UNROLL for (int j = 0; j < N; ++j) pivot_row[j] = row[j];
+      }
+      meet<N>();
+      const T own = pivot_row[member], pivot = pivot_row[0];
+      const u32 column = (member + k) % N;
+      if (exists && column < n) factors.elements.store(factors.place(k, column), own);
+      upper[member] = column >= k ? own : T{};
+      meet<N>();
+      const T multiplier = quotient(row[0], is_zero(pivot) ? T{1} : pivot);
+      UNROLL for (int j = 1; j < N; ++j) row[j - 1] = row[j] - multiplier * upper[j];
+      row[N - 1] = multiplier;
     }
   }
 }

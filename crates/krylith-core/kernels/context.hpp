@@ -31,6 +31,7 @@ struct Context {
 
   // The values are set even if the test holds. Keeping the old ones would cost each test a selection for each word.
   DEVICE bool require(bool holds, Cause otherwise, u64 first = 0, u64 second = 0, u64 third = 0) {
+    COUNT_STEP();
     if (cause == NO_FAULT) cause = holds ? NO_FAULT : otherwise, values[0] = first, values[1] = second, values[2] = third;
     return holds;
   }

@@ -73,6 +73,39 @@ pub unsafe trait Space: Clone + Debug + Send + Sync + 'static {
     fn record_kernels<R>(&self, work: impl FnOnce() -> R) -> (R, KernelSet) {
         self.backend().recorders().record(work)
     }
+
+    /// Whether `#[kernel]`s are compiled when they are first launched, as they are on a GPU.
+    fn compiles_kernels(&self) -> bool {
+        self.backend().launcher().is_some()
+    }
+
+    /// Fills the kernel cache on all host threads: with `kernels`, and with those of the vector
+    /// operations and sparse products for their types. Otherwise each is compiled on first use, one
+    /// after another, which is also where any failure is reported.
+    ///
+    /// `progress` hears how many are done, of all that the cache lacked. On the host this does
+    /// nothing.
+    ///
+    /// ```
+    /// use krylith::prelude::*;
+    ///
+    /// fn simulate<S: Space>(space: &S, cells: usize) -> Result<f64> {
+    ///     sparse::norm_inf(&sparse::identity::<_, f64, i32>(space, cells)?)
+    /// }
+    ///
+    /// let host = Serial::new()?;
+    /// let (_, kernels) = host.record_kernels(|| simulate(&host, 8));
+    /// with_space!("threads", |space| {
+    ///     space.compile_kernels(&kernels, |done, all| eprintln!("compiled {done} of {all}"));
+    ///     simulate(&space, 1000)
+    /// })?;
+    /// # Ok::<(), krylith::Error>(())
+    /// ```
+    fn compile_kernels(&self, kernels: &KernelSet, progress: impl Fn(usize, usize) + Sync) {
+        if let Some(launcher) = self.backend().launcher() {
+            launcher.compile_ahead(kernels.modules(), &progress);
+        }
+    }
 }
 
 /// A space whose memory is the program's own, so that its containers lend and adopt slices.

@@ -3,6 +3,7 @@
 
 use krylith_core::{CrsGraph, HostSpace, Index, Layout, Matrix, Result, Tensor, Vector};
 
+use crate::groups::RUN;
 use crate::{
     ControlPoints, DeviceCache, Float, GraphTypes, Groups, NeighbourGraph, Query, Reduce,
     Reducible, Sampler, Spline, SplineConvolution, SplineWeights, Variance,
@@ -24,6 +25,8 @@ fn reals<S: HostSpace, R: Float, I: Index>(space: &S) -> Result<()> {
     crate::located_gradient(&x.row(0)?, 0, &index, &x.row(0)?)?;
     crate::softmax_gradient(&crate::softmax(&x, by)?, by, &x)
         .and(crate::logsumexp_gradient(&x, by, &x, &x))?;
+    let hub = Vector::<_, I>::zeros(space, RUN + 1)?;
+    crate::softmax(&Vector::<_, R>::zeros(space, RUN + 1)?, Groups::by_index(&hub))?;
 
     let spline = Spline::new(1, &[ControlPoints::Closed(1)])?;
     let weights = Tensor::zeros(space, [1; 3], Layout::RowMajor)?;

@@ -131,6 +131,14 @@ DEVICE void locate_slices(Span<const u64> keys, Span<const I> marks, Span<I> sta
   });
 }
 
+// The first slice of each level, and then the end of the last.
+DEVICE void locate_levels(Span<const u64> keys, Span<const I> marks, Span<I> starts) {
+  for_each(starts.size, [&](i64 earlier) {
+    const i64 steps = partition_point(keys.size, [&](i64 step) { return i64(keys[step] >> SHIFT_BITS) <= earlier; });
+    starts.store(earlier, steps == 0 ? 0 : marks[steps - 1]);
+  });
+}
+
 // The step that each term needs, and where the matrix has its value and each divisor. `diagonals` may be empty.
 DEVICE void list_terms(const Triangle& a, const Steps& steps, Span<const I> steps_of_rows, Span<I> sources, Span<I> positions, Span<I> diagonals) {
   const auto position_of = [&](I place) { return a.positions.empty() ? place : a.positions[place]; };

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use krylith_core::backend::{EntryPoint, Module};
+use krylith_core::backend::{EntryPoint, Module, ThreadTeam, Work};
 use krylith_core::{Error, ErrorKind, Result};
 
+use crate::pinned::PinnedRanges;
 use crate::pool::Pool;
 use crate::{Cache, Compiler, Driver, Handle, Platform, Target, compile};
 
@@ -17,6 +18,7 @@ pub(crate) struct Device {
     pub(crate) number: usize,
     pub(crate) driver: Box<dyn Driver>,
     pub(crate) pool: Pool,
+    pub(crate) pinned: PinnedRanges,
     compiler: fn() -> Result<&'static dyn Compiler>,
     pub(crate) target: Target,
     cache: Option<Cache>,
@@ -40,6 +42,7 @@ impl Device {
             name: format!("{}:{number}", P::NAME),
             number,
             pool: Pool::new(driver.info().memory),
+            pinned: PinnedRanges::default(),
             target: Target { warp: driver.info().warp, ..P::target(&driver.info().architecture) },
             driver,
             compiler: P::compiler,
@@ -70,6 +73,34 @@ impl Device {
         let function = loaded.functions[kernel.index];
         self.modules.write().unwrap_or_else(PoisonError::into_inner).insert(kernel.key, loaded);
         Ok(function)
+    }
+
+    /// Compiles in parallel the modules that the cache lacks. A failure is left for the launch that
+    /// needs the module.
+    pub(crate) fn fill_cache(
+        &self,
+        modules: &[Module],
+        team: &(dyn ThreadTeam + 'static),
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) {
+        let Some(cache) = &self.cache else { return };
+        let is_missing = |module: &&Module| cache.load(module, &self.target).is_none();
+        let missing: Vec<_> = modules.iter().filter(is_missing).collect();
+        let Some(Ok(compiler)) = (!missing.is_empty()).then(self.compiler) else { return };
+        // This is `None` once the cache has refused an entry, which makes the rest useless.
+        let done = Mutex::new(Some(0));
+        let done = || done.lock().unwrap_or_else(PoisonError::into_inner);
+        progress(0, missing.len());
+        team.map(missing.iter(), Work(usize::MAX), |module| {
+            if done().is_none() {
+                return;
+            }
+            let compiled = compile(compiler, module, &self.target);
+            let stored = compiled.map(|compiled| cache.store(module, &self.target, &compiled.code));
+            let mut done = done();
+            *done = done.filter(|_| !matches!(stored, Ok(Err(_)))).map(|count| count + 1);
+            done.into_iter().for_each(|count| progress(count, missing.len()));
+        });
     }
 
     fn obtain(&self, module: &Module) -> Result<Loaded> {

@@ -1,5 +1,6 @@
 //! The space type of every GPU platform.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::fmt;
@@ -7,13 +8,13 @@ use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
 use krylith_core::backend::{Backend, DynSpace, Opener, Providers};
-use krylith_core::{Result, Space, Vendors, ensure};
+use krylith_core::{Element, Result, Space, Vendors, ensure};
 use krylith_host::Threads;
 
 use crate::device::Device;
-use crate::stream::Stream;
+use crate::stream::{Owner, Stream};
 use crate::vendor::{VendorOpener, VendorStream, ranges_if_wanted};
-use crate::{DeviceInfo, Handle, Platform, native};
+use crate::{DeviceInfo, Handle, PinnedVec, Platform, native};
 
 /// One stream of one GPU: `Cuda`, `Hip` or `Sycl`.
 ///
@@ -147,13 +148,34 @@ impl<P: Platform> Gpu<P> {
     /// The stream must outlive this space, its clones, and every container, plan and solver on
     /// them.
     pub unsafe fn from_raw_stream(number: usize, stream: *mut c_void) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::borrowing(number, stream, None) }
+    }
+
+    /// [`Self::from_raw_stream`] for a stream that lives as long as `owner`, which the space keeps.
+    ///
+    /// # Safety
+    ///
+    /// The stream must not end before `owner` is dropped.
+    #[doc(hidden)]
+    pub unsafe fn from_owned_stream(
+        number: usize,
+        stream: *mut c_void,
+        owner: Box<dyn Any + Send + Sync>,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::borrowing(number, stream, Some(owner)) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Stream::borrowed`].
+    unsafe fn borrowing(number: usize, stream: *mut c_void, owner: Option<Owner>) -> Result<Self> {
         let device = Opened::with::<P, _>(number, |opened| opened.device::<P>(number))?;
         let team = Threads::new()?.backend().shared_team();
         // SAFETY: the caller's promise.
-        Self::on(
-            unsafe { Stream::borrowed(device, team, Handle(stream))? },
-            &Vendors::from_environment()?,
-        )
+        let stream = unsafe { Stream::borrowed(device, team, Handle(stream), owner)? };
+        Self::on(stream, &Vendors::from_environment()?)
     }
 
     fn on(stream: Stream, vendors: &Vendors) -> Result<Self> {
@@ -216,6 +238,26 @@ impl<P: Platform> Gpu<P> {
     /// Describes the device.
     pub fn device(&self) -> &DeviceInfo {
         self.body.stream.device.driver.info()
+    }
+
+    /// Zeros in page-locked host memory, which this device copies to and from with no staging.
+    ///
+    /// ```no_run
+    /// use krylith::prelude::*;
+    ///
+    /// let gpu = Cuda::new(0)?;
+    /// let mut on_host = gpu.pinned::<f64>(1 << 24)?;
+    /// on_host.fill(1.0);
+    /// let x = Vector::from_slice(&gpu, &on_host)?;
+    /// x.copy_to_slice(&mut on_host)?;
+    /// # Ok::<(), krylith::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `OutOfMemory` if the system cannot lock so much.
+    pub fn pinned<T: Element>(&self, len: usize) -> Result<PinnedVec<T>> {
+        PinnedVec::zeros(&self.body.stream.device, len)
     }
 
     /// Where the device's memory is, over all its streams.

@@ -5,19 +5,24 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use krylith_core::backend::{
-    BLOCK, EntryPoint, Fallible, FaultLog, Geometry, Launcher, Outcome, Queue, Refusal, ThreadTeam,
+    BLOCK, EntryPoint, Fallible, FaultLog, Geometry, Launcher, Module, Outcome, Queue, Refusal,
+    ThreadTeam,
 };
 use krylith_core::{Error, ErrorKind, Result, bail, ensure};
 
 use crate::device::Device;
 use crate::faults::Faults;
 use crate::staging::{Route, Staging};
-use crate::{Direction, Driver, Handle};
+use crate::{Direction, Driver, Handle, native};
+
+pub(crate) type Owner = Box<dyn Any + Send + Sync>;
 
 pub(crate) struct Stream {
     pub(crate) device: Arc<Device>,
     pub(crate) handle: Handle,
     is_owned: bool,
+    /// What keeps a borrowed stream alive, if the caller does not.
+    _owner: Option<Owner>,
     pub(crate) team: Arc<dyn ThreadTeam>,
     staging: Mutex<Staging>,
     faults: Faults,
@@ -30,6 +35,7 @@ impl Stream {
             device,
             handle,
             is_owned: true,
+            _owner: None,
             team,
             staging: Mutex::default(),
             faults: Faults::default(),
@@ -38,11 +44,12 @@ impl Stream {
 
     /// # Safety
     ///
-    /// `handle` must be a stream of this platform that outlives the result.
+    /// `handle` must be a stream of this platform that outlives the result, or else `owner`.
     pub(crate) unsafe fn borrowed(
         device: Arc<Device>,
         team: Arc<dyn ThreadTeam>,
         handle: Handle,
+        owner: Option<Owner>,
     ) -> Result<Self> {
         // CUDA and HIP both name the default streams with small numbers, which not all their calls
         // accept.
@@ -66,6 +73,7 @@ impl Stream {
             device,
             handle,
             is_owned: false,
+            _owner: owner,
             team,
             staging: Mutex::default(),
             faults: Faults::default(),
@@ -128,6 +136,24 @@ impl Stream {
         }
     }
 
+    /// Copies between the device and page-locked memory, and waits for that.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges must be valid for `bytes` bytes.
+    unsafe fn copy_pinned(
+        &self,
+        direction: Direction,
+        from: *const u8,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.driver().copy(self.handle, direction, from, to, bytes) }
+            .map_err(self.here())?;
+        self.synchronize()
+    }
+
     /// Queues a copy within the device.
     ///
     /// # Safety
@@ -169,6 +195,10 @@ unsafe impl Queue for Stream {
     }
 
     unsafe fn upload(&self, host: *const u8, device: *mut u8, bytes: usize) -> Result<()> {
+        if bytes > 0 && self.device.pinned.contains(host, bytes) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.copy_pinned(Direction::Upload, host, device, bytes) };
+        }
         let (mut staging, route) = self.staging();
         // SAFETY: the caller's promise.
         unsafe { staging.upload(route, host, device, bytes) }.map_err(self.here())
@@ -179,6 +209,10 @@ unsafe impl Queue for Stream {
             return self.report_faults();
         }
         self.faults.around(self.route(), &self.device.name, || {
+            if self.device.pinned.contains(host, bytes) {
+                // SAFETY: the caller's promise.
+                return unsafe { self.copy_pinned(Direction::Download, device, host, bytes) };
+            }
             let (mut staging, route) = self.staging();
             // SAFETY: the caller's promise.
             unsafe { staging.download(route, device, host, bytes) }.map_err(self.here())
@@ -229,6 +263,12 @@ impl Launcher for Stream {
             multiprocessors: info.multiprocessors.max(1),
             shared_bytes: self.device.target.dialect.dynamic_shared_bytes(),
         }
+    }
+
+    fn compile_ahead(&self, mut modules: Vec<Module>, progress: &(dyn Fn(usize, usize) + Sync)) {
+        // The longest come first.
+        modules.splice(..0, native::common_modules(&modules));
+        self.device.fill_cache(&modules, &*self.team, progress);
     }
 
     unsafe fn launch(

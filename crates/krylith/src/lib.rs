@@ -35,6 +35,8 @@
 //!
 //! Nothing panics on bad input: every fallible call returns an [`Error`] that says what was wrong.
 
+#[cfg(feature = "cudarc")]
+pub mod cudarc;
 mod doctor;
 #[cfg(feature = "io")]
 pub mod io;
@@ -70,7 +72,7 @@ pub use krylith_cuda::Cuda;
 #[doc(inline)]
 pub use krylith_gnn as gnn;
 #[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]
-pub use krylith_gpu::{DeviceInfo, Gpu, MemoryUse, Platform};
+pub use krylith_gpu::{DeviceInfo, Gpu, MemoryUse, PinnedVec, Platform};
 #[doc(inline)]
 pub use krylith_graph as graph;
 #[cfg(feature = "hip-native")]

@@ -28,10 +28,14 @@ pub(crate) enum Counter {
     RangesClosed,
     /// Calls of a routine that the emulated version has deprecated.
     DeprecatedCalls,
+    /// The accesses to arrays by each launch's busiest lane, and by its mean one. They count on the
+    /// thread that waits for the launch.
+    LongestLaneSteps,
+    MeanLaneSteps,
 }
 
 thread_local! {
-    static COUNTS: [Cell<u64>; 12] = const { [const { Cell::new(0) }; 12] };
+    static COUNTS: [Cell<u64>; 14] = const { [const { Cell::new(0) }; 14] };
     /// How many more calls succeed, and whether all fail from then on.
     static FUSE: Cell<Option<(u64, bool)>> = const { Cell::new(None) };
 }
@@ -84,6 +88,8 @@ unsafe extern "C" fn emulator_count(name: *const c_char) -> u64 {
         b"ranges opened" => Counter::RangesOpened,
         b"ranges closed" => Counter::RangesClosed,
         b"deprecated calls" => Counter::DeprecatedCalls,
+        b"longest lane" => Counter::LongestLaneSteps,
+        b"mean lane" => Counter::MeanLaneSteps,
         b"waits" => Counter::Waits,
         b"launches" => Counter::Launches,
         b"allocations" => Counter::Allocations,

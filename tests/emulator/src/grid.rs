@@ -11,6 +11,8 @@ use std::ffi::{CStr, c_char, c_void};
 use corosensei::stack::{DefaultStack, Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use crate::control::{Counter, count_many};
+
 const RESIDENT_BLOCKS: usize = 3;
 const STACK_BYTES: usize = 128 << 10;
 /// After this many pauses with nothing else between them, nobody is going to end the wait.
@@ -34,6 +36,7 @@ pub(crate) struct Lane {
     block: u32,
     blocks: u32,
     shared_bytes: u32,
+    steps: Cell<u64>,
     barrier: extern "C" fn(&Lane),
     exchange: extern "C" fn(&Lane, u32, u64) -> *const Exchanged,
     pause: extern "C" fn(&Lane),
@@ -104,7 +107,8 @@ unsafe impl Stack for Staggered {
     }
 }
 
-type Fiber = Coroutine<*const Exchanged, Request, (), Staggered>;
+/// It returns its lane's steps.
+type Fiber = Coroutine<*const Exchanged, Request, u64, Staggered>;
 
 thread_local! {
     static SPARE_STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };
@@ -143,6 +147,9 @@ struct Grid {
     warps: Vec<Warp>,
     fibers: Vec<Option<Fiber>>,
     ready: VecDeque<usize>,
+    /// The accesses to arrays: of all lanes, and of the one that made most.
+    steps: u64,
+    longest_lane: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -179,6 +186,8 @@ impl Launch {
             warps: vec![warp; lanes / self.warp],
             fibers: (0..lanes).map(|_| None).collect(),
             ready: VecDeque::with_capacity(lanes),
+            steps: 0,
+            longest_lane: 0,
         };
         (0..resident).for_each(|place| grid.admit(place));
         let outcome = grid.run();
@@ -186,6 +195,9 @@ impl Launch {
             // SAFETY: a kernel's frames hold nothing that must be dropped.
             unsafe { fiber.force_reset() };
         }
+        let all_lanes = u64::from(self.blocks) * self.threads as u64;
+        count_many(Counter::LongestLaneSteps, grid.longest_lane);
+        count_many(Counter::MeanLaneSteps, grid.steps.div_ceil(all_lanes));
         SPARE_STACKS.set(grid.stacks);
         RANDOM.set(grid.random);
         outcome
@@ -233,6 +245,7 @@ impl Grid {
                 block,
                 blocks,
                 shared_bytes,
+                steps: Cell::new(0),
                 barrier: Lane::barrier,
                 exchange: Lane::exchange,
                 pause: Lane::pause,
@@ -242,7 +255,8 @@ impl Grid {
                 memory,
             };
             // SAFETY: `execute`'s caller vouches for the arguments.
-            unsafe { run(&lane, arguments) }
+            unsafe { run(&lane, arguments) };
+            lane.steps.get()
         })
     }
 
@@ -310,7 +324,9 @@ impl Grid {
                     let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
                     return Err(format!("{}: {message}", whose(self)));
                 }
-                CoroutineResult::Return(()) => {
+                CoroutineResult::Return(steps) => {
+                    self.longest_lane = self.longest_lane.max(steps);
+                    self.steps += steps;
                     self.stacks.extend(self.fibers[lane].take().map(Fiber::into_stack));
                     self.blocks[place].unfinished -= 1;
                     if self.blocks[place].unfinished == 0 {

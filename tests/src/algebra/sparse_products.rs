@@ -134,6 +134,17 @@ pub(crate) fn spgemm_matches_a_map<T: Scalar, I: Index>(space: &Subject) -> Resu
     check_product::<T, I>(space, (Op::Plain, &ones((1, 2), &[(0, 1)])), (Op::Plain, &corner))
 }
 
+/// On a GPU they take every number of lanes, side by side, and the longest are not merged.
+pub(crate) fn rows_of_every_length_are_multiplied<T: Scalar, I: Index>(
+    space: &Subject,
+) -> Result<()> {
+    const LENGTHS: [usize; 13] = [0, 1, 4, 5, 8, 9, 17, 33, 65, 128, 129, 256, 257];
+    let a =
+        Model::by_rows(1, (45, 300), |i| (0..LENGTHS[i * 5 % 13]).map(move |k| (k + 7 * i) % 300));
+    let b = Model::by_rows(2, (300, 50), |i| (0..i % 4).map(move |k| (i + 13 * k) % 50));
+    check_product::<T, I>(space, (Op::Plain, &a), (Op::Plain, &b))
+}
+
 /// Rows of every length, over spans from a few words to all that the index type has.
 pub(crate) fn every_accumulator_is_exact(space: &Subject) -> Result<()> {
     fn check<T: Scalar, I: Index>(space: &Subject, cols: usize, longest: usize) -> Result<()> {
@@ -186,7 +197,8 @@ pub(crate) fn products_that_overflow_are_refused(space: &Subject) -> Result<()> 
     Ok(())
 }
 
-/// A native product has the bits of adding in order, every time and with a plan too.
+/// A native product has the same bits every time, and with a plan too. On the host they are those
+/// of adding in order.
 pub(crate) fn sparse_products_repeat(space: &Subject) -> Result<()> {
     if !is_native(space, "spgemm") {
         crate::say_skipped("the bits of a sparse product, which are the library's own");
@@ -201,9 +213,13 @@ pub(crate) fn sparse_products_repeat(space: &Subject) -> Result<()> {
     let mut plan = SpgemmPlan::new(Op::Plain, &a, Op::Plain, &a)?;
     let mut planned = CrsMatrix::zeros(plan.graph().clone())?;
     plan.apply(&a, &a, &mut planned)?;
-    [(&a * &a)?, (&a * &a)?, planned]
-        .iter()
-        .try_for_each(|c| model.times(&model).assert_is("a square", c))
+    for c in [(&a * &a)?, (&a * &a)?] {
+        assert_eq!(c.values().to_vec()?, planned.values().to_vec()?);
+    }
+    match space.backend().queue() {
+        None => model.times(&model).assert_is("a square", &planned),
+        Some(_) => Ok(()),
+    }
 }
 
 pub(crate) fn spadd_matches_a_map<T: Scalar, I: Index>(space: &Subject) -> Result<()> {

@@ -47,6 +47,47 @@ pub(crate) fn every_form_of_triangle_is_solved<T: Scalar, I: Index>(space: &Subj
     Ok(())
 }
 
+/// In two levels and in many, with every number of lanes for a row, and with rows that a whole warp
+/// searches.
+pub(crate) fn rows_of_every_length_are_solved<T: Scalar, I: Index>(space: &Subject) -> Result<()> {
+    const N: usize = 460;
+    const LENGTHS: [usize; 10] = [0, 1, 4, 5, 9, 17, 33, 65, 130, 400];
+    for is_deep in [false, true] {
+        let t = Model::<T>::by_rows(1, (N, N), |i| {
+            let len = if i < 400 { 0 } else { LENGTHS[i % LENGTHS.len()] };
+            (0..len).chain((is_deep && i % 7 > 0).then(|| i - 1))
+        });
+        let (t, solution) = (t.invertible(), Model::dense(2, (N, 2)));
+        let upper = t.op(Op::Transpose);
+        for (op, triangle, stored) in [
+            (Op::Plain, Triangle::Lower, &t),
+            (Op::Transpose, Triangle::Upper, &upper),
+            (Op::Plain, Triangle::Upper, &upper),
+        ] {
+            let a = stored.crs::<I>(space)?;
+            let mut x = stored.op(op).times(&solution).matrix(space, Layout::RowMajor)?;
+            let plan = TrisolvePlan::new(op, triangle, Diagonal::Stored, &a)?;
+            plan.solve_columns_in_place(&a, &mut x)?;
+            solution.assert_fills(&plan.schedule(), &x)?;
+        }
+    }
+    Ok(())
+}
+
+/// On a GPU a result with all its bits set could be taken for one that has not arrived.
+pub(crate) fn any_nan_passes_through_a_solve<T: Scalar>(space: &Subject) -> Result<()> {
+    let a = Model::<T>::by_rows(1, (40, 40), |i| i.checked_sub(2)).crs::<i32>(space)?;
+    let all_bits = T::Real::from_f64(f64::from_bits(u64::MAX));
+    let mut x = Vector::from_fn(space, 40, |i| {
+        if i == 1 { T::from_parts(all_bits, all_bits) } else { T::ZERO }
+    })?;
+    TrisolvePlan::new(Op::Plain, Triangle::Lower, Diagonal::Unit, &a)?
+        .solve_in_place(&a, &mut x)?;
+    let are_finite: Vec<_> = x.into_vec()?.into_iter().map(Scalar::is_finite).collect();
+    assert_eq!(are_finite, [true, false].repeat(20));
+    Ok(())
+}
+
 /// A grid suits runs of rows, short chains side by side need levels, and one chain has no
 /// parallelism.
 pub(crate) fn every_schedule_is_exact(space: &Subject) -> Result<()> {

@@ -4,6 +4,7 @@ pub(crate) mod decompositions;
 pub(crate) mod eliminations;
 pub(crate) mod iterations;
 pub(crate) mod long_sums;
+pub(crate) mod middling;
 pub(crate) mod multiplications;
 pub(crate) mod singularity;
 

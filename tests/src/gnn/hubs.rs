@@ -1,4 +1,4 @@
-//! Groups of very many members in `f32`, whose sums must not drift and must have the same bits
+//! Groups of very many members, whose sums must not drift in `f32`, and must have the same bits
 //! everywhere.
 
 use krylith::gnn::{
@@ -112,6 +112,57 @@ pub(crate) fn long_groups_have_the_same_bits_everywhere(space: &Subject) -> Resu
         let expected = bits_of_long_groups(&serial, extents, true)?;
         for is_planned in [false, true] {
             assert!(bits_of_long_groups(space, extents, is_planned)? == expected, "{extents:?}");
+        }
+    }
+    Ok(())
+}
+
+/// Two rows, each with offsets of its own that leave gaps, and with runs that are not finite.
+pub(crate) fn long_groups_have_their_exponentials(space: &Subject) -> Result<()> {
+    const LEN: usize = 2000;
+    const OFFSETS: [[i32; 5]; 2] = [[3, 260, 260, 1030, 1600], [300, 556, 1070, 1400, 1999]];
+    let value = |row: usize, k: usize| match (row, k) {
+        (0, 260..600) | (1, 1070..1400) => f64::NEG_INFINITY,
+        (0, 1599) => f64::INFINITY,
+        (1, 1700) => f64::NAN,
+        _ => 30.0 * Stream::new(row as u64).scalar::<f64>(k as u64),
+    };
+    let x = Matrix::from_fn(space, (2, LEN), Layout::RowMajor, value)?;
+    let offsets = Matrix::from_fn(space, (2, 5), Layout::RowMajor, |row, k| OFFSETS[row][k])?;
+    let groups = Groups::by_offsets(&offsets);
+    let mut onto = Matrix::from_fn(space, (2, 4), Layout::RowMajor, |_, _| 33.0)?;
+    gnn::accumulate_logsumexp(&x, groups, &mut onto)?;
+    let found = [
+        gnn::softmax(&x, groups)?,
+        gnn::log_softmax(&x, groups)?,
+        gnn::logsumexp(&x, groups)?,
+        onto,
+    ];
+
+    let mut logs = vec![f64::NEG_INFINITY; 2 * LEN];
+    let mut sums = Vec::new();
+    for (row, bounds) in OFFSETS.iter().enumerate() {
+        for members in bounds.windows(2).map(|pair| pair[0] as usize..pair[1] as usize) {
+            let sum: f64 = members.clone().map(|k| value(row, k).exp()).sum();
+            let log_sum = if sum.ln().is_finite() { sum.ln() } else { f64::NAN };
+            members.for_each(|k| logs[row * LEN + k] = value(row, k) - log_sum);
+            sums.push(sum);
+        }
+    }
+    let expected = [
+        logs.iter().map(|log| log.exp()).collect(),
+        logs,
+        sums.iter().map(|sum| sum.ln()).collect(),
+        sums.iter().map(|sum| (sum + 33f64.exp()).ln()).collect(),
+    ];
+    for (function, (found, expected)) in found.iter().zip(expected).enumerate() {
+        for (k, (found, expected)) in
+            found.to_vec(Layout::RowMajor)?.into_iter().zip(expected).enumerate()
+        {
+            let agree = found == expected
+                || (found - expected).abs() < 1e-12
+                || found.is_nan() && expected.is_nan();
+            assert!(agree, "function {function} has {found} at {k}, not {expected}");
         }
     }
     Ok(())

@@ -68,6 +68,19 @@ pub(crate) fn colourings_are_greedy<I: Index>(space: &Subject) -> Result<()> {
     Ok(())
 }
 
+/// A GPU shares their rows among teams. These need more colours than there is room for at first.
+pub(crate) fn hubs_take_their_turns<I: Index>(space: &Subject) -> Result<()> {
+    const CLIQUE: usize = 260;
+    let clique = (0..CLIQUE * CLIQUE).map(|k| (k / CLIQUE, k % CLIQUE));
+    let spokes = (CLIQUE..600).map(|i| (i, if i % 2 == 0 { i % 5 } else { 599 }));
+    // The clique takes a round for each vertex, which is too slow to emulate twice.
+    let edges = clique.filter(|_| size_of::<I>() == 4).chain(spokes);
+    let case = Case::new("hubs", 600, edges);
+    let found = everywhere(space, &|space| labels(graph::colour(&case.graph::<I>(space)?)?))?;
+    assert_greedy(case.name, &found, &case.neighbours());
+    Ok(())
+}
+
 /// More than there is room for at first.
 pub(crate) fn colours_do_not_run_out(space: &Subject) -> Result<()> {
     assert_eq!(graph::colour2(&Case::star(300).graph::<i32>(space)?)?.count(), 301);

@@ -16,8 +16,6 @@ const TINY: usize = 8;
 const TILE: usize = 4;
 /// The longest side with which a run of problems has 32-bit places.
 const LONGEST: usize = 1 << 12;
-/// The most of a row that a thread keeps in registers.
-const MOST_ROW_BYTES: usize = 512;
 const MOST_BLOCKS: usize = 1 << 20;
 
 device_struct! {
@@ -65,20 +63,37 @@ device_module! {
     fn multiply_tiles(a: Factor<'_, T>, b: Factor<'_, T>, results: SpanMut<'_, T>, c: Shape, coefficients: [T; 2], depth: u32, count: usize);
 }
 
-device_module! {
-    struct EliminationKernels<T: Scalar>;
-    family = "elimination";
-    files = ["operand.hpp", "elimination.hpp"];
-    constants = [MOST_ROW_BYTES];
-    fn eliminate_16(task: Elimination<'_, T>) = "eliminate<16>";
-    fn eliminate_32(task: Elimination<'_, T>) = "eliminate<32>";
-    fn eliminate_64(task: Elimination<'_, T>) = "eliminate<64>";
+/// A module for each size of team, so that a small problem does not wait for a large one's code.
+macro_rules! elimination {
+    ($name:ident, $family:literal, $callee:literal) => {
+        device_module! {
+            struct $name<T: Scalar>;
+            family = $family;
+            files = ["operand.hpp", "elimination.hpp"];
+            constants = [];
+            fn eliminate(task: Elimination<'_, T>) = $callee;
+        }
+    };
+}
+
+elimination!(Elimination16, "elimination_16", "eliminate<16>");
+elimination!(Elimination32, "elimination_32", "eliminate<32>");
+elimination!(Elimination64, "elimination_64", "eliminate<64>");
+
+/// Whether a thread has the registers for a row of 64 elements.
+const fn holds_64<T>() -> bool {
+    size_of::<T>() <= 8
 }
 
 /// Every module of hand-written source that this crate can launch.
 pub fn modules() -> Vec<Module> {
-    fn of<T: Scalar>() -> [Module; 2] {
-        [ProductKernels::<T>::module(), EliminationKernels::<T>::module()]
+    fn of<T: Scalar>() -> Vec<Module> {
+        let always = [
+            ProductKernels::<T>::module(),
+            Elimination16::<T>::module(),
+            Elimination32::<T>::module(),
+        ];
+        always.into_iter().chain(holds_64::<T>().then(Elimination64::<T>::module)).collect()
     }
     [of::<f64>(), of::<f32>(), of::<Complex64>(), of::<Complex32>()].concat()
 }
@@ -132,12 +147,10 @@ pub(super) fn eliminate<S: Space, T: Scalar>(
     let (space, count) = (factors.space().clone(), factors.count());
     let threads = factors.rows().next_power_of_two();
     let launch = match threads {
-        _ if !space.is_massively_parallel() || threads * size_of::<T>() > MOST_ROW_BYTES => {
-            return Ok(false);
-        }
-        16 => EliminationKernels::eliminate_16,
-        32 => EliminationKernels::eliminate_32,
-        64 => EliminationKernels::eliminate_64,
+        _ if !space.is_massively_parallel() => return Ok(false),
+        16 => Elimination16::eliminate,
+        32 => Elimination32::eliminate,
+        64 if holds_64::<T>() => Elimination64::eliminate,
         _ => return Ok(false),
     };
     let (shape, pivot_shape) = (Shape::of(factors), Shape::of(pivots));

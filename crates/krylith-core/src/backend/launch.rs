@@ -32,6 +32,9 @@ pub trait Launcher: Send + Sync {
     /// The device's shape.
     fn geometry(&self) -> Geometry;
 
+    /// See [`Space::compile_kernels`](crate::Space::compile_kernels).
+    fn compile_ahead(&self, modules: Vec<Module>, progress: &(dyn Fn(usize, usize) + Sync));
+
     /// Queues `blocks` blocks of [`BLOCK`] threads, or nothing if `blocks` is zero.
     ///
     /// # Safety

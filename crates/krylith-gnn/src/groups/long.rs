@@ -1,4 +1,5 @@
-//! Long groups in single precision, whose plain sums would drift.
+//! Long groups, which one thread would take too long over, and whose plain sums would drift in
+//! single precision.
 //!
 //! A group is cut into *runs* of [`RUN`] members, counted from its first. Each run is added up in
 //! order, and the runs' sums are combined by compensated addition. That depends on the group alone,
@@ -6,7 +7,7 @@
 
 use krylith_core::algorithm::graphs::count_below;
 use krylith_core::algorithm::{Blocks, Capabilities, Work, span};
-use krylith_core::kernel::{Number, Scratch};
+use krylith_core::kernel::{Number, Scratch, Value};
 use krylith_core::summation::{carry, longest_run};
 use krylith_core::{Index, Space, VectorRef, kernel};
 
@@ -17,31 +18,37 @@ use crate::{Float, Reducible};
 
 pub(crate) const RUN: usize = longest_run::<f32>();
 
-/// Whether sums of `T` over some of these lists may need runs. A device is not asked, since that
-/// would wait for it.
-fn may_be_long<S: Space, T: Number, I: Index>(bounds: VectorRef<'_, S, I>) -> bool {
+/// Whether some of these lists may be longer than a run. A device is not asked, since that would
+/// wait for it.
+fn may_be_long<S: Space, I: Index>(bounds: VectorRef<'_, S, I>) -> bool {
     let team = bounds.space().host_threads();
-    T::IS_SINGLE
-        && span(bounds).host().map_or(true, |bounds| {
-            let blocks = Blocks::new(bounds.len().saturating_sub(1));
-            let has_long = |block| {
-                let lists = blocks.range(block);
-                let lengths = bounds[lists.start + 1..].iter().zip(&bounds[lists]);
-                lengths
-                    .fold(false, |found, (&end, &start)| found | (end - start > I::from_usize(RUN)))
-            };
-            team.reduce(blocks.count(), Work(bounds.len() / 8), has_long, |a, b| a | b)
-                .unwrap_or(false)
-        })
+    span(bounds).host().map_or(true, |bounds| {
+        let blocks = Blocks::new(bounds.len().saturating_sub(1));
+        let has_long = |block| {
+            let lists = blocks.range(block);
+            let lengths = bounds[lists.start + 1..].iter().zip(&bounds[lists]);
+            lengths.fold(false, |found, (&end, &start)| found | (end - start > I::from_usize(RUN)))
+        };
+        team.reduce(blocks.count(), Work(bounds.len() / 8), has_long, |a, b| a | b).unwrap_or(false)
+    })
 }
 
 impl<S: Space, I: Index> Walk<'_, S, I> {
-    /// How many sums of runs a batch of `T` needs room for: one for every [`RUN`] places of the
-    /// lists, or none if no group is long.
-    pub(crate) fn run_slots<T: Number>(&self) -> usize {
+    /// How many stretches of [`RUN`] places the lists have, or zero if no group is long.
+    fn stretches(&self) -> usize {
         let places = if self.members.is_empty() { self.frame.rows } else { self.members.len() };
-        let is_needed = places > RUN && self.items > 0 && may_be_long::<S, T, I>(self.bounds);
+        let is_needed = places > RUN && self.items > 0 && may_be_long(self.bounds);
         if is_needed { places.div_ceil(RUN) } else { 0 }
+    }
+
+    /// The slots of a batch of `T` for [`run_of`], or none if its sums need no runs.
+    pub(crate) fn run_slots<T: Number>(&self) -> usize {
+        if T::IS_SINGLE { self.stretches() } else { 0 }
+    }
+
+    /// The slots of a batch for [`long_run_of`], or none if no group is long.
+    pub(crate) fn long_run_slots(&self) -> usize {
+        2 * self.stretches()
     }
 
     /// The second sum of each lane, for [`carry_lanes`].
@@ -81,6 +88,53 @@ pub(crate) fn run_of<I: Index>(item: usize, frame: Frame, bounds: &[I], slots: u
         base,
         width,
     }
+}
+
+/// A run of a long group. `slot` and `first_slot` are where its lanes are, and those of the group's
+/// first run, in an array with the lanes of each slot.
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+pub(crate) struct Run {
+    /// The run's members, and its group's result.
+    pub(crate) part: Part,
+    pub(crate) group_end: usize,
+    pub(crate) slot: usize,
+    pub(crate) first_slot: usize,
+}
+
+/// The run in the item's slot. If there is none, its part has no members.
+///
+/// Each stretch of [`RUN`] places has two slots: for a later run that starts there, and then for a
+/// first one.
+#[kernel::function]
+pub(crate) fn long_run_of<I: Index>(item: usize, frame: Frame, bounds: &[I], slots: usize) -> Run {
+    let tile = tile_at(item, frame.tiling);
+    let width = frame.tiling.width;
+    let (batch, slot) = (tile.row / slots, tile.row % slots);
+    let (place, is_first) = (slot / 2 * RUN, slot % 2 == 1);
+    // The last list that starts in the stretch, or in front of it.
+    let next = count_below(bounds, if is_first { place + RUN } else { place });
+    let (mut first, mut last, mut group) = (0, 0, 0);
+    if next > 0 && next < bounds.len() {
+        let period = frame.bounds_in_a_run + 1;
+        let is_gap = period > 1 && next % period == 0;
+        group = if period > 1 { next - 1 - next / period } else { next - 1 };
+        first = bounds[next - 1].to_usize();
+        last = if is_gap { first } else { bounds[next].to_usize() };
+    }
+    let start = if first >= place { first } else { first + (place - first).div_ceil(RUN) * RUN };
+    let exists = last - first > RUN && start < last && is_first == (first >= place);
+    let part = Part {
+        group,
+        start,
+        end: if exists { last.min(start + RUN) } else { start },
+        lanes: tile.lanes,
+        result: (batch * frame.groups + group) * width + tile.first,
+        base: batch * frame.rows * width + tile.first,
+        width,
+    };
+    let first_slot = (batch * slots + first / RUN * 2 + 1) * width + tile.first;
+    Run { part, group_end: last, slot: tile.row * width + tile.first, first_slot }
 }
 
 /// Adds the sums of a long group's later runs to `totals`, which has that of its first.

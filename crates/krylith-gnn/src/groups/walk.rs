@@ -13,9 +13,9 @@ pub(crate) struct Frame {
     pub(crate) tiling: Tiling,
     /// The rows in a batch of members, and in one of results.
     pub(crate) rows: usize,
-    groups: usize,
+    pub(super) groups: usize,
     /// After this many bounds comes the end of a list that no other starts at, unless it is zero.
-    bounds_in_a_run: usize,
+    pub(super) bounds_in_a_run: usize,
     /// Row `r` is at position `r / rows_per_position % len` along the axis.
     pub(crate) rows_per_position: usize,
     pub(crate) len: usize,

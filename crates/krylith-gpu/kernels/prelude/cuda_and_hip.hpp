@@ -29,6 +29,8 @@
 #define CHECK(condition) ((void)0)
 // Belongs in the body of any loop that waits for another thread.
 #define PAUSE() ((void)0)
+// Counts an access to an array, as a measure of a thread's work.
+#define COUNT_STEP() ((void)0)
 #endif
 
 DEVICE int thread() { return threadIdx.x; }

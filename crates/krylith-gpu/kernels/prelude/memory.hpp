@@ -46,7 +46,7 @@ template <class Element> struct Span {
 
   template <int N> DEVICE Element* address(i64 i) const {
     CHECK(!on_host && 0 <= i && i + N <= size && u64(data + i) % (N * sizeof(Value)) == 0);
-    return data + i;
+    return COUNT_STEP(), data + i;
   }
 
   template <int N> DEVICE Pack<Value, N> load(i64 i) const {

@@ -24,6 +24,7 @@
   u8* const name = (u8*)local_##name
 #define CHECK(condition) ((void)0)
 #define PAUSE() ((void)0)
+#define COUNT_STEP() ((void)0)
 // With a hint, some loops come out as SPIR-V that is not valid.
 #define ROLLED
 

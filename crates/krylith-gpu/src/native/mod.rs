@@ -198,6 +198,29 @@ pub(crate) fn providers(stream: &Arc<Stream>) -> Result<Providers> {
     Ok(providers)
 }
 
+/// The modules of vector operations and sparse products, for the types that `kernels` have.
+pub(crate) fn common_modules(kernels: &[Module]) -> Vec<Module> {
+    const FAMILIES: [&str; 10] = [
+        "blas1",
+        "crs",
+        "product_graph",
+        "product_values",
+        "strips",
+        "packing",
+        "transpose",
+        "sort",
+        "scan",
+        "movement",
+    ];
+    // Counts and keys are unsigned, whatever the index type.
+    let is_used = |name: &&str| {
+        name.starts_with('u') || kernels.iter().any(|kernel| kernel.types().contains(name))
+    };
+    let is_common =
+        |module: &Module| FAMILIES.contains(&module.family()) && module.types().iter().all(is_used);
+    modules().into_iter().filter(is_common).collect()
+}
+
 /// Every module that this crate can launch.
 pub fn modules() -> Vec<Module> {
     macro_rules! modules_of {

@@ -31,7 +31,8 @@ pub enum Aggregation {
 
 impl Aggregation {
     pub(super) fn suited_to(space: &impl Space) -> Self {
-        if space.is_massively_parallel() { Self::Parallel } else { Self::InOrder }
+        let is_parallel = space.is_massively_parallel() || space.is_recording();
+        if is_parallel { Self::Parallel } else { Self::InOrder }
     }
 }
 

@@ -78,7 +78,7 @@ impl Survey {
             is_nearly_dominant: zero == 0 && 20 * not_dominant <= n,
             is_very_dominant: zero == 0 && others.to_f64() <= 0.9,
             annihilates_constants: balanced == n && n > 0,
-            is_massively_parallel: a.space().is_massively_parallel(),
+            is_massively_parallel: a.space().is_massively_parallel() || a.space().is_recording(),
         })
     }
 }

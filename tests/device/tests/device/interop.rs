@@ -1,5 +1,6 @@
 //! Other people's streams and memory.
 
+use krylith::cudarc::SharedStream;
 use krylith::prelude::*;
 use krylith::{ErrorKind, Gpu};
 use krylith_conformance::reference::assert_refused;
@@ -8,7 +9,8 @@ use krylith_gpu::{Direction, Handle, Platform};
 on_the_platform!(
     work_interleaves_on_the_callers_stream,
     the_caller_can_queue_on_ours,
-    unsuitable_streams_are_refused
+    unsuitable_streams_are_refused,
+    pinned_memory_is_copied_in_any_part
 );
 
 /// The platform's driver plays the caller's own code.
@@ -79,26 +81,46 @@ fn unsuitable_streams_are_refused<P: Platform>() -> Result<()> {
     Ok(())
 }
 
-/// The manual's example, with cudarc's safe interface as the caller.
+fn pinned_memory_is_copied_in_any_part<P: Platform>() -> Result<()> {
+    let space = Gpu::<P>::new(0)?;
+    let mut pinned = space.pinned::<i64>(1000)?;
+    assert_eq!(*pinned, [0; 1000]);
+    pinned.iter_mut().zip(0..).for_each(|(element, k)| *element = k);
+    let x = Vector::from_slice(&space, &pinned[997..])?;
+    // The upload must be over by now.
+    pinned.fill(-1);
+    x.copy_to_slice(&mut pinned[1..4])?;
+    assert_eq!(pinned[..5], [-1, 997, 998, 999, -1]);
+    assert!(space.pinned::<f32>(0)?.is_empty());
+    assert_refused(space.pinned::<f64>(usize::MAX / 4), ErrorKind::OutOfMemory, &["pin"]);
+    Ok(())
+}
+
 #[test]
 fn cudarc_shares_its_stream_and_memory() -> Result<(), Box<dyn std::error::Error>> {
-    use cudarc::driver::{CudaContext, DevicePtrMut};
-
     if crate::backend() != "cuda" {
         crate::say_skipped("cudarc, which is for CUDA alone");
         return Ok(());
     }
-    let stream = CudaContext::new(0)?.new_stream()?;
+    let context = cudarc::driver::CudaContext::new(0)?;
+    let (stream, other) = (context.new_stream()?, context.new_stream()?);
+    let shared = SharedStream::new(&stream)?;
     let mut theirs = stream.clone_htod(&[1.0f64, 2.0, 3.0])?;
-    {
-        let (address, _in_use) = theirs.device_ptr_mut(&stream);
-        // SAFETY: the stream and the memory outlive this block, and all work is on that stream.
-        let space = unsafe { Cuda::from_raw_stream(0, stream.cu_stream().cast()) }?;
-        // SAFETY: as above.
-        blas1::scal(2.0, &mut unsafe {
-            VectorMut::from_raw_parts(&space, address as *mut f64, 3)
-        }?)?;
-    }
-    assert_eq!(stream.clone_dtoh(&theirs)?, [2.0, 4.0, 6.0]);
+    let mut ours = Vector::filled(shared.space(), 3, 10.0)?;
+    blas1::axpy(1.0, &ours, &mut shared.view_mut(&mut theirs)?)?;
+    blas1::axpy(-2.0, &shared.view(&theirs)?, &mut ours)?;
+    // Another stream sees our work, and we see its work.
+    assert_eq!(other.clone_dtoh(&theirs)?, [11.0, 12.0, 13.0]);
+    assert_eq!(other.clone_dtoh(&shared.lend(&ours)?.as_view())?, [-12.0, -14.0, -16.0]);
+    other
+        .memcpy_htod(&[7.0, 8.0], &mut shared.lend_mut(&mut ours.slice_mut(1..)?)?.as_view_mut())?;
+
+    let (foreign_slice, foreign_vector) =
+        (other.clone_htod(&[1.0f64])?, Vector::filled(&Cuda::new(0)?, 1, 1.0)?);
+    assert_refused(shared.view(&foreign_slice), ErrorKind::Placement, &["another stream"]);
+    assert_refused(shared.lend(&foreign_vector), ErrorKind::Placement, &["cudarc"]);
+    // A vector keeps its stream alive.
+    drop((theirs, shared, stream));
+    assert_eq!(ours.to_vec()?, [-12.0, 7.0, 8.0]);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "mpi")]
 mod on_ranks;
+mod rehearsal;
 mod verdict;
 
 use std::ops::ControlFlow;
@@ -169,6 +170,7 @@ impl<S: Space> Job<S> for System<'_> {
             (Some(_), None) => Some(NullSpace::constants(&x)?),
             (None, _) => None,
         };
+        rehearsal::compile_kernels(&a, command.quiet_solver())?;
         let mut solver = command.solver();
         if let Some(null_space) = &null_space {
             solver = solver.null_space(null_space);
@@ -293,9 +295,11 @@ impl Solve {
     }
 
     fn solver<'a, S: Space, T: Scalar>(&self) -> AutoSolver<'a, S, T> {
-        let solver = AutoSolver::new()
-            .max_iterations(self.max_iter)
-            .observer(progress_bar(self.rtol.unwrap_or(DEFAULT_RTOL), self.max_iter));
+        self.quiet_solver().observer(progress_bar(self.rtol.unwrap_or(DEFAULT_RTOL), self.max_iter))
+    }
+
+    fn quiet_solver<'a, S: Space, T: Scalar>(&self) -> AutoSolver<'a, S, T> {
+        let solver = AutoSolver::new().max_iterations(self.max_iter);
         let solver = self.rtol.into_iter().fold(solver, AutoSolver::rtol);
         let solver = self.method.into_iter().fold(solver, AutoSolver::method);
         let solver = self.precond.into_iter().fold(solver, AutoSolver::preconditioner);

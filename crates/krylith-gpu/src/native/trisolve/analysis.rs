@@ -12,6 +12,9 @@ use crate::native::{Native, Scratch};
 pub(super) const TERMS_PER_LANE: usize = 4;
 /// The low bits of a key, which hold its step's shift.
 const SHIFT_BITS: u32 = 3;
+/// So few levels take a launch each, in which all warps work and none spins.
+const FEW_LEVELS: usize = 4;
+/// For each multiprocessor.
 const SEARCHING_BLOCKS: usize = 4;
 
 device_struct! {
@@ -48,6 +51,7 @@ device_module! {
     fn list_rows(a: Triangle<'_, I>, levels: Span<'_, I>, keys: SpanMut<'_, u64>, rows: SpanMut<'_, I>, scratch: Scratch<'_>, totals: SpanMut<'_, u64>);
     fn measure_steps(a: Triangle<'_, I>, keys: Span<'_, u64>, rows: Span<'_, I>, steps: SpanMut<'_, I>, lengths: SpanMut<'_, I>, marks: SpanMut<'_, I>);
     fn locate_slices(keys: Span<'_, u64>, marks: Span<'_, I>, starts: SpanMut<'_, I>, shifts: SpanMut<'_, u8>);
+    fn locate_levels(keys: Span<'_, u64>, marks: Span<'_, I>, starts: SpanMut<'_, I>);
     fn list_terms(a: Triangle<'_, I>, steps: Steps<'_, I>, steps_of_rows: Span<'_, I>, sources: SpanMut<'_, I>, positions: SpanMut<'_, I>, diagonals: SpanMut<'_, I>);
 }
 
@@ -103,8 +107,9 @@ pub(super) struct Analysis<I> {
     pub(super) sources: DeviceArray<I>,
     /// Where the matrix has the values of the terms, and the divisors of the steps.
     pub(super) positions: [DeviceArray<I>; 2],
-    /// The first slice of each level, and then the end of the last. It is empty if warps may wait.
-    pub(super) level_starts: Vec<I>,
+    /// The first slice of each level, and then the end of the last. It is empty if the solve is
+    /// one launch.
+    pub(super) level_starts: DeviceArray<I>,
 }
 
 impl<I: Index> Analysis<I> {
@@ -174,13 +179,17 @@ impl<I: Index> Analysis<I> {
                 values.span_mut(),
                 divisors.span_mut(),
             )?;
-            let level_starts = match native.warps_may_wait() {
-                true => Vec::new(),
-                false => {
-                    let keys = native.download(keys.span())?;
-                    first_slices(levels, &keys, &native.download(starts.span())?)
-                }
-            };
+            let is_at_once = native.warps_may_wait() && levels > FEW_LEVELS;
+            let mut level_starts = native.uninit(if is_at_once { 0 } else { levels + 1 })?;
+            let (blocks, starts_of_levels) =
+                (native.blocks(level_starts.span().len()), level_starts.span_mut());
+            AnalysisKernels::locate_levels(
+                launcher,
+                blocks,
+                keys.span(),
+                marks.span(),
+                starts_of_levels,
+            )?;
             let positions = [values, divisors];
             Ok(Self { levels, starts, shifts, rows, offsets, sources, positions, level_starts })
         }
@@ -197,17 +206,8 @@ impl<I: Index> Analysis<I> {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        let indices = [&self.starts, &self.rows, &self.offsets, &self.sources];
+        let indices = [&self.starts, &self.rows, &self.offsets, &self.sources, &self.level_starts];
         let indices = indices.into_iter().chain(&self.positions).map(DeviceArray::bytes);
         self.shifts.bytes() + indices.sum::<usize>()
     }
-}
-
-/// [`Analysis::level_starts`], from the sorted keys of the steps and the first step of each slice.
-fn first_slices<I: Index>(levels: usize, keys: &[u64], starts: &[I]) -> Vec<I> {
-    let first_slice = |level: u64| {
-        let step = keys.partition_point(|key| key >> SHIFT_BITS < level);
-        I::from_usize(starts.partition_point(|start| start.to_usize() < step))
-    };
-    (1..=levels as u64 + 1).map(first_slice).collect()
 }

@@ -1,5 +1,6 @@
-//! Sparse triangular solves. Where warps may wait for each other a solve is one launch. Elsewhere
-//! it goes by levels: a launch for each wide one, and one block for each run of narrow ones.
+//! Sparse triangular solves. A solve is one launch, in which warps wait for each other. Where they
+//! may not, or the levels are few, there is a launch for each wide level, and one block for each run
+//! of narrow ones.
 
 mod analysis;
 
@@ -20,6 +21,7 @@ use super::dense::Grid;
 use super::form::{Arrays, Form};
 use super::waiting::{MOST_POLLS, STALLED, Watchdog};
 
+/// For each multiprocessor. On an H100 one or two did best, and eight took up to five times as long.
 const SOLVING_BLOCKS: usize = 2;
 
 device_struct! {
@@ -76,8 +78,8 @@ struct Plan<T, I> {
     analysis: Analysis<I>,
     /// The values at [`Analysis::positions`].
     values: [DeviceArray<T>; 2],
-    /// A copy of [`Analysis::level_starts`].
-    level_starts: DeviceArray<I>,
+    /// [`Analysis::level_starts`] on the host.
+    level_starts: Vec<I>,
     /// For one column. A solve holds the lock until it has queued all its work.
     exchange: Mutex<Exchange<T>>,
 }
@@ -99,7 +101,7 @@ impl<T: Scalar, I: Index> Plan<T, I> {
             native: native.clone(),
             conjugates,
             values: [room(0)?, room(1)?],
-            level_starts: DeviceArray::from_slice(native.stream.clone(), &analysis.level_starts)?,
+            level_starts: native.download(analysis.level_starts.span())?,
             exchange: Mutex::new(Exchange::new(native, a.shape().0)?),
             analysis,
         };
@@ -111,7 +113,7 @@ impl<T: Scalar, I: Index> Plan<T, I> {
     fn launches(&self, cols: usize) -> impl Iterator<Item = (Range<usize>, usize)> {
         /// One block gets through this many in less time than a launch takes.
         const NARROW: usize = 4 * BLOCK;
-        let (starts, count) = (&self.analysis.level_starts, self.analysis.levels);
+        let (starts, count) = (&self.level_starts, self.analysis.levels);
         let threads = move |level: usize| {
             let slices = (starts[level + 1] - starts[level]).to_usize();
             slices.saturating_mul(cols * self.native.geometry.warp)
@@ -132,7 +134,7 @@ impl<T: Scalar, I: Index> Plan<T, I> {
         let (tickets, mut found) = exchange.cleared(native)?;
         let [values, divisors] = self.values.each_ref().map(DeviceArray::span);
         let sources = analysis.sources.span();
-        if native.warps_may_wait() {
+        if self.level_starts.is_empty() {
             let [b, x] = [b, x].map(Grid::of);
             let system = System { sources, values, divisors, b, x, found };
             let kernel = ("trisolve", TrisolveKernels::<T, I>::module as _);
@@ -145,7 +147,7 @@ impl<T: Scalar, I: Index> Plan<T, I> {
         self.launches(cols).try_for_each(|(levels, threads)| {
             let [b, x] = [b, x].map(Grid::of);
             let system = System { sources, values, divisors, b, x, found: found.reborrow() };
-            let levels = self.level_starts.span().get(levels.start..levels.end + 1);
+            let levels = analysis.level_starts.span().get(levels.start..levels.end + 1);
             let (blocks, levels) = (native.blocks(threads), levels.unwrap_or(Span::empty()));
             // SAFETY: as above. Levels come in order, and several only for one block.
             unsafe { TrisolveKernels::solve_levels(launcher, blocks, steps, system, levels) }
@@ -191,12 +193,12 @@ impl<T: Scalar, I: Index> PlannedTrisolve<T> for Plan<T, I> {
     fn bytes(&self) -> usize {
         let exchange = self.exchange.lock().unwrap_or_else(PoisonError::into_inner).0.bytes();
         let values: usize = self.values.iter().map(DeviceArray::bytes).sum();
-        self.analysis.bytes() + self.level_starts.bytes() + values + exchange
+        self.analysis.bytes() + values + exchange
     }
 
     fn schedule(&self) -> String {
         let levels = self.analysis.levels;
-        match self.native.warps_may_wait() {
+        match self.level_starts.is_empty() {
             true => format!("synchronisation-free, {levels} levels in one launch"),
             false => {
                 format!("level-scheduled, {levels} levels in {} launches", self.launches(1).count())

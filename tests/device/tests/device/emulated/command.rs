@@ -75,7 +75,7 @@ fn a_solve_says_which_libraries_ran_and_warns_of_one_that_is_broken() {
         text_of(&profiled)
     );
 
-    let broken = solve(&format!("broken={sparse}"), "auto", "--precond=none");
+    let broken = solve(&format!("broken={sparse}"), "prefer", "--precond=none");
     assert!(!json_of(&broken)["vendors"].to_string().contains(sparse));
     assert!(
         ["WARN", sparse, "self-check"].iter().all(|word| text_of(&broken).contains(word)),
@@ -132,12 +132,12 @@ fn doctor_lists_each_device_with_its_providers_and_what_is_wrong() {
     let (sound, broken) = (entry(""), entry(&format!("broken={sparse}")));
     assert!(
         sound["works"] == true
-            && sound["providers"]["spmv"] == sparse
+            && sound["providers"]["spadd"] == sparse
             && sound["warnings"] == json!([]),
         "{sound}"
     );
     assert!(
-        broken["providers"]["spmv"] == "native"
+        broken["providers"]["spadd"] == "native"
             && broken["warnings"].to_string().contains("self-check"),
         "{broken}"
     );

@@ -97,7 +97,7 @@ fn install_cuda_13(folder: &Path) -> Result<()> {
 
 #[test]
 fn a_volta_gpu_passes_over_cuda_13() -> Result<()> {
-    const OPERATIONS: [&str; 3] = ["dot", "spmv", "lu"];
+    const OPERATIONS: [&str; 3] = ["gemm", "spadd", "lu"];
     match role().as_deref() {
         Some("both") => {
             let space = open("auto")?;

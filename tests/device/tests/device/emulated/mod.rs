@@ -1,5 +1,6 @@
 //! Tests that count the emulator's calls, fail them, or change the machine that it shows.
 
+mod budgets;
 mod cache;
 mod command;
 mod counting;

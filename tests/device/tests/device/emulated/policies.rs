@@ -22,6 +22,11 @@ fn libraries() -> [&'static str; 2] {
     if crate::backend() == "cuda" { ["cublas", "cusparse"] } else { ["rocblas", "rocsparse"] }
 }
 
+/// Who runs a dot product and a sparse product under `auto`.
+fn by_default() -> [&'static str; 2] {
+    if crate::backend() == "cuda" { ["native"; 2] } else { libraries() }
+}
+
 fn solver() -> &'static str {
     if crate::backend() == "cuda" { "cusolver" } else { "rocsolver" }
 }
@@ -41,10 +46,10 @@ fn providers(space: &AnySpace) -> Result<[&'static str; 3]> {
 
 #[test]
 fn each_policy_gives_the_libraries_their_share() -> Result<()> {
-    let [blas, sparse] = libraries();
+    let ([blas, sparse], [dot, spmv]) = (libraries(), by_default());
     for (policy, expected) in [
-        ("auto".into(), [blas, sparse, "native"]),
-        ("unrepeatable".into(), [blas, sparse, sparse]),
+        ("auto".into(), [dot, spmv, "native"]),
+        ("unrepeatable".into(), [dot, spmv, sparse]),
         ("prefer".into(), [blas, sparse, sparse]),
         ("off".into(), ["native"; 3]),
         (format!("off,{sparse}=require"), ["native", sparse, sparse]),
@@ -67,7 +72,7 @@ fn auto_leaves_out_what_breaks_a_promise() -> Result<()> {
     let is_nvidia = sparse == "cusparse";
     assert_eq!(
         [of("auto")?, of("unrepeatable")?, of("prefer")?],
-        [[false, is_nvidia, is_nvidia, true], [!is_nvidia, true, is_nvidia, true], [true; 4]]
+        [[false, is_nvidia, false, true], [!is_nvidia, true, false, true], [true; 4]]
     );
     assert_refused(
         factorise(&open("off")?),
@@ -119,8 +124,9 @@ fn a_library_that_fails_its_self_check_is_set_aside_or_refused() -> Result<()> {
         }
         return Ok(());
     };
-    let expected = [blas, sparse, "native"]
-        .map(|provider| if provider == broken { "native" } else { provider });
+    let [dot, spmv] = by_default();
+    let expected =
+        [dot, spmv, "native"].map(|provider| if provider == broken { "native" } else { provider });
     let first = |wanted| {
         open("auto").map(|space| {
             space.providers().into_iter().find(|(operation, _)| *operation == wanted).unwrap().1

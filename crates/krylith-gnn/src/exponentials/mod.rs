@@ -1,13 +1,16 @@
 //! Softmax, its logarithm and log-sum-exp, of each group. Members are shifted by their greatest, so
 //! nothing overflows.
 
+mod long;
+
 use krylith_core::kernel::Unsynced;
 use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, kernel};
 
+use self::long::normalise_long_groups;
 use crate::array::{Flat, ensure_extents, volume};
 use crate::elementary::{exp, ln};
 use crate::groups::{
-    Frame, Lists, carry_lanes, is_long, lanes_at, look_ahead, over_groups, part_of,
+    Frame, Lists, RUN, carry_lanes, is_long, lanes_at, look_ahead, over_groups, part_of,
 };
 use crate::{Array, ArrayMut, Float, Groups};
 
@@ -22,7 +25,8 @@ fn relative_weight<R: Float>(x: R, greatest: R) -> R {
     exp(if x == greatest { R::ZERO } else { x - greatest })
 }
 
-/// `y` has a value for each member in the softmaxes, and else one for each group.
+/// `y` has a value for each member in the softmaxes, and else one for each group. It leaves out
+/// the long groups.
 #[kernel]
 fn normalise_groups<R: Float, I: Index>(
     item: usize,
@@ -33,10 +37,12 @@ fn normalise_groups<R: Float, I: Index>(
     y: &[Unsynced<R>],
     greatest_values: &mut [R],
     sums_of_weights: &mut [R],
-    carried: &mut [R],
     function: u8,
 ) {
     let part = part_of(item, frame, bounds);
+    if part.end - part.start > RUN {
+        return;
+    }
     let greatest = &mut greatest_values[..part.lanes];
     let sums = &mut sums_of_weights[..part.lanes];
     let accumulates = function == ACCUMULATED_LOG_SUM_EXP;
@@ -77,9 +83,6 @@ fn normalise_groups<R: Float, I: Index>(
                 sums[lane] += relative_weight(row[lane], greatest[lane]);
             }
         }
-        if is_long::<R>(part) {
-            carry_lanes(sums, carried, part.lanes, k, [part.start, part.end]);
-        }
     }
 
     if function >= LOG_SUM_EXP {
@@ -115,17 +118,12 @@ fn normalise<S: Space, R: Float, I: Index>(
     (label, function): (&'static str, u8),
     x: &Flat<'_, S, R>,
     lists: &Lists<'_, S, I>,
-    y: VectorMut<'_, S, R>,
+    mut y: VectorMut<'_, S, R>,
 ) -> Result<()> {
+    normalise_long_groups((label, function), x, lists, y.view_mut())?;
     let walk = lists.walk(&x.extents)?;
     let scratch = walk.frame.tiling.scratch();
-    let carried = walk.carried();
-    over_groups!(
-        x.space(),
-        walk,
-        label,
-        normalise_groups(x.view(), y, scratch, scratch, carried, function)
-    )
+    over_groups!(x.space(), walk, label, normalise_groups(x.view(), y, scratch, scratch, function))
 }
 
 /// `exp(x) / Σ exp(x)` within each group, with the extents of `x`.
