@@ -65,12 +65,7 @@ pub(crate) fn check(verify_each: bool) -> Result<()> {
     for (subcommand, option) in [("check", None), ("doc", Some("--no-deps"))] {
         let mut command = on_the_archives(subcommand);
         command.arg("--workspace").args(option).env("RUSTDOCFLAGS", "--deny warnings");
-        if crate::mpi::VERSION.is_some() {
-            // These two are a user's to choose.
-            let cudarc = "cudarc/cuda-13000,cudarc/dynamic-loading";
-            command.args(["--all-features", "--features", cudarc]);
-        }
-        run(&mut command)?;
+        run(command.args(crate::mpi::VERSION.is_some().then_some("--all-features")))?;
     }
     run(on_the_archives("install").args([
         "--debug",

@@ -7,9 +7,9 @@ use crate::kernel::Segments;
 use crate::selection::Selection;
 use crate::{
     AsVector, AsVectorMut, BsrMatrix, Complex32, Complex64, CooMatrix, CrsMatrix, Diagonal,
-    Dirichlet, ErrorKind, Index, Layout, Matrix, Op, Operator, Reason, Report, Result, Scalar,
-    Side, SpaddPlan, Triangle, Vector, blas1, blas2, blas3, jacobi_product, lapack, sparse,
-    trisolve,
+    Dirichlet, ElementAssembly, ErrorKind, Index, Layout, Matrix, Op, Operator, Reason, Report,
+    Result, Scalar, Side, SpaddPlan, Triangle, Vector, blas1, blas2, blas3, jacobi_product, lapack,
+    sparse, trisolve,
 };
 
 fn dense<T: Scalar>(space: &DynSpace) -> Result<()> {
@@ -53,6 +53,7 @@ fn sparse<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     let ones = Vector::filled(space, 1, T::ONE)?;
     let (mut b, order) = (Vector::zeros(space, 1)?, Vector::zeros(space, 1)?);
     Dirichlet::new(a.graph(), &[0])?.constrain_rows(&mut a, T::ONE, &ones, &mut b)?;
+    ElementAssembly::<_, I>::new(space, 1, &[[0]])?;
     Segments::new(&a.graph().offsets(), &mut b)?;
 
     sparse::conjugate(&mut a)?;

@@ -1,8 +1,9 @@
 //! A GPU's kernels and solves: against the device's own bandwidth, the vendor's libraries, loops in
 //! C++, and the times that hypre and PyTorch took on the same kind of card.
 
+mod assembly;
 mod bandwidth;
-mod batches;
+mod dense;
 mod groups;
 mod loops;
 mod matrices;
@@ -221,6 +222,8 @@ pub(crate) fn run(host: &Threads, options: &Options, results: &mut Results) -> R
     for name in scale.jacobi_solves {
         bench.attempt(&format!("cg-jacobi {name}"), |bench| bench.jacobi_solve(name));
     }
+    bench.attempt("assembly", |bench| bench.assembly(scale.cube / 4));
+    bench.attempt("dense gemm", |bench| bench.dense_product(scale.cube * 10));
     bench.attempt("vectors", |bench| bench.vectors(scale.vector));
     bench.attempt("arrays", |bench| bench.arrays(scale.vector));
     bench.attempt("transfers", |bench| bench.transfers(scale.vector));

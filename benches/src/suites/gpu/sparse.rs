@@ -24,7 +24,7 @@ fn dominant(a: &Crs) -> Result<Crs> {
 impl Peers {
     /// Compares the contender of the native space with those of the vendor's. One of the vendor's
     /// may fail, as for want of memory.
-    fn beside<'a>(
+    pub(super) fn beside<'a>(
         &'a self,
         native: &'a AnySpace,
         contender: impl Fn(&'a AnySpace, String) -> Result<Contender<'a>>,

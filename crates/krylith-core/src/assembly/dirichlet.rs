@@ -4,10 +4,11 @@ use std::fmt;
 
 use crate::backend::alloc;
 use crate::crs::Stamp;
-use crate::kernel::{Crs, CrsRow, parallel_for};
+use crate::kernel::{Crs, CrsRow, Graph, Min, parallel_for, parallel_reduce};
+use crate::sparse::build::find;
 use crate::{
     AsVector, AsVectorMut, CrsGraph, CrsMatrix, Index, Result, Scalar, SourceIndex, Space, Vector,
-    VectorRef, bail, blas1, ensure, kernel,
+    VectorRef, blas1, ensure, kernel,
 };
 
 /// A row that has nothing to do with the constraint.
@@ -15,6 +16,22 @@ const FREE: u8 = 0;
 /// A free unknown's row, with an entry in a fixed one's column.
 const COUPLED: u8 = 1;
 const FIXED: u8 = 2;
+
+/// Returns a fixed row that has no diagonal entry, and otherwise `usize::MAX`.
+#[kernel]
+fn find_role<I: Index>(i: usize, role: &mut u8, graph: &Graph<I>, is_fixed: &[bool]) -> usize {
+    let columns = graph.columns(i);
+    if is_fixed[i] {
+        *role = FIXED;
+        return if find(columns, i) < columns.len() { usize::MAX } else { i };
+    }
+    let mut is_coupled = false;
+    for k in 0..columns.len() {
+        is_coupled |= is_fixed[columns[k].to_usize()];
+    }
+    *role = if is_coupled { COUPLED } else { FREE };
+    usize::MAX
+}
 
 #[kernel]
 fn eliminate<T: Scalar, I: Index>(
@@ -86,8 +103,7 @@ pub struct Dirichlet<S> {
 
 impl<S: Space> Dirichlet<S> {
     /// Fixes the unknowns in `fixed`, which may repeat; negative ones are left out. Each needs its
-    /// diagonal entry in the graph, which is square. A graph on a device is copied to the host for
-    /// this.
+    /// diagonal entry in the graph, which is square.
     ///
     /// # Errors
     ///
@@ -97,10 +113,8 @@ impl<S: Space> Dirichlet<S> {
         let (rows, cols) = graph.shape();
         let graph = graph.view();
         ensure!(rows == cols, Shape, "a constraint needs a square graph, not {rows}×{cols}");
-        let backend = graph.space.backend();
-        let (offsets, columns) = (graph.offsets.fetch(backend)?, graph.columns.fetch(backend)?);
-        let row = |i: usize| &columns[offsets[i].to_usize()..offsets[i + 1].to_usize()];
-        let mut is_fixed = alloc::filled(backend.team(), rows, false)?;
+        let space = graph.space;
+        let mut is_fixed = alloc::filled(space.backend().team(), rows, false)?;
         for &index in fixed.iter().filter(|&&index| !super::is_skipped(index)) {
             let i = index.to_usize();
             ensure!(
@@ -108,17 +122,18 @@ impl<S: Space> Dirichlet<S> {
                 Structure,
                 "cannot fix unknown {index} of {rows}; indices start at 0"
             );
-            if row(i).binary_search(&I::from_usize(i)).is_err() {
-                bail!(Singular, "cannot fix unknown {i}, whose diagonal entry is not in the graph");
-            }
             is_fixed[i] = true;
         }
-        let role = |i: usize| match is_fixed[i] {
-            true => FIXED,
-            false if row(i).iter().any(|j| is_fixed[j.to_usize()]) => COUPLED,
-            false => FREE,
-        };
-        Ok(Self { graph: graph.stamp, roles: Vector::from_fn(graph.space, rows, role)? })
+        let (is_fixed, mut roles) =
+            (Vector::from_vec(space, is_fixed)?, Vector::zeros(space, rows)?);
+        let each = find_role(&mut roles, graph, &is_fixed).label("dirichlet");
+        let i = parallel_reduce(space, rows, Min, each)?;
+        ensure!(
+            i == usize::MAX,
+            Singular,
+            "cannot fix unknown {i}, whose diagonal entry is not in the graph"
+        );
+        Ok(Self { graph: graph.stamp, roles })
     }
 
     /// Replaces the fixed unknowns' equations. The matrix loses any symmetry.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Assembly, bucket, is_skipped};
+use super::{Assembly, bucket, is_skipped, on_device};
 use crate::backend::Indices;
 use crate::backend::NativeOnly;
 use crate::backend::{Buffer, CrsValues, alloc};
@@ -26,12 +26,12 @@ use crate::{
 /// # Ok::<(), krylith::Error>(())
 /// ```
 pub struct VectorAssembly<S, I = i32> {
-    space: S,
-    positions: usize,
+    pub(super) space: S,
+    pub(super) positions: usize,
     /// The caller's positions, grouped by the element to which they contribute, and where each
     /// group starts.
-    sources: Buffer<I>,
-    offsets: Buffer<I>,
+    pub(super) sources: Buffer<I>,
+    pub(super) offsets: Buffer<I>,
 }
 
 impl<S: Space, I: Index> VectorAssembly<S, I> {
@@ -153,6 +153,10 @@ impl<S: Space, I: Index> ElementAssembly<S, I> {
         }
         let entries = len.saturating_mul(per_element);
         ensure_fits::<I>((unknowns, unknowns), entries)?;
+        if space.compiles_kernels() || space.backend().is_recording() {
+            let (matrix, vector) = on_device::plans(space, unknowns, per_element, connectivity)?;
+            return Ok(Self { matrix, vector, per_element });
+        }
         let rows = alloc::from_fn(team, entries, |k| connectivity[k / per_element])?;
         let first_of = |k: usize| k / per_element / per_element * per_element;
         let cols = alloc::from_fn(team, entries, |k| connectivity[first_of(k) + k % per_element])?;

@@ -3,6 +3,7 @@
 mod bucket;
 mod dirichlet;
 mod elements;
+mod on_device;
 mod rows;
 
 use std::borrow::Cow;

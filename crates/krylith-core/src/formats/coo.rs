@@ -4,14 +4,15 @@ use std::fmt;
 
 use super::offer_conversion;
 use crate::backend::Operation;
-use crate::backend::{FromTriplets, NewGraph, TripletArgs};
+use crate::backend::{FromTriplets, TripletArgs};
 use crate::index::ensure_fits;
-use crate::kernel::{Prefix, Segment, Segments, Sum, Team, Unsynced, parallel_for, parallel_scan};
-use crate::sparse::build::{count_below, gather_sums, picked, positions};
+use crate::kernel::{Segment, Segments, Team, parallel_for};
+use crate::sparse::build::gather_sums;
 use crate::sparse::select::ensure_within;
+use crate::sparse::triplets::{merge_sorted, sorted_order};
 use crate::{
     AsVector, AsVectorMut, CrsMatrix, CrsRef, Index, Result, Scalar, Space, Vector, VectorMut,
-    VectorRef, array, ensure, kernel,
+    VectorRef, ensure, kernel,
 };
 
 /// A sparse matrix as triplets on a space, in any order. Those at one position add up.
@@ -38,28 +39,6 @@ pub struct CooMatrix<S, T, I = i32> {
 fn name_row<I: Index>(team: &mut Team, rows: &mut Segment<I>) {
     let row = I::from_usize(team.index());
     team.update(0..rows.len(), rows, |_, own| *own = row);
-}
-
-/// Whether a sorted triplet is the first at its position. There is one item more, so that a scan
-/// ends in their count.
-#[kernel]
-fn starts_entry<I: Index>(k: usize, rows: &[I], cols: &[I]) -> I {
-    let is_first = k < rows.len() && (k == 0 || rows[k] != rows[k - 1] || cols[k] != cols[k - 1]);
-    if is_first { I::ONE } else { I::ZERO }
-}
-
-/// Notes the first triplet of each entry, and the end of the last.
-#[kernel]
-fn list_firsts<I: Index>(k: usize, entry_of: &[I], firsts: &[Unsynced<I>]) {
-    if k + 1 == entry_of.len() || entry_of[k] < entry_of[k + 1] {
-        // SAFETY: these are running counts, so no other item that gets here has this one.
-        unsafe { firsts[entry_of[k].to_usize()].write(I::from_usize(k)) };
-    }
-}
-
-#[kernel]
-fn first_of_row<I: Index>(i: usize, offset: &mut I, rows: &[I], entry_of: &[I]) {
-    *offset = entry_of[count_below(rows, i)];
 }
 
 impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
@@ -106,21 +85,12 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
         Ok(Self { shape, rows, cols, values })
     }
 
-    /// The positions of the triplets, sorted by row and then by column. Equal ones keep their
-    /// order.
-    fn sorted_order(&self) -> Result<Vector<S, I>> {
-        let mut order = positions(self.space(), self.nnz())?;
-        array::sort_by_key(&mut self.cols.view().local().try_clone()?, &mut order)?;
-        array::sort_by_key(&mut picked(self.rows.view(), order.view())?, &mut order)?;
-        Ok(order)
-    }
-
     /// A copy in row storage. Natively the triplets at one position are added in their given order.
     pub fn to_crs(&self) -> Result<CrsMatrix<S, T, I>> {
         let space = self.space();
         let len = self.nnz();
-        let label = Operation::FromTriplets.name();
-        let [rows, columns] = [&self.rows, &self.cols].map(|indices| indices.view().span);
+        let indices = [self.rows.view(), self.cols.view()];
+        let [rows, columns] = indices.map(|indices| indices.span);
         let triplets =
             TripletArgs { shape: self.shape, rows, columns, values: self.values.view().span };
         let order = match offer_conversion(space, Operation::FromTriplets, len, |p| {
@@ -128,25 +98,10 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
         })? {
             Some(FromTriplets::Matrix(made)) => return CrsMatrix::adopt(space, made),
             Some(FromTriplets::Order(order)) => Vector::new(space, order),
-            None => self.sorted_order()?,
+            None => sorted_order(indices)?,
         };
-        let rows = picked(self.rows.view(), order.view())?;
-        let cols = picked(self.cols.view(), order.view())?;
-        let mut entry_of = Vector::zeros(space, len + 1)?;
-        let flags = starts_entry(&rows, &cols).label(label);
-        let entries =
-            parallel_scan(space, len + 1, Sum, Prefix::Exclusive, flags, &mut entry_of)?.to_usize();
-
-        let (mut firsts, mut offsets) =
-            (Vector::zeros(space, entries + 1)?, Vector::zeros(space, self.shape.0 + 1)?);
-        parallel_for(space, len + 1, list_firsts(&entry_of, &mut firsts).label(label))?;
-        parallel_for(
-            space,
-            offsets.len(),
-            first_of_row(&mut offsets, &rows, &entry_of).label(label),
-        )?;
-        let columns = picked(cols.view(), firsts.slice(..entries)?)?;
-        let mut values = Vector::zeros(space, entries)?;
+        let (graph, firsts) = merge_sorted(self.shape, indices, order.view())?;
+        let mut values = Vector::zeros(space, firsts.len() - 1)?;
         // SAFETY: each entry is a run of positions, by all of which `picked` has gathered without a
         // fault.
         unsafe {
@@ -156,8 +111,6 @@ impl<S: Space, T: Scalar, I: Index> CooMatrix<S, T, I> {
                 &mut values,
             )?
         };
-        // The order may be a library's, so the graph is checked.
-        let graph = NewGraph::unchecked(self.shape, offsets.into_buffer(), columns.into_buffer());
         CrsMatrix::adopt(space, (graph, values.into_buffer()))
     }
 

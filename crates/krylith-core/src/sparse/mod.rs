@@ -28,6 +28,7 @@ pub(crate) mod measures;
 mod scale;
 pub(crate) mod select;
 pub(crate) mod transpose;
+pub(crate) mod triplets;
 
 pub use self::combine::{from_diagonal, hstack, identity, kron, stack, vstack};
 pub use self::dense::{from_dense, to_dense};

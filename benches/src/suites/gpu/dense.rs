@@ -1,12 +1,12 @@
-//! Batched solves and products, beside PyTorch's calls of cuBLAS.
+//! Dense solves and products, of batches and of one large matrix, beside cuBLAS.
 
 use anyhow::{Result, ensure};
 use krylith::batched::{self, Batch, Pivoting};
 use krylith::prelude::*;
 use krylith::random::Stream;
 
-use super::{Bench, Record};
-use crate::timing::Comparison;
+use super::{Bench, Record, queued};
+use crate::timing::{Comparison, Contender};
 
 /// The order and the count, and PyTorch's milliseconds on an H100 for the solves and the products.
 /// Its products took less time than a pass over three batches does, so ours are squares.
@@ -53,6 +53,23 @@ impl Bench<'_> {
         let products =
             self.beside_record(&format!("batched gemm {n}"), products, || multiply(&mut c))?;
         Ok(solves.into_iter().chain(products).collect())
+    }
+
+    /// A square of ones, of order `n`.
+    pub(super) fn dense_product(&mut self, n: usize) -> Result<()> {
+        let (Some(peers), native) = (self.peers.clone(), &self.space) else { return Ok(()) };
+        let a = &Matrix::from_fn(native, (n, n), Layout::ColMajor, |_, _| 1.0)?;
+        let comparison = peers.beside(native, |space, name| {
+            let mut c = Matrix::zeros(space, (n, n), Layout::ColMajor)?;
+            let square =
+                |c: &mut Matrix<_, _>| blas3::gemm(1.0, Op::Plain, a, Op::Plain, a, 0.0, c);
+            square(&mut c)?;
+            ensure!(c.to_vec(Layout::ColMajor)?.iter().all(|&x| x == n as f64), "it is wrong");
+            Ok(Contender::self_timed(name, move || queued(space, || square(&mut c))))
+        })?;
+        let case = format!("dense gemm {n}");
+        comparison.into_iter().for_each(|found| self.results.case_with_target(&case, found, None));
+        Ok(())
     }
 
     pub(super) fn batches(&mut self, divisor: usize) {
