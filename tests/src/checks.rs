@@ -125,7 +125,7 @@ macro_rules! with_checks {
                 batched_triangles_multiply_solve_and_invert;
             fields eliminations: batched_lu_rebuilds_its_matrix, batched_cholesky_rebuilds_its_matrix, batched_bands_match_their_matrix,
                 one_failure_changes_no_other_problem;
-            scalars middling: middling_eliminations_have_the_hosts_bits, middling_products_match_plain_loops;
+            plain middling: middling_eliminations_have_the_hosts_bits, middling_products_match_plain_loops;
             fields decompositions: batched_qr_rebuilds_its_matrix, batched_least_squares_are_shortest, batched_svd_rebuilds_its_matrix,
                 degenerate_matrices_are_handled;
             opposites iterations: batched_methods_reach_the_true_residual, each_sparse_system_ends_on_its_own,

@@ -1,4 +1,5 @@
-//! The orders from 9 to 64, whose problems a GPU keeps in registers.
+//! The orders from 9 to 64, whose problems a GPU keeps in registers. Each type has its own
+//! device kernels, so every machine runs all four.
 
 use krylith::batched::{self, Lu, Pivoting, Status};
 use krylith::prelude::*;
@@ -15,7 +16,21 @@ fn factorised<T: Scalar>(space: &Subject, pivoting: Pivoting, all: &[Dense]) -> 
     Ok((lu.factors().to_vec()?, lu.pivots().to_vec()?, lu.statuses().to_vec()?))
 }
 
-pub(crate) fn middling_eliminations_have_the_hosts_bits<T: Scalar>(space: &Subject) -> Result<()> {
+pub(crate) fn middling_eliminations_have_the_hosts_bits(space: &Subject) -> Result<()> {
+    eliminations::<f64>(space)?;
+    eliminations::<f32>(space)?;
+    eliminations::<Complex64>(space)?;
+    eliminations::<Complex32>(space)
+}
+
+pub(crate) fn middling_products_match_plain_loops(space: &Subject) -> Result<()> {
+    products::<f64>(space)?;
+    products::<f32>(space)?;
+    products::<Complex64>(space)?;
+    products::<Complex32>(space)
+}
+
+fn eliminations<T: Scalar>(space: &Subject) -> Result<()> {
     let host = Serial::new()?.erased().clone();
     for (n, count, pivoting) in [
         (9, 35, Pivoting::Largest),
@@ -40,7 +55,7 @@ pub(crate) fn middling_eliminations_have_the_hosts_bits<T: Scalar>(space: &Subje
 }
 
 /// The operands are interleaved or not, each by its own shape.
-pub(crate) fn middling_products_match_plain_loops<T: Scalar>(space: &Subject) -> Result<()> {
+fn products<T: Scalar>(space: &Subject) -> Result<()> {
     let alpha = scalar::<T>(0.5, -1.0);
     for ([m, k, n], count, [op_a, op_b], beta) in [
         ([9, 20, 14], 35, [Op::Plain, Op::Adjoint], T::ZERO),

@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use krylith::prelude::*;
 use krylith_cuda::CudaPlatform;
 use krylith_gpu::{Cache, Platform};
 use krylith_hip::HipPlatform;
 
-use super::{DRIVERS, assert_passed, child, count, install, role, text_of};
+use super::{DRIVERS, assert_passed, child, count, counting, install, role, text_of};
 
 /// As a child, needs two modules, and checks how many it compiled against its role. Returns whether
 /// it was one.
@@ -118,5 +119,27 @@ fn the_cache_follows_the_home_and_does_without_one() -> Result<()> {
         assert_passed(&command.envs(home.map(|home| ("HOME", home))).output()?);
     }
     assert_eq!(entries(&home.path().join(".cache/krylith/kernels")).len(), 2);
+    Ok(())
+}
+
+#[test]
+fn kernels_that_are_recorded_on_the_host_are_compiled_ahead() -> Result<()> {
+    fn norm<S: Space>(space: &S) -> Result<f64> {
+        sparse::norm_inf(&sparse::identity::<_, f64, i32>(space, 5)?)
+    }
+    if role().is_none() {
+        assert_passed(&compiling("ahead", tempfile::tempdir()?.path()).output()?);
+        return Ok(());
+    }
+    let (host, space) = (Serial::new()?, crate::space()?);
+    let (_, kernels) = host.record_kernels(|| norm(&host));
+    let progress = Mutex::new(Vec::new());
+    space.compile_kernels(&kernels, |done, all| progress.lock().unwrap().push((done, all)));
+    let (done, all) = progress.into_inner().unwrap().into_iter().max().unwrap();
+    assert!(done == all && all > 0, "{done} of {all}");
+
+    let (found, compilations) = counting(c"compilations", || norm(&space));
+    assert_eq!((found?, compilations), (1.0, 0));
+    space.compile_kernels(&kernels, |_, all| assert_eq!(all, 0));
     Ok(())
 }

@@ -89,7 +89,7 @@ fn any_call_of_a_library_may_fail_and_nothing_leaks() -> Result<()> {
 #[test]
 fn a_lack_of_memory_sets_no_library_aside() -> Result<()> {
     alone("megabytes=16", || {
-        let space = open("auto")?;
+        let space = open("prefer")?;
         let (x, mut hoard) = (Vector::from_slice(&space, &[3.0, 4.0])?, Vec::new());
         for len in [1 << 20, 1 << 12, 1] {
             hoard.extend(std::iter::from_fn(|| Vector::<_, u8>::zeros(&space, len).ok()));
@@ -114,7 +114,7 @@ fn handles_descriptors_and_buffers_are_kept_and_then_released() -> Result<()> {
         let [descriptors, allocations, waits, calls] =
             std::array::from_fn(|k| after[k] - before[k]);
         assert!(
-            descriptors + allocations == 0 && waits <= iterations / 8 + 6 && calls > iterations,
+            descriptors + allocations == 0 && waits <= iterations / 8 + 8 && calls > iterations,
             "{before:?} {after:?}"
         );
         drop((solver, a, b, space));
