@@ -230,6 +230,12 @@ impl<P: Platform> Gpu<P> {
         self.body.stream.handle.0
     }
 
+    /// A [fence](Space::fence) if a kernel that can have a fault has been queued since the last
+    /// wait, and otherwise nothing. Call it before code of your own reads what krylith wrote.
+    pub fn report_faults(&self) -> Result<()> {
+        self.body.stream.report_faults()
+    }
+
     /// The device's number.
     pub fn number(&self) -> usize {
         self.body.stream.device.number

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use krylith_core::algorithm::graphs::{Rows, ensure_within, picked, positions, transposed};
+use krylith_core::algorithm::graphs::{ensure_within, one_entry_a_row, picked, transposed};
 use krylith_core::algorithm::{Retype, ensure_fits};
 use krylith_core::kernel::{Prefix, Sum, parallel_scan};
 use krylith_core::{
@@ -87,13 +87,8 @@ impl<S: Space, I: Index> Partition<S, I> {
     }
 
     fn membership(&self) -> Result<CrsGraph<S, I>> {
-        let space = self.labels.space();
-        let n = self.labels.len();
-        // SAFETY: each row has one entry, which is in range.
-        unsafe {
-            Rows::new((n, self.count), positions(space, n + 1)?, n)
-                .into_graph(self.labels().try_clone()?)
-        }
+        // SAFETY: the labels were checked when the partition was made.
+        unsafe { one_entry_a_row(self.labels().try_clone()?, self.count) }
     }
 }
 

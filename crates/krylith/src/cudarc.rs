@@ -10,25 +10,24 @@
 //! let shared = SharedStream::new(&stream)?;
 //! let mut yours = stream.clone_htod(&[1.0f64, 2.0, 3.0])?;
 //! let ours = Vector::filled(shared.space(), 3, 10.0)?;
-//! blas1::axpy(1.0, &ours, &mut shared.view_mut(&mut yours)?)?;
+//! shared.with_slice_mut(&mut yours, |mut y| blas1::axpy(1.0, &ours, &mut y))?;
 //! assert_eq!(stream.clone_dtoh(&yours)?, [11.0, 12.0, 13.0]);
-//! assert_eq!(stream.clone_dtoh(&shared.lend(&ours)?.as_view())?, [10.0; 3]);
+//! assert_eq!(shared.lend(&ours, |view| stream.clone_dtoh(&view))??, [10.0; 3]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
-use cudarc::driver::{
-    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, SyncOnDrop,
-};
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut};
 use krylith_core::algorithm::Capabilities;
 use krylith_core::{AsVector, AsVectorMut, Element, Result, VectorMut, VectorRef, ensure};
 use krylith_cuda::Cuda;
 
 /// A stream of cudarc's, and the space that queues its work there. Work of the two libraries runs
 /// in the order of the calls, with no fences between.
+///
+/// Memory is lent for the length of a closure, after which cudarc's other streams are ordered with
+/// this one. Before cudarc can see what a `#[kernel]` wrote, the host waits to learn of any fault.
 #[derive(Clone, Debug)]
 pub struct SharedStream {
     space: Cuda,
@@ -70,125 +69,89 @@ impl SharedStream {
         Ok(())
     }
 
-    /// A slice of this stream, as an operand.
+    /// Calls `read` with a slice of this stream as a vector.
     ///
     /// # Errors
     ///
-    /// `Placement` if the slice was allocated on another stream.
-    pub fn view<'a, T: Element>(
-        &'a self,
-        slice: &'a CudaSlice<T>,
-    ) -> Result<Borrowed<'a, VectorRef<'a, Cuda, T>>> {
+    /// `Placement` if the slice was allocated on another stream, and those of `read`.
+    pub fn with_slice<T: Element, R>(
+        &self,
+        slice: &CudaSlice<T>,
+        read: impl FnOnce(VectorRef<'_, Cuda, T>) -> Result<R>,
+    ) -> Result<R> {
         self.ensure_holds(slice)?;
         let (address, _in_use) = slice.device_ptr(&self.stream);
         // SAFETY: the slice is on this device, and is borrowed as long as the vector.
-        let vector = unsafe { VectorRef::from_raw_parts(&self.space, address as _, slice.len()) }?;
-        Ok(Borrowed { vector, _in_use })
+        read(unsafe { VectorRef::from_raw_parts(&self.space, address as _, slice.len()) }?)
     }
 
-    /// A slice of this stream, as an output.
+    /// Calls `write` with a slice of this stream as an output.
     ///
     /// # Errors
     ///
-    /// `Placement` if the slice was allocated on another stream.
-    pub fn view_mut<'a, T: Element>(
-        &'a self,
-        slice: &'a mut CudaSlice<T>,
-    ) -> Result<Borrowed<'a, VectorMut<'a, Cuda, T>>> {
+    /// `Placement` if the slice was allocated on another stream, those of `write`, and `Fault` if
+    /// a kernel on this stream has had one.
+    pub fn with_slice_mut<T: Element, R>(
+        &self,
+        slice: &mut CudaSlice<T>,
+        write: impl FnOnce(VectorMut<'_, Cuda, T>) -> Result<R>,
+    ) -> Result<R> {
         self.ensure_holds(slice)?;
         let len = slice.len();
         let (address, _in_use) = slice.device_ptr_mut(&self.stream);
         // SAFETY: the slice is on this device, and is borrowed mutably as long as the vector.
-        let vector = unsafe { VectorMut::from_raw_parts(&self.space, address as _, len) }?;
-        Ok(Borrowed { vector, _in_use })
+        let result = write(unsafe { VectorMut::from_raw_parts(&self.space, address as _, len) }?)?;
+        self.space.report_faults().map(|()| result)
     }
 
-    /// A vector of this space, for cudarc to read.
+    /// Calls `read` with a vector of this space as a view, for a copy or a kernel of cudarc's.
     ///
     /// # Errors
     ///
-    /// `Placement` if the vector belongs to another stream.
-    pub fn lend<'a, T: Element>(
+    /// `Placement` if the vector belongs to another stream, and `Fault` if a kernel on this stream
+    /// has had one.
+    pub fn lend<T: Element, R>(
         &self,
-        vector: &'a impl AsVector<Cuda, T>,
-    ) -> Result<Lent<&'a (), T>> {
-        self.slice_of(vector.view())
+        vector: &impl AsVector<Cuda, T>,
+        read: impl FnOnce(CudaView<'_, T>) -> R,
+    ) -> Result<R> {
+        Ok(read(self.slice_of(vector.view())?.slice().as_view()))
     }
 
-    /// A vector of this space, for cudarc to write.
-    ///
-    /// # Errors
-    ///
-    /// `Placement` if the vector belongs to another stream.
-    pub fn lend_mut<'a, T: Element>(
+    /// [`Self::lend`], for cudarc to write.
+    pub fn lend_mut<T: Element, R>(
         &self,
-        vector: &'a mut impl AsVectorMut<Cuda, T>,
-    ) -> Result<Lent<&'a mut (), T>> {
-        self.slice_of(vector.view_mut().view())
+        vector: &mut impl AsVectorMut<Cuda, T>,
+        write: impl FnOnce(CudaViewMut<'_, T>) -> R,
+    ) -> Result<R> {
+        Ok(write(self.slice_of(vector.view_mut().view())?.slice().as_view_mut()))
     }
 
-    /// `B` must borrow the vector.
-    fn slice_of<B, T: Element>(&self, vector: VectorRef<'_, Cuda, T>) -> Result<Lent<B, T>> {
+    /// The result must be dropped while the vector is still borrowed.
+    fn slice_of<T: Element>(&self, vector: VectorRef<'_, Cuda, T>) -> Result<Lent<T>> {
         self.space.ensure_shares_memory(vector.space(), "cudarc")?;
+        self.space.report_faults()?;
         // SAFETY: the elements are initialised and stay borrowed, and the slice is never freed.
         let mut slice =
             unsafe { self.stream.upgrade_device_ptr(vector.as_ptr() as _, vector.len()) };
         // This marks the slice as written here, so that other streams wait for our work so far.
         drop(slice.device_ptr_mut(&self.stream));
-        Ok(Lent { slice: Some(slice), borrow: PhantomData })
+        Ok(Lent(Some(slice)))
     }
 }
 
-/// A [`CudaSlice`] as a vector. When this is dropped, cudarc's other streams learn to wait for the
-/// work that was queued on it.
-#[derive(Debug)]
-pub struct Borrowed<'a, V> {
-    vector: V,
-    _in_use: SyncOnDrop<'a>,
-}
+/// A slice that does not own its memory. When this is dropped, the shared stream waits for the work
+/// that other streams have queued on it.
+struct Lent<T>(Option<CudaSlice<T>>);
 
-impl<T: Element, V: AsVector<Cuda, T>> AsVector<Cuda, T> for Borrowed<'_, V> {
-    fn view(&self) -> VectorRef<'_, Cuda, T> {
-        self.vector.view()
+impl<T> Lent<T> {
+    fn slice(&mut self) -> &mut CudaSlice<T> {
+        self.0.as_mut().expect("only dropping takes it")
     }
 }
 
-impl<T: Element, V: AsVectorMut<Cuda, T>> AsVectorMut<Cuda, T> for Borrowed<'_, V> {
-    fn view_mut(&mut self) -> VectorMut<'_, Cuda, T> {
-        self.vector.view_mut()
-    }
-}
-
-/// A vector that cudarc may use while the borrow `B` lasts. When this is dropped, the shared stream
-/// waits for the work that other streams have queued on it.
-pub struct Lent<B, T> {
-    /// `None` only while this is dropped.
-    slice: Option<CudaSlice<T>>,
-    borrow: PhantomData<B>,
-}
-
-impl<B, T> Lent<B, T> {
-    /// The elements, for a copy or as a kernel's argument.
-    pub fn as_view(&self) -> CudaView<'_, T> {
-        self.slice.as_ref().expect("it has not been dropped").as_view()
-    }
-}
-
-impl<T> Lent<&mut (), T> {
-    /// The elements, for a copy or a kernel to write.
-    pub fn as_view_mut(&mut self) -> CudaViewMut<'_, T> {
-        self.slice.as_mut().expect("it has not been dropped").as_view_mut()
-    }
-}
-
-impl<B, T> Drop for Lent<B, T> {
+impl<T> Drop for Lent<T> {
     fn drop(&mut self) {
-        self.slice.take().map(CudaSlice::leak);
-    }
-}
-
-impl<B, T> fmt::Debug for Lent<B, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lent").field("len", &self.as_view().len()).finish()
+        self.0.take().map(CudaSlice::leak);
     }
 }

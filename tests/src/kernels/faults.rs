@@ -106,8 +106,9 @@ pub fn every_fault_is_an_error_that_names_its_kernel<S: Space>(space: &S) -> Res
     Ok(())
 }
 
+/// It has a fault wherever `i + by` is past the end.
 #[kernel]
-fn shift(i: usize, y: &mut f64, x: &[f64], by: usize) {
+pub fn shift(i: usize, y: &mut f64, x: &[f64], by: usize) {
     *y = x[i + by];
 }
 

@@ -30,8 +30,8 @@ pub(super) fn check_factors<S: Space, I: Index>(
 /// `op_a(A)·op_b(B)`. For many products on the same graphs, an [`SpgemmPlan`] is faster.
 ///
 /// The result stores every position that some term reaches, even where the terms cancel. Natively
-/// each entry adds its terms in the order of `A`'s columns. An operand that is transposed or
-/// conjugated is copied first.
+/// each entry adds its terms in a fixed order, which on the host is that of `A`'s columns. An
+/// operand that is transposed or conjugated is copied first.
 ///
 /// ```
 /// use krylith::prelude::*;

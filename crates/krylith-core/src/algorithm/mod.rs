@@ -37,7 +37,7 @@ pub use crate::sparse::measures::asymmetry;
 /// Building sparsity patterns on a space.
 pub mod graphs {
     pub use crate::algebra::lower_levels;
-    pub use crate::sparse::build::{Rows, count_below, find, picked, positions};
+    pub use crate::sparse::build::{Rows, count_below, find, one_entry_a_row, picked, positions};
     pub use crate::sparse::select::ensure_within;
     pub use crate::sparse::transpose::transposed;
 }

@@ -144,6 +144,22 @@ pub(crate) fn empty_graph<S: Space, I: Index>(
     CrsGraph::adopt(space, unsafe { NewGraph::new(shape, offsets?, columns?, 0) })
 }
 
+/// The graph whose row `i` has the one entry `columns[i]`. The host does not wait for it.
+///
+/// # Safety
+///
+/// The columns must be below `cols`, and the index type must be able to count rows and columns.
+pub unsafe fn one_entry_a_row<S: Space, I: Index>(
+    columns: Vector<S, I>,
+    cols: usize,
+) -> Result<CrsGraph<S, I>> {
+    let (space, rows) = (columns.space().clone(), columns.len());
+    let offsets = positions(&space, rows + 1)?.into_buffer();
+    // SAFETY: the caller's promise.
+    let graph = unsafe { NewGraph::new((rows, cols), offsets, columns.into_buffer(), rows.min(1)) };
+    CrsGraph::adopt(&space, graph)
+}
+
 /// Where the rows of a matrix will start, before it has columns.
 #[expect(missing_debug_implementations, reason = "it lasts for part of one call")]
 pub struct Rows<S, I> {

@@ -173,7 +173,7 @@ impl<T: Scalar, I: Index> Body<T, I> {
         };
         let (parts, colours) = match options.variant {
             Variant::Multicolour => {
-                let (schedule, colours) = Schedule::of_rows(NAME, a)?;
+                let (schedule, colours) = Schedule::of_rows(a)?;
                 (Parts::Rows(schedule, weights()?), Some(colours))
             }
             Variant::Clusters => {

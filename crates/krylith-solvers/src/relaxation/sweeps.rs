@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use krylith_core::algorithm::graphs::{one_entry_a_row, positions};
 use krylith_core::kernel::{Crs, Graph, Unsynced, parallel_for};
 use krylith_core::{
     AsVectorMut, CrsGraph, CrsRef, Index, Op, Result, Scalar, Space, Vector, VectorMut, VectorRef,
@@ -133,28 +134,24 @@ impl<S: Space, I: Index> Schedule<S, I> {
     ) -> Result<(Self, Partition<S, I>)> {
         let indicator = groups.indicator::<T>()?;
         let colours = colour(galerkin(Op::Transpose, &indicator, a, &indicator)?.graph())?;
-        Self::coloured(groups, colours)
+        Self::coloured(groups.members()?, colours)
     }
 
     /// Each row is a group.
-    pub(super) fn of_rows<T: Scalar>(
-        name: &'static str,
-        a: CrsRef<'_, S, T, I>,
-    ) -> Result<(Self, Partition<S, I>)> {
-        Self::coloured(
-            &super::block_jacobi::runs_of(name, a.space(), a.rows(), 1)?,
-            colour(a.graph())?,
-        )
+    pub(super) fn of_rows<T: Scalar>(a: CrsRef<'_, S, T, I>) -> Result<(Self, Partition<S, I>)> {
+        // SAFETY: group `i` is row `i` of a matrix with this index type.
+        let groups = unsafe { one_entry_a_row(positions(a.space(), a.rows())?, a.rows()) }?;
+        Self::coloured(groups, colour(a.graph())?)
     }
 
     /// The sweeps' `unsafe` rests on these being colours of the groups' graph.
     fn coloured(
-        groups: &Partition<S, I>,
+        groups: CrsGraph<S, I>,
         colours: Partition<S, I>,
     ) -> Result<(Self, Partition<S, I>)> {
         let by_colour = colours.members()?;
         let starts = by_colour.offsets().to_vec()?;
-        Ok((Self { groups: groups.members()?, starts, by_colour }, colours))
+        Ok((Self { groups, starts, by_colour }, colours))
     }
 
     fn each_colour(

@@ -3,6 +3,7 @@
 use krylith::cudarc::SharedStream;
 use krylith::prelude::*;
 use krylith::{ErrorKind, Gpu};
+use krylith_conformance::kernels::faults::shift;
 use krylith_conformance::reference::assert_refused;
 use krylith_gpu::{Direction, Handle, Platform};
 
@@ -107,20 +108,29 @@ fn cudarc_shares_its_stream_and_memory() -> Result<(), Box<dyn std::error::Error
     let shared = SharedStream::new(&stream)?;
     let mut theirs = stream.clone_htod(&[1.0f64, 2.0, 3.0])?;
     let mut ours = Vector::filled(shared.space(), 3, 10.0)?;
-    blas1::axpy(1.0, &ours, &mut shared.view_mut(&mut theirs)?)?;
-    blas1::axpy(-2.0, &shared.view(&theirs)?, &mut ours)?;
+    shared.with_slice_mut(&mut theirs, |mut y| blas1::axpy(1.0, &ours, &mut y))?;
+    shared.with_slice(&theirs, |x| blas1::axpy(-2.0, &x, &mut ours))?;
     // Another stream sees our work, and we see its work.
     assert_eq!(other.clone_dtoh(&theirs)?, [11.0, 12.0, 13.0]);
-    assert_eq!(other.clone_dtoh(&shared.lend(&ours)?.as_view())?, [-12.0, -14.0, -16.0]);
-    other
-        .memcpy_htod(&[7.0, 8.0], &mut shared.lend_mut(&mut ours.slice_mut(1..)?)?.as_view_mut())?;
+    assert_eq!(shared.lend(&ours, |view| other.clone_dtoh(&view))??, [-12.0, -14.0, -16.0]);
+    let mut tail = ours.slice_mut(1..)?;
+    shared.lend_mut(&mut tail, |mut view| other.memcpy_htod(&[7.0, 8.0], &mut view))??;
+
+    let space = shared.space();
+    let faulted =
+        shared.with_slice_mut(&mut theirs, |y| parallel_for(space, 3, shift(y, &ours, 1)));
+    assert_refused(faulted, ErrorKind::Fault, &["shift"]);
+    let mut spoilt = ours.zeros_like()?;
+    parallel_for(space, 3, shift(&mut spoilt, &ours, 1))?;
+    assert_refused(shared.lend(&spoilt, |_| ()), ErrorKind::Fault, &["shift"]);
 
     let (foreign_slice, foreign_vector) =
         (other.clone_htod(&[1.0f64])?, Vector::filled(&Cuda::new(0)?, 1, 1.0)?);
-    assert_refused(shared.view(&foreign_slice), ErrorKind::Placement, &["another stream"]);
-    assert_refused(shared.lend(&foreign_vector), ErrorKind::Placement, &["cudarc"]);
+    let refused = shared.with_slice(&foreign_slice, |_| Ok(()));
+    assert_refused(refused, ErrorKind::Placement, &["another stream"]);
+    assert_refused(shared.lend(&foreign_vector, |_| ()), ErrorKind::Placement, &["cudarc"]);
     // A vector keeps its stream alive.
-    drop((theirs, shared, stream));
+    drop((theirs, spoilt, shared, stream));
     assert_eq!(ours.to_vec()?, [-12.0, 7.0, 8.0]);
     Ok(())
 }

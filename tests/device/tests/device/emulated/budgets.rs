@@ -59,7 +59,7 @@ fn colouring_seldom_waits() -> Result<()> {
     let (a, _) = system("poisson3d:24")?;
     let (_, colours) = cost(a.space(), || graph::colour(a.graph()))?;
     let (_, sweeps) = cost(a.space(), || GaussSeidel::new(&a))?;
-    assert!(colours.waits <= 4 && sweeps.waits <= 12, "{colours:?}, {sweeps:?}");
+    assert!(colours.waits <= 4 && sweeps.waits <= 8, "{colours:?}, {sweeps:?}");
     Ok(())
 }
 
