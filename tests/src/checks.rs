@@ -115,7 +115,8 @@ macro_rules! with_checks {
             reals hops: blocks_chain_and_multiply, samples_are_the_same_everywhere;
             ids hops: ids_are_compacted_and_lists_selected, typed_edges_keep_to_their_types;
             reals stores: device_caches_read_as_their_store;
-            once hubs: hubs_do_not_drift, spline_hubs_do_not_drift, long_groups_have_the_same_bits_everywhere, long_groups_have_their_exponentials;
+            once hubs: hubs_do_not_drift, spline_hubs_do_not_drift, long_groups_have_the_same_bits_everywhere, long_groups_have_their_exponentials,
+                long_groups_have_their_first_extremes;
             once published: published_cases_hold;
         }
     };

@@ -4,7 +4,10 @@ use krylith_core::kernel::{Unsynced, Value};
 use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, kernel};
 
 use crate::array::{Flat, volume};
-use crate::groups::{Frame, Lists, Part, look_ahead, over_groups, part_of, row_at};
+use crate::groups::{
+    Frame, Lists, Part, RUN, Walk, long_run_of, look_ahead, over_groups, part_of, row_at,
+    slot_of_run,
+};
 use crate::reduce::Prior;
 use crate::{Array, ArrayMut, Groups, Reducible};
 
@@ -22,6 +25,10 @@ pub enum Extreme {
 struct Search {
     seeks_greatest: bool,
     accumulates: bool,
+    /// If true, the items are the runs of the long groups, and their positions are rows. A second
+    /// launch then takes the groups, and lets the runs' winners compete.
+    takes_runs: bool,
+    run_slots: usize,
 }
 
 /// Of two values with their rows. The comparisons are written so that the first NaN wins.
@@ -67,13 +74,21 @@ fn search_groups<T: Reducible, I: Index>(
     bounds: &[I],
     members: &[I],
     x: &[T],
+    run_values: &[T],
+    run_rows: &[I],
     y: &[Unsynced<T>],
     positions: &[Unsynced<I>],
     best_values: &mut [T],
     best_rows: &mut [I],
     how: Search,
 ) {
-    let part = part_of(item, frame, bounds);
+    let part = if how.takes_runs {
+        let mut run = long_run_of(item, frame, bounds, how.run_slots);
+        run.part.result = run.slot;
+        run.part
+    } else {
+        part_of(item, frame, bounds)
+    };
     let best = &mut best_values[..part.lanes];
     let rows = &mut best_rows[..part.lanes];
     let y = &y[part.result..part.result + part.lanes];
@@ -95,8 +110,17 @@ fn search_groups<T: Reducible, I: Index>(
             }
         }
     }
-    // With the direction a constant, the host keeps the comparisons' masks in whole registers.
-    if how.seeks_greatest {
+    if how.run_slots > 0 && part.end - part.start > RUN {
+        for start in (part.start..part.end).step_by(RUN) {
+            let slot = slot_of_run(part, frame, how.run_slots, start);
+            for lane in 0..part.lanes {
+                let challenger = (run_values[slot + lane], run_rows[slot + lane]);
+                (best[lane], rows[lane]) =
+                    winner((best[lane], rows[lane]), challenger, how.seeks_greatest);
+            }
+        }
+    } else if how.seeks_greatest {
+        // With the direction a constant, the host keeps the comparisons' masks in whole registers.
         compete(members, part, x, best, rows, true);
     } else {
         compete(members, part, x, best, rows, false);
@@ -107,7 +131,7 @@ fn search_groups<T: Reducible, I: Index>(
     }
     if !positions.is_empty() {
         let positions = &positions[part.result..part.result + part.lanes];
-        if frame.rows > frame.len {
+        if frame.rows > frame.len && !how.takes_runs {
             for lane in 0..part.lanes {
                 if rows[lane] != nowhere {
                     let position = rows[lane].to_usize() / frame.rows_per_position % frame.len;
@@ -133,15 +157,39 @@ pub(crate) fn find_extremes<S: Space, T: Reducible, I: Index>(
     y: VectorMut<'_, S, T>,
     positions: &mut Vector<S, I>,
 ) -> Result<()> {
-    let walk = lists.walk(&x.extents)?;
-    let how =
-        Search { seeks_greatest: extreme == Extreme::Max, accumulates: prior == Prior::Operand };
-    let (values, rows) = (walk.frame.tiling.scratch(), walk.frame.tiling.scratch());
+    let (space, walk) = (x.space(), lists.walk(&x.extents)?);
+    let (tiling, run_slots) = (walk.frame.tiling, walk.long_run_slots());
+    let (values, rows) = (tiling.scratch(), tiling.scratch());
+    let seeks_greatest = extreme == Extreme::Max;
+    let of_runs = Search { seeks_greatest, accumulates: false, takes_runs: true, run_slots };
+
+    let runs = lists.placement.batches_and_width(&x.extents).0.saturating_mul(run_slots);
+    let mut run_values = Vector::zeros(space, volume(&[runs, tiling.width]))?;
+    let mut run_rows = Vector::zeros(space, run_values.len())?;
+    if runs > 0 {
+        let (no_values, no_rows) = (x.view().slice(..0)?, walk.bounds.slice(..0)?);
+        over_groups!(
+            space,
+            Walk { items: tiling.items(runs), ..walk },
+            "find extremes of runs",
+            search_groups(
+                x.view(),
+                no_values,
+                no_rows,
+                &mut run_values,
+                &mut run_rows,
+                values,
+                rows,
+                of_runs
+            )
+        )?;
+    }
+    let how = Search { accumulates: prior == Prior::Operand, takes_runs: false, ..of_runs };
     over_groups!(
-        x.space(),
+        space,
         walk,
         "find extremes",
-        search_groups(x.view(), y, positions, values, rows, how)
+        search_groups(x.view(), &run_values, &run_rows, y, positions, values, rows, how)
     )
 }
 

@@ -2,8 +2,8 @@
 //! everywhere.
 
 use krylith::gnn::{
-    self, ControlPoints, GroupPlan, Groups, Reduce, Spline, SplineConvolution, SplineWeights,
-    Variance,
+    self, ControlPoints, Extreme, GroupPlan, Groups, Reduce, Spline, SplineConvolution,
+    SplineWeights, Variance,
 };
 use krylith::prelude::*;
 use krylith::random::Stream;
@@ -163,6 +163,41 @@ pub(crate) fn long_groups_have_their_exponentials(space: &Subject) -> Result<()>
                 || (found - expected).abs() < 1e-12
                 || found.is_nan() && expected.is_nan();
             assert!(agree, "function {function} has {found} at {k}, not {expected}");
+        }
+    }
+    Ok(())
+}
+
+/// Two batches of three lanes with few distinct values, so that runs tie. One lane has two NaNs.
+pub(crate) fn long_groups_have_their_first_extremes(space: &Subject) -> Result<()> {
+    const LEN: usize = 2000;
+    let key = |j: usize| [0, 2, 0, 3, 2, 0, 0, 2, 0, 0][j % 10];
+    let value = |[i, j, k]: [usize; 3]| match (i, j, k) {
+        (1, 900 | 1700, 2) => f64::NAN,
+        _ => (150.0 * Stream::new((3 * i + k) as u64).scalar::<f64>(j as u64)).round(),
+    };
+    let x = Tensor::from_fn(space, [2, LEN, 3], Layout::RowMajor, value)?;
+    let index = Vector::<_, i32>::from_fn(space, LEN, |j| key(j) as i32)?;
+    let groups = Groups::by_index(&index).axis(1);
+    for (extreme, sign) in [(Extreme::Max, 1.0), (Extreme::Min, -1.0)] {
+        let (values, positions) = gnn::locate(extreme, &x, groups)?;
+        let prior = sign * 149.0;
+        let mut onto = Tensor::from_fn(space, [2, 4, 3], Layout::RowMajor, |_| prior)?;
+        let beside = gnn::accumulate_located(extreme, &x, groups, &mut onto)?;
+        let values = values.to_vec(Layout::RowMajor)?;
+        let (positions, beside) =
+            (positions.to_vec(Layout::RowMajor)?, beside.to_vec(Layout::RowMajor)?);
+        for at in 0..values.len() {
+            let member = |j: usize| if j < LEN { value([at / 12, j, at % 3]) } else { 0.0 };
+            let rank = |value: f64| if value.is_nan() { f64::MIN } else { -sign * value };
+            let first = (0..LEN)
+                .filter(|&j| key(j) == at / 3 % 4)
+                .min_by(|&j, &l| (rank(member(j)) + 0.0).total_cmp(&(rank(member(l)) + 0.0)))
+                .unwrap_or(LEN);
+            assert_eq!(positions[at] as usize, first, "{extreme:?} at {at}");
+            assert_eq!(values[at].to_bits(), member(first).to_bits(), "{extreme:?} at {at}");
+            let beats_prior = rank(member(first)) < rank(prior);
+            assert_eq!(beside[at] as usize, if beats_prior { first } else { LEN });
         }
     }
     Ok(())

@@ -137,6 +137,14 @@ pub(crate) fn long_run_of<I: Index>(item: usize, frame: Frame, bounds: &[I], slo
     Run { part, group_end: last, slot: tile.row * width + tile.first, first_slot }
 }
 
+/// [`Run::slot`] for the run of a long group that starts at place `start`.
+#[kernel::function]
+pub(crate) fn slot_of_run(group: Part, frame: Frame, slots: usize, start: usize) -> usize {
+    let batch = group.base / (frame.rows * group.width);
+    let slot = start / RUN * 2 + (start == group.start) as usize;
+    (batch * slots + slot) * group.width + group.base % group.width
+}
+
 /// Adds the sums of a long group's later runs to `totals`, which has that of its first.
 #[kernel::function]
 pub(crate) fn add_runs<T: Reducible>(

@@ -102,7 +102,7 @@ fn no_thread_walks_a_long_row() -> Result<()> {
         let (x, columns) = (Vector::filled(space, a.rows(), 1.0)?, a.graph().columns());
         let wide = Matrix::zeros(space, (a.rows(), 8), Layout::RowMajor)?;
         let by_column = Groups::by_index(&columns);
-        let calls: [(_, &dyn Fn() -> Result<()>); 8] = [
+        let calls: [(_, &dyn Fn() -> Result<()>); 9] = [
             ("spmv", &|| (&a * &x).map(drop)),
             ("spmm", &|| (&a * &wide).map(drop)),
             ("transpose", &|| sparse::transpose(&a).map(drop)),
@@ -110,6 +110,7 @@ fn no_thread_walks_a_long_row() -> Result<()> {
             ("colour", &|| graph::colour(a.graph()).map(drop)),
             ("aggregate", &|| graph::aggregate(a.graph()).map(drop)),
             ("scatter", &|| gnn::reduce(Reduce::Sum, &a.values(), by_column).map(drop)),
+            ("maximum", &|| gnn::reduce(Reduce::Max, &a.values(), by_column).map(drop)),
             ("softmax", &|| gnn::softmax(&a.values(), by_column).map(drop)),
         ];
         for (operation, call) in calls {
