@@ -27,7 +27,7 @@ impl PinnedRanges {
 }
 
 /// Elements in page-locked host memory, from [`Gpu::pinned`](crate::Gpu::pinned). It is used as a
-/// slice. A copy between any part of it and its device goes at the full speed of the link.
+/// slice. A copy between any part of it and its device needs no staging buffer.
 pub struct PinnedVec<T> {
     device: Arc<Device>,
     elements: NonNull<[T]>,
