@@ -1,5 +1,6 @@
 //! Finding out who runs the operations that vendors have.
 
+use krylith::batched::{self, Batch};
 use krylith::lapack::{Cholesky, Lu, Qr};
 use krylith::prelude::*;
 use krylith::{CooMatrix, ErrorKind, sddmm};
@@ -88,6 +89,9 @@ fn dense<T: Scalar>(space: &Subject, called: &mut Called) -> Result<()> {
     called.note(&["syr2"], blas2::syr2(two, lower, &x, &y, &mut b))?;
     called.note(&["her2"], blas2::her2(two, lower, &x, &y, &mut b))?;
     called.note(&["gemm"], blas3::gemm(two, plain, &a, plain, &a, two, &mut b))?;
+    let batch = || Batch::zeros(space, 2, (17, 17));
+    let products = batched::gemm(two, plain, &batch()?, plain, &batch()?, two, &mut batch()?);
+    called.note(&["batched gemm"], products)?;
     called.note(&["trmm"], blas3::trmm(two, Side::Left, plain, lower, stored, &a, &mut b))?;
     called.note(&["trsm"], blas3::trsm(two, Side::Left, plain, lower, stored, &a, &mut b))?;
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::crs::Stamp;
-use crate::kernel::{Crs, Max, parallel_reduce};
+use crate::kernel::{Crs, Max, Sum, Team, parallel_reduce};
 use crate::moduli::{can_multiply_moduli, magnitude};
 use crate::{
     AsVector, AsVectorMut, Index, Operator, Real, Reduction, Result, Scalar, Space, Vector,
@@ -29,18 +29,15 @@ fn weigh_by_norm<T: Scalar>(_: usize, weight: &mut T, norm: &T, least: T::Real) 
 /// product does. A third value is 1 if the row has exactly one nonzero.
 #[kernel]
 fn weigh_by_entries<T: Scalar, I: Index>(
-    i: usize,
+    team: &mut Team,
     weight: &mut T,
     a: &Crs<T, I>,
     least: T::Real,
 ) -> [T::Real; 3] {
-    let values = a.values(i);
-    let mut norm = T::ZERO.re();
-    let mut nonzeros = 0usize;
-    for k in 0..values.len() {
-        norm += magnitude(values[k]);
-        nonzeros += (values[k] != T::ZERO) as usize;
-    }
+    let values = a.values(team.index());
+    let (norm, nonzeros) = team.reduce(0..values.len(), (Sum, Sum), |k| {
+        (magnitude(values[k]), (values[k] != T::ZERO) as usize)
+    });
     let found = norm_and_weight::<T>(norm, least);
     *weight = T::from_real(found[1]);
     [found[0], found[1], if nonzeros == 1 { T::ONE.re() } else { T::ZERO.re() }]
@@ -137,10 +134,12 @@ impl<S: Space, T: Scalar> Equilibration<S, T> {
         let (own, norms) = (weights.view_mut().local(), Vector::view(norms).local());
         let extremes = match sparse.map(|a| (a.typed::<i32>(), a.typed::<i64>())) {
             Some((Some(a), _)) => {
-                parallel_reduce(space, rows, Max, weigh_by_entries(own, a, least).label(LABEL))
+                let each = weigh_by_entries(own, a, least).teams_for(a.graph());
+                parallel_reduce(space, rows, Max, each.label(LABEL))
             }
             Some((_, Some(a))) => {
-                parallel_reduce(space, rows, Max, weigh_by_entries(own, a, least).label(LABEL))
+                let each = weigh_by_entries(own, a, least).teams_for(a.graph());
+                parallel_reduce(space, rows, Max, each.label(LABEL))
             }
             _ => parallel_reduce(space, rows, Max, weigh_by_norm(own, norms, least).label(LABEL))
                 .map(|[norm, weight]| [norm, weight, T::Real::ONE]),

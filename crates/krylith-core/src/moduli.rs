@@ -1,6 +1,6 @@
 //! `|A|·|x|`: the size of the terms that each row of a product adds up.
 
-use crate::kernel::{Crs, parallel_for};
+use crate::kernel::{Crs, Sum, Team, parallel_for};
 use crate::{
     AnyCrsRef, AsVector, BsrMatrix, CrsRef, Index, Op, Result, Scalar, Space, Vector, VectorMut,
     VectorRef, ensure, kernel, spmv,
@@ -15,14 +15,13 @@ pub(crate) fn magnitude<T: Scalar>(value: T) -> T::Real {
 }
 
 #[kernel]
-fn sum_moduli<T: Scalar, I: Index>(i: usize, y: &mut T, a: &Crs<T, I>, x: &[T]) {
-    let (columns, values) = (a.columns(i), a.values(i));
-    let mut sum = T::ZERO.re();
-    for k in 0..columns.len() {
+fn sum_moduli<T: Scalar, I: Index>(team: &mut Team, y: &mut T, a: &Crs<T, I>, x: &[T]) {
+    let (columns, values) = (a.columns(team.index()), a.values(team.index()));
+    let sum = team.reduce(0..columns.len(), Sum, |k| {
         // SAFETY: a graph's columns are in range, and the launch has checked that `x` has an
         // element for each.
-        sum += magnitude(values[k]) * magnitude(unsafe { *x.get_unchecked(columns[k].to_usize()) });
-    }
+        magnitude(values[k]) * magnitude(unsafe { *x.get_unchecked(columns[k].to_usize()) })
+    });
     *y = T::from_real(sum);
 }
 
@@ -80,7 +79,11 @@ fn multiply<S: Space, T: Scalar, I: Index>(
     mut y: VectorMut<'_, S, T>,
 ) -> Result<()> {
     if !op.transposes() {
-        return parallel_for(a.space(), a.rows(), sum_moduli(y, a, x).label(LABEL));
+        return parallel_for(
+            a.space(),
+            a.rows(),
+            sum_moduli(y, a, x).teams_for(a.graph()).label(LABEL),
+        );
     }
     let values = magnitudes(a.values())?;
     let moduli = CrsRef::new(a.graph(), values.view())?;

@@ -48,7 +48,11 @@ impl Cublas {
                 |library, version| {
                     toolkit::ensure_runs(CUBLAS, &library, version, version.0, generation)?;
                     let symbol = |routine: &str| {
-                        format!("cublas{}{}_v2", routine[..1].to_uppercase(), &routine[1..])
+                        let letter = routine[..1].to_uppercase();
+                        match &routine[1..] {
+                            "gemm_strided_batched" => format!("cublas{letter}gemmStridedBatched"),
+                            name => format!("cublas{letter}{name}_v2"),
+                        }
                     };
                     // SAFETY: these are the header's names and signatures.
                     unsafe {

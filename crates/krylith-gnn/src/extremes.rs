@@ -5,8 +5,7 @@ use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, kernel}
 
 use crate::array::{Flat, volume};
 use crate::groups::{
-    Frame, Lists, Part, RUN, Walk, long_run_of, look_ahead, over_groups, part_of, row_at,
-    slot_of_run,
+    Frame, Lists, Part, RUN, Walk, look_ahead, over_groups, part_of, row_at, run_of, slot_of_run,
 };
 use crate::reduce::Prior;
 use crate::{Array, ArrayMut, Groups, Reducible};
@@ -83,7 +82,7 @@ fn search_groups<T: Reducible, I: Index>(
     how: Search,
 ) {
     let part = if how.takes_runs {
-        let mut run = long_run_of(item, frame, bounds, how.run_slots);
+        let mut run = run_of(item, frame, bounds, how.run_slots);
         run.part.result = run.slot;
         run.part
     } else {
@@ -158,7 +157,7 @@ pub(crate) fn find_extremes<S: Space, T: Reducible, I: Index>(
     positions: &mut Vector<S, I>,
 ) -> Result<()> {
     let (space, walk) = (x.space(), lists.walk(&x.extents)?);
-    let (tiling, run_slots) = (walk.frame.tiling, walk.long_run_slots());
+    let (tiling, run_slots) = (walk.frame.tiling, walk.run_slots());
     let (values, rows) = (tiling.scratch(), tiling.scratch());
     let seeks_greatest = extreme == Extreme::Max;
     let of_runs = Search { seeks_greatest, accumulates: false, takes_runs: true, run_slots };

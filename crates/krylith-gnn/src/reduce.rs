@@ -9,8 +9,8 @@ use krylith_core::{
 use crate::array::{Flat, volume};
 use crate::extremes::{Extreme, find_extremes};
 use crate::groups::{
-    Frame, Lists, Part, RUN, Resolved, Walk, add_runs, is_long, lanes_at, lanes_of, over_groups,
-    part_of, run_of,
+    Frame, Lists, Part, RUN, Resolved, Walk, add_runs, lanes_at, lanes_of, over_groups, part_of,
+    run_of,
 };
 use crate::numbers::{from_word, to_word};
 use crate::streaming::add_by_key;
@@ -101,8 +101,13 @@ fn fold_groups<T: Reducible, I: Index>(
     scratch: &mut [T],
     how: Folding,
 ) {
-    let part = if T::IS_SINGLE && how.takes_runs {
-        run_of(item, frame, bounds, how.run_slots)
+    let part = if how.takes_runs {
+        let mut run = run_of(item, frame, bounds, how.run_slots);
+        if run.slot == run.first_slot {
+            return;
+        }
+        run.part.result = run.slot;
+        run.part
     } else {
         part_of(item, frame, bounds)
     };
@@ -120,7 +125,8 @@ fn fold_groups<T: Reducible, I: Index>(
             totals[lane] = integer_mean(totals[lane], x, members, part, lane);
         }
     } else {
-        let is_split = is_long::<T>(part) && !how.multiplies;
+        // A product is not split, since a run may overflow although an earlier member is zero.
+        let is_split = part.end - part.start > RUN && !how.multiplies;
         let end = if is_split { part.start + RUN } else { part.end };
         // Four at a time spares loads and stores of the totals, and keeps more reads in flight.
         let fours = if how.multiplies { 0 } else { (end - part.start) / 4 };
@@ -177,7 +183,8 @@ pub(crate) fn reduce_lists<S: Space, T: Reducible, I: Index>(
     let walk = lists.walk(&x.extents)?;
     let multiplies = how == Reduce::Product;
     let frame = walk.frame;
-    let run_slots = if multiplies { 0 } else { walk.run_slots::<T>() };
+    let is_summed = !(multiplies || T::IS_INTEGER && how == Reduce::Mean);
+    let run_slots = if is_summed { walk.run_slots() } else { 0 };
     let scratch = frame.tiling.scratch();
     let none = x.view().slice(..0)?;
     let plain =

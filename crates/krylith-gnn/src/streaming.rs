@@ -42,7 +42,7 @@ pub(crate) fn add_by_key<T: Reducible, I: Index>(
     Ok(())
 }
 
-/// A group's current run in single precision. Side by side, its two fields cost one cache miss.
+/// A group's current run. Side by side, its two fields cost one cache miss.
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
 struct Run<T> {
@@ -51,10 +51,10 @@ struct Run<T> {
     count: u8,
 }
 
-/// The sums of some groups. In single precision they are added in the same runs as lists are.
+/// The sums of some groups. Real numbers are added in the same runs as lists are.
 struct Sums<'a, T> {
     y: &'a mut [T],
-    /// In single precision, these stand in for `y` until the end.
+    /// For real numbers, these stand in for `y` until the end.
     runs: Vec<Run<T>>,
     /// For each group that has ended a run, the sum of its runs and what rounding has left out of
     /// that. It is empty until the first does.
@@ -64,7 +64,7 @@ struct Sums<'a, T> {
 impl<'a, T: Reducible> Sums<'a, T> {
     fn new(y: &'a mut [T]) -> Result<Self> {
         const { assert!(RUN == 1 << u8::BITS) };
-        let len = if T::IS_SINGLE { y.len() } else { 0 };
+        let len = if T::IS_INTEGER { 0 } else { y.len() };
         let mut runs = alloc::with_capacity(len)?;
         runs.extend(y[..len].iter().map(|&sum| Run { sum, count: 0 }));
         Ok(Self { y, runs, earlier: Vec::new() })
@@ -73,15 +73,11 @@ impl<'a, T: Reducible> Sums<'a, T> {
     /// Adds each value to its group.
     #[inline(always)]
     fn add(&mut self, mut members: impl Iterator<Item = (usize, T)>) -> Result<()> {
-        if !T::IS_SINGLE {
+        if T::IS_INTEGER {
             let y = &mut *self.y;
             for (group, value) in members {
-                y[group] = match T::IS_INTEGER {
-                    true => T::cast_from_word(
-                        T::cast_to_word(y[group]).wrapping_add(T::cast_to_word(value)),
-                    ),
-                    false => y[group] + value,
-                };
+                let sum = T::cast_to_word(y[group]).wrapping_add(T::cast_to_word(value));
+                y[group] = T::cast_from_word(sum);
             }
             return Ok(());
         }

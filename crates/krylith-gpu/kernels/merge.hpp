@@ -81,5 +81,5 @@ DEVICE void add_carries(Span<const I> offsets, const Product& product, Span<cons
   LongSum<T> own{};
   for (i64 other = tile + lane(); other < ending_tile; other += WARP) own.add(carries[other]);
   const T sum = warp_reduce(own.value(), Sum{});
-  if (lane() == 0) product.y.store(row, scaled_plus(product.alpha, sum, product.y[row]));
+  if (lane() == 0) product.y.store(row, scaled_plus(product.alpha, weighted(product, row, sum), product.y[row]));
 }

@@ -1,8 +1,12 @@
 // What all products do with their rows' sums.
 
-// y[row] = α·sum + β·y[row], which is returned.
+DEVICE T weighted(const Product& product, i64 row, T sum) { return product.weights.empty() ? sum : product.weights[row] * sum; }
+
+// y[row] = α·sum + β·y[row], or the step of a relaxation, which is returned.
 DEVICE T finish_row(const Product& product, i64 row, T sum) {
+  if (!product.b.empty()) sum = weighted(product, row, sum - product.b[row]);
   T result = scaled(product.alpha, sum);
+  if (!is_zero(product.gamma)) result = scaled_plus(product.gamma, product.x[row], result);
   if (!is_zero(product.beta)) result = scaled_plus(product.beta, product.y[row], result);
   product.y.store(row, result);
   return result;

@@ -6,6 +6,7 @@ mod compiler;
 mod device;
 mod driver;
 mod faults;
+mod mailbox;
 mod native;
 mod pinned;
 mod pool;

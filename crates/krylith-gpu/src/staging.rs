@@ -7,6 +7,7 @@
 use krylith_core::Result;
 use krylith_core::backend::ThreadTeam;
 
+use crate::mailbox::Tickets;
 use crate::{Direction, Driver, Handle};
 
 const BUFFER_BYTES: usize = 2 << 20;
@@ -24,7 +25,8 @@ struct Buffer {
     memory: Option<Handle>,
     /// Stands for the device's last use of the memory.
     event: Option<Handle>,
-    is_busy: bool,
+    /// The ticket of that use, unless it is known to be over.
+    ticket: Option<u64>,
 }
 
 /// What a transfer runs on.
@@ -33,12 +35,13 @@ pub(crate) struct Route<'a> {
     pub(crate) driver: &'a dyn Driver,
     pub(crate) stream: Handle,
     pub(crate) team: &'a (dyn ThreadTeam + 'static),
+    pub(crate) tickets: &'a Tickets,
 }
 
 impl Buffer {
     /// The memory, once the device is done with it.
     fn idle(&mut self, route: Route<'_>) -> Result<*mut u8> {
-        if self.is_busy {
+        if self.ticket.is_some_and(|ticket| !route.tickets.is_complete(ticket)) {
             // SAFETY: both handles are live.
             unsafe {
                 match self.event {
@@ -46,7 +49,7 @@ impl Buffer {
                     None => route.driver.synchronize_stream(route.stream)?,
                 }
             }
-            self.is_busy = false;
+            self.ticket = None;
         }
         let memory = match self.memory {
             Some(memory) => memory,
@@ -62,17 +65,17 @@ impl Buffer {
     /// Both ranges must be valid.
     unsafe fn copy(
         &mut self,
-        Route { driver, stream, .. }: Route<'_>,
+        Route { driver, stream, tickets, .. }: Route<'_>,
         direction: Direction,
         (from, to): (*const u8, *mut u8),
         bytes: usize,
     ) -> Result<()> {
         let event = self.event.take().map_or_else(|| driver.create_event(), Ok)?;
-        self.is_busy = true;
         // SAFETY: the caller's promise. An event that was not recorded is not kept, to be waited
         // for.
         unsafe {
             let queued = driver.copy(stream, direction, from, to, bytes);
+            self.ticket = Some(tickets.issue());
             let recorded = queued.and_then(|()| driver.record_event(event, stream));
             recorded.inspect_err(|_| _ = driver.destroy_event(event))?;
         }

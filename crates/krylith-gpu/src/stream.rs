@@ -5,13 +5,14 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use krylith_core::backend::{
-    BLOCK, EntryPoint, Fallible, FaultLog, Geometry, Launcher, Module, Outcome, Queue, Refusal,
-    ThreadTeam,
+    BLOCK, Download, EntryPoint, Fallible, FaultLog, Geometry, Launcher, Module, Outcome, Queue,
+    Refusal, ThreadTeam,
 };
 use krylith_core::{Error, ErrorKind, Result, bail, ensure};
 
 use crate::device::Device;
 use crate::faults::Faults;
+use crate::mailbox::{Mailbox, Tickets};
 use crate::staging::{Route, Staging};
 use crate::{Direction, Driver, Handle, native};
 
@@ -25,6 +26,8 @@ pub(crate) struct Stream {
     _owner: Option<Owner>,
     pub(crate) team: Arc<dyn ThreadTeam>,
     staging: Mutex<Staging>,
+    mailbox: Mailbox,
+    tickets: Tickets,
     faults: Faults,
 }
 
@@ -38,6 +41,8 @@ impl Stream {
             _owner: None,
             team,
             staging: Mutex::default(),
+            mailbox: Mailbox::default(),
+            tickets: Tickets::default(),
             faults: Faults::default(),
         })
     }
@@ -76,6 +81,8 @@ impl Stream {
             _owner: owner,
             team,
             staging: Mutex::default(),
+            mailbox: Mailbox::default(),
+            tickets: Tickets::default(),
             faults: Faults::default(),
         })
     }
@@ -94,7 +101,17 @@ impl Stream {
     }
 
     fn route(&self) -> Route<'_> {
-        Route { driver: self.driver(), stream: self.handle, team: &*self.team }
+        Route {
+            driver: self.driver(),
+            stream: self.handle,
+            team: &*self.team,
+            tickets: &self.tickets,
+        }
+    }
+
+    /// Calls `wait`, which must wait for all that the stream has been given, and reports any fault.
+    fn waiting(&self, wait: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.tickets.around(|| self.faults.around(self.route(), &self.device.name, wait))
     }
 
     /// Waits, and leaves any fault for the next fence.
@@ -208,7 +225,7 @@ unsafe impl Queue for Stream {
         if bytes == 0 {
             return self.report_faults();
         }
-        self.faults.around(self.route(), &self.device.name, || {
+        self.waiting(|| {
             if self.device.pinned.contains(host, bytes) {
                 // SAFETY: the caller's promise.
                 return unsafe { self.copy_pinned(Direction::Download, device, host, bytes) };
@@ -217,6 +234,16 @@ unsafe impl Queue for Stream {
             // SAFETY: the caller's promise.
             unsafe { staging.download(route, device, host, bytes) }.map_err(self.here())
         })
+    }
+
+    unsafe fn start_download(
+        &self,
+        device: *const u8,
+        bytes: usize,
+    ) -> Result<Option<Box<dyn Download + '_>>> {
+        // SAFETY: the caller's promise.
+        let letter = unsafe { self.mailbox.post((self, self.route()), device, bytes) };
+        Ok(letter.map_err(self.here())?.map(|letter| Box::new(letter) as _))
     }
 
     unsafe fn import(
@@ -239,7 +266,7 @@ unsafe impl Queue for Stream {
     }
 
     fn fence(&self) -> Result<()> {
-        self.faults.around(self.route(), &self.device.name, || self.synchronize())
+        self.waiting(|| self.synchronize())
     }
 
     fn postpone(&self, fault: Error) {
@@ -351,6 +378,7 @@ impl Drop for Stream {
         // SAFETY: the stream has no work left, and nothing else refers to it.
         unsafe {
             self.staging.get_mut().unwrap_or_else(PoisonError::into_inner).release(driver);
+            self.mailbox.release(driver);
             self.faults.release(driver);
             if self.is_owned {
                 let _ = driver.destroy_stream(self.handle);

@@ -3,10 +3,11 @@
 //!
 //! In each round every undecided vertex draws a ticket, and joins the set if its own is the least
 //! within two steps. Each kernel reads what the one before it wrote, so no schedule changes the
-//! result.
+//! result. Nor do rounds after the last, so a GPU is given enough of them at once.
 
+use krylith_core::algorithm::{Capabilities, Pending, reduce_later};
 use krylith_core::kernel::{
-    Any, Atomic, Graph, Max, Min, Prefix, Sum, Team, parallel_for, parallel_reduce, parallel_scan,
+    Any, Atomic, Graph, Max, Min, Prefix, Sum, Team, parallel_for, parallel_scan,
 };
 use krylith_core::random::Stream;
 use krylith_core::{GraphRef, Index, Result, Space, Vector, kernel};
@@ -44,7 +45,6 @@ fn pass_least<I: Index>(team: &mut Team, passed: &mut u64, states: &[u64], graph
     }
 }
 
-/// Returns whether the vertex is still undecided.
 #[kernel]
 fn decide<I: Index>(
     team: &mut Team,
@@ -52,9 +52,9 @@ fn decide<I: Index>(
     passed: &[u64],
     graph: &Graph<I>,
     round: u64,
-) -> bool {
+) {
     if *state == IN || *state == OUT {
-        return false;
+        return;
     }
     let vertex = team.index();
     let near = graph.columns(vertex);
@@ -70,32 +70,44 @@ fn decide<I: Index>(
     } else {
         ticket(vertex, passed.len(), round)
     };
+}
+
+#[kernel]
+fn is_undecided(_: usize, state: &u64) -> bool {
     *state != IN && *state != OUT
 }
 
 /// A search for an independent set among the vertices that have no aggregate yet.
-struct Search<S> {
+struct Search<'a, S> {
     states: Vector<S, u64>,
     /// The least state within one step.
     passed: Vector<S, u64>,
+    is_unfinished: Pending<'a, bool>,
 }
 
-impl<S: Space> Search<S> {
-    fn run<I: Index>(graph: GraphRef<'_, S, I>, roots: &Vector<S, I>) -> Result<Self> {
+impl<'a, S: Space> Search<'a, S> {
+    /// Takes so many rounds and does not wait, or else as many as the search needs.
+    fn run<I: Index>(
+        graph: GraphRef<'a, S, I>,
+        roots: &Vector<S, I>,
+        rounds: Option<u64>,
+    ) -> Result<Self> {
         let space = graph.space();
         let n = graph.rows();
         let label = "independent set";
         let (mut states, mut passed) = (Vector::zeros(space, n)?, Vector::zeros(space, n)?);
         parallel_for(space, n, enter(&mut states, &mut passed, roots).label(label))?;
-        for round in 1.. {
+        let check = |states: &_| reduce_later(space, n, Any, is_undecided(states).label(label));
+        for round in 1..=rounds.unwrap_or(u64::MAX) {
             let each = pass_least(&mut passed, &states, graph).teams_for(graph);
             parallel_for(space, n, each.label(label))?;
             let each = decide(&mut states, &passed, graph, round).teams_for(graph);
-            if !parallel_reduce(space, n, Any, each.label(label))? {
-                break;
+            parallel_for(space, n, each.label(label))?;
+            if rounds.is_none() && !check(&states)?.wait()? {
+                return Ok(Self { states, passed, is_unfinished: Pending::ready(false) });
             }
         }
-        Ok(Self { states, passed })
+        Ok(Self { is_unfinished: check(&states)?, states, passed })
     }
 }
 
@@ -121,7 +133,7 @@ pub fn independent_set2<'a, S: Space, I: Index>(
     let n = graph.view().rows();
     let label = "independent set";
     let mut places = Vector::filled(space, n, !I::ZERO)?;
-    let states = Search::run(graph.view(), &places)?.states;
+    let states = Search::run(graph.view(), &places, None)?.states;
     let count = parallel_scan(
         space,
         n,
@@ -169,9 +181,13 @@ fn join_root<I: Index>(
     }
     let vertex = team.index();
     let near = graph.columns(vertex);
-    // Roots are more than two steps apart, so there is at most one.
-    let found = team.reduce(0..near.len() + 1, Min, |k| {
-        let candidate = if k < near.len() { near[k].to_usize() } else { vertex };
+    if is_root(vertex, states, passed, graph, fewest) {
+        *root = I::from_usize(vertex);
+        return;
+    }
+    // Roots are more than two steps apart, so there is at most one, unless an edge has no image.
+    let found = team.reduce(0..near.len(), Min, |k| {
+        let candidate = near[k].to_usize();
         if is_root(candidate, states, passed, graph, fewest) { candidate } else { usize::MAX }
     });
     if found != usize::MAX {
@@ -187,30 +203,39 @@ fn count_members<I: Index>(_: usize, root: &I, sizes: &[Atomic<I>]) {
 }
 
 /// A vertex that is left over takes the aggregate to which it has the most edges, and of equals the
-/// smallest.
+/// smallest. Only an unfinished search leaves one with no choice, and it then stays alone.
 #[kernel]
-fn join_closest<I: Index>(vertex: usize, root: &mut I, roots: &[I], sizes: &[I], graph: &Graph<I>) {
+fn join_closest<I: Index>(
+    team: &mut Team,
+    root: &mut I,
+    roots: &[I],
+    sizes: &[I],
+    graph: &Graph<I>,
+) {
     // Each costs a look at all neighbours.
     const MOST_CANDIDATES: usize = 32;
-    *root = roots[vertex];
+    let vertex = team.index();
     let near = graph.columns(vertex);
+    let mut best = roots[vertex];
     let (mut tried, mut most_edges) = (0, 0usize);
-    for k in 0..if *root < I::ZERO { near.len() } else { 0 } {
+    for k in 0..if best < I::ZERO { near.len() } else { 0 } {
         let candidate = roots[near[k].to_usize()];
-        if candidate < I::ZERO || candidate == *root || tried == MOST_CANDIDATES {
+        if candidate < I::ZERO || candidate == best {
             continue;
         }
-        let mut edges = 0;
-        for l in 0..near.len() {
-            edges += (roots[near[l].to_usize()] == candidate) as usize;
-        }
+        let edges =
+            team.reduce(0..near.len(), Sum, |l| (roots[near[l].to_usize()] == candidate) as usize);
         if edges > most_edges
-            || (edges == most_edges && sizes[candidate.to_usize()] < sizes[root.to_usize()])
+            || (edges == most_edges && sizes[candidate.to_usize()] < sizes[best.to_usize()])
         {
-            (*root, most_edges) = (candidate, edges);
+            (best, most_edges) = (candidate, edges);
         }
         tried += 1;
+        if tried == MOST_CANDIDATES || 2 * most_edges > near.len() {
+            break;
+        }
     }
+    *root = if best < I::ZERO { I::from_usize(vertex) } else { best };
 }
 
 /// Connected groups of vertices, for coarsening. Each has a root that all its vertices are within
@@ -232,23 +257,43 @@ fn join_closest<I: Index>(vertex: usize, root: &mut I, roots: &[I], sizes: &[I],
 pub fn aggregate<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,
 ) -> Result<Partition<S, I>> {
-    let undirected = Undirected::of("aggregate", graph.into())?;
-    let graph = undirected.view();
+    aggregate_rows(Undirected::of("aggregate", graph.into())?.view())
+}
+
+/// [`aggregate`], where a vertex's neighbours are the columns of its own row. It suits a square
+/// pattern that is known to be symmetric, or nearly so.
+#[doc(hidden)]
+pub fn aggregate_rows<S: Space, I: Index>(graph: GraphRef<'_, S, I>) -> Result<Partition<S, I>> {
+    if graph.space().is_massively_parallel() {
+        // Each round decides more than half of the undecided vertices.
+        let rounds = 8 + u64::from(graph.rows().max(1).ilog2()) / 2;
+        if let (partition, true) = aggregate_in_rounds(graph, Some(rounds))? {
+            return Ok(partition);
+        }
+    }
+    Ok(aggregate_in_rounds(graph, None)?.0)
+}
+
+/// The aggregates, and whether the rounds of [`Search::run`] sufficed.
+fn aggregate_in_rounds<S: Space, I: Index>(
+    graph: GraphRef<'_, S, I>,
+    rounds: Option<u64>,
+) -> Result<(Partition<S, I>, bool)> {
     let space = graph.space();
     let n = graph.rows();
     let label = "aggregate";
     let mut roots = Vector::filled(space, n, !I::ZERO)?;
+    let mut search = |fewest| {
+        let Search { states, passed, is_unfinished } = Search::run(graph, &roots, rounds)?;
+        let each = join_root(&mut roots, &states, &passed, graph, fewest).teams_for(graph);
+        parallel_for(space, n, each.label(label)).map(|()| is_unfinished)
+    };
     // The gaps between the first aggregates get their own, where those would have four vertices.
-    for fewest in [0, 3] {
-        let Search { states, passed } = Search::run(graph, &roots)?;
-        parallel_for(
-            space,
-            n,
-            join_root(&mut roots, &states, &passed, graph, fewest).teams_for(graph).label(label),
-        )?;
-    }
+    let (first, gaps) = (search(0)?, search(3)?);
     let (mut sizes, mut all_roots) = (roots.zeros_like()?, roots.zeros_like()?);
     parallel_for(space, n, count_members(&roots, &mut sizes).label(label))?;
-    parallel_for(space, n, join_closest(&mut all_roots, &roots, &sizes, graph).label(label))?;
-    Partition::from_roots(&all_roots)
+    let each = join_closest(&mut all_roots, &roots, &sizes, graph).teams_for(graph);
+    parallel_for(space, n, each.label(label))?;
+    let partition = Partition::from_roots(&all_roots)?;
+    Ok((partition, !(first.wait()? || gaps.wait()?)))
 }

@@ -244,8 +244,7 @@ fn greedy<S: Space, I: Index>(
     let turns = turns_of(first, &vertices)?;
     let (colours, counts) = (Vector::filled(space, n, !I::ZERO)?, vertices.zeros_like()?);
     let mut colouring = Colouring { graph: first, colours, counts };
-    let has_teams = space.is_massively_parallel() || space.is_recording();
-    if has_teams && !reach[1] && longest_row(first) >= HUB {
+    if space.uses_gpu_algorithms() && !reach[1] && longest_row(first) >= HUB {
         let (hubs, mut passed) = (colouring.waiting_among(&vertices, HUB)?, vertices.zeros_like()?);
         colouring.finish(hubs, |hubs, words, colours| {
             let taken = Scratch::new(words);

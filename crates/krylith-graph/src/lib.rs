@@ -40,7 +40,7 @@ mod partition;
 mod triangles;
 mod undirected;
 
-pub use aggregation::{aggregate, independent_set2};
+pub use aggregation::{aggregate, aggregate_rows, independent_set2};
 pub use bisection::bisect_coordinates;
 pub use colouring::{colour, colour_columns, colour_rows, colour2};
 pub use components::connected_components;

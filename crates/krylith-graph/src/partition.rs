@@ -55,7 +55,7 @@ impl<S: Space, I: Index> Partition<S, I> {
         let flags = is_own_root(roots).label("number parts");
         let count =
             parallel_scan(roots.space(), roots.len(), Sum, Prefix::Exclusive, flags, &mut numbers)?;
-        Self::new(picked(numbers.view(), roots.view())?, count.to_usize())
+        Ok(Self { labels: picked(numbers.view(), roots.view())?, count: count.to_usize() })
     }
 
     /// The number of parts.

@@ -1,10 +1,12 @@
 //! A preconditioner's own copy of a matrix.
 
-use krylith_core::algorithm::asymmetry;
+use krylith_core::algorithm::{Relaxation, asymmetry};
 use krylith_core::{
-    AsVector, AsVectorMut, CrsMatrix, CrsRef, GraphRef, Index, Op, Operator, Real, Result, Scalar,
-    Space, SpmvPlan, VectorMut, VectorRef, blas1, ensure, sparse, spmv,
+    AsCrs, AsVector, AsVectorMut, CrsMatrix, CrsRef, GraphRef, Index, Op, Operator, Real, Result,
+    Scalar, Space, SpmvPlan, VectorMut, VectorRef, blas1, ensure, sparse, spmv,
 };
+
+use crate::relaxation::Smoothed;
 
 /// Refuses a graph unless it stores the same positions as `kept`.
 pub(crate) fn ensure_same_pattern<S: Space, I: Index>(
@@ -98,7 +100,23 @@ impl<S: Space, T: Scalar, I: Index> Snapshot<S, T, I> {
         x: &impl AsVector<S, T>,
         r: &mut impl AsVectorMut<S, T>,
     ) -> Result<()> {
+        let step =
+            Relaxation { alpha: T::ONE, weights: None, b: b.view(), gamma: T::ZERO, beta: T::ZERO };
+        if self.try_fused(&step, x.view(), r.view_mut())? {
+            return Ok(());
+        }
         self.multiply(x, r).and_then(|()| blas1::axpby(T::ONE, b, -T::ONE, r))
+    }
+}
+
+impl<S: Space, T: Scalar, I: Index> Smoothed<S, T> for Snapshot<S, T, I> {
+    fn try_fused(
+        &self,
+        step: &Relaxation<'_, S, T>,
+        x: VectorRef<'_, S, T>,
+        y: VectorMut<'_, S, T>,
+    ) -> Result<bool> {
+        step.try_fused((self.matrix.as_crs(), self.plan.as_ref()), x, y)
     }
 }
 

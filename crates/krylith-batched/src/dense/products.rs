@@ -1,7 +1,8 @@
 //! Products of each problem's matrices.
 
+use krylith_core::algorithm::try_gemm_batched;
 use krylith_core::kernel::Value;
-use krylith_core::{Op, Result, Scalar, Space, ensure, kernel};
+use krylith_core::{Layout, MatrixMut, MatrixRef, Op, Result, Scalar, Space, ensure, kernel};
 
 use super::in_registers;
 use crate::Batch;
@@ -34,6 +35,23 @@ fn batched_gemm<T: Scalar>(
     unsafe { multiply(crew, coefficients, ops.modes, a, b, panel_of(c, problem)) };
 }
 
+/// Offers the product to a vendor's library, which takes only problems that are not interleaved.
+fn by_vendor<S: Space, T: Scalar>(
+    coefficients: [T; 2],
+    [(op_a, a), (op_b, b)]: [(Op, &Batch<S, T>); 2],
+    c: &mut Batch<S, T>,
+) -> Result<bool> {
+    if [a, b, c].iter().any(|batch| batch.stack().shift > 0) {
+        return Ok(false);
+    }
+    let count = c.count();
+    let [of_a, of_b, of_c] = [a, b, c].map(|batch| (count * batch.rows(), batch.cols()));
+    let a = MatrixRef::from_vector(a.elements(), of_a, Layout::RowMajor, of_a.1)?;
+    let b = MatrixRef::from_vector(b.elements(), of_b, Layout::RowMajor, of_b.1)?;
+    let c = MatrixMut::from_vector(c.elements_mut(), of_c, Layout::RowMajor, of_c.1)?;
+    try_gemm_batched(count, coefficients, [(op_a, a), (op_b, b)], c)
+}
+
 fn product<S: Space, T: Scalar>(
     operation: &str,
     coefficients: [T; 2],
@@ -45,7 +63,8 @@ fn product<S: Space, T: Scalar>(
     ensure!(k == depth, Shape, "{operation}: the factors are {m}×{k} and {depth}×{n}");
     a.ensure_partner(operation, ("the second factor", b), b.shape())?;
     a.ensure_partner(operation, ("the result", c), (m, n))?;
-    if in_registers::multiply(coefficients, [(ops[0], a), (ops[1], b)], c)? {
+    let factors = [(ops[0], a), (ops[1], b)];
+    if by_vendor(coefficients, factors, c)? || in_registers::multiply(coefficients, factors, c)? {
         return Ok(());
     }
     // A result that the caches cannot keep goes past them, if its packs fill whole lines and are

@@ -4,9 +4,9 @@ use std::fmt;
 
 use super::spgemm::check_factors;
 use super::{SpgemmPlan, ensure_planned, spgemm};
-use crate::backend::Spgemm;
-use crate::backend::{NativeOnly, Operation};
-use crate::kernel::{Crs, Graph, MinAt, Segment, Segments, Team, parallel_for, parallel_reduce};
+use crate::backend::{NativeOnly, Operation, Pending, Spgemm};
+use crate::kernel::launch::reduce_later;
+use crate::kernel::{Crs, Graph, MinAt, Segment, Segments, Team, parallel_for};
 use crate::sparse::build::find;
 use crate::sparse::transpose::with_form;
 use crate::{
@@ -142,6 +142,17 @@ fn stores_diagonal<I: Index>(i: usize, a: &Graph<I>) -> u8 {
     (find(a.columns(i), i) < a.columns(i).len()) as u8
 }
 
+/// Refuses a square graph that lacks a diagonal entry.
+fn check_diagonal<S: Space, I: Index>(a: GraphRef<'_, S, I>) -> Result<Pending<'_, ()>> {
+    let each = stores_diagonal(a).label("check diagonal");
+    reduce_later(a.space, a.rows(), MinAt, each)?.and_then(|least| match least {
+        Some((0, row)) => {
+            bail!(Singular, "jacobi_product: row {row} of A has no diagonal entry; rows start at 0")
+        }
+        _ => Ok(()),
+    })
+}
+
 #[kernel]
 fn iteration_row<T: Scalar, I: Index>(
     team: &mut Team,
@@ -168,14 +179,6 @@ impl<S: Space, T: Scalar> IterationMatrix<S, T> {
         let (m, n) = a.shape;
         ensure!(m == n, Shape, "jacobi_product: A is {m}×{n}, not square");
         check_factors("jacobi_product", [("A", Op::Plain, a), ("B", Op::Plain, b)])?;
-        if let Some((0, row)) =
-            parallel_reduce(a.space, n, MinAt, stores_diagonal(a).label("check diagonal"))?
-        {
-            bail!(
-                Singular,
-                "jacobi_product: row {row} of A has no diagonal entry; rows start at 0"
-            );
-        }
         Vector::zeros(a.space, a.nnz()).map(Self)
     }
 
@@ -205,9 +208,11 @@ pub fn jacobi_product<'a, 'b, S: Space, T: Scalar, I: Index>(
 ) -> Result<CrsMatrix<S, T, I>> {
     let (a, b) = (a.into(), b.into());
     let mut iteration = IterationMatrix::new(a.graph(), b.graph())?;
+    let check = check_diagonal(a.graph())?;
     let iteration = iteration.of(omega, weights.view(), a)?;
-    in_one_pass("jacobi_product", iteration, [b])?
-        .map_or_else(|| spgemm(Op::Plain, iteration, Op::Plain, b), Ok)
+    let product = in_one_pass("jacobi_product", iteration, [b])?
+        .map_or_else(|| spgemm(Op::Plain, iteration, Op::Plain, b), Ok)?;
+    check.wait().map(|()| product)
 }
 
 /// [`jacobi_product`] again and again, with the rules of [`SpgemmPlan`].
@@ -223,10 +228,9 @@ impl<S: Space, T: Scalar, I: Index> JacobiProductPlan<S, T, I> {
         b: impl Into<CrsRef<'b, S, T, I>>,
     ) -> Result<Self> {
         let (a, b) = (a.into().graph(), b.into().graph());
-        Ok(Self {
-            iteration: IterationMatrix::new(a, b)?,
-            product: SpgemmPlan::for_graphs(Op::Plain, a, Op::Plain, b)?,
-        })
+        let iteration = IterationMatrix::new(a, b)?;
+        check_diagonal(a)?.wait()?;
+        Ok(Self { iteration, product: SpgemmPlan::for_graphs(Op::Plain, a, Op::Plain, b)? })
     }
 
     /// The product's graph.

@@ -2,6 +2,7 @@
 
 mod galerkin;
 mod operators;
+pub(crate) mod relaxation;
 mod spadd;
 mod spgemm;
 mod spmm;

@@ -10,7 +10,7 @@ use crate::{
     VectorRef, blas1, ensure,
 };
 
-fn check_operands<S: Space, T: Scalar>(
+pub(super) fn check_operands<S: Space, T: Scalar>(
     op: Op,
     a: AnyCrsRef<'_, S, T>,
     x: VectorRef<'_, S, T>,
@@ -197,7 +197,10 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
         self.state.bytes()
     }
 
-    fn observe<R>(&self, product: impl FnOnce(&dyn PlannedSpmv<T>) -> Outcome<R>) -> Outcome<R> {
+    pub(super) fn observe<R>(
+        &self,
+        product: impl FnOnce(&dyn PlannedSpmv<T>) -> Outcome<R>,
+    ) -> Outcome<R> {
         self.space.backend().observe("planned spmv", self.provider, || product(&*self.state))
     }
 
@@ -210,7 +213,7 @@ impl<S: Space, T: Scalar> SpmvPlan<S, T> {
         Ok(())
     }
 
-    fn ensure_current(&self, a: AnyCrsRef<'_, S, T>) -> Result<()> {
+    pub(super) fn ensure_current(&self, a: AnyCrsRef<'_, S, T>) -> Result<()> {
         self.ensure_fits(a)?;
         ensure!(
             self.values_stamp == Some(a.values_stamp),

@@ -42,6 +42,11 @@ pub trait Capabilities: Space {
         self.backend().is_recording()
     }
 
+    /// Whether to choose the algorithms that suit a GPU: on one, or while recording for one.
+    fn uses_gpu_algorithms(&self) -> bool {
+        self.is_massively_parallel() || self.is_recording()
+    }
+
     /// Whether the two are the same space, with the same threads and libraries.
     fn is_same_space(&self, other: &Self) -> bool {
         std::ptr::eq(self.backend(), other.backend())

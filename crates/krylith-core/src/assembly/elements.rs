@@ -36,7 +36,7 @@ pub struct VectorAssembly<S, I = i32> {
 
 impl<S: Space, I: Index> VectorAssembly<S, I> {
     /// Prepares for values of which the `k`th belongs to element `indices[k]` of `len`. Those with
-    /// a negative index are left out. The work is done on the host.
+    /// a negative index are left out.
     pub fn new<J: SourceIndex>(space: &S, len: usize, indices: &[J]) -> Result<Self> {
         if let Some(k) = first_beyond(indices, len) {
             bail!(
@@ -46,6 +46,9 @@ impl<S: Space, I: Index> VectorAssembly<S, I> {
             );
         }
         ensure_fits::<I>((len, 1), indices.len())?;
+        if on_device::suits(space) {
+            return on_device::vector(space, len, indices);
+        }
         let backend = space.backend();
         let zeros = alloc::filled(space.backend().team(), indices.len(), J::zeroed())?;
         let (offsets, sources) =
@@ -80,14 +83,14 @@ impl<S: Space, I: Index> VectorAssembly<S, I> {
     }
 }
 
-fn first_beyond<J: SourceIndex>(indices: &[J], len: usize) -> Option<usize> {
+pub(super) fn first_beyond<J: SourceIndex>(indices: &[J], len: usize) -> Option<usize> {
     indices.iter().position(|&index| !is_skipped(index) && index.to_usize() >= len)
 }
 
 /// A plan for summing element matrices and vectors, which live on the space, into a global matrix
 /// and vector.
 ///
-/// It makes the graph once, on the host. Each assembly is then one pass with no atomics, in which
+/// It makes the graph once. Each assembly is then one pass with no atomics, in which
 /// every sum is taken in the order of the elements.
 ///
 /// ```
@@ -153,14 +156,15 @@ impl<S: Space, I: Index> ElementAssembly<S, I> {
         }
         let entries = len.saturating_mul(per_element);
         ensure_fits::<I>((unknowns, unknowns), entries)?;
-        if space.compiles_kernels() || space.backend().is_recording() {
-            let (matrix, vector) = on_device::plans(space, unknowns, per_element, connectivity)?;
-            return Ok(Self { matrix, vector, per_element });
-        }
-        let rows = alloc::from_fn(team, entries, |k| connectivity[k / per_element])?;
-        let first_of = |k: usize| k / per_element / per_element * per_element;
-        let cols = alloc::from_fn(team, entries, |k| connectivity[first_of(k) + k % per_element])?;
-        let matrix = Assembly::from_triplets(space, (unknowns, unknowns), &rows, &cols)?;
+        let matrix = if on_device::suits(space) {
+            on_device::elements(space, unknowns, per_element, connectivity)?
+        } else {
+            let first_of = |k: usize| k / per_element / per_element * per_element;
+            let rows = alloc::from_fn(team, entries, |k| connectivity[k / per_element])?;
+            let cols =
+                alloc::from_fn(team, entries, |k| connectivity[first_of(k) + k % per_element])?;
+            Assembly::from_triplets(space, (unknowns, unknowns), &rows, &cols)?
+        };
         Ok(Self {
             matrix,
             vector: VectorAssembly::new(space, unknowns, connectivity)?,

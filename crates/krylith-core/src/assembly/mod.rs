@@ -10,10 +10,12 @@ use std::borrow::Cow;
 use std::fmt;
 
 pub use self::dirichlet::Dirichlet;
+use self::elements::first_beyond;
 pub use self::elements::{ElementAssembly, VectorAssembly};
 use self::rows::LooseRows;
 use crate::backend::Indices;
 use crate::backend::{Buffer, CrsValues, NativeOnly, alloc};
+use crate::index::ensure_fits;
 use crate::summation::sum_in_order;
 use crate::{
     AsVector, Base, CrsGraph, CrsMatrix, Index, Result, Scalar, SourceIndex, Space, Vector, ensure,
@@ -143,6 +145,15 @@ impl<S: Space, I: Index> Assembly<S, I> {
         rows: &[J],
         cols: &[J],
     ) -> Result<Self> {
+        // The host's code names what is wrong with bad input.
+        let is_valid = || {
+            rows.len() == cols.len()
+                && ensure_fits::<I>(shape, rows.len()).is_ok()
+                && first_beyond(rows, shape.0).or_else(|| first_beyond(cols, shape.1)).is_none()
+        };
+        if on_device::suits(space) && is_valid() {
+            return on_device::triplets(space, shape, rows, cols);
+        }
         Self::new(
             space,
             rows.len(),

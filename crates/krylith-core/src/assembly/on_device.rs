@@ -1,8 +1,8 @@
-//! The plans of finite elements, made on a GPU from their connectivity alone.
+//! Plans of assembly, made on a GPU by sorting.
 
 use super::{Assembly, VectorAssembly, is_skipped};
 use crate::kernel::parallel_for;
-use crate::sparse::build::{count_below, positions};
+use crate::sparse::build::{bounds_of_keys, positions};
 use crate::sparse::triplets::{merge_sorted, sorted_order};
 use crate::{AsVector, CrsGraph, Index, Result, SourceIndex, Space, Vector, array, kernel};
 
@@ -24,41 +24,82 @@ fn locate_value<I: Index>(
     *row = if *col == absent { absent } else { connectivity[place] };
 }
 
-#[kernel]
-fn first_of_unknown<I: Index>(unknown: usize, offset: &mut I, sorted: &[I]) {
-    *offset = I::from_usize(count_below(sorted, unknown));
+/// Whether plans for `space` are made here.
+pub(super) fn suits(space: &impl Space) -> bool {
+    space.compiles_kernels() || space.backend().is_recording()
+}
+
+/// An index as a key for sorting. What is left out becomes `absent`, which sorts last.
+fn key<I: Index, J: SourceIndex>(index: J, absent: usize) -> I {
+    I::from_usize(if is_skipped(index) { absent } else { index.to_usize() })
+}
+
+/// The plan for triplets, of which all but `kept` are in the row past the last.
+fn of_keys<S: Space, I: Index>(
+    shape: (usize, usize),
+    [rows, cols]: [Vector<S, I>; 2],
+    kept: usize,
+) -> Result<Assembly<S, I>> {
+    let (space, indices) = (rows.space(), [rows.view(), cols.view()]);
+    let order = sorted_order(indices)?;
+    let (graph, firsts) = merge_sorted(shape, indices, order.slice(..kept)?)?;
+    let graph = CrsGraph::adopt(space, graph)?;
+    let offsets = if graph.nnz() == kept { Vector::zeros(space, 0)? } else { firsts };
+    Ok(Assembly {
+        graph,
+        positions: rows.len(),
+        sources: order.into_buffer(),
+        offsets: offsets.into_buffer(),
+    })
+}
+
+/// The indices must have been checked, and `I` must count them and the shape.
+pub(super) fn triplets<S: Space, I: Index, J: SourceIndex>(
+    space: &S,
+    shape: (usize, usize),
+    rows: &[J],
+    cols: &[J],
+) -> Result<Assembly<S, I>> {
+    let is_kept = |k: usize| !is_skipped(rows[k]) && !is_skipped(cols[k]);
+    let keys = |indices: &[J], absent| {
+        let of = |k| I::from_usize(if is_kept(k) { indices[k].to_usize() } else { absent });
+        Vector::from_fn(space, indices.len(), of)
+    };
+    let kept = (0..rows.len()).filter(|&k| is_kept(k)).count();
+    of_keys(shape, [keys(rows, shape.0)?, keys(cols, 0)?], kept)
+}
+
+/// The indices must have been checked, and `I` must count them and `len`.
+pub(super) fn vector<S: Space, I: Index, J: SourceIndex>(
+    space: &S,
+    len: usize,
+    indices: &[J],
+) -> Result<VectorAssembly<S, I>> {
+    let mut keys = Vector::<S, I>::from_fn(space, indices.len(), |k| key(indices[k], len))?;
+    let mut sources = positions(space, indices.len())?;
+    array::sort_by_key(&mut keys, &mut sources)?;
+    Ok(VectorAssembly {
+        space: space.clone(),
+        positions: indices.len(),
+        sources: sources.into_buffer(),
+        offsets: bounds_of_keys(keys.view(), len)?.into_buffer(),
+    })
 }
 
 /// The indices must have been checked, and `I` must count the unknowns and the elements' values.
-pub(super) fn plans<S: Space, I: Index, J: SourceIndex>(
+pub(super) fn elements<S: Space, I: Index, J: SourceIndex>(
     space: &S,
     unknowns: usize,
     per_element: usize,
     connectivity: &[J],
-) -> Result<(Assembly<S, I>, VectorAssembly<S, I>)> {
-    let (len, absent) = (connectivity.len(), I::from_usize(unknowns));
-    // What is left out sorts last.
-    let key = |index: J| if is_skipped(index) { absent } else { I::from_usize(index.to_usize()) };
-    let mut keys = Vector::from_fn(space, len, |k| key(connectivity[k]))?;
+) -> Result<Assembly<S, I>> {
+    let len = connectivity.len();
+    let keys = Vector::<S, I>::from_fn(space, len, |k| key(connectivity[k], unknowns))?;
     let values = len * per_element;
     let (mut rows, mut cols) = (Vector::zeros(space, values)?, Vector::zeros(space, values)?);
-    let each = locate_value(&mut rows, &mut cols, &keys, per_element, absent);
+    let each = locate_value(&mut rows, &mut cols, &keys, per_element, I::from_usize(unknowns));
     parallel_for(space, values, each.label(LABEL))?;
-    let indices = [rows.view(), cols.view()];
-    let order = sorted_order(indices)?;
     let present = |element: &[J]| element.iter().filter(|&&index| !is_skipped(index)).count();
-    let kept: usize = connectivity.chunks(per_element).map(|element| present(element).pow(2)).sum();
-    let (graph, firsts) = merge_sorted((unknowns, unknowns), indices, order.slice(..kept)?)?;
-    let matrix = Assembly {
-        graph: CrsGraph::adopt(space, graph)?,
-        positions: values,
-        sources: order.into_buffer(),
-        offsets: firsts.into_buffer(),
-    };
-
-    let (mut sources, mut offsets) = (positions(space, len)?, Vector::zeros(space, unknowns + 1)?);
-    array::sort_by_key(&mut keys, &mut sources)?;
-    parallel_for(space, unknowns + 1, first_of_unknown(&mut offsets, &keys).label(LABEL))?;
-    let (sources, offsets) = (sources.into_buffer(), offsets.into_buffer());
-    Ok((matrix, VectorAssembly { space: space.clone(), positions: len, sources, offsets }))
+    let kept = connectivity.chunks(per_element).map(|element| present(element).pow(2)).sum();
+    of_keys((unknowns, unknowns), [rows, cols], kept)
 }

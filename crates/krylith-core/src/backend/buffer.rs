@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Backend, Queue, Refusal, Span, SpanMut, alloc};
+use super::{Backend, Pending, Queue, Refusal, Span, SpanMut, alloc, values_in};
 use crate::{Element, Result};
 
 /// An owned array on a device. Providers keep their plans and scratch space in these.
@@ -81,6 +81,17 @@ impl<T: Element> DeviceArray<T> {
         let mut last = [T::default()];
         self.read_tail(&mut last[..self.len.min(1)])?;
         Ok(last[0])
+    }
+
+    /// [`Self::last`], which does not wait.
+    pub fn last_later(&self) -> Result<Pending<'_, T>> {
+        let len = self.len.min(1);
+        let start = self.start.wrapping_add(self.len - len);
+        // SAFETY: the range lies within the array, and holds elements.
+        unsafe {
+            let download = Pending::download(&*self.queue, start.cast(), len * size_of::<T>())?;
+            download.and_then(|bytes| Ok(values_in(&bytes).next().unwrap_or_default()))
+        }
     }
 }
 

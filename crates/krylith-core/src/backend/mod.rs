@@ -12,6 +12,7 @@ mod families;
 mod fault_log;
 mod launch;
 mod notes;
+mod pending;
 mod provider;
 mod queue;
 mod recording;
@@ -32,13 +33,15 @@ pub use families::*;
 pub use fault_log::{FaultLog, FaultRecord};
 pub use launch::{Argument, BLOCK, EntryPoint, Fallible, Geometry, Launcher, Module};
 pub(crate) use notes::Notes;
+pub(crate) use pending::values_in;
+pub use pending::{Download, Pending};
 pub use provider::{Outcome, Provider, Providers, Refusal};
 pub use queue::Queue;
 pub use recording::KernelSet;
 pub use span::{Span, SpanMut};
 pub use sparse::{
-    BlockArgs, CrsArgs, CrsArgsMut, GraphArgs, Indices, Made, MatrixArgs, NewGraph, TripletArgs,
-    TypedMatrix,
+    BlockArgs, CrsArgs, CrsArgsMut, GraphArgs, Indices, Made, MatrixArgs, NewGraph, RelaxationArgs,
+    TripletArgs, TypedMatrix,
 };
 pub use team::{Blocks, Disjoint, ThreadTeam, Work};
 pub use triangle::{StrictTriangle, TriangleOf};

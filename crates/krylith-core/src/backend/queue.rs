@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{Launcher, Outcome, Refusal};
+use super::{Download, Launcher, Outcome, Refusal};
 use crate::Result;
 
 /// An in-order queue of work on a device, with the memory that the work uses. Addresses support
@@ -44,6 +44,20 @@ pub unsafe trait Queue: Any + Send + Sync {
     ///
     /// Both ranges must be valid for `bytes` bytes, each in its own memory.
     unsafe fn download(&self, device: *const u8, host: *mut u8, bytes: usize) -> Result<()>;
+
+    /// Starts such a copy, and does not wait for it. `None` if the queue cannot.
+    ///
+    /// # Safety
+    ///
+    /// The range must be valid on the device during this call.
+    #[expect(unused_variables, reason = "the default declines without looking")]
+    unsafe fn start_download(
+        &self,
+        device: *const u8,
+        bytes: usize,
+    ) -> Result<Option<Box<dyn Download + '_>>> {
+        Ok(None)
+    }
 
     /// Copies from `source`'s memory, in order with the work of both queues. If this declines, the
     /// data goes through the host.

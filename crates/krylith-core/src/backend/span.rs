@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::{Backend, Outcome, Refusal, alloc};
+use super::{Backend, Outcome, Pending, Refusal, alloc, values_in};
 use crate::{Element, Result};
 
 /// A borrowed array in some space's memory: a `&[T]` that may point into a device.
@@ -128,6 +128,21 @@ impl<'a, T: Element> Span<'a, T> {
         let mut host = alloc::filled(backend.team(), self.len, T::default())?;
         self.download(backend, &mut host)?;
         Ok(Cow::Owned(host))
+    }
+
+    /// [`Self::fetch`], which waits later if there are few elements.
+    pub(crate) fn fetch_later(self, backend: &'a Backend) -> Result<Pending<'a, Cow<'a, [T]>>> {
+        const FEW_BYTES: usize = 1 << 17;
+        let bytes = self.bytes();
+        let Some(queue) = backend.queue().filter(|_| !self.on_host && bytes.len <= FEW_BYTES)
+        else {
+            return self.fetch(backend).map(Pending::ready);
+        };
+        // SAFETY: the span lies in the queue's memory, and holds elements.
+        unsafe {
+            let download = Pending::download(queue, bytes.start, bytes.len)?;
+            download.and_then(|bytes| Ok(values_in(&bytes).collect()))
+        }
     }
 
     /// Overwrites as many elements on the host. `backend` must own the span.

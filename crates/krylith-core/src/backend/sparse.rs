@@ -100,6 +100,18 @@ impl<'a, T: Element> CrsArgs<'a, T> {
     }
 }
 
+/// The operands of a [`Relaxation`](crate::algorithm::Relaxation), beside `A`, `x` and `y`.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "that type's summary describes them")]
+pub struct RelaxationArgs<'a, T> {
+    pub alpha: T,
+    /// Empty for the identity.
+    pub weights: Span<'a, T>,
+    pub b: Span<'a, T>,
+    pub gamma: T,
+    pub beta: T,
+}
+
 /// A matrix whose values are written.
 #[derive(Debug)]
 pub struct CrsArgsMut<'a, T>(pub(crate) CrsArgs<'a, T>);

@@ -12,8 +12,11 @@
 //! # Ok::<(), krylith::Error>(())
 //! ```
 
+mod batched;
 pub(crate) mod triangular;
 
+#[doc(hidden)]
+pub use self::batched::try_gemm_batched;
 pub use self::triangular::{trmm, trsm};
 use crate::backend::{Blas3, Dense, DenseMut, Operation};
 use crate::{

@@ -205,11 +205,14 @@ impl<'a, S: Space, T: Scalar, I: Index> CrsRef<'a, S, T, I> {
     #[doc(hidden)]
     pub fn to_host(self) -> Result<HostCrs<'a, T, I>> {
         let backend = self.graph.space.backend();
+        let offsets = self.graph.offsets.fetch_later(backend)?;
+        let columns = self.graph.columns.fetch_later(backend)?;
+        let values = self.values.fetch(backend)?;
         Ok(HostCrs {
             shape: self.shape(),
-            offsets: self.graph.offsets.fetch(backend)?,
-            columns: self.graph.columns.fetch(backend)?,
-            values: self.values.fetch(backend)?,
+            offsets: offsets.wait()?,
+            columns: columns.wait()?,
+            values,
         })
     }
 

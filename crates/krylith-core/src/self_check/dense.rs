@@ -112,6 +112,24 @@ pub(super) fn level3<T: Scalar>(space: &DynSpace) -> Result<()> {
     expect("trsm", &elements(divided)?, &scaled)
 }
 
+/// Two problems: `α·Aᴴ·B` and `α·Bᴴ·A`.
+pub(super) fn batches<T: Scalar>(space: &DynSpace) -> Result<()> {
+    let [a, b] = samples::<T>();
+    let alpha = number::<T>(2.0, 1.0);
+    let pair = |problems: [[T; 4]; 2]| {
+        Matrix::from_vec(space, (2, 4), Layout::ColMajor, problems.concat())
+    };
+    let (left, right) = (pair([a, b])?, pair([b, a])?);
+    let mut c = pair([[T::from_f64(f64::NAN); 4]; 2])?;
+    let (first_left, first_right) = (left.submatrix(.., ..2)?, right.submatrix(.., ..2)?);
+    let factors = [first_left.operand(Op::Adjoint), first_right.operand(Op::Plain)];
+    space.ask::<dyn Blas3<T>, _>(|p| {
+        p.gemm_batched(2, [alpha, T::ZERO], factors, c.submatrix_mut(.., ..2)?.into_operand().1)
+    })?;
+    let products = [(a, b), (b, a)].map(|(a, b)| times(adjoint(a), b.map(|b| alpha * b)));
+    expect("batched gemm", &elements(c)?, &products.concat())
+}
+
 pub(super) fn factorisations<T: Scalar>(space: &DynSpace) -> Result<()> {
     let a = samples::<T>()[0];
     let (zero, one) = (T::ZERO, T::ONE);

@@ -53,6 +53,7 @@ fn check<T: Scalar>(space: &DynSpace, group: Group) -> Result<()> {
         Group::Exchanges => dense::exchanges::<T>(space),
         Group::Level2 => dense::level2::<T>(space),
         Group::Level3 => dense::level3::<T>(space),
+        Group::Batches => dense::batches::<T>(space),
         Group::Factorisations => dense::factorisations::<T>(space),
         Group::Spmv => sparse::spmv::<T>(space),
         Group::Spmm => sparse::spmm::<T>(space),

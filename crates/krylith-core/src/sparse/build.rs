@@ -29,8 +29,8 @@ pub fn find<I: Index>(items: &[I], wanted: usize) -> usize {
 }
 
 #[kernel]
-fn as_count<I: Index>(_: usize, length: &I) -> u64 {
-    length.to_usize() as u64
+fn as_count<I: Index>(_: usize, length: &I) -> (u64, usize) {
+    (length.to_usize() as u64, length.to_usize())
 }
 
 /// If the row is checked, and is not a rising list of columns below `cols`, this is the largest
@@ -70,6 +70,21 @@ fn own_position<I: Index>(k: usize, position: &mut I) {
 #[kernel]
 fn pick<I: Index>(_: usize, picked: &mut I, position: &I, from: &[I]) {
     *picked = from[position.to_usize()];
+}
+
+#[kernel]
+fn first_of_key<I: Index>(key: usize, bound: &mut I, sorted: &[I]) {
+    *bound = I::from_usize(count_below(sorted, key));
+}
+
+/// How many of the `sorted` keys are below each of `0..=count`: the offsets of their runs.
+pub fn bounds_of_keys<S: Space, I: Index>(
+    sorted: VectorRef<'_, S, I>,
+    count: usize,
+) -> Result<Vector<S, I>> {
+    let mut bounds = Vector::zeros(sorted.space, count + 1)?;
+    let each = first_of_key(&mut bounds, sorted).label("find segments");
+    parallel_for(sorted.space, count + 1, each).map(|()| bounds)
 }
 
 /// `[0, 1, …, len − 1]`.
@@ -166,6 +181,8 @@ pub struct Rows<S, I> {
     shape: (usize, usize),
     offsets: Vector<S, I>,
     entries: usize,
+    /// Absent if the rows have not been measured.
+    longest_row: Option<usize>,
 }
 
 impl<S: Space, I: Index> Rows<S, I> {
@@ -180,14 +197,30 @@ impl<S: Space, I: Index> Rows<S, I> {
         measure: impl FnOnce(&mut Vector<S, I>) -> Result<()>,
     ) -> Result<Self> {
         ensure_fits::<I>(shape, 0)?;
-        let mut offsets = Vector::zeros(space, shape.0 + 1)?;
-        measure(&mut offsets)?;
-        let total =
-            parallel_reduce(space, shape.0, Sum, as_count(&offsets).label("count entries"))?;
-        let entries = usize::try_from(total).unwrap_or(usize::MAX);
+        let mut lengths = Vector::zeros(space, shape.0 + 1)?;
+        measure(&mut lengths)?;
+        let each = as_count(&lengths).label("count entries");
+        let totals = parallel_reduce(space, shape.0, (Sum, Max), each)?;
+        // SAFETY: the caller's promise, and these are the lengths' totals.
+        unsafe { Self::of_lengths(shape, lengths, totals) }
+    }
+
+    /// Takes the rows' lengths and one more element, whose sum and maximum are known. The host does
+    /// not wait.
+    ///
+    /// # Safety
+    ///
+    /// No length may be negative or exceed `longest_row`, and their sum must be `entries`.
+    pub unsafe fn of_lengths(
+        shape: (usize, usize),
+        lengths: Vector<S, I>,
+        (entries, longest_row): (u64, usize),
+    ) -> Result<Self> {
+        let entries = usize::try_from(entries).unwrap_or(usize::MAX);
         ensure_fits::<I>(shape, entries)?;
+        let mut offsets = lengths;
         array::exclusive_scan(&mut offsets)?;
-        Ok(Self { shape, offsets, entries })
+        Ok(Self { shape, offsets, entries, longest_row: Some(longest_row) })
     }
 
     /// Takes offsets that are known.
@@ -196,7 +229,12 @@ impl<S: Space, I: Index> Rows<S, I> {
     ///
     /// There must be an offset for each row and one more, rising from zero to `entries`.
     pub unsafe fn new(shape: (usize, usize), offsets: Vector<S, I>, entries: usize) -> Self {
-        Self { shape, offsets, entries }
+        Self { shape, offsets, entries, longest_row: None }
+    }
+
+    /// Where each row starts, and then where the last one ends.
+    pub fn offsets(&self) -> &Vector<S, I> {
+        &self.offsets
     }
 
     /// A zero for each entry.
@@ -222,9 +260,13 @@ impl<S: Space, I: Index> Rows<S, I> {
     /// Each row's columns must be in range, and rise.
     pub unsafe fn into_graph(self, columns: Vector<S, I>) -> Result<CrsGraph<S, I>> {
         let space = columns.space().clone();
-        let lengths = row_length(&self.offsets, &columns, 0, false).label("longest row");
-        // This also brings in any fault of the kernels that made the columns.
-        let longest = parallel_reduce(&space, self.shape.0, Max, lengths)?;
+        let longest = match self.longest_row {
+            Some(known) => known,
+            None => {
+                let lengths = row_length(&self.offsets, &columns, 0, false).label("longest row");
+                parallel_reduce(&space, self.shape.0, Max, lengths)?
+            }
+        };
         // SAFETY: the caller's promise.
         let graph = unsafe {
             NewGraph::new(self.shape, self.offsets.into_buffer(), columns.into_buffer(), longest)

@@ -1,6 +1,6 @@
 //! Matrices made of others: diagonals, stacks and Kronecker products.
 
-use super::build::{Rows, positions};
+use super::build::{Rows, one_entry_a_row, positions};
 use crate::index::ensure_fits;
 use crate::kernel::{Crs, Graph, Segment, Team, parallel_for};
 use crate::{
@@ -16,10 +16,8 @@ pub fn from_diagonal<S: Space, T: Scalar, I: Index>(
     let n = diagonal.len();
     ensure_fits::<I>((n, n), n)?;
     // SAFETY: row `i` is entry `i`, in column `i`.
-    unsafe {
-        Rows::new((n, n), positions(space, n + 1)?, n)
-            .into_matrix(positions(space, n)?, diagonal.try_clone()?)
-    }
+    let graph = unsafe { one_entry_a_row(positions(space, n)?, n)? };
+    CrsMatrix::new(graph, diagonal.try_clone()?)
 }
 
 /// The identity of order `n`.

@@ -12,7 +12,7 @@ use super::{ACCUMULATED_LOG_SUM_EXP, LOG_SUM_EXP, SOFTMAX, relative_weight};
 use crate::Float;
 use crate::array::{Flat, volume};
 use crate::elementary::{exp, ln};
-use crate::groups::{Frame, Lists, RUN, Walk, lanes_at, lanes_of, long_run_of, over_groups};
+use crate::groups::{Frame, Lists, RUN, Walk, lanes_at, lanes_of, over_groups, run_of};
 
 /// `peaks` and `sums` have the lanes of each slot.
 #[kernel]
@@ -28,7 +28,7 @@ fn measure_runs<R: Float, I: Index>(
     own_sums: &mut [R],
     slots: usize,
 ) {
-    let run = long_run_of(item, frame, bounds, slots);
+    let run = run_of(item, frame, bounds, slots);
     let part = run.part;
     if part.start == part.end {
         return;
@@ -72,7 +72,7 @@ fn combine_runs<R: Float, I: Index>(
     y: &[Unsynced<R>],
     (slots, function): (usize, u8),
 ) {
-    let run = long_run_of(item, frame, bounds, slots);
+    let run = run_of(item, frame, bounds, slots);
     let part = run.part;
     if part.start == part.end || run.slot != run.first_slot {
         return;
@@ -121,7 +121,7 @@ fn normalise_runs<R: Float, I: Index>(
     y: &[Unsynced<R>],
     (slots, function): (usize, u8),
 ) {
-    let run = long_run_of(item, frame, bounds, slots);
+    let run = run_of(item, frame, bounds, slots);
     let (part, first) = (run.part, run.first_slot);
     for k in part.start..part.end {
         let (greatest, totals) =
@@ -149,7 +149,7 @@ pub(super) fn normalise_long_groups<S: Space, R: Float, I: Index>(
     mut y: VectorMut<'_, S, R>,
 ) -> Result<()> {
     let (space, walk) = (x.space(), lists.walk(&x.extents)?);
-    let (slots, tiling) = (walk.long_run_slots(), walk.frame.tiling);
+    let (slots, tiling) = (walk.run_slots(), walk.frame.tiling);
     if slots == 0 {
         return Ok(());
     }

@@ -1,9 +1,8 @@
 //! The rows of each group, in rising order.
 
-use krylith_core::algorithm::graphs::{Rows, count_below, positions, transposed};
+use krylith_core::algorithm::graphs::{Rows, bounds_of_keys, positions, transposed};
 use krylith_core::algorithm::{Capabilities, span};
-use krylith_core::kernel::parallel_for;
-use krylith_core::{GraphRef, Index, Result, Space, Vector, VectorRef, kernel};
+use krylith_core::{GraphRef, Index, Result, Space, Vector, VectorRef};
 
 use super::Placement;
 use super::counting::counting_sort;
@@ -27,7 +26,7 @@ impl<'a, S: Space, I: Index> Lists<'a, S, I> {
     ) -> Result<Self> {
         let [_, groups] = placement.rows();
         let (bounds, members) = match are_sorted {
-            true => (bounds_in(keys, groups)?, None),
+            true => (bounds_of_keys(keys, groups)?, None),
             false => {
                 sorted_by_key(keys, groups).map(|(bounds, members)| (bounds, Some(members)))?
             }
@@ -44,24 +43,6 @@ impl<'a, S: Space, I: Index> Lists<'a, S, I> {
             members: Some(Held::Borrowed(graph.columns())),
         }
     }
-}
-
-#[kernel]
-fn first_of_key<I: Index>(key: usize, bound: &mut I, sorted: &[I]) {
-    *bound = I::from_usize(count_below(sorted, key));
-}
-
-fn bounds_in<S: Space, I: Index>(
-    sorted: VectorRef<'_, S, I>,
-    groups: usize,
-) -> Result<Vector<S, I>> {
-    let mut bounds = Vector::zeros(sorted.space(), groups + 1)?;
-    parallel_for(
-        sorted.space(),
-        groups + 1,
-        first_of_key(&mut bounds, sorted).label("find segments"),
-    )?;
-    Ok(bounds)
 }
 
 /// The bounds and the members of lists of positions, one for each key. Keys must be below `groups`,

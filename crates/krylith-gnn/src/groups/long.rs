@@ -34,60 +34,27 @@ fn may_be_long<S: Space, I: Index>(bounds: VectorRef<'_, S, I>) -> bool {
 }
 
 impl<S: Space, I: Index> Walk<'_, S, I> {
-    /// How many stretches of [`RUN`] places the lists have, or zero if no group is long.
-    fn stretches(&self) -> usize {
+    /// The slots of a batch for [`run_of`], or none if no group is long.
+    pub(crate) fn run_slots(&self) -> usize {
         let places = if self.members.is_empty() { self.frame.rows } else { self.members.len() };
         let is_needed = places > RUN && self.items > 0 && may_be_long(self.bounds);
-        if is_needed { places.div_ceil(RUN) } else { 0 }
-    }
-
-    /// The slots of a batch of `T` for [`run_of`], or none if its sums need no runs.
-    pub(crate) fn run_slots<T: Number>(&self) -> usize {
-        if T::IS_SINGLE { self.stretches() } else { 0 }
-    }
-
-    /// The slots of a batch for [`long_run_of`], or none if no group is long.
-    pub(crate) fn long_run_slots(&self) -> usize {
-        2 * self.stretches()
+        if is_needed { 2 * places.div_ceil(RUN) } else { 0 }
     }
 
     /// The second sum of each lane, for [`carry_lanes`].
     pub(crate) fn carried<R: Float>(&self) -> Scratch<R> {
-        if self.run_slots::<R>() > 0 { self.frame.tiling.scratch() } else { Scratch::new(0) }
+        if R::IS_SINGLE && self.run_slots() > 0 {
+            self.frame.tiling.scratch()
+        } else {
+            Scratch::new(0)
+        }
     }
 }
 
+/// Whether a plain sum of the members would drift.
 #[kernel::function]
 pub(crate) fn is_long<T: Number>(part: Part) -> bool {
     T::IS_SINGLE && part.end - part.start > RUN
-}
-
-/// The run that starts in the item's slot of the lists, unless that is the first of its group.
-/// Otherwise the part has no members.
-///
-/// Such runs start at least [`RUN`] places apart, so no slot has two.
-#[kernel::function]
-pub(crate) fn run_of<I: Index>(item: usize, frame: Frame, bounds: &[I], slots: usize) -> Part {
-    let tile = tile_at(item, frame.tiling);
-    let width = frame.tiling.width;
-    let (batch, place) = (tile.row / slots, tile.row % slots * RUN);
-    let next = count_below(bounds, place);
-    let (mut start, mut end) = (place, place);
-    if next > 0 && next < bounds.len() {
-        let (first, last) = (bounds[next - 1].to_usize(), bounds[next].to_usize());
-        start = (first + (place - first).div_ceil(RUN) * RUN).min(last);
-        end = (start + RUN).min(last);
-    }
-    let base = batch * frame.rows * width + tile.first;
-    Part {
-        group: 0,
-        start,
-        end,
-        lanes: tile.lanes,
-        result: tile.row * width + tile.first,
-        base,
-        width,
-    }
 }
 
 /// A run of a long group. `slot` and `first_slot` are where its lanes are, and those of the group's
@@ -107,7 +74,7 @@ pub(crate) struct Run {
 /// Each stretch of [`RUN`] places has two slots: for a later run that starts there, and then for a
 /// first one.
 #[kernel::function]
-pub(crate) fn long_run_of<I: Index>(item: usize, frame: Frame, bounds: &[I], slots: usize) -> Run {
+pub(crate) fn run_of<I: Index>(item: usize, frame: Frame, bounds: &[I], slots: usize) -> Run {
     let tile = tile_at(item, frame.tiling);
     let width = frame.tiling.width;
     let (batch, slot) = (tile.row / slots, tile.row % slots);
@@ -154,12 +121,13 @@ pub(crate) fn add_runs<T: Reducible>(
     runs: &[T],
     slots: usize,
 ) {
-    let first = part.base / (frame.rows * part.width) * slots * part.width + part.base % part.width;
+    let later = slot_of_run(part, frame, slots, part.start + RUN);
     for lane in 0..part.lanes {
         let mut sum = totals[lane];
         let mut rest = from_word::<T>(0);
-        for start in (part.start + RUN..part.end).step_by(RUN) {
-            (sum, rest) = carry(sum, rest + runs[first + start / RUN * part.width + lane]);
+        for k in 0..(part.end - part.start - 1) / RUN {
+            let run = runs[later + 2 * k * part.width + lane];
+            (sum, rest) = if T::IS_INTEGER { (sum + run, rest) } else { carry(sum, rest + run) };
         }
         totals[lane] = sum;
     }

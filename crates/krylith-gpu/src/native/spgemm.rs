@@ -162,8 +162,12 @@ impl Product {
                 lengths,
                 marks,
             )?;
+            // If a row is too long to merge, there is no need to ask the device whether one is left.
             let [mut entries, mut longest_row, unmerged] =
-                measure(offsets.span(), is_merged.span())?;
+                match factors[0].longest_row > native.geometry.warp * CURSORS {
+                    true => [0, 0, rows],
+                    false => measure(offsets.span(), is_merged.span())?,
+                };
             let mut remainder = None;
             if unmerged > 0 {
                 let (large, large_count) = (native.uninit(unmerged)?, native.zeros(1)?);

@@ -14,7 +14,7 @@ use krylith_core::{
     AsVector, AsVectorMut, Op, Operator, Result, Scalar, Space, Vector, VectorMut, VectorRef, blas1,
 };
 use krylith_solvers::Amg;
-use krylith_solvers::amg_parts::{Polynomial, Start, Work, on_level};
+use krylith_solvers::amg_parts::{Polynomial, Smoothed, Start, Work, on_level};
 
 pub use self::options::DistributedAmgOptions;
 use crate::DistributedMatrix;
@@ -45,6 +45,8 @@ struct Level<S, T> {
     prolongator: DistributedMatrix<S, T>,
     restrictor: DistributedMatrix<S, T>,
 }
+
+impl<S: Space, T: Scalar> Smoothed<S, T> for DistributedMatrix<S, T> {}
 
 struct LevelWork<S, T> {
     smoothing: Work<S, T>,

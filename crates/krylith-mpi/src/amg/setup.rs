@@ -50,7 +50,7 @@ pub(super) fn smoothed<S: Space, T: Scalar>(
     }
     let summary =
         DiagonalSummary { bound: ranks.max(bound)?, is_positive: ranks.all(is_positive)? };
-    smoother.estimate(NAME, &a, summary, is_hermitian, work).map(|()| (a, smoother))
+    smoother.estimate(&a, summary, is_hermitian, work).map(|()| (a, smoother))
 }
 
 /// `R·A·P`, with no diagonal entry that is only rounding. `fine` is `A` again.
@@ -98,16 +98,14 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
         let rows = a.row_distribution();
         let (wide, reach, requests) = piece.surroundings(space, 1)?;
         let Aggregated { tentative, strong, weights, omega, .. } = if self.modes.is_single() {
-            let widened = Polynomial {
-                weights: requests.widen(&reach, smoother.weights.view())?,
-                ..*smoother
-            };
+            let widened = requests.widen(&reach, smoother.weights.view())?;
             let mode = requests.widen(&reach, self.modes.elements.view())?;
             let border = Border { own: reach.own(), mode: mode.view() };
             let mut made = Aggregated::new(
                 self.options.settings(),
                 self.is_hermitian,
-                (wide.view(), &widened),
+                wide.view(),
+                (&widened, smoother.greatest),
                 Some(border),
                 &mut self.modes,
             )?;
@@ -117,7 +115,8 @@ impl<S: Space, T: Scalar> Coarsening<'_, '_, S, T> {
             Aggregated::new(
                 self.options.settings(),
                 self.is_hermitian,
-                (a.own.view(), smoother),
+                a.own.view(),
+                (&smoother.weights, smoother.greatest),
                 None,
                 &mut self.modes,
             )?

@@ -2,31 +2,28 @@
 
 use std::ops::Range;
 
-use krylith_core::kernel::{Crs, parallel_for};
+use krylith_core::kernel::{Crs, Sum, Team, parallel_for};
 use krylith_core::{
     CrsMatrix, CrsRef, Index, Result, Scalar, Space, Vector, VectorRef, kernel, sparse,
 };
-use krylith_graph::{Partition, aggregate, aggregate_in_order};
+use krylith_graph::{Partition, aggregate, aggregate_in_order, aggregate_rows};
 
 use super::options::Settings;
 use super::strength::{between_nodes, filtered};
 use super::tentative::{Modes, tentative};
 use super::{Aggregation, NAME};
-use crate::relaxation::{Polynomial, invert_diagonal};
+use crate::relaxation::invert_diagonal_later;
 
 /// The reciprocal of the diagonal entry, or of the sum of the others if that is larger. No
 /// eigenvalue of the weighted matrix then exceeds 2.
 #[kernel]
-fn cautious_weight<T: Scalar, I: Index>(i: usize, weight: &mut T, a: &Crs<T, I>) {
+fn cautious_weight<T: Scalar, I: Index>(team: &mut Team, weight: &mut T, a: &Crs<T, I>) {
+    let (i, zero) = (team.index(), T::ZERO.re());
     let (columns, values) = (a.columns(i), a.values(i));
-    let (mut diagonal, mut others) = (T::ZERO.re(), T::ZERO.re());
-    for k in 0..columns.len() {
-        if columns[k].to_usize() == i {
-            diagonal = values[k].abs();
-        } else {
-            others += values[k].abs();
-        }
-    }
+    let (diagonal, others) = team.reduce(0..columns.len(), (Sum, Sum), |k| {
+        let size = values[k].abs();
+        if columns[k].to_usize() == i { (size, zero) } else { (zero, size) }
+    });
     let cautious = weight.scale((weight.abs() * diagonal.max(others)).recip());
     *weight = if cautious.is_finite() { cautious } else { T::ZERO };
 }
@@ -54,11 +51,13 @@ pub struct Aggregated<S, T, I> {
 }
 
 impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
-    /// Leaves the next level's vectors in `modes`.
+    /// `weights` is the diagonal of `D⁻¹`, and `greatest` bounds the eigenvalues of `D⁻¹·A`. It
+    /// leaves the next level's vectors in `modes`.
     pub fn new(
         options: &Settings<'_, T>,
         is_hermitian: bool,
-        (a, Polynomial { weights, greatest, .. }): (CrsRef<'_, S, T, I>, &Polynomial<S, T>),
+        a: CrsRef<'_, S, T, I>,
+        (weights, mut greatest): (&Vector<S, T>, f64),
         border: Option<Border<'_, S, T>>,
         modes: &mut Modes<S, T>,
     ) -> Result<Self> {
@@ -75,8 +74,9 @@ impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
         let strong = match &nodes {
             Some(nodes) => {
                 let mut weights = Vector::zeros(space, nodes.rows())?;
-                invert_diagonal(NAME, nodes.view(), &mut weights)?;
-                filtered(nodes.view(), &weights, rule, mode)?
+                let check = invert_diagonal_later(NAME, nodes.view(), &mut weights)?;
+                let strong = filtered(nodes.view(), &weights, rule, mode)?;
+                check.wait().map(|_| strong)?
             }
             None => filtered(a, weights, rule, mode)?,
         };
@@ -88,6 +88,7 @@ impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
         let aggregates = match options.aggregation.unwrap_or_else(|| Aggregation::suited_to(space))
         {
             Aggregation::InOrder => aggregate_in_order(graph)?,
+            Aggregation::Parallel if is_hermitian => aggregate_rows(graph)?,
             Aggregation::Parallel => aggregate(graph)?,
         };
         // Smoothing along the weak connections too would only fill the next level. One vector alone
@@ -97,9 +98,9 @@ impl<S: Space, T: Scalar, I: Index> Aggregated<S, T, I> {
         let tentative = tentative(&aggregates, modes)?;
 
         let mut weights = weights.try_clone()?;
-        let mut greatest = *greatest;
         if let Some(strong) = &strong {
-            parallel_for(space, a.rows(), cautious_weight(&mut weights, strong).label(NAME))?;
+            let each = cautious_weight(&mut weights, strong).teams_for(strong.graph().view());
+            parallel_for(space, a.rows(), each.label(NAME))?;
             greatest = greatest.min(2.0);
         }
         // Theory gives 4/3 for the bound itself. This one has a margin, and with convection a

@@ -4,7 +4,7 @@ use std::fmt;
 
 use krylith_core::algorithm::graphs::find;
 use krylith_core::algorithm::{DynSpace, Retype};
-use krylith_core::kernel::{Crs, CrsRow, parallel_for};
+use krylith_core::kernel::{Crs, Graph, Max, Min, Segment, Segments, Team, parallel_for};
 use krylith_core::{
     AsVector, AsVectorMut, CrsMatrix, CrsRef, Error, GalerkinPlan, Index, Op, Real, Result, Scalar,
     Space, VectorMut, VectorRef, blas1, kernel,
@@ -23,23 +23,25 @@ use crate::snapshot::Snapshot;
 /// becomes that of the fine row which it has most of.
 #[kernel]
 fn mend_row<T: Scalar, I: Index>(
-    i: usize,
-    row: &mut CrsRow<T, I>,
+    team: &mut Team,
+    row: &mut Segment<T>,
+    coarse: &Graph<I>,
     r: &Crs<T, I>,
     fine: &Crs<T, I>,
     rounding: T::Real,
 ) {
-    let place = find(row.columns(), i);
+    let i = team.index();
+    let place = find(coarse.columns(i), i);
     let weights = r.values(i);
-    let mut most = 0;
-    for k in 1..weights.len() {
-        most = if weights[k].abs_squared() > weights[most].abs_squared() { k } else { most };
-    }
+    let largest = team.reduce(0..weights.len(), Max, |k| weights[k].abs_squared());
+    let most = team.reduce(0..weights.len(), Min, |k| {
+        if weights[k].abs_squared() == largest { k } else { usize::MAX }
+    });
     if place < row.len() && most < weights.len() {
         let j = r.columns(i)[most].to_usize();
         let model = fine.values(j)[find(fine.columns(j), j)];
-        if row.values()[place].abs() <= rounding * model.abs() * weights[most].abs_squared() {
-            row.values_mut()[place] = model;
+        if row[place].abs() <= rounding * model.abs() * largest {
+            row.set(place, model);
         }
     }
 }
@@ -52,7 +54,11 @@ pub fn mend_diagonal<S: Space, T: Scalar, I: Index>(
     fine: &CrsMatrix<S, T, I>,
 ) -> Result<()> {
     let rounding = T::Real::from_f64(256.0) * T::Real::EPSILON;
-    parallel_for(r.space(), r.rows(), mend_row(coarse, r, fine, rounding).label(NAME))
+    let graph = coarse.graph().clone();
+    let mut values = coarse.values_mut();
+    let rows = Segments::like_rows(&graph, &mut values)?;
+    let each = mend_row(rows, &graph, r, fine, rounding).teams_for(r.graph().view());
+    parallel_for(r.space(), r.rows(), each.label(NAME))
 }
 
 /// Says where an error is, unless that is the user's own matrix.

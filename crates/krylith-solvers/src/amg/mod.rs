@@ -35,7 +35,7 @@ pub mod parts {
     pub use super::tentative::Modes;
     pub use super::user_parts::build;
     pub use crate::relaxation::{
-        DiagonalSummary, Polynomial, Start, Work, invert_diagonal, smoothing_ratio,
+        DiagonalSummary, Polynomial, Smoothed, Start, Work, invert_diagonal, smoothing_ratio,
     };
 }
 

@@ -31,8 +31,7 @@ pub enum Aggregation {
 
 impl Aggregation {
     pub(super) fn suited_to(space: &impl Space) -> Self {
-        let is_parallel = space.is_massively_parallel() || space.is_recording();
-        if is_parallel { Self::Parallel } else { Self::InOrder }
+        if space.uses_gpu_algorithms() { Self::Parallel } else { Self::InOrder }
     }
 }
 
@@ -68,7 +67,7 @@ pub struct Settings<'a, T> {
     pub(super) unknowns_per_node: usize,
     pub(super) threshold: Option<f64>,
     pub(super) smooths_prolongator: bool,
-    pub(super) plans_all_levels: bool,
+    pub(super) plans_all_levels: Option<bool>,
     pub(super) coarsest_rows: usize,
     pub(super) max_levels: usize,
     pub(super) is_hermitian: Option<bool>,
@@ -76,6 +75,15 @@ pub struct Settings<'a, T> {
     pub(crate) may_be_singular: bool,
     pub(crate) near_null_space: Option<MatrixRef<'a, DynSpace, T>>,
     pub(crate) null_space: Option<&'a dyn NullVectors<T>>,
+}
+
+impl<T> Settings<'_, T> {
+    /// Whether a coarse matrix or a transfer with so many nonzeros gets a plan.
+    pub(super) fn plans(&self, space: &DynSpace, entries: usize) -> bool {
+        /// A GPU's product with a smaller matrix takes less time than planning it waits.
+        const LARGE: usize = 4_000_000;
+        self.plans_all_levels.unwrap_or(space.is_massively_parallel() && entries >= LARGE)
+    }
 }
 
 impl<T: Copy> Clone for Settings<'_, T> {
@@ -116,7 +124,7 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
             unknowns_per_node: 1,
             threshold: None,
             smooths_prolongator: true,
-            plans_all_levels: false,
+            plans_all_levels: None,
             coarsest_rows: 128,
             max_levels: 25,
             is_hermitian: None,
@@ -186,9 +194,10 @@ impl<'a, S: Space, T: Scalar, I: Index> AmgOptions<'a, S, T, I> {
     }
 
     /// Says whether every level's matrix and transfers get an [`SpmvPlan`](krylith_core::SpmvPlan),
-    /// and not the finest matrix alone. That takes more memory, and pays from about 30 cycles.
+    /// and not the finest matrix alone. That takes more memory, and on the host pays from about 30
+    /// cycles. By default a GPU plans those with 4 million nonzeros or more, and the host none.
     pub fn planning(mut self, plans_all_levels: bool) -> Self {
-        self.settings.plans_all_levels = plans_all_levels;
+        self.settings.plans_all_levels = Some(plans_all_levels);
         self
     }
 

@@ -74,7 +74,8 @@ impl<T: Scalar, I: Index> Coarsening<'_, '_, T, I> {
         let Aggregated { aggregates, tentative: plain, strong, weights, omega } = Aggregated::new(
             self.options,
             self.is_hermitian,
-            (a, polynomial),
+            a,
+            (&polynomial.weights, polynomial.greatest),
             None,
             &mut self.modes,
         )?;
@@ -135,8 +136,11 @@ impl<T: Scalar, I: Index> Hierarchy<T, I> {
             let n = a.matrix().rows();
             let own_work = work.push_mut(LevelWork::new(space, n)?);
             let mut polynomial = Polynomial::new(space, n, smoothing_ratio(cycle.steps))?;
+            let goes_on = n > options.coarsest_rows && depth + 1 < options.max_levels;
+            let may_invert = n <= MOST_INVERTED.max(options.coarsest_rows);
+            let needs_spectrum = is_hermitian && (goes_on || !may_invert);
             polynomial
-                .refresh(NAME, &a, is_hermitian, &mut own_work.smoothing)
+                .refresh(NAME, &a, needs_spectrum, &mut own_work.smoothing)
                 .map_err(|error| on_level(depth, error))?;
             let smoother = |polynomial| match parts.smoother {
                 Some(build) => {
@@ -145,12 +149,7 @@ impl<T: Scalar, I: Index> Hierarchy<T, I> {
                 None => Ok(Smoother::Chebyshev(polynomial)),
             };
 
-            let null_vectors = if n <= MOST_INVERTED.max(options.coarsest_rows) {
-                Some(coarsening.modes.null_vectors()?)
-            } else {
-                None
-            };
-            let goes_on = n > options.coarsest_rows && depth + 1 < options.max_levels;
+            let null_vectors = may_invert.then(|| coarsening.modes.null_vectors()).transpose()?;
             let transfers =
                 goes_on.then(|| coarsening.transfers(depth, matrix, &polynomial)).transpose()?;
             let Some(([p, r], aggregates)) =
@@ -179,7 +178,9 @@ impl<T: Scalar, I: Index> Hierarchy<T, I> {
             let mut coarse = galerkin(Op::Plain, &r, matrix, &p)?;
             mend_diagonal(&mut coarse, &r, a.matrix())?;
             own_work.reach(cycle.kind, coarse.rows())?;
-            let kept = |matrix| Snapshot::planned_if(options.plans_all_levels, matrix);
+            let kept = |matrix: CrsMatrix<_, _, _>| {
+                Snapshot::planned_if(options.plans(space, matrix.nnz()), matrix)
+            };
             let smoother = smoother(polynomial)?;
             let (prolongator, restrictor) = (kept(p)?, kept(r)?);
             let transfer = Some(Transfer { prolongator, restrictor, galerkin: None });

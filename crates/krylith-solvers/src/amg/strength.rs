@@ -5,7 +5,10 @@
 //! serves for any width of stencil and any level.
 
 use krylith_core::algorithm::graphs::Rows;
-use krylith_core::kernel::{Crs, Max, Scratch, Sum, Team, Unsynced, parallel_for, parallel_reduce};
+use krylith_core::algorithm::{stretch, stretch_count, stretches_for};
+use krylith_core::kernel::{
+    Crs, Max, Min, Scratch, Segment, Sum, Team, Unsynced, parallel_for, parallel_reduce,
+};
 use krylith_core::{CrsMatrix, CrsRef, Index, Result, Scalar, Space, Vector, VectorRef, kernel};
 
 const LABEL: &str = "amg strength";
@@ -159,25 +162,26 @@ fn count_kept<T: Scalar, I: Index>(
     scales: &[T::Real],
     cutoffs: &[T::Real],
     is_signed: bool,
-) -> u64 {
+) -> (u64, usize) {
     let i = team.index();
     let (columns, values) = (a.columns(i), a.values(i));
     let count = team.reduce(0..columns.len(), Sum, |k| {
         is_kept([i, columns[k].to_usize()], values[k], scales, cutoffs, is_signed) as usize
     });
     *length = I::from_usize(count);
-    count as u64
+    (count as u64, count)
 }
 
 /// What is dropped goes to the diagonal, weighted so that the row does to `mode` what it did
 /// before.
 ///
-/// The row's place is given by `start`, since segments would take more registers than AMD's GPUs
-/// have.
+/// The row is cut into a stretch for each of `places`. Its own place is given by `start`, since
+/// segments would take more registers than AMD's GPUs have.
 #[kernel]
 fn list_kept<T: Scalar, I: Index>(
-    i: usize,
+    team: &mut Team,
     start: &I,
+    places: &mut Segment<I>,
     kept: &[Unsynced<I>],
     entries: &[Unsynced<T>],
     a: &Crs<T, I>,
@@ -186,24 +190,41 @@ fn list_kept<T: Scalar, I: Index>(
     mode: &[T],
     is_signed: bool,
 ) {
+    let i = team.index();
     let (columns, values) = (a.columns(i), a.values(i));
-    let (mut next, mut diagonal) = (start.to_usize(), start.to_usize());
-    let mut dropped = T::ZERO;
-    for k in 0..columns.len() {
-        let j = columns[k].to_usize();
-        if is_kept([i, j], values[k], scales, cutoffs, is_signed) {
-            // SAFETY: the starts are running counts of the entries that pass this test.
-            unsafe {
-                kept[next].write(columns[k]);
-                entries[next].write(values[k]);
+    let stretches = stretch_count(places.len());
+    if stretches > 1 {
+        team.update(0..stretches, places, |s, count| {
+            let [first, end] = stretch(s, stretches, [0, columns.len()]);
+            for k in first..end {
+                if is_kept([i, columns[k].to_usize()], values[k], scales, cutoffs, is_signed) {
+                    *count += I::ONE;
+                }
             }
-            diagonal = if j == i { next } else { diagonal };
-            next += 1;
-        } else if !mode.is_empty() {
-            dropped += values[k] * mode[j];
-        }
+        });
+        team.scan(places, Sum);
     }
-    if next > start.to_usize() && !mode.is_empty() && dropped.quotient(mode[i]).is_finite() {
+    let (dropped, diagonal) = team.reduce(0..stretches, (Sum, Min), |s| {
+        let mut next = (*start + places[s]).to_usize();
+        let (mut dropped, mut diagonal) = (T::ZERO, usize::MAX);
+        let [first, end] = stretch(s, stretches, [0, columns.len()]);
+        for k in first..end {
+            let j = columns[k].to_usize();
+            if is_kept([i, j], values[k], scales, cutoffs, is_signed) {
+                // SAFETY: the places are running counts of the entries that pass this test.
+                unsafe {
+                    kept[next].write(columns[k]);
+                    entries[next].write(values[k]);
+                }
+                diagonal = if j == i { next } else { diagonal };
+                next += 1;
+            } else if !mode.is_empty() {
+                dropped += values[k] * mode[j];
+            }
+        }
+        (dropped, diagonal)
+    });
+    if diagonal != usize::MAX && !mode.is_empty() && dropped.quotient(mode[i]).is_finite() {
         // SAFETY: this row has written that entry.
         unsafe { entries[diagonal].write(entries[diagonal].read() + dropped.quotient(mode[i])) };
     }
@@ -221,25 +242,33 @@ pub(super) fn filtered<S: Space, T: Scalar, I: Index>(
     let n = a.rows();
     let rule = (T::Real::from_f64(threshold), is_signed);
     let (mut scales, mut cutoffs, mut lengths) =
-        (Vector::zeros(space, n)?, Vector::zeros(space, n)?, Vector::zeros(space, n)?);
+        (Vector::zeros(space, n)?, Vector::zeros(space, n)?, Vector::zeros(space, n + 1)?);
     parallel_for(space, n, unit_scale::<S, T>(&mut scales, weights).label(LABEL))?;
     let each = find_cutoff(&mut cutoffs, a, &scales, rule).teams_for(a.graph());
     parallel_for(space, n, each.label(LABEL))?;
     let each = count_kept(&mut lengths, a, &scales, &cutoffs, is_signed).teams_for(a.graph());
-    if parallel_reduce(space, n, Sum, each.label(LABEL))? == a.nnz() as u64 {
+    let totals = parallel_reduce(space, n, (Sum, Max), each.label(LABEL))?;
+    if totals.0 == a.nnz() as u64 {
         return Ok(None);
     }
     // SAFETY: both kernels go through each row from left to right, with one test.
     unsafe {
-        let rows = Rows::measured(space, (n, n), |all| {
-            krylith_core::blas1::copy(&lengths, &mut all.slice_mut(..n)?)
-        })?;
+        let rows = Rows::of_lengths((n, n), lengths, totals)?;
         let (mut columns, mut values) = (rows.zeros()?, rows.zeros()?);
-        let mut starts = lengths;
-        krylith_core::array::exclusive_scan(&mut starts)?;
-        let list =
-            list_kept(&starts, &mut columns, &mut values, a, &scales, &cutoffs, mode, is_signed);
-        parallel_for(space, n, list.label(LABEL))?;
+        let (starts, stretches) = (rows.offsets(), stretches_for(a.graph()));
+        let places = Scratch::new(stretches);
+        let list = list_kept(
+            starts,
+            places,
+            &mut columns,
+            &mut values,
+            a,
+            &scales,
+            &cutoffs,
+            mode,
+            is_signed,
+        );
+        parallel_for(space, n, list.team_size(stretches).label(LABEL))?;
         rows.into_matrix(columns, values).map(Some)
     }
 }

@@ -2,11 +2,11 @@
 //! `Q·R`: `Q` is that aggregate's columns, and `R` its part of the next level's vectors.
 
 use krylith_core::algorithm::graphs::Rows;
-use krylith_core::algorithm::{DynSpace, Retype};
-use krylith_core::kernel::{Graph, Prefix, Sum, Unsynced, parallel_for, parallel_scan};
+use krylith_core::algorithm::{DynSpace, Retype, reduce_later};
+use krylith_core::kernel::{Atomic, Graph, Sum, Team, Unsynced, parallel_for};
 use krylith_core::{
     AsVectorMut, CrsMatrix, Index, Layout, MatrixMut, MatrixRef, Real, Result, Scalar, Side, Space,
-    Vector, VectorRef, blas1, ensure, kernel,
+    Vector, VectorRef, array, blas1, ensure, kernel,
 };
 use krylith_graph::Partition;
 
@@ -111,36 +111,23 @@ impl<S: Space, T: Scalar> Modes<S, T> {
 }
 
 #[kernel]
-fn has_several_nodes<I: Index>(aggregate: usize, members: &Graph<I>) -> I {
-    if members.columns(aggregate).len() > 1 { I::ONE } else { I::ZERO }
+fn count_node<I: Index>(_: usize, label: &I, counts: &[Atomic<I>]) {
+    counts[label.to_usize()].add(I::ONE);
 }
 
-/// `Σ conj(q[i, p])·q[i, r]` over the rows of some nodes.
-///
-/// # Safety
-///
-/// No other item may write those rows.
-#[kernel::function]
-unsafe fn inner_product<T: Scalar, I: Index>(
-    q: &[Unsynced<T>],
-    nodes: &[I],
-    [size, count]: [usize; 2],
-    [p, r]: [usize; 2],
-) -> T {
-    let mut sum = T::ZERO;
-    for k in 0..nodes.len() {
-        for i in nodes[k].to_usize() * size..(nodes[k].to_usize() + 1) * size {
-            // SAFETY: the caller's promise.
-            sum += unsafe { q[i * count + p].read().conj() * q[i * count + r].read() };
-        }
-    }
-    sum
+/// Replaces an aggregate's count of nodes by 1 if there are several, and otherwise by 0. Returns
+/// that, and the nodes of such an aggregate.
+#[kernel]
+fn mark_kept<I: Index>(_: usize, count: &mut I) -> [usize; 2] {
+    let nodes = count.to_usize();
+    *count = if nodes > 1 { I::ONE } else { I::ZERO };
+    if nodes > 1 { [1, nodes] } else { [0, 0] }
 }
 
 /// Modified Gram-Schmidt. A vector that depends on those before it leaves a column of zeros.
 #[kernel]
 fn factorise<T: Scalar, I: Index>(
-    aggregate: usize,
+    team: &mut Team,
     number: &I,
     members: &Graph<I>,
     q: &[Unsynced<T>],
@@ -148,14 +135,21 @@ fn factorise<T: Scalar, I: Index>(
     [size, count]: [usize; 2],
     negligible: T::Real,
 ) {
-    let nodes = members.columns(aggregate);
+    let nodes = members.columns(team.index());
     let first = number.to_usize() * count;
-    // SAFETY: the rows of an aggregate, fine and coarse, are no other's.
+    // SAFETY: the rows of an aggregate, fine and coarse, are no other's, and each of the team's
+    // threads has its own nodes.
     unsafe {
         for r in 0..if nodes.len() > 1 { count } else { 0 } {
             let mut removed = T::ZERO.re();
             for p in 0..=r {
-                let mut part = inner_product(q, nodes, [size, count], [p, r]);
+                let mut part = team.reduce(0..nodes.len(), Sum, |k| {
+                    let mut sum = T::ZERO;
+                    for i in nodes[k].to_usize() * size..(nodes[k].to_usize() + 1) * size {
+                        sum += q[i * count + p].read().conj() * q[i * count + r].read();
+                    }
+                    sum
+                });
                 let mut keep = T::ONE;
                 let mut take = part;
                 if p == r {
@@ -166,12 +160,12 @@ fn factorise<T: Scalar, I: Index>(
                 }
                 removed += part.abs_squared();
                 coarse[(first + p) * count + r].write(part);
-                for k in 0..nodes.len() {
+                team.for_each(0..nodes.len(), |k| {
                     for i in nodes[k].to_usize() * size..(nodes[k].to_usize() + 1) * size {
                         q[i * count + r]
                             .write(keep * q[i * count + r].read() - take * q[i * count + p].read());
                     }
-                }
+                });
             }
         }
     }
@@ -214,31 +208,28 @@ pub(super) fn tentative<S: Space, T: Scalar, I: Index>(
     aggregates: &Partition<S, I>,
     modes: &mut Modes<S, T>,
 ) -> Result<CrsMatrix<S, T, I>> {
-    let members = aggregates.members()?;
     let labels = aggregates.labels();
     let sizes @ [size, count] = [modes.unknowns_per_node, modes.count];
-    let space = members.space();
+    let space = labels.space();
     let n = labels.len() * size;
-    let mut numbers = Vector::zeros(members.space(), members.rows())?;
-    let kept = parallel_scan(
-        space,
-        members.rows(),
-        Sum,
-        Prefix::Exclusive,
-        has_several_nodes(&members).label(LABEL),
-        &mut numbers,
-    )?
-    .to_usize();
+    // These are counted first, so that the wait for the members brings in their totals too.
+    let mut numbers = Vector::<S, I>::zeros(space, aggregates.count())?;
+    parallel_for(space, labels.len(), count_node(labels, &mut numbers).label(LABEL))?;
+    let totals = reduce_later(space, numbers.len(), Sum, mark_kept(&mut numbers).label(LABEL))?;
+    array::exclusive_scan(&mut numbers)?;
+    let members = aggregates.members()?;
+    let [kept, kept_nodes] = totals.wait()?;
+
     let q = &mut modes.elements;
     let mut coarse = Vector::zeros(space, kept * count * count)?;
     let each = factorise(&numbers, &members, &mut *q, &mut coarse, sizes, T::Real::EPSILON);
-    parallel_for(space, members.rows(), each.label(LABEL))?;
+    parallel_for(space, members.rows(), each.teams_for(members.view()).label(LABEL))?;
+    let mut lengths = Vector::zeros(space, n + 1)?;
+    parallel_for(space, n, measure_row(&mut lengths, labels, &members, sizes).label(LABEL))?;
     // SAFETY: a row is empty, or has the neighbouring columns of its aggregate.
     let prolongator = unsafe {
-        let measure = |lengths: &mut _| {
-            parallel_for(space, n, measure_row(lengths, labels, &members, sizes).label(LABEL))
-        };
-        let rows = Rows::measured(space, (n, kept * count), measure)?;
+        let totals = ((kept_nodes * size * count) as u64, count * kept.min(1));
+        let rows = Rows::of_lengths((n, kept * count), lengths, totals)?;
         let (mut columns, mut values) = (rows.zeros()?, rows.zeros()?);
         let list = list_row(
             rows.cut(0, &mut columns)?,

@@ -1,7 +1,7 @@
 //! What a few passes over a square matrix tell of how to solve with it.
 
-use krylith_core::algorithm::{Capabilities, DynSpace};
-use krylith_core::kernel::{Crs, Graph, Max, Sum, parallel_reduce};
+use krylith_core::algorithm::{Capabilities, DynSpace, reduce_later};
+use krylith_core::kernel::{Crs, Graph, Max, Sum, Team};
 use krylith_core::{CrsRef, Index, Real, Result, Scalar, kernel};
 
 use crate::snapshot::is_nearly_hermitian;
@@ -10,20 +10,18 @@ const LABEL: &str = "survey";
 
 /// Counts a row whose diagonal entry is zero, one where it is not positive, one that is far from
 /// dominant, and one that sums to zero. Also gives the sum of the others' moduli over the diagonal
-/// entry's.
+/// entry's, and the sums of the row and of its moduli.
 #[kernel]
 fn survey_row<T: Scalar, I: Index>(
-    i: usize,
+    team: &mut Team,
     a: &Crs<T, I>,
     rounding: T::Real,
-) -> ([u64; 4], T::Real) {
+) -> ([u64; 4], T::Real, [T::Real; 2]) {
+    let i = team.index();
     let (columns, values) = (a.columns(i), a.values(i));
-    let (mut diagonal, mut sum, mut size) = (T::ZERO, T::ZERO, T::ZERO.re());
-    for k in 0..columns.len() {
-        diagonal = if columns[k].to_usize() == i { values[k] } else { diagonal };
-        sum += values[k];
-        size += values[k].abs();
-    }
+    let (diagonal, sum, size) = team.reduce(0..columns.len(), (Sum, Sum, Sum), |k| {
+        (if columns[k].to_usize() == i { values[k] } else { T::ZERO }, values[k], values[k].abs())
+    });
     let others = (size - diagonal.abs()) / diagonal.abs();
     let zero = T::ZERO.re();
     let flags = [
@@ -32,7 +30,7 @@ fn survey_row<T: Scalar, I: Index>(
         (others > T::from_f64(1.5).re()) as u64,
         (sum.abs() <= rounding * size) as u64,
     ];
-    (flags, if diagonal == T::ZERO { zero } else { others })
+    (flags, if diagonal == T::ZERO { zero } else { others }, [sum.re(), size])
 }
 
 /// Counts a node whose rows all have the same columns, and at least as many as it has rows.
@@ -61,6 +59,9 @@ pub(super) struct Survey {
     pub(super) is_very_dominant: bool,
     /// Whether the constants are a null space.
     pub(super) annihilates_constants: bool,
+    /// The sum of the entries over that of their moduli. For a diffusion it is about the share of
+    /// the nodes that lie on a Dirichlet boundary, and the condition number is its inverse square.
+    pub(super) grounding: f64,
     /// Whether the matrix is on a space such as a GPU.
     pub(super) is_massively_parallel: bool,
 }
@@ -68,17 +69,19 @@ pub(super) struct Survey {
 impl Survey {
     pub(super) fn of<T: Scalar, I: Index>(a: CrsRef<'_, DynSpace, T, I>) -> Result<Self> {
         let n = a.rows() as u64;
-        let each = survey_row(a, T::Real::from_f64(16.0) * T::Real::EPSILON).label(LABEL);
-        let ([zero, not_positive, not_dominant, balanced], others) =
-            parallel_reduce(a.space(), a.rows(), (Sum, Max), each)?;
+        let each = survey_row(a, T::Real::from_f64(16.0) * T::Real::EPSILON).teams_for(a.graph());
+        let totals = reduce_later(a.space(), a.rows(), (Sum, Max, Sum), each.label(LABEL))?;
+        let is_hermitian = is_nearly_hermitian(a)?;
+        let ([zero, not_positive, not_dominant, balanced], others, [sum, size]) = totals.wait()?;
         Ok(Self {
-            is_hermitian: is_nearly_hermitian(a)?,
+            is_hermitian,
             zero_diagonals: zero as usize,
             has_positive_diagonal: not_positive == 0,
             is_nearly_dominant: zero == 0 && 20 * not_dominant <= n,
             is_very_dominant: zero == 0 && others.to_f64() <= 0.9,
             annihilates_constants: balanced == n && n > 0,
-            is_massively_parallel: a.space().is_massively_parallel() || a.space().is_recording(),
+            grounding: sum.to_f64() / size.to_f64(),
+            is_massively_parallel: a.space().uses_gpu_algorithms(),
         })
     }
 }
@@ -87,11 +90,13 @@ impl Survey {
 pub(super) fn unknowns_per_node<T: Scalar, I: Index>(
     a: CrsRef<'_, DynSpace, T, I>,
 ) -> Result<usize> {
-    for size in (2..=6).rev().filter(|&size| a.rows().is_multiple_of(size)) {
-        let nodes = a.rows() / size;
-        if 4 * parallel_reduce(a.space(), nodes, Sum, is_one_node(a.graph(), size).label(LABEL))?
-            >= 3 * nodes as u64
-        {
+    let count_nodes = |size: usize| {
+        let each = is_one_node(a.graph(), size).label(LABEL);
+        reduce_later(a.space(), a.rows() / size, Sum, each).map(|count| (size, count))
+    };
+    let sizes = (2..=6).rev().filter(|&size| a.rows().is_multiple_of(size));
+    for (size, count) in sizes.map(count_nodes).collect::<Result<Vec<_>>>()? {
+        if 4 * count.wait()? >= 3 * (a.rows() / size) as u64 {
             return Ok(size);
         }
     }

@@ -11,7 +11,6 @@ use super::order::{Order, Reordering, listed};
 /// pattern of its lower triangle, where `L·Lᴴ` equals it.
 ///
 /// It is a snapshot: it stays as it is when the matrix changes, until [`refresh`](Self::refresh).
-/// Set-up copies the pattern to the host, and a refresh does not.
 ///
 /// ```
 /// use krylith::IncompleteCholesky;

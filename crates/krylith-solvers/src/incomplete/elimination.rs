@@ -1,8 +1,12 @@
 //! The values of factors whose pattern is known, row by row (Saad, 2003, section 10.3). A row takes
-//! its terms in the order of their columns, so neither the schedule nor the space changes any bits.
+//! its terms in the order of their columns, so the schedule changes no bits. Nor does the space,
+//! except that a GPU adds the inner products of Cholesky's long rows in stretches.
 
 use krylith_core::algorithm::graphs::find;
-use krylith_core::kernel::{Crs, CrsRow, Graph, Min, Unsynced, parallel_for, parallel_reduce};
+use krylith_core::algorithm::{reduce_later, stretch, stretch_count, stretches_for};
+use krylith_core::kernel::{
+    All, Crs, Graph, Min, Segment, Segments, Sum, Team, Unsynced, parallel_for,
+};
 use krylith_core::{
     CrsGraph, CrsMatrix, CrsRef, Index, Real, Result, Scalar, Space, Vector, bail, ensure, kernel,
     sparse,
@@ -33,41 +37,46 @@ fn locate_diagonal<I: Index>(i: usize, position: &mut I, graph: &Graph<I>) {
 /// matrix's row if that is not finite.
 #[kernel]
 fn load_row<T: Scalar, I: Index>(
-    i: usize,
-    row: &mut CrsRow<T, I>,
+    team: &mut Team,
+    row: &mut Segment<T>,
     size: &mut T::Real,
+    pattern: &Graph<I>,
     a: &Crs<T, I>,
     old_rows: &[I],
     new_columns: &[I],
-    shift: T::Real,
-    is_cholesky: bool,
+    (shift, is_cholesky, stretches): (T::Real, bool, usize),
 ) -> usize {
-    for place in 0..row.len() {
-        row.values_mut()[place] = T::ZERO;
-    }
+    let (i, zero, stretches) = (team.index(), T::ZERO.re(), stretch_count(stretches));
+    team.update(0..row.len(), row, |_, value| *value = T::ZERO);
     let old = if old_rows.is_empty() { i } else { old_rows[i].to_usize() };
-    let (columns, values) = (a.columns(old), a.values(old));
-    let zero = T::ZERO.re();
-    let mut next = 0;
-    let mut norm = zero;
-    let mut is_finite = true;
-    for k in 0..columns.len() {
-        let column =
-            if new_columns.is_empty() { columns[k] } else { new_columns[columns[k].to_usize()] };
-        let place = if next < row.len() && row.columns()[next] == column {
-            next
-        } else {
-            find(row.columns(), column.to_usize())
-        };
-        if place < row.len() {
-            row.values_mut()[place] = values[k];
-            next = place + 1;
+    let (columns, values, stored) = (a.columns(old), a.values(old), pattern.columns(i));
+    let cells = row.cells();
+    let (norm, is_finite) = team.reduce(0..stretches, (Sum, All), |s| {
+        let [first, end] = stretch(s, stretches, [0, columns.len()]);
+        let (mut next, mut norm, mut is_finite) = (0, zero, true);
+        for k in first..end {
+            let column = if new_columns.is_empty() {
+                columns[k]
+            } else {
+                new_columns[columns[k].to_usize()]
+            };
+            let place = if next < stored.len() && stored[next] == column {
+                next
+            } else {
+                find(stored, column.to_usize())
+            };
+            if place < stored.len() {
+                // SAFETY: no other entry of the matrix's row has this column.
+                unsafe { cells[place].write(values[k]) };
+                next = place + 1;
+            }
+            is_finite &= values[k].is_finite();
+            norm += values[k].re().abs() + values[k].im().abs();
         }
-        is_finite &= values[k].is_finite();
-        norm += values[k].re().abs() + values[k].im().abs();
-    }
-    let place = find(row.columns(), i);
-    let mut diagonal = row.values()[place];
+        (norm, is_finite)
+    });
+    let place = find(stored, i);
+    let mut diagonal = row[place];
     if shift > zero {
         let step = shift
             * if is_cholesky {
@@ -79,7 +88,7 @@ fn load_row<T: Scalar, I: Index>(
             };
         diagonal += T::from_real(step);
     }
-    row.values_mut()[place] = diagonal;
+    row.set(place, diagonal);
     *size = norm + diagonal.abs();
     if is_finite { NO_ROW } else { old }
 }
@@ -118,32 +127,38 @@ fn first_shared<I: Index>(columns: &[I], ours: [usize; 2], theirs: [usize; 2]) -
 /// Each multiplier takes its multiple of a row of `U` from the rest of its own row.
 #[kernel]
 fn eliminate_lu<T: Scalar, I: Index>(
-    _: usize,
+    team: &mut Team,
     first: &I,
     end: &I,
     values: &[Unsynced<T>],
     offsets: &[I],
     columns: &[I],
     diagonals: &[I],
+    stretches: usize,
 ) {
+    let stretches = stretch_count(stretches);
     for i in first.to_usize()..end.to_usize() {
         let our_end = offsets[i + 1].to_usize();
         for entry in offsets[i].to_usize()..diagonals[i].to_usize() {
             let k = columns[entry].to_usize();
             let (pivot, their_end) = (diagonals[k].to_usize(), offsets[k + 1].to_usize());
-            // SAFETY: only this item writes row `i`, and row `k` is its own or of an earlier level.
+            // SAFETY: only this team writes row `i`, and row `k` is its own or of an earlier level.
+            // The stretches of row `k` have no column in common.
             unsafe {
                 let multiplier = values[entry].read().quotient(values[pivot].read());
                 values[entry].write(multiplier);
-                let mut p = entry;
-                let mut q = pivot;
-                loop {
-                    (p, q) = first_shared(columns, [p + 1, our_end], [q + 1, their_end]);
-                    if p == our_end {
-                        break;
+                team.for_each(0..stretches, |s| {
+                    let [mut q, stretch_end] = stretch(s, stretches, [pivot + 1, their_end]);
+                    let mut p = entry + 1;
+                    loop {
+                        (p, q) = first_shared(columns, [p, our_end], [q, stretch_end]);
+                        if p == our_end {
+                            break;
+                        }
+                        values[p].write(values[p].read() - multiplier * values[q].read());
+                        (p, q) = (p + 1, q + 1);
                     }
-                    values[p].write(values[p].read() - multiplier * values[q].read());
-                }
+                });
             }
         }
     }
@@ -153,30 +168,37 @@ fn eliminate_lu<T: Scalar, I: Index>(
 /// becomes zero.
 #[kernel]
 fn eliminate_cholesky<T: Scalar, I: Index>(
-    _: usize,
+    team: &mut Team,
     first: &I,
     end: &I,
     values: &[Unsynced<T>],
     offsets: &[I],
     columns: &[I],
     diagonals: &[I],
+    stretches: usize,
 ) {
+    let stretches = stretch_count(stretches);
     for i in first.to_usize()..end.to_usize() {
         for entry in offsets[i].to_usize()..=diagonals[i].to_usize() {
             let k = columns[entry].to_usize();
-            let (mut p, mut q, pivot) =
-                (offsets[i].to_usize(), offsets[k].to_usize(), diagonals[k].to_usize());
+            let pivot = diagonals[k].to_usize();
             // SAFETY: as in `eliminate_lu`.
             unsafe {
-                let mut rest = values[entry].read();
-                loop {
-                    (p, q) = first_shared(columns, [p, entry], [q, pivot]);
-                    if p == entry {
-                        break;
+                let rest = team.reduce(0..stretches, Sum, |s| {
+                    let [mut q, stretch_end] =
+                        stretch(s, stretches, [offsets[k].to_usize(), pivot]);
+                    let mut p = offsets[i].to_usize();
+                    let mut rest = if s == 0 { values[entry].read() } else { T::ZERO };
+                    loop {
+                        (p, q) = first_shared(columns, [p, entry], [q, stretch_end]);
+                        if p == entry {
+                            break;
+                        }
+                        rest -= values[p].read() * values[q].read().conj();
+                        (p, q) = (p + 1, q + 1);
                     }
-                    rest -= values[p].read() * values[q].read().conj();
-                    (p, q) = (p + 1, q + 1);
-                }
+                    rest
+                });
                 values[entry].write(if k < i {
                     rest.quotient(values[pivot].read())
                 } else {
@@ -191,26 +213,27 @@ fn eliminate_cholesky<T: Scalar, I: Index>(
 /// exceeds what is left of that, or the whole row as it was.
 #[kernel]
 fn check_row<T: Scalar, I: Index>(
-    i: usize,
+    team: &mut Team,
     size: &T::Real,
     factors: &Crs<T, I>,
     rounding: T::Real,
     is_cholesky: bool,
 ) -> usize {
+    let (i, zero) = (team.index(), T::ZERO.re());
     let (columns, values) = (factors.columns(i), factors.values(i));
-    let (mut terms, mut pivot, mut is_finite) = (T::ZERO.re(), T::ZERO.re(), true);
-    for entry in 0..columns.len() {
-        let k = columns[entry].to_usize();
-        let value = values[entry];
-        is_finite &= value.is_finite();
-        if k == i {
-            pivot = if is_cholesky { value.abs_squared() } else { value.abs() };
-        } else if is_cholesky {
-            terms += value.abs_squared();
+    let (terms, pivot, is_finite) = team.reduce(0..columns.len(), (Sum, Sum, All), |entry| {
+        let (k, value) = (columns[entry].to_usize(), values[entry]);
+        let size = if is_cholesky {
+            value.abs_squared()
         } else if k < i {
-            terms += (value * entry_of(factors, k, i)).abs();
-        }
-    }
+            (value * entry_of(factors, k, i)).abs()
+        } else if k == i {
+            value.abs()
+        } else {
+            zero
+        };
+        (if k == i { zero } else { size }, if k == i { size } else { zero }, value.is_finite())
+    });
     if is_finite && rounding * terms < pivot.min(*size) { NO_ROW } else { i }
 }
 
@@ -312,51 +335,53 @@ impl<S: Space, T: Scalar, I: Index> Elimination<S, T, I> {
         let space = graph.space();
         let n = graph.rows();
         let shift = T::Real::from_f64(shift);
+        let stretches = stretches_for(graph.view()).max(stretches_for(a.graph()));
+        let mut values = factors.values_mut();
         let load = load_row(
-            &mut *factors,
+            Segments::like_rows(&graph, &mut values)?,
             &mut *row_sizes,
+            &graph,
             a,
             &order.old_rows,
             &order.new_columns,
-            shift,
-            is_cholesky,
+            (shift, is_cholesky, stretches),
         );
-        let row = parallel_reduce(space, n, Min, load.label(name))?;
+        let not_finite = reduce_later(space, n, Min, load.team_size(stretches).label(name))?;
+
+        let (offsets, columns, diagonals) = (graph.offsets(), graph.columns(), &*diagonals);
+        let (first, end, stretches) =
+            (&levels.first_rows, &levels.end_rows, stretches_for(graph.view()));
+        for runs in levels.starts.windows(2).map(|pair| pair[0]..pair[1]) {
+            let values = &mut values;
+            if is_cholesky {
+                let each =
+                    eliminate_cholesky(first, end, values, offsets, columns, diagonals, stretches);
+                parallel_for(space, runs, each.team_size(stretches).label(name))?;
+            } else {
+                let each = eliminate_lu(first, end, values, offsets, columns, diagonals, stretches);
+                parallel_for(space, runs, each.team_size(stretches).label(name))?;
+            }
+        }
+        let rounding = T::Real::from_f64(16.0) * T::Real::EPSILON;
+        let check =
+            check_row(&*row_sizes, &*factors, rounding, is_cholesky).teams_for(graph.view());
+        let lost_pivot = reduce_later(space, n, Min, check.label(name))?;
+
+        // The input is judged last, so that a GPU is awaited once.
+        let is_accepted = !is_cholesky
+            || shift > T::Real::ZERO
+            || sparse::is_hermitian(a, T::Real::EPSILON.to_f64().sqrt())?;
+        let row = not_finite.wait()?;
         ensure!(
             row == NO_ROW,
             InvalidArgument,
             "{name}: row {row} has an entry that is not finite; rows start at 0"
         );
-
         ensure!(
-            !is_cholesky
-                || shift > T::Real::ZERO
-                || sparse::is_hermitian(a, T::Real::EPSILON.to_f64().sqrt())?,
+            is_accepted,
             InvalidArgument,
             "{name}: the matrix is not Hermitian, or stores only one triangle; use ilu"
         );
-
-        let mut values = factors.values_mut();
-        let (offsets, columns) = (graph.offsets(), graph.columns());
-        for runs in levels.starts.windows(2).map(|pair| pair[0]..pair[1]) {
-            let (first, end) = (&levels.first_rows, &levels.end_rows);
-            let diagonals = &*diagonals;
-            match kind {
-                Kind::Lu => parallel_for(
-                    space,
-                    runs,
-                    eliminate_lu(first, end, &mut values, offsets, columns, diagonals).label(name),
-                )?,
-                Kind::Cholesky => parallel_for(
-                    space,
-                    runs,
-                    eliminate_cholesky(first, end, &mut values, offsets, columns, diagonals)
-                        .label(name),
-                )?,
-            }
-        }
-        let rounding = T::Real::from_f64(16.0) * T::Real::EPSILON;
-        let check = check_row(&*row_sizes, &*factors, rounding, is_cholesky);
-        Ok(Some(parallel_reduce(space, n, Min, check.label(name))?).filter(|&row| row != NO_ROW))
+        Ok(Some(lost_pivot.wait()?).filter(|&row| row != NO_ROW))
     }
 }

@@ -1,10 +1,10 @@
 //! Which rows of a factorisation can be eliminated at the same time. A row needs those that it has
 //! entries for, left of its diagonal.
 
-use krylith_core::algorithm::graphs::{count_below, lower_levels, positions};
+use krylith_core::algorithm::graphs::{bounds_of_keys, lower_levels, positions};
 use krylith_core::algorithm::{Capabilities, alloc};
 use krylith_core::kernel::parallel_for;
-use krylith_core::{CrsGraph, Index, Result, Space, Vector, array, kernel};
+use krylith_core::{AsVector, CrsGraph, Index, Result, Space, Vector, array, kernel};
 
 /// Runs of neighbouring rows, by *level*: each run needs only those of earlier levels, and its own
 /// earlier rows.
@@ -42,11 +42,6 @@ fn runs<I: Index>(offsets: &[I], columns: &[I], joins_chains: bool) -> Result<Ve
         runs.push(Run { end: row + I::ONE, ..run });
     }
     Ok(runs)
-}
-
-#[kernel]
-fn locate_level<I: Index>(level: usize, start: &mut I, sorted_levels: &[I]) {
-    *start = I::from_usize(count_below(sorted_levels, level + 1));
 }
 
 #[kernel]
@@ -94,11 +89,11 @@ impl<S: Space, I: Index> Levels<S, I> {
         if count > 1 + n / FEW_ROWS {
             return Ok(None);
         }
-        let (mut starts, mut end_rows) =
-            (Vector::zeros(space, count + 1)?, first_rows.zeros_like()?);
-        parallel_for(space, count + 1, locate_level(&mut starts, &levels).label("levels"))?;
+        let mut end_rows = first_rows.zeros_like()?;
         parallel_for(space, n, next_row(&mut end_rows, &first_rows).label("levels"))?;
-        let starts = starts.into_vec()?.into_iter().map(I::to_usize).collect();
+        // Levels count from 1.
+        let bounds = bounds_of_keys(levels.view(), count + 1)?.into_vec()?;
+        let starts = bounds.into_iter().skip(1).map(I::to_usize).collect();
         Ok(Some(Self { first_rows, end_rows, starts }))
     }
 }

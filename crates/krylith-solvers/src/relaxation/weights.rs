@@ -1,22 +1,22 @@
 //! The reciprocals of a diagonal, and what the same pass tells of the matrix.
 
-use krylith_core::kernel::{All, Crs, Max, Min, parallel_reduce};
+use krylith_core::algorithm::{Pending, reduce_later};
+use krylith_core::kernel::{All, Crs, Max, Min, Sum, Team};
 use krylith_core::{CrsRef, Index, Real, Result, Scalar, Space, Vector, ensure, kernel};
 
 /// Returns the row if it is unusable, the sum of its moduli over its diagonal entry's, and whether
 /// that entry is positive.
 #[kernel]
 fn invert_diagonal_entry<T: Scalar, I: Index>(
-    i: usize,
+    team: &mut Team,
     weight: &mut T,
     a: &Crs<T, I>,
 ) -> (usize, T::Real, bool) {
+    let i = team.index();
     let (columns, values) = (a.columns(i), a.values(i));
-    let (mut diagonal, mut sum) = (T::ZERO, T::ZERO.re());
-    for k in 0..columns.len() {
-        diagonal = if columns[k].to_usize() == i { values[k] } else { diagonal };
-        sum += values[k].abs();
-    }
+    let (diagonal, sum) = team.reduce(0..columns.len(), (Sum, Sum), |k| {
+        (if columns[k].to_usize() == i { values[k] } else { T::ZERO }, values[k].abs())
+    });
     *weight = T::ONE.quotient(diagonal);
     let radius = sum * weight.abs();
     (if radius.is_finite() { usize::MAX } else { i }, radius, diagonal.re() > T::ZERO.re())
@@ -37,16 +37,23 @@ pub fn invert_diagonal<S: Space, T: Scalar, I: Index>(
     a: CrsRef<'_, S, T, I>,
     weights: &mut Vector<S, T>,
 ) -> Result<DiagonalSummary> {
-    let (row, bound, is_positive) = parallel_reduce(
-        a.space(),
-        a.rows(),
-        (Min, Max, All),
-        invert_diagonal_entry(weights, a).label(name),
-    )?;
-    ensure!(
-        row == usize::MAX,
-        Singular,
-        "{name}: row {row} has an entry that is not finite, or a diagonal entry that is absent or zero; rows start at 0"
-    );
-    Ok(DiagonalSummary { bound: bound.to_f64().max(1.0), is_positive })
+    invert_diagonal_later(name, a, weights)?.wait()
+}
+
+/// [`invert_diagonal`], which does not wait for a GPU.
+pub(crate) fn invert_diagonal_later<'a, S: Space, T: Scalar, I: Index>(
+    name: &'static str,
+    a: CrsRef<'a, S, T, I>,
+    weights: &mut Vector<S, T>,
+) -> Result<Pending<'a, DiagonalSummary>> {
+    let each = invert_diagonal_entry(weights, a).teams_for(a.graph()).label(name);
+    let totals = reduce_later(a.space(), a.rows(), (Min, Max, All), each)?;
+    totals.and_then(move |(row, bound, is_positive)| {
+        ensure!(
+            row == usize::MAX,
+            Singular,
+            "{name}: row {row} has an entry that is not finite, or a diagonal entry that is absent or zero; rows start at 0"
+        );
+        Ok(DiagonalSummary { bound: bound.to_f64().max(1.0), is_positive })
+    })
 }

@@ -57,6 +57,27 @@ typed!(blas all "gemm" => { |of| (
     multiply(call, [alpha, beta], factors, call.matrix([m, n], c, ldc)?)
 }});
 
+/// The two libraries name it differently.
+macro_rules! batched_gemm {
+    ($($name:tt)*) => {
+        typed!($($name)* => { |of| (
+            handle: Handle, form_a: c_int, form_b: c_int, m: c_int, n: c_int, k: c_int, alpha: usize, a: usize, lda: c_int, a_step: i64,
+            b: usize, ldb: c_int, b_step: i64, beta: usize, c: usize, ldc: c_int, c_step: i64, count: c_int,
+        ) {
+            let call = Call::new("blas", of, handle)?;
+            super::tensile::load(call);
+            (0..count as usize).try_for_each(|problem| {
+                let [a, b, c] = [(a, a_step), (b, b_step), (c, c_step)].map(|(start, step)| start + problem * step as usize * call.kind.size());
+                let factors = [factor(call, form_a, [m, k], a, lda)?, factor(call, form_b, [k, n], b, ldb)?];
+                multiply(call, [alpha, beta], factors, call.matrix([m, n], c, ldc)?)
+            })
+        }});
+    };
+}
+
+batched_gemm!(Nvidia "cublas" ["S" "D" "C" "Z"] "" all "gemmStridedBatched");
+batched_gemm!(rocblas all "gemm_strided_batched");
+
 /// Adds `α·x·y′` for each term, in one triangle if that is given.
 unsafe fn update(
     call: Call,

@@ -75,6 +75,18 @@ pub trait Blas3<T: Scalar>: Provider {
         Err(ABSENT)
     }
 
+    /// `gemm` for `count` problems. The operands are the first problem's. They have no gaps, and
+    /// each is followed at once by that of the next problem.
+    fn gemm_batched(
+        &self,
+        count: usize,
+        coefficients: [T; 2],
+        factors: [Dense<'_, T>; 2],
+        c: DenseMut<'_, T>,
+    ) -> Outcome<()> {
+        Err(ABSENT)
+    }
+
     fn trmm(&self, alpha: T, a: Triangular<'_, T>, b: DenseMut<'_, T>) -> Outcome<()> {
         Err(ABSENT)
     }

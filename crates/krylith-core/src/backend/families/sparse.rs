@@ -3,7 +3,7 @@
 use super::ABSENT;
 use crate::backend::{
     Buffer, CrsArgs, CrsArgsMut, Dense, DenseMut, GraphArgs, Indices, Made, MatrixArgs, NewGraph,
-    Outcome, Provider, Span, SpanMut, TriangleOf,
+    Outcome, Provider, RelaxationArgs, Span, SpanMut, TriangleOf,
 };
 use crate::{Index, Op, Result, Scalar};
 
@@ -35,6 +35,17 @@ pub trait Spmv<T: Scalar>: Provider {
         a: (Op, CrsArgs<'_, T>),
         x: Span<'_, T>,
         beta: T,
+        y: SpanMut<'_, T>,
+    ) -> Outcome<()> {
+        Err(ABSENT)
+    }
+
+    /// A [`Relaxation`](crate::algorithm::Relaxation) in one pass. `A` is square, and has an entry.
+    fn relax(
+        &self,
+        a: CrsArgs<'_, T>,
+        step: RelaxationArgs<'_, T>,
+        x: Span<'_, T>,
         y: SpanMut<'_, T>,
     ) -> Outcome<()> {
         Err(ABSENT)
@@ -74,6 +85,17 @@ pub trait PlannedSpmv<T: Scalar>: Send + Sync {
         x: Span<'_, T>,
         y: SpanMut<'_, T>,
         dot: Option<usize>,
+    ) -> Outcome<()> {
+        Err(ABSENT)
+    }
+
+    /// [`Spmv::relax`] with `op(A)`.
+    fn relax(
+        &self,
+        a: CrsArgs<'_, T>,
+        step: RelaxationArgs<'_, T>,
+        x: Span<'_, T>,
+        y: SpanMut<'_, T>,
     ) -> Outcome<()> {
         Err(ABSENT)
     }

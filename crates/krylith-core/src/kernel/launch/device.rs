@@ -1,10 +1,10 @@
 //! The patterns on a device: their launches and their faults.
 
-use std::mem::MaybeUninit;
-
 use super::domain::Grid;
 use super::{Body, Frame, Launch, Prefix};
-use crate::backend::{BLOCK, Backend, DeviceArray, EntryPoint, Fallible, Launcher, Queue, SpanMut};
+use crate::backend::{
+    BLOCK, Backend, DeviceArray, EntryPoint, Fallible, Launcher, Pending, Queue, SpanMut, values_in,
+};
 use crate::kernel::{Reducer, Value};
 use crate::{Element, Result, bail};
 
@@ -145,21 +145,23 @@ impl<'a> Device<'a> {
         &self,
         launch: &Launch<'_, B, N>,
         reducer: R,
-    ) -> Result<Vec<R::Total>> {
+    ) -> Result<Pending<'a, Vec<R::Total>>> {
         let shape = self.shape(&launch.frame, B::IS_TEAM, self.few_blocks())?;
-        let mut plain = vec![MaybeUninit::<<R::Total as Value>::Plain>::uninit(); shape.blocks];
-        let bytes = size_of_val(&*plain);
+        let bytes = shape.blocks * size_of::<<R::Total as Value>::Plain>();
+        let mut download = Pending::ready(Vec::new());
         // SAFETY: each block stores its total, which has the layout of its plain form.
-        self.backend.with_totals(bytes, &mut |totals| unsafe {
-            let output = std::ptr::null_mut();
-            let reducer = R::to_plain(reducer);
-            let extra = Combining { totals, output, part: 0, is_inclusive: false, reducer };
-            let parameters = launch.parameters(&shape, extra);
-            self.launch(0, &shape, (&raw const parameters).cast())?;
-            self.queue.download(totals, plain.as_mut_ptr().cast(), bytes)
-        })?;
-        // SAFETY: the download has written them all.
-        Ok(plain.iter().map(|total| Value::from_plain(unsafe { total.assume_init() })).collect())
+        unsafe {
+            self.backend.with_totals(bytes, &mut |totals| {
+                let output = std::ptr::null_mut();
+                let reducer = R::to_plain(reducer);
+                let extra = Combining { totals, output, part: 0, is_inclusive: false, reducer };
+                let parameters = launch.parameters(&shape, extra);
+                self.launch(0, &shape, (&raw const parameters).cast())?;
+                download = Pending::download(self.queue, totals, bytes)?;
+                Ok(())
+            })?;
+            decode_totals(download)
+        }
     }
 
     pub(super) fn scan<
@@ -210,6 +212,16 @@ impl<'a> Device<'a> {
         })?;
         Ok(whole)
     }
+}
+
+/// It is compiled for each type of total, and not for each kernel.
+///
+/// # Safety
+///
+/// The bytes must be those of totals in their plain form.
+unsafe fn decode_totals<V: Value>(download: Pending<'_, Vec<u8>>) -> Result<Pending<'_, Vec<V>>> {
+    // SAFETY: the caller's promise.
+    download.and_then(|bytes| Ok(unsafe { values_in(&bytes) }.map(V::from_plain).collect()))
 }
 
 impl<B: Body<N>, const N: usize> Launch<'_, B, N> {

@@ -13,7 +13,7 @@ use std::marker::PhantomData;
 use self::binding::BoundList;
 pub use self::binding::{Binding, Cons, NIL, Nil};
 pub use self::domain::Domain;
-pub use self::patterns::{Prefix, parallel_for, parallel_reduce, parallel_scan};
+pub use self::patterns::{Prefix, parallel_for, parallel_reduce, parallel_scan, reduce_later};
 use super::{Checked, Team, Value};
 use crate::language::source::Translation;
 use crate::{GraphRef, Index, Result, Space};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Body, Domain, Frame, Kernel, Launch, MAX_TOTAL_BYTES, code, device, host};
-use crate::backend::Refusal;
+use crate::backend::{Pending, Refusal};
 use crate::kernel::running::RunningTotal;
 use crate::kernel::{Checked, Reducer};
 use crate::summation::{RUN, try_fold_runs};
@@ -43,12 +43,12 @@ fn of_kernel(error: Error, label: &str) -> Error {
     error.within(format_args!("kernel `{label}`"))
 }
 
-impl<const N: usize> Frame<'_, N> {
+impl<'a, const N: usize> Frame<'a, N> {
     /// Runs on the host or on the device, where traces, profiles and recordings see it.
     fn run(
         &self,
         code: crate::backend::EntryPoint,
-        work: &mut dyn FnMut(Option<&device::Device<'_>>) -> Result<()>,
+        work: &mut dyn FnMut(Option<&device::Device<'a>>) -> Result<()>,
     ) -> Result<()> {
         self.backend.recorders().note(code);
         let device = device::Device::of(self.backend, code, self.label)?;
@@ -140,7 +140,7 @@ pub fn parallel_reduce<
     let mut total = reducer.identity();
     launch.frame.run(code::reduce::<B, R, N>(), &mut |device| {
         let partials = match device {
-            Some(device) => device.reduce(&launch, reducer)?,
+            Some(device) => device.reduce(&launch, reducer)?.wait()?,
             None => host::reduce(&launch, reducer)?,
         };
         total =
@@ -148,6 +148,30 @@ pub fn parallel_reduce<
         Ok(())
     })?;
     Ok(R::finish(total, &|position| D::index(launch.frame.grid.point_at_position(position))))
+}
+
+/// [`parallel_reduce`] over `0..len`, which does not wait for a GPU.
+pub fn reduce_later<'s, S: Space, R: Reducer<B::Output>, B: Body<1>>(
+    space: &'s S,
+    len: usize,
+    reducer: R,
+    kernel: Kernel<'_, S, B, 1>,
+) -> Result<Pending<'s, R::Output<usize>>> {
+    const { assert!(size_of::<R::Total>() <= MAX_TOTAL_BYTES, "reduce at most 1 KiB at a time") };
+    let launch = kernel.over(space, len, true)?;
+    let mut partials = Pending::ready(Vec::new());
+    launch.frame.run(code::reduce::<B, R, 1>(), &mut |device| {
+        partials = match device {
+            Some(device) => device.reduce(&launch, reducer)?,
+            None => Pending::ready(host::reduce(&launch, reducer)?),
+        };
+        Ok(())
+    })?;
+    let blamed = launch.frame.blamed();
+    partials.and_then(move |partials| {
+        let total = combine_partials::<B::Output, R>(reducer, &partials).map_err(blamed)?;
+        Ok(R::finish(total, &|position| position))
+    })
 }
 
 /// The total of the parts' totals. It is compiled for each reducer, and not for each kernel.
@@ -229,7 +253,7 @@ where
 
 impl<const N: usize> Frame<'_, N> {
     /// The error for a fault of the reducer's, which belongs to no item.
-    pub(super) fn blamed(&self) -> impl Fn(crate::kernel::Fault) -> Error {
+    pub(super) fn blamed(&self) -> impl Fn(crate::kernel::Fault) -> Error + use<N> {
         let label = self.label;
         move |fault| crate::language::fault::stopped(label, &[], fault)
     }

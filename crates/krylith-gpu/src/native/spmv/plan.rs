@@ -1,7 +1,7 @@
 //! Planned products: in the compact layout where that pays, and otherwise in place with the split
 //! kept.
 
-use krylith_core::backend::{CrsArgs, Outcome, PlannedSpmv, Span, SpanMut};
+use krylith_core::backend::{CrsArgs, Outcome, PlannedSpmv, RelaxationArgs, Span, SpanMut};
 use krylith_core::{Index, Op, Result, Scalar};
 
 use super::Product;
@@ -70,11 +70,11 @@ impl<T: Scalar, I: Index> PlannedSpmv<T> for Plan<T, I> {
         beta: T,
         y: SpanMut<'_, T>,
     ) -> Outcome<()> {
-        Ok(self.multiply(a, Product { device_scalars: Span::empty(), alpha, x, beta, y }, None)?)
+        Ok(self.multiply(a, Product::new(alpha, x, beta, y), None)?)
     }
 
     fn apply_dot(&self, a: CrsArgs<'_, T>, x: Span<'_, T>, y: SpanMut<'_, T>) -> Outcome<T> {
-        let product = Product { device_scalars: Span::empty(), alpha: T::ONE, x, beta: T::ZERO, y };
+        let product = Product::new(T::ONE, x, T::ZERO, y);
         // SAFETY: every layout stores the dot product that it is asked for.
         Ok(unsafe { self.native.fetch_one(|dot| self.multiply(a, product, Some(dot))) }?)
     }
@@ -87,9 +87,21 @@ impl<T: Scalar, I: Index> PlannedSpmv<T> for Plan<T, I> {
         y: SpanMut<'_, T>,
         dot: Option<usize>,
     ) -> Outcome<()> {
-        let product =
-            Product { device_scalars: device_scalars.shared(), alpha: T::ONE, x, beta: T::ZERO, y };
+        let product = Product {
+            device_scalars: device_scalars.shared(),
+            ..Product::new(T::ONE, x, T::ZERO, y)
+        };
         Ok(self.multiply(a, product, dot.map(|slot| with_results(&device_scalars, slot, 1).1))?)
+    }
+
+    fn relax(
+        &self,
+        a: CrsArgs<'_, T>,
+        step: RelaxationArgs<'_, T>,
+        x: Span<'_, T>,
+        y: SpanMut<'_, T>,
+    ) -> Outcome<()> {
+        Ok(self.multiply(a, Product::relaxing(step, x, y), None)?)
     }
 
     fn refresh(&mut self, a: CrsArgs<'_, T>) -> Result<()> {

@@ -1,8 +1,6 @@
 //! The compact layout, which `kernels/strips.hpp` describes. It is built on the device.
 
-use std::mem;
-
-use std::fmt;
+use std::{fmt, mem};
 
 use krylith_core::backend::{DeviceArray, Span, SpanMut};
 use krylith_core::summation::longest_run;
@@ -110,8 +108,10 @@ impl<T: Scalar> Strips<T> {
             )?;
             widths
         };
-        let (count, delta_bytes) =
-            (accumulate(native, &mut strip_starts)?, accumulate(native, &mut delta_starts)?);
+        native.prefix_sums(strip_starts.span_mut(), false)?;
+        let count = strip_starts.last_later()?;
+        let delta_bytes = accumulate(native, &mut delta_starts)?;
+        let count = count.wait()? as usize;
         // A strip is a mask of the lanes and a base, padded to twice the mask.
         let strip_bytes = count * warp / 4;
         let start_bytes = slices * (3 * size_of::<u64>() + 1);

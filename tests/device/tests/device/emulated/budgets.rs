@@ -50,7 +50,7 @@ fn incomplete_factors_are_made_and_applied_on_the_device() -> Result<()> {
     let (_, cholesky) = cost(a.space(), || IncompleteCholesky::new(&a))?;
     assert!(made.waits <= 10 && made.bytes <= 20_000, "{made:?}");
     assert!(applied.launches <= 8 && applied.waits == 0, "{applied:?}");
-    assert!(cholesky.waits <= 13 && cholesky.bytes <= 20_000, "{cholesky:?}");
+    assert!(cholesky.waits <= 10 && cholesky.bytes <= 20_000, "{cholesky:?}");
     Ok(())
 }
 
@@ -60,6 +60,29 @@ fn colouring_seldom_waits() -> Result<()> {
     let (_, colours) = cost(a.space(), || graph::colour(a.graph()))?;
     let (_, sweeps) = cost(a.space(), || GaussSeidel::new(&a))?;
     assert!(colours.waits <= 4 && sweeps.waits <= 8, "{colours:?}, {sweeps:?}");
+    Ok(())
+}
+
+#[test]
+fn multigrid_waits_eight_times_a_level() -> Result<()> {
+    for name in ["poisson3d:24", "anisotropic2d:60", "stencil27:16"] {
+        let (a, _) = system(name)?;
+        let (amg, made) = cost(a.space(), || Amg::new(&a))?;
+        assert!(made.waits <= 8 * amg.levels().len() as u64, "{name}: {made:?}\n{amg}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_cycle_launches_one_kernel_for_each_product() -> Result<()> {
+    let (a, b) = system("poisson3d:16")?;
+    let (amg, mut x) = (Amg::new(&a)?, b.zeros_like()?);
+    amg.apply_to(&b, &mut x)?;
+    let ((), cycle) = cost(a.space(), || amg.apply_to(&b, &mut x))?;
+    // A level takes a first step, three more, a residual and two transfers. Where rows are uneven,
+    // a transfer has a second kernel for the carries.
+    let levels = amg.levels().len() as u64;
+    assert!(cycle.launches <= 9 * (levels - 1) + 2 && cycle.waits == 0, "{cycle:?}\n{amg}");
     Ok(())
 }
 
@@ -86,7 +109,33 @@ fn the_default_solve_of_a_flow_stays_on_the_device() -> Result<()> {
     let (a, b) = system("convection3d:24")?;
     let ((_, report), solve) = cost(a.space(), || krylith::solve(&a, &b))?;
     assert_eq!(report.attempts[0].preconditioner, "amg");
-    assert!(solve.launches <= 1200 && solve.waits <= 110 && solve.bytes <= 200_000, "{solve:?}");
+    assert!(solve.launches <= 1400 && solve.waits <= 60 && solve.bytes <= 200_000, "{solve:?}");
+    Ok(())
+}
+
+#[test]
+fn the_default_hierarchy_is_in_single_precision_where_that_costs_nothing() -> Result<()> {
+    let (a, b) = system("poisson3d:20")?;
+    let (_, report) = krylith::solve(&a, &b)?;
+    let double = Solver::cg().preconditioner(Amg::new(&a)?).solve(&a, &b, &mut b.zeros_like()?)?;
+    assert_eq!((report.attempts.len(), &*report.attempts[0].preconditioner), (1, "amg32"));
+    assert_eq!(report.iterations, double.iterations);
+
+    // A chain, of which only the first hundredth is grounded.
+    const N: usize = 20_000;
+    let (mut rows, mut cols, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    for i in 1..N {
+        let (weight, ground) = (1.0 + 0.3 * (i as f64).sin(), f64::from(i < N / 100));
+        rows.extend([i, i - 1, i, i - 1]);
+        cols.extend([i, i - 1, i - 1, i]);
+        values.extend([weight + ground, weight, -weight, -weight]);
+    }
+    let a = Crs::from_triplets(a.space(), (N, N), &rows, &cols, &values)?;
+    let exact = Vector::from_fn(a.space(), N, |i| 1.0 + (i % 3) as f64)?;
+    let (mut x, report) = krylith::solve(&a, &(&a * &exact)?)?;
+    assert!(report.attempts[0].outcome.contains("too large for single precision"), "{report}");
+    blas1::axpy(-1.0, &exact, &mut x)?;
+    assert!(blas1::norm_inf(&x)? < 1e-3, "{report}");
     Ok(())
 }
 
@@ -102,7 +151,14 @@ fn no_thread_walks_a_long_row() -> Result<()> {
         let (x, columns) = (Vector::filled(space, a.rows(), 1.0)?, a.graph().columns());
         let wide = Matrix::zeros(space, (a.rows(), 8), Layout::RowMajor)?;
         let by_column = Groups::by_index(&columns);
-        let calls: [(_, &dyn Fn() -> Result<()>); 9] = [
+        let doubles = Vector::filled(space, a.nnz(), 1.0f64)?;
+        let shift = sparse::identity(space, a.rows())?;
+        let definite = spadd(2.0 * sparse::norm_inf(&a)?, &shift, -1.0, &a)?;
+        let calls: [(_, &dyn Fn() -> Result<()>); 13] = [
+            ("multigrid", &|| Amg::new(&definite).map(drop)),
+            ("ilu", &|| Ilu::new(&definite).map(drop)),
+            ("cholesky", &|| IncompleteCholesky::new(&definite).map(drop)),
+            ("scatter f64", &|| gnn::reduce(Reduce::Sum, &doubles, by_column).map(drop)),
             ("spmv", &|| (&a * &x).map(drop)),
             ("spmm", &|| (&a * &wide).map(drop)),
             ("transpose", &|| sparse::transpose(&a).map(drop)),
