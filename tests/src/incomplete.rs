@@ -9,8 +9,8 @@ use krylith::{
     Reordering,
 };
 
-use crate::Subject;
 use crate::reference::{Entries, Sum, assert_refused, epsilon, random, scalar, wide};
+use crate::{Subject, zoo};
 
 const REORDERINGS: [Reordering; 4] = [
     Reordering::Natural,
@@ -330,16 +330,25 @@ pub(crate) fn lost_pivots_are_shifted_or_named<T: Scalar, I: Index>(space: &Subj
     Ok(())
 }
 
-/// Wide levels and long runs, on threads.
+/// Wide levels and long runs, on threads; and rows that a GPU shares among a team.
 pub(crate) fn factors_have_the_same_bits_everywhere(space: &Subject) -> Result<()> {
     let side = if space.name().starts_with("threads") { 30 } else { 9 };
     let values = |space: &Subject| -> Result<_> {
-        let a: CrsMatrix<_, f64> = krylith::io::generate(space, &format!("poisson3d:{side}"))?;
-        Ok([
-            Ilu::new(&a)?.factors().values().to_vec()?,
-            IncompleteCholesky::new(&a)?.l().values().to_vec()?,
-        ])
+        let grid: CrsMatrix<_, f64> = krylith::io::generate(space, &format!("poisson3d:{side}"))?;
+        let hubs = zoo::chain_with_hubs(600).on::<_, i32>(space)?;
+        let mut all = Vec::new();
+        for a in [grid, hubs] {
+            all.extend(Ilu::new(&a)?.factors().values().to_vec()?);
+            all.extend(IncompleteCholesky::new(&a)?.l().values().to_vec()?);
+        }
+        Ok(all)
     };
     assert!(values(space)? == values(Serial::new()?.erased())?);
+
+    let a = zoo::chain_with_hubs(600).on::<_, i32>(Serial::new()?.erased())?;
+    let l = IncompleteCholesky::new(&a)?.l().try_clone()?;
+    let product = spgemm(Op::Plain, &l, Op::Transpose, &l)?;
+    let product = map(product.view())?;
+    assert!(map(a.view())?.iter().all(|(at, value)| (product[at] - value).norm() < 1e-10));
     Ok(())
 }

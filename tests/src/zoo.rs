@@ -26,6 +26,18 @@ pub fn gallery<T: Scalar>(name: &str) -> Result<Entries<T>> {
     Entries::of(&krylith::io::generate::<_, T, i32>(&Serial::new()?, name)?)
 }
 
+/// A definite Laplacian on a chain of `n` nodes, of which the first, the middle and the last are
+/// joined to all others. Every third of those edges is weak.
+pub fn chain_with_hubs(n: usize) -> Entries<f64> {
+    let spokes = [0, n / 2, n - 1].into_iter().flat_map(|hub| (0..n).map(move |k| (hub, k)));
+    let mut list: Vec<_> = (0..n).map(|i| (i, i, 0.01)).collect();
+    for (i, j) in (1..n).map(|i| (i - 1, i)).chain(spokes).filter(|(i, j)| i != j) {
+        let weight = (1.0 + pick(i, j, 1000) as f64 / 999.0) * if j % 3 == 0 { 1e-3 } else { 1.0 };
+        list.extend([(i, i, weight), (j, j, weight), (i, j, -weight), (j, i, -weight)]);
+    }
+    Entries { shape: (n, n), list }
+}
+
 fn pick(row: usize, k: usize, bound: usize) -> usize {
     Stream::new(row as u64).below(k as u64, bound)
 }

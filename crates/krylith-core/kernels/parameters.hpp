@@ -63,14 +63,7 @@ template <class V, int N> struct View {
   DEVICE Array<u64, N> call_extents(Context&) const { return extents; }
 
   DEVICE V* at(Context& context, Array<u64, N> point) const {
-    // One test for all axes leaves the search for the first bad one to the path of the fault.
-    bool is_inside = true;
-    u64 index = 0, extent = 0;
-    UNROLL for (int axis = N - 1; axis >= 0; --axis) {
-      const bool holds = point[axis] < extents[axis];
-      is_inside &= holds, index = holds ? index : point[axis], extent = holds ? extent : extents[axis];
-    }
-    context.require(is_inside, INDEX, index, extent);
+    UNROLL for (int axis = 0; axis < N; ++axis) context.has_index(point[axis], extents[axis]);
     return start + offset(point, strides);
   }
 };

@@ -8,7 +8,7 @@ use krylith_core::{
 
 use crate::array::{resized, volume};
 use crate::checks::Rule;
-use crate::groups::{Frame, Resolved, lanes_at, over_groups, part_of};
+use crate::groups::{Frame, Pieces, Resolved, lanes_at, over_groups, piece_of};
 use crate::tiles::{Tiling, prefetch, tile_at};
 use crate::{Array, Groups};
 
@@ -76,14 +76,15 @@ fn copy_to_members<T: Element, I: Index>(
     members: &[I],
     x: &[T],
     y: &[Unsynced<T>],
+    pieces: Pieces,
 ) {
-    let part = part_of(item, frame, bounds);
+    let part = piece_of(item, frame, bounds, pieces);
     let source = &x[part.result..part.result + part.lanes];
     for k in part.start..part.end {
         let at = lanes_at(k, members, part);
         let target = &y[at..at + part.lanes];
         for lane in 0..part.lanes {
-            // SAFETY: no other group has this member.
+            // SAFETY: no other piece has this member.
             unsafe { target[lane].write(source[lane]) };
         }
     }
@@ -104,7 +105,8 @@ pub(crate) fn gathered<S: Space, T: Element, I: Index>(
         Resolved::Lists(lists) => {
             let mut y = Vector::zeros(x.space(), volume(&lists.placement.members(extents)))?;
             let target: VectorMut<'_, S, T> = y.view_mut();
-            over_groups!(x.space(), lists.walk(extents)?, "gather", copy_to_members(x, target))?;
+            let (walk, pieces) = lists.walk(extents)?.in_pieces();
+            over_groups!(x.space(), walk, "gather", copy_to_members(x, target, pieces))?;
             Ok(y)
         }
     }

@@ -26,7 +26,8 @@ fn reals<S: HostSpace, R: Float, I: Index>(space: &S) -> Result<()> {
     crate::softmax_gradient(&crate::softmax(&x, by)?, by, &x)
         .and(crate::logsumexp_gradient(&x, by, &x, &x))?;
     let hub = Vector::<_, I>::zeros(space, RUN + 1)?;
-    crate::softmax(&Vector::<_, R>::zeros(space, RUN + 1)?, Groups::by_index(&hub))?;
+    let weights = crate::softmax(&Vector::<_, R>::zeros(space, RUN + 1)?, Groups::by_index(&hub))?;
+    crate::softmax_gradient(&weights, Groups::by_index(&hub), &weights)?;
 
     let spline = Spline::new(1, &[ControlPoints::Closed(1)])?;
     let weights = Tensor::zeros(space, [1; 3], Layout::RowMajor)?;

@@ -297,3 +297,30 @@ fn aggregate_in_rounds<S: Space, I: Index>(
     let partition = Partition::from_roots(&all_roots)?;
     Ok((partition, !(first.wait()? || gaps.wait()?)))
 }
+
+#[cfg(test)]
+mod tests {
+    use krylith_core::CrsGraph;
+    use krylith_host::Serial;
+
+    use super::*;
+
+    #[test]
+    fn too_few_rounds_are_noticed_and_more_change_nothing() -> Result<()> {
+        const N: i32 = 2000;
+        let columns = (0..N).flat_map(|i| [(i + N - 1) % N, (i + 1) % N].map(|j| (i, j)));
+        let mut edges: Vec<_> = columns.collect();
+        edges.sort_unstable();
+        let (offsets, columns) =
+            ((0..=N).map(|i| 2 * i).collect(), edges.iter().map(|edge| edge.1).collect());
+        let ring =
+            CrsGraph::<_, i32>::from_parts(&Serial::new()?, (N as _, N as _), offsets, columns)?;
+        let labels = |rounds| -> Result<_> {
+            let (partition, is_finished) = aggregate_in_rounds(ring.view(), rounds)?;
+            Ok((partition.labels().to_vec()?, is_finished))
+        };
+        assert!(!labels(Some(1))?.1);
+        assert_eq!(labels(Some(30))?, labels(None)?);
+        Ok(())
+    }
+}

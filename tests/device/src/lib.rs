@@ -1,6 +1,7 @@
 //! The list of all device modules, for the tests and for the `kernels` tool.
 
 pub mod assumptions;
+pub mod stencil;
 pub mod tool;
 
 use std::cmp::Reverse;

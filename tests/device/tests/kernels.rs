@@ -8,7 +8,7 @@ use krylith_core::backend::Module;
 use krylith_core::ensure;
 use krylith_device_tests::tool::{self, Tool};
 use krylith_device_tests::{
-    assumptions, covering_modules, modules, sample_modules, widest_modules,
+    assumptions, covering_modules, modules, sample_modules, stencil, widest_modules,
 };
 use krylith_gpu::{Cache, Compiler, Platform, Resources, Target};
 use rayon::prelude::*;
@@ -35,7 +35,7 @@ enum Task {
         tests: bool,
     },
     /// Compiles the `#[kernel]`s of the tests, and fails on a warning, or on an assumption that
-    /// Rust does not allow.
+    /// Rust does not allow. With NVRTC it also counts a stencil's registers.
     CompileTests { architecture: String },
     /// Compiles the kernels, and fails on a warning or a spill.
     Compile {
@@ -105,12 +105,28 @@ fn check_assumptions(compiler: &dyn Compiler, target: &Target) -> Result<()> {
     all_or_problems(assumptions::kernels()?.modules().iter().map(check).collect()).map(drop)
 }
 
+/// Fails if a `#[kernel]` stencil takes over 1.3 times the registers of one in C++.
+fn check_stencil(compiler: &dyn Compiler, target: &Target) -> Result<()> {
+    let registers = |module: &Module| Ok(check(compiler, module, target)?[0].registers);
+    let counts = stencil::modules()?.iter().map(registers).collect::<Result<Vec<_>>>()?;
+    let [ours, by_hand] = counts[..] else { unreachable!("there are two modules") };
+    ensure!(
+        10 * ours <= 13 * by_hand,
+        Device,
+        "the stencil takes {ours} registers as a #[kernel], and {by_hand} in C++"
+    );
+    Ok(())
+}
+
 /// These may keep arrays in memory, so spills are no failure.
 fn compile_tests<P: Platform>(architecture: &str) -> Result<String> {
     let (compiler, target) = (P::compiler()?, P::target(architecture));
     // SYCL's compiler reports nothing of a thread's memory.
     if P::NAME != "sycl" {
         check_assumptions(compiler, &target)?;
+    }
+    if P::NAME == "cuda" {
+        check_stencil(compiler, &target)?;
     }
     let all = krylith_conformance::kernels::all()?.modules();
     all_or_problems(

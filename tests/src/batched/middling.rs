@@ -60,6 +60,8 @@ fn products<T: Scalar>(space: &Subject) -> Result<()> {
     for ([m, k, n], count, [op_a, op_b], beta) in [
         ([9, 20, 14], 35, [Op::Plain, Op::Adjoint], T::ZERO),
         ([33, 5, 18], 3, [Op::Conjugate, Op::Plain], scalar(-2.0, 0.25)),
+        ([18, 21, 19], 3, [Op::Adjoint, Op::Plain], scalar(0.5, 1.0)),
+        ([17, 19, 20], 2, [Op::Plain, Op::Transpose], T::ZERO),
         ([20, 17, 10], 2, [Op::Transpose, Op::Transpose], T::ONE),
     ] {
         let made = |seed, shape| random_batch::<T>(space, seed, count, shape);

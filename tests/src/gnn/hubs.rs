@@ -77,16 +77,20 @@ pub(crate) fn spline_hubs_do_not_drift(space: &Subject) -> Result<()> {
     Ok(())
 }
 
-/// The bits of sums, of sums onto earlier values, and of a softmax, for groups whose sizes lie
+/// The bits of sums, of sums onto earlier values, and of a softmax and its gradients, for groups whose sizes lie
 /// around whole runs.
-fn bits_of_long_groups(space: &Subject, extents: [usize; 3], is_planned: bool) -> Result<Vec<u32>> {
+fn bits_of_long_groups<R: gnn::Float>(
+    space: &Subject,
+    extents: [usize; 3],
+    is_planned: bool,
+) -> Result<Vec<u64>> {
     const SIZES: [usize; 8] = [255, 256, 0, 257, 512, 3, 513, 1100];
     let mut keys: Vec<_> = (0..).zip(SIZES).flat_map(|(key, size)| vec![key; size]).collect();
     assert_eq!(keys.len(), extents[1]);
     (1..keys.len()).for_each(|k| keys.swap(k, Stream::new(1).below(k as u64, k + 1)));
     let index = Vector::<_, i32>::from_vec(space, keys)?;
     let drawn =
-        |[i, j, k]: [usize; 3]| Stream::new(2).fork((8 * i + k) as u64).scalar::<f32>(j as u64);
+        |[i, j, k]: [usize; 3]| Stream::new(2).fork((8 * i + k) as u64).scalar::<R>(j as u64);
     let x = Tensor::from_fn(space, extents, Layout::RowMajor, drawn)?;
     let by_index = Groups::by_index(&index).axis(1);
     let plan = GroupPlan::new(by_index, &extents)?;
@@ -99,21 +103,43 @@ fn bits_of_long_groups(space: &Subject, extents: [usize; 3], is_planned: bool) -
     for (at, &sum) in found.iter().enumerate() {
         let (i, group, k) = (at / (8 * extents[2]), at / extents[2] % 8, at % extents[2]);
         let members = (0..keys.len()).filter(|&j| keys[j] as usize == group);
-        let exact: f64 = members.map(|j| f64::from(drawn([i, j, k]))).sum();
-        assert!((f64::from(sum) - exact).abs() < 1e-4, "{sum}, not {exact}, at {at}");
+        let exact: f64 = members.map(|j| drawn([i, j, k]).to_f64()).sum();
+        assert!((sum.to_f64() - exact).abs() < 1e-4, "{sum}, not {exact}, at {at}");
     }
-    let results = [sums, onto, gnn::softmax(&x, groups)?];
-    Ok(results.iter().flat_map(|y| y.to_vec(Layout::RowMajor).unwrap()).map(f32::to_bits).collect())
+    let (y, log_sums) = (gnn::softmax(&x, groups)?, gnn::logsumexp(&x, groups)?);
+    // A softmax's gradient sums to zero in each group, and a log-sum-exp's is the softmax.
+    let slopes = gnn::softmax_gradient(&y, groups, &x)?;
+    let ones = Tensor::from_fn(space, [extents[0], 8, extents[2]], Layout::RowMajor, |_| R::ONE)?;
+    let weights = gnn::logsumexp_gradient(&x, groups, &log_sums, &ones)?;
+    for (found, expected) in
+        weights.to_vec(Layout::RowMajor)?.iter().zip(y.to_vec(Layout::RowMajor)?)
+    {
+        assert!((found.to_f64() / expected.to_f64() - 1.0).abs() < 1e-5);
+    }
+    let balance = gnn::reduce(Reduce::Sum, &slopes, groups)?.to_vec(Layout::RowMajor)?;
+    assert!(balance.iter().all(|sum| sum.to_f64().abs() < 1e-5), "{balance:?}");
+    let results = [sums, onto, y, slopes, weights];
+    Ok(results
+        .iter()
+        .flat_map(|y| y.to_vec(Layout::RowMajor).unwrap())
+        .map(|y| y.to_f64().to_bits())
+        .collect())
 }
 
 pub(crate) fn long_groups_have_the_same_bits_everywhere(space: &Subject) -> Result<()> {
     let serial = Serial::new()?.erased().clone();
     for extents in [[1, 2896, 1], [2, 2896, 3]] {
-        let expected = bits_of_long_groups(&serial, extents, true)?;
-        for is_planned in [false, true] {
-            assert!(bits_of_long_groups(space, extents, is_planned)? == expected, "{extents:?}");
+        for bits in [bits_of_long_groups::<f32>, bits_of_long_groups::<f64>] {
+            let expected = bits(&serial, extents, true)?;
+            for is_planned in [false, true] {
+                assert!(bits(space, extents, is_planned)? == expected, "{extents:?}");
+            }
         }
     }
+    let large = Vector::filled(space, 1000, i32::MAX)?;
+    let hub = Vector::<_, i32>::zeros(space, 1000)?;
+    let sum = gnn::reduce(Reduce::Sum, &large, Groups::by_sorted_index(&hub))?;
+    assert_eq!(sum.to_vec()?, [i32::MAX.wrapping_mul(1000)]);
     Ok(())
 }
 

@@ -6,8 +6,8 @@ use krylith::{Aggregation, AmgOptions, CycleKind, ErrorKind, GaussSeidel, Single
 use super::{
     applied, assert_close, assert_follows, assert_hermitian_definite, gallery, phase, solved, times,
 };
-use crate::Subject;
 use crate::reference::{Entries, assert_refused, random};
+use crate::{Subject, zoo};
 
 fn entries<T: Scalar, I: Index>(a: CrsRef<'_, Subject, T, I>) -> Result<Entries<T>> {
     Entries::of(&a.try_clone()?)
@@ -153,5 +153,24 @@ pub(crate) fn every_part_of_a_hierarchy_can_be_replaced(space: &Subject) -> Resu
         ErrorKind::InvalidArgument,
         &["threshold"],
     );
+    Ok(())
+}
+
+/// A GPU shares these rows among teams in set-up, and among tiles in the fused smoother.
+pub(crate) fn long_rows_give_the_hosts_cycle(space: &Subject) -> Result<()> {
+    const N: usize = 3000;
+    let cycles = |space: &Subject| -> Result<Vec<f64>> {
+        let a = zoo::chain_with_hubs(N).on::<_, i32>(space)?;
+        let mut all = Vec::new();
+        for (steps, plans) in [(1, true), (2, false), (3, false)] {
+            let options = AmgOptions::new().aggregation(Aggregation::Parallel).planning(plans);
+            let amg = options.smoothing_steps(steps).build(&a)?;
+            let mut x = Vector::filled(space, N, f64::NAN)?;
+            amg.apply_to(&Vector::from_vec(space, random(1, N))?, &mut x)?;
+            all.extend(x.into_vec()?);
+        }
+        Ok(all)
+    };
+    assert_close("a cycle", &cycles(space)?, &cycles(Serial::new()?.erased())?);
     Ok(())
 }

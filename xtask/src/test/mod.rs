@@ -74,7 +74,7 @@ fn in_workspace(subcommand: &str) -> Command {
 const SPECIAL: [&str; 5] = ["emulated::", "coverage::", "vendors::", "onemkl::", "sycl::"];
 
 /// Those that run with a GPU vendor's libraries required.
-const WITH_LIBRARIES: [&str; 3] = ["conformance::", "algebra::", "vendors::"];
+const WITH_LIBRARIES: [&str; 4] = ["conformance::", "algebra::", "middling_products", "vendors::"];
 
 /// The examples' own tests, which take their space from the environment.
 fn examples() -> Command {

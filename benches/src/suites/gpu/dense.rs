@@ -17,6 +17,9 @@ const CASES: [(usize, usize, [f64; 2]); 4] = [
     (64, 20_000, [11.0, 0.44]),
 ];
 
+/// A vendor's library takes only batches of a higher order.
+const LARGEST_INTERLEAVED: usize = 16;
+
 impl Bench<'_> {
     fn batch(&mut self, n: usize, count: usize, records: [f64; 2]) -> Result<Vec<Comparison>> {
         let space = &self.space.clone();
@@ -52,6 +55,20 @@ impl Bench<'_> {
             self.beside_record(&format!("batched lu {n}"), solves, || solve().map(drop))?;
         let products =
             self.beside_record(&format!("batched gemm {n}"), products, || multiply(&mut c))?;
+        if let Some(peers) = self.peers.clone().filter(|_| n > LARGEST_INTERLEAVED) {
+            let comparison = peers.beside(space, |space, name| {
+                // The product follows the policy of its output.
+                let (a, mut c) = (&a, Batch::zeros(space, count, (n, n))?);
+                let mut square =
+                    move || batched::gemm(1.0, Op::Plain, a, Op::Plain, a, 0.0, &mut c);
+                square()?;
+                Ok(Contender::self_timed(name, move || queued(space, &mut square)))
+            })?;
+            let case = format!("variant batched gemm {n}");
+            comparison
+                .into_iter()
+                .for_each(|found| self.results.case_with_target(&case, found, None));
+        }
         Ok(solves.into_iter().chain(products).collect())
     }
 

@@ -215,6 +215,9 @@ pub(crate) fn run(host: &Threads, options: &Options, results: &mut Results) -> R
     };
 
     bench.default_solves(scale.default_solves);
+    for name in &scale.default_solves[..3] {
+        bench.attempt(&format!("variant {name}"), |bench| bench.multigrid_variants(name));
+    }
     bench.attempt("kernel", |bench| bench.loops(scale.vector, scale.cube));
     bench.batches(scale.divisor);
     bench.scatters(scale.divisor);

@@ -1,8 +1,8 @@
 //! Whole solves, set-up included.
 
 use anyhow::{Result, ensure};
-use krylith::AutoSolver;
 use krylith::prelude::*;
+use krylith::{AmgOptions, AutoSolver, SinglePrecision};
 
 use super::scale::FULL;
 use super::{Bench, Record};
@@ -61,6 +61,26 @@ impl Bench<'_> {
             });
         }
         self.mean("amg", &all, names.len());
+    }
+
+    /// The choices that the default solve makes without a measurement, beside their alternatives.
+    pub(super) fn multigrid_variants(&mut self, name: &str) -> Result<()> {
+        let a = self.matrix(name)?.to_space(&self.space)?;
+        let b = random_vector(&self.space, a.rows())?;
+        let solve = |amg: &dyn Operator<_, f64>| {
+            Solver::cg()
+                .rtol(RTOL)
+                .preconditioner(amg)
+                .solve(&a, &b, &mut b.zeros_like()?)
+                .map(drop)
+        };
+        let case = |variant| format!("variant {name}, {variant}");
+        self.alone(&case("f64"), || solve(&Amg::new(&a)?))?;
+        self.alone(&case("f32"), || solve(&SinglePrecision::new(&a, |a| Amg::new(a))?))?;
+        for (variant, plans) in [("all levels planned", true), ("finest planned", false)] {
+            self.alone(&case(variant), || solve(&AmgOptions::new().planning(plans).build(&a)?))?;
+        }
+        Ok(())
     }
 
     fn default_solve(&mut self, name: &str, record: Record) -> Result<Option<Comparison>> {

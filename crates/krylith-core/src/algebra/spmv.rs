@@ -39,7 +39,8 @@ pub(super) fn check_operands<S: Space, T: Scalar>(
 ///
 /// A host space allocates nothing, except that the first transposed product in single precision
 /// counts the columns, and keeps a vector if one is long. On a GPU the first transposed product
-/// sorts the pattern by column, which the graph then keeps: two indices an entry.
+/// sorts the pattern by column, which the graph then keeps: two indices an entry. It also keeps
+/// the partition of uneven rows.
 ///
 /// ```
 /// use krylith::prelude::*;

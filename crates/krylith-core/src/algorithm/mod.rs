@@ -22,7 +22,7 @@ pub use krylith_macros::precompiled;
 pub use self::capabilities::Capabilities;
 pub use self::erasure::{ErasedOperator, Retype, has_default_types};
 pub use self::operands::{crs_args, invert, longest_row, span, span_mut};
-pub use self::stretches::{stretch, stretch_count, stretches_for};
+pub use self::stretches::{LONG_ROW, STRETCHES, stretch, stretch_count, stretches_for};
 pub use crate::algebra::relaxation::Relaxation;
 pub use crate::assembly::{Triplets, from_triplet_blocks};
 pub use crate::backend::{

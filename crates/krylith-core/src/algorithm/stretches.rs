@@ -4,11 +4,19 @@
 use super::Capabilities;
 use crate::{GraphRef, Index, Space, kernel};
 
+/// A row with more entries is long.
+pub const LONG_ROW: usize = 256;
+/// The stretches of a long row, which fill a warp of any GPU.
+pub const STRETCHES: usize = 64;
+
 /// The stretches to cut each row of `graph` into, which is also the size of the teams. It is 1,
 /// unless a GPU's thread would take too long over the longest row.
 pub fn stretches_for<S: Space, I: Index>(graph: GraphRef<'_, S, I>) -> usize {
-    const LONG: usize = 256;
-    if graph.longest_row > LONG && graph.space().is_massively_parallel() { 64 } else { 1 }
+    if graph.longest_row > LONG_ROW && graph.space().is_massively_parallel() {
+        STRETCHES
+    } else {
+        1
+    }
 }
 
 /// The count that [`stretches_for`] gave. It tells the host's compiler that this is 1.

@@ -127,7 +127,7 @@ pub(super) fn batches<T: Scalar>(space: &DynSpace) -> Result<()> {
         p.gemm_batched(2, [alpha, T::ZERO], factors, c.submatrix_mut(.., ..2)?.into_operand().1)
     })?;
     let products = [(a, b), (b, a)].map(|(a, b)| times(adjoint(a), b.map(|b| alpha * b)));
-    expect("batched gemm", &elements(c)?, &products.concat())
+    expect("batched gemm", &c.into_vector().into_vec()?, &products.concat())
 }
 
 pub(super) fn factorisations<T: Scalar>(space: &DynSpace) -> Result<()> {

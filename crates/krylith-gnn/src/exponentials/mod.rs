@@ -1,17 +1,17 @@
 //! Softmax, its logarithm and log-sum-exp, of each group. Members are shifted by their greatest, so
 //! nothing overflows.
 
+mod gradients;
 mod long;
 
 use krylith_core::kernel::Unsynced;
 use krylith_core::{AsVectorMut, Index, Result, Space, Vector, VectorMut, kernel};
 
+pub use self::gradients::{log_softmax_gradient, logsumexp_gradient, softmax_gradient};
 use self::long::normalise_long_groups;
-use crate::array::{Flat, ensure_extents, volume};
+use crate::array::{Flat, volume};
 use crate::elementary::{exp, ln};
-use crate::groups::{
-    Frame, Lists, RUN, carry_lanes, is_long, lanes_at, look_ahead, over_groups, part_of,
-};
+use crate::groups::{Frame, Lists, RUN, lanes_at, look_ahead, over_groups, part_of};
 use crate::{Array, ArrayMut, Float, Groups};
 
 const SOFTMAX: u8 = 0;
@@ -190,153 +190,4 @@ pub fn accumulate_logsumexp<'a, S: Space, R: Float, I: Index>(
     let groups =
         groups.into().of_members("accumulate_logsumexp", &x.extents, Some(("y", &extents)))?;
     normalise(("logsumexp", ACCUMULATED_LOG_SUM_EXP), &x, &groups.into_lists()?, y)
-}
-
-#[kernel]
-fn softmax_gradients<R: Float, I: Index>(
-    item: usize,
-    frame: Frame,
-    bounds: &[I],
-    members: &[I],
-    y: &[R],
-    g: &[R],
-    dx: &[Unsynced<R>],
-    scratch: &mut [R],
-    carried: &mut [R],
-    function: u8,
-) {
-    let part = part_of(item, frame, bounds);
-    let is_logarithm = function == LOG_SOFTMAX;
-    let sums = &mut scratch[..part.lanes];
-    for k in part.start..part.end {
-        look_ahead(k, members, part, y);
-        look_ahead(k, members, part, g);
-        let at = lanes_at(k, members, part);
-        let (y, g) = (&y[at..at + part.lanes], &g[at..at + part.lanes]);
-        for lane in 0..part.lanes {
-            sums[lane] += if is_logarithm { g[lane] } else { g[lane] * y[lane] };
-        }
-        if is_long::<R>(part) {
-            carry_lanes(sums, carried, part.lanes, k, [part.start, part.end]);
-        }
-    }
-    for k in part.start..part.end {
-        let at = lanes_at(k, members, part);
-        let (y, g, dx) =
-            (&y[at..at + part.lanes], &g[at..at + part.lanes], &dx[at..at + part.lanes]);
-        for lane in 0..part.lanes {
-            let slope = if is_logarithm {
-                g[lane] - exp(y[lane]) * sums[lane]
-            } else {
-                y[lane] * (g[lane] - sums[lane])
-            };
-            // SAFETY: no other group has this member.
-            unsafe { dx[lane].write(slope) };
-        }
-    }
-}
-
-fn either_softmax_gradient<S: Space, R: Float, I: Index>(
-    (operation, function): (&'static str, u8),
-    y: &Flat<'_, S, R>,
-    groups: Groups<'_, S, I>,
-    g: &Flat<'_, S, R>,
-) -> Result<Vector<S, R>> {
-    ensure_extents(operation, ("the gradient", &g.extents), &y.extents)?;
-    let lists = groups.of_members(operation, &y.extents, None)?.into_lists()?;
-    let walk = lists.walk(&y.extents)?;
-    let mut dx = y.view().zeros_like()?;
-    let scratch = walk.frame.tiling.scratch();
-    let carried = walk.carried();
-    over_groups!(
-        y.space(),
-        walk,
-        operation,
-        softmax_gradients(y.view(), g.view(), &mut dx, scratch, carried, function)
-    )?;
-    Ok(dx)
-}
-
-/// The gradient of `x`, given `y = softmax(x, groups)` and the gradient `g` of that:
-/// `y·(g − Σ g·y)`.
-pub fn softmax_gradient<'a, S: Space, R: Float, I: Index, Y: Array<S, R>>(
-    y: &Y,
-    groups: impl Into<Groups<'a, S, I>>,
-    gradient: &impl Array<S, R>,
-) -> Result<Y::Like<R>> {
-    let y = y.flat()?;
-    let dx = either_softmax_gradient(
-        ("softmax_gradient", SOFTMAX),
-        &y,
-        groups.into(),
-        &gradient.flat()?,
-    )?;
-    Y::shaped(dx, &y.extents)
-}
-
-/// The gradient of `x`, given `y = log_softmax(x, groups)` and the gradient `g` of that:
-/// `g − exp(y)·Σ g`.
-pub fn log_softmax_gradient<'a, S: Space, R: Float, I: Index, Y: Array<S, R>>(
-    y: &Y,
-    groups: impl Into<Groups<'a, S, I>>,
-    gradient: &impl Array<S, R>,
-) -> Result<Y::Like<R>> {
-    let y = y.flat()?;
-    let dx = either_softmax_gradient(
-        ("log_softmax_gradient", LOG_SOFTMAX),
-        &y,
-        groups.into(),
-        &gradient.flat()?,
-    )?;
-    Y::shaped(dx, &y.extents)
-}
-
-#[kernel]
-fn logsumexp_gradients<R: Float, I: Index>(
-    item: usize,
-    frame: Frame,
-    bounds: &[I],
-    members: &[I],
-    x: &[R],
-    y: &[R],
-    g: &[R],
-    dx: &[Unsynced<R>],
-) {
-    let part = part_of(item, frame, bounds);
-    let (y, g) =
-        (&y[part.result..part.result + part.lanes], &g[part.result..part.result + part.lanes]);
-    for k in part.start..part.end {
-        look_ahead(k, members, part, x);
-        let at = lanes_at(k, members, part);
-        let (x, dx) = (&x[at..at + part.lanes], &dx[at..at + part.lanes]);
-        for lane in 0..part.lanes {
-            let slope = g[lane] * exp(x[lane] - y[lane]);
-            // SAFETY: no other group has this member.
-            unsafe { dx[lane].write(if y[lane] == R::MINUS_INFINITY { R::ZERO } else { slope }) };
-        }
-    }
-}
-
-/// The gradient of `x`, given the result `y` of [`logsumexp`] or [`accumulate_logsumexp`] and the
-/// gradient `g` of that: `g·exp(x − y)`, and 0 where `y` is −∞.
-pub fn logsumexp_gradient<'a, S: Space, R: Float, I: Index, X: Array<S, R>>(
-    x: &X,
-    groups: impl Into<Groups<'a, S, I>>,
-    y: &impl Array<S, R>,
-    gradient: &impl Array<S, R>,
-) -> Result<X::Like<R>> {
-    let operation = "logsumexp_gradient";
-    let (x, y, g) = (x.flat()?, y.flat()?, gradient.flat()?);
-    ensure_extents(operation, ("the gradient", &g.extents), &y.extents)?;
-    let lists =
-        groups.into().of_members(operation, &x.extents, Some(("y", &y.extents)))?.into_lists()?;
-    let walk = lists.walk(&x.extents)?;
-    let mut dx = x.view().zeros_like()?;
-    over_groups!(
-        x.space(),
-        walk,
-        operation,
-        logsumexp_gradients(x.view(), y.view(), g.view(), &mut dx)
-    )?;
-    X::shaped(dx, &x.extents)
 }

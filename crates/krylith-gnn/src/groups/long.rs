@@ -11,7 +11,7 @@ use krylith_core::kernel::{Number, Scratch, Value};
 use krylith_core::summation::{carry, longest_run};
 use krylith_core::{Index, Space, VectorRef, kernel};
 
-use super::{Frame, Part, Walk};
+use super::{Frame, Part, Walk, part_of};
 use crate::numbers::from_word;
 use crate::tiles::tile_at;
 use crate::{Float, Reducible};
@@ -39,6 +39,13 @@ impl<S: Space, I: Index> Walk<'_, S, I> {
         let places = if self.members.is_empty() { self.frame.rows } else { self.members.len() };
         let is_needed = places > RUN && self.items > 0 && may_be_long(self.bounds);
         if is_needed { 2 * places.div_ceil(RUN) } else { 0 }
+    }
+
+    /// A walk whose items take the short groups and the runs of the long ones, by [`piece_of`].
+    pub(crate) fn in_pieces(self) -> (Self, Pieces) {
+        let (slots, group_items) = (self.run_slots(), self.items);
+        let run_items = if slots == 0 { 0 } else { group_items / self.frame.groups * slots };
+        (Self { items: group_items + run_items, ..self }, Pieces { group_items, slots })
     }
 
     /// The second sum of each lane, for [`carry_lanes`].
@@ -102,6 +109,27 @@ pub(crate) fn run_of<I: Index>(item: usize, frame: Frame, bounds: &[I], slots: u
     };
     let first_slot = (batch * slots + first / RUN * 2 + 1) * width + tile.first;
     Run { part, group_end: last, slot: tile.row * width + tile.first, first_slot }
+}
+
+/// The items of the groups come first, and then those of the slots.
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+pub(crate) struct Pieces {
+    group_items: usize,
+    pub(crate) slots: usize,
+}
+
+/// A short group, or a run of a long one. It may have no members.
+#[kernel::function]
+pub(crate) fn piece_of<I: Index>(item: usize, frame: Frame, bounds: &[I], pieces: Pieces) -> Part {
+    if item >= pieces.group_items {
+        return run_of(item - pieces.group_items, frame, bounds, pieces.slots).part;
+    }
+    let mut part = part_of(item, frame, bounds);
+    if part.end - part.start > RUN {
+        part.end = part.start;
+    }
+    part
 }
 
 /// [`Run::slot`] for the run of a long group that starts at place `start`.

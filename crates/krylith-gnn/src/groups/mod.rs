@@ -15,7 +15,9 @@ use std::fmt;
 use krylith_core::{AsVector, Index, Result, Space, Vector};
 
 pub(crate) use self::lists::{Lists, sorted_by_key};
-pub(crate) use self::long::{RUN, add_runs, carry_lanes, is_long, run_of, slot_of_run};
+pub(crate) use self::long::{
+    Pieces, RUN, add_runs, carry_lanes, is_long, piece_of, run_of, slot_of_run,
+};
 pub(crate) use self::resolve::{Placement, Resolved, counted_axis};
 pub(crate) use self::walk::{
     Frame, Part, Walk, lanes_at, lanes_of, look_ahead, over_groups, part_of, row_at,

@@ -1,8 +1,9 @@
 // The dialect of CUDA and HIP. Its comments say what every dialect must do.
 
 #define DEVICE __device__ __forceinline__
-// Left to itself, NVIDIA's assembler spills, and takes loads one at a time, to fit more blocks in.
-#define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, 1)
+// Left to itself, NVIDIA's assembler spills, and takes loads one at a time, to fit more blocks in. A module may define this as 0, to allow that.
+#define LEAST_RESIDENT_BLOCKS 1
+#define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_RESIDENT_BLOCKS)
 // For loops whose unrolling would cost the whole kernel registers, and so resident blocks.
 #define ROLLED _Pragma("unroll 1")
 // The first statement of each kernel, and the last line of a module.

@@ -1,11 +1,12 @@
 //! The values of factors whose pattern is known, row by row (Saad, 2003, section 10.3). A row takes
-//! its terms in the order of their columns, so the schedule changes no bits. Nor does the space,
-//! except that a GPU adds the inner products of Cholesky's long rows in stretches.
+//! its terms in the order of their columns, so neither the schedule nor the space changes any bits.
 
 use krylith_core::algorithm::graphs::find;
-use krylith_core::algorithm::{reduce_later, stretch, stretch_count, stretches_for};
+use krylith_core::algorithm::{
+    LONG_ROW, STRETCHES, longest_row, reduce_later, stretch, stretch_count, stretches_for,
+};
 use krylith_core::kernel::{
-    All, Crs, Graph, Min, Segment, Segments, Sum, Team, Unsynced, parallel_for,
+    All, Crs, Graph, Min, Scratch, Segment, Segments, Sum, Team, Unsynced, parallel_for,
 };
 use krylith_core::{
     CrsGraph, CrsMatrix, CrsRef, Index, Real, Result, Scalar, Space, Vector, bail, ensure, kernel,
@@ -164,41 +165,67 @@ fn eliminate_lu<T: Scalar, I: Index>(
     }
 }
 
+/// `start`, less the inner product of two stretches of rows.
+///
+/// # Safety
+///
+/// Nothing may write them meanwhile.
+#[kernel::function]
+unsafe fn less_inner_product<T: Scalar, I: Index>(
+    start: T,
+    values: &[Unsynced<T>],
+    columns: &[I],
+    ours: [usize; 2],
+    theirs: [usize; 2],
+) -> T {
+    let (mut p, mut q, mut rest) = (ours[0], theirs[0], start);
+    loop {
+        (p, q) = first_shared(columns, [p, ours[1]], [q, theirs[1]]);
+        if p == ours[1] {
+            return rest;
+        }
+        // SAFETY: the caller's promise.
+        rest -= unsafe { values[p].read() * values[q].read().conj() };
+        (p, q) = (p + 1, q + 1);
+    }
+}
+
 /// Each entry loses the inner product of the two rows left of it. A pivot that is not positive
-/// becomes zero.
+/// becomes zero. On every space a long row is taken in a stretch for each of `partials`.
 #[kernel]
 fn eliminate_cholesky<T: Scalar, I: Index>(
     team: &mut Team,
     first: &I,
     end: &I,
+    partials: &mut Segment<T>,
     values: &[Unsynced<T>],
     offsets: &[I],
     columns: &[I],
     diagonals: &[I],
-    stretches: usize,
 ) {
-    let stretches = stretch_count(stretches);
     for i in first.to_usize()..end.to_usize() {
         for entry in offsets[i].to_usize()..=diagonals[i].to_usize() {
             let k = columns[entry].to_usize();
-            let pivot = diagonals[k].to_usize();
-            // SAFETY: as in `eliminate_lu`.
+            let (ours, pivot) = ([offsets[i].to_usize(), entry], diagonals[k].to_usize());
+            let theirs = [offsets[k].to_usize(), pivot];
+            // SAFETY: only this team writes row `i`, and row `k` is its own or of an earlier level.
             unsafe {
-                let rest = team.reduce(0..stretches, Sum, |s| {
-                    let [mut q, stretch_end] =
-                        stretch(s, stretches, [offsets[k].to_usize(), pivot]);
-                    let mut p = offsets[i].to_usize();
-                    let mut rest = if s == 0 { values[entry].read() } else { T::ZERO };
-                    loop {
-                        (p, q) = first_shared(columns, [p, entry], [q, stretch_end]);
-                        if p == entry {
-                            break;
-                        }
-                        rest -= values[p].read() * values[q].read().conj();
-                        (p, q) = (p + 1, q + 1);
+                let mut rest = values[entry].read();
+                if pivot - theirs[0] > LONG_ROW {
+                    let count = partials.len();
+                    team.update(0..count, partials, |s, partial| {
+                        let part = stretch(s, count, theirs);
+                        *partial = less_inner_product(T::ZERO, values, columns, ours, part);
+                    });
+                    for s in 0..count {
+                        rest += partials[s];
                     }
-                    rest
-                });
+                } else {
+                    let start = rest;
+                    rest = team.reduce(0..1usize, Sum, |_| {
+                        less_inner_product(start, values, columns, ours, theirs)
+                    });
+                }
                 values[entry].write(if k < i {
                     rest.quotient(values[pivot].read())
                 } else {
@@ -335,7 +362,8 @@ impl<S: Space, T: Scalar, I: Index> Elimination<S, T, I> {
         let space = graph.space();
         let n = graph.rows();
         let shift = T::Real::from_f64(shift);
-        let stretches = stretches_for(graph.view()).max(stretches_for(a.graph()));
+        // A shift depends on the row's norm, whose bits must not depend on the space.
+        let stretches = if shift > T::Real::ZERO { 1 } else { stretches_for(a.graph()) };
         let mut values = factors.values_mut();
         let load = load_row(
             Segments::like_rows(&graph, &mut values)?,
@@ -351,11 +379,13 @@ impl<S: Space, T: Scalar, I: Index> Elimination<S, T, I> {
         let (offsets, columns, diagonals) = (graph.offsets(), graph.columns(), &*diagonals);
         let (first, end, stretches) =
             (&levels.first_rows, &levels.end_rows, stretches_for(graph.view()));
+        let partials =
+            Scratch::new(if longest_row(graph.view()) > LONG_ROW { STRETCHES } else { 0 });
         for runs in levels.starts.windows(2).map(|pair| pair[0]..pair[1]) {
             let values = &mut values;
             if is_cholesky {
                 let each =
-                    eliminate_cholesky(first, end, values, offsets, columns, diagonals, stretches);
+                    eliminate_cholesky(first, end, partials, values, offsets, columns, diagonals);
                 parallel_for(space, runs, each.team_size(stretches).label(name))?;
             } else {
                 let each = eliminate_lu(first, end, values, offsets, columns, diagonals, stretches);

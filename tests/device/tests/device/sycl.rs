@@ -314,7 +314,7 @@ fn every_family_of_kernels_was_launched() -> Result<()> {
     for module in modules.iter().filter(|module| launched.contains(&module.name())) {
         unrun.remove(module.family());
     }
-    // These two arrange the levels of an elimination, which SYCL finds on the host.
-    assert_eq!(unrun, BTreeSet::from(["locate_level", "next_row"]), "never run");
+    // This arranges the levels of an elimination, which SYCL finds on the host.
+    assert_eq!(unrun, BTreeSet::from(["next_row"]), "never run");
     Ok(())
 }

@@ -13,9 +13,12 @@ fn each_operation_runs_where_the_space_says() -> Result<()> {
     };
     // No BLAS has the 1-norm of a complex vector.
     const NARROW_ON_A_GPU: &str = "spadd, spadd plan, transpose, block spmv, block spmm, block spgemm, to blocks, from blocks, to triplets, from triplets";
-    const NOT_FOR_SYCL: &str = "axpby, sddmm, spgemm plan, spadd plan, block spmv, block spmm, block spgemm, to blocks, from blocks, to_dense, from_dense, to triplets, from triplets";
+    const NOT_FOR_SYCL: &str = "axpby, batched gemm, sddmm, spgemm plan, spadd plan, block spmv, block spmm, block spgemm, to blocks, from blocks, to_dense, from_dense, to triplets, from triplets";
     let (always, complex_and_wide) = match crate::backend().as_str() {
-        "mkl" => ("sddmm, spadd plan", "norm1, syr, syr2, sddmm, spadd plan".into()),
+        "mkl" => (
+            "batched gemm, sddmm, spadd plan",
+            "norm1, syr, syr2, batched gemm, sddmm, spadd plan".into(),
+        ),
         "cuda" => (
             "axpby, block spgemm",
             format!(
@@ -36,6 +39,26 @@ fn each_operation_runs_where_the_space_says() -> Result<()> {
     assert_eq!(who_runs_what(&space, Types::Real)?, space.providers());
     assert_eq!(native(who_runs_what(&space, Types::ComplexAndWide)?), complex_and_wide);
     assert!(space.vendors().iter().all(|status| status.has_run && status.set_aside.is_none()));
+    Ok(())
+}
+
+/// A fused step would take the product away from the library.
+#[test]
+fn smoothers_leave_their_products_to_the_library() -> Result<()> {
+    let space = crate::space()?;
+    let a: CrsMatrix<_, f64> = krylith::io::generate(&space, "poisson2d:32")?;
+    let (amg, b) = (Amg::new(&a)?, Vector::filled(&space, a.rows(), 1.0)?);
+    let mut solver = Solver::cg().preconditioner(&amg);
+    let (report, profile) = space.profile(|| solver.solve(&a, &b, &mut b.zeros_like()?));
+    assert!(report?.iterations <= 14);
+    let mut products = profile
+        .entries()
+        .iter()
+        .filter(|entry| entry.operation.contains("spmv") || entry.operation == "relaxation");
+    assert!(
+        products.clone().count() >= 2 && products.all(|entry| entry.provider != "native"),
+        "{profile}"
+    );
     Ok(())
 }
 

@@ -34,6 +34,8 @@ struct Recipe {
     symbol: &'static str,
     rank: usize,
     is_team: bool,
+    /// Whether the body is a short stencil, with no loops or calls.
+    is_stencil: bool,
     body: Translation,
     output: Spelling,
     arguments: Spelling,
@@ -50,6 +52,7 @@ impl Recipe {
             symbol: B::SYMBOL,
             rank: N,
             is_team: B::IS_TEAM,
+            is_stencil: N > 1 && B::OPERATIONS.is_some_and(|operations| operations <= 64),
             body: B::DEVICE,
             output: B::Output::device_type,
             arguments: B::Arguments::list_type,
@@ -91,6 +94,11 @@ impl Recipe {
         source.text += &format!("{adapter}using Launch = {parameters};\n");
         source.assert_size("Launch", self.parameter_bytes);
         let mut definitions = format!("namespace rust {{\n{}}}\n", source.text);
+        if self.is_stencil && patterns == ["for"] {
+            // Otherwise NVIDIA's assembler keeps the views' extents and strides in registers.
+            definitions += "#ifdef __CUDACC_RTC__\n#undef LEAST_RESIDENT_BLOCKS\n\
+                            #define LEAST_RESIDENT_BLOCKS 0\n#endif\n";
+        }
         let entries: Vec<_> =
             patterns.iter().map(|pattern| format!("rust_{symbol}_{pattern}")).collect();
         for (entry, pattern) in entries.iter().zip(patterns) {

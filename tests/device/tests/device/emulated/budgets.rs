@@ -4,9 +4,11 @@
 use std::cell::Cell;
 
 use krylith::gnn::{self, Groups, Reduce};
+use krylith::kernel::Sum;
 use krylith::prelude::*;
-use krylith::{GaussSeidel, Ilu, IncompleteCholesky, graph};
+use krylith::{ErrorKind, GaussSeidel, Ilu, IncompleteCholesky, graph};
 use krylith_conformance::zoo;
+use krylith_core::algorithm::reduce_later;
 
 use super::count;
 use crate::space;
@@ -40,9 +42,31 @@ fn system(name: &str) -> Result<(Crs, Vector<AnySpace, f64>)> {
     Ok((a, b))
 }
 
+#[kernel]
+fn element(k: usize, x: &[u32]) -> u32 {
+    x[k]
+}
+
+#[test]
+fn one_wait_brings_in_all_pending_results_and_any_fault() -> Result<()> {
+    let space = &space()?;
+    let mut x = Vector::filled(space, 1000, 2u32)?;
+    let sum = |len, x: &Vector<_, _>| reduce_later(space, len, Sum, element(x));
+    let (sums, read) = cost(space, || {
+        let first = sum(1000, &x)?;
+        blas1::fill(3, &mut x)?;
+        let (dropped, second) = (sum(1, &x)?, sum(10, &x)?);
+        drop(dropped);
+        Ok([second.wait()?, first.wait()?])
+    })?;
+    assert_eq!((sums, read.waits), ([30, 2000], 1));
+    assert_eq!(sum(1001, &x)?.wait().unwrap_err().kind(), ErrorKind::Fault);
+    Ok(())
+}
+
 #[test]
 fn incomplete_factors_are_made_and_applied_on_the_device() -> Result<()> {
-    let (a, b) = system("convection3d:24")?;
+    let (a, b) = system("convection3d:56")?;
     let (ilu, made) = cost(a.space(), || Ilu::new(&a))?;
     let mut x = b.zeros_like()?;
     let ((), applied) = cost(a.space(), || ilu.apply_to(&b, &mut x))?;
@@ -65,7 +89,7 @@ fn colouring_seldom_waits() -> Result<()> {
 
 #[test]
 fn multigrid_waits_eight_times_a_level() -> Result<()> {
-    for name in ["poisson3d:24", "anisotropic2d:60", "stencil27:16"] {
+    for name in ["poisson3d:24", "anisotropic2d:60", "elasticity3d:6"] {
         let (a, _) = system(name)?;
         let (amg, made) = cost(a.space(), || Amg::new(&a))?;
         assert!(made.waits <= 8 * amg.levels().len() as u64, "{name}: {made:?}\n{amg}");
@@ -106,7 +130,7 @@ fn at_most_two_cycles_run_past_the_end() -> Result<()> {
 
 #[test]
 fn the_default_solve_of_a_flow_stays_on_the_device() -> Result<()> {
-    let (a, b) = system("convection3d:24")?;
+    let (a, b) = system("convection3d:56")?;
     let ((_, report), solve) = cost(a.space(), || krylith::solve(&a, &b))?;
     assert_eq!(report.attempts[0].preconditioner, "amg");
     assert!(solve.launches <= 1400 && solve.waits <= 60 && solve.bytes <= 200_000, "{solve:?}");
@@ -154,7 +178,10 @@ fn no_thread_walks_a_long_row() -> Result<()> {
         let doubles = Vector::filled(space, a.nnz(), 1.0f64)?;
         let shift = sparse::identity(space, a.rows())?;
         let definite = spadd(2.0 * sparse::norm_inf(&a)?, &shift, -1.0, &a)?;
-        let calls: [(_, &dyn Fn() -> Result<()>); 13] = [
+        let calls: [(_, &dyn Fn() -> Result<()>); 14] = [
+            ("softmax gradient", &|| {
+                gnn::softmax_gradient(&doubles, by_column, &doubles).map(drop)
+            }),
             ("multigrid", &|| Amg::new(&definite).map(drop)),
             ("ilu", &|| Ilu::new(&definite).map(drop)),
             ("cholesky", &|| IncompleteCholesky::new(&definite).map(drop)),

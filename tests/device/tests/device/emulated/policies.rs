@@ -134,7 +134,7 @@ fn a_library_that_fails_its_self_check_is_set_aside_or_refused() -> Result<()> {
     };
     assert_eq!([first("dot")?, first("spmv")?, first("transposed spmv")?], expected);
     for (library, operations) in [
-        (blas, &["gemv", "gemm"][..]),
+        (blas, &["gemv", "gemm", "batched gemm"][..]),
         (
             sparse,
             &["sddmm", "block spmv", "spadd", "transpose", "to blocks", "to_dense", "to triplets"],
