@@ -45,8 +45,9 @@ fn preconditioners<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     let b = Vector::filled(space, 4, T::ONE)?;
     let mut x = Vector::zeros(space, 4)?;
     let mut run = |made: &dyn Operator<DynSpace, T>| made.apply(b.view(), x.view_mut());
-    for size in [1, 2] {
-        let mut amg = AmgOptions::new().unknowns_per_node(size).coarsest_rows(1).build(&a)?;
+    for (size, is_hermitian) in [(1, true), (2, false)] {
+        let options = AmgOptions::new().unknowns_per_node(size).hermitian(is_hermitian);
+        let mut amg = options.coarsest_rows(1).build(&a)?;
         amg.refresh(&a.view().to_space(space)?).and_then(|()| run(&amg))?;
     }
     for options in [

@@ -3,8 +3,10 @@
 use std::sync::Mutex;
 
 use krylith_core::algorithm::{DynSpace, precompiled};
+use krylith_core::kernel::{Crs, Segment, Segments, Team, parallel_for};
 use krylith_core::{
-    CrsMatrix, CrsRef, Index, Op, Result, Scalar, ensure, galerkin, jacobi_product, sparse,
+    AsVector, CrsMatrix, CrsRef, Index, Op, Result, Scalar, Vector, ensure, galerkin,
+    jacobi_product, kernel, sparse, spgemm,
 };
 use krylith_graph::Partition;
 
@@ -36,6 +38,24 @@ pub(super) struct UserParts<'a, T, I> {
     pub(super) smoother: Option<&'a SolverBuilder<'a, T, I>>,
     pub(super) coarse_solver: Option<&'a SolverBuilder<'a, T, I>>,
     pub(super) prolongator: Option<&'a ProlongatorBuilder<'a, T, I>>,
+}
+
+/// A row of `I − ω·A·diag(weights)`.
+#[kernel]
+fn right_iteration_row<T: Scalar, I: Index>(
+    team: &mut Team,
+    row: &mut Segment<T>,
+    a: &Crs<T, I>,
+    weights: &[T],
+    omega: T,
+) {
+    let i = team.index();
+    let (columns, values) = (a.columns(i), a.values(i));
+    team.update(0..columns.len(), row, |k, value| {
+        let j = columns[k].to_usize();
+        let term = omega * weights[j] * values[k];
+        *value = if j == i { T::ONE - term } else { -term };
+    });
 }
 
 struct Coarsening<'o, 'a, T, I> {
@@ -90,14 +110,11 @@ impl<T: Scalar, I: Index> Coarsening<'_, '_, T, I> {
             // Petrov-Galerkin restriction, `R = Pᴴ·(I − ω·A·D⁻¹)`: `R` is smoothed with `Aᵀ`, and
             // `P` with `A` (Sala and Tuminaro, 2008).
             false => {
-                let mut conjugate = plain;
-                sparse::conjugate(&mut conjugate)?;
-                sparse::transpose(&jacobi_product(
-                    omega,
-                    &weights,
-                    &sparse::transpose(a)?,
-                    &conjugate,
-                )?)?
+                let mut values = Vector::zeros(a.space(), a.nnz())?;
+                let rows = Segments::like_rows(a.graph(), &mut values)?;
+                let each = right_iteration_row(rows, a, &weights, omega).teams_for(a.graph());
+                parallel_for(a.space(), a.rows(), each.label(NAME))?;
+                spgemm(Op::Adjoint, &plain, Op::Plain, CrsRef::new(a.graph(), values.view())?)?
             }
         };
         Ok(([p, r], Some(aggregates)))

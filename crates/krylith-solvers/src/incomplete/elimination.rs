@@ -191,7 +191,8 @@ unsafe fn less_inner_product<T: Scalar, I: Index>(
 }
 
 /// Each entry loses the inner product of the two rows left of it. A pivot that is not positive
-/// becomes zero. On every space a long row is taken in a stretch for each of `partials`.
+/// becomes zero. If the matrix has a long row, there are `partials`, and every space takes the
+/// inner products in stretches.
 #[kernel]
 fn eliminate_cholesky<T: Scalar, I: Index>(
     team: &mut Team,
@@ -203,6 +204,7 @@ fn eliminate_cholesky<T: Scalar, I: Index>(
     columns: &[I],
     diagonals: &[I],
 ) {
+    const SHORTEST_STRETCH: usize = 16;
     for i in first.to_usize()..end.to_usize() {
         for entry in offsets[i].to_usize()..=diagonals[i].to_usize() {
             let k = columns[entry].to_usize();
@@ -211,8 +213,8 @@ fn eliminate_cholesky<T: Scalar, I: Index>(
             // SAFETY: only this team writes row `i`, and row `k` is its own or of an earlier level.
             unsafe {
                 let mut rest = values[entry].read();
-                if pivot - theirs[0] > LONG_ROW {
-                    let count = partials.len();
+                let count = partials.len().min((pivot - theirs[0]) / SHORTEST_STRETCH);
+                if count > 1 {
                     team.update(0..count, partials, |s, partial| {
                         let part = stretch(s, count, theirs);
                         *partial = less_inner_product(T::ZERO, values, columns, ours, part);

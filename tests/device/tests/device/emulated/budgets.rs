@@ -133,7 +133,7 @@ fn the_default_solve_of_a_flow_stays_on_the_device() -> Result<()> {
     let (a, b) = system("convection3d:56")?;
     let ((_, report), solve) = cost(a.space(), || krylith::solve(&a, &b))?;
     assert_eq!(report.attempts[0].preconditioner, "amg");
-    assert!(solve.launches <= 1400 && solve.waits <= 60 && solve.bytes <= 200_000, "{solve:?}");
+    assert!(solve.launches <= 1500 && solve.waits <= 60 && solve.bytes <= 200_000, "{solve:?}");
     Ok(())
 }
 
