@@ -5,9 +5,8 @@
 //! serves for any width of stencil and any level.
 
 use krylith_core::algorithm::graphs::Rows;
-use krylith_core::algorithm::{stretch, stretch_count, stretches_for};
 use krylith_core::kernel::{
-    Crs, Max, Min, Scratch, Segment, Sum, Team, Unsynced, parallel_for, parallel_reduce,
+    Crs, Max, Min, Scratch, Sum, Team, Unsynced, parallel_for, parallel_reduce,
 };
 use krylith_core::{CrsMatrix, CrsRef, Index, Result, Scalar, Space, Vector, VectorRef, kernel};
 
@@ -175,13 +174,12 @@ fn count_kept<T: Scalar, I: Index>(
 /// What is dropped goes to the diagonal, weighted so that the row does to `mode` what it did
 /// before.
 ///
-/// The row is cut into a stretch for each of `places`. Its own place is given by `start`, since
-/// segments would take more registers than AMD's GPUs have.
+/// It takes 64 entries at a time, whose places follow from a mask of those that are kept. The row's
+/// own place is given by `start`, since segments would take more registers than AMD's GPUs have.
 #[kernel]
 fn list_kept<T: Scalar, I: Index>(
     team: &mut Team,
     start: &I,
-    places: &mut Segment<I>,
     kept: &[Unsynced<I>],
     entries: &[Unsynced<T>],
     a: &Crs<T, I>,
@@ -192,38 +190,32 @@ fn list_kept<T: Scalar, I: Index>(
 ) {
     let i = team.index();
     let (columns, values) = (a.columns(i), a.values(i));
-    let stretches = stretch_count(places.len());
-    if stretches > 1 {
-        team.update(0..stretches, places, |s, count| {
-            let [first, end] = stretch(s, stretches, [0, columns.len()]);
-            for k in first..end {
-                if is_kept([i, columns[k].to_usize()], values[k], scales, cutoffs, is_signed) {
-                    *count += I::ONE;
+    let (mut next, mut diagonal, mut dropped) = (start.to_usize(), usize::MAX, T::ZERO);
+    for first in (0..columns.len()).step_by(64) {
+        let end = columns.len().min(first + 64);
+        let mask = team.reduce(first..end, Sum, |k| {
+            let stays = is_kept([i, columns[k].to_usize()], values[k], scales, cutoffs, is_signed);
+            (stays as u64) << (k - first)
+        });
+        let base = next;
+        let (lost, found) = team.reduce(first..end, (Sum, Min), |k| {
+            let (j, bit) = (columns[k].to_usize(), 1u64 << (k - first));
+            if mask & bit == 0 {
+                (if mode.is_empty() { T::ZERO } else { values[k] * mode[j] }, usize::MAX)
+            } else {
+                let place = base + (mask & (bit - 1)).count_ones() as usize;
+                // SAFETY: the places are running counts of the entries that pass the test.
+                unsafe {
+                    kept[place].write(columns[k]);
+                    entries[place].write(values[k]);
                 }
+                (T::ZERO, if j == i { place } else { usize::MAX })
             }
         });
-        team.scan(places, Sum);
+        next += mask.count_ones() as usize;
+        diagonal = diagonal.min(found);
+        dropped += lost;
     }
-    let (dropped, diagonal) = team.reduce(0..stretches, (Sum, Min), |s| {
-        let mut next = (*start + places[s]).to_usize();
-        let (mut dropped, mut diagonal) = (T::ZERO, usize::MAX);
-        let [first, end] = stretch(s, stretches, [0, columns.len()]);
-        for k in first..end {
-            let j = columns[k].to_usize();
-            if is_kept([i, j], values[k], scales, cutoffs, is_signed) {
-                // SAFETY: the places are running counts of the entries that pass this test.
-                unsafe {
-                    kept[next].write(columns[k]);
-                    entries[next].write(values[k]);
-                }
-                diagonal = if j == i { next } else { diagonal };
-                next += 1;
-            } else if !mode.is_empty() {
-                dropped += values[k] * mode[j];
-            }
-        }
-        (dropped, diagonal)
-    });
     if diagonal != usize::MAX && !mode.is_empty() && dropped.quotient(mode[i]).is_finite() {
         // SAFETY: this row has written that entry.
         unsafe { entries[diagonal].write(entries[diagonal].read() + dropped.quotient(mode[i])) };
@@ -255,20 +247,10 @@ pub(super) fn filtered<S: Space, T: Scalar, I: Index>(
     unsafe {
         let rows = Rows::of_lengths((n, n), lengths, totals)?;
         let (mut columns, mut values) = (rows.zeros()?, rows.zeros()?);
-        let (starts, stretches) = (rows.offsets(), stretches_for(a.graph()));
-        let places = Scratch::new(stretches);
-        let list = list_kept(
-            starts,
-            places,
-            &mut columns,
-            &mut values,
-            a,
-            &scales,
-            &cutoffs,
-            mode,
-            is_signed,
-        );
-        parallel_for(space, n, list.team_size(stretches).label(LABEL))?;
+        let starts = rows.offsets();
+        let list =
+            list_kept(starts, &mut columns, &mut values, a, &scales, &cutoffs, mode, is_signed);
+        parallel_for(space, n, list.teams_for(a.graph()).label(LABEL))?;
         rows.into_matrix(columns, values).map(Some)
     }
 }

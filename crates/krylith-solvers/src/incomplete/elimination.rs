@@ -6,7 +6,7 @@ use krylith_core::algorithm::{
     LONG_ROW, STRETCHES, longest_row, reduce_later, stretch, stretch_count, stretches_for,
 };
 use krylith_core::kernel::{
-    All, Crs, Graph, Min, Scratch, Segment, Segments, Sum, Team, Unsynced, parallel_for,
+    All, Crs, Graph, Min, Scratch, Segment, Sum, Team, Unsynced, parallel_for,
 };
 use krylith_core::{
     CrsGraph, CrsMatrix, CrsRef, Index, Real, Result, Scalar, Space, Vector, bail, ensure, kernel,
@@ -39,8 +39,8 @@ fn locate_diagonal<I: Index>(i: usize, position: &mut I, graph: &Graph<I>) {
 #[kernel]
 fn load_row<T: Scalar, I: Index>(
     team: &mut Team,
-    row: &mut Segment<T>,
     size: &mut T::Real,
+    factors: &[Unsynced<T>],
     pattern: &Graph<I>,
     a: &Crs<T, I>,
     old_rows: &[I],
@@ -48,10 +48,11 @@ fn load_row<T: Scalar, I: Index>(
     (shift, is_cholesky, stretches): (T::Real, bool, usize),
 ) -> usize {
     let (i, zero, stretches) = (team.index(), T::ZERO.re(), stretch_count(stretches));
-    team.update(0..row.len(), row, |_, value| *value = T::ZERO);
     let old = if old_rows.is_empty() { i } else { old_rows[i].to_usize() };
     let (columns, values, stored) = (a.columns(old), a.values(old), pattern.columns(i));
-    let cells = row.cells();
+    let row = &factors[pattern.start(i)..pattern.start(i) + stored.len()];
+    // SAFETY: this team alone has the row, and each of its threads has its own places.
+    team.for_each(0..row.len(), |place| unsafe { row[place].write(T::ZERO) });
     let (norm, is_finite) = team.reduce(0..stretches, (Sum, All), |s| {
         let [first, end] = stretch(s, stretches, [0, columns.len()]);
         let (mut next, mut norm, mut is_finite) = (0, zero, true);
@@ -68,7 +69,7 @@ fn load_row<T: Scalar, I: Index>(
             };
             if place < stored.len() {
                 // SAFETY: no other entry of the matrix's row has this column.
-                unsafe { cells[place].write(values[k]) };
+                unsafe { row[place].write(values[k]) };
                 next = place + 1;
             }
             is_finite &= values[k].is_finite();
@@ -77,7 +78,8 @@ fn load_row<T: Scalar, I: Index>(
         (norm, is_finite)
     });
     let place = find(stored, i);
-    let mut diagonal = row[place];
+    // SAFETY: this team alone has the row.
+    let mut diagonal = unsafe { row[place].read() };
     if shift > zero {
         let step = shift
             * if is_cholesky {
@@ -89,7 +91,8 @@ fn load_row<T: Scalar, I: Index>(
             };
         diagonal += T::from_real(step);
     }
-    row.set(place, diagonal);
+    // SAFETY: as above.
+    unsafe { row[place].write(diagonal) };
     *size = norm + diagonal.abs();
     if is_finite { NO_ROW } else { old }
 }
@@ -368,8 +371,8 @@ impl<S: Space, T: Scalar, I: Index> Elimination<S, T, I> {
         let stretches = if shift > T::Real::ZERO { 1 } else { stretches_for(a.graph()) };
         let mut values = factors.values_mut();
         let load = load_row(
-            Segments::like_rows(&graph, &mut values)?,
             &mut *row_sizes,
+            &mut values,
             &graph,
             a,
             &order.old_rows,

@@ -34,7 +34,7 @@ struct Recipe {
     symbol: &'static str,
     rank: usize,
     is_team: bool,
-    /// Whether the body is a short stencil, with no loops or calls.
+    /// Whether the body is a short 3-D stencil, with no loops or calls.
     is_stencil: bool,
     body: Translation,
     output: Spelling,
@@ -52,7 +52,7 @@ impl Recipe {
             symbol: B::SYMBOL,
             rank: N,
             is_team: B::IS_TEAM,
-            is_stencil: N > 1 && B::OPERATIONS.is_some_and(|operations| operations <= 64),
+            is_stencil: N == 3 && B::OPERATIONS.is_some_and(|operations| operations <= 64),
             body: B::DEVICE,
             output: B::Output::device_type,
             arguments: B::Arguments::list_type,

@@ -10,7 +10,7 @@ use krylith::{ErrorKind, GaussSeidel, Ilu, IncompleteCholesky, graph};
 use krylith_conformance::zoo;
 use krylith_core::algorithm::reduce_later;
 
-use super::count;
+use super::{alone, count};
 use crate::space;
 
 type Crs = CrsMatrix<AnySpace, f64>;
@@ -49,6 +49,11 @@ fn element(k: usize, x: &[u32]) -> u32 {
 
 #[test]
 fn one_wait_brings_in_all_pending_results_and_any_fault() -> Result<()> {
+    // The log of kernels that have run must not get this one.
+    alone("", pending_results)
+}
+
+fn pending_results() -> Result<()> {
     let space = &space()?;
     let mut x = Vector::filled(space, 1000, 2u32)?;
     let sum = |len, x: &Vector<_, _>| reduce_later(space, len, Sum, element(x));
