@@ -265,8 +265,8 @@ pub fn aggregate<'a, S: Space, I: Index>(
 #[doc(hidden)]
 pub fn aggregate_rows<S: Space, I: Index>(graph: GraphRef<'_, S, I>) -> Result<Partition<S, I>> {
     if graph.space().is_massively_parallel() {
-        // Each round decides more than half of the undecided vertices.
-        let rounds = 8 + u64::from(graph.rows().max(1).ilog2()) / 2;
+        // Meshes and power-law graphs take 8 rounds with 10⁴ vertices, and 11 with 10⁶.
+        let rounds = 8 + u64::from(graph.rows().max(1).ilog2()) / 4;
         if let (partition, true) = aggregate_in_rounds(graph, Some(rounds))? {
             return Ok(partition);
         }
