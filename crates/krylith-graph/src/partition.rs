@@ -87,7 +87,7 @@ impl<S: Space, I: Index> Partition<S, I> {
     }
 
     fn membership(&self) -> Result<CrsGraph<S, I>> {
-        // SAFETY: the labels were checked when the partition was made.
+        // SAFETY: a partition's labels are below its count.
         unsafe { one_entry_a_row(self.labels().try_clone()?, self.count) }
     }
 }

@@ -2,9 +2,10 @@
 
 use super::checked_factors;
 use crate::backend::{Blas3, Operation};
-use crate::{
-    AsMatrix, AsMatrixMut, Layout, MatrixMut, MatrixRef, Op, Result, Scalar, Space, ensure,
-};
+use crate::{AsMatrix, Layout, MatrixMut, MatrixRef, Op, Result, Scalar, Space, ensure};
+
+/// The problems of one call. Before ROCm 6.4, rocBLAS takes at most 65,536 on some devices.
+const MOST_PROBLEMS: usize = 1 << 15;
 
 /// `C = α·op(A)·op(B) + β·C` for `count` problems, whose matrices are stacked on top of each other
 /// in row-major ones without gaps. Returns false, and writes nothing, if no library takes the call.
@@ -28,12 +29,21 @@ pub fn try_gemm_batched<S: Space, T: Scalar>(
         );
     }
     let [a_rows, b_rows, c_rows] = stacks.map(|all| all.rows() / count);
-    let (a, b) = (a.submatrix(..a_rows, ..)?, b.submatrix(..b_rows, ..)?);
-    let mut first = c.submatrix_mut(..c_rows, ..)?;
-    let factors = checked_factors(name, [(op_a, a), (op_b, b)], (first.space, first.shape()))?;
-    let (space, mut c) = first.view_mut().into_operand();
-    let outcome = space.backend().try_dispatch::<dyn Blas3<T>, _>(Operation::BatchedGemm, |p| {
-        p.gemm_batched(count, coefficients, factors, c.reborrow())
-    });
-    Ok(outcome?.is_some())
+    let space = c.space.clone();
+    for first in (0..count).step_by(MOST_PROBLEMS) {
+        let rows = |each: usize| first * each..(first + 1) * each;
+        let (a, b) = (a.submatrix(rows(a_rows), ..)?, b.submatrix(rows(b_rows), ..)?);
+        let (_, mut c) = c.submatrix_mut(rows(c_rows), ..)?.into_operand();
+        let factors = checked_factors(name, [(op_a, a), (op_b, b)], (&space, c.shared().shape()))?;
+        let call = |p: &(dyn Blas3<T> + 'static)| {
+            p.gemm_batched(MOST_PROBLEMS.min(count - first), coefficients, factors, c.reborrow())
+        };
+        // Once a library has written a part, it must take the rest.
+        if first > 0 {
+            space.backend().dispatch(Operation::BatchedGemm, call)?;
+        } else if space.backend().try_dispatch(Operation::BatchedGemm, call)?.is_none() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -1,10 +1,7 @@
 //! Making the preconditioner that a candidate names.
 
 use krylith_core::algorithm::DynSpace;
-use krylith_core::{
-    AsVector, AsVectorMut, CrsRef, Index, MatrixRef, Operator, Real, Result, Scalar, VectorRef,
-    blas1, ensure,
-};
+use krylith_core::{CrsRef, Index, MatrixRef, Operator, Result, Scalar, VectorRef};
 
 use super::candidates::Candidate;
 use super::rectangular;
@@ -30,25 +27,6 @@ impl<T: Scalar, I: Index> Built<T, I> {
             Self::Factors(factors) => Some(&**factors),
         }
     }
-}
-
-/// Refuses a hierarchy whose rounding may outweigh the least eigenvalue of `D⁻¹·A`. It would miss
-/// the smoothest error, which a small residual does not show. A cycle on the diagonal gives about
-/// the reciprocal of that eigenvalue.
-fn ensure_well_conditioned<T: Scalar, I: Index>(
-    a: CrsRef<'_, DynSpace, T, I>,
-    amg: &dyn Operator<DynSpace, T>,
-) -> Result<()> {
-    let diagonal = a.diagonal()?;
-    let mut smooth = diagonal.zeros_like()?;
-    amg.apply(diagonal.view(), smooth.view_mut())?;
-    let condition = blas1::norm_inf(&smooth)?.to_f64();
-    ensure!(
-        condition * T::Real::EPSILON.to_f64() <= 0.01,
-        Unsupported,
-        "a condition number of about {condition:.0e} is too large for single precision"
-    );
-    Ok(())
 }
 
 type Ordered<T, I> = (Factorisation, Option<Direct<DynSpace, T, I>>);
@@ -93,19 +71,9 @@ impl<T: Scalar, I: Index> Builder<'_, T, I> {
                     *why += &format!(", and has {size} unknowns at each node");
                 }
                 if single {
-                    // Solids are often too ill-conditioned, and then take more iterations.
-                    if self.is_choosing && size > 1 {
-                        return Ok(None);
-                    }
                     let options = AmgOptions::new().cycle(cycle).hermitian(survey.is_hermitian);
                     let options = options.unknowns_per_node(size);
-                    Box::new(SinglePrecision::new(a, |a| {
-                        let amg = options.build(a)?;
-                        if self.is_choosing {
-                            ensure_well_conditioned(a, &amg)?;
-                        }
-                        Ok(amg)
-                    })?)
+                    Box::new(SinglePrecision::new(a, |a| options.build(a))?)
                 } else {
                     let options = AmgOptions::new().cycle(cycle).hermitian(survey.is_hermitian);
                     let has_constants =

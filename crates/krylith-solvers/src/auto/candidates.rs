@@ -170,22 +170,6 @@ pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool)
     candidates
 }
 
-/// On a GPU, puts multigrid in single precision in front of that in double, unless the matrix looks
-/// too ill-conditioned for it. Its cycle moves a third less memory.
-pub(super) fn prefer_single_precision(candidates: &mut Vec<Candidate>, survey: &Survey) {
-    const LEAST_GROUNDING: f64 = 1e-3;
-    let is_multigrid =
-        |other: &Candidate| other.method == Method::Cg && other.preconditioner == AMG;
-    if survey.is_massively_parallel
-        && survey.grounding >= LEAST_GROUNDING
-        && let Some(place) = candidates.iter().position(is_multigrid)
-    {
-        let preconditioner = PreconditionerSpec::Amg { cycle: CycleKind::V, single: true };
-        let single = Candidate { preconditioner, patience: 100, ..candidates[place].clone() };
-        candidates.insert(place, single);
-    }
-}
-
 /// The candidates for a square system that seems to have no solution.
 pub(super) fn for_inconsistent(entries: usize) -> Vec<Candidate> {
     is_small(entries).then(|| Candidate::direct(Factorisation::Lu, TRIVIAL)).into_iter().collect()

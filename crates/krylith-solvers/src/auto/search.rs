@@ -191,19 +191,7 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         let has_mixed_units = self.equilibration.as_ref().is_some_and(has_extreme_spread);
         Ok(match &self.survey {
             _ if is_inconsistent => candidates::for_inconsistent(a.nnz()),
-            Some(survey) => {
-                let mut candidates = candidates::for_square(survey, a.nnz(), has_mixed_units);
-                let has_vectors =
-                    self.options.null_space.is_some() || self.options.near_null_space.is_some();
-                if !(T::IS_SINGLE
-                    || has_mixed_units
-                    || has_vectors
-                    || candidates::is_small(a.nnz()))
-                {
-                    candidates::prefer_single_precision(&mut candidates, survey);
-                }
-                candidates
-            }
+            Some(survey) => candidates::for_square(survey, a.nnz(), has_mixed_units),
             None if a.rows() < a.cols() => candidates::for_wide(a.nnz()),
             None => candidates::for_tall(a.nnz(), rectangular::has_even_columns(a)?),
         })

@@ -10,13 +10,13 @@ const LABEL: &str = "survey";
 
 /// Counts a row whose diagonal entry is zero, one where it is not positive, one that is far from
 /// dominant, and one that sums to zero. Also gives the sum of the others' moduli over the diagonal
-/// entry's, and the sums of the row and of its moduli.
+/// entry's.
 #[kernel]
 fn survey_row<T: Scalar, I: Index>(
     team: &mut Team,
     a: &Crs<T, I>,
     rounding: T::Real,
-) -> ([u64; 4], T::Real, [T::Real; 2]) {
+) -> ([u64; 4], T::Real) {
     let i = team.index();
     let (columns, values) = (a.columns(i), a.values(i));
     let (diagonal, sum, size) = team.reduce(0..columns.len(), (Sum, Sum, Sum), |k| {
@@ -30,7 +30,7 @@ fn survey_row<T: Scalar, I: Index>(
         (others > T::from_f64(1.5).re()) as u64,
         (sum.abs() <= rounding * size) as u64,
     ];
-    (flags, if diagonal == T::ZERO { zero } else { others }, [sum.re(), size])
+    (flags, if diagonal == T::ZERO { zero } else { others })
 }
 
 /// Counts a node whose rows all have the same columns, and at least as many as it has rows.
@@ -59,9 +59,6 @@ pub(super) struct Survey {
     pub(super) is_very_dominant: bool,
     /// Whether the constants are a null space.
     pub(super) annihilates_constants: bool,
-    /// The sum of the entries over that of their moduli. For a diffusion it is about the share of
-    /// the nodes that lie on a Dirichlet boundary, and the condition number is its inverse square.
-    pub(super) grounding: f64,
     /// Whether the matrix is on a space such as a GPU.
     pub(super) is_massively_parallel: bool,
 }
@@ -70,9 +67,9 @@ impl Survey {
     pub(super) fn of<T: Scalar, I: Index>(a: CrsRef<'_, DynSpace, T, I>) -> Result<Self> {
         let n = a.rows() as u64;
         let each = survey_row(a, T::Real::from_f64(16.0) * T::Real::EPSILON).teams_for(a.graph());
-        let totals = reduce_later(a.space(), a.rows(), (Sum, Max, Sum), each.label(LABEL))?;
+        let totals = reduce_later(a.space(), a.rows(), (Sum, Max), each.label(LABEL))?;
         let is_hermitian = is_nearly_hermitian(a)?;
-        let ([zero, not_positive, not_dominant, balanced], others, [sum, size]) = totals.wait()?;
+        let ([zero, not_positive, not_dominant, balanced], others) = totals.wait()?;
         Ok(Self {
             is_hermitian,
             zero_diagonals: zero as usize,
@@ -80,7 +77,6 @@ impl Survey {
             is_nearly_dominant: zero == 0 && 20 * not_dominant <= n,
             is_very_dominant: zero == 0 && others.to_f64() <= 0.9,
             annihilates_constants: balanced == n && n > 0,
-            grounding: sum.to_f64() / size.to_f64(),
             is_massively_parallel: a.space().uses_gpu_algorithms(),
         })
     }

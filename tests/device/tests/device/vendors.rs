@@ -3,6 +3,7 @@
 use krylith::prelude::*;
 use krylith::sddmm;
 use krylith_conformance::vendors::{Types, who_runs_what};
+use krylith_core::algorithm::try_gemm_batched;
 
 #[test]
 fn each_operation_runs_where_the_space_says() -> Result<()> {
@@ -39,6 +40,21 @@ fn each_operation_runs_where_the_space_says() -> Result<()> {
     assert_eq!(who_runs_what(&space, Types::Real)?, space.providers());
     assert_eq!(native(who_runs_what(&space, Types::ComplexAndWide)?), complex_and_wide);
     assert!(space.vendors().iter().all(|status| status.has_run && status.set_aside.is_none()));
+    Ok(())
+}
+
+/// More problems than one call of rocBLAS may take. They are tiny, to spare the emulator.
+#[test]
+fn long_batches_are_multiplied_in_parts() -> Result<()> {
+    const COUNT: usize = 66_000;
+    let space = crate::space()?;
+    let a = Matrix::from_fn(&space, (COUNT, 2), Layout::RowMajor, |k, j| (k + j) as f64)?;
+    let mut c = Matrix::zeros(&space, (COUNT, 1), Layout::RowMajor)?;
+    let factors = [(Op::Plain, a.view()), (Op::Transpose, a.view())];
+    let is_taken = try_gemm_batched(COUNT, [1.0, 0.0], factors, c.view_mut())?;
+    assert_eq!(is_taken, !space.providers().contains(&("batched gemm", "native")));
+    let expected = (0..COUNT).map(|k| if is_taken { (k * k + (k + 1).pow(2)) as f64 } else { 0.0 });
+    assert!(c.into_vector().into_vec()?.into_iter().eq(expected));
     Ok(())
 }
 

@@ -66,6 +66,8 @@ macro_rules! batched_gemm {
         ) {
             let call = Call::new("blas", of, handle)?;
             super::tensile::load(call);
+            // As rocBLAS does on gfx12 before ROCm 6.4.
+            super::require(count <= call.pick(c_int::MAX, 1 << 16))?;
             (0..count as usize).try_for_each(|problem| {
                 let [a, b, c] = [(a, a_step), (b, b_step), (c, c_step)].map(|(start, step)| start + problem * step as usize * call.kind.size());
                 let factors = [factor(call, form_a, [m, k], a, lda)?, factor(call, form_b, [k, n], b, ldb)?];

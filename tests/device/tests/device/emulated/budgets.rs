@@ -143,32 +143,6 @@ fn the_default_solve_of_a_flow_stays_on_the_device() -> Result<()> {
 }
 
 #[test]
-fn the_default_hierarchy_is_in_single_precision_where_that_costs_nothing() -> Result<()> {
-    let (a, b) = system("poisson3d:20")?;
-    let (_, report) = krylith::solve(&a, &b)?;
-    let double = Solver::cg().preconditioner(Amg::new(&a)?).solve(&a, &b, &mut b.zeros_like()?)?;
-    assert_eq!((report.attempts.len(), &*report.attempts[0].preconditioner), (1, "amg32"));
-    assert_eq!(report.iterations, double.iterations);
-
-    // A chain, of which only the first hundredth is grounded.
-    const N: usize = 20_000;
-    let (mut rows, mut cols, mut values) = (Vec::new(), Vec::new(), Vec::new());
-    for i in 1..N {
-        let (weight, ground) = (1.0 + 0.3 * (i as f64).sin(), f64::from(i < N / 100));
-        rows.extend([i, i - 1, i, i - 1]);
-        cols.extend([i, i - 1, i - 1, i]);
-        values.extend([weight + ground, weight, -weight, -weight]);
-    }
-    let a = Crs::from_triplets(a.space(), (N, N), &rows, &cols, &values)?;
-    let exact = Vector::from_fn(a.space(), N, |i| 1.0 + (i % 3) as f64)?;
-    let (mut x, report) = krylith::solve(&a, &(&a * &exact)?)?;
-    assert!(report.attempts[0].outcome.contains("too large for single precision"), "{report}");
-    blas1::axpy(-1.0, &exact, &mut x)?;
-    assert!(blas1::norm_inf(&x)? < 1e-3, "{report}");
-    Ok(())
-}
-
-#[test]
 fn no_thread_walks_a_long_row() -> Result<()> {
     const N: usize = 4096;
     let space = &space()?;
