@@ -77,8 +77,8 @@ pub(crate) fn spline_hubs_do_not_drift(space: &Subject) -> Result<()> {
     Ok(())
 }
 
-/// The bits of sums, of sums onto earlier values, and of a softmax and its gradients, for groups whose sizes lie
-/// around whole runs.
+/// The bits of sums, of sums onto earlier values, and of a softmax and its gradients, for groups
+/// whose sizes lie around whole runs.
 fn bits_of_long_groups<R: gnn::Float>(
     space: &Subject,
     extents: [usize; 3],

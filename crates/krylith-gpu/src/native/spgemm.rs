@@ -162,7 +162,8 @@ impl Product {
                 lengths,
                 marks,
             )?;
-            // If a row is too long to merge, there is no need to ask the device whether one is left.
+            // If a row is too long to merge, there is no need to ask the device whether one is
+            // left.
             let [mut entries, mut longest_row, unmerged] =
                 match factors[0].longest_row > native.geometry.warp * CURSORS {
                     true => [0, 0, rows],

@@ -1,4 +1,5 @@
-//! An upper bound on the eigenvalues of `D⁻¹·A`, by the Lanczos process in the inner product of `D`.
+//! An upper bound on the eigenvalues of `D⁻¹·A`, by the Lanczos process in the inner product of
+//! `D`.
 //!
 //! Its coefficients stay on the space, so a GPU takes a batch of steps for each wait.
 
@@ -137,8 +138,8 @@ impl<'a, S: Space, T: Scalar> Lanczos<'a, S, T> {
     /// `bound`, unless the process finds a much lower one.
     ///
     /// A Chebyshev polynomial amplifies any eigenvalue past the sum of the interval's ends, and an
-    /// estimate lies below the greatest eigenvalue. So the process goes on, and widens the interval,
-    /// until such an eigenvalue is ruled out.
+    /// estimate lies below the greatest eigenvalue. So the process goes on, and widens the
+    /// interval, until such an eigenvalue is ruled out.
     pub(super) fn upper_end(mut self, bound: f64, ratio: f64) -> Result<f64> {
         let batch = if can_queue(&self.work[0]) { 8 } else { 1 };
         let mut rows = [[0.0; 2]; MOST_STEPS];

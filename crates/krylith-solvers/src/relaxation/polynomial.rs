@@ -37,7 +37,8 @@ fn next_step<T: Scalar>(
 
 /// A matrix that a [`Polynomial`] smooths with.
 pub trait Smoothed<S: Space, T: Scalar>: Operator<S, T> {
-    /// Takes the step in the one pass of a product. Returns false, and writes nothing, if it cannot.
+    /// Takes the step in the one pass of a product. Returns false, and writes nothing, if it
+    /// cannot.
     fn try_fused(
         &self,
         _step: &Relaxation<'_, S, T>,
@@ -120,7 +121,8 @@ impl<S: Space, T: Scalar> Polynomial<S, T> {
         Ok(())
     }
 
-    /// Finds the greatest eigenvalue, for weights that are set. The work vectors may be distributed.
+    /// Finds the greatest eigenvalue, for weights that are set. The work vectors may be
+    /// distributed.
     pub fn estimate(
         &mut self,
         a: &dyn Operator<S, T>,
