@@ -207,8 +207,10 @@ fn eliminate_cholesky<T: Scalar, I: Index>(
     columns: &[I],
     diagonals: &[I],
 ) {
-    const SHORTEST_STRETCH: usize = 16;
     for i in first.to_usize()..end.to_usize() {
+        // In a long row each term costs a search, so short stretches lose little.
+        let is_long = (diagonals[i] - offsets[i]).to_usize() > STRETCHES;
+        let shortest_stretch_bits = if is_long { 1u32 } else { 4u32 };
         for entry in offsets[i].to_usize()..=diagonals[i].to_usize() {
             let k = columns[entry].to_usize();
             let (ours, pivot) = ([offsets[i].to_usize(), entry], diagonals[k].to_usize());
@@ -216,7 +218,7 @@ fn eliminate_cholesky<T: Scalar, I: Index>(
             // SAFETY: only this team writes row `i`, and row `k` is its own or of an earlier level.
             unsafe {
                 let mut rest = values[entry].read();
-                let count = partials.len().min((pivot - theirs[0]) / SHORTEST_STRETCH);
+                let count = partials.len().min((pivot - theirs[0]) >> shortest_stretch_bits);
                 if count > 1 {
                     team.update(0..count, partials, |s, partial| {
                         let part = stretch(s, count, theirs);
