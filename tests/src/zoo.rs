@@ -115,3 +115,17 @@ pub fn band_of_a_long_vector<T: Scalar>() -> Entries<T> {
     let cols = (3 << 20) / size_of::<T>();
     by_rows((2500, cols), |i| (0..i % 23).map(move |k| cols - 1 - pick(i, k, 9000)))
 }
+
+/// The gallery's matrix on a square grid of this `side`, with the couplings around a block
+/// multiplied by `leak`. Each row keeps its sum.
+pub fn with_floating_block(name: &str, side: usize, leak: f64) -> Result<Entries<f64>> {
+    let block = side / 4..side / 2;
+    let is_inside = |k: usize| block.contains(&(k / side)) && block.contains(&(k % side));
+    let whole = gallery::<f64>(name)?;
+    let mut list = Vec::new();
+    for (i, j, value) in whole.list {
+        let kept = if is_inside(i) == is_inside(j) { value } else { leak * value };
+        list.extend([(i, j, kept), (i, i, value - kept)]);
+    }
+    Ok(Entries { shape: whole.shape, list })
+}

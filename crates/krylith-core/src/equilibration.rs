@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::crs::Stamp;
+use crate::crs::{Stamp, TypedCrsRef};
 use crate::kernel::{Crs, Max, Sum, Team, parallel_reduce};
 use crate::moduli::{can_multiply_moduli, magnitude};
 use crate::{
@@ -132,17 +132,19 @@ impl<S: Space, T: Scalar> Equilibration<S, T> {
         let rows = norms.len();
         let least = T::Real::MIN_POSITIVE;
         let (own, norms) = (weights.view_mut().local(), Vector::view(norms).local());
-        let extremes = match sparse.map(|a| (a.typed::<i32>(), a.typed::<i64>())) {
-            Some((Some(a), _)) => {
+        let extremes = match sparse.map(TypedCrsRef::from) {
+            Some(TypedCrsRef::I32(a)) => {
                 let each = weigh_by_entries(own, a, least).teams_for(a.graph());
                 parallel_reduce(space, rows, Max, each.label(LABEL))
             }
-            Some((_, Some(a))) => {
+            Some(TypedCrsRef::I64(a)) => {
                 let each = weigh_by_entries(own, a, least).teams_for(a.graph());
                 parallel_reduce(space, rows, Max, each.label(LABEL))
             }
-            _ => parallel_reduce(space, rows, Max, weigh_by_norm(own, norms, least).label(LABEL))
-                .map(|[norm, weight]| [norm, weight, T::Real::ONE]),
+            None => {
+                parallel_reduce(space, rows, Max, weigh_by_norm(own, norms, least).label(LABEL))
+                    .map(|[norm, weight]| [norm, weight, T::Real::ONE])
+            }
         }?;
         let [greatest_norm, greatest_weight, singleton] =
             greatest_on_all_ranks(weights.view(), extremes)?;

@@ -1,5 +1,6 @@
 //! `|A|·|x|`: the size of the terms that each row of a product adds up.
 
+use crate::crs::TypedCrsRef;
 use crate::kernel::{Crs, Sum, Team, parallel_for};
 use crate::{
     AnyCrsRef, AsVector, BsrMatrix, CrsRef, Index, Op, Result, Scalar, Space, Vector, VectorMut,
@@ -10,7 +11,7 @@ const LABEL: &str = "product of moduli";
 
 /// `|re| + |im|`, which is within `√2` of the modulus and takes no root.
 #[kernel::function]
-pub(crate) fn magnitude<T: Scalar>(value: T) -> T::Real {
+pub fn magnitude<T: Scalar>(value: T) -> T::Real {
     if T::IS_COMPLEX { value.re().abs() + value.im().abs() } else { value.re().abs() }
 }
 
@@ -55,10 +56,9 @@ pub fn multiply_moduli<S: Space, T: Scalar>(
         Shape,
         "the matrix is {rows}×{cols}, but x has length {n} and y has length {m}"
     );
-    match (a.typed::<i32>(), a.typed::<i64>()) {
-        (Some(a), _) => multiply(op, a, x.local(), y.local()),
-        (_, Some(a)) => multiply(op, a, x.local(), y.local()),
-        _ => unreachable!("an index is an i32 or an i64"),
+    match TypedCrsRef::from(a) {
+        TypedCrsRef::I32(a) => multiply(op, a, x.local(), y.local()),
+        TypedCrsRef::I64(a) => multiply(op, a, x.local(), y.local()),
     }
 }
 

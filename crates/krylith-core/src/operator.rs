@@ -78,6 +78,12 @@ pub trait Operator<S: Space, T: Scalar> {
         None
     }
 
+    /// The entries in this rank's rows and columns, which without ranks are all. Solvers look in
+    /// them for regions that are almost cut off. By default it is [`as_sparse`](Self::as_sparse).
+    fn as_local_sparse(&self) -> Option<AnyCrsRef<'_, S, T>> {
+        self.as_sparse()
+    }
+
     /// The vector `d`, if this operator is `diag(d)`. Solvers then fuse it into other passes.
     fn as_diagonal(&self) -> Option<VectorRef<'_, S, T>> {
         None
@@ -153,6 +159,10 @@ macro_rules! forward_operator {
 
             fn as_sparse(&self) -> Option<AnyCrsRef<'_, S, T>> {
                 (**self).as_sparse()
+            }
+
+            fn as_local_sparse(&self) -> Option<AnyCrsRef<'_, S, T>> {
+                (**self).as_local_sparse()
             }
 
             fn as_diagonal(&self) -> Option<VectorRef<'_, S, T>> {

@@ -58,7 +58,7 @@ impl Cublas {
                     unsafe {
                         Ok(Self {
                             api: Api::new(&library)?,
-                            routines: BlasRoutines::new(&library, symbol)?,
+                            routines: BlasRoutines::new(&library, true, symbol)?,
                         })
                     }
                 },

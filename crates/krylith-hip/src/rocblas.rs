@@ -82,7 +82,7 @@ impl Rocblas {
                     Ok(Self {
                         api: Api::new(&library)?,
                         tensile: TensileFolder::of(&library),
-                        routines: BlasRoutines::new(&library, |routine| {
+                        routines: BlasRoutines::new(&library, true, |routine| {
                             format!("rocblas_{routine}")
                         })?,
                     })

@@ -10,8 +10,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use krylith_core::algorithm::alloc::collected;
 use krylith_core::algorithm::{Capabilities, Selection, multiply_moduli, sharing_failure};
 use krylith_core::{
-    AsCrs, AsVector, AsVectorMut, CrsMatrix, Op, Operator, Result, Scalar, Space, SpmvPlan, Vector,
-    VectorMut, VectorRef, blas1, ensure, spmv,
+    AnyCrsRef, AsCrs, AsVector, AsVectorMut, CrsMatrix, Op, Operator, Result, Scalar, Space,
+    SpmvPlan, Vector, VectorMut, VectorRef, blas1, ensure, spmv,
 };
 
 use crate::distribution::distinct;
@@ -345,6 +345,10 @@ impl<S: Space, T: Scalar> Operator<S, T> for DistributedMatrix<S, T> {
             multiply_moduli(Op::Plain, coupling, halo.ghosts.view(), terms.view_mut())?;
             self.coupled.add(terms.view(), y).map(|()| true)
         })
+    }
+
+    fn as_local_sparse(&self) -> Option<AnyCrsRef<'_, S, T>> {
+        Some(self.own.as_crs())
     }
 }
 

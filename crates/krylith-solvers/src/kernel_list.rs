@@ -8,6 +8,7 @@ use krylith_core::{
 };
 use krylith_graph::Partition;
 
+use crate::driver::FloatingRegions;
 use crate::incomplete::Levels;
 pub use crate::method::tape::modules;
 use crate::{
@@ -33,6 +34,15 @@ fn upper_triangle<T: Scalar, I: Index>(space: &DynSpace) -> Result<CrsMatrix<Dyn
 fn dirichlet_rows<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     let b = Vector::from_fn(space, 2, |i| T::from_f64(2.0 + i as f64))?;
     Solver::cg().solve(&upper_triangle::<T, I>(space)?, &b, &mut b.zeros_like()?).map(drop)
+}
+
+/// The first two unknowns hang on the third by a weak coupling.
+fn floating_region<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
+    let rows = [[1.0, -1.0, 0.0], [-1.0, 1.0001, -0.0001], [0.0, -0.0001, 1.0]];
+    let dense = Matrix::from_fn(space, (3, 3), Layout::RowMajor, |i, j| T::from_f64(rows[i][j]))?;
+    let a: CrsMatrix<_, T, I> = sparse::from_dense(&dense)?;
+    let weights = Vector::from_fn(space, 3, |i| T::from_f64(if i < 2 { 0.5 } else { 1.0 }))?;
+    FloatingRegions::default().may_hide_error(&a, weights.view(), 1.0).map(drop)
 }
 
 fn preconditioners<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
@@ -76,6 +86,8 @@ fn all<T: Scalar>(space: &DynSpace) -> Result<()> {
     factorisations::<T, i64>(space)?;
     dirichlet_rows::<T, i32>(space)?;
     dirichlet_rows::<T, i64>(space)?;
+    floating_region::<T, i32>(space)?;
+    floating_region::<T, i64>(space)?;
     preconditioners::<T, i32>(space)?;
     preconditioners::<T, i64>(space)
 }

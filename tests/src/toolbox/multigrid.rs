@@ -174,19 +174,3 @@ pub(crate) fn long_rows_give_the_hosts_cycle(space: &Subject) -> Result<()> {
     assert_close("a cycle", &cycles(space)?, &cycles(Serial::new()?.erased())?);
     Ok(())
 }
-
-/// A block of a grid that is all but cut off. A hierarchy in single precision loses its constant,
-/// and converges all the same.
-pub(crate) fn the_default_solve_finds_a_floating_block(space: &Subject) -> Result<()> {
-    const SIDE: usize = 110;
-    let is_inside = |k: usize| [k / SIDE, k % SIDE].iter().all(|place| (30..38).contains(place));
-    let mut list = Vec::new();
-    for (i, j, value) in zoo::gallery::<f64>(&format!("poisson2d:{SIDE}"))?.list {
-        let cut = if is_inside(i) == is_inside(j) { 0.0 } else { value * (1.0 - 1e-9) };
-        list.extend([(i, j, value - cut), (i, i, cut)]);
-    }
-    let a = Entries { shape: (SIDE * SIDE, SIDE * SIDE), list }.on::<_, i32>(space)?;
-    let (x, report) = krylith::solve(&a, &(&a * &Vector::filled(space, a.rows(), 1.0)?)?)?;
-    assert!(x.to_vec()?.iter().all(|x| (x - 1.0).abs() < 1e-4), "{report}");
-    Ok(())
-}

@@ -2,11 +2,12 @@
 //! stored.
 
 use krylith::prelude::*;
-use krylith::{AutoSolver, Error, GaussSeidel};
+use krylith::{AutoSolver, Error, GaussSeidel, Method};
 
 use super::phase;
 use crate::Subject;
 use crate::reference::{Entries, epsilon};
+use crate::zoo;
 
 /// The first unknown is held at 1 by a penalty, which leaves a tiny relative residual whatever the
 /// others are.
@@ -74,6 +75,19 @@ pub(crate) fn hermitian_methods_take_dirichlet_rows<T: Scalar, I: Index>(
             assert!(error < 100.0 * epsilon::<T>().sqrt(), "{error}: {report}");
             assert!(report.iterations <= 2 * n, "{report}");
         }
+    }
+    Ok(())
+}
+
+/// The residual meets the default tolerance long before the block has moved from zero.
+pub(crate) fn a_floating_block_is_found(space: &Subject) -> Result<()> {
+    let a = zoo::with_floating_block("poisson2d:14", 14, 1e-10)?.on::<_, i32>(space)?;
+    let b = (&a * &Vector::filled(space, a.rows(), 1.0)?)?;
+    for (method, name) in [(Method::Cg, "amg32"), (Method::Cg, "jacobi")] {
+        let mut x = b.zeros_like()?;
+        let mut solver = AutoSolver::new().method(method).preconditioner(name.parse()?);
+        let report = solver.solve(&a, &b, &mut x)?;
+        assert!(x.to_vec()?.iter().all(|x| (x - 1.0).abs() < 0.01), "{name}: {report}");
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::SpmvPlan;
 use super::spmv::check_operands;
-use crate::backend::{NativeOnly, Operation, Refusal, RelaxationArgs, Span, Spmv};
+use crate::backend::{NativeOnly, Operation, RelaxationArgs, Span, Spmv};
 use crate::{AnyCrsRef, AsVector, Op, Result, Scalar, Space, VectorMut, VectorRef, blas1, ensure};
 
 /// `y = α·W·(b − A·x) + γ·x + β·y`, where `W` is diagonal. With `β = 0`, `y` is not read.
@@ -42,11 +42,8 @@ impl<S: Space, T: Scalar> Relaxation<'_, S, T> {
         };
         if let Some(plan) = plan {
             plan.ensure_current(a)?;
-            return match plan.observe(|plan| plan.relax(a.args, step, x.span, y.span)) {
-                Ok(()) => Ok(true),
-                Err(Refusal::Failed(error)) => Err(error),
-                Err(Refusal::Absent(_) | Refusal::Declined(_)) => Ok(false),
-            };
+            let fused = plan.observe(|plan| plan.relax(a.args, step, x.span, y.span));
+            return fused.map(|()| true).or_else(|refusal| refusal.or_try(|| Ok(false)));
         }
         if backend.prefers_vendor(Operation::Spmv)? {
             return Ok(false);

@@ -39,8 +39,8 @@ pub(super) fn check_operands<S: Space, T: Scalar>(
 ///
 /// A host space allocates nothing, except that the first transposed product in single precision
 /// counts the columns, and keeps a vector if one is long. On a GPU the first transposed product
-/// sorts the pattern by column, which the graph then keeps: two indices an entry. It also keeps
-/// the partition of uneven rows.
+/// sorts the pattern by column, which the graph then keeps: two indices an entry. If the rows are
+/// uneven, the graph also keeps how the first product divided their entries among the threads.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -295,6 +295,10 @@ impl<S: Space, T: Scalar> Operator<S, T> for PlannedOperator<'_, S, T> {
 
     fn apply_moduli(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<bool> {
         multiply_moduli(self.plan.op, self.a, x, y).map(|()| true)
+    }
+
+    fn as_local_sparse(&self) -> Option<AnyCrsRef<'_, S, T>> {
+        (self.plan.op == Op::Plain).then_some(self.a)
     }
 
     fn may_run_ahead(&self) -> bool {

@@ -146,6 +146,10 @@ impl<S: Space, T: Scalar, A: Operator<S, T>> Operator<DynSpace, T> for ErasedOpe
         self.inner.as_sparse().map(AnyCrsRef::erased)
     }
 
+    fn as_local_sparse(&self) -> Option<AnyCrsRef<'_, DynSpace, T>> {
+        self.inner.as_local_sparse().map(AnyCrsRef::erased)
+    }
+
     fn as_diagonal(&self) -> Option<VectorRef<'_, DynSpace, T>> {
         self.inner.as_diagonal().map(VectorRef::erased)
     }

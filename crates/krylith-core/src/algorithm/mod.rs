@@ -31,13 +31,13 @@ pub use crate::backend::{
 };
 pub use crate::blas3::try_gemm_batched;
 pub use crate::communicator::sharing_failure;
-pub use crate::crs::HostCrs;
+pub use crate::crs::{HostCrs, TypedCrsRef};
 pub use crate::device_scalars::DeviceScalars;
 pub use crate::equilibration::{Equilibration, Rounding};
 pub use crate::error::ensure_square;
 pub use crate::index::ensure_fits;
 pub use crate::kernel::launch::reduce_later;
-pub use crate::moduli::multiply_moduli;
+pub use crate::moduli::{magnitude, multiply_moduli};
 pub use crate::scalar::nearest_power_of_two;
 pub use crate::selection::{Selection, gather};
 pub use crate::sparse::measures::asymmetry;
@@ -46,7 +46,7 @@ pub use crate::sparse::measures::asymmetry;
 pub mod graphs {
     pub use crate::algebra::lower_levels;
     pub use crate::sparse::build::{
-        Rows, bounds_of_keys, count_below, find, one_entry_a_row, picked, positions,
+        Rows, bounds_of_keys, count_below, count_keys, find, one_entry_a_row, picked, positions,
     };
     pub use crate::sparse::select::ensure_within;
     pub use crate::sparse::transpose::transposed;

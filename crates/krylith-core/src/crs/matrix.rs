@@ -64,6 +64,20 @@ pub struct AnyCrsRef<'a, S, T> {
     pub(crate) values_stamp: Stamp,
 }
 
+/// An [`AnyCrsRef`] with its index type again, as kernels need it.
+#[expect(missing_debug_implementations, missing_docs, reason = "users never see it")]
+pub enum TypedCrsRef<'a, S, T> {
+    I32(CrsRef<'a, S, T, i32>),
+    I64(CrsRef<'a, S, T, i64>),
+}
+
+impl<'a, S: Space, T: Scalar> From<AnyCrsRef<'a, S, T>> for TypedCrsRef<'a, S, T> {
+    fn from(a: AnyCrsRef<'a, S, T>) -> Self {
+        let typed = a.with_index().map(Self::I32).or_else(|| a.with_index().map(Self::I64));
+        typed.expect("an index is an i32 or an i64")
+    }
+}
+
 /// Anything that an operation can read as a sparse matrix of either index type. As where a
 /// [`CrsRef`] is wanted, pass `&a` or a view.
 pub trait AsCrs<S: Space, T: Scalar> {
@@ -246,7 +260,7 @@ impl<'a, S: Space, T: Scalar> AnyCrsRef<'a, S, T> {
     }
 
     /// The matrix with its index type again, if that is `I`.
-    pub(crate) fn typed<I: Index>(self) -> Option<CrsRef<'a, S, T, I>> {
+    fn with_index<I: Index>(self) -> Option<CrsRef<'a, S, T, I>> {
         let CrsArgs { shape, indices, values, longest_row, .. } = self.args;
         let (offsets, columns) = indices.typed()?;
         let space = self.space;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use graph::{CrsGraph, GraphRef};
 pub use host::{HostCrs, Row, RowMut};
-pub use matrix::{AnyCrsRef, AsCrs, CrsMatrix, CrsRef};
+pub use matrix::{AnyCrsRef, AsCrs, CrsMatrix, CrsRef, TypedCrsRef};
 pub use summary::{Summary, Symmetry};
 
 /// Names one state of an array. No two arrays, and no two states of one, ever share a stamp.

@@ -3,7 +3,7 @@
 use crate::backend::Indices;
 use crate::backend::{Buffer, CrsValues, GraphArgs, NativeOnly, NewGraph, Span};
 use crate::index::ensure_fits;
-use crate::kernel::{Max, Segments, Sum, parallel_for, parallel_reduce};
+use crate::kernel::{Atomic, Max, Segments, Sum, parallel_for, parallel_reduce};
 use crate::{
     AsVectorMut, CrsGraph, CrsMatrix, Element, Index, Result, Scalar, Space, Vector, VectorRef,
     array, ensure, kernel,
@@ -85,6 +85,21 @@ pub fn bounds_of_keys<S: Space, I: Index>(
     let mut bounds = Vector::zeros(sorted.space, count + 1)?;
     let each = first_of_key(&mut bounds, sorted).label("find segments");
     parallel_for(sorted.space, count + 1, each).map(|()| bounds)
+}
+
+#[kernel]
+fn count_key<I: Index>(_: usize, key: &I, counts: &[Atomic<I>]) {
+    counts[key.to_usize()].add(I::ONE);
+}
+
+/// How often each of `0..count` occurs among the `keys`.
+pub fn count_keys<S: Space, I: Index>(
+    keys: VectorRef<'_, S, I>,
+    count: usize,
+) -> Result<Vector<S, I>> {
+    let mut counts = Vector::zeros(keys.space, count)?;
+    let each = count_key(keys, &mut counts).label("count keys");
+    parallel_for(keys.space, keys.len(), each).map(|()| counts)
 }
 
 /// `[0, 1, …, len − 1]`.

@@ -2,11 +2,11 @@
 
 use std::ops::{Range, RangeBounds};
 
-use super::build::{Rows, count_below, picked};
+use super::build::{Rows, count_below, count_keys, picked};
 use super::transpose::transpose;
 use crate::dense::resolve;
 use crate::kernel::{
-    Atomic, Graph, MaxAt, Prefix, Segment, Sum, Team, Unsynced, parallel_for, parallel_reduce,
+    Graph, MaxAt, Prefix, Segment, Sum, Team, Unsynced, parallel_for, parallel_reduce,
     parallel_scan,
 };
 use crate::{
@@ -130,11 +130,6 @@ fn is_outside<I: Index>(_: usize, index: &I, len: usize) -> u8 {
 }
 
 #[kernel]
-fn tally<I: Index>(_: usize, index: &I, counts: &[Atomic<I>]) {
-    counts[index.to_usize()].add(I::ONE);
-}
-
-#[kernel]
 fn is_absent<I: Index>(_: usize, count: &I) -> u8 {
     (*count == I::ZERO) as u8
 }
@@ -164,8 +159,7 @@ fn ensure_permutation<S: Space, I: Index>(
     let space = order.space;
     let given = order.len();
     ensure!(given == len, Shape, "permute: {given} indices were given for {len} {what}");
-    let mut counts = Vector::<S, I>::zeros(space, len)?;
-    parallel_for(space, len, tally(order, &mut counts).label("check indices"))?;
+    let counts = count_keys(order, len)?;
     if let Some((1, k)) =
         parallel_reduce(space, len, MaxAt, is_absent(&counts).label("check indices"))?
     {

@@ -1,9 +1,9 @@
 //! The tentative prolongator. On each aggregate the near-null-space vectors are factorised as
 //! `Q·R`: `Q` is that aggregate's columns, and `R` its part of the next level's vectors.
 
-use krylith_core::algorithm::graphs::Rows;
+use krylith_core::algorithm::graphs::{Rows, count_keys};
 use krylith_core::algorithm::{DynSpace, Retype, reduce_later};
-use krylith_core::kernel::{Atomic, Graph, Sum, Team, Unsynced, parallel_for};
+use krylith_core::kernel::{Graph, Sum, Team, Unsynced, parallel_for};
 use krylith_core::{
     AsVectorMut, CrsMatrix, Index, Layout, MatrixMut, MatrixRef, Real, Result, Scalar, Side, Space,
     Vector, VectorRef, array, blas1, ensure, kernel,
@@ -110,11 +110,6 @@ impl<S: Space, T: Scalar> Modes<S, T> {
     }
 }
 
-#[kernel]
-fn count_node<I: Index>(_: usize, label: &I, counts: &[Atomic<I>]) {
-    counts[label.to_usize()].add(I::ONE);
-}
-
 /// Replaces an aggregate's count of nodes by 1 if there are several, and otherwise by 0. Returns
 /// that, and the nodes of such an aggregate.
 #[kernel]
@@ -213,8 +208,7 @@ pub(super) fn tentative<S: Space, T: Scalar, I: Index>(
     let space = labels.space();
     let n = labels.len() * size;
     // These are counted first, so that the wait for the members brings in their totals too.
-    let mut numbers = Vector::<S, I>::zeros(space, aggregates.count())?;
-    parallel_for(space, labels.len(), count_node(labels, &mut numbers).label(LABEL))?;
+    let mut numbers = count_keys(labels, aggregates.count())?;
     let totals = reduce_later(space, numbers.len(), Sum, mark_kept(&mut numbers).label(LABEL))?;
     array::exclusive_scan(&mut numbers)?;
     let members = aggregates.members()?;

@@ -5,7 +5,7 @@
 //! unknowns first, and keeps every residual and correction zero there. A method for Hermitian
 //! matrices then sees only that block.
 
-use krylith_core::algorithm::{DynSpace, Equilibration};
+use krylith_core::algorithm::{DynSpace, Equilibration, magnitude};
 use krylith_core::kernel::parallel_for;
 use krylith_core::random::Stream;
 use krylith_core::{
@@ -22,7 +22,7 @@ const LABEL: &str = "dirichlet rows";
 /// otherwise by 0.
 #[kernel]
 fn mark_candidate<T: Scalar>(_: usize, product: &mut T, u: &T, weight: &T, tolerance: T::Real) {
-    let own = u.re().abs() + u.im().abs();
+    let own = magnitude(*u);
     let is_candidate = (product.re() * weight.re() - own).abs() < tolerance * own;
     *product = if is_candidate { T::ONE } else { T::ZERO };
 }

@@ -3,12 +3,14 @@
 //! Two cheap signs show that the error may be far larger than the residual. The preconditioned
 //! residual `M⁻¹·r` is about as large as the error if `M` is good. If `M` is not good the method is
 //! slow, and its residuals show the condition number. After the second sign, the solve goes on
-//! until a much lower residual leaves `x` as it was.
+//! until a much lower residual leaves `x` as it was. Neither sign shows a region that is almost cut
+//! off, so the matrix is searched for those.
 
 use krylith_core::algorithm::{DynSpace, Rounding};
-use krylith_core::{AsVectorMut, Real, Result, Scalar, Vector, VectorRef, blas1};
+use krylith_core::{AsVector, AsVectorMut, Real, Result, Scalar, Vector, VectorRef, blas1};
 
 use super::System;
+use super::floating::FloatingRegions;
 use super::verdict::has_extreme_spread;
 use crate::Method;
 use crate::krylov::Choice;
@@ -22,6 +24,8 @@ pub(super) enum Doubt {
     LargeCorrection(f64),
     /// The method is slow, and `x` has not yet been seen to stop changing.
     Unsettled,
+    /// The residual is too large to show an error in a floating region.
+    FloatingRegion,
 }
 
 impl Doubt {
@@ -30,6 +34,7 @@ impl Doubt {
         match self {
             Self::LargeCorrection(excess) => (0.05 / excess).max(1e-4),
             Self::Unsettled => 0.05,
+            Self::FloatingRegion => 1e-3,
         }
     }
 }
@@ -54,8 +59,10 @@ impl Convergence {
     }
 }
 
-/// The iterate that later ones are compared with.
+/// What one examination of an iterate leaves for the next.
 pub(super) struct Checkpoint<T> {
+    regions: FloatingRegions,
+    /// The iterate that later ones are compared with.
     x: WorkVectors<T>,
     /// The saved iterate's relative residual, if this solve has saved one.
     residual: Option<f64>,
@@ -75,15 +82,35 @@ pub(super) struct Iterate<'c, T> {
 
 impl<T: Scalar> Checkpoint<T> {
     pub(super) fn new() -> Self {
-        Self { x: WorkVectors::new(), residual: None }
+        Self { regions: FloatingRegions::default(), x: WorkVectors::new(), residual: None }
     }
 
     pub(super) fn clear(&mut self) {
         self.residual = None;
     }
 
+    pub(super) fn forget_matrix(&mut self) {
+        self.regions = FloatingRegions::default();
+    }
+
     /// `None` if the iterate can be trusted. It overwrites `room`.
     pub(super) fn examine(
+        &mut self,
+        system: &System<'_, T>,
+        iterate: &Iterate<'_, T>,
+        room: &mut Vector<DynSpace, T>,
+    ) -> Result<Option<Doubt>> {
+        let doubt = self.sign_of_error(system, iterate, room)?;
+        let Some(rows) = system.rows.filter(|_| doubt.is_none() && system.null_space.is_none())
+        else {
+            return Ok(doubt);
+        };
+        let residual = iterate.rounding.equilibrated;
+        let floats = self.regions.may_hide_error(system.a, rows.weights().view(), residual)?;
+        Ok(floats.then_some(Doubt::FloatingRegion))
+    }
+
+    fn sign_of_error(
         &mut self,
         system: &System<'_, T>,
         iterate: &Iterate<'_, T>,

@@ -12,6 +12,7 @@ mod dirichlet;
 mod doubt;
 mod elementwise;
 mod equilibrated;
+mod floating;
 mod least_squares;
 mod left;
 mod verdict;
@@ -29,6 +30,7 @@ pub(crate) use self::accuracy::Factors;
 use self::cycles::{Cycles, Kept};
 use self::dirichlet::DirichletRows;
 use self::doubt::{Checkpoint, Convergence};
+pub(crate) use self::floating::FloatingRegions;
 use self::least_squares::Optimality;
 use self::verdict::{Judge, Standing};
 pub(crate) use self::verdict::{ONE_DIGIT, Quality, has_extreme_spread};
@@ -176,6 +178,7 @@ impl<T: Scalar> Driver<'_, T> {
             let [ones] = like_x.like(&x)?;
             self.equilibration = Equilibration::new(a, [ones, norms], self.equilibration.take())?;
             self.dirichlet = None;
+            self.checkpoint.forget_matrix();
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! Systems whose error is far larger than a residual that meets the default tolerance.
 
 use krylith::prelude::*;
-use krylith::{AutoSolver, Error, Ilu};
+use krylith::{AutoSolver, Error, Ilu, Method};
 use krylith_conformance::reference::{Entries, random};
+use krylith_conformance::zoo;
 
 use crate::verdicts::{by_default, error, times};
 
@@ -122,5 +123,60 @@ fn nearly_collinear_columns_are_fitted() -> Result<()> {
     let b: Vec<_> = times(&a, &expected).iter().zip(noise).map(|(b, noise)| b + noise).collect();
     let (report, x) = by_default(&a, &b, None)?;
     assert!(report.reason.is_success() && error(&x, &expected) < 1e-3, "{x:?}: {report:?}");
+    Ok(())
+}
+
+/// The error of each solver that succeeds, for a seeded solution.
+fn errors_of_successes(a: &Entries<f64>, choices: &[Option<(Method, &str)>]) -> Result<Vec<f64>> {
+    let space = Threads::new()?;
+    let expected: Vec<_> = random::<f64>(1, a.shape.0).iter().map(|noise| 2.0 + noise).collect();
+    let (b, a) = (Vector::from_vec(&space, times(a, &expected))?, a.on::<_, i64>(&space)?);
+    let mut errors = Vec::new();
+    for &choice in choices {
+        let mut solver = AutoSolver::new();
+        if let Some((method, name)) = choice {
+            solver = solver.method(method).preconditioner(name.parse()?);
+        }
+        let mut x = b.zeros_like()?;
+        if solver.solve(&a, &b, &mut x).or_else(Error::into_report)?.reason.is_success() {
+            errors.push(error(x.as_slice(), &expected));
+        }
+    }
+    Ok(errors)
+}
+
+#[test]
+fn every_preconditioner_finds_a_floating_block() -> Result<()> {
+    let choices = ["none", "jacobi", "ic0", "amg", "amg32"].map(|name| Some((Method::Cg, name)));
+    for leak in [1e-7, 1e-9, 1e-11] {
+        let a = zoo::with_floating_block("poisson2d:60", 60, leak)?;
+        let errors = errors_of_successes(&a, &choices)?;
+        assert!(errors.len() == 5 && errors.iter().all(|&error| error < 1e-3), "{errors:?}");
+    }
+    Ok(())
+}
+
+/// A flow runs through the block, so the default solve begins with ILU.
+#[test]
+fn the_default_solve_finds_a_floating_block_that_is_not_symmetric() -> Result<()> {
+    let mut a = zoo::with_floating_block("poisson2d:110", 110, 1e-9)?;
+    let upwind = a.list.iter().filter(|&&(i, j, _)| j + 1 == i);
+    let wind = upwind.flat_map(|&(i, j, value)| [(i, j, 0.1 * value), (i, i, -0.1 * value)]);
+    a.list.extend(wind.collect::<Vec<_>>());
+    let errors = errors_of_successes(&a, &[None])?;
+    assert!(matches!(errors[..], [error] if error < 0.01), "{errors:?}");
+    Ok(())
+}
+
+/// Nothing joins the block to the rest. It has a leak of its own, or is singular.
+#[test]
+fn a_block_that_is_cut_off_needs_its_constant_only_if_it_leaks() -> Result<()> {
+    let mut a = zoo::with_floating_block("poisson2d:60", 60, 0.0)?;
+    let jacobi = [Some((Method::Cg, "jacobi"))];
+    let errors = errors_of_successes(&a, &jacobi)?;
+    assert!(matches!(errors[..], [error] if error > 0.1), "{errors:?}");
+    a.list.push((20 * 60 + 20, 20 * 60 + 20, 1e-8));
+    let errors = errors_of_successes(&a, &jacobi)?;
+    assert!(matches!(errors[..], [error] if error < 0.01), "{errors:?}");
     Ok(())
 }

@@ -11,13 +11,14 @@ use krylith::{
     AmgOptions, AnySpace, Direct, Factorisation, Method, NullSpace, PreconditionerSpec, io,
 };
 use krylith_conformance::reference::{Entries, random};
+use krylith_conformance::zoo;
 
 use crate::{ONE_TO_FOUR, assert_near, assert_piece, distributions, piece_of, spread};
 
 crate::rank_tests! {
     ONE_TO_FOUR => methods_match_one_process, schwarz_matches_its_definition, multigrid_keeps_up_with_one_process,
         a_penalty_on_one_rank_hides_no_equation, cg_takes_a_dirichlet_row_on_one_rank,
-        the_rounding_floor_is_recognised;
+        the_rounding_floor_is_recognised, a_block_that_floats_on_several_ranks_is_found;
     [3] => reductions_are_counted, any_local_preconditioner_serves, one_observer_stops_all;
     [8] => multigrid_scales;
 }
@@ -119,6 +120,21 @@ fn cg_takes_a_dirichlet_row_on_one_rank(ranks: &Ranks, space: &AnySpace) -> Resu
             assert!(report.iterations <= n + 10, "{report:?}");
             assert_piece(&rows, &x, &expected, 1e-5);
         }
+    }
+    Ok(())
+}
+
+fn a_block_that_floats_on_several_ranks_is_found(ranks: &Ranks, space: &AnySpace) -> Result<()> {
+    let whole = zoo::with_floating_block("poisson2d:20", 20, 1e-10)?.on(&Serial::new()?)?;
+    let ones = vec![1.0; whole.rows()];
+    for rows in distributions(ranks, whole.rows())? {
+        let a = spread(space, [&rows; 2], &whole)?;
+        let mut x = rows.vector_from_fn(space, |_| 1.0)?;
+        let mut b = x.zeros_like()?;
+        a.apply_to(&x, &mut b)?;
+        x.fill(0.0)?;
+        Solver::cg().preconditioner(jacobi(&a)?).solve(&a, &b, &mut x)?;
+        assert_piece(&rows, &x, &ones, 0.01);
     }
     Ok(())
 }

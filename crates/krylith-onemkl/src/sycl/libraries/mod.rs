@@ -79,7 +79,10 @@ impl Onemkl {
         // SAFETY: the tables are those of this source, whose BLAS has the signatures of cuBLAS.
         let (api, blas) = unsafe {
             shim.load(|shim| {
-                Ok((Api::new(shim)?, BlasRoutines::new(shim, |name| format!("krylith_{name}"))?))
+                Ok((
+                    Api::new(shim)?,
+                    BlasRoutines::new(shim, false, |name| format!("krylith_{name}"))?,
+                ))
             })?
         };
         // SAFETY: both shims have the one definition of these services, and neither is ever
