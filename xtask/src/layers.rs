@@ -86,7 +86,7 @@ fn no_module_of_core_imports_from_a_higher_layer() -> Result<()> {
 
 #[test]
 fn no_algorithm_crate_imports_the_backend() -> Result<()> {
-    for name in ["batched", "gnn", "graph", "io", "mpi", "solvers"] {
+    for name in ["batched", "direct", "gnn", "graph", "io", "mpi", "solvers"] {
         let names =
             names_under("krylith_core", &workspace().join(format!("crates/krylith-{name}/src")))?;
         assert!(

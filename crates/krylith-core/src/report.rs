@@ -121,9 +121,12 @@ pub struct Report {
     /// least squares, it is the norm of `Aᴴr` relative to the terms of `r` and of `A·x`. It is
     /// `None` for an operator that does not store its entries.
     pub backward_error: Option<f64>,
-    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, which is usually too high. LU and Cholesky give one,
+    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, which is usually too high. LU, LDLᵀ and Cholesky give one,
     /// and so does an iteration that rounding stops.
     pub error_estimate: Option<f64>,
+    /// The entries of the sparse factors that produced `x`, if any did. For QR and for partial
+    /// pivoting it is an upper bound.
+    pub factor_entries: Option<usize>,
     /// The first residual, then the method's own estimate after each iteration.
     pub history: Vec<f64>,
     /// The norm of the part of `b` that a declared null space took away. `rhs_norm` and the
@@ -156,6 +159,7 @@ impl Report {
             rhs_norm: f64::NAN,
             backward_error: None,
             error_estimate: None,
+            factor_entries: None,
             history: Vec::new(),
             removed: 0.0,
             spectrum: None,

@@ -1,18 +1,15 @@
-//! Sparse factorisations of a matrix in compressed columns.
+//! LU with partial pivoting, and QR, of a sparse matrix in compressed columns.
 
 use std::any::Any;
 
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::sparse::linalg::LuError;
-use faer::sparse::linalg::cholesky::{
-    self, LltRef, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering,
-};
 use faer::sparse::linalg::lu::{self, LuRef, NumericLu, SymbolicLu};
 use faer::sparse::linalg::qr::{self, QrRef, SymbolicQr};
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMat, SymbolicSparseColMatRef};
 use faer::traits::ComplexField;
 use faer::traits::math_utils::zero;
-use faer::{Conj, MatMut, Par, Side};
+use faer::{Conj, MatMut, Par};
 
 use crate::generic::{parallelism, workspace};
 use crate::{OutOfMemory, Result};
@@ -22,7 +19,6 @@ use crate::{OutOfMemory, Result};
 #[expect(missing_docs, reason = "their names describe them")]
 pub enum Kind {
     Lu,
-    Cholesky,
     Qr,
 }
 
@@ -32,7 +28,6 @@ pub enum Kind {
 pub enum Failure {
     OutOfMemory,
     NoPivot,
-    NotDefinite,
 }
 
 impl From<OutOfMemory> for Failure {
@@ -45,7 +40,6 @@ impl From<OutOfMemory> for Failure {
 #[expect(clippy::large_enum_variant, reason = "there is one for each matrix")]
 enum Symbolic {
     Lu(SymbolicLu<usize>),
-    Cholesky(SymbolicCholesky<usize>),
     Qr(SymbolicQr<usize>),
 }
 
@@ -136,29 +130,6 @@ impl Analysis {
                 let [_, squares] = normal_cost(a, symbolic.col_perm())?;
                 (Symbolic::Qr(symbolic), [entries, 2.0 * squares * m as f64 / n as f64])
             }
-            Kind::Cholesky => {
-                let symbolic = cholesky::factorize_symbolic_cholesky(
-                    a,
-                    Side::Lower,
-                    SymmetricOrdering::Amd,
-                    Default::default(),
-                )
-                .map_err(|_| OutOfMemory)?;
-                let [_, squares] = match symbolic.raw() {
-                    SymbolicCholeskyRaw::Simplicial(l) => {
-                        cost(l.col_ptr().windows(2).map(|pair| pair[1] - pair[0]))
-                    }
-                    SymbolicCholeskyRaw::Supernodal(l) => {
-                        cost((0..l.n_supernodes()).flat_map(|s| {
-                            let below = l.supernode(s).pattern().len();
-                            let width = l.supernode_end()[s] - l.supernode_begin()[s];
-                            below + 1..=below + width
-                        }))
-                    }
-                };
-                let entries = symbolic.len_val() as f64;
-                (Symbolic::Cholesky(symbolic), [entries, squares / 2.0])
-            }
         };
         Ok(Self { pattern, symbolic, entries, multiplications })
     }
@@ -220,25 +191,6 @@ impl<T: ComplexField> Factors<T> for Numeric<T> {
                     })?;
                 symbolic.solve_in_place_scratch::<T>(1, Par::Seq)
             }
-            Symbolic::Cholesky(symbolic) => {
-                self.values = Vec::new();
-                self.values = filled(symbolic.len_val(), zero())?;
-                let mut room = workspace(
-                    symbolic.factorize_numeric_llt_scratch::<T>(par, Default::default()),
-                )?;
-                let stack = MemStack::new(&mut room);
-                let outcome = symbolic.factorize_numeric_llt(
-                    &mut self.values,
-                    a,
-                    Side::Lower,
-                    Default::default(),
-                    par,
-                    stack,
-                    Default::default(),
-                );
-                outcome.map_err(|_| Failure::NotDefinite)?;
-                symbolic.solve_in_place_scratch::<T>(1, Par::Seq)
-            }
             Symbolic::Qr(symbolic) => {
                 (self.values, self.indices) = (Vec::new(), Vec::new());
                 (self.values, self.indices) =
@@ -266,8 +218,6 @@ impl<T: ComplexField> Factors<T> for Numeric<T> {
         match &analysis.symbolic {
             Symbolic::Lu(symbolic) => LuRef::new_unchecked(symbolic, &self.lu)
                 .solve_in_place_with_conj(Conj::No, x, Par::Seq, stack),
-            Symbolic::Cholesky(symbolic) => LltRef::new(symbolic, &self.values)
-                .solve_in_place_with_conj(Conj::No, x, Par::Seq, stack),
             Symbolic::Qr(symbolic) => {
                 // SAFETY: this analysis filled both arrays.
                 unsafe { QrRef::new_unchecked(symbolic, &self.indices, &self.values) }
@@ -277,11 +227,7 @@ impl<T: ComplexField> Factors<T> for Numeric<T> {
     }
 
     fn solve_adjoint(&mut self, analysis: &Analysis, x: &mut [T]) {
-        let symbolic = match &analysis.symbolic {
-            Symbolic::Lu(symbolic) => symbolic,
-            Symbolic::Cholesky(_) => return self.solve(analysis, x),
-            Symbolic::Qr(_) => panic!("QR has no adjoint solve"),
-        };
+        let Symbolic::Lu(symbolic) = &analysis.symbolic else { panic!("QR has no adjoint solve") };
         let stack = MemStack::new(self.room.as_mut().expect("a factorisation has succeeded"));
         let x = MatMut::from_column_major_slice_mut(x, analysis.pattern.nrows(), 1);
         LuRef::new_unchecked(symbolic, &self.lu).solve_transpose_in_place_with_conj(

@@ -2,8 +2,8 @@
 //! orderings.
 //!
 //! A square pattern stands for the graph with an edge between `i` and `j` wherever it stores
-//! `(i, j)` or `(j, i)`. The diagonal is ignored. All but the orderings and [`aggregate_in_order`]
-//! run in parallel on the pattern's own space, and what they find from a pattern is the same on
+//! `(i, j)` or `(j, i)`. The diagonal is ignored. All but the orderings, [`partition()`] and
+//! [`aggregate_in_order`] run in parallel on the pattern's own space, and what they find from a pattern is the same on
 //! every space and in every run.
 //!
 //! ```
@@ -35,6 +35,7 @@ mod in_order;
 pub mod kernel_list;
 mod large_diagonal;
 mod matching;
+mod multilevel;
 mod ordering;
 mod partition;
 mod triangles;
@@ -48,6 +49,8 @@ pub use discarded_fill::minimum_discarded_fill;
 pub use in_order::aggregate_in_order;
 pub use large_diagonal::{LargeDiagonal, large_diagonal_order};
 pub use matching::{CoarseLevel, coarsen, match_heavy_edges};
+pub use multilevel::{dissection_order, nested_dissection, partition};
 pub use ordering::{approximate_minimum_degree, reverse_cuthill_mckee};
 pub use partition::Partition;
 pub use triangles::count_triangles;
+pub use undirected::Undirected;

@@ -46,13 +46,15 @@ fn list_union<I: Index>(i: usize, columns: &mut [I], a: &Graph<I>, b: &Graph<I>)
 }
 
 /// A symmetric pattern: the caller's own if it is one, and otherwise its union with its transpose.
-pub(crate) enum Undirected<'a, S, I> {
+#[doc(hidden)]
+#[expect(missing_debug_implementations, reason = "users never see it")]
+pub enum Undirected<'a, S, I> {
     Given(GraphRef<'a, S, I>),
     Completed(CrsGraph<S, I>),
 }
 
 impl<'a, S: Space, I: Index> Undirected<'a, S, I> {
-    pub(crate) fn of(operation: &str, graph: GraphRef<'a, S, I>) -> Result<Self> {
+    pub fn of(operation: &str, graph: GraphRef<'a, S, I>) -> Result<Self> {
         ensure_square(operation, graph.shape())?;
         let space = graph.space();
         let n = graph.rows();
@@ -77,7 +79,7 @@ impl<'a, S: Space, I: Index> Undirected<'a, S, I> {
         }
     }
 
-    pub(crate) fn view(&self) -> GraphRef<'_, S, I> {
+    pub fn view(&self) -> GraphRef<'_, S, I> {
         match self {
             Self::Given(graph) => *graph,
             Self::Completed(graph) => graph.view(),

@@ -34,7 +34,7 @@ pub use amg::parts as amg_parts;
 pub use amg::{Aggregation, Amg, AmgOptions, CycleKind, Level};
 pub use auto::{AutoSolver, solve};
 pub use comparison::{Comparison, ComparisonRow};
-pub use direct::{Direct, Factorisation};
+pub use direct::{Direct, Factorisation, Inertia};
 pub use incomplete::{Ilu, IluOptions, IncompleteCholesky, IncompleteCholeskyOptions, Reordering};
 pub use jacobi::Jacobi;
 pub use krylov::Method;

@@ -134,5 +134,5 @@ impl<S: Space, T: Scalar, I: Index> Operator<S, T> for Snapshot<S, T, I> {
 pub(crate) fn is_nearly_hermitian<S: Space, T: Scalar, I: Index>(
     a: CrsRef<'_, S, T, I>,
 ) -> Result<bool> {
-    Ok(asymmetry(a)? <= 64.0 * T::Real::EPSILON.to_f64())
+    Ok(asymmetry(a, Op::Adjoint)? <= 64.0 * T::Real::EPSILON.to_f64())
 }

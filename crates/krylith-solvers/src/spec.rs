@@ -23,7 +23,8 @@ use crate::{
 /// | `chebyshev`, `chebyshev:DEGREE` | [`Chebyshev`](crate::Chebyshev), by default of degree 4 |
 /// | `amg`, `amg:v`, `amg:w`, `amg:k` | [`Amg`](crate::Amg) with that cycle, by default V |
 /// | `amg32`, `amg32:v` and so on | the same in [`SinglePrecision`] |
-/// | `lu`, `cholesky`, `qr` | [`Direct`] |
+/// | `lu`, `cholesky`, `ldlt`, `qr` | [`Direct`] |
+/// | `direct` | the one of those that [suits the matrix](Factorisation::Automatic) |
 /// | `ic0` | [`IncompleteCholesky`] |
 /// | `ilu`, `ilu:K` | [`IluOptions::level`], by default 0 |
 /// | `ilut`, `ilut:DROP` | [`IluOptions::threshold`], by default 1e-3, with a fill of 10 and a large diagonal |
@@ -136,7 +137,7 @@ impl<T: Scalar, I: Index> Request<'_, T, I> {
 }
 
 const NAMES: &str = "none, jacobi, bjacobi[:SIZE], gs, sgs, sor:OMEGA, ssor:OMEGA, chebyshev[:DEGREE], ic0, ilu[:K], ilut[:DROP], \
-    parilut[:FILL], amg[:v|w|k], amg32[:v|w|k], lu, cholesky or qr";
+    parilut[:FILL], amg[:v|w|k], amg32[:v|w|k], direct, lu, cholesky, ldlt or qr";
 const CYCLES: [(&str, CycleKind); 3] =
     [("v", CycleKind::V), ("w", CycleKind::W), ("k", CycleKind::K)];
 
@@ -154,6 +155,8 @@ impl FromStr for PreconditionerSpec {
         let (spec, wanted) = match (&*name, given) {
             ("lu", None) => return Ok(Self::Direct(Factorisation::Lu)),
             ("cholesky", None) => return Ok(Self::Direct(Factorisation::Cholesky)),
+            ("ldlt", None) => return Ok(Self::Direct(Factorisation::Ldlt)),
+            ("direct", None) => return Ok(Self::Direct(Factorisation::Automatic)),
             ("qr", None) => return Ok(Self::Direct(Factorisation::Qr)),
             ("gs" | "sgs", None) | ("sor" | "ssor", _) => (
                 number(given, 1.0).filter(|&omega| 0.0 < omega && omega < 2.0).map(|omega| {

@@ -86,8 +86,8 @@ pub use krylith_solvers::{
     Aggregation, Amg, AmgOptions, AutoSolver, BlockJacobi, Chebyshev, ChebyshevOptions, Comparison,
     ComparisonRow, CycleKind, Direct, Eigenpairs, Factorisation, FieldSplit, FieldSplitOptions,
     GaussSeidel, GaussSeidelOptions, Ilu, IluOptions, IncompleteCholesky,
-    IncompleteCholeskyOptions, Inverse, Jacobi, Level, Lobpcg, Method, NoPreconditioner, NullSpace,
-    Preconditioner, PreconditionerSpec, Progress, Reference, Reordering, SchurForm,
+    IncompleteCholeskyOptions, Inertia, Inverse, Jacobi, Level, Lobpcg, Method, NoPreconditioner,
+    NullSpace, Preconditioner, PreconditionerSpec, Progress, Reference, Reordering, SchurForm,
     SinglePrecision, Solver, Sweep, method, solve,
 };
 #[cfg(any(feature = "cuda-native", feature = "hip-native", feature = "sycl-native"))]

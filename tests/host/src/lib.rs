@@ -4,6 +4,7 @@
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/batched.md")]
 #[doc = include_str!("../../../docs/containers.md")]
+#[doc = include_str!("../../../docs/direct.md")]
 #[doc = include_str!("../../../docs/gnn.md")]
 #[doc = include_str!("../../../docs/gpu.md")]
 #[doc = include_str!("../../../docs/graphs.md")]

@@ -24,6 +24,7 @@ pub(crate) fn sparse_factors_invert_their_matrix<T: Scalar, I: Index>(
     for (kind, entries) in [
         (Factorisation::Lu, &general),
         (Factorisation::Cholesky, &definite),
+        (Factorisation::Ldlt, &definite),
         (Factorisation::Qr, &tall),
     ] {
         let (a, x) = (entries.on::<_, I>(space)?, random::<T>(1, entries.shape.1));
@@ -104,7 +105,7 @@ pub(crate) fn the_default_chooses_steps_up_and_owns_up<T: Scalar, I: Index>(
         .for_each(|entry| entry.2 = T::from_f64(9.0));
     for (entries, tried) in [
         (dominant, &["jacobi"][..]),
-        (indefinite, &["cholesky", "lu"]),
+        (indefinite, &["cholesky", "ldlt"]),
         (gallery("neumann3d:4")?, if T::IS_COMPLEX { &[] } else { &["amg"] }),
         (Entries::dense(&[[0.0, 1.0], [2.0, 0.0]]), &["lu"]),
         (Entries::dense(&[[1.0, 2.0, 0.0], [0.0, 1.0, 3.0]]), &["cholesky"]),

@@ -69,7 +69,7 @@ fn the_default_method_suits_the_matrix() {
     let (one, i) = (Complex64::ONE, Complex64::I);
     for (arguments, method, precond, expected) in [
         ("indefinite.mtx --rhs b.mtx --precond jacobi", "gmres", "jacobi", [-one, 2.0 * one]),
-        ("indefinite.mtx --rhs b.mtx", "gmres", "lu", [-one, 2.0 * one]),
+        ("indefinite.mtx --rhs b.mtx", "gmres", "ldlt", [-one, 2.0 * one]),
         ("swap.mtx --rhs bi.mtx --method gmres", "gmres", "none", [0.0 * i, 3.0 * i]),
         ("hermitian.mtx --rhs b.mtx", "cg", "jacobi", [2.0 * one, -i]),
     ] {

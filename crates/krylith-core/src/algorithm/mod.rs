@@ -26,8 +26,8 @@ pub use self::stretches::{LONG_ROW, STRETCHES, stretch, stretch_count, stretches
 pub use crate::algebra::relaxation::Relaxation;
 pub use crate::assembly::{Triplets, from_triplet_blocks};
 pub use crate::backend::{
-    BLOCK, Blocks, Coefficient, Disjoint, DynSpace, Launcher, Module, Pending, Span, SpanMut,
-    ThreadTeam, Work, alloc,
+    BLOCK, Blocks, Coefficient, Disjoint, DynSpace, Launcher, Module, Pending, Reuse, Span,
+    SpanMut, ThreadTeam, Work, alloc, prefetch,
 };
 pub use crate::blas3::try_gemm_batched;
 pub use crate::communicator::sharing_failure;
@@ -48,6 +48,6 @@ pub mod graphs {
     pub use crate::sparse::build::{
         Rows, bounds_of_keys, count_below, count_keys, find, one_entry_a_row, picked, positions,
     };
-    pub use crate::sparse::select::ensure_within;
+    pub use crate::sparse::select::{ensure_permutation, ensure_within};
     pub use crate::sparse::transpose::transposed;
 }

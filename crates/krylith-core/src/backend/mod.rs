@@ -13,6 +13,7 @@ mod fault_log;
 mod launch;
 mod notes;
 mod pending;
+mod prefetch;
 mod provider;
 mod queue;
 mod recording;
@@ -35,6 +36,7 @@ pub use launch::{Argument, BLOCK, EntryPoint, Fallible, Geometry, Launcher, Modu
 pub(crate) use notes::Notes;
 pub(crate) use pending::values_in;
 pub use pending::{Download, Pending};
+pub use prefetch::{Reuse, prefetch};
 pub use provider::{Outcome, Provider, Providers, Refusal};
 pub use queue::Queue;
 pub use recording::KernelSet;

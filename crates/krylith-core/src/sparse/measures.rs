@@ -78,12 +78,12 @@ fn mirror<T: Scalar, I: Index>(
     ([distance, largest, if distance <= zero { zero } else { distance / largest }], is_stored)
 }
 
-/// The greatest distance of an entry of a square matrix from the conjugate of its mirror image,
+/// The greatest distance of an entry of a square matrix from that of `op(A)`, which must transpose,
 /// relative to the largest entry of its own row. Unlike with [`is_hermitian`], one large row hides
 /// nothing.
-pub fn asymmetry<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>) -> Result<f64> {
+pub fn asymmetry<S: Space, T: Scalar, I: Index>(a: CrsRef<'_, S, T, I>, op: Op) -> Result<f64> {
     crate::error::ensure_square("symmetry", a.shape())?;
-    let each = mirror(a, true).teams_for(a.graph()).label("symmetry");
+    let each = mirror(a, op == Op::Adjoint).teams_for(a.graph()).label("symmetry");
     let ([.., ratio], _) = parallel_reduce(a.space(), a.rows(), (Max, All), each)?;
     Ok(if a.rows() == 0 { 0.0 } else { ratio.to_f64() })
 }

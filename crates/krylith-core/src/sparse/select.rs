@@ -152,20 +152,21 @@ pub fn ensure_within<S: Space, I: Index>(
 }
 
 /// Refuses indices that are within range, unless they name each of `len` once.
-fn ensure_permutation<S: Space, I: Index>(
+pub fn ensure_permutation<S: Space, I: Index>(
+    operation: &str,
     order: VectorRef<'_, S, I>,
     (len, what): (usize, &str),
 ) -> Result<()> {
     let space = order.space;
     let given = order.len();
-    ensure!(given == len, Shape, "permute: {given} indices were given for {len} {what}");
+    ensure!(given == len, Shape, "{operation}: {given} indices were given for {len} {what}");
     let counts = count_keys(order, len)?;
     if let Some((1, k)) =
         parallel_reduce(space, len, MaxAt, is_absent(&counts).label("check indices"))?
     {
         bail!(
             Structure,
-            "permute: the order of the {what} leaves out {k}, and repeats another; `select` allows that"
+            "{operation}: the order of the {what} leaves out {k}, and repeats another"
         );
     }
     Ok(())
@@ -239,7 +240,9 @@ pub fn permute<'a, S: Space, T: Scalar, I: Index>(
     rows: Option<VectorRef<'_, S, I>>,
     cols: Option<VectorRef<'_, S, I>>,
 ) -> Result<CrsMatrix<S, T, I>> {
-    choose("permute", a.into(), [rows, cols], ensure_permutation)
+    choose("permute", a.into(), [rows, cols], |order, range| {
+        ensure_permutation("permute", order, range)
+    })
 }
 
 /// Has one item more than there are values, so that its scan ends in their count.

@@ -15,7 +15,7 @@ use super::candidates::Candidate;
 use super::pace::Pace;
 use super::rectangular;
 use super::search::Search;
-use crate::driver::{Driver, ONE_DIGIT, Quality, Role};
+use crate::driver::{Driver, FloatingRegions, ONE_DIGIT, Quality, Role};
 use crate::spectrum::randomise;
 use crate::{Direct, Factorisation, Method, PreconditionerSpec, Progress};
 
@@ -67,6 +67,17 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         driver
     }
 
+    /// The candidate, with the factorisation that suits the matrix in place of an automatic one.
+    fn resolved(&self, candidate: &Candidate) -> Result<Candidate> {
+        let (a, mut candidate) = (self.builder.a, candidate.clone());
+        if let PreconditionerSpec::Direct(kind @ Factorisation::Automatic) =
+            &mut candidate.preconditioner
+        {
+            *kind = if a.rows() < a.cols() { Factorisation::Cholesky } else { kind.resolved(a)? };
+        }
+        Ok(candidate)
+    }
+
     /// Runs a candidate from `x`, and records that in the report. `None` if its preconditioner
     /// could not be had.
     pub(super) fn attempt(
@@ -75,6 +86,7 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         mut x: Vector<DynSpace, T>,
     ) -> Result<Option<Outcome<T>>> {
         let started = Instant::now();
+        let candidate = &self.resolved(candidate)?;
         let mut attempt = Attempt::new(
             candidate.method.name(),
             candidate.preconditioner.to_string(),
@@ -87,8 +99,10 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
             Err(error) if self.builder.is_choosing && is_particular(&error) => {
                 attempt.outcome = error.to_string();
                 self.report.attempts.push(attempt);
-                let is_lu =
-                    candidate.preconditioner == PreconditionerSpec::Direct(Factorisation::Lu);
+                let is_lu = matches!(
+                    candidate.preconditioner,
+                    PreconditionerSpec::Direct(Factorisation::Lu | Factorisation::Ldlt)
+                );
                 match error.kind() {
                     ErrorKind::Singular if is_lu => {
                         self.report.evidence.push("LU found a column with no pivot".into());
@@ -102,6 +116,8 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
             Err(error) => return Err(error),
         };
         self.report.setup_time += started.elapsed();
+        let factor_entries =
+            if let Built::Factors(factors) = &built { Some(factors.nnz()) } else { None };
         let (a, b) = (self.builder.a, self.builder.b);
         let is_plain = self.options.method.is_none() && self.options.null_space.is_none();
         match (&built, &self.survey) {
@@ -120,9 +136,11 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         }
 
         let mut outcome = self.iterate(candidate, &built, x)?;
+        outcome.report.factor_entries = factor_entries;
         if let (Built::Factors(factors), Reason::Singular) = (&built, outcome.report.reason)
             && (self.solves_random_system(factors)?
-                || self.withstands_rounding(factors, &outcome.x)?)
+                || self.withstands_rounding(factors, &outcome.x)?
+                || self.has_weak_ground()?)
         {
             outcome.report.reason = Reason::IllConditioned;
         }
@@ -152,6 +170,14 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         randomise(Stream::new(1), &mut b)?;
         let outcome = factors.solve(&self.builder.a, &b, &mut x);
         Ok(outcome.or_else(Error::into_report)?.reason.is_success())
+    }
+
+    /// Whether a region is tied down by entries that are tiny, but too large to be rounding errors.
+    /// Its level is then no matter of choice, as the minimum-norm solution would have it.
+    fn has_weak_ground(&self) -> Result<bool> {
+        let Some(rows) = &self.equilibration else { return Ok(false) };
+        let residual = T::Real::EPSILON.to_f64().powf(0.8);
+        FloatingRegions::default().may_hide_error(&self.builder.a, rows.weights().view(), residual)
     }
 
     /// Whether errors of the size of rounding, with random signs, leave `x` a digit. The error

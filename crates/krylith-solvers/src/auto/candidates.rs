@@ -26,6 +26,8 @@ pub(super) struct Candidate {
 /// ones: a few milliseconds, and a few seconds.
 const TRIVIAL: f64 = 1e7;
 const CHEAP: f64 = 3e10;
+/// The supernodal factors of a square matrix are several times as fast as QR.
+const CHEAP_SQUARE: f64 = 2e11;
 
 /// Whether a matrix of so many entries is worth ordering, to see whether its factors are trivial.
 pub(super) fn is_small(entries: usize) -> bool {
@@ -57,7 +59,7 @@ impl Candidate {
         let method = if factorisation == Factorisation::Qr { Method::Lsmr } else { Method::Gmres };
         let why = match budget {
             TRIVIAL => "the matrix is small",
-            CHEAP => "its factors are cheap",
+            CHEAP | CHEAP_SQUARE => "its factors are cheap",
             _ => "nothing cheaper is left",
         };
         Self { budget, ..Self::new(method, PreconditionerSpec::Direct(factorisation), why, 60) }
@@ -75,6 +77,7 @@ impl Candidate {
         );
         let suits_lsmr = match name {
             None | Jacobi | BlockJacobi { .. } => true,
+            Direct(Factorisation::Automatic) => m != n,
             Direct(kind) => {
                 m != n && kind == if m > n { Factorisation::Qr } else { Factorisation::Cholesky }
             }
@@ -99,7 +102,7 @@ impl Candidate {
 pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool) -> Vec<Candidate> {
     let may_be_definite = survey.is_hermitian && survey.has_positive_diagonal;
     let factorisations =
-        &[Factorisation::Cholesky, Factorisation::Lu][usize::from(!may_be_definite)..];
+        &[Factorisation::Cholesky, Factorisation::Automatic][usize::from(!may_be_definite)..];
     // The factors of a matrix that is known to be singular are of no use.
     let direct = |budget| {
         factorisations
@@ -140,7 +143,7 @@ pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool)
             );
         }
     }
-    candidates.extend(direct(CHEAP));
+    candidates.extend(direct(CHEAP_SQUARE));
     if may_be_definite {
         candidates.push(Candidate::new(
             method,

@@ -58,6 +58,7 @@ impl<T: Scalar, I: Index> Search<'_, '_, T, I> {
         report.reason = if outcome.forecast.is_some() { Reason::Stagnation } else { own.reason };
         (report.residual, report.backward_error, report.error_estimate) =
             (own.residual, own.backward_error, own.error_estimate);
+        report.factor_entries = own.factor_entries;
         let count = report.attempts.len();
         for (attempt, number) in report.attempts.iter_mut().zip(1..) {
             attempt.is_returned = number == count;

@@ -1,37 +1,39 @@
-//! What stands in for the factors in a build without faer. There are none.
+//! What stands in for faer's factors in a build without faer. There are none.
 
 use std::convert::Infallible;
 use std::marker::PhantomData;
 
 use krylith_core::algorithm::{HostCrs, ThreadTeam};
-use krylith_core::{Index, Result, Scalar, bail};
+use krylith_core::{Index, Op, Result, Scalar, bail};
 
 use super::Factorisation;
 
-pub(super) struct HostFactors<T>(Infallible, PhantomData<T>);
+pub(super) struct Pivoting<T>(Infallible, PhantomData<T>);
 
-impl<T: Scalar> HostFactors<T> {
+impl<T: Scalar> Pivoting<T> {
     pub(super) fn analyse<I: Index>(
         factorisation: Factorisation,
         _: &(dyn ThreadTeam + 'static),
         _: &HostCrs<'_, T, I>,
     ) -> Result<Self> {
-        bail!(Unsupported, "{}: this needs krylith's feature `faer`", factorisation.name())
+        let needed = if factorisation == Factorisation::Qr { "this" } else { "partial pivoting" };
+        bail!(Unsupported, "{factorisation}: {needed} needs krylith's feature `faer`")
     }
 
     pub(super) fn cost(&self) -> [f64; 2] {
         match self.0 {}
     }
 
-    pub(super) fn factorise(&mut self, _: &[T], _: usize) -> Result<()> {
+    pub(super) fn factorise<I: Index>(
+        &mut self,
+        _: &(dyn ThreadTeam + 'static),
+        _: &HostCrs<'_, T, I>,
+        _: &[f64],
+    ) -> Result<()> {
         match self.0 {}
     }
 
-    pub(super) fn solve_adjoint(&mut self, _: &mut [T]) {
-        match self.0 {}
-    }
-
-    pub(super) fn solve(&mut self, _: &mut [T]) {
+    pub(super) fn solve(&mut self, _: Op, _: &mut [T]) {
         match self.0 {}
     }
 }

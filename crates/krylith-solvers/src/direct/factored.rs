@@ -2,14 +2,17 @@
 
 use std::sync::Mutex;
 
-use krylith_core::algorithm::{Capabilities, DynSpace, asymmetry, ensure_square, precompiled};
+use krylith_core::algorithm::graphs::{ensure_permutation, ensure_within};
+use krylith_core::algorithm::{Capabilities, DynSpace, ensure_square, precompiled};
 use krylith_core::{
-    AsVectorMut, CrsGraph, CrsRef, Index, Operator, Real, Report, Result, Scalar, VectorMut,
+    AsVectorMut, CrsGraph, CrsRef, Index, Op, Operator, Real, Report, Result, Scalar, VectorMut,
     VectorRef, bail, blas1, ensure, sparse,
 };
+use krylith_direct::Form;
 
-use super::equilibrated::EquilibratedFactors;
-use super::{Factorisation, matching};
+use super::host::{HostFactors, form_for, symmetry};
+use super::ordering::on_host;
+use super::{Factorisation, Inertia};
 use crate::Method;
 use crate::driver::{Driver, Factors, Role};
 use crate::preconditioner::lock;
@@ -17,11 +20,30 @@ use crate::snapshot::ensure_same_pattern;
 
 /// The body of a [`Direct`](super::Direct).
 pub(super) struct Factored<T, I> {
+    /// It is not `Automatic`.
     pub(super) factorisation: Factorisation,
     graph: CrsGraph<DynSpace, I>,
     /// The factors, unless the matrix is empty.
-    host: Mutex<Option<EquilibratedFactors<T>>>,
-    is_factorised: bool,
+    host: Mutex<Option<HostFactors<T>>>,
+    /// That of the values that have been factorised, if any have.
+    form: Option<Form>,
+}
+
+impl Factorisation {
+    /// The factorisation itself, or what `Automatic` means for `a`.
+    pub(crate) fn resolved<T: Scalar, I: Index>(
+        self,
+        a: CrsRef<'_, DynSpace, T, I>,
+    ) -> Result<Self> {
+        Ok(match self {
+            Self::Automatic if a.rows() != a.cols() => Self::Qr,
+            Self::Automatic => match symmetry(a, T::Real::EPSILON.to_f64().powf(0.7))? {
+                Form::General => Self::Lu,
+                _ => Self::Ldlt,
+            },
+            chosen => chosen,
+        })
+    }
 }
 
 #[precompiled]
@@ -29,37 +51,33 @@ impl<T: Scalar, I: Index> Factored<T, I> {
     pub(super) fn analyse(
         factorisation: Factorisation,
         a: CrsRef<'_, DynSpace, T, I>,
+        order: Option<VectorRef<'_, DynSpace, I>>,
     ) -> Result<Self> {
+        let factorisation = factorisation.resolved(a)?;
         let name = factorisation.name();
         let (m, n) = a.shape();
-        let team = a.space().host_threads();
-        match factorisation {
-            Factorisation::Qr => {
-                ensure!(
-                    m >= n,
-                    Shape,
-                    "{name}: a {m}×{n} matrix has many least-squares solutions; use lsmr"
-                );
-            }
-            _ => ensure_square(name, (m, n))?,
+        if factorisation == Factorisation::Qr {
+            ensure!(
+                m >= n,
+                Shape,
+                "qr: a {m}×{n} matrix has many least-squares solutions; use lsmr"
+            );
+            ensure!(order.is_none(), InvalidArgument, "qr: it takes no order, and finds its own");
+        } else {
+            ensure_square(name, (m, n))?;
         }
-        let mut factors = None;
-        if n > 0 {
-            let transpose = sparse::transpose(a)?;
-            let transpose = transpose.view().to_host()?;
-            // faer's QR cannot take such a pattern.
-            if factorisation == Factorisation::Qr
-                && let Some(column) = matching::unmatched_column(team, &transpose)?
-            {
-                bail!(
-                    Singular,
-                    "{name}: the matrix is singular, since column {column} and some before it have entries in too few rows; columns start at 0"
-                );
-            }
-            factors = Some(EquilibratedFactors::analyse(factorisation, team, &transpose)?);
+        if let Some(order) = order {
+            ensure_within(name, order, (n, "unknowns"))?;
+            ensure_permutation(name, order, (n, "unknowns"))?;
         }
-        let host = Mutex::new(factors);
-        Ok(Self { factorisation, graph: a.graph().to_shared()?, host, is_factorised: false })
+        let order = order.map(on_host).transpose()?;
+        let factors = (n > 0).then(|| HostFactors::analyse(factorisation, a, order)).transpose()?;
+        Ok(Self {
+            factorisation,
+            graph: a.graph().to_shared()?,
+            host: Mutex::new(factors),
+            form: None,
+        })
     }
 
     pub(super) fn refresh(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
@@ -73,21 +91,10 @@ impl<T: Scalar, I: Index> Factored<T, I> {
             InvalidArgument,
             "{name}: the matrix has an entry that is not finite"
         );
-        let is_refused = self.factorisation == Factorisation::Cholesky
-            && asymmetry(a)? > T::Real::EPSILON.sqrt().to_f64();
-        ensure!(
-            !is_refused,
-            InvalidArgument,
-            "{name}: the matrix is not Hermitian, or stores only one triangle; use lu"
-        );
-        self.is_factorised = false;
-        if let Some(factors) = &mut *lock(&self.host) {
-            factors.factorise(
-                self.graph.space().host_threads(),
-                &sparse::transpose(a)?.view().to_host()?,
-            )?;
-        }
-        self.is_factorised = true;
+        let form = form_for(self.factorisation, a)?;
+        self.form = None;
+        lock(&self.host).as_mut().map_or(Ok(()), |factors| factors.factorise(form, a))?;
+        self.form = Some(form);
         Ok(())
     }
 
@@ -107,11 +114,14 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         driver.rules.max_iterations = Some(MOST_REFINEMENTS);
         driver.factors = self.as_factors();
         let preconditioner = (m == n).then_some(self as &dyn Operator<DynSpace, T>);
-        driver.solve(Role::Outer, a, preconditioner, b, x.view_mut())
+        let mut report = driver.solve(Role::Outer, a, preconditioner, b, x.view_mut())?;
+        report.factor_entries = Some(self.cost()[0] as usize);
+        Ok(report)
     }
 
     pub(super) fn substitute(
         &self,
+        op: Op,
         x: VectorRef<'_, DynSpace, T>,
         mut y: VectorMut<'_, DynSpace, T>,
     ) -> Result<()> {
@@ -124,21 +134,68 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         );
         blas1::ensure_compatible(name, &x.slice(..n)?, &y)?;
         ensure!(
-            self.is_factorised,
-            StalePlan,
-            "{name}: there are no factors yet, or the last refresh failed; call `refresh`"
+            self.factorisation != Factorisation::Qr || !op.transposes(),
+            Unsupported,
+            "qr: its factors do not solve with the transpose"
         );
+        self.form()?;
         let Some(factors) = &mut *lock(&self.host) else { return Ok(()) };
         x.copy_to_slice(&mut factors.vector)?;
-        factors.solve();
+        factors.solve(op);
         y.copy_from_slice(&factors.vector[..n])
     }
 }
 
 impl<T: Scalar, I: Index> Factored<T, I> {
-    /// The most entries of the factors, and the most multiplications.
+    /// The form of the factors, or an error if there are none.
+    fn form(&self) -> Result<Form> {
+        let name = self.factorisation.name();
+        let Some(form) = self.form else {
+            bail!(
+                StalePlan,
+                "{name}: there are no factors yet, or the last refresh failed; call `refresh`"
+            );
+        };
+        Ok(form)
+    }
+
+    /// What `read` finds in the supernodal factors, or `of_empty` for a matrix with no rows.
+    fn read_pivots<R>(
+        &self,
+        (what, of_empty): (&str, R),
+        read: impl FnOnce(&dyn krylith_direct::Factors<T>) -> Option<R>,
+    ) -> Result<R> {
+        self.form()?;
+        let Some(host) = &mut *lock(&self.host) else { return Ok(of_empty) };
+        let Some(found) = host.supernodal().and_then(|factors| read(factors)) else {
+            let name = self.factorisation.name();
+            bail!(
+                Unsupported,
+                "{name}: the factors do not give the {what}, since they come from partial pivoting or QR, or a tiny pivot was replaced"
+            );
+        };
+        Ok(found)
+    }
+
+    pub(super) fn inertia(&self) -> Result<Inertia> {
+        ensure!(
+            matches!(self.form()?, Form::Definite | Form::Hermitian),
+            InvalidArgument,
+            "{}: only cholesky and ldlt of a Hermitian matrix give its inertia",
+            self.factorisation
+        );
+        let negative =
+            self.read_pivots(("inertia", 0), |factors| Some(factors.negative_eigenvalues()))?;
+        Ok(Inertia { positive: self.graph.rows() - negative, negative })
+    }
+
+    pub(super) fn log_determinant(&self) -> Result<(T, f64)> {
+        self.read_pivots(("determinant", (T::ONE, 0.0)), |factors| factors.log_determinant())
+    }
+
+    /// The entries of the factors and the multiplications, or with partial pivoting the most.
     pub(super) fn cost(&self) -> [f64; 2] {
-        lock(&self.host).as_ref().map_or([0.0; 2], EquilibratedFactors::cost)
+        lock(&self.host).as_ref().map_or([0.0; 2], HostFactors::cost)
     }
 
     /// The factors as a means to estimate errors. That takes solves with the adjoint, which QR does
@@ -148,7 +205,7 @@ impl<T: Scalar, I: Index> Factored<T, I> {
     }
 
     pub(super) fn condition(&self) -> f64 {
-        lock(&self.host).as_mut().map_or(1.0, EquilibratedFactors::condition)
+        lock(&self.host).as_mut().map_or(1.0, HostFactors::condition)
     }
 }
 
@@ -158,7 +215,7 @@ impl<T: Scalar, I: Index> Operator<DynSpace, T> for Factored<T, I> {
     }
 
     fn apply(&self, x: VectorRef<'_, DynSpace, T>, y: VectorMut<'_, DynSpace, T>) -> Result<()> {
-        self.substitute(x, y)
+        self.substitute(Op::Plain, x, y)
     }
 }
 

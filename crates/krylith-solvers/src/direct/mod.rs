@@ -1,17 +1,19 @@
-//! Sparse LU, Cholesky and QR, on the host.
+//! Sparse Cholesky, LDLᵀ, LU and QR, on the host.
 
-mod equilibrated;
+mod estimates;
 mod factored;
-#[cfg_attr(feature = "faer", path = "faer.rs")]
-#[cfg_attr(not(feature = "faer"), path = "absent.rs")]
 mod host;
 mod matching;
+mod ordering;
+#[cfg_attr(not(feature = "faer"), path = "absent.rs")]
+mod pivoting;
+mod supernodal;
 
 use std::fmt;
 use std::marker::PhantomData;
 
 use krylith_core::{
-    AsVector, AsVectorMut, CrsRef, Index, Operator, Report, Result, Scalar, Space, VectorMut,
+    AsVector, AsVectorMut, CrsRef, Index, Op, Operator, Report, Result, Scalar, Space, VectorMut,
     VectorRef,
 };
 use strum::IntoStaticStr;
@@ -26,12 +28,30 @@ use crate::preconditioner::refreshed_by_its_method;
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Factorisation {
-    /// For a square matrix, with partial pivoting on equilibrated rows.
+    /// For any square matrix.
     Lu,
     /// For a Hermitian positive definite matrix that stores both of its triangles.
     Cholesky,
-    /// For least squares, with a matrix whose columns are independent.
+    /// For least squares, with a matrix whose columns are independent. It needs the default feature
+    /// `faer`.
     Qr,
+    /// For a Hermitian or complex symmetric matrix that stores both of its triangles, and may be
+    /// indefinite. It has 1×1 and 2×2 pivots.
+    #[doc(alias("Bunch-Kaufman", "ldl"))]
+    Ldlt,
+    /// LDLᵀ if the matrix has its symmetry, QR if it is not square, and otherwise LU. Its name is
+    /// `direct`.
+    #[strum(serialize = "direct")]
+    Automatic,
+}
+
+/// The numbers of positive and negative eigenvalues of a Hermitian matrix that is not singular.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the type's summary describes them")]
+pub struct Inertia {
+    pub positive: usize,
+    pub negative: usize,
 }
 
 impl fmt::Display for Factorisation {
@@ -47,8 +67,8 @@ impl Factorisation {
     }
 }
 
-/// A sparse factorisation by faer, which needs the default feature of that name. As an operator it
-/// is `A⁻¹`, or for QR the map from `b` to the least-squares solution.
+/// A sparse factorisation. As an operator it is `A⁻¹`, or for QR the map from `b` to the
+/// least-squares solution.
 ///
 /// The factors are on the host. So a matrix on a device is copied there, and each application
 /// copies a vector there and back. Factors that might not fit in memory are refused before they are
@@ -65,7 +85,7 @@ impl Factorisation {
 /// assert!(report.relative_residual() < 1e-13);
 /// # Ok::<(), krylith::Error>(())
 /// ```
-#[doc(alias("splu", "PCLU", "PCCHOLESKY"))]
+#[doc(alias("splu", "PCLU", "PCCHOLESKY", "pardiso", "mumps", "cholmod"))]
 pub struct Direct<S, T, I = i32> {
     body: Factored<T, I>,
     space: PhantomData<fn() -> S>,
@@ -79,7 +99,7 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
     ///
     /// `Shape` unless the matrix is square, or for QR tall. `Singular` for a zero pivot, or in
     /// Cholesky for one that is not positive. `InvalidArgument` for an entry that is not finite, or
-    /// a matrix that Cholesky needs to be Hermitian. `OutOfMemory` if the factors might not fit.
+    /// a matrix without the symmetry that the factorisation needs. `OutOfMemory` if the factors might not fit.
     pub fn new<'a>(
         factorisation: Factorisation,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -90,12 +110,82 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
     }
 
     /// Only orders, which tells what the factors would cost. [`refresh`](Self::refresh) then
-    /// computes them.
+    /// computes them. The order also depends on which diagonal entries of `a` are tiny.
     pub fn analyse<'a>(
         factorisation: Factorisation,
         a: impl Into<CrsRef<'a, S, T, I>>,
     ) -> Result<Self> {
-        Ok(Self { body: Factored::analyse(factorisation, a.into().erased())?, space: PhantomData })
+        let body = Factored::analyse(factorisation, a.into().erased(), None)?;
+        Ok(Self { body, space: PhantomData })
+    }
+
+    /// [`analyse`](Self::analyse) with an order of your own, whose element `k` is the unknown to
+    /// eliminate `k`th. A row with a tiny diagonal entry may still be moved behind a neighbour.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` or `Structure` unless `order` lists each unknown once, and `InvalidArgument` for QR.
+    pub fn analyse_in_order<'a>(
+        factorisation: Factorisation,
+        a: impl Into<CrsRef<'a, S, T, I>>,
+        order: &impl AsVector<S, I>,
+    ) -> Result<Self> {
+        let body =
+            Factored::analyse(factorisation, a.into().erased(), Some(order.view().erased()))?;
+        Ok(Self { body, space: PhantomData })
+    }
+
+    /// The factorisation, which for `Automatic` is the one that was chosen.
+    pub fn factorisation(&self) -> Factorisation {
+        self.body.factorisation
+    }
+
+    /// The inertia, from Cholesky or LDLᵀ.
+    ///
+    /// ```
+    /// use krylith::prelude::*;
+    /// use krylith::{Direct, Factorisation};
+    ///
+    /// let space = Threads::new()?;
+    /// let a: CrsMatrix<_, f64> = krylith::io::generate(&space, "poisson2d:10")?;
+    /// let shifted = spadd(1.0, &a, -0.5, &sparse::identity(&space, a.rows())?)?;
+    /// // Three eigenvalues of `a` lie below the shift.
+    /// assert_eq!(Direct::new(Factorisation::Ldlt, &shifted)?.inertia()?.negative, 3);
+    /// # Ok::<(), krylith::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` for another factorisation or a matrix that is not Hermitian, `Unsupported` if
+    /// it has needed partial pivoting, and `StalePlan` if there are no factors.
+    pub fn inertia(&self) -> Result<Inertia> {
+        self.body.inertia()
+    }
+
+    /// The determinant divided by its modulus, and the natural logarithm of that modulus.
+    ///
+    /// # Errors
+    ///
+    /// `Unsupported` for QR, or if the matrix has needed partial pivoting or a pivot was replaced.
+    /// `StalePlan` if there are no factors.
+    #[doc(alias = "slogdet")]
+    pub fn log_determinant(&self) -> Result<(T, f64)> {
+        self.body.log_determinant()
+    }
+
+    /// `x = op(A)⁻¹·b`, from the factors alone. Unlike [`solve`](Self::solve), it does not judge `x`.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` if the dimensions do not match, `Unsupported` for a transpose with QR, and `StalePlan`
+    /// if there are no factors.
+    pub fn substitute(
+        &self,
+        op: Op,
+        b: &impl AsVector<S, T>,
+        x: &mut impl AsVectorMut<S, T>,
+    ) -> Result<()> {
+        self.body.substitute(op, b.view().erased(), x.view_mut().erased())
     }
 
     /// The factors as a means to estimate errors.
@@ -108,13 +198,13 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         self.body.condition()
     }
 
-    /// The most entries that the factors have. LU's are often far fewer, as its bound allows for
-    /// any pivots.
+    /// The entries of the factors: of `L` with `D`, and for LU also of `U`. For QR and for partial
+    /// pivoting it is a bound that allows for any pivots, and is often far too high.
     pub fn nnz(&self) -> usize {
         self.body.cost()[0] as usize
     }
 
-    /// About the most multiplications that computing them takes.
+    /// About the multiplications that computing them takes, or a bound where [`nnz`](Self::nnz) is.
     pub fn multiplications(&self) -> f64 {
         self.body.cost()[1]
     }
@@ -154,7 +244,11 @@ impl<S: Space, T: Scalar, I: Index> Operator<S, T> for Direct<S, T, I> {
     }
 
     fn apply(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
-        self.body.substitute(x.erased(), y.erased())
+        self.body.substitute(Op::Plain, x.erased(), y.erased())
+    }
+
+    fn apply_adjoint(&self, x: VectorRef<'_, S, T>, y: VectorMut<'_, S, T>) -> Result<()> {
+        self.body.substitute(Op::Adjoint, x.erased(), y.erased())
     }
 }
 

@@ -4,6 +4,7 @@ mod batches;
 mod borrowing;
 mod damage;
 mod data;
+mod direct;
 mod distributed;
 mod doubts;
 mod features;

@@ -60,7 +60,11 @@ fn the_default_steps_up_from_multigrid() -> Result<()> {
     let a = spadd(1.0, &laplacian, -0.3, &sparse::identity(&space, laplacian.rows())?)?;
     let (_, report) = krylith::solve(&a, &Vector::from_vec(&space, random(1, a.rows()))?)?;
     assert!(
-        report.attempts.iter().map(|attempt| &attempt.preconditioner).eq(["amg", "cholesky", "lu"]),
+        report
+            .attempts
+            .iter()
+            .map(|attempt| &attempt.preconditioner)
+            .eq(["amg", "cholesky", "ldlt"]),
         "{report:?}"
     );
     Ok(())

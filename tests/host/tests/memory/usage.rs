@@ -124,6 +124,19 @@ fn multigrid_peaks_under_five_matrices() -> Result<()> {
     outcome.map(|_| assert!(usage.peak < 5 * (4 * a.rows() + 12 * a.nnz()), "{usage:?}"))
 }
 
+/// The checks of the values allocate their partial results.
+fn refactorising_allocates_no_array() -> Result<()> {
+    let space = Serial::new()?;
+    let a: CrsMatrix<_, f64> = io::generate(&space, "poisson3d:14")?;
+    let indefinite = spadd(1.0, &a, -1.3, &sparse::identity(&space, a.rows())?)?;
+    for (name, a) in [("cholesky", &a), ("ldlt", &indefinite), ("lu", &indefinite)] {
+        let mut factors = name.parse::<krylith::PreconditionerSpec>()?.build(a)?;
+        let (outcome, usage) = heap::measure(|| factors.refresh(a.view()));
+        outcome.map(|()| assert!(usage.peak < 4 << 10, "{name}: {usage:?}"))?;
+    }
+    Ok(())
+}
+
 /// A step allocates a report's history, and the room in which a plan arranges one chunk of rows.
 fn time_steps_allocate_no_array() -> Result<()> {
     let space = Serial::new()?;
@@ -297,6 +310,7 @@ pub(crate) fn stays_within_its_limits() -> Result<()> {
     incomplete_factors_cost_their_fill()?;
     multigrid_peaks_under_five_matrices()?;
     time_steps_allocate_no_array()?;
+    refactorising_allocates_no_array()?;
     sparse_products_peak_near_their_operands()?;
     graph_learning_stores_no_message()?;
     a_disk_store_stays_within_its_cache()?;

@@ -33,8 +33,8 @@ pub(crate) struct Solve {
     #[arg(value_parser = PossibleValuesParser::new(Method::ALL.iter().map(|m| m.name())).try_map(|name| name.parse::<Method>()))]
     method: Option<Method>,
     /// The preconditioner: none, jacobi, bjacobi:SIZE, gs, sgs, sor:OMEGA, ssor:OMEGA,
-    /// chebyshev:DEGREE, ic0, ilu:K, ilut:DROP, parilut:FILL, amg, amg:w, amg:k, amg32, lu,
-    /// cholesky or qr [default: ever stronger ones, until one works; with --method, jacobi where
+    /// chebyshev:DEGREE, ic0, ilu:K, ilut:DROP, parilut:FILL, amg, amg:w, amg:k, amg32, direct, lu,
+    /// cholesky, ldlt or qr [default: ever stronger ones, until one works; with --method, jacobi where
     /// that can be used]
     #[arg(long, value_name = "P")]
     precond: Option<PreconditionerSpec>,

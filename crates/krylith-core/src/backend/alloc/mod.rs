@@ -89,6 +89,13 @@ pub fn filled<T: Copy + Send + Sync>(
     from_fn(team, len, move |_| value)
 }
 
+/// [`filled`] on the calling thread, for an array that only this thread will use.
+pub fn repeated<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+    let mut array = with_capacity(len)?;
+    array.resize(len, value);
+    Ok(array)
+}
+
 /// A copy of `source`.
 pub fn copied<T: Copy + Send + Sync>(
     team: &(dyn ThreadTeam + 'static),
