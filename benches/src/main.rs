@@ -25,6 +25,8 @@ enum Suite {
     Sparse,
     /// Whole solves, and the limits on multigrid.
     Solve,
+    /// Sparse factorisations.
+    Direct,
     /// Scatters, spline convolution and sampling.
     Gnn,
     /// Many small solves, products and integrations.
@@ -70,8 +72,8 @@ struct Options {
     /// The Python environment that has oneMKL and SciPy.
     #[arg(long, value_name = "DIR", default_value = ".")]
     peers: PathBuf,
-    /// The conda environment that has GraphBLAS and OpenBLAS, PETSc, or PyTorch with its
-    /// extensions.
+    /// The conda environment that has GraphBLAS and OpenBLAS, PETSc, MUMPS and CHOLMOD, or PyTorch
+    /// with its extensions.
     #[arg(long, value_name = "DIR", default_value = ".")]
     conda_peers: PathBuf,
     /// The conda environment that has DGL.
@@ -95,6 +97,7 @@ fn main() -> Result<()> {
         Suite::Spmv => suites::spmv::run,
         Suite::Sparse => suites::sparse::run,
         Suite::Solve => suites::solve::run,
+        Suite::Direct => suites::direct::run,
         Suite::Gnn => suites::gnn::run,
         Suite::Batched => suites::batched::run,
         #[cfg(feature = "mpi")]

@@ -68,7 +68,7 @@ enum Task {
     },
     /// Installs the peers that are missing, and runs a benchmark suite beside them.
     Bench {
-        /// spmv, sparse, solve, gnn, batched, mpi, io, kernel, threads, dispatch or gpu.
+        /// spmv, sparse, solve, direct, gnn, batched, mpi, io, kernel, threads, dispatch or gpu.
         suite: String,
         /// --data DIR, --json FILE, --only TEXT, --space SPACE.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -109,6 +109,7 @@ fn bench(suite: &str, options: &[OsString]) -> Result<()> {
     let from_conda = [
         ("sparse", toolchains::PEERS, "--conda-peers"),
         ("solve", toolchains::PETSC, "--conda-peers"),
+        ("direct", toolchains::DIRECT_SOLVERS, "--conda-peers"),
         ("mpi", toolchains::PETSC, "--conda-peers"),
         ("gnn", toolchains::TORCH, "--conda-peers"),
         ("gnn", toolchains::DGL, "--sampling-peers"),

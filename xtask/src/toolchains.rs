@@ -133,6 +133,14 @@ pub(crate) const PETSC: Toolchain = Toolchain {
     library: "libpetsc.so",
 };
 
+pub(crate) const DIRECT_SOLVERS: Toolchain = Toolchain {
+    name: "direct-solvers",
+    source: Source::CondaForge,
+    packages: &["python-mumps=0.0.6", "scikit-sparse=0.4", "scipy"],
+    root: "",
+    library: "libcholmod.so",
+};
+
 pub(crate) const TORCH: Toolchain = Toolchain {
     name: "torch-2.7",
     source: Source::CondaForge,

@@ -1,6 +1,7 @@
 //! The libraries that krylith is timed against.
 
 pub(crate) mod diffsol;
+pub(crate) mod direct;
 pub(crate) mod graphblas;
 pub(crate) mod mkl;
 pub(crate) mod openblas;

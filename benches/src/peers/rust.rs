@@ -24,7 +24,7 @@ pub(crate) fn sprs_product(a: &Crs, op: Op) -> Result<impl Fn(&[f64], &mut [f64]
     })
 }
 
-fn in_faer(a: &Crs) -> SparseRowMatRef<'_, u32, f64> {
+pub(super) fn in_faer(a: &Crs) -> SparseRowMatRef<'_, u32, f64> {
     let [offsets, columns] = [a.graph().offsets(), a.graph().columns()]
         .map(|array| bytemuck::cast_slice::<_, u32>(array.as_slice()));
     SparseRowMatRef::new(

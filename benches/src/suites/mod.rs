@@ -2,6 +2,7 @@
 
 pub(crate) mod batched;
 mod cg;
+pub(crate) mod direct;
 pub(crate) mod dispatch;
 pub(crate) mod gnn;
 pub(crate) mod gpu;

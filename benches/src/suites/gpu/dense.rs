@@ -59,10 +59,10 @@ impl Bench<'_> {
             let comparison = peers.beside(space, |space, name| {
                 // The product follows the policy of its output.
                 let (a, mut c) = (&a, Batch::zeros(space, count, (n, n))?);
-                let mut square =
-                    move || batched::gemm(1.0, Op::Plain, a, Op::Plain, a, 0.0, &mut c);
-                square()?;
-                Ok(Contender::self_timed(name, move || queued(space, &mut square)))
+                let square = |c: &mut _| batched::gemm(1.0, Op::Plain, a, Op::Plain, a, 0.0, c);
+                square(&mut c)?;
+                ensure!(residual(&c, &x, &image)? < 1e-10, "a product is wrong");
+                Ok(Contender::self_timed(name, move || queued(space, || square(&mut c))))
             })?;
             let case = format!("variant batched gemm {n}");
             comparison
