@@ -42,7 +42,7 @@ fn floating_region<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     let dense = Matrix::from_fn(space, (3, 3), Layout::RowMajor, |i, j| T::from_f64(rows[i][j]))?;
     let a: CrsMatrix<_, T, I> = sparse::from_dense(&dense)?;
     let weights = Vector::from_fn(space, 3, |i| T::from_f64(if i < 2 { 0.5 } else { 1.0 }))?;
-    FloatingRegions::default().may_hide_error(&a, weights.view(), 1.0).map(drop)
+    FloatingRegions::default().may_hide_error(&a, weights.view(), 1.0, false).map(drop)
 }
 
 fn preconditioners<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {

@@ -58,6 +58,7 @@ pub(super) struct Factorisation<'a, T: Scalar> {
     pub(super) pivots: Shared<'a, Pivot<T>>,
     /// One for each thread.
     pub(super) rooms: &'a Mutex<Vec<Room<T>>>,
+    pub(super) may_replace: bool,
     pub(super) has_replaced: AtomicBool,
     pub(super) has_failed: AtomicBool,
 }
@@ -252,26 +253,25 @@ impl<T: Scalar<Real: Lanes>> Factorisation<'_, T> {
             // SAFETY: the pivoting writes only the rows above these.
             let blocks = factors.map(|factor| unsafe { factor.read_rows(panel, width..height) });
             let values = blocks.flat_map(|block| (0..width).flat_map(move |j| block.column(j)));
-            values.map(|&value| size(value)).fold(T::Real::ZERO, greater)
+            let sizes = values.filter(|_| self.may_replace).map(|&value| size(value));
+            sizes.fold(T::Real::ZERO, greater)
         };
         let leans_positive =
             |k: usize| self.leans_positive(self.structure.order[panel.first + k] as usize);
         // SAFETY: the caller's promise.
         let (block, pivots) =
             unsafe { (self.lower.write_rows(panel, 0..width), self.pivots.write(panel.columns())) };
-        let Ok(has_replaced) = (Pivoting {
+        let pivoting = Pivoting {
             form: self.form,
             block,
             pivots,
             outside: &outside,
             leans_positive: &leans_positive,
-        })
-        .factorise() else {
+            has_replaced: &self.has_replaced,
+        };
+        if pivoting.factorise().is_err() {
             self.has_failed.store(true, Relaxed);
             return false;
-        };
-        if has_replaced {
-            self.has_replaced.store(true, Relaxed);
         }
         if is_general {
             // SAFETY: the caller's promise.

@@ -62,7 +62,12 @@ impl<T: Scalar<Real: Lanes>> Supernodal<T> {
     }
 
     /// Returns whether every diagonal block has factors.
-    pub(super) fn factorise(&mut self, team: &Team, values: &[T]) -> Result<bool> {
+    pub(super) fn factorise(
+        &mut self,
+        team: &Team,
+        values: &[T],
+        may_replace: bool,
+    ) -> Result<bool> {
         let rooms = self.rooms.get_mut().unwrap_or_else(PoisonError::into_inner);
         while rooms.len() < team.width() {
             rooms.push(Room::new(&self.structure)?);
@@ -79,6 +84,7 @@ impl<T: Scalar<Real: Lanes>> Supernodal<T> {
             upper: Shared::new(&mut self.upper),
             pivots: Shared::new(&mut self.pivots),
             rooms: &self.rooms,
+            may_replace,
             has_replaced: AtomicBool::new(false),
             has_failed: AtomicBool::new(false),
         };

@@ -76,10 +76,20 @@ fn norm<T: Scalar>(elements: impl Iterator<Item = T>) -> f64 {
 }
 
 impl<T: Scalar<Real: Lanes>> Refined<T> {
+    /// Factorises. Returns the steps of refinement that the factors need, if they are of use.
+    fn attempt(&mut self, team: &Team, values: &[T], may_replace: bool) -> Result<Option<usize>> {
+        Ok(match self.factors.factorise(team, values, may_replace)? {
+            true if self.factors.is_definite() => Some(0),
+            true => self.needed_steps(team, values),
+            false => None,
+        })
+    }
+
     /// The steps that solve a system with a known random solution, if a few do.
     ///
-    /// The backward error must be small. If a pivot has been replaced, the error must be small too:
-    /// the factors may be those of a regular matrix near a singular one, which no residual would show.
+    /// The backward error must be small. Unless it is mere rounding at once, the error must be small
+    /// too. The factors could otherwise be those of a regular matrix near a singular one, which no
+    /// residual would show, and estimates of the condition number would be far too low.
     fn needed_steps(&mut self, team: &Team, values: &[T]) -> Option<usize> {
         const MOST_STEPS: usize = 5;
         let epsilon = T::Real::EPSILON.to_f64();
@@ -90,7 +100,7 @@ impl<T: Scalar<Real: Lanes>> Refined<T> {
         subtract_product(team, (factors, values), false, x, b);
         x.fill(T::ZERO);
         r.copy_from_slice(b);
-        (0..=MOST_STEPS).find(|_| {
+        (0..=MOST_STEPS).find(|&steps| {
             factors.solve(team, false, r);
             x.iter_mut().zip(&*r).for_each(|(x, &correction)| *x += correction);
             r.copy_from_slice(b);
@@ -100,12 +110,11 @@ impl<T: Scalar<Real: Lanes>> Refined<T> {
                 || x.iter().zip(&scales.columns).map(|(x, scale)| x.scale(T::Real::ONE / *scale));
             let in_scaled_rows =
                 |v: &[T]| norm(v.iter().zip(&scales.rows).map(|(v, &scale)| v.scale(scale)));
-            let residual = in_scaled_rows(r);
-            let is_near =
-                || norm((0..).zip(scaled()).map(|(i, x)| x - random(i))) <= epsilon.powf(0.4);
-            residual.is_finite()
-                && residual <= epsilon.powf(0.7) * norm(scaled()).max(in_scaled_rows(b))
-                && (!factors.has_replaced || is_near())
+            let backward = in_scaled_rows(r) / norm(scaled()).max(in_scaled_rows(b));
+            let error = norm((0..).zip(scaled()).map(|(i, x)| x - random(i)));
+            let is_stable = steps == 0 && !factors.has_replaced && backward <= 4.0 * epsilon;
+            error.is_finite()
+                && (is_stable || backward <= epsilon.powf(0.7) && error <= epsilon.powf(0.33))
         })
     }
 }
@@ -113,11 +122,11 @@ impl<T: Scalar<Real: Lanes>> Refined<T> {
 impl<T: Scalar<Real: Lanes>> Factors<T> for Refined<T> {
     fn factorise(&mut self, team: &Team, form: Form, values: &[T]) -> Result<bool> {
         self.factors.form = form;
-        if !self.factors.factorise(team, values)? {
-            return Ok(false);
+        let mut steps = self.attempt(team, values, true)?;
+        // The tiny pivots of an ill-conditioned matrix may be right.
+        if steps.is_none() && self.factors.has_replaced {
+            steps = self.attempt(team, values, false)?;
         }
-        let steps =
-            if self.factors.is_definite() { Some(0) } else { self.needed_steps(team, values) };
         let Some(steps) = steps else { return Ok(false) };
         self.steps = steps;
         self.values.clear();

@@ -1,5 +1,8 @@
 //! The dense factorisation of a panel's diagonal block.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use krylith_core::{Real, Scalar};
 
 use super::block::BlockMut;
@@ -49,22 +52,21 @@ pub(super) struct Pivoting<'a, T: Scalar> {
     pub(super) form: Form,
     pub(super) block: BlockMut<'a, T>,
     pub(super) pivots: &'a mut [Pivot<T>],
-    /// The size of the largest entry in the rest of the panel.
+    /// The size of the largest entry in the rest of the panel, or zero to have no pivot replaced.
     pub(super) outside: &'a dyn Fn() -> T::Real,
     /// Whether a column of the panel would be expected to have a positive pivot.
     pub(super) leans_positive: &'a dyn Fn(usize) -> bool,
+    pub(super) has_replaced: &'a AtomicBool,
 }
 
 /// The block has no factors.
 pub(super) struct Breakdown;
 
 impl<T: Scalar> Pivoting<'_, T> {
-    /// Returns whether a pivot has been replaced.
     #[inline(never)]
-    pub(super) fn factorise(mut self) -> Result<bool, Breakdown> {
+    pub(super) fn factorise(mut self) -> Result<(), Breakdown> {
         let tiny = T::Real::EPSILON.sqrt();
         let mut outside = None;
-        let mut has_replaced = false;
         let mut k = 0;
         while k < self.pivots.len() {
             self.pivots[k].exchange = k as u8;
@@ -78,7 +80,6 @@ impl<T: Scalar> Pivoting<'_, T> {
                 if best < tiny && best < tiny * scale() {
                     let scale = scale();
                     self.replace(k, scale);
-                    has_replaced = true;
                 } else {
                     order = self.choose(k, diagonal, largest);
                 }
@@ -87,7 +88,7 @@ impl<T: Scalar> Pivoting<'_, T> {
             vectorized!(self.eliminate(k));
             k += order;
         }
-        Ok(has_replaced)
+        Ok(())
     }
 
     /// Makes pivot `k` a small fraction of `scale`.
@@ -104,6 +105,7 @@ impl<T: Scalar> Pivoting<'_, T> {
                 column = earlier;
             }
         }
+        self.has_replaced.store(true, Relaxed);
         let size = scale * T::Real::from_f64(T::Real::EPSILON.to_f64().powf(0.4));
         self.block[[k, k]] = T::from_real(if (self.leans_positive)(column) { size } else { -size });
     }

@@ -9,7 +9,6 @@ use krylith_core::algorithm::alloc;
 use super::Elimination;
 use super::schedule::Schedule;
 use super::supernodes::Supernodes;
-use crate::Pattern;
 
 /// The most columns of a panel. A tile of so many fits the first cache, and the unused triangle above
 /// the diagonal stays small.
@@ -61,9 +60,9 @@ pub struct Structure {
 }
 
 impl Structure {
-    /// `graph` must be that of the `elimination`.
-    pub fn new(graph: &Pattern, elimination: &Elimination) -> Result<Self> {
-        let supernodes = Supernodes::new(graph, elimination)?;
+    /// Joins the columns into supernodes, and lists their rows.
+    pub fn new(elimination: &Elimination) -> Result<Self> {
+        let supernodes = Supernodes::new(elimination)?;
         let (panels, panel_starts) = cut(&supernodes, &elimination.is_tied)?;
         let schedule = Schedule::new(&supernodes, &panels, &panel_starts)?;
         let Supernodes { order, positions, rows, .. } = supernodes;

@@ -54,7 +54,7 @@ impl Group {
 
 /// The last column of each column's supernode, and at such a column its group.
 fn join_columns(elimination: &Elimination) -> Result<(Vec<u32>, Vec<Group>)> {
-    let Elimination { order, parents, counts, is_tied } = elimination;
+    let Elimination { order, parents, counts, is_tied, .. } = elimination;
     let n = order.len();
     let alone = |&count: &u32| Group { width: 1, below: count - 1, zeros: 0 };
     let mut groups = alloc::collected(counts.iter().map(alone))?;
@@ -80,7 +80,7 @@ fn join_columns(elimination: &Elimination) -> Result<(Vec<u32>, Vec<Group>)> {
 }
 
 impl Supernodes {
-    pub(super) fn new(graph: &Pattern, elimination: &Elimination) -> Result<Self> {
+    pub(super) fn new(elimination: &Elimination) -> Result<Self> {
         let n = elimination.order.len();
         let (lasts, groups) = join_columns(elimination)?;
         let kept = alloc::collected((0..n).filter(|&j| lasts[j] as usize == j))?;
@@ -105,7 +105,7 @@ impl Supernodes {
         let positions = inverse(&order)?;
         let rows = alloc::repeated(0, row_starts[kept.len()])?;
         let mut made = Self { order, positions, starts, parents, row_starts, rows };
-        made.list_rows(graph, &owners).map(|()| made)
+        made.list_rows(&elimination.graph, &owners).map(|()| made)
     }
 
     pub(super) fn count(&self) -> usize {

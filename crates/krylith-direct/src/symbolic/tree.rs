@@ -1,5 +1,7 @@
 //! The elimination tree and the column counts of `L`, in a time that hardly depends on the fill-in.
 
+use std::sync::Arc;
+
 use krylith_core::Result;
 use krylith_core::algorithm::alloc;
 
@@ -9,6 +11,7 @@ use crate::{Pattern, SmallPivots};
 /// An order, with the size of the factor that it gives. Each subtree's columns are consecutive.
 #[derive(Debug)]
 pub struct Elimination {
+    pub(super) graph: Arc<Pattern>,
     /// The old number of each column.
     pub(super) order: Vec<u32>,
     pub(super) parents: Vec<u32>,
@@ -19,10 +22,17 @@ pub struct Elimination {
 }
 
 impl Elimination {
-    /// `graph` must be symmetric, and `order` a permutation of its rows.
-    pub fn new(graph: &Pattern, mut order: Vec<u32>, small: &SmallPivots) -> Result<Self> {
+    /// # Safety
+    ///
+    /// `graph` must be symmetric, and `order` a permutation of its rows. Threads rely on the tree to
+    /// keep out of each other's panels.
+    pub unsafe fn new(
+        graph: Arc<Pattern>,
+        mut order: Vec<u32>,
+        small: &SmallPivots,
+    ) -> Result<Self> {
         let is_tied = small.defer(&mut order)?;
-        let parents = elimination_tree(graph, &order)?;
+        let parents = elimination_tree(&graph, &order)?;
         let (numbers, sizes) = postorder(&parents)?;
         let olds = inverse(&numbers)?;
         let in_postorder =
@@ -30,8 +40,8 @@ impl Elimination {
         let order = in_postorder(&|k| order[k])?;
         let parents = in_postorder(&|k| numbers.get(parents[k] as usize).copied().unwrap_or(NONE))?;
         let firsts = in_postorder(&|k| numbers[k] + 1 - sizes[k])?;
-        let counts = column_counts(graph, &order, &parents, &firsts)?;
-        Ok(Self { order, parents, counts, is_tied })
+        let counts = column_counts(&graph, &order, &parents, &firsts)?;
+        Ok(Self { graph, order, parents, counts, is_tied })
     }
 
     /// The entries of `L`, with its diagonal.

@@ -31,6 +31,8 @@ struct Paths {
     /// The row before each column.
     previous: Vec<usize>,
     reached: Vec<usize>,
+    /// The entries that all searches have looked at.
+    scanned: usize,
     /// Columns by the bits of their distances, which are not negative and so are in the same order.
     frontier: BinaryHeap<Reverse<(u64, usize)>>,
 }
@@ -47,10 +49,11 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
             distances: alloc::filled(team, n, f64::INFINITY)?,
             previous: alloc::filled(team, n, NONE)?,
             reached: alloc::with_capacity(n)?,
+            scanned: 0,
             frontier: BinaryHeap::new(),
         };
         // On a random pattern the last searches reach nearly every column.
-        if !this.augment_all(&mut paths, 2 * a.nnz())? {
+        if !this.augment_all(&mut paths, 10 * a.nnz())? {
             let highest = alloc::copied(team, &this.column_prices)?;
             this.auction()?;
             this.match_cheapest();
@@ -104,15 +107,15 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
         }
     }
 
-    /// Matches the rows that are left. Returns false if it stops since the searches have reached more
-    /// than `budget` columns.
-    fn augment_all(&mut self, paths: &mut Paths, mut budget: usize) -> Result<bool> {
+    /// Matches the rows that are left. Returns false if it stops since the searches have looked at
+    /// more than `budget` entries.
+    fn augment_all(&mut self, paths: &mut Paths, budget: usize) -> Result<bool> {
         for row in 0..self.column_of.len() {
             if self.column_of[row] == NONE {
-                let Some(left) = budget.checked_sub(self.augment(row, paths)?) else {
+                if paths.scanned > budget {
                     return Ok(false);
-                };
-                budget = left;
+                }
+                self.augment(row, paths)?;
             }
         }
         Ok(true)
@@ -191,11 +194,12 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
 
     /// The nearest column that has no row, by Dijkstra's algorithm on the costs above the prices.
     fn search(&self, start: usize, paths: &mut Paths) -> Option<usize> {
-        let Paths { distances, previous, reached, frontier } = paths;
+        let Paths { distances, previous, reached, scanned, frontier } = paths;
         let mut row = start;
         let (mut so_far, mut nearest, mut bound) = (0.0, None, f64::INFINITY);
         frontier.clear();
         loop {
+            *scanned += self.a.row(row).columns().len();
             for (j, cost) in self.entries(row) {
                 let distance =
                     so_far + (cost - self.column_prices[j] - self.row_prices[row]).max(0.0);
@@ -219,9 +223,8 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
         }
     }
 
-    /// Gives `start` a column, and others new ones, at the least extra cost. Returns how many columns
-    /// the search has reached.
-    fn augment(&mut self, start: usize, paths: &mut Paths) -> Result<usize> {
+    /// Gives `start` a column, and others new ones, at the least extra cost.
+    fn augment(&mut self, start: usize, paths: &mut Paths) -> Result<()> {
         let Some(mut column) = self.search(start, paths) else {
             bail!(
                 Singular,
@@ -229,7 +232,7 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
                 paths.reached.len()
             );
         };
-        let (length, reached) = (paths.distances[column], paths.reached.len());
+        let length = paths.distances[column];
         self.row_prices[start] += length;
         for j in paths.reached.drain(..) {
             let lead = length - std::mem::replace(&mut paths.distances[j], f64::INFINITY);
@@ -243,6 +246,6 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
             self.row_of[column] = row;
             column = std::mem::replace(&mut self.column_of[row], column);
         }
-        Ok(reached)
+        Ok(())
     }
 }

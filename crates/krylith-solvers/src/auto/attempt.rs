@@ -177,7 +177,12 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
     fn has_weak_ground(&self) -> Result<bool> {
         let Some(rows) = &self.equilibration else { return Ok(false) };
         let residual = T::Real::EPSILON.to_f64().powf(0.8);
-        FloatingRegions::default().may_hide_error(&self.builder.a, rows.weights().view(), residual)
+        FloatingRegions::default().may_hide_error(
+            &self.builder.a,
+            rows.weights().view(),
+            residual,
+            false,
+        )
     }
 
     /// Whether errors of the size of rounding, with random signs, leave `x` a digit. The error

@@ -16,7 +16,10 @@ impl<T: Scalar> Pivoting<T> {
         _: &(dyn ThreadTeam + 'static),
         _: &HostCrs<'_, T, I>,
     ) -> Result<Self> {
-        let needed = if factorisation == Factorisation::Qr { "this" } else { "partial pivoting" };
+        let needed = match factorisation {
+            Factorisation::Qr => "this",
+            _ => "the matrix is singular or needs partial pivoting, which",
+        };
         bail!(Unsupported, "{factorisation}: {needed} needs krylith's feature `faer`")
     }
 

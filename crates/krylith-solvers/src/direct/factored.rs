@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use krylith_core::algorithm::graphs::{ensure_permutation, ensure_within};
 use krylith_core::algorithm::{Capabilities, DynSpace, ensure_square, precompiled};
 use krylith_core::{
-    AsVectorMut, CrsGraph, CrsRef, Index, Op, Operator, Real, Report, Result, Scalar, VectorMut,
-    VectorRef, bail, blas1, ensure, sparse,
+    AsVectorMut, CrsGraph, CrsRef, ErrorKind, Index, Op, Operator, Real, Report, Result, Scalar,
+    VectorMut, VectorRef, bail, blas1, ensure, sparse,
 };
 use krylith_direct::Form;
 
@@ -22,6 +22,8 @@ use crate::snapshot::ensure_same_pattern;
 pub(super) struct Factored<T, I> {
     /// It is not `Automatic`.
     pub(super) factorisation: Factorisation,
+    /// Whether it was chosen for the user, and so may change with the values.
+    is_automatic: bool,
     graph: CrsGraph<DynSpace, I>,
     /// The factors, unless the matrix is empty.
     host: Mutex<Option<HostFactors<T>>>,
@@ -53,6 +55,7 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         a: CrsRef<'_, DynSpace, T, I>,
         order: Option<VectorRef<'_, DynSpace, I>>,
     ) -> Result<Self> {
+        let is_automatic = factorisation == Factorisation::Automatic;
         let factorisation = factorisation.resolved(a)?;
         let name = factorisation.name();
         let (m, n) = a.shape();
@@ -74,6 +77,7 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         let factors = (n > 0).then(|| HostFactors::analyse(factorisation, a, order)).transpose()?;
         Ok(Self {
             factorisation,
+            is_automatic,
             graph: a.graph().to_shared()?,
             host: Mutex::new(factors),
             form: None,
@@ -91,7 +95,13 @@ impl<T: Scalar, I: Index> Factored<T, I> {
             InvalidArgument,
             "{name}: the matrix has an entry that is not finite"
         );
-        let form = form_for(self.factorisation, a)?;
+        let form = match form_for(self.factorisation, a) {
+            Err(error) if self.is_automatic && error.kind() == ErrorKind::InvalidArgument => {
+                *self = Self::analyse(Factorisation::Lu, a, None)?;
+                Form::General
+            }
+            outcome => outcome?,
+        };
         self.form = None;
         lock(&self.host).as_mut().map_or(Ok(()), |factors| factors.factorise(form, a))?;
         self.form = Some(form);

@@ -39,8 +39,8 @@ pub enum Factorisation {
     /// indefinite. It has 1×1 and 2×2 pivots.
     #[doc(alias("Bunch-Kaufman", "ldl"))]
     Ldlt,
-    /// LDLᵀ if the matrix has its symmetry, QR if it is not square, and otherwise LU. Its name is
-    /// `direct`.
+    /// LDLᵀ if the matrix has its symmetry, QR if it is not square, and otherwise LU. A refresh that
+    /// loses the symmetry analyses again, for LU. Its name is `direct`.
     #[strum(serialize = "direct")]
     Automatic,
 }

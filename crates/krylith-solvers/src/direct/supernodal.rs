@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use krylith_core::algorithm::{Capabilities, DynSpace, ThreadTeam, alloc};
-use krylith_core::{AsVector, CrsRef, Index, Result, Scalar, sparse};
+use krylith_core::{AsVector, CrsRef, ErrorKind, Index, Result, Scalar, Vector, sparse};
 use krylith_direct::{Elimination, Factors, Form, Pattern, SmallPivots, Structure, factors};
 use krylith_graph::{Undirected, large_diagonal_order};
 
@@ -18,13 +18,20 @@ pub(super) struct Supernodal<T> {
 }
 
 enum Stage<T> {
-    /// The matrix's pattern, and its union with its transpose.
-    Ordered {
-        pattern: Arc<Pattern>,
-        graph: Arc<Pattern>,
-        elimination: Elimination,
-    },
+    Ordered { pattern: Arc<Pattern>, elimination: Elimination },
     Allocated(Box<dyn Factors<T>>),
+}
+
+/// The rows in the order of a large diagonal, unless these values have none. Later ones may.
+fn matching<T: Scalar, I: Index>(
+    a: CrsRef<'_, DynSpace, T, I>,
+) -> Result<Option<Vector<DynSpace, I>>> {
+    match large_diagonal_order(a) {
+        Err(error) if matches!(error.kind(), ErrorKind::Singular | ErrorKind::InvalidArgument) => {
+            Ok(None)
+        }
+        outcome => outcome.map(Some),
+    }
 }
 
 impl<T: Scalar> Supernodal<T> {
@@ -48,8 +55,8 @@ impl<T: Scalar> Supernodal<T> {
             && order.is_none()
             && added(&undirected) > MOST_ADDED
             && !small.is_empty()
+            && let Some(rows) = matching(a)?
         {
-            let rows = large_diagonal_order(a)?;
             matched = sparse::permute(a, Some(rows.view()), None)?;
             undirected = Undirected::of(NAME, matched.graph().view())?;
             pattern = pattern.with_rows_in_order(on_host(rows.view())?)?;
@@ -59,7 +66,8 @@ impl<T: Scalar> Supernodal<T> {
         let is_symmetric = undirected.view().nnz() == a.nnz();
         let graph =
             if is_symmetric { pattern.clone() } else { Arc::new(Pattern::new(undirected.view())?) };
-        let eliminate = |order| Elimination::new(&graph, order, &small);
+        // SAFETY: the graph is undirected. Orderings give permutations, and the user's has been checked.
+        let eliminate = |order| unsafe { Elimination::new(graph.clone(), order, &small) };
         let elimination = order.map_or_else(|| best_order(&undirected, &eliminate), eliminate)?;
         let (entries, multiplications) = (elimination.entries(), elimination.multiplications());
         let cost = match form {
@@ -67,7 +75,7 @@ impl<T: Scalar> Supernodal<T> {
             _ => [entries, multiplications],
         };
         let is_unsymmetric = added(&undirected) > MOST_ADDED;
-        Ok(Self { cost, is_unsymmetric, stage: Stage::Ordered { pattern, graph, elimination } })
+        Ok(Self { cost, is_unsymmetric, stage: Stage::Ordered { pattern, elimination } })
     }
 
     /// Returns whether there are factors.
@@ -77,10 +85,10 @@ impl<T: Scalar> Supernodal<T> {
         form: Form,
         values: &[T],
     ) -> Result<bool> {
-        if let Stage::Ordered { pattern, graph, elimination } = &self.stage {
+        if let Stage::Ordered { pattern, elimination } = &self.stage {
             // The structure of hopeless factors is large too.
             alloc::ensure_available((self.cost[0] as usize).saturating_mul(size_of::<T>()))?;
-            let structure = Structure::new(graph, elimination)?;
+            let structure = Structure::new(elimination)?;
             self.stage = Stage::Allocated(factors(team, form, pattern.clone(), structure)?);
         }
         self.factors().map_or(Ok(false), |factors| factors.factorise(team, form, values))

@@ -106,7 +106,12 @@ impl<T: Scalar> Checkpoint<T> {
             return Ok(doubt);
         };
         let residual = iterate.rounding.equilibrated;
-        let floats = self.regions.may_hide_error(system.a, rows.weights().view(), residual)?;
+        let floats = self.regions.may_hide_error(
+            system.a,
+            rows.weights().view(),
+            residual,
+            iterate.method.needs_hermitian(),
+        )?;
         Ok(floats.then_some(Doubt::FloatingRegion))
     }
 

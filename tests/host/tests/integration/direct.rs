@@ -245,6 +245,41 @@ fn nested_zero_pivots_need_no_partial_pivoting() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_automatic_choice_follows_the_values() -> Result<()> {
+    let space = Threads::new()?;
+    let [symmetric, general] =
+        [1.0, 0.5].map(|lower| Entries::<f64>::dense(&[[2.0, 1.0], [lower, 2.0]]));
+    let mut factors = Direct::new(Factorisation::Automatic, &symmetric.on::<_, i32>(&space)?)?;
+    assert_eq!(factors.factorisation(), Factorisation::Ldlt);
+    let a = general.on(&space)?;
+    factors.refresh(&a)?;
+    assert!(factors.factorisation() == Factorisation::Lu && backward_error(&factors, &a)? < 1e-15);
+    Ok(())
+}
+
+/// Each pair of unknowns is almost cut off, so its second pivot is rightly tiny.
+#[test]
+fn tiny_pivots_of_a_definite_matrix_are_kept() -> Result<()> {
+    let (space, pairs, leak) = (Threads::new()?, 300, 1e-11);
+    let mut a = zoo::gallery::<f64>("poisson2d:20")?;
+    for (k, i) in (0..pairs).map(|k| (k, 400 + 2 * k)) {
+        a.list.extend([
+            (i, i, 1.0),
+            (i, i + 1, -1.0),
+            (i + 1, i, -1.0),
+            (i + 1, i + 1, 1.0 + leak),
+        ]);
+        a.list.extend([(i + 1, k, -leak), (k, i + 1, -leak)]);
+    }
+    a.shape = (400 + 2 * pairs, 400 + 2 * pairs);
+    let a = a.on::<_, i32>(&space)?;
+    let [definite, indefinite] =
+        [Factorisation::Cholesky, Factorisation::Ldlt].map(|kind| Direct::new(kind, &a));
+    assert!((definite?.log_determinant()?.1 - indefinite?.log_determinant()?.1).abs() < 0.1);
+    Ok(())
+}
+
 /// Its rows are shuffled, so its pattern is far from symmetric and its diagonal is empty.
 #[test]
 fn a_matching_restores_the_diagonal() -> Result<()> {
@@ -359,6 +394,26 @@ fn parts_are_balanced_and_cut_few_edges() -> Result<()> {
     let a = star.on::<_, i32>(&space)?;
     for count in [0, 501] {
         assert_refused(graph::partition(a.graph(), count), ErrorKind::InvalidArgument, &["parts"]);
+    }
+    Ok(())
+}
+
+/// Growth in the factors must not make a singular matrix look merely ill-conditioned.
+#[test]
+fn factors_with_growth_do_not_hide_a_dependent_row() -> Result<()> {
+    let (space, n) = (Threads::new()?, 130);
+    for seed in 0..40 {
+        let column = |i: usize, k: usize| Stream::new(seed).below((4 * i + k) as u64, n);
+        let mut a =
+            zoo::by_rows::<f64, _>((n, n), |i| (0..4).map(move |k| column(i, k)).chain([i]));
+        a.list.retain(|entry| entry.0 != 7);
+        let sum = a.list.iter().filter(|entry| [3, 90].contains(&entry.0));
+        a.list.extend(sum.map(|&(_, j, value)| (7, j, value)).collect::<Vec<_>>());
+        let a = a.on::<_, i32>(&space)?;
+        let b = (&a * &Vector::from_vec(&space, random(seed, n))?)?;
+        let outcome = Direct::new(Factorisation::Lu, &a)
+            .and_then(|lu| lu.solve(&a, &b, &mut b.zeros_like()?));
+        assert!(outcome.is_err(), "{seed}: {outcome:?}");
     }
     Ok(())
 }

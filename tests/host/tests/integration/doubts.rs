@@ -180,3 +180,28 @@ fn a_block_that_is_cut_off_needs_its_constant_only_if_it_leaks() -> Result<()> {
     assert!(matches!(errors[..], [error] if error < 0.01), "{errors:?}");
     Ok(())
 }
+
+/// The rows around the block lean on it fully, as do the states that lead into a nearly closed class
+/// of a Markov chain.
+#[test]
+fn a_block_floats_although_others_lean_on_it() -> Result<()> {
+    let (side, mut a) = (60, zoo::gallery::<f64>("poisson2d:60")?);
+    let is_inside = |k: usize| (15..30).contains(&(k / side)) && (15..30).contains(&(k % side));
+    let outward = a.list.iter().filter(|&&(i, j, _)| is_inside(i) && !is_inside(j));
+    let cuts = outward.flat_map(|&(i, j, _)| [(i, j, 1.0 - 1e-10), (i, i, 1e-10 - 1.0)]);
+    a.list.extend(cuts.collect::<Vec<_>>());
+    let errors = errors_of_successes(&a, &[None, Some((Method::BiCgStab, "ilu:0"))])?;
+    assert!(!errors.is_empty() && errors.iter().all(|&error| error < 0.01), "{errors:?}");
+    Ok(())
+}
+
+/// The transpose of a matrix whose rows float, with rates that differ from state to state.
+#[test]
+fn the_default_solve_finds_how_much_a_nearly_closed_class_holds() -> Result<()> {
+    let mut a = zoo::with_floating_block("poisson2d:110", 110, 1e-10)?;
+    let rates = random::<f64>(2, a.shape.0);
+    a.list.iter_mut().for_each(|entry| entry.2 *= 1.0 + 0.3 * rates[entry.1]);
+    let errors = errors_of_successes(&a, &[None])?;
+    assert!(matches!(errors[..], [error] if error < 0.01), "{errors:?}");
+    Ok(())
+}
