@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
-use faer::MatRef;
+use anyhow::{Result, anyhow, ensure};
 use faer::linalg::solvers::Solve;
 use faer::sparse::linalg::solvers::{Llt, Lu, SymbolicLlt, SymbolicLu};
+use faer::{Mat, MatRef, Side};
 use krylith::prelude::*;
 use serde_json::json;
 use tempfile::TempDir;
@@ -73,40 +73,41 @@ impl Written {
     }
 }
 
+/// Times the three stages of a solver, and then the second again.
+fn in_stages<Symbolic: Clone, Factors>(
+    analyse: impl Fn() -> Result<Symbolic>,
+    factorise: impl Fn(Symbolic) -> Result<Factors>,
+    solve: impl Fn(&Factors) -> Mat<f64>,
+) -> Result<(Run, Mat<f64>)> {
+    let (whole, solved) = time(|| -> Result<_> {
+        let symbolic = analyse()?;
+        Ok((solve(&factorise(symbolic.clone())?), symbolic))
+    });
+    let (x, symbolic) = solved?;
+    let (refactor, factors) = time(|| factorise(symbolic));
+    factors.map(|_| (Run { solve: whole, refactor, entries: 0 }, x))
+}
+
 /// faer's Cholesky of a definite matrix, or else its LU, on all threads.
 pub(crate) fn faer_run(a: &Crs, b: &[f64], form: Form) -> Result<Run> {
     let transpose = in_faer(a).transpose();
     let rhs = MatRef::from_column_major_slice(b, b.len(), 1);
-    let (solve, solved, refactor);
-    if form == Form::Definite {
-        let factorise =
-            |symbolic| Llt::try_new_with_symbolic(symbolic, transpose, faer::Side::Lower);
-        (solve, solved) = time(|| -> Result<_> {
-            let symbolic = SymbolicLlt::try_new(transpose.symbolic(), faer::Side::Lower)?;
-            let x = factorise(symbolic.clone())?.solve(rhs);
-            Ok((
-                x,
-                Box::new(move || Ok(drop(factorise(symbolic)?))) as Box<dyn FnOnce() -> Result<()>>,
-            ))
-        });
-    } else {
-        let factorise = |symbolic| Lu::try_new_with_symbolic(symbolic, transpose);
-        (solve, solved) = time(|| -> Result<_> {
-            let symbolic = SymbolicLu::try_new(transpose.symbolic())?;
-            let x = factorise(symbolic.clone())?.solve_transpose(rhs);
-            Ok((
-                x,
-                Box::new(move || Ok(drop(factorise(symbolic)?))) as Box<dyn FnOnce() -> Result<()>>,
-            ))
-        });
-    }
-    let (x, again) = solved?;
+    let (run, x) = match form {
+        Form::Definite => in_stages(
+            || Ok(SymbolicLlt::try_new(transpose.symbolic(), Side::Lower)?),
+            |symbolic| Ok(Llt::try_new_with_symbolic(symbolic, transpose, Side::Lower)?),
+            |factors| factors.solve(rhs),
+        ),
+        _ => in_stages(
+            || Ok(SymbolicLu::try_new(transpose.symbolic())?),
+            |symbolic| Ok(Lu::try_new_with_symbolic(symbolic, transpose)?),
+            |factors| factors.solve_transpose(rhs),
+        ),
+    }?;
     let x = Vector::from_slice(a.space(), x.col_as_slice(0))?;
     let mut r = Vector::from_slice(a.space(), b)?;
     spmv(-1.0, Op::Plain, a, &x, 1.0, &mut r)?;
     let error = blas1::norm_inf(&r)? / (sparse::norm_inf(a)? * blas1::norm_inf(&x)?);
-    anyhow::ensure!(error < 1e-10, "it left a backward error of {error:.0e}");
-    let outcome;
-    (refactor, outcome) = time(again);
-    outcome.map(|()| Run { solve, refactor, entries: 0 })
+    ensure!(error < 1e-10, "it left a backward error of {error:.0e}");
+    Ok(run)
 }

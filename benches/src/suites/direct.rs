@@ -145,7 +145,8 @@ fn compare_problem<T: Scalar>(
     compare((name, 0.8), &a, &b, options, results)
 }
 
-/// The names of the data folder's problems, which are generated into `folder` unless they are there.
+/// The names of the data folder's problems, which are generated into `folder` unless they are
+/// there.
 fn problems(data: &Path, folder: &Path, options: &Options) -> Result<Vec<String>> {
     let receipt = folder.join("generated");
     if !receipt.exists() {

@@ -121,8 +121,8 @@ pub struct Report {
     /// least squares, it is the norm of `Aᴴr` relative to the terms of `r` and of `A·x`. It is
     /// `None` for an operator that does not store its entries.
     pub backward_error: Option<f64>,
-    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, which is usually too high. LU, LDLᵀ and Cholesky give one,
-    /// and so does an iteration that rounding stops.
+    /// An estimate of `‖x − A⁻¹·b‖∞ / ‖x‖∞`, which is usually too high. LU, LDLᵀ and Cholesky give
+    /// one, and so does an iteration that rounding stops.
     pub error_estimate: Option<f64>,
     /// The entries of the sparse factors that produced `x`, if any did. For QR and for partial
     /// pivoting it is an upper bound.

@@ -1,5 +1,5 @@
-//! Supernodal factorisations `A = L·D·U` on the host, for a pattern that is symmetric or is made so.
-//! Programs use them through `krylith::Direct`.
+//! Supernodal factorisations `A = L·D·U` on the host, for a pattern that is symmetric or is made
+//! so. Programs use them through `krylith::Direct`.
 //!
 //! `L` and `U` have unit diagonals and the same pattern, which the order alone decides. `U` is `Lᴴ`
 //! or `Lᵀ` where `A` has that symmetry. Pivots are sought only within a panel's diagonal block, so
@@ -54,8 +54,8 @@ pub trait Factors<T>: Send {
     /// Factorises the matrix with these values. Only the first call allocates, and the first whose
     /// factors need refinement.
     ///
-    /// Returns false if there are no factors: a pivot of a definite form is not positive, or another
-    /// form cannot be made accurate without pivots from outside the panels.
+    /// Returns false if there are no factors: a pivot of a definite form is not positive, or
+    /// another form cannot be made accurate without pivots from outside the panels.
     fn factorise(&mut self, team: &Team, form: Form, values: &[T]) -> Result<bool>;
 
     /// Replaces `x` by `op(A)⁻¹·x`.

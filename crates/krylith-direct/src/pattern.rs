@@ -39,8 +39,8 @@ impl Pattern {
         Self { offsets, columns, row_order: Vec::new(), is_order_odd: false }
     }
 
-    /// The pattern whose row `k` is row `order[k]` of this one, for factors of the general form. They
-    /// still solve with the matrix as it is stored.
+    /// The pattern whose row `k` is row `order[k]` of this one, for factors of the general form.
+    /// They still solve with the matrix as it is stored.
     pub fn with_rows_in_order(self, order: Vec<u32>) -> Result<Self> {
         let mut sorted = alloc::collected(order.iter().copied())?;
         let mut is_order_odd = false;

@@ -1,8 +1,9 @@
 //! Changing an order so that no row is eliminated while its diagonal entry is still tiny.
 //!
-//! Each such row takes a *partner* of its own among its large entries, and goes after it. Eliminating
-//! the partner fills in its diagonal. If the partner's diagonal is tiny too, the two are *tied*: they
-//! stay side by side in one panel, where they can form a 2×2 pivot or exchange their rows.
+//! Each such row takes a *partner* of its own among its large entries, and goes after it.
+//! Eliminating the partner fills in its diagonal. If the partner's diagonal is tiny too, the two
+//! are *tied*: they stay side by side in one panel, where they can form a 2×2 pivot or exchange
+//! their rows.
 
 use krylith_core::algorithm::alloc;
 use krylith_core::{Real, Result, Scalar};

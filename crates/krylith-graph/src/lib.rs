@@ -3,8 +3,8 @@
 //!
 //! A square pattern stands for the graph with an edge between `i` and `j` wherever it stores
 //! `(i, j)` or `(j, i)`. The diagonal is ignored. All but the orderings, [`partition()`] and
-//! [`aggregate_in_order`] run in parallel on the pattern's own space, and what they find from a pattern is the same on
-//! every space and in every run.
+//! [`aggregate_in_order`] run in parallel on the pattern's own space, and what they find from a
+//! pattern is the same on every space and in every run.
 //!
 //! ```
 //! use krylith::graph;

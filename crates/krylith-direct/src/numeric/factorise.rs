@@ -1,8 +1,9 @@
 //! The left-looking factorisation (Ng and Peyton, 1993). A panel gathers its entries of `A` and the
-//! updates of all earlier panels, factorises its diagonal block, and divides its other rows by that.
+//! updates of all earlier panels, factorises its diagonal block, and divides its other rows by
+//! that.
 //!
-//! A task writes only its own panel, or in the crown some rows of one. It reads only panels that are
-//! finished: earlier ones of its branch, or those of an earlier round of tasks.
+//! A task writes only its own panel, or in the crown some rows of one. It reads only panels that
+//! are finished: earlier ones of its branch, or those of an earlier round of tasks.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
@@ -189,7 +190,8 @@ impl<T: Scalar<Real: Lanes>> Factorisation<'_, T> {
         }
     }
 
-    /// Sets some rows of a panel to their entries of `A`. Their first and last numbers are `bounds`.
+    /// Sets some rows of a panel to their entries of `A`. Their first and last numbers are
+    /// `bounds`.
     ///
     /// # Safety
     ///

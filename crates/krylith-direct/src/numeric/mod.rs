@@ -87,9 +87,9 @@ impl<T: Scalar<Real: Lanes>> Refined<T> {
 
     /// The steps that solve a system with a known random solution, if a few do.
     ///
-    /// The backward error must be small. Unless it is mere rounding at once, the error must be small
-    /// too. The factors could otherwise be those of a regular matrix near a singular one, which no
-    /// residual would show, and estimates of the condition number would be far too low.
+    /// The backward error must be small. Unless it is mere rounding at once, the error must be
+    /// small too. The factors could otherwise be those of a regular matrix near a singular one,
+    /// which no residual would show, and estimates of the condition number would be far too low.
     fn needed_steps(&mut self, team: &Team, values: &[T]) -> Option<usize> {
         const MOST_STEPS: usize = 5;
         let epsilon = T::Real::EPSILON.to_f64();

@@ -121,11 +121,11 @@ impl<T: Scalar> Pivoting<'_, T> {
         best
     }
 
-    /// Brings the next pivot to place `k`, and returns its order. It is given the size of the diagonal
-    /// entry there, and the largest entry below that.
+    /// Brings the next pivot to place `k`, and returns its order. It is given the size of the
+    /// diagonal entry there, and the largest entry below that.
     fn choose(&mut self, k: usize, diagonal: T::Real, (row, largest): (usize, T::Real)) -> usize {
-        // A diagonal entry is kept if it is at least this fraction of the largest. The symmetric forms
-        // have the constant of Bunch and Kaufman (1977).
+        // A diagonal entry is kept if it is at least this fraction of the largest. The symmetric
+        // forms have the constant of Bunch and Kaufman (1977).
         let threshold = T::Real::from_f64(if self.form == Form::General { 0.1 } else { 0.64 });
         if largest == T::Real::ZERO || diagonal >= threshold * largest {
             return 1;
@@ -184,7 +184,8 @@ impl<T: Scalar> Pivoting<'_, T> {
         if is_usable { Ok(()) } else { Err(Breakdown) }
     }
 
-    /// Subtracts the pivot's outer product from the rest of the block, and divides its columns by it.
+    /// Subtracts the pivot's outer product from the rest of the block, and divides its columns by
+    /// it.
     #[inline(always)]
     fn eliminate(&mut self, k: usize) {
         let (conjugates, width) = (self.form.conjugates(), self.pivots.len());

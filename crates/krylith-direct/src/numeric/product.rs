@@ -2,8 +2,8 @@
 //! arithmetic is done here.
 //!
 //! `D·Bᵀ` is packed once. Then each tile of `A`'s rows is packed, multiplied in registers, and
-//! subtracted straight from its places. An element is one chain of multiply-adds over the whole inner
-//! dimension, so its bits do not depend on the tile that holds it.
+//! subtracted straight from its places. An element is one chain of multiply-adds over the whole
+//! inner dimension, so its bits do not depend on the tile that holds it.
 //!
 //! A complex `A` is read as a real matrix with twice the rows, and `B` with twice the columns.
 

@@ -172,7 +172,8 @@ impl<T: Scalar> Substitution<'_, T> {
         }
     }
 
-    /// Subtracts from some of the panel's unknowns their columns times the unknowns below the block.
+    /// Subtracts from some of the panel's unknowns their columns times the unknowns below the
+    /// block.
     ///
     /// # Safety
     ///

@@ -10,8 +10,8 @@ use super::Elimination;
 use super::schedule::Schedule;
 use super::supernodes::Supernodes;
 
-/// The most columns of a panel. A tile of so many fits the first cache, and the unused triangle above
-/// the diagonal stays small.
+/// The most columns of a panel. A tile of so many fits the first cache, and the unused triangle
+/// above the diagonal stays small.
 pub(crate) const MAX_WIDTH: usize = 128;
 
 /// Consecutive columns of a factor, stored as a dense column-major matrix. Its first rows are those

@@ -1,7 +1,7 @@
 //! Dividing the tree among threads, in a way that does not depend on their number.
 //!
-//! A *branch* is some neighbouring small subtrees, which one thread takes whole. The panels above the
-//! branches are the *crown*. They are large, and all threads share them a level at a time.
+//! A *branch* is some neighbouring small subtrees, which one thread takes whole. The panels above
+//! the branches are the *crown*. They are large, and all threads share them a level at a time.
 
 use std::ops::Range;
 
@@ -13,15 +13,15 @@ use super::{NONE, Panel};
 
 pub(crate) struct Branch {
     pub(crate) panels: Range<usize>,
-    /// Where a forward solve gathers what this branch subtracts from rows of the crown. It is a range
-    /// of [`Schedule::sum_rows`].
+    /// Where a forward solve gathers what this branch subtracts from rows of the crown. It is a
+    /// range of [`Schedule::sum_rows`].
     pub(crate) sums: Range<usize>,
 }
 
 pub(crate) struct Schedule {
     pub(crate) branches: Vec<Branch>,
-    /// The level and the number of each panel of the crown, in rising order. Panels of one level do not
-    /// depend on each other.
+    /// The level and the number of each panel of the crown, in rising order. Panels of one level do
+    /// not depend on each other.
     pub(crate) crown: Vec<(usize, usize)>,
     /// The row that each of the branches' sums belongs to.
     pub(crate) sum_rows: Vec<u32>,

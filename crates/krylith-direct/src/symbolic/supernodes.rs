@@ -116,8 +116,8 @@ impl Supernodes {
         self.starts[supernode]..self.starts[supernode + 1]
     }
 
-    /// Row `i` of `L` lies on the paths from the entries of row `i` of `A` up to `i`. Taking the rows
-    /// in order leaves each supernode's list sorted.
+    /// Row `i` of `L` lies on the paths from the entries of row `i` of `A` up to `i`. Taking the
+    /// rows in order leaves each supernode's list sorted.
     fn list_rows(&mut self, graph: &Pattern, owners: &[u32]) -> Result<()> {
         let mut next = alloc::collected(self.row_starts.iter().copied())?;
         let mut last_rows = alloc::repeated(NONE, self.count())?;

@@ -24,8 +24,8 @@ pub struct Elimination {
 impl Elimination {
     /// # Safety
     ///
-    /// `graph` must be symmetric, and `order` a permutation of its rows. Threads rely on the tree to
-    /// keep out of each other's panels.
+    /// `graph` must be symmetric, and `order` a permutation of its rows. Threads rely on the tree
+    /// to keep out of each other's panels.
     pub unsafe fn new(
         graph: Arc<Pattern>,
         mut order: Vec<u32>,
@@ -82,7 +82,8 @@ fn postorder(parents: &[u32]) -> Result<(Vec<u32>, Vec<u32>)> {
     let mut sizes = alloc::repeated(1, n + 1)?;
     let parent = |node: usize| (parents[node] as usize).min(n);
     (0..n).for_each(|node| sizes[parent(node)] += sizes[node]);
-    // The end of the numbers that are left for each node's children. The roots are those of node `n`.
+    // The end of the numbers that are left for each node's children. The roots are those of node
+    // `n`.
     let mut ends = alloc::repeated(n as u32, n + 1)?;
     let mut numbers = alloc::repeated(0, n)?;
     for node in (0..n).rev() {
@@ -94,8 +95,8 @@ fn postorder(parents: &[u32]) -> Result<(Vec<u32>, Vec<u32>)> {
 }
 
 /// Row `i` of `L` is a subtree with root `i`, and a column's count is the number of those subtrees
-/// that hold it. Each subtree adds 1 at its leaves, and takes 1 where their paths meet and above its
-/// root. A count is then the sum over the column's descendants (Gilbert, Ng and Peyton, 1994).
+/// that hold it. Each subtree adds 1 at its leaves, and takes 1 where their paths meet and above
+/// its root. A count is then the sum over the column's descendants (Gilbert, Ng and Peyton, 1994).
 fn column_counts(
     graph: &Pattern,
     order: &[u32],

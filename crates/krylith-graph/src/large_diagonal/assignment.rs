@@ -88,7 +88,8 @@ impl<'a, T: Scalar, I: Index> Assignment<'a, T, I> {
         Ok(this)
     }
 
-    /// Starts a new matching at the columns' prices. Each row takes a cheapest entry, if one is free.
+    /// Starts a new matching at the columns' prices. Each row takes a cheapest entry, if one is
+    /// free.
     fn match_cheapest(&mut self) {
         self.column_of.fill(NONE);
         self.row_of.fill(NONE);

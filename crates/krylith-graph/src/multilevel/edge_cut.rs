@@ -1,4 +1,5 @@
-//! A bisection of given proportions that cuts few edges, refined as Fiduccia and Mattheyses (1982) do.
+//! A bisection of given proportions that cuts few edges, refined as Fiduccia and Mattheyses (1982)
+//! do.
 
 use std::collections::BinaryHeap;
 
@@ -71,8 +72,8 @@ impl EdgeCut {
         (self.first_weight.abs_diff(balance.target).saturating_sub(balance.slack), self.cut)
     }
 
-    /// Moves the best vertex of the side that is too heavy, even at a loss and each at most once, and
-    /// returns to the best state that it has passed. Returns whether that is a new one.
+    /// Moves the best vertex of the side that is too heavy, even at a loss and each at most once,
+    /// and returns to the best state that it has passed. Returns whether that is a new one.
     fn improve(&mut self, graph: &Weighted, balance: Balance) -> Result<bool> {
         const PATIENCE: usize = 300;
         let mut least = self.cost(balance);

@@ -45,8 +45,8 @@ fn halve((subgraph, parts): &Piece, tolerance: f64) -> Result<[Piece; 2]> {
 ///
 /// # Errors
 ///
-/// `Shape` unless the graph is square, `InvalidArgument` unless `count` is at least 1 and at most the
-/// number of vertices, and `IndexOverflow` if the graph does not fit 32-bit indices.
+/// `Shape` unless the graph is square, `InvalidArgument` unless `count` is at least 1 and at most
+/// the number of vertices, and `IndexOverflow` if the graph does not fit 32-bit indices.
 #[doc(alias("k-way", "METIS_PartGraphRecursive", "MatPartitioning"))]
 pub fn partition<'a, S: Space, I: Index>(
     graph: impl Into<GraphRef<'a, S, I>>,

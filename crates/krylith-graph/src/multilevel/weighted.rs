@@ -154,8 +154,8 @@ impl Weighted {
         Ok((10 * groups.count <= 9 * self.len()).then_some(groups))
     }
 
-    /// The cheapest of what `cut` makes of several breadth-first orders. Every other one starts from
-    /// the last vertex of the order before it, which lies at the rim.
+    /// The cheapest of what `cut` makes of several breadth-first orders. Every other one starts
+    /// from the last vertex of the order before it, which lies at the rim.
     pub(super) fn best_search<Cost: PartialOrd, Cut>(
         &self,
         tries: usize,

@@ -225,7 +225,9 @@ impl<'a, T: Scalar, I: Index> Search<'_, 'a, T, I> {
         let mut forecast = None;
         let mut was_stopped = false;
         let earlier_iterations = self.report.iterations;
+        let known_rhs_norm = self.options.null_space.is_none().then_some(self.report.rhs_norm);
         let mut driver = self.driver(candidate.method, left);
+        driver.known_rhs_norm = known_rhs_norm;
         driver.rules.rtol = candidate.rtol.or(driver.rules.rtol);
         driver.earlier_iterations = earlier_iterations;
         if let Built::Factors(factors) = built {

@@ -134,7 +134,8 @@ pub(super) fn for_square(survey: &Survey, entries: usize, has_mixed_units: bool)
         candidates.push(Candidate::new(method, ILU0, "the diagonal has no zero", 300));
         if survey.is_nearly_dominant {
             // Such units mostly come from boundary rows that replace those of a diffusion, which
-            // ILU leaves with a large error. On a GPU its triangular solves cost as much as a cycle.
+            // ILU leaves with a large error. On a GPU its triangular solves cost as much as a
+            // cycle.
             let comes_first = has_mixed_units || survey.is_massively_parallel;
             let place = candidates.len() - usize::from(comes_first);
             candidates.insert(

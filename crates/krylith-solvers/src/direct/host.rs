@@ -171,7 +171,8 @@ impl<T: Scalar> HostFactors<T> {
         self.supernodal.as_mut().filter(|_| self.pivoting.is_none())?.factors()
     }
 
-    /// Applies `op(A)⁻¹` to the vector. For QR, its first elements become the least-squares solution.
+    /// Applies `op(A)⁻¹` to the vector. For QR, its first elements become the least-squares
+    /// solution.
     pub(super) fn solve(&mut self, op: Op) {
         let team: &(dyn ThreadTeam + 'static) = self.space.host_threads();
         if let Some(pivoting) = &mut self.pivoting {

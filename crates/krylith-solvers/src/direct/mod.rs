@@ -39,8 +39,8 @@ pub enum Factorisation {
     /// indefinite. It has 1×1 and 2×2 pivots.
     #[doc(alias("Bunch-Kaufman", "ldl"))]
     Ldlt,
-    /// LDLᵀ if the matrix has its symmetry, QR if it is not square, and otherwise LU. A refresh that
-    /// loses the symmetry analyses again, for LU. Its name is `direct`.
+    /// LDLᵀ if the matrix has its symmetry, QR if it is not square, and otherwise LU. A refresh
+    /// that loses the symmetry analyses again, for LU. Its name is `direct`.
     #[strum(serialize = "direct")]
     Automatic,
 }
@@ -99,7 +99,8 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
     ///
     /// `Shape` unless the matrix is square, or for QR tall. `Singular` for a zero pivot, or in
     /// Cholesky for one that is not positive. `InvalidArgument` for an entry that is not finite, or
-    /// a matrix without the symmetry that the factorisation needs. `OutOfMemory` if the factors might not fit.
+    /// a matrix without the symmetry that the factorisation needs. `OutOfMemory` if the factors
+    /// might not fit.
     pub fn new<'a>(
         factorisation: Factorisation,
         a: impl Into<CrsRef<'a, S, T, I>>,
@@ -156,8 +157,8 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
     ///
     /// # Errors
     ///
-    /// `InvalidArgument` for another factorisation or a matrix that is not Hermitian, `Unsupported` if
-    /// it has needed partial pivoting, and `StalePlan` if there are no factors.
+    /// `InvalidArgument` for another factorisation or a matrix that is not Hermitian, `Unsupported`
+    /// if it has needed partial pivoting, and `StalePlan` if there are no factors.
     pub fn inertia(&self) -> Result<Inertia> {
         self.body.inertia()
     }
@@ -173,12 +174,13 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         self.body.log_determinant()
     }
 
-    /// `x = op(A)⁻¹·b`, from the factors alone. Unlike [`solve`](Self::solve), it does not judge `x`.
+    /// `x = op(A)⁻¹·b`, from the factors alone. Unlike [`solve`](Self::solve), it does not judge
+    /// `x`.
     ///
     /// # Errors
     ///
-    /// `Shape` if the dimensions do not match, `Unsupported` for a transpose with QR, and `StalePlan`
-    /// if there are no factors.
+    /// `Shape` if the dimensions do not match, `Unsupported` for a transpose with QR, and
+    /// `StalePlan` if there are no factors.
     pub fn substitute(
         &self,
         op: Op,

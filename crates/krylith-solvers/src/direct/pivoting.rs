@@ -49,8 +49,8 @@ impl<T: Scalar> Pivoting<T> {
         [self.analysis.entries, self.analysis.multiplications]
     }
 
-    /// Factorises the matrix whose columns are the rows of `transpose`, and whose own rows have these
-    /// sizes.
+    /// Factorises the matrix whose columns are the rows of `transpose`, and whose own rows have
+    /// these sizes.
     pub(super) fn factorise<I: Index>(
         &mut self,
         team: &(dyn ThreadTeam + 'static),

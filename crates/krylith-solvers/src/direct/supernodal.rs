@@ -66,7 +66,8 @@ impl<T: Scalar> Supernodal<T> {
         let is_symmetric = undirected.view().nnz() == a.nnz();
         let graph =
             if is_symmetric { pattern.clone() } else { Arc::new(Pattern::new(undirected.view())?) };
-        // SAFETY: the graph is undirected. Orderings give permutations, and the user's has been checked.
+        // SAFETY: the graph is undirected. Orderings give permutations, and the user's has been
+        // checked.
         let eliminate = |order| unsafe { Elimination::new(graph.clone(), order, &small) };
         let elimination = order.map_or_else(|| best_order(&undirected, &eliminate), eliminate)?;
         let (entries, multiplications) = (elimination.entries(), elimination.multiplications());

@@ -73,6 +73,8 @@ pub(crate) struct Driver<'a, T> {
     pub(crate) factors: Option<&'a dyn Factors<T>>,
     /// The iterations that other methods have spent on the initial guess.
     pub(crate) earlier_iterations: usize,
+    /// `‖b‖`, if the caller has measured it and there is no null space.
+    pub(crate) known_rhs_norm: Option<f64>,
     /// The row scaling of the last matrix.
     pub(crate) equilibration: Option<Equilibration<DynSpace, T>>,
     /// The Dirichlet rows of that matrix, once they have been looked for.
@@ -132,6 +134,7 @@ impl<'a, T: Scalar> Driver<'a, T> {
             planning: None,
             factors: None,
             earlier_iterations: 0,
+            known_rhs_norm: None,
             equilibration: None,
             dirichlet: None,
             quality: Quality::default(),
@@ -236,7 +239,8 @@ impl<T: Scalar> Driver<'_, T> {
         let dirichlet = self.dirichlet.as_ref().and_then(Option::as_ref);
         let system = System { a, preconditioner, b, null_space, rows, uneven_rows, dirichlet };
 
-        report.rhs_norm = blas1::norm2(&b)?.to_f64();
+        report.rhs_norm =
+            self.known_rhs_norm.map_or_else(|| blas1::norm2(&b).map(Real::to_f64), Ok)?;
         if role != Role::Outer || report.rhs_norm == 0.0 && self.rules.vanish_with_rhs() {
             blas1::fill(T::ZERO, &mut x)?;
         }

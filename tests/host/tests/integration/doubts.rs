@@ -181,8 +181,8 @@ fn a_block_that_is_cut_off_needs_its_constant_only_if_it_leaks() -> Result<()> {
     Ok(())
 }
 
-/// The rows around the block lean on it fully, as do the states that lead into a nearly closed class
-/// of a Markov chain.
+/// The rows around the block lean on it fully, as do the states that lead into a nearly closed
+/// class of a Markov chain.
 #[test]
 fn a_block_floats_although_others_lean_on_it() -> Result<()> {
     let (side, mut a) = (60, zoo::gallery::<f64>("poisson2d:60")?);

@@ -34,8 +34,8 @@ pub(crate) struct Solve {
     method: Option<Method>,
     /// The preconditioner: none, jacobi, bjacobi:SIZE, gs, sgs, sor:OMEGA, ssor:OMEGA,
     /// chebyshev:DEGREE, ic0, ilu:K, ilut:DROP, parilut:FILL, amg, amg:w, amg:k, amg32, direct, lu,
-    /// cholesky, ldlt or qr [default: ever stronger ones, until one works; with --method, jacobi where
-    /// that can be used]
+    /// cholesky, ldlt or qr [default: ever stronger ones, until one works; with --method, jacobi
+    /// where that can be used]
     #[arg(long, value_name = "P")]
     precond: Option<PreconditionerSpec>,
     /// Declare the matrix singular: the word constants, or an array whose columns span its null
