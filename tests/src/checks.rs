@@ -97,7 +97,7 @@ macro_rules! with_checks {
             opposites multigrid: hierarchies_are_galerkin_and_cycles_hermitian, near_null_spaces_are_represented;
             plain multigrid: every_part_of_a_hierarchy_can_be_replaced, long_rows_give_the_hosts_cycle;
             opposites splits: splits_with_exact_parts_are_exact;
-            opposites choosing: sparse_factors_invert_their_matrix, the_default_chooses_steps_up_and_owns_up;
+            opposites choosing: sparse_factors_invert_their_matrix, sparse_factors_solve_for_columns_in_every_form, the_default_chooses_steps_up_and_owns_up;
             opposites verdicts: a_penalty_hides_no_equation, hermitian_methods_take_dirichlet_rows;
             plain verdicts: a_floating_block_is_found;
             plain choosing: comparisons_record_every_outcome;

@@ -3,7 +3,7 @@
 use krylith::batched::{self, Batch};
 use krylith::lapack::{Cholesky, Lu, Qr};
 use krylith::prelude::*;
-use krylith::{CooMatrix, ErrorKind, sddmm};
+use krylith::{CooMatrix, Direct, ErrorKind, Factorisation, sddmm};
 
 use crate::Subject;
 
@@ -141,6 +141,7 @@ fn sparse<T: Scalar, I: Index>(space: &Subject, called: &mut Called) -> Result<(
     called.note(&["spgemm plan"], SpgemmPlan::new(plain, &a, plain, &a))?;
     called.note(&["spadd"], spadd(two, &a, T::ONE, &a))?;
     called.note(&["transpose"], sparse::transpose(&a))?;
+    called.note(&["sparse factorisation"], Direct::new(Factorisation::Lu, &a))?;
     called.note(&["trisolve"], trisolve(plain, lower, stored, &a, &x, &mut y))?;
     called.note(&["trisolve plan"], TrisolvePlan::new(plain, lower, stored, &a))
 }

@@ -55,11 +55,13 @@ pub(crate) const CUDA_LIBRARIES: Toolchain = Toolchain {
         "nvidia-cublas==13.*",
         "nvidia-cusparse==12.*",
         "nvidia-cusolver==12.*",
+        "nvidia-cudss-cu13==1.*",
+        "nvidia-cuda-nvrtc==13.*",
         "nvidia-nvjitlink==13.*",
         "nvidia-nvtx==13.*",
     ],
     root: "nvidia/cu13",
-    library: "libcusolver.so.12",
+    library: "libcudss.so.1",
 };
 
 pub(crate) const ONEMKL: Toolchain = Toolchain {

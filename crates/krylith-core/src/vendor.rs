@@ -24,10 +24,13 @@ pub enum Vendor {
     Rocsparse,
     /// AMD's dense factorisations, on `hip`.
     Rocsolver,
-    /// Intel's BLAS, LAPACK and sparse library, on `mkl` and `sycl`.
+    /// Intel's BLAS, LAPACK, sparse library and PARDISO, on `mkl` and `sycl`.
     Onemkl,
     /// The system's BLAS, on `cblas`.
     Cblas,
+    /// NVIDIA's sparse direct solver, on `cuda`. It is no part of the CUDA toolkit, so a general
+    /// policy of `require` only prefers it.
+    Cudss,
 }
 
 impl Vendor {
@@ -114,7 +117,10 @@ impl Vendors {
 
     /// The policy for one library.
     pub fn policy(&self, vendor: Vendor) -> Policy {
-        self.exceptions[vendor as usize].unwrap_or(self.general)
+        self.exceptions[vendor as usize].unwrap_or(match (vendor, self.general) {
+            (Vendor::Cudss, Policy::Require) => Policy::Prefer,
+            (_, general) => general,
+        })
     }
 
     /// The policy for libraries that have no exception.

@@ -6,6 +6,8 @@
 mod api;
 #[cfg(feature = "cublas")]
 mod cublas;
+#[cfg(feature = "cudss")]
+mod cudss;
 #[cfg(feature = "cusolver")]
 mod cusolver;
 #[cfg(feature = "cusparse")]
@@ -51,6 +53,14 @@ unsafe impl Platform for CudaPlatform {
         #[cfg(feature = "cusolver")]
         (Vendor::Cusolver, |stream, _| {
             vendor::solver_providers(&cusolver::Cusolver::load(Generation::of(&stream))?.0, stream)
+        }),
+        #[cfg(feature = "cudss")]
+        (Vendor::Cudss, |stream, vendors| {
+            vendor::direct_providers(
+                &cudss::Cudss::load(Generation::of(&stream))?.0,
+                stream,
+                vendors.may_vary(),
+            )
         }),
     ];
     const RANGES: Option<RangeLibrary> = Some(RANGES);
@@ -99,6 +109,8 @@ pub fn survey() -> Vec<Finding> {
             components::CUSOLVER,
             cusolver::Cusolver::load(generation).map(|(_, found)| found.clone()),
         ),
+        #[cfg(feature = "cudss")]
+        (components::CUDSS, cudss::Cudss::load(generation).map(|(_, found)| found.clone())),
         RANGES.survey(),
     ]
 }

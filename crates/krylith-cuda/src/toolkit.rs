@@ -19,13 +19,13 @@ pub(crate) const CODES: krylith_core::backend::vendor::Codes =
     };
 
 /// `cudaDataType`.
-#[cfg(any(feature = "cusparse", feature = "cusolver"))]
+#[cfg(any(feature = "cusparse", feature = "cusolver", feature = "cudss"))]
 pub(crate) fn data_type(scalar: krylith_gpu::vendor::ScalarKind) -> c_int {
     scalar.pick([0, 1, 4, 5])
 }
 
 /// A library's version, from its function that takes a `libraryPropertyType`.
-#[cfg(any(feature = "cublas", feature = "cusparse", feature = "cusolver"))]
+#[cfg(any(feature = "cublas", feature = "cusparse", feature = "cusolver", feature = "cudss"))]
 pub(crate) fn version(library: &Library, function: &str) -> Result<Version> {
     let mut numbers = [0; 2];
     // SAFETY: the headers declare this signature. Property 0 is the major version, and 1 the minor.
@@ -55,7 +55,7 @@ impl Generation {
         if capability < 75 { Self::BeforeTuring } else { Self::TuringOrLater }
     }
 
-    #[cfg(any(feature = "cublas", feature = "cusparse", feature = "cusolver"))]
+    #[cfg(any(feature = "cublas", feature = "cusparse", feature = "cusolver", feature = "cudss"))]
     pub(crate) fn of(stream: &krylith_gpu::vendor::VendorStream) -> Self {
         capability(&stream.device().architecture).map_or(Self::TuringOrLater, Self::of_capability)
     }

@@ -3,14 +3,18 @@
 //!
 //! `L` and `U` have unit diagonals and the same pattern, which the order alone decides. `U` is `Lᴴ`
 //! or `Lᵀ` where `A` has that symmetry. Pivots are sought only within a panel's diagonal block, so
-//! new values need no new memory. Three things make up for that:
+//! new values need no new memory. Two things make up for that:
 //!
 //! 1. [`SmallPivots`] moves a row with a tiny diagonal behind a neighbour that will fill it in.
 //! 2. A pivot that is still tiny is replaced (Li and Demmel, 1998; Schenk and Gärtner, 2006).
-//! 3. A trial solve finds how many steps of refinement every solve needs, or refuses the factors.
 //!
-//! Each element gets its updates in one fixed order, so the bits do not depend on the threads.
+//! The caller must check the factors by a trial solve, and refine. Each element gets its updates in
+//! one fixed order, so the bits do not depend on the threads.
 
+// The macros' output names the crate that users depend on.
+extern crate krylith_core as krylith;
+
+mod device;
 mod numeric;
 mod pattern;
 mod scaling;
@@ -20,68 +24,80 @@ mod symbolic;
 use std::any::Any;
 use std::sync::Arc;
 
-use krylith_core::algorithm::ThreadTeam;
-use krylith_core::{Complex32, Complex64, Op, Result, Scalar};
+use krylith_core::algorithm::{DynSpace, Form, Pivots, ThreadTeam};
+use krylith_core::{Complex32, Complex64, Result, Scalar, VectorMut};
 
 pub use self::pattern::Pattern;
+pub use self::scaling::Scales;
 pub use self::small_pivots::SmallPivots;
 pub use self::symbolic::{Elimination, Structure};
 
 type Team = dyn ThreadTeam + 'static;
 
-/// What a factorisation may assume of the values.
+/// The right-hand sides that share one pass over the factors.
+pub const BLOCK_COLUMNS: usize = 8;
+
+/// The precision in which factors are computed and stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// Hermitian, with no pivoting. Every pivot must be positive.
-    Definite,
-    /// Hermitian, with 1×1 and 2×2 pivots.
-    Hermitian,
-    /// The same for a complex matrix that equals its transpose.
-    Symmetric,
-    /// Nothing. Rows are exchanged.
-    General,
+pub enum Precision {
+    /// That of the matrix.
+    Working,
+    /// Single, on the host only.
+    Single,
 }
 
-impl Form {
-    /// Whether an entry is the conjugate of the one across the diagonal.
-    fn conjugates(self) -> bool {
-        matches!(self, Self::Definite | Self::Hermitian)
-    }
-}
-
-/// The values of factors, and the room to compute them and to solve with them.
-pub trait Factors<T>: Send {
-    /// Factorises the matrix with these values. Only the first call allocates, and the first whose
-    /// factors need refinement.
+/// The values of factors, and the room to compute them and to solve with them. They are those of
+/// the scaled matrix, so each call takes the scales that were fitted to its values.
+pub trait Factors<T: Scalar>: Send {
+    /// Factorises the matrix with these values. Only the first call allocates.
     ///
-    /// Returns false if there are no factors: a pivot of a definite form is not positive, or
-    /// another form cannot be made accurate without pivots from outside the panels.
-    fn factorise(&mut self, team: &Team, form: Form, values: &[T]) -> Result<bool>;
+    /// Returns `None` if there are no factors: a pivot of a definite form is not positive, or a
+    /// diagonal block of another form is singular.
+    fn factorise(
+        &mut self,
+        form: Form,
+        values: &[T],
+        scales: &Scales,
+        may_replace: bool,
+    ) -> Result<Option<Pivots>>;
 
-    /// Replaces `x` by `op(A)⁻¹·x`.
-    fn solve(&mut self, team: &Team, op: Op, x: &mut [T]);
+    /// Applies `A⁻¹` to each of the columns that `x` holds one after another, or `A⁻ᵀ` for the
+    /// general form if it `transposes`.
+    fn solve(
+        &mut self,
+        scales: &Scales,
+        transposes: bool,
+        x: VectorMut<'_, DynSpace, T>,
+    ) -> Result<()>;
 
     /// The number of negative eigenvalues of a Hermitian matrix.
     fn negative_eigenvalues(&self) -> usize;
 
     /// The determinant divided by its modulus, and the logarithm of that modulus. It is `None` if a
     /// pivot has been replaced.
-    fn log_determinant(&self) -> Option<(T, f64)>;
+    fn log_determinant(&self, scales: &Scales) -> Option<(T, f64)>;
 }
 
-/// Allocates the factors of a matrix with this `pattern`. Their form may later change only between
-/// Hermitian and symmetric.
+/// A matrix's pattern, with the layout of its factors.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the type's summary describes them")]
+pub struct Analysis {
+    pub pattern: Arc<Pattern>,
+    pub structure: Arc<Structure>,
+}
+
+/// Allocates factors. Their form may later change only between Hermitian and symmetric.
 pub fn factors<T: Scalar>(
-    team: &Team,
+    space: &DynSpace,
     form: Form,
-    pattern: Arc<Pattern>,
-    structure: Structure,
+    precision: Precision,
+    analysis: Analysis,
 ) -> Result<Box<dyn Factors<T>>> {
     let make = makers().into_iter().find_map(|make| make.downcast_ref::<Maker<T>>());
-    make.expect("there are four scalar types")(team, form, pattern, structure)
+    make.expect("there are four scalar types")(space, form, precision, analysis)
 }
 
-type Maker<T> = fn(&Team, Form, Arc<Pattern>, Structure) -> Result<Box<dyn Factors<T>>>;
+type Maker<T> = fn(&DynSpace, Form, Precision, Analysis) -> Result<Box<dyn Factors<T>>>;
 
 /// Naming each type here has its factorisation compiled here, and not in the caller's crate.
 #[inline(never)]

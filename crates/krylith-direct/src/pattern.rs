@@ -54,8 +54,14 @@ impl Pattern {
         Ok(Self { row_order: order, is_order_odd, ..self })
     }
 
-    pub(crate) fn row_order(&self) -> Option<&[u32]> {
-        (!self.row_order.is_empty()).then_some(&self.row_order)
+    pub(crate) fn has_row_order(&self) -> bool {
+        !self.row_order.is_empty()
+    }
+
+    /// Where a row is stored.
+    #[inline]
+    pub(crate) fn stored(&self, row: usize) -> usize {
+        self.row_order.get(row).map_or(row, |&stored| stored as usize)
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -64,7 +70,7 @@ impl Pattern {
 
     #[inline]
     fn entries(&self, row: usize) -> Range<usize> {
-        let row = self.row_order.get(row).map_or(row, |&stored| stored as usize);
+        let row = self.stored(row);
         self.offsets[row]..self.offsets[row + 1]
     }
 

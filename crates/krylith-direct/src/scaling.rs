@@ -1,10 +1,10 @@
 //! Powers of two that bring the largest entry of each row and column near 1. They round nothing,
 //! and let pivots be compared with each other and with a fixed threshold.
 
-use krylith_core::algorithm::alloc;
-use krylith_core::{Real, Result, Scalar};
+use krylith_core::algorithm::{Form, HostCrs, alloc};
+use krylith_core::{Index, Real, Result, Scalar};
 
-use crate::{Form, Pattern, Team};
+use crate::Team;
 
 /// The greater modulus of the two parts, which is within `√2` of the modulus and cannot overflow.
 #[inline(always)]
@@ -18,43 +18,57 @@ pub(crate) fn greater<R: Real>(one: R, other: R) -> R {
     if one > other { one } else { other }
 }
 
-/// The power of two that brings `size` into `[1, 2)`, as far as `R` allows.
-fn reciprocal_power<R: Real>(size: R) -> R {
+/// The power of two that brings `size` into `[1, 2)`, as far as the range of `R` allows.
+pub(crate) fn reciprocal_power<R: Real>(size: f64) -> f64 {
     const EXPONENT: u64 = 0x7ff << 52;
     let least = R::MIN_POSITIVE.to_f64();
-    let size = if size > R::ZERO { size.to_f64().clamp(least, least.recip()) } else { 1.0 };
-    R::from_f64(f64::from_bits(size.to_bits() & EXPONENT).recip())
+    let size = if size > 0.0 { size.clamp(least, least.recip()) } else { 1.0 };
+    f64::from_bits(size.to_bits() & EXPONENT).recip()
 }
 
-pub(crate) struct Scales<R> {
-    pub(crate) rows: Vec<R>,
-    pub(crate) columns: Vec<R>,
+/// `value` times two factors in turn, since their product might overflow.
+#[inline(always)]
+pub(crate) fn scaled<T: Scalar>(value: T, [first, second]: [f64; 2]) -> T {
+    value.scale(T::Real::from_f64(first)).scale(T::Real::from_f64(second))
 }
 
-impl<R: Real> Scales<R> {
-    pub(crate) fn new(team: &Team, n: usize) -> Result<Self> {
-        Ok(Self { rows: alloc::filled(team, n, R::ONE)?, columns: alloc::filled(team, n, R::ONE)? })
+/// What the rows and the columns of a square matrix are multiplied by.
+#[derive(Debug)]
+#[expect(missing_docs, reason = "the type's summary describes them")]
+pub struct Scales {
+    pub rows: Vec<f64>,
+    pub columns: Vec<f64>,
+}
+
+impl Scales {
+    /// Ones.
+    pub fn new(team: &Team, n: usize) -> Result<Self> {
+        Ok(Self { rows: alloc::filled(team, n, 1.0)?, columns: alloc::filled(team, n, 1.0)? })
     }
 
     #[inline(always)]
-    pub(crate) fn apply<T: Scalar<Real = R>>(&self, [i, j]: [usize; 2], value: T) -> T {
-        value.scale(self.rows[i]).scale(self.columns[j])
+    pub(crate) fn apply<T: Scalar>(&self, [i, j]: [usize; 2], value: T) -> T {
+        scaled(value, [self.rows[i], self.columns[j]])
     }
 
-    pub(crate) fn fit<T: Scalar<Real = R>>(
-        &mut self,
-        team: &Team,
-        form: Form,
-        pattern: &Pattern,
-        values: &[T],
-    ) {
+    /// The greatest scale of a row or a column, over the least of its kind.
+    pub fn spread(&self) -> f64 {
+        let spread = |scales: &[f64]| {
+            let scales = || scales.iter().copied();
+            scales().fold(0.0, greater) / scales().fold(f64::INFINITY, f64::min)
+        };
+        spread(&self.rows).max(spread(&self.columns))
+    }
+
+    /// Equilibrates `a`, and keeps its symmetry unless the form is general.
+    pub fn fit<T: Scalar, I: Index>(&mut self, team: &Team, form: Form, a: &HostCrs<'_, T, I>) {
         let Self { rows, columns } = self;
-        let sizes = |i: usize| pattern.row_with(i, values).map(|(j, value)| (j, size(value)));
+        let power = reciprocal_power::<T::Real>;
+        let sizes = |i: usize| a.row(i).iter().map(|(j, value)| (j, size(value).to_f64()));
         team.for_blocks(rows, |first, scales| {
             for (i, scale) in (first..).zip(scales) {
-                let largest = sizes(i).fold(R::ZERO, |largest, entry| greater(largest, entry.1));
-                *scale =
-                    reciprocal_power(if form == Form::General { largest } else { largest.sqrt() });
+                let largest = sizes(i).fold(0.0, |largest, entry| greater(largest, entry.1));
+                *scale = power(if form == Form::General { largest } else { largest.sqrt() });
             }
         });
         match form {
@@ -64,17 +78,17 @@ impl<R: Real> Scales<R> {
             Form::Hermitian | Form::Symmetric => {
                 for i in 0..rows.len() {
                     let scaled =
-                        |(j, size): (usize, R)| if i == j { size.sqrt() } else { size * rows[j] };
-                    rows[i] = reciprocal_power(sizes(i).map(scaled).fold(R::ZERO, greater));
+                        |(j, size): (usize, f64)| if i == j { size.sqrt() } else { size * rows[j] };
+                    rows[i] = power(sizes(i).map(scaled).fold(0.0, greater));
                 }
                 columns.copy_from_slice(rows);
             }
             Form::General => {
-                columns.fill(R::ZERO);
+                columns.fill(0.0);
                 for (i, &scale) in rows.iter().enumerate() {
                     sizes(i).for_each(|(j, size)| columns[j] = greater(columns[j], size * scale));
                 }
-                columns.iter_mut().for_each(|scale| *scale = reciprocal_power(*scale));
+                columns.iter_mut().for_each(|scale| *scale = power(*scale));
             }
         }
     }

@@ -5,12 +5,11 @@
 //! are *tied*: they stay side by side in one panel, where they can form a 2×2 pivot or exchange
 //! their rows.
 
-use krylith_core::algorithm::alloc;
-use krylith_core::{Real, Result, Scalar};
+use krylith_core::algorithm::{HostCrs, alloc};
+use krylith_core::{Index, Real, Result, Scalar};
 
 use crate::scaling::{Scales, size};
 use crate::symbolic::{NONE, inverse};
-use crate::{Form, Pattern, Team};
 
 /// The rows with a tiny diagonal entry, and their possible partners.
 #[derive(Debug, Default)]
@@ -21,32 +20,22 @@ pub struct SmallPivots {
 }
 
 impl SmallPivots {
-    /// Those of the matrix with this pattern and these values, once it is scaled.
-    pub fn new<T: Scalar>(
-        team: &Team,
-        form: Form,
-        pattern: &Pattern,
-        values: &[T],
-    ) -> Result<Self> {
+    /// Those of `a` with these scales.
+    pub fn new<T: Scalar, I: Index>(a: &HostCrs<'_, T, I>, scales: &Scales) -> Result<Self> {
         const TINY: f64 = 1e-3;
         /// Of the row's largest entry.
         const LARGE: f64 = 0.1;
-        if form == Form::Definite {
-            return Ok(Self::default());
-        }
-        let mut scales = Scales::new(team, pattern.rows())?;
-        scales.fit(team, form, pattern, values);
-        let scales = &scales;
+        let n = a.shape().0;
         let sizes = |i: usize| {
-            let entries = pattern.row_with(i, values);
+            let entries = a.row(i).iter();
             entries.map(move |(j, value)| (j, size(scales.apply([i, j], value)).to_f64()))
         };
-        let (mut offsets, mut candidates) = (alloc::with_capacity(pattern.rows() + 1)?, Vec::new());
+        let (mut offsets, mut candidates) = (alloc::with_capacity(n + 1)?, Vec::new());
         offsets.push(0);
-        for i in 0..pattern.rows() {
-            if size(scales.apply([i, i], pattern.get([i, i], values))).to_f64() < TINY {
+        for i in 0..n {
+            if size(scales.apply([i, i], a.row(i).get(i).unwrap_or(T::ZERO))).to_f64() < TINY {
                 let least = LARGE * sizes(i).map(|entry| entry.1).fold(0.0, f64::max);
-                alloc::reserve(&mut candidates, pattern.row(i).len())?;
+                alloc::reserve(&mut candidates, a.row(i).columns().len())?;
                 let large = sizes(i).filter(|&(j, size)| j != i && size > least);
                 candidates.extend(large.map(|(j, _)| j as u32));
             }

@@ -78,6 +78,16 @@ components! {
         absence: OPTIONAL,
         remedy: "install the CUDA toolkit of the driver's major version, or pip's nvidia-cusolver (13) or nvidia-cusolver-cu12",
     }
+    CUDSS {
+        title: "cuDSS",
+        space: "cuda",
+        files: files!["libcudss.so.1"; "cudss64_1.dll"],
+        outdated: &[("libcudss.so.0", Version(0, 0))],
+        minimum: Version(1, 0),
+        places: &CUDA,
+        absence: OPTIONAL,
+        remedy: "install pip's nvidia-cudss-cu13 or nvidia-cudss-cu12, if you want its sparse factorisations",
+    }
     NVTX {
         title: "NVTX",
         space: "cuda",

@@ -1,10 +1,11 @@
-//! Intel's part of krylith: the `mkl` space, which is host threads with oneMKL's BLAS, LAPACK and
-//! sparse routines as providers, and with the feature `sycl` the space for Intel's GPUs.
+//! Intel's part of krylith: the `mkl` space, which is host threads with oneMKL's BLAS, LAPACK, PARDISO
+//! and sparse routines as providers, and with the feature `sycl` the space for Intel's GPUs.
 //!
 //! It builds with no oneAPI installed, and loads what a space needs when that is opened.
 
 mod blas;
 mod lapack;
+mod pardiso;
 mod runtime;
 mod sparse;
 #[cfg(feature = "sycl")]
@@ -12,7 +13,7 @@ pub mod sycl;
 
 use std::sync::Arc;
 
-use krylith_core::backend::{Lapack, Providers, ThreadTeam};
+use krylith_core::backend::{Lapack, Providers, SparseFactorisation, ThreadTeam};
 use krylith_core::{Complex32, Complex64, Result, Scalar, Vendor, Vendors};
 use krylith_discovery::{Finding, components};
 use krylith_host::{Threads, ThreadsBuilder};
@@ -38,6 +39,7 @@ fn providers(team: &Arc<dyn ThreadTeam>) -> Result<Providers> {
     macro_rules! register {
         ($($type:ty),*) => {$(
             providers.push_back::<dyn Lapack<$type>>(Arc::new(lapack::Factorisations::<$type>::new(&mkl)?));
+            providers.push_back::<dyn SparseFactorisation<$type>>(Arc::new(pardiso::Pardiso::new(&mkl)?));
             sparse::register::<$type>(&mkl, &mut providers)?;
         )*};
     }

@@ -98,10 +98,18 @@ impl Mkl {
         &*self.team
     }
 
-    /// Makes a call with the space's number of threads. Each of rayon's workers would otherwise
+    /// The space's number of threads, or one on a worker of rayon's, each of which would otherwise
     /// start as many of its own.
+    pub(crate) fn threads(&self) -> usize {
+        if rayon::current_thread_index().is_some() { 1 } else { self.team.width() }
+    }
+
+    /// Makes a call with that number of threads.
     pub(crate) fn threaded<R>(&self, call: impl FnOnce() -> R) -> R {
-        let threads = if rayon::current_thread_index().is_some() { 1 } else { self.team.width() };
+        self.with_threads(self.threads(), call)
+    }
+
+    pub(crate) fn with_threads<R>(&self, threads: usize, call: impl FnOnce() -> R) -> R {
         // SAFETY: any number is accepted, and the one returned restores the thread's setting.
         unsafe {
             let previous = (self.runtime.set_local_threads)(threads as c_int);

@@ -3,7 +3,7 @@
 
 use krylith_core::algorithm::DynSpace;
 use krylith_core::{
-    AsVector, AsVectorMut, Complex32, Complex64, CrsMatrix, Index, Layout, Matrix, Operator,
+    AsVector, AsVectorMut, Complex32, Complex64, CrsMatrix, Index, Layout, Matrix, Op, Operator,
     Result, Scalar, Vector, sparse,
 };
 use krylith_graph::Partition;
@@ -12,8 +12,9 @@ use crate::driver::FloatingRegions;
 use crate::incomplete::Levels;
 pub use crate::method::tape::modules;
 use crate::{
-    AmgOptions, AutoSolver, CycleKind, FieldSplitOptions, GaussSeidelOptions, IluOptions,
-    IncompleteCholesky, Jacobi, Method, PreconditionerSpec, SchurForm, SinglePrecision, Solver,
+    AmgOptions, AutoSolver, CycleKind, Direct, Factorisation, FieldSplitOptions,
+    GaussSeidelOptions, IluOptions, IncompleteCholesky, Jacobi, Method, PreconditionerSpec,
+    SchurForm, SinglePrecision, Solver,
 };
 
 fn factorisations<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
@@ -24,6 +25,17 @@ fn factorisations<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     IluOptions::level(0).large_diagonal(true).build(&a)?.apply(ones.view(), b.view_mut())?;
     Levels::of_single_rows(Vector::filled(space, 1, I::ONE)?)?;
     IluOptions::fixed_point(0.5, 1).build(&upper_triangle::<T, I>(space)?).map(drop)
+}
+
+/// A band of this order has several panels.
+fn direct_solves<T: Scalar>(space: &DynSpace) -> Result<()> {
+    const ORDER: usize = 200;
+    let entry =
+        |i: usize, j: usize| T::from_f64([3.0, -1.0].get(i.abs_diff(j)).copied().unwrap_or(0.0));
+    let a: CrsMatrix<_, T> =
+        sparse::from_dense(&Matrix::from_fn(space, (ORDER, ORDER), Layout::RowMajor, entry)?)?;
+    let b = Vector::filled(space, ORDER, T::ONE)?;
+    Direct::new(Factorisation::Lu, &a)?.substitute(Op::Adjoint, &b, &mut b.zeros_like()?)
 }
 
 /// Its last row is a Dirichlet row.
@@ -84,6 +96,7 @@ fn preconditioners<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
 fn all<T: Scalar>(space: &DynSpace) -> Result<()> {
     factorisations::<T, i32>(space)?;
     factorisations::<T, i64>(space)?;
+    direct_solves::<T>(space)?;
     dirichlet_rows::<T, i32>(space)?;
     dirichlet_rows::<T, i64>(space)?;
     floating_region::<T, i32>(space)?;

@@ -39,6 +39,11 @@ pub(crate) fn compile(source: &str, architecture: &str, options: &[&str]) -> io:
     };
     let entries: String = kernels.map(entry).collect();
 
+    let mut source = source.to_owned();
+    if CONFIG.broken.as_deref() == Some("waits") {
+        source = source.replace("++polls", "(polls = MOST_POLLS)");
+    }
+
     let folder = tempfile::tempdir()?;
     let (input, output) = (folder.path().join("module.cpp"), folder.path().join("module.so"));
     fs::write(&input, format!("{BUILTINS}#line 1 \"source\"\n{source}\n{entries}"))?;

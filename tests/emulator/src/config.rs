@@ -28,7 +28,7 @@ pub(crate) struct Config {
     /// loops only from 2.
     pub(crate) optimisation: usize,
     /// `broken`: a library whose results are wrong, or `long rows`, which the sparse ones then
-    /// leave unsorted.
+    /// leave unsorted, or `waits`, which a thread then gives up at its first look.
     pub(crate) broken: Option<String>,
     /// From `KRYLITH_EMULATOR_LOG`: a file that gains each kernel's name when it first runs.
     pub(crate) log: Option<PathBuf>,

@@ -32,6 +32,8 @@ mod stream;
 enum Failure {
     InvalidValue = 1,
     OutOfMemory = 2,
+    /// It is cuDSS's alone.
+    NotSupported = 4,
     NoDevice = 100,
     InvalidDevice = 101,
     InvalidImage = 200,

@@ -78,6 +78,38 @@ pub(crate) fn sparse_factors_invert_their_matrix<T: Scalar, I: Index>(
     Ok(())
 }
 
+/// The matrices have several levels of panels, and zeros on the diagonal. There are more columns
+/// than one block takes.
+pub(crate) fn sparse_factors_solve_for_columns_in_every_form<T: Scalar, I: Index>(
+    space: &Subject,
+) -> Result<()> {
+    const COUNT: usize = 9;
+    let mut hermitian = gallery::<T>("poisson2d:14")?;
+    hermitian.list.retain(|&(i, j, _)| i != j || i % 14 % 4 != 1 || i / 14 % 4 != 1);
+    let changed = |change: fn(usize, usize, T) -> T| Entries {
+        shape: hermitian.shape,
+        list: hermitian.list.iter().map(|&(i, j, value)| (i, j, change(i, j, value))).collect(),
+    };
+    let symmetric = changed(|i, j, value| if i < j { value.conj() } else { value });
+    let general = changed(|i, j, value| if i < j { value * T::from_f64(0.5) } else { value });
+    let n = hermitian.shape.0;
+    let x = random::<T>(1, n * COUNT);
+    let mut found = Matrix::zeros(space, (n, COUNT), Layout::RowMajor)?;
+    for entries in [&hermitian, &symmetric, &general] {
+        let a = entries.on::<_, I>(space)?;
+        let factors = Direct::new(Factorisation::Automatic, &a)?;
+        for op in [Op::Plain, Op::Transpose, Op::Adjoint, Op::Conjugate] {
+            let count = if op == Op::Plain { COUNT } else { 1 };
+            let b = x.chunks(n).take(count).flat_map(|x| times(entries, op, x)).collect();
+            let b = Matrix::from_vec(space, (n, count), Layout::ColMajor, b)?;
+            let mut found = found.submatrix_mut(.., ..count)?;
+            factors.substitute_columns(op, &b, &mut found)?;
+            assert_close("the columns", &found.to_vec(Layout::ColMajor)?, &x[..n * count]);
+        }
+    }
+    Ok(())
+}
+
 /// It solves matrices of every kind, says what it tried, and gives its evidence where there is no
 /// solution.
 pub(crate) fn the_default_chooses_steps_up_and_owns_up<T: Scalar, I: Index>(

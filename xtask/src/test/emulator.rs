@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::shell::{prepend_library_path, responds};
 
-const NAMES: [&str; 14] = [
+const NAMES: [&str; 15] = [
     "libcuda.so",
     "libcuda.so.1",
     "libnvrtc.so.13",
@@ -19,6 +19,7 @@ const NAMES: [&str; 14] = [
     "libcublas.so.13",
     "libcusparse.so.12",
     "libcusolver.so.12",
+    "libcudss.so.1",
     "libnvtx3interop.so.1",
     "librocblas.so.5",
     "librocsparse.so.1",

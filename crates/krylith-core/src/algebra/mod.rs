@@ -1,6 +1,7 @@
 //! Products, sums and triangular solves with sparse matrices.
 
 mod galerkin;
+pub(crate) mod library_factors;
 mod operators;
 pub(crate) mod relaxation;
 mod spadd;

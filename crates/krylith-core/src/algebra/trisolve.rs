@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::backend::{
-    Indices, Levels, NativeOnly, Operation, PlannedTrisolve, Refusal, Span, TriangleOf, Trisolve,
+    Indices, Levels, NativeOnly, Operation, PlannedTrisolve, Span, TriangleOf, Trisolve,
 };
 use crate::crs::Stamp;
 use crate::error::ensure_square;
@@ -219,7 +219,9 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
             check_matrix(self.form, a)?;
             self.values_stamp = None;
             if let Some((provider, state)) = &mut self.state {
-                observed(&self.space, "trisolve refresh", provider, || state.refresh(a.args))?;
+                self.space
+                    .backend()
+                    .observe_call("trisolve refresh", provider, || state.refresh(a.args))?;
             }
             self.values_stamp = Some(a.values_stamp);
         }
@@ -305,7 +307,7 @@ impl<S: Space, T: Scalar> TrisolvePlan<S, T> {
             return Ok(());
         };
         let b = b.map(|b| b.operand(Op::Plain));
-        observed(&self.space, "planned trisolve", provider, || {
+        self.space.backend().observe_call("planned trisolve", provider, || {
             state.solve(a.args, b, x.into_operand().1)
         })
     }
@@ -331,16 +333,6 @@ pub fn lower_levels<S: Space, I: Index>(a: GraphRef<'_, S, I>) -> Result<Option<
 }
 
 /// Makes a call that cannot be declined, where traces and profiles see it.
-fn observed(
-    space: &impl Space,
-    operation: &'static str,
-    provider: &'static str,
-    call: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let outcome = space.backend().observe(operation, provider, || call().map_err(Refusal::Failed));
-    outcome.or_else(|refusal| refusal.or_try(|| Ok(())))
-}
-
 impl<S: Space, T: Scalar> fmt::Debug for TrisolvePlan<S, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TrisolvePlan")

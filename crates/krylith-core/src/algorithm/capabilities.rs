@@ -1,6 +1,6 @@
 //! The questions that an algorithm may ask of a space.
 
-use crate::backend::{Launcher, Refusal, ThreadTeam};
+use crate::backend::{Launcher, ThreadTeam};
 use crate::{Result, Space, bail};
 
 /// What a space is good at, and what it lends to an algorithm.
@@ -68,9 +68,7 @@ pub trait Capabilities: Space {
         let Some(launcher) = self.backend().launcher() else {
             bail!(Unsupported, "{operation}: {} cannot run device source", self.name());
         };
-        let call = || launch(launcher).map_err(Refusal::Failed);
-        let outcome = self.backend().observe(operation, "native", call);
-        outcome.or_else(|refusal| refusal.or_try(|| Ok(())))
+        self.backend().observe_call(operation, "native", || launch(launcher))
     }
 }
 

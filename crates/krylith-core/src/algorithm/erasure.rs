@@ -3,8 +3,8 @@
 use super::Capabilities;
 use crate::backend::DynSpace;
 use crate::{
-    AnyCrsRef, CrsGraph, CrsMatrix, CrsRef, Element, GraphRef, Index, MatrixRef, Operator, Result,
-    Scalar, Space, Vector, VectorMut, VectorRef,
+    AnyCrsRef, CrsGraph, CrsMatrix, CrsRef, Element, GraphRef, Index, MatrixMut, MatrixRef,
+    Operator, Result, Scalar, Space, Vector, VectorMut, VectorRef,
 };
 
 /// Whether [`precompiled`](super::precompiled) code has been compiled for these types.
@@ -53,6 +53,7 @@ retype! {
     VectorRef<'a, S, T: Element> |VectorRef { span, distribution, .. }, space| VectorRef { space, span, distribution };
     VectorMut<'a, S, T: Element> |VectorMut { span, distribution, .. }, space| VectorMut { space, span, distribution };
     MatrixRef<'a, S, T: Element> |MatrixRef { span, shape, .. }, space| MatrixRef { space, span, shape };
+    MatrixMut<'a, S, T: Element> |MatrixMut { span, shape, .. }, space| MatrixMut { space, span, shape };
     GraphRef<'a, S, I: Index> |GraphRef { shape, stamp, offsets, columns, longest_row, owner, .. }, space| {
         GraphRef { space, shape, stamp, offsets, columns, longest_row, owner }
     };
@@ -87,6 +88,7 @@ erased_views! {
     VectorRef<T: Element>;
     VectorMut<T: Element>;
     MatrixRef<T: Element>;
+    MatrixMut<T: Element>;
     GraphRef<I: Index>;
     CrsRef<T: Scalar, I: Index> in graph;
     AnyCrsRef<T: Scalar>;

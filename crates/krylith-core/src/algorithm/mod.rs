@@ -4,11 +4,12 @@
 //! |---|---|
 //! | ask what a space is good at, and get its host threads | [`Capabilities`] |
 //! | compile an algorithm once for all spaces | [`DynSpace`], [`Retype`], [`ErasedOperator`], [`macro@precompiled`] |
-//! | run a loop on the host | [`ThreadTeam`], [`HostCrs`], [`alloc`] |
+//! | run a loop on the host | [`ThreadTeam`], [`HostCrs`], [`edit_on_host`], [`alloc`] |
 //! | build a sparsity pattern on the space | [`graphs`] |
 //! | share a long row among a team | [`stretches_for`] |
 //! | read a result without a wait of its own | [`reduce_later`], [`Pending`] |
 //! | fuse a smoother's step with its product | [`Relaxation`] |
+//! | let a vendor's library factorise a sparse matrix | [`LibraryFactors`] |
 //! | judge a residual | [`Equilibration`] |
 //! | keep a method's scalars on a device | [`DeviceScalars`] |
 
@@ -21,13 +22,16 @@ pub use krylith_macros::precompiled;
 
 pub use self::capabilities::Capabilities;
 pub use self::erasure::{ErasedOperator, Retype, has_default_types};
-pub use self::operands::{crs_args, invert, longest_row, span, span_mut};
+pub use self::operands::{
+    crs_args, edit_on_host, edit_on_space, invert, longest_row, span, span_mut,
+};
 pub use self::stretches::{LONG_ROW, STRETCHES, stretch, stretch_count, stretches_for};
+pub use crate::algebra::library_factors::LibraryFactors;
 pub use crate::algebra::relaxation::Relaxation;
 pub use crate::assembly::{Triplets, from_triplet_blocks};
 pub use crate::backend::{
-    BLOCK, Blocks, Coefficient, Disjoint, DynSpace, Launcher, Module, Pending, Reuse, Span,
-    SpanMut, ThreadTeam, Work, alloc, prefetch,
+    BLOCK, Blocks, Coefficient, Disjoint, DynSpace, FactorCost, Form, Launcher, Module, Pending,
+    Pivots, Reuse, Span, SpanMut, ThreadTeam, Work, alloc, prefetch,
 };
 pub use crate::blas3::try_gemm_batched;
 pub use crate::communicator::sharing_failure;

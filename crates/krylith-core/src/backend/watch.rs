@@ -141,6 +141,18 @@ impl Backend {
         outcome
     }
 
+    /// [`Self::observe`] for a call that cannot be declined.
+    #[inline]
+    pub(crate) fn observe_call(
+        &self,
+        operation: &'static str,
+        provider: &'static str,
+        call: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let outcome = self.observe(operation, provider, || Ok(call()?));
+        outcome.or_else(|refusal| refusal.or_try(|| Ok(())))
+    }
+
     pub(crate) fn profile<R>(&self, work: impl FnOnce() -> R) -> (R, Profile) {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let recording = Recording(&self.watchers, NEXT.fetch_add(1, Relaxed));

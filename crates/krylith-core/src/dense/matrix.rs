@@ -37,8 +37,8 @@ pub struct MatrixRef<'a, S, T> {
 /// A mutably borrowed dense matrix.
 pub struct MatrixMut<'a, S, T> {
     pub(crate) space: &'a S,
-    pub(super) span: SpanMut<'a, T>,
-    pub(super) shape: Shape,
+    pub(crate) span: SpanMut<'a, T>,
+    pub(crate) shape: Shape,
 }
 
 /// Anything that an operation can read as a dense matrix.

@@ -62,6 +62,7 @@ fn check<T: Scalar>(space: &DynSpace, group: Group) -> Result<()> {
         Group::Spadd => sparse::spadd::<T>(space),
         Group::Transpose => sparse::transpose::<T>(space),
         Group::Trisolve => sparse::trisolve::<T>(space),
+        Group::SparseFactorisations => sparse::factorisation::<T>(space),
         Group::BlockSpmv => formats::block_spmv::<T>(space),
         Group::BlockSpmm => formats::block_spmm::<T>(space),
         Group::BlockSpgemm => formats::block_spgemm::<T>(space),

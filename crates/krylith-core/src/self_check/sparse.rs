@@ -3,7 +3,9 @@
 use super::dense::{adjoint, elements, matrix, operand};
 use super::{Square, expect, number, samples, times};
 use crate::backend::DynSpace;
-use crate::backend::{Made, Spadd, Spgemm, Spmm, Transpose, TriangleOf, Trisolve};
+use crate::backend::{
+    Form, Made, Spadd, SparseFactorisation, Spgemm, Spmm, Transpose, TriangleOf, Trisolve,
+};
 use crate::{
     AsCrs, AsMatrix, AsVectorMut, CrsMatrix, Diagonal, Op, Result, Scalar, Space, SpmvPlan,
     Triangle, Vector, ensure,
@@ -142,5 +144,27 @@ pub(super) fn trisolve<T: Scalar>(space: &DynSpace) -> Result<()> {
             p.trisolve(form, a.as_crs().args, x.submatrix_mut(.., ..width)?.into_operand().1)
         })?;
         expect("trisolve", &elements(x)?[..2 * width], &solution[..2 * width])
+    })
+}
+
+pub(super) fn factorisation<T: Scalar>(space: &DynSpace) -> Result<()> {
+    let [general @ [p, below, above, r], solution] = samples::<T>();
+    let definite = [number(4.0, 0.0), below, below.conj(), number(5.0, 0.0)];
+    let cases = [
+        (Form::General, false, general, general),
+        (Form::General, true, general, [p, above, below, r]),
+        (Form::Definite, false, definite, definite),
+    ];
+    cases.into_iter().try_for_each(|(form, transposes, [p, below, above, r], applied)| {
+        let values = vec![p, above, below, r];
+        let a: CrsMatrix<_, T> =
+            CrsMatrix::from_parts(space, (2, 2), vec![0, 2, 4], vec![0, 1, 0, 1], values)?;
+        let mut x = Vector::from_slice(space, &times(applied, solution))?;
+        space.ask::<dyn SparseFactorisation<T>, _>(|p| {
+            let mut factors = p.analyse(form, a.as_crs().args)?;
+            let pivots = factors.factorise(a.as_crs().args)?;
+            Ok(pivots.map_or(Ok(()), |_| factors.solve(transposes, x.view_mut().span))?)
+        })?;
+        expect("a sparse factorisation", &x.into_vec()?, &solution)
     })
 }

@@ -10,10 +10,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use krylith_core::algorithm::{Work, alloc};
+use krylith_core::algorithm::{Form, Work, alloc};
 use krylith_core::{Result, Scalar};
 
 use super::block::Shared;
+use super::convert;
 use super::pivots::{Pivot, Pivoting};
 use super::product::{Packed, Product};
 use super::simd::{Lanes, mirror};
@@ -21,7 +22,7 @@ use super::triangle::Triangle;
 use crate::pattern::Transposed;
 use crate::scaling::{Scales, greater, size};
 use crate::symbolic::Panel;
-use crate::{Form, Pattern, Structure, Team};
+use crate::{Pattern, Structure, Team};
 
 /// What one thread needs.
 pub(super) struct Room<T> {
@@ -45,14 +46,15 @@ impl<T: Scalar> Room<T> {
     }
 }
 
-pub(super) struct Factorisation<'a, T: Scalar> {
+/// The matrix's entries have the type `W`, and the factors' have `T`.
+pub(super) struct Factorisation<'a, T: Scalar, W: Scalar> {
     pub(super) form: Form,
     pub(super) structure: &'a Structure,
     pub(super) pattern: &'a Pattern,
     /// Present in the general form.
     pub(super) by_columns: Option<&'a Transposed>,
-    pub(super) values: &'a [T],
-    pub(super) scales: &'a Scales<T::Real>,
+    pub(super) values: &'a [W],
+    pub(super) scales: &'a Scales,
     pub(super) lower: Shared<'a, T>,
     /// `Uᵀ`, in the general form.
     pub(super) upper: Shared<'a, T>,
@@ -70,7 +72,7 @@ fn part_of(rows: Range<usize>, k: usize, count: usize) -> Range<usize> {
     rows.end.min(rows.start + k * len)..rows.end.min(rows.start + (k + 1) * len)
 }
 
-impl<T: Scalar<Real: Lanes>> Factorisation<'_, T> {
+impl<T: Scalar<Real: Lanes>, W: Scalar> Factorisation<'_, T, W> {
     pub(super) fn run(&self, team: &Team) {
         /// A task's rows should stay in the second cache, and yet repay the packing of its updates.
         const ROWS: Range<usize> = 96..384;
@@ -190,6 +192,11 @@ impl<T: Scalar<Real: Lanes>> Factorisation<'_, T> {
         }
     }
 
+    #[inline(always)]
+    fn scaled(&self, [i, j]: [usize; 2], value: W) -> T {
+        convert(self.scales.apply([self.pattern.stored(i), j], value))
+    }
+
     /// Sets some rows of a panel to their entries of `A`. Their first and last numbers are
     /// `bounds`.
     ///
@@ -212,7 +219,7 @@ impl<T: Scalar<Real: Lanes>> Factorisation<'_, T> {
             for (other, value) in self.pattern.row_with(old, self.values) {
                 if let Some(place) = place_from(new, other) {
                     column[place] =
-                        mirror(self.form.conjugates(), self.scales.apply([old, other], value));
+                        mirror(self.form.conjugates(), self.scaled([old, other], value));
                 }
             }
         }
@@ -224,7 +231,7 @@ impl<T: Scalar<Real: Lanes>> Factorisation<'_, T> {
             column.fill(T::ZERO);
             for (other, source) in pattern.row_with(old, sources) {
                 if let Some(place) = place_from(panel.first, other) {
-                    column[place] = self.scales.apply([other, old], self.values[source]);
+                    column[place] = self.scaled([other, old], self.values[source]);
                 }
             }
         }
@@ -233,8 +240,7 @@ impl<T: Scalar<Real: Lanes>> Factorisation<'_, T> {
     /// Whether the diagonal entry of a row would be positive if its neighbours were eliminated, and
     /// were not coupled to each other.
     fn leans_positive(&self, i: usize) -> bool {
-        let entry =
-            |i: usize, j: usize| self.scales.apply([i, j], self.pattern.get([i, j], self.values));
+        let entry = |i: usize, j: usize| self.scaled([i, j], self.pattern.get([i, j], self.values));
         let term = |j: usize| {
             if j == i { entry(i, i) } else { -(entry(i, j) * entry(j, i)).quotient(entry(j, j)) }
         };
@@ -302,7 +308,9 @@ impl<T: Scalar<Real: Lanes>> Factorisation<'_, T> {
                     self.pivots.read(panel.columns()),
                 )
             };
-            let triangle = Triangle { transposed, pivots, conjugates: self.form.conjugates() };
+            let conjugates = self.form.conjugates();
+            let flushes = size_of::<T>() < size_of::<W>();
+            let triangle = Triangle { transposed, pivots, conjugates, flushes };
             triangle.divide(rows, exchanges, &mut room.packed);
         };
         if self.form == Form::General {

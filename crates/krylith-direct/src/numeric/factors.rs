@@ -3,50 +3,58 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use krylith_core::algorithm::alloc;
-use krylith_core::{Real, Result, Scalar};
+use krylith_core::algorithm::{Capabilities, DynSpace, Form, Pivots, alloc, edit_on_host};
+use krylith_core::{Real, Result, Scalar, VectorMut};
 
 use super::block::Shared;
+use super::convert;
 use super::factorise::{Factorisation, Room};
 use super::pivots::Pivot;
 use super::simd::Lanes;
-use super::substitute::{Factor, Substitution};
 use crate::pattern::Transposed;
-use crate::scaling::Scales;
-use crate::{Form, Pattern, Structure, Team};
+use crate::symbolic::inverse;
+use crate::{Analysis, Factors, Pattern, Scales, Structure};
 
-/// Factors of the scaled matrix, with no refinement.
-pub(super) struct Supernodal<T: Scalar> {
-    pub(super) form: Form,
-    pub(super) pattern: Arc<Pattern>,
+/// Factors whose entries have the type `T`. Those of the matrix may have more precision.
+pub(crate) struct Supernodal<T: Scalar> {
+    pub(crate) space: DynSpace,
+    pub(crate) form: Form,
+    pattern: Arc<Pattern>,
     /// Present in the general form.
-    pub(super) by_columns: Option<Transposed>,
-    structure: Structure,
-    pub(super) scales: Scales<T::Real>,
-    lower: Vec<T>,
-    upper: Vec<T>,
-    pivots: Vec<Pivot<T>>,
-    /// Whether a tiny pivot has been replaced by a larger one.
-    pub(super) has_replaced: bool,
+    by_columns: Option<Transposed>,
+    pub(crate) structure: Arc<Structure>,
+    /// The order of the stored rows and its inverse, if they differ from those of the columns.
+    row_order: Option<[Vec<u32>; 2]>,
+    pub(crate) lower: Vec<T>,
+    /// `Uᵀ`. It is empty unless the form is general.
+    pub(crate) upper: Vec<T>,
+    pub(crate) pivots: Vec<Pivot<T>>,
+    has_replaced: bool,
     rooms: Mutex<Vec<Room<T>>>,
-    permuted: Vec<T>,
+    /// What solves work on.
+    pub(super) unknowns: Vec<T>,
 }
 
 impl<T: Scalar<Real: Lanes>> Supernodal<T> {
-    pub(super) fn new(
-        team: &Team,
-        form: Form,
-        pattern: Arc<Pattern>,
-        structure: Structure,
-    ) -> Result<Self> {
-        let (n, stored) = (pattern.rows(), structure.stored());
+    pub(super) fn new(space: &DynSpace, form: Form, analysis: Analysis) -> Result<Self> {
+        let Analysis { pattern, structure } = analysis;
+        let (team, n, stored) = (space.host_threads(), pattern.rows(), structure.stored());
         let upper_len = if form == Form::General { stored } else { 0 };
         alloc::ensure_available((stored + upper_len).saturating_mul(size_of::<T>()))?;
+        let mut row_order = None;
+        if pattern.has_row_order() {
+            let stored = structure.order.iter().map(|&row| pattern.stored(row as usize) as u32);
+            let order = alloc::collected(stored)?;
+            let positions = inverse(&order)?;
+            row_order = Some([order, positions]);
+        }
         Ok(Self {
+            space: space.clone(),
             form,
             by_columns: (form == Form::General).then(|| pattern.transposed()).transpose()?,
             pattern,
-            scales: Scales::new(team, n)?,
+            structure,
+            row_order,
             lower: alloc::filled(team, stored, T::ZERO)?,
             upper: alloc::filled(team, upper_len, T::ZERO)?,
             pivots: alloc::filled(
@@ -56,69 +64,16 @@ impl<T: Scalar<Real: Lanes>> Supernodal<T> {
             )?,
             has_replaced: false,
             rooms: Mutex::default(),
-            permuted: alloc::filled(team, n + structure.schedule.sum_rows.len(), T::ZERO)?,
-            structure,
+            unknowns: Vec::new(),
         })
     }
 
-    /// Returns whether every diagonal block has factors.
-    pub(super) fn factorise(
-        &mut self,
-        team: &Team,
-        values: &[T],
-        may_replace: bool,
-    ) -> Result<bool> {
-        let rooms = self.rooms.get_mut().unwrap_or_else(PoisonError::into_inner);
-        while rooms.len() < team.width() {
-            rooms.push(Room::new(&self.structure)?);
-        }
-        self.scales.fit(team, self.form, &self.pattern, values);
-        let factorisation = Factorisation {
-            form: self.form,
-            structure: &self.structure,
-            pattern: &self.pattern,
-            by_columns: self.by_columns.as_ref(),
-            values,
-            scales: &self.scales,
-            lower: Shared::new(&mut self.lower),
-            upper: Shared::new(&mut self.upper),
-            pivots: Shared::new(&mut self.pivots),
-            rooms: &self.rooms,
-            may_replace,
-            has_replaced: AtomicBool::new(false),
-            has_failed: AtomicBool::new(false),
-        };
-        factorisation.run(team);
-        self.has_replaced = factorisation.has_replaced.into_inner();
-        Ok(!factorisation.has_failed.into_inner())
-    }
-
-    /// Replaces `x` by `A⁻¹·x`, or by `A⁻ᵀ·x` for the general form if it `transposes`.
-    pub(super) fn solve(&mut self, team: &Team, transposes: bool, x: &mut [T]) {
-        let Structure { order, positions, .. } = &self.structure;
-        let lower = Factor { values: &self.lower[..], exchanges: true };
-        let is_general = self.form == Form::General;
-        let upper =
-            if is_general { Factor { values: &self.upper[..], exchanges: false } } else { lower };
-        let mut sides = [(lower, &self.scales.rows), (upper, &self.scales.columns)];
-        if transposes {
-            sides.reverse();
-        }
-        let [(forward, before), (backward, after)] = sides;
-        let conjugates = self.form.conjugates();
-        team.for_blocks(&mut self.permuted[..x.len()], |first, permuted| {
-            for (element, &old) in permuted.iter_mut().zip(&order[first..]) {
-                *element = x[old as usize].scale(before[old as usize]);
-            }
-        });
-        let (structure, pivots) = (&self.structure, &self.pivots[..]);
-        let unknowns = Shared::new(&mut self.permuted);
-        Substitution { structure, forward, pivots, backward, conjugates, x: unknowns }.run(team);
-        team.for_blocks(x, |first, x| {
-            for (old, element) in (first..).zip(x) {
-                *element = self.permuted[positions[old] as usize].scale(after[old]);
-            }
-        });
+    /// For the rows and then for the columns: the matrix's number of each one of the factors, and
+    /// the inverse of that.
+    pub(crate) fn orders(&self) -> [[&[u32]; 2]; 2] {
+        let columns = [&self.structure.order[..], &self.structure.positions[..]];
+        let rows = self.row_order.as_ref().map(|[order, positions]| [&order[..], &positions[..]]);
+        [rows.unwrap_or(columns), columns]
     }
 
     /// The determinant of each block of `D`. That of a Hermitian 2×2 pivot is negative.
@@ -130,22 +85,76 @@ impl<T: Scalar<Real: Lanes>> Supernodal<T> {
         })
     }
 
-    /// Whether the pivots show a definite matrix, whose factors are stable whatever their order.
-    pub(super) fn is_definite(&self) -> bool {
+    fn is_definite(&self) -> bool {
         let is_positive = |pivot: &Pivot<T>| pivot.diagonal.re() > T::Real::ZERO;
         let is_like_first = |pivot: &Pivot<T>| {
             pivot.below == T::ZERO && is_positive(pivot) == is_positive(&self.pivots[0])
         };
-        self.form.conjugates() && !self.has_replaced && self.pivots.iter().all(is_like_first)
+        self.form.conjugates() && self.pivots.iter().all(is_like_first)
+    }
+}
+
+impl<T: Scalar<Real: Lanes>, W: Scalar> Factors<W> for Supernodal<T> {
+    fn factorise(
+        &mut self,
+        form: Form,
+        values: &[W],
+        scales: &Scales,
+        may_replace: bool,
+    ) -> Result<Option<Pivots>> {
+        let team = self.space.host_threads();
+        let rooms = self.rooms.get_mut().unwrap_or_else(PoisonError::into_inner);
+        while rooms.len() < team.width() {
+            rooms.push(Room::new(&self.structure)?);
+        }
+        self.form = form;
+        let factorisation = Factorisation {
+            form,
+            structure: &self.structure,
+            pattern: &self.pattern,
+            by_columns: self.by_columns.as_ref(),
+            values,
+            scales,
+            lower: Shared::new(&mut self.lower),
+            upper: Shared::new(&mut self.upper),
+            pivots: Shared::new(&mut self.pivots),
+            rooms: &self.rooms,
+            may_replace,
+            has_replaced: AtomicBool::new(false),
+            has_failed: AtomicBool::new(false),
+        };
+        factorisation.run(team);
+        self.has_replaced = factorisation.has_replaced.into_inner();
+        Ok(if factorisation.has_failed.into_inner() {
+            None
+        } else if self.has_replaced {
+            Some(Pivots::Replaced)
+        } else if self.is_definite() {
+            Some(Pivots::Definite)
+        } else {
+            Some(Pivots::Unchanged)
+        })
     }
 
-    pub(super) fn negative_eigenvalues(&self) -> usize {
+    fn solve(
+        &mut self,
+        scales: &Scales,
+        transposes: bool,
+        x: VectorMut<'_, DynSpace, W>,
+    ) -> Result<()> {
+        edit_on_host(x, |x| self.solve_columns(scales, transposes, x))?
+    }
+
+    fn negative_eigenvalues(&self) -> usize {
         self.determinants().filter(|determinant| determinant.re() < T::Real::ZERO).count()
     }
 
-    pub(super) fn log_determinant(&self) -> (T, f64) {
-        let scales = self.scales.rows.iter().chain(&self.scales.columns);
-        let mut logarithm = -scales.map(|scale| scale.to_f64().ln()).sum::<f64>();
+    fn log_determinant(&self, scales: &Scales) -> Option<(W, f64)> {
+        if self.has_replaced {
+            return None;
+        }
+        let scales = scales.rows.iter().chain(&scales.columns);
+        let mut logarithm = -scales.map(|scale| scale.ln()).sum::<f64>();
         let mut sign = T::ONE;
         for determinant in self.determinants() {
             logarithm += determinant.abs().to_f64().ln();
@@ -155,6 +164,6 @@ impl<T: Scalar<Real: Lanes>> Supernodal<T> {
         let places = self.structure.panels.iter().flat_map(|panel| 0..panel.width);
         let exchanges = places.zip(&self.pivots).filter(|&(k, pivot)| k != pivot.exchange.into());
         let is_odd = self.form == Form::General && exchanges.count() % 2 == 1;
-        (if is_odd != self.pattern.is_order_odd { -sign } else { sign }, logarithm)
+        Some((convert(if is_odd != self.pattern.is_order_odd { -sign } else { sign }), logarithm))
     }
 }

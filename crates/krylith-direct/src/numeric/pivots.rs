@@ -3,25 +3,25 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use krylith_core::algorithm::Form;
 use krylith_core::{Real, Scalar};
 
 use super::block::BlockMut;
 use super::simd::{mirror, subtract_multiple, vectorized};
-use crate::Form;
 use crate::scaling::{greater, size};
 
 /// A column of the block diagonal `D`.
 #[derive(Clone, Copy)]
-pub(super) struct Pivot<T> {
+pub(crate) struct Pivot<T> {
     pub(super) diagonal: T,
     /// The entry under it. It is zero unless a 2×2 block begins here.
     pub(super) below: T,
     /// The place in the panel that was exchanged with this one, after the exchanges before it.
-    pub(super) exchange: u8,
+    pub(crate) exchange: u8,
 }
 
 /// The inverse of a 1×1 or 2×2 block of `D`.
-pub(super) enum Inverse<T> {
+pub(crate) enum Inverse<T> {
     Single(T),
     /// By rows.
     Pair([[T; 2]; 2]),
@@ -36,7 +36,7 @@ impl<T: Scalar> Pivot<T> {
 
     /// The inverse of the block that `pivots` begin with, and its order.
     #[inline(always)]
-    pub(super) fn invert(pivots: &[Self], conjugates: bool) -> (Inverse<T>, usize) {
+    pub(crate) fn invert(pivots: &[Self], conjugates: bool) -> (Inverse<T>, usize) {
         let Self { diagonal, below, .. } = pivots[0];
         if below == T::ZERO {
             return (Inverse::Single(T::ONE.quotient(diagonal)), 1);

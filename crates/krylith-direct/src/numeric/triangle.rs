@@ -6,6 +6,7 @@ use super::block::{Block, BlockMut};
 use super::pivots::{Inverse, Pivot};
 use super::product::{Packed, Product};
 use super::simd::{Lanes, mirror, subtract_multiple, vectorized};
+use crate::scaling::size;
 
 /// So many rows are finished at a time, while they stay in the cache.
 const ROWS: usize = 192;
@@ -26,6 +27,9 @@ pub(super) struct Triangle<'a, T> {
     pub(super) transposed: Block<'a, T>,
     pub(super) pivots: &'a [Pivot<T>],
     pub(super) conjugates: bool,
+    /// Whether tiny entries become zero. In single precision their products would be subnormal,
+    /// which many processors compute a hundred times as slowly.
+    pub(super) flushes: bool,
 }
 
 impl<T: Scalar<Real: Lanes>> Triangle<'_, T> {
@@ -42,6 +46,9 @@ impl<T: Scalar<Real: Lanes>> Triangle<'_, T> {
             }
             self.substitute(&mut x, self.transposed, packed);
             vectorized!(self.divide_by_pivots(&mut x));
+            if self.flushes {
+                vectorized!(flush(&mut x));
+            }
         }
     }
 
@@ -94,5 +101,13 @@ impl<T: Scalar<Real: Lanes>> Triangle<'_, T> {
             }
             k += order;
         }
+    }
+}
+
+#[inline(always)]
+fn flush<T: Scalar>(x: &mut BlockMut<'_, T>) {
+    let tiny = T::Real::from_f64(1e-15);
+    for j in 0..x.view().width {
+        x.column_mut(j).iter_mut().for_each(|x| *x = if size(*x) < tiny { T::ZERO } else { *x });
     }
 }

@@ -104,7 +104,7 @@ pub(super) fn ensure_independent_rows<T: Scalar, I: Index>(
     factors: &Direct<DynSpace, T, I>,
 ) -> Result<()> {
     ensure!(
-        factors.condition() * T::Real::EPSILON.to_f64() <= 0.01,
+        factors.condition()? * T::Real::EPSILON.to_f64() <= 0.01,
         Singular,
         "cholesky: the rows are too nearly dependent for the factors of A·Aᴴ"
     );

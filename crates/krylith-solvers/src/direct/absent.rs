@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::marker::PhantomData;
 
-use krylith_core::algorithm::{HostCrs, ThreadTeam};
+use krylith_core::algorithm::{FactorCost, HostCrs, ThreadTeam};
 use krylith_core::{Index, Op, Result, Scalar, bail};
 
 use super::Factorisation;
@@ -23,7 +23,7 @@ impl<T: Scalar> Pivoting<T> {
         bail!(Unsupported, "{factorisation}: {needed} needs krylith's feature `faer`")
     }
 
-    pub(super) fn cost(&self) -> [f64; 2] {
+    pub(super) fn cost(&self) -> FactorCost {
         match self.0 {}
     }
 

@@ -1,17 +1,22 @@
 //! A factorisation with its checks, and the refined solve with it.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use krylith_core::algorithm::graphs::{ensure_permutation, ensure_within};
-use krylith_core::algorithm::{Capabilities, DynSpace, ensure_square, precompiled};
-use krylith_core::{
-    AsVectorMut, CrsGraph, CrsRef, ErrorKind, Index, Op, Operator, Real, Report, Result, Scalar,
-    VectorMut, VectorRef, bail, blas1, ensure, sparse,
+use krylith_core::algorithm::{
+    Capabilities, DynSpace, FactorCost, Form, ensure_square, precompiled,
 };
-use krylith_direct::Form;
+use krylith_core::{
+    AsMatrixMut, AsVector, AsVectorMut, CrsGraph, CrsRef, ErrorKind, Index, Layout, MatrixMut,
+    MatrixRef, Op, Operator, Real, Report, Result, Scalar, Vector, VectorMut, VectorRef, bail,
+    blas1, ensure, sparse,
+};
+use krylith_direct::{BLOCK_COLUMNS, Scales};
 
-use super::host::{HostFactors, form_for, symmetry};
+use super::any_factors::AnyFactors;
+use super::form::{form_for, symmetry};
 use super::ordering::on_host;
+use super::refinement::Room;
 use super::{Factorisation, Inertia};
 use crate::Method;
 use crate::driver::{Driver, Factors, Role};
@@ -25,10 +30,16 @@ pub(super) struct Factored<T, I> {
     /// Whether it was chosen for the user, and so may change with the values.
     is_automatic: bool,
     graph: CrsGraph<DynSpace, I>,
+    state: Mutex<State<T, I>>,
+}
+
+struct State<T, I> {
     /// The factors, unless the matrix is empty.
-    host: Mutex<Option<HostFactors<T>>>,
+    factors: Option<AnyFactors<T, I>>,
     /// That of the values that have been factorised, if any have.
     form: Option<Form>,
+    /// A block of right-hand sides.
+    block: Room<T>,
 }
 
 impl Factorisation {
@@ -74,20 +85,14 @@ impl<T: Scalar, I: Index> Factored<T, I> {
             ensure_permutation(name, order, (n, "unknowns"))?;
         }
         let order = order.map(on_host).transpose()?;
-        let factors = (n > 0).then(|| HostFactors::analyse(factorisation, a, order)).transpose()?;
-        Ok(Self {
-            factorisation,
-            is_automatic,
-            graph: a.graph().to_shared()?,
-            host: Mutex::new(factors),
-            form: None,
-        })
+        let factors = (n > 0).then(|| AnyFactors::analyse(factorisation, a, order)).transpose()?;
+        let state = Mutex::new(State { factors, form: None, block: Room::new(a.space())? });
+        Ok(Self { factorisation, is_automatic, graph: a.graph().to_shared()?, state })
     }
 
     pub(super) fn refresh(&mut self, a: CrsRef<'_, DynSpace, T, I>) -> Result<()> {
         let name = self.factorisation.name();
-        let ((m, n), (p, q)) = (self.graph.shape(), a.shape());
-        ensure!((m, n) == (p, q), Shape, "{name} is of a {m}×{n} matrix, but this one is {p}×{q}");
+        self.ensure_shape(a.shape())?;
         self.graph.space().ensure_shares_memory(a.space(), name)?;
         ensure_same_pattern(name, self.graph.view(), a.graph())?;
         ensure!(
@@ -97,14 +102,21 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         );
         let form = match form_for(self.factorisation, a) {
             Err(error) if self.is_automatic && error.kind() == ErrorKind::InvalidArgument => {
+                let may_be_single =
+                    lock(&self.state).factors.as_ref().is_some_and(|old| old.may_be_single);
                 *self = Self::analyse(Factorisation::Lu, a, None)?;
+                lock(&self.state)
+                    .factors
+                    .iter_mut()
+                    .for_each(|new| new.may_be_single = may_be_single);
                 Form::General
             }
             outcome => outcome?,
         };
-        self.form = None;
-        lock(&self.host).as_mut().map_or(Ok(()), |factors| factors.factorise(form, a))?;
-        self.form = Some(form);
+        let State { factors, form: current, .. } = &mut *lock(&self.state);
+        *current = None;
+        factors.as_mut().map_or(Ok(()), |factors| factors.factorise(form, a))?;
+        *current = Some(form);
         Ok(())
     }
 
@@ -114,53 +126,138 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         b: VectorRef<'_, DynSpace, T>,
         mut x: VectorMut<'_, DynSpace, T>,
     ) -> Result<Report> {
-        const MOST_REFINEMENTS: usize = 20;
-        let name = self.factorisation.name();
-        let ((m, n), (p, q)) = (self.graph.shape(), a.shape());
-        ensure!((m, n) == (p, q), Shape, "{name} is of a {m}×{n} matrix, but this one is {p}×{q}");
+        self.ensure_shape(a.shape())?;
         self.apply(b, x.view_mut())?;
-        let method = if m == n { Method::Gmres } else { Method::Lsmr };
-        let mut driver = Driver::new(method.into());
-        driver.rules.max_iterations = Some(MOST_REFINEMENTS);
-        driver.factors = self.as_factors();
-        let preconditioner = (m == n).then_some(self as &dyn Operator<DynSpace, T>);
-        let mut report = driver.solve(Role::Outer, a, preconditioner, b, x.view_mut())?;
-        report.factor_entries = Some(self.cost()[0] as usize);
-        Ok(report)
+        self.refine(a, b, x)
+    }
+
+    pub(super) fn solve_columns(
+        &self,
+        a: &dyn Operator<DynSpace, T>,
+        b: MatrixRef<'_, DynSpace, T>,
+        mut x: MatrixMut<'_, DynSpace, T>,
+    ) -> Result<Vec<Report>> {
+        self.ensure_shape(a.shape())?;
+        self.substitute_columns(Op::Plain, b, x.view_mut())?;
+        let (mut given, mut found) =
+            (Vector::zeros(b.space(), b.rows())?, Vector::zeros(b.space(), x.rows())?);
+        let refine = |j: usize| {
+            let mut column = x.submatrix_mut(.., j..=j)?;
+            MatrixMut::from_column(given.view_mut()).copy_from(&b.submatrix(.., j..=j)?)?;
+            MatrixMut::from_column(found.view_mut()).copy_from(&column)?;
+            let report = self.refine(a, given.view(), found.view_mut());
+            column.copy_from(&MatrixRef::from_column(found.view()))?;
+            report.map_err(|error| error.within(format_args!("column {j}")))
+        };
+        (0..b.cols()).map(refine).collect()
     }
 
     pub(super) fn substitute(
         &self,
         op: Op,
-        x: VectorRef<'_, DynSpace, T>,
-        mut y: VectorMut<'_, DynSpace, T>,
+        b: VectorRef<'_, DynSpace, T>,
+        mut x: VectorMut<'_, DynSpace, T>,
     ) -> Result<()> {
         let name = self.factorisation.name();
-        let ((m, n), (p, q)) = (self.graph.shape(), (x.len(), y.len()));
+        let ((m, n), (p, q)) = (self.graph.shape(), (b.len(), x.len()));
         ensure!(
             (m, n) == (p, q),
             Shape,
             "{name} is of a {m}×{n} matrix, but the vectors have lengths {p} and {q}"
         );
-        blas1::ensure_compatible(name, &x.slice(..n)?, &y)?;
+        blas1::ensure_compatible(name, &b.slice(..n)?, &x)?;
+        self.graph.space().ensure_shares_memory(x.space(), name)?;
+        let (b, mut x) = (b.local(), x.view_mut().local());
+        if m != n {
+            return self.substitute_columns(
+                op,
+                MatrixRef::from_column(b),
+                MatrixMut::from_column(x),
+            );
+        }
+        let mut state = self.ready_for(op)?;
+        x.copy_from(&b)?;
+        state.factors.as_mut().map_or(Ok(()), |factors| factors.solve(op, x))
+    }
+
+    pub(super) fn substitute_columns(
+        &self,
+        op: Op,
+        b: MatrixRef<'_, DynSpace, T>,
+        mut x: MatrixMut<'_, DynSpace, T>,
+    ) -> Result<()> {
+        let name = self.factorisation.name();
+        let ((m, n), (p, count), (q, found)) = (self.graph.shape(), b.shape(), x.shape());
         ensure!(
-            self.factorisation != Factorisation::Qr || !op.transposes(),
-            Unsupported,
-            "qr: its factors do not solve with the transpose"
+            (m, n, count) == (p, q, found),
+            Shape,
+            "{name} is of a {m}×{n} matrix, but B is {p}×{count} and X is {q}×{found}"
         );
-        self.form()?;
-        let Some(factors) = &mut *lock(&self.host) else { return Ok(()) };
-        x.copy_to_slice(&mut factors.vector)?;
-        factors.solve(op);
-        y.copy_from_slice(&factors.vector[..n])
+        [b.space(), x.space()]
+            .into_iter()
+            .try_for_each(|space| self.graph.space().ensure_shares_memory(space, name))?;
+        let State { factors: Some(factors), block, .. } = &mut *self.ready_for(op)? else {
+            return Ok(());
+        };
+        for first in (0..count).step_by(BLOCK_COLUMNS) {
+            let columns = first..count.min(first + BLOCK_COLUMNS);
+            let (width, layout) = (columns.len(), Layout::ColMajor);
+            let mut block = block.take(m * width)?;
+            MatrixMut::from_vector(block.view_mut(), (m, width), layout, m)?
+                .copy_from(&b.submatrix(.., columns.clone())?)?;
+            factors.solve(op, block.view_mut())?;
+            x.submatrix_mut(.., columns)?.copy_from(&MatrixRef::from_vector(
+                block.view(),
+                (n, width),
+                layout,
+                m,
+            )?)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn inertia(&self) -> Result<Inertia> {
+        ensure!(
+            self.form(&lock(&self.state))?.conjugates(),
+            InvalidArgument,
+            "{}: only cholesky and ldlt of a Hermitian matrix give its inertia",
+            self.factorisation
+        );
+        // Factors that refinement can correct have the inertia of the matrix.
+        let promotes = !self.is_mixed_precision();
+        let negative = self.read_pivots(("inertia", 0), promotes, |factors, _| {
+            Some(factors.negative_eigenvalues())
+        })?;
+        Ok(Inertia { positive: self.graph.rows() - negative, negative })
+    }
+
+    pub(super) fn log_determinant(&self) -> Result<(T, f64)> {
+        self.read_pivots(("determinant", (T::ONE, 0.0)), true, |factors, scales| {
+            factors.log_determinant(scales)
+        })
+    }
+
+    pub(super) fn condition(&self) -> Result<f64> {
+        lock(&self.state).factors.as_mut().map_or(Ok(1.0), AnyFactors::condition)
+    }
+
+    fn amplified(&self, w: VectorRef<'_, DynSpace, T>, enough: f64) -> Result<f64> {
+        let w = w.to_vec()?;
+        lock(&self.state).factors.as_mut().map_or(Ok(0.0), |factors| factors.amplify(&w, enough))
     }
 }
 
 impl<T: Scalar, I: Index> Factored<T, I> {
+    fn ensure_shape(&self, (p, q): (usize, usize)) -> Result<()> {
+        let (name, (m, n)) = (self.factorisation.name(), self.graph.shape());
+        ensure!((m, n) == (p, q), Shape, "{name} is of a {m}×{n} matrix, but this one is {p}×{q}");
+        Ok(())
+    }
+
     /// The form of the factors, or an error if there are none.
-    fn form(&self) -> Result<Form> {
+    fn form(&self, state: &State<T, I>) -> Result<Form> {
         let name = self.factorisation.name();
-        let Some(form) = self.form else {
+        let Some(form) = state.form else {
             bail!(
                 StalePlan,
                 "{name}: there are no factors yet, or the last refresh failed; call `refresh`"
@@ -169,15 +266,51 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         Ok(form)
     }
 
-    /// What `read` finds in the supernodal factors, or `of_empty` for a matrix with no rows.
+    /// The state, if its factors can solve with `op(A)`.
+    fn ready_for(&self, op: Op) -> Result<MutexGuard<'_, State<T, I>>> {
+        ensure!(
+            self.factorisation != Factorisation::Qr || !op.transposes(),
+            Unsupported,
+            "qr: its factors do not solve with the transpose"
+        );
+        let state = lock(&self.state);
+        self.form(&state).map(|_| state)
+    }
+
+    /// Refines and judges what a substitution has left in `x`.
+    fn refine(
+        &self,
+        a: &dyn Operator<DynSpace, T>,
+        b: VectorRef<'_, DynSpace, T>,
+        x: VectorMut<'_, DynSpace, T>,
+    ) -> Result<Report> {
+        const MOST_REFINEMENTS: usize = 20;
+        let is_square = self.graph.rows() == self.graph.cols();
+        let mut driver = Driver::new(if is_square { Method::Gmres } else { Method::Lsmr }.into());
+        driver.rules.max_iterations = Some(MOST_REFINEMENTS);
+        driver.factors = self.as_factors();
+        let preconditioner = is_square.then_some(self as &dyn Operator<DynSpace, T>);
+        let mut report = driver.solve(Role::Outer, a, preconditioner, b, x)?;
+        report.factor_entries = Some(self.cost().entries as usize);
+        Ok(report)
+    }
+
+    /// What `read` finds in the supernodal factors, or `of_empty` for a matrix with no rows. If it
+    /// `promotes`, they are native and have full precision.
     fn read_pivots<R>(
         &self,
         (what, of_empty): (&str, R),
-        read: impl FnOnce(&dyn krylith_direct::Factors<T>) -> Option<R>,
+        promotes: bool,
+        read: impl FnOnce(&dyn krylith_direct::Factors<T>, &Scales) -> Option<R>,
     ) -> Result<R> {
-        self.form()?;
-        let Some(host) = &mut *lock(&self.host) else { return Ok(of_empty) };
-        let Some(found) = host.supernodal().and_then(|factors| read(factors)) else {
+        let state = &mut *lock(&self.state);
+        self.form(state)?;
+        let Some(factors) = &mut state.factors else { return Ok(of_empty) };
+        if promotes {
+            factors.promote().inspect_err(|_| state.form = None)?;
+        }
+        let Some(found) = factors.supernodal().and_then(|(factors, scales)| read(factors, scales))
+        else {
             let name = self.factorisation.name();
             bail!(
                 Unsupported,
@@ -187,35 +320,27 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         Ok(found)
     }
 
-    pub(super) fn inertia(&self) -> Result<Inertia> {
-        ensure!(
-            matches!(self.form()?, Form::Definite | Form::Hermitian),
-            InvalidArgument,
-            "{}: only cholesky and ldlt of a Hermitian matrix give its inertia",
-            self.factorisation
-        );
-        let negative =
-            self.read_pivots(("inertia", 0), |factors| Some(factors.negative_eigenvalues()))?;
-        Ok(Inertia { positive: self.graph.rows() - negative, negative })
+    pub(super) fn forbid_single(&mut self) {
+        lock(&self.state).factors.iter_mut().for_each(|factors| factors.may_be_single = false);
     }
 
-    pub(super) fn log_determinant(&self) -> Result<(T, f64)> {
-        self.read_pivots(("determinant", (T::ONE, 0.0)), |factors| factors.log_determinant())
+    pub(super) fn is_mixed_precision(&self) -> bool {
+        lock(&self.state).factors.as_ref().is_some_and(AnyFactors::is_mixed_precision)
     }
 
-    /// The entries of the factors and the multiplications, or with partial pivoting the most.
-    pub(super) fn cost(&self) -> [f64; 2] {
-        lock(&self.host).as_ref().map_or([0.0; 2], HostFactors::cost)
+    pub(super) fn provider(&self) -> &'static str {
+        lock(&self.state).factors.as_ref().map_or("native", AnyFactors::provider)
+    }
+
+    /// With partial pivoting it is a bound.
+    pub(super) fn cost(&self) -> FactorCost {
+        lock(&self.state).factors.as_ref().map(AnyFactors::cost).unwrap_or_default()
     }
 
     /// The factors as a means to estimate errors. That takes solves with the adjoint, which QR does
     /// not have.
     pub(super) fn as_factors(&self) -> Option<&dyn Factors<T>> {
         (self.factorisation != Factorisation::Qr).then_some(self)
-    }
-
-    pub(super) fn condition(&self) -> f64 {
-        lock(&self.host).as_mut().map_or(1.0, HostFactors::condition)
     }
 }
 
@@ -231,7 +356,6 @@ impl<T: Scalar, I: Index> Operator<DynSpace, T> for Factored<T, I> {
 
 impl<T: Scalar, I: Index> Factors<T> for Factored<T, I> {
     fn amplify(&self, w: VectorRef<'_, DynSpace, T>, enough: f64) -> Result<f64> {
-        let w = w.to_vec()?;
-        Ok(lock(&self.host).as_mut().map_or(0.0, |factors| factors.amplify(&w, enough)))
+        self.amplified(w, enough)
     }
 }

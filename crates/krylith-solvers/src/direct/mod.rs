@@ -1,20 +1,23 @@
-//! Sparse Cholesky, LDLᵀ, LU and QR, on the host.
+//! Sparse Cholesky, LDLᵀ, LU and QR.
 
+mod any_factors;
 mod estimates;
 mod factored;
-mod host;
+mod form;
 mod matching;
 mod ordering;
 #[cfg_attr(not(feature = "faer"), path = "absent.rs")]
 mod pivoting;
+mod refinement;
 mod supernodal;
+mod trial;
 
 use std::fmt;
 use std::marker::PhantomData;
 
 use krylith_core::{
-    AsVector, AsVectorMut, CrsRef, Index, Op, Operator, Report, Result, Scalar, Space, VectorMut,
-    VectorRef,
+    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, CrsRef, Index, Op, Operator, Report, Result,
+    Scalar, Space, VectorMut, VectorRef,
 };
 use strum::IntoStaticStr;
 
@@ -70,9 +73,9 @@ impl Factorisation {
 /// A sparse factorisation. As an operator it is `A⁻¹`, or for QR the map from `b` to the
 /// least-squares solution.
 ///
-/// The factors are on the host. So a matrix on a device is copied there, and each application
-/// copies a vector there and back. Factors that might not fit in memory are refused before they are
-/// begun.
+/// The host's threads compute the factors. For a matrix on a GPU they are then kept and applied
+/// there. Large factors have single precision wherever refinement restores the accuracy of double.
+/// Factors that might not fit in memory are refused before they are begun.
 ///
 /// ```
 /// use krylith::prelude::*;
@@ -141,6 +144,25 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         self.body.factorisation
     }
 
+    /// Has the next [`refresh`](Self::refresh) and all later ones compute the factors in the
+    /// matrix's own precision. That pays if they serve dozens of solves, since each solve with
+    /// single-precision factors takes several steps of refinement.
+    #[must_use]
+    pub fn in_full_precision(mut self) -> Self {
+        self.body.forbid_single();
+        self
+    }
+
+    /// Whether the factors have single precision, though the matrix has double.
+    pub fn is_mixed_precision(&self) -> bool {
+        self.body.is_mixed_precision()
+    }
+
+    /// Whose factors these are: `native`, `faer`, or the name of a vendor's library.
+    pub fn provider(&self) -> &'static str {
+        self.body.provider()
+    }
+
     /// The inertia, from Cholesky or LDLᵀ.
     ///
     /// ```
@@ -163,7 +185,8 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         self.body.inertia()
     }
 
-    /// The determinant divided by its modulus, and the natural logarithm of that modulus.
+    /// The determinant divided by its modulus, and the natural logarithm of that modulus. Factors
+    /// in single precision, or a vendor's, are first replaced by native ones in full precision.
     ///
     /// # Errors
     ///
@@ -190,25 +213,36 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
         self.body.substitute(op, b.view().erased(), x.view_mut().erased())
     }
 
+    /// [`substitute`](Self::substitute) for each column of `B`. Eight columns share one pass over
+    /// the factors.
+    pub fn substitute_columns(
+        &self,
+        op: Op,
+        b: &impl AsMatrix<S, T>,
+        x: &mut impl AsMatrixMut<S, T>,
+    ) -> Result<()> {
+        self.body.substitute_columns(op, b.view().erased(), x.view_mut().erased())
+    }
+
     /// The factors as a means to estimate errors.
     pub(crate) fn as_factors(&self) -> Option<&dyn Factors<T>> {
         self.body.as_factors()
     }
 
     /// An estimate of the condition number of a square matrix with equilibrated rows.
-    pub(crate) fn condition(&self) -> f64 {
+    pub(crate) fn condition(&self) -> Result<f64> {
         self.body.condition()
     }
 
     /// The entries of the factors: of `L` with `D`, and for LU also of `U`. For QR and for partial
     /// pivoting it is a bound that allows for any pivots, and is often far too high.
     pub fn nnz(&self) -> usize {
-        self.body.cost()[0] as usize
+        self.body.cost().entries as usize
     }
 
     /// About the multiplications that computing them takes, or a bound where [`nnz`](Self::nnz) is.
     pub fn multiplications(&self) -> f64 {
-        self.body.cost()[1]
+        self.body.cost().multiplications
     }
 
     /// Factorises new values on the same pattern, in the old order.
@@ -237,6 +271,35 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
     ) -> Result<Report> {
         let b = b.view();
         self.body.solve(&erased_operator(b.space(), &a), b.erased(), x.view_mut().erased())
+    }
+
+    /// [`solve`](Self::solve) for each column of `B`, with a report for each. Eight columns share one
+    /// pass over the factors.
+    ///
+    /// ```
+    /// use krylith::prelude::*;
+    /// use krylith::{Direct, Factorisation};
+    ///
+    /// let space = Threads::new()?;
+    /// let a: CrsMatrix<_, f64> = krylith::io::generate(&space, "poisson2d:20")?;
+    /// let b = Matrix::from_fn(&space, (a.rows(), 16), Layout::ColMajor, |i, j| (i % (j + 2)) as f64)?;
+    /// let mut x = Matrix::zeros(&space, b.shape(), Layout::ColMajor)?;
+    /// let reports = Direct::new(Factorisation::Cholesky, &a)?.solve_columns(&a, &b, &mut x)?;
+    /// assert!(reports.iter().all(|report| report.relative_residual() < 1e-13));
+    /// # Ok::<(), krylith::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of `solve`, for the first column that fails, whose number the message gives.
+    pub fn solve_columns(
+        &self,
+        a: &(impl Operator<S, T> + ?Sized),
+        b: &impl AsMatrix<S, T>,
+        x: &mut impl AsMatrixMut<S, T>,
+    ) -> Result<Vec<Report>> {
+        let b = b.view();
+        self.body.solve_columns(&erased_operator(b.space(), &a), b.erased(), x.view_mut().erased())
     }
 }
 

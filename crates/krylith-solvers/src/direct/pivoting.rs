@@ -1,6 +1,6 @@
 //! faer's LU with partial pivoting, and its QR.
 
-use krylith_core::algorithm::{HostCrs, ThreadTeam, alloc};
+use krylith_core::algorithm::{FactorCost, HostCrs, ThreadTeam, alloc};
 use krylith_core::{Error, ErrorKind, Index, Op, Real, Result, Scalar};
 use krylith_faer::sparse::{Analysis, Factors, Failure, Kind, factors};
 
@@ -45,8 +45,11 @@ impl<T: Scalar> Pivoting<T> {
     }
 
     /// The most entries of the factors, and the most multiplications.
-    pub(super) fn cost(&self) -> [f64; 2] {
-        [self.analysis.entries, self.analysis.multiplications]
+    pub(super) fn cost(&self) -> FactorCost {
+        FactorCost {
+            entries: self.analysis.entries,
+            multiplications: self.analysis.multiplications,
+        }
     }
 
     /// Factorises the matrix whose columns are the rows of `transpose`, and whose own rows have
@@ -65,7 +68,7 @@ impl<T: Scalar> Pivoting<T> {
         let scaled = scaled.transpose()?;
         // Each entry may have an index, and growing arrays and frontal matrices take about as much
         // again.
-        let bytes = (self.cost()[0] as usize + values.len() + 4 * row_sizes.len())
+        let bytes = (self.analysis.entries as usize + values.len() + 4 * row_sizes.len())
             .saturating_mul(2 * size_of::<T>() + size_of::<usize>());
         let name = self.factorisation.name();
         let threads = alloc::threads_with_room(team, bytes).map_err(|error| error.within(name))?;

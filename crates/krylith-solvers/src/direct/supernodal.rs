@@ -2,24 +2,26 @@
 
 use std::sync::Arc;
 
-use krylith_core::algorithm::{Capabilities, DynSpace, ThreadTeam, alloc};
+use krylith_core::algorithm::{Capabilities, DynSpace, FactorCost, Form, alloc};
 use krylith_core::{AsVector, CrsRef, ErrorKind, Index, Result, Scalar, Vector, sparse};
-use krylith_direct::{Elimination, Factors, Form, Pattern, SmallPivots, Structure, factors};
+use krylith_direct::{
+    Analysis, Elimination, Factors, Pattern, Precision, Scales, SmallPivots, Structure, factors,
+};
 use krylith_graph::{Undirected, large_diagonal_order};
 
 use super::ordering::{best_order, on_host};
 
 pub(super) struct Supernodal<T> {
-    /// The entries of the factors, and the multiplications.
-    pub(super) cost: [f64; 2],
+    pub(super) cost: FactorCost,
     /// Whether making the pattern symmetric has added many entries.
     pub(super) is_unsymmetric: bool,
-    stage: Stage<T>,
+    stage: Stage,
+    factors: Option<(Precision, Box<dyn Factors<T>>)>,
 }
 
-enum Stage<T> {
+enum Stage {
     Ordered { pattern: Arc<Pattern>, elimination: Elimination },
-    Allocated(Box<dyn Factors<T>>),
+    Structured(Analysis),
 }
 
 /// The rows in the order of a large diagonal, unless these values have none. Later ones may.
@@ -35,21 +37,27 @@ fn matching<T: Scalar, I: Index>(
 }
 
 impl<T: Scalar> Supernodal<T> {
+    /// It may fit the scales to `a`.
     pub(super) fn analyse<I: Index>(
         form: Form,
         a: CrsRef<'_, DynSpace, T, I>,
+        scales: &mut Scales,
         order: Option<Vec<u32>>,
     ) -> Result<Self> {
         const NAME: &str = "factorisation";
         /// A pattern is unsymmetric if its transpose adds more than this share of its entries.
         const MOST_ADDED: f64 = 0.3;
-        let (team, host) = (a.space().host_threads(), a.to_host()?);
         let added =
             |graph: &Undirected<'_, _, _>| (graph.view().nnz() - a.nnz()) as f64 / a.nnz() as f64;
         let matched;
         let mut undirected = Undirected::of(NAME, a.graph())?;
         let mut pattern = Pattern::new(a.graph())?;
-        let mut small = SmallPivots::new(team, form, &pattern, host.values())?;
+        let mut small = SmallPivots::default();
+        if form != Form::Definite {
+            let host = a.to_host()?;
+            scales.fit(a.space().host_threads(), form, &host);
+            small = SmallPivots::new(&host, scales)?;
+        }
         // A symmetric pattern would lose its symmetry, and finds partners for its small pivots.
         if form == Form::General
             && order.is_none()
@@ -72,33 +80,52 @@ impl<T: Scalar> Supernodal<T> {
         let elimination = order.map_or_else(|| best_order(&undirected, &eliminate), eliminate)?;
         let (entries, multiplications) = (elimination.entries(), elimination.multiplications());
         let cost = match form {
-            Form::General => [2.0 * entries - a.rows() as f64, 2.0 * multiplications],
-            _ => [entries, multiplications],
+            Form::General => FactorCost {
+                entries: 2.0 * entries - a.rows() as f64,
+                multiplications: 2.0 * multiplications,
+            },
+            _ => FactorCost { entries, multiplications },
         };
         let is_unsymmetric = added(&undirected) > MOST_ADDED;
-        Ok(Self { cost, is_unsymmetric, stage: Stage::Ordered { pattern, elimination } })
+        Ok(Self {
+            cost,
+            is_unsymmetric,
+            stage: Stage::Ordered { pattern, elimination },
+            factors: None,
+        })
     }
 
-    /// Returns whether there are factors.
-    pub(super) fn factorise(
+    /// Factors of this precision, which replace any of another.
+    pub(super) fn allocated(
         &mut self,
-        team: &(dyn ThreadTeam + 'static),
+        space: &DynSpace,
         form: Form,
-        values: &[T],
-    ) -> Result<bool> {
-        if let Stage::Ordered { pattern, elimination } = &self.stage {
-            // The structure of hopeless factors is large too.
-            alloc::ensure_available((self.cost[0] as usize).saturating_mul(size_of::<T>()))?;
-            let structure = Structure::new(elimination)?;
-            self.stage = Stage::Allocated(factors(team, form, pattern.clone(), structure)?);
-        }
-        self.factors().map_or(Ok(false), |factors| factors.factorise(team, form, values))
+        precision: Precision,
+    ) -> Result<&mut dyn Factors<T>> {
+        let analysis = match &self.stage {
+            Stage::Structured(analysis) => analysis.clone(),
+            Stage::Ordered { pattern, elimination } => {
+                // The structure of hopeless factors is large too.
+                alloc::ensure_available(
+                    (self.cost.entries as usize).saturating_mul(size_of::<T::Single>()),
+                )?;
+                Analysis {
+                    pattern: pattern.clone(),
+                    structure: Arc::new(Structure::new(elimination)?),
+                }
+            }
+        };
+        self.stage = Stage::Structured(analysis.clone());
+        let kept = self.factors.take().filter(|kept| kept.0 == precision).map(|kept| kept.1);
+        let made = kept.map_or_else(|| factors(space, form, precision, analysis), Ok)?;
+        Ok(&mut *self.factors.insert((precision, made)).1)
+    }
+
+    pub(super) fn precision(&self) -> Option<Precision> {
+        Some(self.factors.as_ref()?.0)
     }
 
     pub(super) fn factors(&mut self) -> Option<&mut dyn Factors<T>> {
-        match &mut self.stage {
-            Stage::Ordered { .. } => None,
-            Stage::Allocated(factors) => Some(&mut **factors),
-        }
+        Some(&mut *self.factors.as_mut()?.1)
     }
 }

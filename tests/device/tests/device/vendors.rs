@@ -1,7 +1,8 @@
 //! Checks for a space whose vendors' libraries are required. The conformance suite runs on it too.
 
 use krylith::prelude::*;
-use krylith::sddmm;
+use krylith::{Direct, ErrorKind, Factorisation, sddmm};
+use krylith_conformance::reference::assert_refused;
 use krylith_conformance::vendors::{Types, who_runs_what};
 use krylith_core::algorithm::try_gemm_batched;
 
@@ -13,8 +14,8 @@ fn each_operation_runs_where_the_space_says() -> Result<()> {
         own.map(|(operation, _)| operation).collect::<Vec<_>>().join(", ")
     };
     // No BLAS has the 1-norm of a complex vector.
-    const NARROW_ON_A_GPU: &str = "spadd, spadd plan, transpose, block spmv, block spmm, block spgemm, to blocks, from blocks, to triplets, from triplets";
-    const NOT_FOR_SYCL: &str = "axpby, batched gemm, sddmm, spgemm plan, spadd plan, block spmv, block spmm, block spgemm, to blocks, from blocks, to_dense, from_dense, to triplets, from triplets";
+    const NARROW_ON_A_GPU: &str = "spadd, spadd plan, transpose, block spmv, block spmm, block spgemm, to blocks, from blocks, to triplets, from triplets, sparse factorisation";
+    const NOT_FOR_SYCL: &str = "axpby, batched gemm, sddmm, spgemm plan, spadd plan, block spmv, block spmm, block spgemm, to blocks, from blocks, to_dense, from_dense, to triplets, from triplets, sparse factorisation";
     let (always, complex_and_wide) = match crate::backend().as_str() {
         "mkl" => (
             "batched gemm, sddmm, spadd plan",
@@ -34,12 +35,38 @@ fn each_operation_runs_where_the_space_says() -> Result<()> {
                 NOT_FOR_SYCL.replace("spadd plan", "spadd, spadd plan, transpose")
             ),
         ),
-        _ => ("axpby", format!("norm1, axpby, {NARROW_ON_A_GPU}")),
+        _ => ("axpby, sparse factorisation", format!("norm1, axpby, {NARROW_ON_A_GPU}")),
     };
     assert_eq!(native(space.providers()), always);
     assert_eq!(who_runs_what(&space, Types::Real)?, space.providers());
     assert_eq!(native(who_runs_what(&space, Types::ComplexAndWide)?), complex_and_wide);
     assert!(space.vendors().iter().all(|status| status.has_run && status.set_aside.is_none()));
+    Ok(())
+}
+
+/// The conformance suite checks the solves. Here the factors change hands.
+#[test]
+fn a_library_keeps_the_factors_until_it_cannot_serve() -> Result<()> {
+    let space = crate::space()?;
+    let library =
+        space.providers().into_iter().find(|pair| pair.0 == "sparse factorisation").unwrap().1;
+    let laplacian: CrsMatrix<_, f64> = krylith::io::generate(&space, "poisson2d:10")?;
+    let shifted = spadd(1.0, &laplacian, -0.5, &sparse::identity(&space, 100)?)?;
+    let b = Vector::filled(&space, 100, 1.0)?;
+    for kind in [Factorisation::Lu, Factorisation::Ldlt] {
+        let mut factors = Direct::new(kind, &laplacian)?;
+        factors.refresh(&shifted)?;
+        assert!(factors.solve(&shifted, &b, &mut b.zeros_like()?)?.relative_residual() < 1e-12);
+        assert_eq!(factors.provider(), library, "{kind}");
+        // Three eigenvalues lie below the shift.
+        assert_eq!((factors.log_determinant()?.0, factors.provider()), (-1.0, "native"));
+    }
+    assert_eq!(Direct::new(Factorisation::Ldlt, &shifted)?.inertia()?.negative, 3);
+    assert_refused(
+        Direct::new(Factorisation::Cholesky, &shifted),
+        ErrorKind::Singular,
+        &["use ldlt"],
+    );
     Ok(())
 }
 

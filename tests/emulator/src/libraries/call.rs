@@ -22,7 +22,7 @@ pub(super) struct Call {
 }
 
 impl Call {
-    /// A call of the maker's `blas`, `sparse` or `solver`.
+    /// A call of the maker's `blas`, `sparse`, `solver` or `dss`.
     pub(super) fn new(family: &str, (maker, kind): (Maker, Kind), handle: Handle) -> Outcome<Self> {
         let name = |family| format!("{}{family}", maker.pick("cu", "roc"));
         let owner = if (maker, family) == (Maker::Amd, "solver") { "blas" } else { family };

@@ -127,7 +127,7 @@ macro_rules! sessions {
         export! {$(
             fn $create(handle: *mut Handle) {
                 let (maker, allows_atomics) = (Maker::$maker, $library == "rocblas");
-                let session = Session { library: $library, maker, device: maker.current()?, stream: None, has_host_scalars: $library == "cusolver", allows_atomics };
+                let session = Session { library: $library, maker, device: maker.current()?, stream: None, has_host_scalars: matches!($library, "cusolver" | "cudss"), allows_atomics };
                 deliver(handle, add(Object::Session(session)))
             }
             #[spared] fn $destroy(handle: Handle) { destroy!(Session, handle) }
@@ -141,6 +141,7 @@ sessions! {
     "cublas" Nvidia: cublasCreate_v2 cublasDestroy_v2 cublasSetStream_v2 cublasSetPointerMode_v2;
     "cusparse" Nvidia: cusparseCreate cusparseDestroy cusparseSetStream cusparseSetPointerMode;
     "cusolver" Nvidia: cusolverDnCreate cusolverDnDestroy cusolverDnSetStream;
+    "cudss" Nvidia: cudssCreate cudssDestroy cudssSetStream;
     "rocblas" Amd: rocblas_create_handle rocblas_destroy_handle rocblas_set_stream rocblas_set_pointer_mode;
     "rocsparse" Amd: rocsparse_create_handle rocsparse_destroy_handle rocsparse_set_stream rocsparse_set_pointer_mode;
 }
@@ -149,6 +150,7 @@ export! {
     fn rocblas_set_atomics_mode(handle: Handle, mode: c_int) { with_object!(Session, handle, |session| session.allows_atomics = mode != 0) }
     #[spared] fn cublasGetProperty(which: c_int, value: *mut c_int) { deliver(value, if which == 0 { CONFIG.toolkit() } else { 0 }) }
     #[spared] fn cusolverGetProperty(which: c_int, value: *mut c_int) { deliver(value, if which == 0 { CONFIG.toolkit() - 1 } else { 4 }) }
+    #[spared] fn cudssGetProperty(which: c_int, value: *mut c_int) { deliver(value, c_int::from(which == 0)) }
     #[spared] fn cusparseGetProperty(which: c_int, value: *mut c_int) { deliver(value, if which == 0 { 12 } else { 2 * CONFIG.toolkit() - 19 }) }
 }
 

@@ -245,6 +245,136 @@ fn nested_zero_pivots_need_no_partial_pivoting() -> Result<()> {
     Ok(())
 }
 
+/// A band this wide has enough work for each entry of its factors.
+fn wide_band<T: Scalar>(mirror: Mirror, diagonal: impl Fn(usize) -> f64) -> Entries<T> {
+    let band = |i: usize| {
+        [i.checked_sub(1), i.checked_sub(i % 7 + 2), (i >= 1500).then(|| i * 7919 % 1500)]
+    };
+    let mut pattern: Pattern =
+        (0..3000).flat_map(|i| band(i).into_iter().flatten().map(move |j| (i, j))).collect();
+    pattern.sort_unstable();
+    pattern.dedup();
+    matrix(&(3000, pattern), mirror, diagonal)
+}
+
+/// The factors in the natural order, in which they fill in.
+fn unordered<T: Scalar>(
+    kind: Factorisation,
+    a: &CrsMatrix<Threads, T>,
+) -> Result<Direct<Threads, T>> {
+    Direct::analyse_in_order(kind, a, &Vector::from_fn(a.space(), a.rows(), |k| k as i32)?)
+}
+
+fn single_precision_is_refined_to_double<T: Scalar>() -> Result<()> {
+    let space = Threads::new()?;
+    for (kind, mirror, negative) in [
+        (Factorisation::Cholesky, Mirror::Conjugate, 0),
+        (Factorisation::Ldlt, Mirror::Conjugate, 1000),
+        (Factorisation::Lu, Mirror::Unrelated, 1000),
+    ] {
+        let a = wide_band::<T>(mirror, |i| if i < negative { -9.0 } else { 9.0 }).on(&space)?;
+        let (mut mixed, mut full) =
+            (unordered(kind, &a)?, unordered(kind, &a)?.in_full_precision());
+        mixed.refresh(&a).and_then(|()| full.refresh(&a))?;
+        assert!(mixed.is_mixed_precision() && !full.is_mixed_precision(), "{kind}");
+        assert!(backward_error(&mixed, &a)? < 2.0 * epsilon::<T>(), "{kind}");
+        assert!(kind == Factorisation::Lu || mixed.inertia()?.negative == negative);
+
+        // Neither end of the range of double precision is lost.
+        let ones = Vector::filled(&space, a.rows(), T::ONE)?;
+        let (mut b, mut x) = (ones.zeros_like()?, ones.zeros_like()?);
+        for unit in [1e-200, 1e200] {
+            spmv(T::from_f64(unit), Op::Plain, &a, &ones, T::ZERO, &mut b)?;
+            mixed.substitute(Op::Plain, &b, &mut x)?;
+            assert!(x.as_slice().iter().all(|&x| (wide(x) / unit - 1.0).norm() < 1e-14), "{kind}");
+        }
+        assert_eq!(mixed.log_determinant()?, full.log_determinant()?);
+        assert!(!mixed.is_mixed_precision());
+    }
+    Ok(())
+}
+
+#[test]
+fn large_factors_have_single_precision() -> Result<()> {
+    single_precision_is_refined_to_double::<f64>()?;
+    single_precision_is_refined_to_double::<Complex64>()
+}
+
+#[test]
+fn single_precision_is_left_where_it_would_lose_digits() -> Result<()> {
+    let space = Threads::new()?;
+    let laplacian = |leak: f64| {
+        let mut a = wide_band::<f64>(Mirror::Same, |_| 0.0);
+        let mut sums = vec![leak; a.shape.0];
+        for (i, _, value) in &mut a.list {
+            (*value, sums[*i]) = (-1.0, sums[*i] + 1.0);
+        }
+        a.list.extend(sums.into_iter().enumerate().map(|(i, sum)| (i, i, sum)));
+        a
+    };
+    let penalised = wide_band::<f64>(Mirror::Same, |i| if i % 100 == 0 { 1e100 } else { 9.0 });
+    for (case, (a, is_mixed)) in
+        [(laplacian(1e-2), true), (laplacian(1e-7), false), (penalised, false)]
+            .into_iter()
+            .enumerate()
+    {
+        let a = a.on(&space)?;
+        let mut factors = unordered(Factorisation::Cholesky, &a)?;
+        factors.refresh(&a)?;
+        assert_eq!(factors.is_mixed_precision(), is_mixed, "{case}");
+        // The solution is the slowest mode.
+        let mut x = Vector::filled(&space, a.rows(), 1.0)?;
+        let report = factors.solve(&a, &(&a * &x)?, &mut x)?;
+        assert!(
+            report.iterations == 0 && report.backward_error.unwrap() < 2e-15,
+            "{case}: {report}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn columns_are_solved_and_judged_one_by_one() -> Result<()> {
+    let space = Threads::builder().threads(3).build()?;
+    let a: CrsMatrix<_, f64> = io::generate(&space, "convection3d:14")?;
+    let tall = sparse::stack(&[[Some(a.view())], [Some(a.view())]])?;
+    for a in [&a, &tall] {
+        let factors = Direct::new(Factorisation::Automatic, a)?;
+        for count in [0, 1, 2, 5, 19] {
+            let x = Matrix::from_vec(
+                &space,
+                (a.cols(), count),
+                Layout::RowMajor,
+                random(1, a.cols() * count),
+            )?;
+            let mut b = Matrix::zeros(&space, (a.rows(), count), Layout::RowMajor)?;
+            spmm(1.0, Op::Plain, a, &x, 0.0, &mut b)?;
+            let mut found = Matrix::zeros(&space, x.shape(), Layout::ColMajor)?;
+            assert_eq!(factors.solve_columns(a, &b, &mut found)?.len(), count);
+            let pairs =
+                found.to_vec(Layout::RowMajor)?.into_iter().zip(x.to_vec(Layout::RowMajor)?);
+            assert!(pairs.into_iter().all(|(found, x)| (found - x).abs() < 1e-11), "{count}");
+        }
+    }
+    let factors = Direct::new(Factorisation::Lu, &a)?;
+    let b = Matrix::from_fn(&space, (a.rows(), 4), Layout::ColMajor, |i, j| {
+        if (i, j) == (5, 2) { f64::NAN } else { 1.0 }
+    })?;
+    let mut x = Matrix::zeros(&space, b.shape(), Layout::ColMajor)?;
+    assert!(
+        factors
+            .solve_columns(&a, &b, &mut x)
+            .is_err_and(|error| error.to_string().contains("column 2"))
+    );
+    assert!(x.column(3)?.as_slice().iter().all(|x| x.is_finite()));
+    assert_refused(
+        factors.solve_columns(&a, &b, &mut x.submatrix_mut(.., 1..)?),
+        ErrorKind::Shape,
+        &["×3"],
+    );
+    Ok(())
+}
+
 #[test]
 fn the_automatic_choice_follows_the_values() -> Result<()> {
     let space = Threads::new()?;

@@ -11,12 +11,14 @@
 
 mod deferred;
 mod dense;
+mod factors;
 mod formats;
 mod sparse;
 mod vector;
 
 pub use self::deferred::{Coefficient, DeferredBlas1, Term};
 pub use self::dense::{Blas2, Blas3, Lapack, RankUpdate, Triangular};
+pub use self::factors::{FactorCost, Form, Pivots, SparseFactorisation, VendorFactors};
 pub use self::formats::{BlockProducts, Conversions, FromTriplets};
 pub use self::sparse::{
     CrsValues, Levels, PlannedSpadd, PlannedSpgemm, PlannedSpmv, PlannedTrisolve, ProductPlan,

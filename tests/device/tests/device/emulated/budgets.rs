@@ -6,11 +6,12 @@ use std::cell::Cell;
 use krylith::gnn::{self, Groups, Reduce};
 use krylith::kernel::Sum;
 use krylith::prelude::*;
-use krylith::{ErrorKind, GaussSeidel, Ilu, IncompleteCholesky, graph};
+use krylith::{Direct, ErrorKind, Factorisation, GaussSeidel, Ilu, IncompleteCholesky, graph};
+use krylith_conformance::reference::assert_refused;
 use krylith_conformance::zoo;
 use krylith_core::algorithm::reduce_later;
 
-use super::{alone, count};
+use super::{DRIVERS, alone, count, with_only};
 use crate::space;
 
 type Crs = CrsMatrix<AnySpace, f64>;
@@ -81,6 +82,28 @@ fn incomplete_factors_are_made_and_applied_on_the_device() -> Result<()> {
     assert!(applied.launches <= 8 && applied.waits == 0, "{applied:?}");
     assert!(cholesky.waits <= 10 && cholesky.bytes <= 20_000, "{cholesky:?}");
     Ok(())
+}
+
+#[test]
+fn sparse_factors_are_applied_on_the_device() -> Result<()> {
+    let (a, b) = system("convection3d:10")?;
+    let (factors, mut x) = (Direct::new(Factorisation::Lu, &a)?, b.zeros_like()?);
+    let ((), applied) = cost(a.space(), || factors.apply_to(&b, &mut x))?;
+    assert!(applied.waits == 0 && applied.bytes == 0 && applied.launches <= 80, "{applied:?}");
+    assert!(blas1::norm_inf(&(&(&a * &x)? - &b)?)? < 1e-12);
+    Ok(())
+}
+
+#[test]
+fn a_wait_that_does_not_end_is_an_error() -> Result<()> {
+    let compilers = ["libnvrtc.so.13", "libhiprtc.so.7", "libamd_comgr.so.3"];
+    with_only(&[DRIVERS, &compilers].concat(), "broken=waits,order=shuffled", || {
+        let (a, b) = system("poisson2d:60")?;
+        let mut x = b.zeros_like()?;
+        let solved = trisolve(Op::Plain, Triangle::Lower, Diagonal::Stored, &a, &b, &mut x);
+        assert_refused(solved.and_then(|()| x.into_vec()), ErrorKind::Device, &["gave up waiting"]);
+        Ok(())
+    })
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod blocks;
 mod conversions;
+mod direct;
 mod graphs;
 mod spmv_v2;
 mod staged;
