@@ -5,10 +5,13 @@
 extern crate krylith_core as krylith;
 
 use std::process::Command;
+use std::sync::Arc;
 
+use krylith::algorithm::{Capabilities, Form};
 use krylith::kernel::{Crs, Sum, parallel_reduce};
 use krylith::random::Stream;
 use krylith::*;
+use krylith_direct::{Analysis, Elimination, Pattern, Precision, Scales, SmallPivots, Structure};
 use krylith_host::{Isa, Threads};
 
 type Sparse<T, I> = CrsMatrix<Threads, T, I>;
@@ -106,6 +109,41 @@ fn products_with_dense_operands_stay_in_bounds() -> Result<()> {
 #[test]
 fn products_with_sparse_operands_stay_in_bounds() -> Result<()> {
     for_each_matrix::<f64, i32>(products_with_sparse_operands)
+}
+
+/// The factors of a random pattern have narrow panels below, and wide ones that threads share above.
+fn factors_solve<T: Scalar>(form: Form, precision: Precision) -> Result<()> {
+    const COLUMNS: usize = 11;
+    let (space, n) = (Threads::builder().threads(3).build()?, 411);
+    let team = space.host_threads();
+    let edges = (0..2 * n).map(|k| (k / 2, Stream::new(1).below(k as u64, n)));
+    let (rows, cols): (Vec<_>, Vec<_>) = edges.flat_map(|(i, j)| [(i, j), (j, i)]).unzip();
+    let couplings: Sparse<T, i32> =
+        CrsMatrix::from_triplets(&space, (n, n), &rows, &cols, &vec![T::ONE; rows.len()])?;
+    let a = spadd(T::ONE, &couplings, T::from_f64(30.0), &sparse::identity(&space, n)?)?;
+    let pattern = Arc::new(Pattern::new(a.graph().view())?);
+    // SAFETY: the pattern is symmetric, and the order is a permutation.
+    let elimination = unsafe {
+        Elimination::new(pattern.clone(), (0..n as u32).collect(), &SmallPivots::default())?
+    };
+    let analysis = Analysis { pattern, structure: Arc::new(Structure::new(&elimination)?) };
+    let mut factors = krylith_direct::factors::<T>(space.erased(), form, precision, analysis)?;
+    let scales = Scales::new(team, n)?;
+    assert!(factors.factorise(form, a.values().as_slice(), &scales, true)?.is_some());
+    let b = (&a * &Vector::filled(&space, n, T::ONE)?)?.into_vec()?;
+    for (count, transposes) in [(1, false), (COLUMNS, form == Form::General)] {
+        let mut x = Vector::from_vec(&space, b.repeat(count))?;
+        factors.solve(&scales, transposes, x.view_mut().erased())?;
+        assert!(x.as_slice().iter().all(|&x| (x - T::ONE).abs().to_f64() < 1e-4));
+    }
+    Ok(())
+}
+
+#[test]
+fn sparse_factors_stay_in_bounds() -> Result<()> {
+    factors_solve::<f64>(Form::Definite, Precision::Single)?;
+    factors_solve::<f64>(Form::General, Precision::Working)?;
+    factors_solve::<Complex32>(Form::Hermitian, Precision::Working)
 }
 
 /// Runs itself again, and there gives a kernel a vector that is longer than its allocation.

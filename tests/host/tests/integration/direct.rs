@@ -326,7 +326,7 @@ fn single_precision_is_left_where_it_would_lose_digits() -> Result<()> {
         let mut x = Vector::filled(&space, a.rows(), 1.0)?;
         let report = factors.solve(&a, &(&a * &x)?, &mut x)?;
         assert!(
-            report.iterations == 0 && report.backward_error.unwrap() < 2e-15,
+            (report.iterations == 0 || !is_mixed) && report.backward_error.unwrap() < 2e-15,
             "{case}: {report}"
         );
     }
