@@ -59,7 +59,7 @@ fn doctor_reports_when_everything_is_broken() {
     );
     let libraries = report["libraries"].as_array().unwrap();
     assert!(
-        libraries.len() == 16
+        libraries.len() == 17
             && libraries
                 .iter()
                 .all(|library| library["problem"].as_str().unwrap().contains("/nowhere"))

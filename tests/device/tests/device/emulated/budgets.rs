@@ -89,7 +89,8 @@ fn sparse_factors_are_applied_on_the_device() -> Result<()> {
     let (a, b) = system("convection3d:10")?;
     let (factors, mut x) = (Direct::new(Factorisation::Lu, &a)?, b.zeros_like()?);
     let ((), applied) = cost(a.space(), || factors.apply_to(&b, &mut x))?;
-    assert!(applied.waits == 0 && applied.bytes == 0 && applied.launches <= 80, "{applied:?}");
+    // The fence that ends the count reads the record of faults.
+    assert!(applied.waits == 0 && applied.bytes <= 64 && applied.launches <= 80, "{applied:?}");
     assert!(blas1::norm_inf(&(&(&a * &x)? - &b)?)? < 1e-12);
     Ok(())
 }
