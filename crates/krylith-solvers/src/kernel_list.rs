@@ -27,9 +27,9 @@ fn factorisations<T: Scalar, I: Index>(space: &DynSpace) -> Result<()> {
     IluOptions::fixed_point(0.5, 1).build(&upper_triangle::<T, I>(space)?).map(drop)
 }
 
-/// A band of this order has several panels.
+/// A band of this order has several panels, and few enough levels for a GPU.
 fn direct_solves<T: Scalar>(space: &DynSpace) -> Result<()> {
-    const ORDER: usize = 200;
+    const ORDER: usize = 24;
     let entry =
         |i: usize, j: usize| T::from_f64([3.0, -1.0].get(i.abs_diff(j)).copied().unwrap_or(0.0));
     let a: CrsMatrix<_, T> =

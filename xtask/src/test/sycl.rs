@@ -18,7 +18,7 @@ const FIRST_TYPES: (&str, &str) = ("KRYLITH_TEST_SHARE", "0/8");
 
 /// Parts of some checks' names, after the share of their types that is `Complex32`.
 const COMPLEX_CHECKS: [(&str, &[&str]); 2] =
-    [("2/8", &["transposes", "factors_rebuild"]), ("1/8", &["lsmr"])];
+    [("2/8", &["transposes", "factors_rebuild"]), ("1/8", &["lsmr", "sparse_factors_solve"])];
 
 struct Run<'a> {
     artifacts: &'a Artifacts,
