@@ -35,12 +35,20 @@ pub(super) struct AnyFactors<T, I> {
     scales: Scales,
     refinement: Refinement<T, I>,
     pub(super) may_be_single: bool,
+    /// The passes over these factors that refinement has made.
+    extra_passes: usize,
     /// A power of two near the largest entry of each row.
     pub(super) row_sizes: Vec<f64>,
     /// Skeel's condition number, once it has been estimated.
     pub(super) condition: Option<f64>,
     /// An element for each row. Estimates work on it.
     pub(super) vector: Vec<T>,
+}
+
+/// The multiplications for each entry of the factors, with a complex one as two. The time of a
+/// factorisation over that of a solve is proportional to it.
+fn intensity<T: Scalar>(cost: FactorCost) -> f64 {
+    cost.multiplications / cost.entries * if T::IS_COMPLEX { 2.0 } else { 1.0 }
 }
 
 fn analyse_pivoting<T: Scalar, I: Index>(
@@ -87,6 +95,7 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
             )?,
             refinement: Refinement::new(space)?,
             may_be_single: !T::IS_SINGLE && !space.uses_gpu_algorithms(),
+            extra_passes: 0,
             row_sizes: alloc::filled(team, a.rows(), 0.0)?,
             condition: None,
             vector: alloc::filled(team, a.rows(), T::ZERO)?,
@@ -157,7 +166,7 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
                 );
             }
         });
-        (self.form, self.condition) = (form, None);
+        (self.form, self.condition, self.extra_passes) = (form, None, 0);
         if self.library.is_some() || self.supernodal.is_some() {
             self.scales.fit(team, form, &host);
         }
@@ -206,6 +215,9 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
         /// With fewer multiplications for each entry of the factors, the refinement of the first solve
         /// takes longer than single precision saves.
         const WORTH_SINGLE: f64 = 400.0;
+        /// Three solves, each with a step of refinement for every so many of those multiplications,
+        /// take about as long as single precision saves.
+        const WORTH_A_STEP: f64 = 50.0;
         /// Rows in more different units would leave too little of single precision's range.
         const MOST_SPREAD: f64 = 1e8;
         let Self {
@@ -220,8 +232,7 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
         else {
             return Ok(false);
         };
-        let FactorCost { entries, multiplications } = supernodal.cost;
-        let real_products = if T::IS_COMPLEX { 2.0 } else { 1.0 } * multiplications;
+        let intensity = intensity::<T>(supernodal.cost);
         let mut attempt = |precision, may_replace| -> Result<_> {
             let factors = supernodal.allocated(space, *form, precision)?;
             let Some(pivots) = factors.factorise(*form, values, scales, may_replace)? else {
@@ -231,13 +242,15 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
                 |transposes, x: VectorMut<'_, DynSpace, T>| factors.solve(scales, transposes, x);
             let trial = Trial::new(a, scales, &mut refinement.room, &mut solve);
             let steps = match precision {
-                Precision::Single => trial.steps_from_single()?,
+                Precision::Single => {
+                    trial.steps_from_single((intensity / WORTH_A_STEP) as usize)?
+                }
                 Precision::Working => trial.steps(pivots)?,
             };
             Ok((refinement.adopt(steps, a)?, Some(pivots)))
         };
         if *may_be_single
-            && real_products >= WORTH_SINGLE * entries
+            && intensity >= WORTH_SINGLE
             && scales.spread() <= MOST_SPREAD
             && attempt(Precision::Single, true)?.0
         {
@@ -250,6 +263,18 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
             // The tiny pivots of an ill-conditioned matrix may be right.
             (false, _) => *form != Form::Definite && attempt(Precision::Working, false)?.0,
         })
+    }
+
+    /// Whether refining single-precision factors has by now cost as much as full ones would, and
+    /// those have room. Changing then keeps the loss within a factor of two, however many solves
+    /// follow.
+    pub(super) fn has_outgrown_single(&self) -> bool {
+        /// A pass takes as long as so many multiplications for each entry.
+        const PASS: f64 = 7.0;
+        let cost = self.cost();
+        self.is_mixed_precision()
+            && PASS * self.extra_passes as f64 > intensity::<T>(cost)
+            && alloc::ensure_available(cost.entries as usize * size_of::<T>()).is_ok()
     }
 
     /// Replaces a vendor's factors, or single-precision ones, by native ones in full precision.
@@ -276,6 +301,8 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
     /// Applies `op(A)⁻¹` to each of the columns that `x` holds one after another. For QR, the first
     /// elements of each become the least-squares solution.
     pub(super) fn solve(&mut self, op: Op, x: VectorMut<'_, DynSpace, T>) -> Result<()> {
+        // A block takes about one pass for every four columns.
+        self.extra_passes += self.refinement.steps * x.len().div_ceil(4 * self.row_sizes.len());
         self.solve_in_steps(op, self.refinement.steps, x)
     }
 

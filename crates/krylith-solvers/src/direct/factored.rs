@@ -42,6 +42,20 @@ struct State<T, I> {
     block: Room<T>,
 }
 
+impl<T: Scalar, I: Index> State<T, I> {
+    fn promote(&mut self) -> Result<()> {
+        let outcome = self.factors.as_mut().map_or(Ok(()), AnyFactors::promote);
+        outcome.inspect_err(|_| self.form = None)
+    }
+
+    fn promote_if_due(&mut self) -> Result<()> {
+        match self.factors.as_ref().is_some_and(AnyFactors::has_outgrown_single) {
+            true => self.promote(),
+            false => Ok(()),
+        }
+    }
+}
+
 impl Factorisation {
     /// The factorisation itself, or what `Automatic` means for `a`.
     pub(crate) fn resolved<T: Scalar, I: Index>(
@@ -176,6 +190,7 @@ impl<T: Scalar, I: Index> Factored<T, I> {
             );
         }
         let mut state = self.ready_for(op)?;
+        state.promote_if_due()?;
         x.copy_from(&b)?;
         state.factors.as_mut().map_or(Ok(()), |factors| factors.solve(op, x))
     }
@@ -196,10 +211,10 @@ impl<T: Scalar, I: Index> Factored<T, I> {
         [b.space(), x.space()]
             .into_iter()
             .try_for_each(|space| self.graph.space().ensure_shares_memory(space, name))?;
-        let State { factors: Some(factors), block, .. } = &mut *self.ready_for(op)? else {
-            return Ok(());
-        };
+        let state = &mut *self.ready_for(op)?;
         for first in (0..count).step_by(BLOCK_COLUMNS) {
+            state.promote_if_due()?;
+            let State { factors: Some(factors), block, .. } = state else { break };
             let columns = first..count.min(first + BLOCK_COLUMNS);
             let (width, layout) = (columns.len(), Layout::ColMajor);
             let mut block = block.take(m * width)?;
@@ -305,10 +320,10 @@ impl<T: Scalar, I: Index> Factored<T, I> {
     ) -> Result<R> {
         let state = &mut *lock(&self.state);
         self.form(state)?;
-        let Some(factors) = &mut state.factors else { return Ok(of_empty) };
         if promotes {
-            factors.promote().inspect_err(|_| state.form = None)?;
+            state.promote()?;
         }
+        let Some(factors) = &mut state.factors else { return Ok(of_empty) };
         let Some(found) = factors.supernodal().and_then(|(factors, scales)| read(factors, scales))
         else {
             let name = self.factorisation.name();

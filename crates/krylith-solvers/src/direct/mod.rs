@@ -145,8 +145,8 @@ impl<S: Space, T: Scalar, I: Index> Direct<S, T, I> {
     }
 
     /// Has the next [`refresh`](Self::refresh) and all later ones compute the factors in the
-    /// matrix's own precision. That pays if they serve dozens of solves, since each solve with
-    /// single-precision factors takes several steps of refinement.
+    /// matrix's own precision. That saves the single-precision attempt if they will serve dozens of
+    /// solves, or if the matrix is known to be ill-conditioned.
     #[must_use]
     pub fn in_full_precision(mut self) -> Self {
         self.body.forbid_single();

@@ -8,9 +8,6 @@ use krylith_direct::Scales;
 use super::estimates::magnitude;
 use super::refinement::{Room, Substitute};
 
-/// The most steps of refinement that a solve may take.
-const MOST_STEPS: usize = 5;
-
 pub(super) struct Trial<'a, T, I> {
     a: CrsRef<'a, DynSpace, T, I>,
     scales: &'a Scales,
@@ -77,6 +74,7 @@ impl<'a, T: Scalar, I: Index> Trial<'a, T, I> {
     /// small too. The factors could otherwise be those of a regular matrix near a singular one,
     /// which no residual would show, and estimates of the condition number would be far too low.
     pub(super) fn steps(mut self, pivots: Pivots) -> Result<Option<usize>> {
+        const MOST_STEPS: usize = 5;
         if pivots == Pivots::Definite {
             return Ok(Some(0));
         }
@@ -84,7 +82,7 @@ impl<'a, T: Scalar, I: Index> Trial<'a, T, I> {
         for steps in 0..=MOST_STEPS {
             let Errors { backward, forward } = self.step()?;
             let is_stable = steps == 0 && pivots == Pivots::Unchanged && backward <= 4.0 * epsilon;
-            let is_accurate = backward <= epsilon.powf(0.7) && forward <= epsilon.powf(0.33);
+            let is_accurate = backward <= epsilon.powf(0.7) && Self::is_small(forward);
             if forward.is_finite() && (is_stable || is_accurate) {
                 return Ok(Some(steps));
             }
@@ -92,16 +90,31 @@ impl<'a, T: Scalar, I: Index> Trial<'a, T, I> {
         Ok(None)
     }
 
-    /// The steps that give single-precision factors a backward error of `ε`, if a few will do.
+    /// The steps that give single-precision factors a backward error of `ε`, if `most` will do.
     ///
     /// A random solution has little of the slowest mode, of which a user's may consist. So the steps
-    /// follow from the rate at which the error falls, and not from this system's residuals.
-    pub(super) fn steps_from_single(mut self) -> Result<Option<usize>> {
+    /// follow from the rate at which the error falls, and not from this system's residuals. The
+    /// trial goes on until the error is too small to hide a mode that does not converge.
+    pub(super) fn steps_from_single(mut self, most: usize) -> Result<Option<usize>> {
+        const SLOWEST_RATE: f64 = 0.25;
         let epsilon = T::Real::EPSILON.to_f64();
-        let (first, second) = (self.step()?, self.step()?);
+        let Errors { backward, mut forward } = self.step()?;
         // The first error has faster modes too, which flatter the rate.
-        let rate = 2.0 * second.forward.max(epsilon) / first.forward;
-        let backward = |steps: usize| first.backward * rate.powi(steps as i32);
-        Ok((1..=MOST_STEPS).find(|&steps| rate < 0.1 && backward(steps) <= epsilon))
+        let mut margin = 2.0;
+        loop {
+            let before = std::mem::replace(&mut forward, self.step()?.forward.max(epsilon));
+            if forward >= SLOWEST_RATE * before {
+                return Ok(None);
+            } else if Self::is_small(forward) {
+                let rate = margin * forward / before;
+                return Ok((1..=most).find(|&steps| backward * rate.powi(steps as i32) <= epsilon));
+            }
+            margin = 1.2;
+        }
+    }
+
+    /// Whether an error is far below any one mode's share of a random solution.
+    fn is_small(forward: f64) -> bool {
+        forward <= T::Real::EPSILON.to_f64().powf(0.33)
     }
 }

@@ -301,6 +301,24 @@ fn large_factors_have_single_precision() -> Result<()> {
 }
 
 #[test]
+fn factors_that_serve_many_solves_take_full_precision() -> Result<()> {
+    let space = Threads::new()?;
+    let a = wide_band::<f64>(Mirror::Same, |_| 9.0).on(&space)?;
+    let mut factors = unordered(Factorisation::Cholesky, &a)?;
+    let b = (&a * &Vector::filled(&space, a.rows(), 1.0)?)?;
+    let mut x = b.zeros_like()?;
+    for (solves, is_mixed) in [(30, true), (30, true), (120, false), (1, false)] {
+        factors.refresh(&a)?;
+        for _ in 0..solves {
+            factors.substitute(Op::Plain, &b, &mut x)?;
+            assert!(x.as_slice().iter().all(|x| (x - 1.0).abs() < 1e-13));
+        }
+        assert_eq!(factors.is_mixed_precision(), is_mixed, "{solves}");
+    }
+    Ok(())
+}
+
+#[test]
 fn single_precision_is_left_where_it_would_lose_digits() -> Result<()> {
     let space = Threads::new()?;
     let laplacian = |leak: f64| {
@@ -313,10 +331,14 @@ fn single_precision_is_left_where_it_would_lose_digits() -> Result<()> {
         a
     };
     let penalised = wide_band::<f64>(Mirror::Same, |i| if i % 100 == 0 { 1e100 } else { 9.0 });
-    for (case, (a, is_mixed)) in
-        [(laplacian(1e-2), true), (laplacian(1e-7), false), (penalised, false)]
-            .into_iter()
-            .enumerate()
+    for (case, (a, is_mixed)) in [
+        (laplacian(1e-2), true),
+        (laplacian(1e-4), true),
+        (laplacian(1e-7), false),
+        (penalised, false),
+    ]
+    .into_iter()
+    .enumerate()
     {
         let a = a.on(&space)?;
         let mut factors = unordered(Factorisation::Cholesky, &a)?;
