@@ -21,6 +21,8 @@ const CACHE_LINE: usize = 64;
 /// The most registers down a tile, and its most real columns.
 const TALLEST: usize = 3;
 const WIDEST: usize = 8;
+/// A last group of at most so many real columns does not multiply all its padding.
+const NARROW: usize = 4;
 
 type Register<T, S> = <<T as Scalar>::Real as Lanes>::Register<S>;
 
@@ -36,7 +38,7 @@ impl<T: Scalar> Packed<T> {
         debug_assert!(width <= MAX_WIDTH);
         Ok(Self {
             left: alloc::repeated(T::ZERO, (TALLEST * width + 1) * CACHE_LINE / size_of::<T>())?,
-            right: alloc::repeated(T::ZERO, width * width.next_multiple_of(WIDEST))?,
+            right: alloc::repeated(T::ZERO, width * (width + WIDEST))?,
         })
     }
 }
@@ -62,10 +64,11 @@ impl<T: Scalar<Real: Lanes>> WithSimd for Product<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        // Three by four would need all of 16 registers, and the compiler then spills a sum.
         if S::REGISTER_COUNT >= 32 {
-            self.in_tiles::<S, WIDEST>(simd)
+            self.in_tiles::<S, TALLEST, WIDEST>(simd)
         } else {
-            self.in_tiles::<S, 4>(simd)
+            self.in_tiles::<S, 2, 6>(simd)
         }
     }
 }
@@ -78,19 +81,19 @@ impl<T: Scalar<Real: Lanes>> Product<'_, T> {
         Arch::new().dispatch(self);
     }
 
-    /// A tile has `N` real columns.
+    /// A tile has at most `M` registers down, and `N` real columns.
     #[inline(always)]
-    fn in_tiles<S: Simd, const N: usize>(mut self, simd: S) {
+    fn in_tiles<S: Simd, const M: usize, const N: usize>(mut self, simd: S) {
         self.pack_right(N / Self::PARTS);
         let register = size_of::<Register<T, S>>();
         // Without SIMD, a complex element takes two registers.
-        let tile_rows = TALLEST * register / size_of::<T>();
+        let tile_rows = M * register / size_of::<T>();
         for first in (0..self.rows.len()).step_by(tile_rows) {
             let len = tile_rows.min(self.rows.len() - first);
             match (len * size_of::<T>()).div_ceil(register) {
                 1 => self.tile::<S, 1, N>(simd, first, len),
-                2 => self.tile::<S, 2, N>(simd, first, len),
-                _ => self.tile::<S, TALLEST, N>(simd, first, len),
+                2 if M > 2 => self.tile::<S, 2, N>(simd, first, len),
+                _ => self.tile::<S, M, N>(simd, first, len),
             }
         }
     }
@@ -164,15 +167,10 @@ impl<T: Scalar<Real: Lanes>> Product<'_, T> {
                     prefetch(start.wrapping_byte_add(line * CACHE_LINE), Reuse::Later);
                 }
             }
-            let mut sums = [[Register::<T, S>::zeroed(); M]; N];
-            for (a, b) in tile.iter().zip(group) {
-                for j in 0..N {
-                    let b = T::Real::splat(simd, b[j]);
-                    for i in 0..M {
-                        sums[j][i] = T::Real::mul_add(simd, [a[i], b, sums[j][i]]);
-                    }
-                }
-            }
+            let sums = match columns.len() * Self::PARTS {
+                ..=NARROW => multiply::<T::Real, S, M, N>(simd, tile, group, NARROW),
+                _ => multiply::<T::Real, S, M, N>(simd, tile, group, N),
+            };
             let run = (lanes / Self::PARTS).max(1);
             scatter(
                 &mut self.target,
@@ -183,6 +181,26 @@ impl<T: Scalar<Real: Lanes>> Product<'_, T> {
             );
         }
     }
+}
+
+/// The first `columns` of the product of a packed tile and a packed group.
+#[inline(always)]
+fn multiply<R: Lanes, S: Simd, const M: usize, const N: usize>(
+    simd: S,
+    tile: &[[R::Register<S>; M]],
+    group: &[[R; N]],
+    columns: usize,
+) -> [[R::Register<S>; M]; N] {
+    let mut sums = [[R::Register::<S>::zeroed(); M]; N];
+    for (a, b) in tile.iter().zip(group) {
+        for j in 0..columns {
+            let b = R::splat(simd, b[j]);
+            for i in 0..M {
+                sums[j][i] = R::mul_add(simd, [a[i], b, sums[j][i]]);
+            }
+        }
+    }
+    sums
 }
 
 /// Subtracts the real columns of a tile, each `stride` long. Every `run` rows are one register, and
