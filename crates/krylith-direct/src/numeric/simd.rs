@@ -8,13 +8,19 @@ use pulp::Simd;
 /// inlined into it gains.
 macro_rules! vectorized {
     ($body:expr) => {
-        pulp::Arch::new().dispatch(
+        $crate::numeric::simd::dispatch(
             #[inline(always)]
             || $body,
         )
     };
 }
 pub(super) use vectorized;
+
+/// The bound makes a closure `FnOnce` alone. Any other is called through a shim that is not inlined.
+#[inline(always)]
+pub(super) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(body)
+}
 
 /// A real type with its registers. A complex product is computed as a real one.
 pub(crate) trait Lanes: Real {

@@ -277,6 +277,10 @@ fn dot<T: Scalar, const N: usize>(a: &[T], x: &[[T; N]]) -> [T; N] {
             sums[k] = add(sums[k], times(a[k], x[k]));
         }
     }
+    if N == 1 && !a.is_empty() {
+        // Seeing the last sum, the compiler would vectorise the loop by pairs.
+        sums = std::hint::black_box(sums);
+    }
     let mut rest = [T::ZERO; N];
     for (&a, &x) in a_rest.iter().zip(x_rest) {
         rest = add(rest, times(a, x));

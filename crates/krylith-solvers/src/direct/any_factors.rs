@@ -215,8 +215,8 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
         /// With fewer multiplications for each entry of the factors, the refinement of the first solve
         /// takes longer than single precision saves.
         const WORTH_SINGLE: f64 = 400.0;
-        /// Three solves, each with a step of refinement for every so many of those multiplications,
-        /// take about as long as single precision saves.
+        /// Two or three solves, each with a step of refinement for every so many of those
+        /// multiplications, take as long as computing the factors again.
         const WORTH_A_STEP: f64 = 50.0;
         /// Rows in more different units would leave too little of single precision's range.
         const MOST_SPREAD: f64 = 1e8;
@@ -270,7 +270,7 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
     /// follow.
     pub(super) fn has_outgrown_single(&self) -> bool {
         /// A pass takes as long as so many multiplications for each entry.
-        const PASS: f64 = 7.0;
+        const PASS: f64 = 20.0;
         let cost = self.cost();
         self.is_mixed_precision()
             && PASS * self.extra_passes as f64 > intensity::<T>(cost)

@@ -307,7 +307,7 @@ fn factors_that_serve_many_solves_take_full_precision() -> Result<()> {
     let mut factors = unordered(Factorisation::Cholesky, &a)?;
     let b = (&a * &Vector::filled(&space, a.rows(), 1.0)?)?;
     let mut x = b.zeros_like()?;
-    for (solves, is_mixed) in [(30, true), (30, true), (120, false), (1, false)] {
+    for (solves, is_mixed) in [(6, true), (6, true), (6, true), (60, false), (1, false)] {
         factors.refresh(&a)?;
         for _ in 0..solves {
             factors.substitute(Op::Plain, &b, &mut x)?;
