@@ -8,16 +8,18 @@ mod levels;
 
 use krylith_core::algorithm::{DynSpace, Form, Pivots, alloc};
 use krylith_core::kernel::{Scratch, parallel_for};
-use krylith_core::{AsVector, ErrorKind, Result, Scalar, Vector, VectorMut};
+use krylith_core::{AsVector, ErrorKind, Result, Scalar, Vector, VectorMut, VectorRef};
 
 use self::kernels::{gather_row, multiply_below, scatter_solution, solve_block, subtract_below};
-use self::levels::{LevelOrder, Levels};
+use self::levels::{Level, LevelOrder, Levels};
 use crate::numeric::{Inverse, Lanes, Pivot, Supernodal};
 use crate::{Factors, Scales};
 
 const LABEL: &str = "sparse factors";
 
 type Array<T> = Vector<DynSpace, T>;
+/// A triangular factor's values, and its exchanges if it has any.
+type Factor<'a, T> = (&'a Array<T>, VectorRef<'a, DynSpace, u32>);
 
 struct Resident<T: Scalar> {
     /// It computes the factors.
@@ -118,6 +120,15 @@ impl<T: Scalar<Real: Lanes>> DeviceCopy<T> {
         let (entering, leaving) = if transposes { (1, 0) } else { (0, 1) };
         let (forward, backward) = ([lower, upper][entering], [lower, upper][leaving]);
         let panels = &levels.panels;
+        let solve_blocks = |level: &Level,
+                            (factor, exchanged): Factor<'_, T>,
+                            mode: (bool, bool),
+                            given: &Array<T>,
+                            found: &mut Array<T>| {
+            let room = Scratch::new(level.widest);
+            let solve = solve_block(room, found, given, panels, factor, exchanged, mode);
+            parallel_for(space, level.panels.clone(), solve.team_size(level.widest).label(LABEL))
+        };
 
         for level in &levels.ranges {
             let gather = gather_row(
@@ -134,17 +145,7 @@ impl<T: Scalar<Real: Lanes>> DeviceCopy<T> {
                 level.unknowns.clone(),
                 gather.team_size(level.most_updates).label(LABEL),
             )?;
-            let room = Scratch::new(level.widest);
-            let solve = solve_block(
-                room,
-                &mut *found,
-                &*given,
-                panels,
-                forward.0,
-                forward.1,
-                (true, false),
-            );
-            parallel_for(space, level.panels.clone(), solve.team_size(level.widest).label(LABEL))?;
+            solve_blocks(level, forward, (true, false), given, found)?;
             let multiply =
                 multiply_below(&mut *products, &levels.slot_panels, panels, forward.0, &*found);
             parallel_for(space, level.slots.clone(), multiply.label(LABEL))?;
@@ -166,17 +167,7 @@ impl<T: Scalar<Real: Lanes>> DeviceCopy<T> {
                 level.unknowns.clone(),
                 subtract.team_size(level.most_slots).label(LABEL),
             )?;
-            let room = Scratch::new(level.widest);
-            let solve = solve_block(
-                room,
-                &mut *found,
-                &*given,
-                panels,
-                backward.0,
-                backward.1,
-                (false, conjugates),
-            );
-            parallel_for(space, level.panels.clone(), solve.team_size(level.widest).label(LABEL))?;
+            solve_blocks(level, backward, (false, conjugates), given, found)?;
         }
         let scatter =
             scatter_solution(&*found, &levels.old_numbers[leaving], &mut x, &scales[leaving]);
