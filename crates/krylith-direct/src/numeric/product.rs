@@ -21,8 +21,8 @@ const CACHE_LINE: usize = 64;
 /// The most registers down a tile, and its most real columns.
 const TALLEST: usize = 3;
 const WIDEST: usize = 8;
-/// A last group of at most so many real columns does not multiply all its padding.
-const NARROW: usize = 4;
+/// A last group with at most so many real columns is multiplied only that wide, to skip its padding.
+const SHORT_GROUP: usize = 4;
 
 type Register<T, S> = <<T as Scalar>::Real as Lanes>::Register<S>;
 
@@ -64,10 +64,10 @@ impl<T: Scalar<Real: Lanes>> WithSimd for Product<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        // Three by four would need all of 16 registers, and the compiler then spills a sum.
         if S::REGISTER_COUNT >= 32 {
             self.in_tiles::<S, TALLEST, WIDEST>(simd)
         } else {
+            // A 3×4 tile would need all 16 registers, and the compiler then spills an accumulator.
             self.in_tiles::<S, 2, 6>(simd)
         }
     }
@@ -168,7 +168,7 @@ impl<T: Scalar<Real: Lanes>> Product<'_, T> {
                 }
             }
             let sums = match columns.len() * Self::PARTS {
-                ..=NARROW => multiply::<T::Real, S, M, N>(simd, tile, group, NARROW),
+                ..=SHORT_GROUP => multiply::<T::Real, S, M, N>(simd, tile, group, SHORT_GROUP),
                 _ => multiply::<T::Real, S, M, N>(simd, tile, group, N),
             };
             let run = (lanes / Self::PARTS).max(1);

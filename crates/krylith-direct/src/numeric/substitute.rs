@@ -278,7 +278,7 @@ fn dot<T: Scalar, const N: usize>(a: &[T], x: &[[T; N]]) -> [T; N] {
         }
     }
     if N == 1 && !a.is_empty() {
-        // Seeing the last sum, the compiler would vectorise the loop by pairs.
+        // This hides the final reduction, which would make the loop above use only two lanes.
         sums = std::hint::black_box(sums);
     }
     let mut rest = [T::ZERO; N];

@@ -265,9 +265,9 @@ impl<T: Scalar, I: Index> AnyFactors<T, I> {
         })
     }
 
-    /// Whether refining single-precision factors has by now cost as much as full ones would, and
-    /// those have room. Changing then keeps the loss within a factor of two, however many solves
-    /// follow.
+    /// Whether refining single-precision factors has by now cost as much as computing full ones,
+    /// and those fit in memory. Changing then bounds the loss by about two factorisations, however
+    /// many solves follow.
     pub(super) fn has_outgrown_single(&self) -> bool {
         /// A pass takes as long as so many multiplications for each entry.
         const PASS: f64 = 20.0;
